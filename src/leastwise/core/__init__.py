@@ -1,0 +1,1 @@
+"""The summary, its kernels, solvers, inference and metrics. No files, no printing."""
