@@ -1,0 +1,104 @@
+"""The result of checking a fit: data, with a plain verdict."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Status = Literal["ok", "warning", "skipped"]
+
+# Each check's title when it passes, and when it warns.
+_TITLES = {
+    "baseline": ("Better than the mean", "No better than the mean"),
+    "overfitting": ("Holds up on unseen rows", "Worse on unseen rows"),
+    "curvature": ("A straight line suits the data", "The data bends"),
+    "influence": ("No single row steers the fit", "A few rows steer the fit"),
+    "unequal_variance": ("Errors are of even size", "Errors are uneven in size"),
+    "serial_correlation": ("Errors do not run in streaks", "Neighbouring rows err together"),
+    "collinearity": ("Features can be told apart", "Some features overlap"),
+}
+_CHANCE = 0.005  # A bound: the true rate of false alarms is several times lower.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check's verdict. `value` is the measure that docs/diagnostics.md gives for the check."""
+
+    check: str
+    status: Status
+    message: str
+    advice: str = ""
+    value: float | None = None
+    terms: tuple[str, ...] = ()
+    rows: tuple[int, ...] = ()
+
+    @property
+    def title(self) -> str:
+        """The verdict in a few words."""
+        if self.status == "skipped":
+            return f"{self.check.replace('_', ' ').capitalize()} not checked"
+        return _TITLES[self.check][self.status == "warning"]
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.message} {self.advice}".strip()
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics:
+    """Every check's finding, the gravest kinds first. Index it by a check's name."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def warnings(self) -> tuple[Finding, ...]:
+        """The findings that need attention."""
+        return tuple(finding for finding in self if finding.status == "warning")
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        """The findings by check, ready for JSON."""
+        return {finding.check: {"title": finding.title, **asdict(finding)} for finding in self}
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    def __getitem__(self, check: str) -> Finding:
+        return {finding.check: finding for finding in self}[check]
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            textwrap.fill(f"{finding.status:9}{finding}", 80, subsequent_indent=" " * 9)
+            for finding in self
+        )
+
+
+def beyond_chance(share: float, used: float, free: float, tries: int = 1) -> bool:
+    """Would noise hardly ever put this `share` of its squares in `used` of `used + free` directions?
+
+    That share follows a beta distribution. Chernoff's bound on its tail holds at every size, and
+    spares the command line an import of SciPy. `tries` is how many such shares were looked at.
+    """
+    if used <= 0 or free <= 0:
+        return False
+    expected = used / (used + free)
+    if not share > expected:
+        return False
+    rest = max(1 - share, 1e-16)
+    log_bound = used * math.log(share / expected) + free * math.log(rest / (1 - expected))
+    return log_bound / 2 < math.log(_CHANCE / tries)
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    """Items as a sentence has them: "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def rounded(value: float | None, digits: int = 4) -> str:
+    """A number for people to read: 12,346 or 54.77 or 1.2e-09, and a dash where there is none."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}"

@@ -1,0 +1,163 @@
+"""The numbers that a report shows, computed once for Python callers and the command line alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from .diagnostics import diagnose
+from .evidence import Evidence, Floats, Integers, sample_positions
+from .findings import Diagnostics
+
+_POINTS = 1200  # In one scatter plot: more only hide each other.
+_CURVE_POINTS = 400
+_PLAYGROUND_ROWS = 500
+_PLAYGROUND_CELLS = 60_000
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Some rows' actual and predicted values. Any number will do: a bounded sample is drawn."""
+
+    actual: Floats
+    predicted: Floats
+    row: Integers
+
+    def take(self, positions: Integers) -> "Predictions":
+        """The rows at these positions."""
+        return Predictions(self.actual[positions], self.predicted[positions], self.row[positions])
+
+    def thinned(self, size: int) -> "Predictions":
+        """At most `size` of the rows, at random."""
+        return self.take(sample_positions(len(self.row), size, run=1))
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """Ridge regression on the standardised terms, from no penalty to an overwhelming one."""
+
+    alpha: Floats  # (a,)
+    coef: Floats  # (a, q), for the terms in `columns`
+    columns: Integers  # (q,)
+    norm: Floats  # (a,)
+    rmse: Floats  # (a,), on the training rows
+
+
+@dataclass(frozen=True)
+class Playground:
+    """The rows on which the reader fits a line to one feature."""
+
+    features: dict[int, Floats]  # By the term's position.
+    y: Floats
+
+
+@dataclass(frozen=True)
+class ReportData:
+    """Everything that a report draws. What can be derived is computed on first use."""
+
+    evidence: Evidence
+    target: str  # What the scores measure: "price", where `evidence.target` may be "log(price)".
+    training: Predictions  # In the units of `target`.
+    held_out: Predictions | None = None  # By a model that never saw these rows.
+    intervals: Floats | None = None  # (p, 2): 95% bounds of each coefficient, NaN where unknown.
+    numeric: Sequence[int] | None = None  # The terms that are measurements; by default, not 0 or 1.
+    loss_curve: Sequence[float] | None = None
+    method: str = "Least squares"
+    source: str = ""  # The data's name, such as a file's.
+    rows_skipped: int = 0
+    notes: Sequence[str] = ()  # Plain sentences on how the data was read and split.
+    mae_is_estimate: bool = False
+    rows_label: str = "Training"  # What to call the rows that `evidence.train` scores.
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """The checks' findings."""
+        return diagnose(self.evidence)
+
+    @cached_property
+    def drawn(self) -> tuple[Predictions, Predictions | None]:
+        """The training and held-out rows to draw."""
+        held_out = self.held_out.thinned(_POINTS // 3) if self.held_out else None
+        return self.training.thinned(_POINTS - (len(held_out.row) if held_out else 0)), held_out
+
+    @cached_property
+    def _drawn_sample(self) -> Integers:
+        """A bounded part of the sample, with the rows that the checks point at."""
+        row = self.evidence.sample.row
+        pointed_at = np.flatnonzero(np.isin(row, self.diagnostics["influence"].rows[:20]))
+        return np.union1d(sample_positions(len(row), _POINTS, run=1), pointed_at)
+
+    @cached_property
+    def fitted(self) -> Predictions:
+        """The rows whose residuals are drawn, on the scale on which the model is linear."""
+        evidence, sample = self.evidence, self.evidence.sample
+        predicted = sample.X @ evidence.coef + evidence.intercept
+        return Predictions(sample.y, predicted, sample.row).take(self._drawn_sample)
+
+    @cached_property
+    def quantiles(self) -> tuple[Floats, Floats, Integers]:
+        """What a normal curve expects of each residual, the residuals in order, and their rows."""
+        residual, weights = self.fitted.actual - self.fitted.predicted, self.evidence.sample.weights
+        if weights is not None:
+            residual = residual * np.sqrt(weights[self._drawn_sample] / weights.mean())
+        order, count = np.argsort(residual), len(residual)
+        normal = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
+        return residual.mean() + residual.std() * normal, residual[order], self.fitted.row[order]
+
+    @cached_property
+    def standardised(self) -> Floats:
+        """The change in the prediction for one standard deviation of each term."""
+        return self.evidence.coef * self.evidence.spread[:-1]
+
+    @cached_property
+    def ranking(self) -> Integers:
+        """The terms, from the largest standardised coefficient to the smallest."""
+        return np.argsort(-np.abs(self.standardised), kind="stable")
+
+    @cached_property
+    def losses(self) -> tuple[Integers, Floats] | None:
+        """Iterations and their losses, with every early one kept, where the curve is steep."""
+        if self.loss_curve is None or not len(self.loss_curve):
+            return None
+        count = len(self.loss_curve)
+        spaced = [np.geomspace(1, count, _CURVE_POINTS), np.linspace(1, count, _CURVE_POINTS)]
+        steps = np.unique(np.rint(spaced).astype(np.int64))
+        return steps, np.asarray(self.loss_curve, dtype=np.float64)[steps - 1]
+
+    @cached_property
+    def ridge(self) -> RidgePath | None:
+        """The ridge path, or None where there is no coefficient to shrink."""
+        evidence, spectrum = self.evidence, self.evidence.spectrum
+        if not len(spectrum.columns) or evidence.spread[-1] == 0:
+            return None
+        weight, kept = evidence.moments.weight, spectrum.independent
+        values, vectors = spectrum.values[kept], spectrum.vectors[:, kept]
+        along = evidence.products[spectrum.columns, -1] / spectrum.norm @ vectors
+        # Tenths of a decade, from a penalty that changes nothing to one that leaves nothing.
+        low, high = np.log10(weight * np.array([max(values[0], 1e-4) / 100, values[-1] * 100]))
+        alpha = np.append(0, 10 ** (np.arange(10 * np.floor(low), 10 * np.ceil(high) + 1) / 10))
+        shrunk = along / (values + alpha[:, None] / weight)
+        least = max(evidence.products[-1, -1] - along @ (along / values), 0)
+        error = least + (shrunk - shrunk[0]) ** 2 @ values
+        coef = shrunk @ vectors.T / np.sqrt(weight)
+        norm = np.linalg.norm(coef, axis=1)
+        return RidgePath(alpha, coef, spectrum.columns, norm, np.sqrt(error / weight))
+
+    @cached_property
+    def playground(self) -> Playground | None:
+        """Rows of the numeric terms, strongest correlation first; None where there is none."""
+        evidence, X = self.evidence, self.evidence.sample.X
+        measured = ((X != 0) & (X != 1)).any(axis=0)
+        terms = np.flatnonzero(measured) if self.numeric is None else np.array(self.numeric, int)
+        terms = terms[evidence.spread[terms] > 0]
+        strength = np.abs(evidence.moments.scatter[terms, -1]) / evidence.spread[terms]
+        size = min(_PLAYGROUND_ROWS, max(_PLAYGROUND_CELLS // (len(terms) + 1), 10))
+        rows = sample_positions(len(X), size, run=1)
+        features = {
+            int(term): X[rows, term]
+            for term in terms[np.argsort(-strength, kind="stable")]
+            if np.ptp(X[rows, term]) > 0
+        }
+        return Playground(features, evidence.sample.y[rows]) if features else None
