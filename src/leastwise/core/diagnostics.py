@@ -6,9 +6,9 @@ first keeps it quiet on a million rows, the second on ten.
 
 import numpy as np
 
-from .evidence import Evidence
-from .findings import Diagnostics, Finding, beyond_chance, listed, rounded
-from .residual_checks import check_residuals
+from leastwise.core.evidence import Evidence
+from leastwise.core.findings import Diagnostics, Finding, beyond_chance, listed, rounded
+from leastwise.core.residual_checks import check_residuals
 
 _LEAST_GAIN = 0.02  # Share of the mean's squared error that a useful model removes.
 _OVERFIT_RATIO = 1.25  # Held-out RMSE over training RMSE.

@@ -1,4 +1,4 @@
-"""What the diagnostics and the report know of a fit: a summary of every row, and a few rows whole."""
+"""What the diagnostics and the report know of a fit: a summary of all rows, and a sample."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from .moments import Moments
+from leastwise.core.arrays import Floats, Indices
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+if TYPE_CHECKING:
+    from leastwise.core.moments import Moments
+
 Scores = Mapping[str, float | None]
 """The keys are mae, mse, rmse, r2 and baseline_rmse; a score that is not defined is None."""
 
@@ -28,10 +28,10 @@ def sample_size(n_terms: int) -> int:
     return min(_SAMPLE_ROWS, max(200, _SAMPLE_CELLS // max(n_terms, 1)))
 
 
-def sample_positions(n_rows: int, size: int, run: int = 2) -> Integers:
+def sample_positions(n_rows: int, size: int, run: int = 2) -> Indices:
     """At most `size` ascending positions, in random runs of neighbours, the same at every call."""
     if n_rows <= size:
-        return np.arange(n_rows, dtype=np.int64)
+        return np.arange(n_rows, dtype=np.intp)
     starts = run * np.sort(np.random.default_rng(0).choice(n_rows // run, size // run, False))
     return (starts[:, None] + np.arange(run)).ravel()
 
@@ -45,7 +45,7 @@ class RowSample:
 
     X: Floats  # (m, p): the model's terms
     y: Floats  # (m,): the target as the solver saw it
-    row: Integers  # (m,): the number by which the user can find each row
+    row: Indices  # (m,): the number by which the user can find each row
     weights: Floats | None = None  # (m,), all positive
 
 
@@ -53,7 +53,7 @@ class RowSample:
 class Spectrum:
     """The eigenvectors of the correlations between some terms, leaving out the constant ones."""
 
-    columns: Integers  # (q,): which terms
+    columns: Indices  # (q,): which terms
     centre: Floats  # (q,)
     norm: Floats  # (q,): root of the sum of squares about the centre
     values: Floats  # (q,), never negative
@@ -103,7 +103,7 @@ class Evidence:
         """The spectrum of all the terms."""
         return self.spectrum_of(np.arange(len(self.terms)))
 
-    def spectrum_of(self, columns: Integers) -> Spectrum:
+    def spectrum_of(self, columns: Indices) -> Spectrum:
         """The spectrum of the chosen terms."""
         norm = np.sqrt(np.diag(self.products)[columns])
         columns, norm = columns[norm > 0], norm[norm > 0]

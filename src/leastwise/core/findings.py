@@ -13,6 +13,7 @@ _TITLES = {
     "baseline": ("Better than the mean", "No better than the mean"),
     "overfitting": ("Holds up on unseen rows", "Worse on unseen rows"),
     "curvature": ("A straight line suits the data", "The data bends"),
+    "interaction": ("Features act separately", "Two features act together"),
     "influence": ("No single row steers the fit", "A few rows steer the fit"),
     "unequal_variance": ("Errors are of even size", "Errors are uneven in size"),
     "serial_correlation": ("Errors do not run in streaks", "Neighbouring rows err together"),
@@ -73,7 +74,7 @@ class Diagnostics:
 
 
 def beyond_chance(share: float, used: float, free: float, tries: int = 1) -> bool:
-    """Would noise hardly ever put this `share` of its squares in `used` of `used + free` directions?
+    """Is this `share` of the squares, in `used` of `used + free` directions, too much for noise?
 
     That share follows a beta distribution. Chernoff's bound on its tail holds at every size, and
     spares the command line an import of SciPy. `tries` is how many such shares were looked at.

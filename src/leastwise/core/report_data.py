@@ -6,10 +6,12 @@ from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .diagnostics import diagnose
-from .evidence import Evidence, Floats, Integers, sample_positions
-from .findings import Diagnostics
+from leastwise.core.arrays import Floats, Indices
+from leastwise.core.diagnostics import diagnose
+from leastwise.core.evidence import Evidence, sample_positions
+from leastwise.core.findings import Diagnostics
 
 _POINTS = 1200  # In one scatter plot: more only hide each other.
 _CURVE_POINTS = 400
@@ -23,9 +25,9 @@ class Predictions:
 
     actual: Floats
     predicted: Floats
-    row: Integers
+    row: Indices
 
-    def take(self, positions: Integers) -> "Predictions":
+    def take(self, positions: Indices) -> "Predictions":
         """The rows at these positions."""
         return Predictions(self.actual[positions], self.predicted[positions], self.row[positions])
 
@@ -40,7 +42,7 @@ class RidgePath:
 
     alpha: Floats  # (a,)
     coef: Floats  # (a, q), for the terms in `columns`
-    columns: Integers  # (q,)
+    columns: Indices  # (q,)
     norm: Floats  # (a,)
     rmse: Floats  # (a,), on the training rows
 
@@ -83,7 +85,7 @@ class ReportData:
         return self.training.thinned(_POINTS - (len(held_out.row) if held_out else 0)), held_out
 
     @cached_property
-    def _drawn_sample(self) -> Integers:
+    def _drawn_sample(self) -> Indices:
         """A bounded part of the sample, with the rows that the checks point at."""
         row = self.evidence.sample.row
         pointed_at = np.flatnonzero(np.isin(row, self.diagnostics["influence"].rows[:20]))
@@ -97,7 +99,7 @@ class ReportData:
         return Predictions(sample.y, predicted, sample.row).take(self._drawn_sample)
 
     @cached_property
-    def quantiles(self) -> tuple[Floats, Floats, Integers]:
+    def quantiles(self) -> tuple[Floats, Floats, Indices]:
         """What a normal curve expects of each residual, the residuals in order, and their rows."""
         residual, weights = self.fitted.actual - self.fitted.predicted, self.evidence.sample.weights
         if weights is not None:
@@ -112,18 +114,33 @@ class ReportData:
         return self.evidence.coef * self.evidence.spread[:-1]
 
     @cached_property
-    def ranking(self) -> Integers:
+    def is_indicator(self) -> NDArray[np.bool_]:
+        """Which terms are only ever 0 or 1."""
+        X = self.evidence.sample.X
+        return np.asarray(((X == 0) | (X == 1)).all(axis=0))
+
+    @cached_property
+    def ranking(self) -> Indices:
         """The terms, from the largest standardised coefficient to the smallest."""
         return np.argsort(-np.abs(self.standardised), kind="stable")
 
     @cached_property
-    def losses(self) -> tuple[Integers, Floats] | None:
+    def example(self) -> int | None:
+        """The strongest term whose coefficient can be read alone, if there is one."""
+        evidence, overlapping = self.evidence, set(self.diagnostics["collinearity"].terms)
+        if len(evidence.derived) or evidence.spread[-1] == 0:
+            return None
+        readable = (term for term in self.ranking if evidence.terms[term] not in overlapping)
+        return next((int(term) for term in readable if self.standardised[term]), None)
+
+    @cached_property
+    def losses(self) -> tuple[Indices, Floats] | None:
         """Iterations and their losses, with every early one kept, where the curve is steep."""
         if self.loss_curve is None or not len(self.loss_curve):
             return None
         count = len(self.loss_curve)
         spaced = [np.geomspace(1, count, _CURVE_POINTS), np.linspace(1, count, _CURVE_POINTS)]
-        steps = np.unique(np.rint(spaced).astype(np.int64))
+        steps = np.unique(np.rint(spaced).astype(np.intp))
         return steps, np.asarray(self.loss_curve, dtype=np.float64)[steps - 1]
 
     @cached_property
@@ -149,8 +166,9 @@ class ReportData:
     def playground(self) -> Playground | None:
         """Rows of the numeric terms, strongest correlation first; None where there is none."""
         evidence, X = self.evidence, self.evidence.sample.X
-        measured = ((X != 0) & (X != 1)).any(axis=0)
-        terms = np.flatnonzero(measured) if self.numeric is None else np.array(self.numeric, int)
+        terms = np.flatnonzero(~self.is_indicator)
+        if self.numeric is not None:
+            terms = np.array(self.numeric, dtype=np.intp)
         terms = terms[evidence.spread[terms] > 0]
         strength = np.abs(evidence.moments.scatter[terms, -1]) / evidence.spread[terms]
         size = min(_PLAYGROUND_ROWS, max(_PLAYGROUND_CELLS // (len(terms) + 1), 10))

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .evidence import Evidence, Floats
-from .findings import Finding, beyond_chance, listed
-from .least_squares import solve
+from leastwise.core.arrays import Floats
+from leastwise.core.evidence import Evidence
+from leastwise.core.findings import Finding, beyond_chance, listed
+from leastwise.core.least_squares import solve
 
-_CHECKS = ("curvature", "influence", "unequal_variance", "serial_correlation")
+_CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
 _BEND_SHARE = 0.04  # Of the squared error, removed by a bend.
+_PAIRED_TERMS = 8
 _SPREAD_RATIO = 1.6  # Between the errors at a column's two ends.
 _STREAK = 0.3  # Correlation between the errors of neighbours.
 _PULL = 2.0  # Standard errors by which a row moves its own prediction.
@@ -25,8 +27,14 @@ class _Residuals:
     room: Floats  # One minus the leverage: the share of a row's noise that stays in its error.
     columns: Floats  # The prediction, then each term that varies; standardised over the sample.
     names: list[str]  # Of the terms among `columns`.
+    strength: Floats  # The size of those terms' standardised coefficients.
     total: float  # Squared error over all rows, sampled or not.
     free: float  # The sample's degrees of freedom.
+
+    @property
+    def tame(self) -> Floats:
+        """The columns with far-off values drawn in, since one odd row is not a pattern."""
+        return np.clip(self.columns, -3, 3)
 
     @property
     def even(self) -> Floats:
@@ -35,7 +43,7 @@ class _Residuals:
 
 
 def check_residuals(evidence: Evidence) -> list[Finding]:
-    """Findings for curvature, influential rows, unequal variance and serial correlation."""
+    """A finding for each kind of pattern that errors can show."""
     reason = "There are too few rows to tell a pattern from chance."
     if min(evidence.moments.count - evidence.parameters, len(evidence.sample.y)) >= 4:
         residuals = _residuals(evidence)
@@ -43,6 +51,7 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
         if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
             return [
                 _curvature(residuals),
+                _interaction(residuals),
                 _influence(residuals, evidence),
                 _unequal_variance(residuals),
                 _serial_correlation(residuals, evidence),
@@ -74,6 +83,7 @@ def _residuals(evidence: Evidence) -> _Residuals:
         room=room,
         columns=_unit(np.column_stack([fitted, sample.X[:, varying]])) * np.sqrt(len(fitted)),
         names=[evidence.terms[term] for term in varying],
+        strength=np.abs(coef[0] * evidence.spread[:-1])[varying],
         total=float(moments.squared_error(coef, intercept)[0]),
         free=float(room.sum()),
     )
@@ -81,27 +91,11 @@ def _residuals(evidence: Evidence) -> _Residuals:
 
 def _curvature(residuals: _Residuals) -> Finding:
     """Would a square or a cube of one column explain the errors?"""
-    weight = residuals.root_weight[:, None]
-    level = weight / np.linalg.norm(weight)
-    basis = [level, _orthogonal(residuals.columns * weight, [level])]
-    tame = np.clip(residuals.columns, -3, 3)  # One far-off row is not a bend.
-    for power in (tame * tame, tame * tame * tame):
-        basis.append(_orthogonal(power * weight, basis))
-    error = _orthogonal(residuals.error[:, None], [level])[:, 0]
-    share = (error @ basis[2]) ** 2 + (error @ basis[3]) ** 2
-
-    def is_real(column: int) -> bool:
-        if not beyond_chance(share[column], 2, residuals.free - 2, len(share)):
-            return False
-        # Large errors at a column's ends mimic a bend, so weigh it against the noise where it lies.
-        bend = sum(part[:, column] * (error @ part[:, column]) for part in basis[2:])
-        return bool(share[column] > 4 * np.linalg.norm(bend * (error - bend)))
-
-    bent = [c for c in np.argsort(-share) if share[c] > _BEND_SHARE and is_real(c)]
+    tame = residuals.tame
+    share = _explained(residuals, [residuals.columns], [tame * tame, tame * tame * tame])
+    bent = [column for column in np.argsort(-share) if share[column] > _BEND_SHARE]
     if not bent:
-        return Finding(
-            "curvature", "ok", "The errors show no clear bend.", value=float(share.max())
-        )
+        return Finding("curvature", "ok", "The errors show no clear bend.")
     names = tuple(residuals.names[column - 1] for column in bent if column)
     # A term is more use to the reader than the prediction, unless it explains clearly less.
     best = next((column for column in bent if column and share[column] > 0.8 * share[bent[0]]), 0)
@@ -113,9 +107,48 @@ def _curvature(residuals: _Residuals) -> Finding:
     advice = (
         f"Add the square or the logarithm of {along} as a feature."
         if best
-        else "Try the logarithm of the target, or the product of two features that act together."
+        else "Try the logarithm of the target, or look for a feature that is missing."
     )
     return Finding("curvature", "warning", message, advice, float(share[best]), names)
+
+
+def _interaction(residuals: _Residuals) -> Finding:
+    """Would the product of two of the strongest terms explain the errors?"""
+    strongest = 1 + np.argsort(-residuals.strength)[:_PAIRED_TERMS]
+    first, second = (np.sort(strongest)[side] for side in np.triu_indices(len(strongest), 1))
+    a, b = residuals.tame[:, first], residuals.tame[:, second]
+    # The squares are set aside, or a bend in one of two related terms would pass for a product.
+    known = [residuals.columns[:, first], residuals.columns[:, second], a * a, b * b]
+    share = _explained(residuals, known, [a * b])
+    if share.max(initial=0) <= _BEND_SHARE:
+        return Finding("interaction", "ok", "No strong feature's effect depends on another's.")
+    best = share.argmax()
+    names = (residuals.names[first[best] - 1], residuals.names[second[best] - 1])
+    message = (
+        f"The effect of {names[0]} depends on {names[1]}, which accounts for "
+        f"{share[best]:.0%} of the squared error."
+    )
+    advice = "Add their product as a feature."
+    return Finding("interaction", "warning", message, advice, float(share[best]), names)
+
+
+def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats]) -> Floats:
+    """For each column, the share of squared error that `new` explains beyond `known`.
+
+    The share is zero where chance could account for it.
+    """
+    weight = residuals.root_weight[:, None]
+    basis = [weight / np.linalg.norm(weight)]
+    for part in known + new:
+        basis.append(_orthogonal(part * weight, basis))
+    error = _orthogonal(residuals.error[:, None], basis[:1])
+    pattern = np.sum([part * (error.T @ part) for part in basis[-len(new) :]], axis=0)
+    share = (pattern * pattern).sum(axis=0)
+    free = residuals.free - len(new)
+    real = np.array([beyond_chance(one, len(new), free, len(share)) for one in share], dtype=bool)
+    # Large errors at a column's ends mimic a pattern, so weigh it against the noise where it lies.
+    clear = share > 4 * np.linalg.norm(pattern * (error - pattern), axis=0)
+    return np.where(real & clear, share, 0.0)
 
 
 def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
@@ -133,9 +166,9 @@ def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
     advice = "Look for typing mistakes, or codes such as -999 that stand for a missing value."
     if culprits:
         message = (
-            f"Row {culprits[0]} lies far from the pattern of the rest, and changes the fit by itself."
+            f"Row {culprits[0]} lies far from the rest, and changes the fit by itself."
             if len(culprits) == 1
-            else f"Rows {listed(culprits)} lie far from the pattern of the rest, "
+            else f"Rows {listed(culprits)} lie far from the rest, "
             "and each changes the fit by itself."
         )
         worst = float(pull[suspects].max())
@@ -170,7 +203,7 @@ def _unequal_variance(residuals: _Residuals) -> Finding:
     """Do the errors grow from one end of a column to the other?"""
     usable = residuals.room > 0.01  # The fit passes through a row that is alone in its category.
     size, columns = np.abs(residuals.even[usable]), residuals.columns[usable]
-    share = (_unit(_ranks(size)) @ _unit(np.clip(columns, -3, 3))) ** 2
+    share = (_unit(_ranks(size)) @ _unit(residuals.tame[usable])) ** 2
     ratios = {}
     for column in range(len(share)):
         if beyond_chance(share[column], 1, min(residuals.free, len(size) - 2), len(share)):
@@ -214,7 +247,7 @@ def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
 
 
 def _orthogonal(columns: Floats, basis: list[Floats]) -> Floats:
-    """Each column less its part along the same column of each of `basis`, at unit length or zero."""
+    """Each column less its part along that column of each of `basis`; of unit length, or zero."""
     before = np.linalg.norm(columns, axis=0)
     for part in basis:
         columns = columns - part * (part * columns).sum(axis=0)

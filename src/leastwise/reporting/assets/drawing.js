@@ -1,0 +1,129 @@
+// What every section draws and writes with.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const DATA = JSON.parse(byId("data").textContent);
+const STYLE = DATA.style;
+
+/** A number for people to read, and a dash where there is none. */
+function readable(value, digits = 5) {
+  if (!Number.isFinite(value)) return "–";
+  const size = Math.abs(value);
+  let text;
+  if (size >= 1e12 || (size > 0 && size < 1e-4)) text = value.toExponential(2);
+  else if (size >= 1e5) text = Math.round(value).toLocaleString("en-US");
+  else if (size >= 10 && digits >= 5) text = value.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+  else text = (value + 0).toLocaleString("en-US", { maximumSignificantDigits: Math.min(digits, 4) });
+  return text.replaceAll("-", "−");
+}
+
+const counted = (count, noun) => `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Fill each element marked data-show="key" inside `parent`. */
+function show(parent, texts) {
+  for (const [key, text] of Object.entries(texts)) {
+    const element = parent.querySelector(`[data-show="${key}"]`);
+    if (element.textContent !== text) element.textContent = text;
+  }
+}
+
+/** Call back with each usable number typed into a field, and mark the field while it holds none. */
+function onNumber(field, callback, usable = (value) => Math.abs(value) < 1e100) {
+  field.addEventListener("input", () => {
+    const valid = usable(field.valueAsNumber);
+    field.setAttribute("aria-invalid", !valid);
+    if (valid) callback(field.valueAsNumber);
+  });
+}
+
+/** Put a number in a field, unless the field says as much already and may be half typed. */
+function setNumber(field, value) {
+  if (field.valueAsNumber !== value) {
+    field.value = value !== 0 && Math.abs(value) < 1e-3 ? value.toExponential() : value;
+  }
+  field.removeAttribute("aria-invalid");
+}
+
+/** Round to a power of ten near `precision`. */
+function roundTo(value, precision) {
+  const digits = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(precision)) + 1;
+  return digits < 1 ? 0 : Number(value.toPrecision(Math.min(digits, 17)));
+}
+
+function paddedRange(values, padding = 0.06) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const margin = (high - low) * padding || Math.abs(high) / 2 || 1;
+  return [low - margin, high + margin];
+}
+
+function draw(element, { data, layout }) {
+  // Fixed axes leave a finger free to scroll the page.
+  const fixed = (axis) => ({ ...axis, fixedrange: true });
+  const still = { ...layout, dragmode: false, xaxis: fixed(layout.xaxis), yaxis: fixed(layout.yaxis) };
+  return Plotly.react(element, structuredClone(data), structuredClone(still), { displayModeBar: false, responsive: true });
+}
+
+/**
+ * A Plotly figure with moving marks on top. Plotly draws what stays still; each moving mark is
+ * one SVG path, since redrawing six figures for every frame would be far too slow.
+ */
+class Stage {
+  static SIZE = 1000;
+
+  constructor(element) {
+    this.plot = element.querySelector(".plot");
+    this.marks = element.querySelector(".marks");
+    this.marks.setAttribute("viewBox", `0 0 ${Stage.SIZE} ${Stage.SIZE}`);
+    const { l, r, t, b } = STYLE.layout.margin;
+    const [width, height] = [`calc(100% - ${l + r}px)`, `calc(100% - ${t + b}px)`];
+    Object.assign(this.marks.style, { left: `${l}px`, top: `${t}px`, width, height });
+  }
+
+  /** Draw the still part. Each axis has a `title` and a `range`, and any other Plotly setting. */
+  frame(data, x, y) {
+    Object.assign(this, { x, y });
+    const axis = (own) => ({ ...STYLE.axis, nticks: 6, ...own, title: { ...STYLE.axis.title, text: own.title } });
+    draw(this.plot, { data, layout: { ...STYLE.layout, xaxis: axis(x), yaxis: axis(y) } });
+  }
+
+  /** Draw one mark as strokes, each a list of [x, y]. A stroke of one point is a dot. */
+  mark(name, strokes) {
+    const share = (value, { range: [low, high], type }) =>
+      ((type === "log" ? Math.log10(value) : value) - low) / (high - low);
+    const place = ([x, y]) => {
+      const [across, up] = [share(x, this.x), 1 - share(y, this.y)];
+      // Browsers drop a path that runs too far off, so shorten it without turning it.
+      const scale = Stage.SIZE / Math.max(1, Math.abs(across) / 1e3, Math.abs(up) / 1e3);
+      return `${(across * scale).toFixed(1)} ${(up * scale).toFixed(1)}`;
+    };
+    const path = strokes.map((points) => `M${points.map(place).join("L")}h0.001`).join("");
+    this.marks.querySelector(`.${name}`).setAttribute("d", path);
+  }
+
+  /** Draw the part of a fitted line that is in view. */
+  markLine(name, { slope, intercept }) {
+    const crossings = slope ? this.y.range.map((y) => (y - intercept) / slope) : this.x.range;
+    const from = Math.max(this.x.range[0], Math.min(...crossings));
+    const to = Math.min(this.x.range[1], Math.max(...crossings));
+    this.mark(name, from > to ? [] : [[from, to].map((x) => [x, slope * x + intercept])]);
+  }
+
+  /** Frame the rows of a problem as dots. */
+  frameRows({ x, y, n }, xTitle, yRange, size) {
+    const marker = { color: STYLE.grey, opacity: 0.6, size: n > 50 ? size : size + 3 };
+    const hovertemplate = "%{x:,.6~g}, %{y:,.6~g}<extra></extra>";
+    this.frame(
+      [{ type: "scatter", mode: "markers", x, y, marker, hovertemplate }],
+      { title: xTitle, range: paddedRange(x) },
+      { title: DATA.playground.target, range: yRange },
+    );
+  }
+
+  onClick(callback) {
+    this.marks.addEventListener("click", ({ clientX, clientY }) => {
+      const box = this.marks.getBoundingClientRect();
+      const at = (share, { range: [low, high] }) => roundTo(low + share * (high - low), (high - low) / 300);
+      callback(at((clientX - box.left) / box.width, this.x), at((box.bottom - clientY) / box.height, this.y));
+    });
+  }
+}

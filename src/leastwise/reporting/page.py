@@ -1,0 +1,109 @@
+"""The report: one HTML file that needs nothing but a browser."""
+
+import html
+import os
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.findings import rounded
+from leastwise.core.report_data import ReportData
+from leastwise.reporting import figures
+
+_TABLE_TERMS = 1000
+_RIDGE_TERMS = 10
+
+
+class Report:
+    """An interactive page about a fitted model. A notebook shows it inline."""
+
+    def __init__(self, data: ReportData) -> None:
+        self.data = data
+
+    @cached_property
+    def html(self) -> str:
+        """The whole page."""
+        # Read as a file: `plotly.offline` would import IPython wherever that is installed.
+        plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+        return _template().render(
+            data=self.data,
+            evidence=self.data.evidence,
+            payload=_payload(self.data),
+            plotly=plotly,
+            charted_terms=figures.MOST_COEFFICIENTS,
+            table_terms=_TABLE_TERMS,
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the page to `path`, and return that path."""
+        page = Path(path)
+        page.write_bytes(self.html.encode())
+        return page
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            '<iframe title="leastwise report" sandbox="allow-scripts" '
+            f'style="width:100%;height:820px;border:0" srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Report on {self.data.target!r}: call .save(path) to write the page>"
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = lambda value: rounded(value).replace("-", "−")
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    assets = files(__package__) / "assets"
+    environment.globals["asset"] = lambda name: (assets / name).read_text("utf-8")
+    return environment.get_template("page.html")
+
+
+def _payload(data: ReportData) -> dict[str, Any]:
+    """What the page's scripts need."""
+    drawn = {
+        "predicted": figures.predicted_vs_actual(data),
+        "residuals": figures.residuals(data),
+        "quantiles": figures.normal_quantiles(data),
+        "standardised": figures.coefficients(data, standardised=True),
+        "units": figures.coefficients(data, standardised=False),
+    }
+    style = {"layout": figures.BASE_LAYOUT, "axis": figures.BASE_AXIS}
+    colours = {"blue": figures.BLUE, "orange": figures.ORANGE, "grey": figures.GREY}
+    payload: dict[str, Any] = {"figures": drawn, "style": style | colours}
+    if data.losses:
+        drawn["loss"] = figures.loss_curve(*data.losses)
+    if ridge := data.ridge:
+        largest = np.argsort(-np.abs(ridge.coef[0]), kind="stable")[:_RIDGE_TERMS]
+        drawn["bars"] = figures.ridge_bars(data, ridge.columns[largest], ridge.coef[0, largest])
+        drawn["tradeOff"] = figures.ridge_trade_off(ridge.alpha, ridge.norm, ridge.rmse)
+        payload["ridge"] = ridge.coef[:, largest].tolist()
+    if playground := data.playground:
+        payload["playground"] = {
+            "target": figures.label(data.evidence.target, 24),
+            "y": _compact(playground.y),
+            "features": [
+                {"label": figures.label(data.evidence.terms[term], 24), "x": _compact(values)}
+                for term, values in playground.features.items()
+            ],
+        }
+    return payload
+
+
+def _compact(values: Floats) -> list[float]:
+    """Keep seven digits of the range, which is what a timestamp needs where a price needs few."""
+    decimals = 7 - int(np.log10(np.ptp(values) or np.abs(values).max() or 1))
+    return [round(value, decimals) for value in values.tolist()]
