@@ -39,22 +39,12 @@ def _baseline(evidence: Evidence) -> Finding:
         return Finding("baseline", "skipped", "There are too few rows to tell skill from luck.")
 
     left = (rmse / baseline) ** 2
-    if evidence.test is None:
-        # Each coefficient soaks up some noise in these rows, and adds as much in new ones.
-        luck = (rows + fitted) / (rows - fitted) * (rows - 1) / (rows + 1)
-        fails = left * (luck if evidence.least_squares else 1) > 1 - _LEAST_GAIN
-    else:
-        # A handful of held-out rows can be unlucky: then the other rows have to agree.
-        trained = evidence.train["r2"] or 0.0
-        unlucky = (
-            evidence.test_rows < 30
-            and trained > 0.25
-            and (rows < fitted + 10 or beyond_chance(trained, fitted - 1, rows - fitted))
-            and _overfitting(evidence).status != "warning"
-        )
-        fails = left > 1 - _LEAST_GAIN
-        if fails and unlucky:
-            return Finding("baseline", "skipped", "Too few rows were held out to tell.")
+    fails = left > 1 - _LEAST_GAIN
+    # A few held-out rows can be lucky or unlucky, so then the training rows have a say.
+    if evidence.test is None or (evidence.test_rows < 100 and left > 0.5):
+        fails = fails or _gain_is_luck(evidence)
+    if fails and evidence.test and evidence.test_rows < 30 and _trained_well(evidence):
+        return Finding("baseline", "skipped", "Too few rows were held out to tell.")
 
     message = (
         f"On {'held-out' if evidence.test else 'these'} rows the typical error is {rounded(rmse)}, "
@@ -66,6 +56,20 @@ def _baseline(evidence: Evidence) -> Finding:
         message += " Luck could explain a gain of that size."
     advice = "Do not rely on this model: look for features that say more about the target."
     return Finding("baseline", "warning", message, advice, rmse / baseline)
+
+
+def _gain_is_luck(evidence: Evidence) -> bool:
+    """Each coefficient soaks up some noise in the training rows, and adds as much in new ones."""
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train["r2"]
+    if not evidence.least_squares or rows <= fitted or r2 is None:
+        return False
+    return (1 - r2) * (rows + fitted) / (rows - fitted) * (rows - 1) / (rows + 1) > 1 - _LEAST_GAIN
+
+
+def _trained_well(evidence: Evidence) -> bool:
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train["r2"] or 0.0
+    convincing = rows < fitted + 10 or beyond_chance(r2, fitted - 1, rows - fitted)
+    return convincing and r2 > 0.25 and _overfitting(evidence).status != "warning"
 
 
 def _overfitting(evidence: Evidence) -> Finding:

@@ -130,8 +130,9 @@ class ReportData:
         evidence, overlapping = self.evidence, set(self.diagnostics["collinearity"].terms)
         if len(evidence.derived) or evidence.spread[-1] == 0:
             return None
+        rare = self.is_indicator & (np.abs(evidence.moments.mean[:-1] - 0.5) > 0.45)
         readable = (term for term in self.ranking if evidence.terms[term] not in overlapping)
-        return next((int(term) for term in readable if self.standardised[term]), None)
+        return next((int(t) for t in readable if self.standardised[t] and not rare[t]), None)
 
     @cached_property
     def losses(self) -> tuple[Indices, Floats] | None:

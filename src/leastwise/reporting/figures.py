@@ -53,7 +53,7 @@ def predicted_vs_actual(data: ReportData) -> Spec:
     traces = [dots(training, data.rows_label)]
     if held_out:
         traces.append(dots(held_out, "Held-out", color=ORANGE, symbol="diamond", opacity=0.8))
-    ends = _ends([value for trace in traces for value in trace["x"] + trace["y"]])
+    ends = _ends([actual for trace in traces for actual in trace["x"]])
     traces.append(_guide(ends, ends, "Perfect"))
     target = label(data.target)
     return _figure(traces, f"Actual {target}", f"Predicted {target}", showlegend=True)
@@ -89,6 +89,10 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
         bounds = data.intervals[terms] * scale[:, None]
     known = np.isfinite(bounds).all(axis=1)
     unsure = (bounds[:, 0] <= 0) & (bounds[:, 1] >= 0)
+    arbitrary = ~known & known.any()
+    # A label beside a small coefficient leans away from the line at zero.
+    near_zero = np.abs(coef) < 0.25 * np.abs(coef).max(initial=0)
+    beside = np.where(coef < 0, "top left", "top right")
     notes = [
         f"{label(data.evidence.terms[term], 60)}: {rounded(value)}"
         + (f"<br>95% interval {rounded(low)} to {rounded(high)}" if has_bounds else "")
@@ -100,7 +104,7 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
         "x": coef.tolist(),
         "y": list(range(len(terms))),
         "text": [rounded(value, 3).replace("-", "−") for value in coef],
-        "textposition": "top center",
+        "textposition": np.where(near_zero, beside, "top center").tolist(),
         "textfont": {"size": 11},
         "cliponaxis": False,
         "hovertext": notes,
@@ -108,7 +112,7 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
         "marker": {
             "color": BLUE,
             "size": 10,
-            "symbol": np.where(unsure, "circle-open", "circle").tolist(),
+            "symbol": np.select([arbitrary, unsure], ["x-thin", "circle-open"], "circle").tolist(),
             "line": {"width": 2, "color": BLUE},
         },
         "error_x": {
@@ -170,6 +174,7 @@ def _by_term(trace: Spec, data: ReportData, terms: Indices, x_title: str) -> Spe
     """A figure with a row for each term. Rows are numbered, as two names may shorten alike."""
     figure = _figure([trace], x_title, "")
     figure["layout"]["xaxis"] |= {"zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"}
+    figure["layout"]["xaxis"] |= {"nticks": 0, "tickangle": 0}  # As many as the width allows.
     figure["layout"]["yaxis"] |= {
         "tickvals": list(range(len(terms))),
         "ticktext": [label(data.evidence.terms[term], 24) for term in terms],
