@@ -1,0 +1,5 @@
+"""``python -m leastwise``."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,19 @@
+"""The command line: arguments in, tables and progress out."""
+
+import signal
+import sys
+
+
+def main() -> None:
+    """Run a command, and exit with its status."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a terminal may lack a character of a column's name
+            stream.reconfigure(errors="backslashreplace")
+    # As an exception, termination removes half-written files on its way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        from .app import app
+
+        app(prog_name="leastwise")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

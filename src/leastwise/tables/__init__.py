@@ -1,0 +1,1 @@
+"""Files to numeric batches: reading, column roles and terms."""

@@ -1,0 +1,97 @@
+"""Dates and times as people write them, as days since 1970."""
+
+import datetime
+
+import polars as pl
+
+from .table import DateOrder
+
+_SECONDS_A_DAY = 86_400
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_TIME = (
+    r"(?:(?:t|,? +)(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
+    r"(?:[:.](?<second>[0-6][0-9](?:\.[0-9]+)?))? *(?<half>am|pm)?"
+    r" *(?:z|utc|gmt)?(?:(?<zone>[+-][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
+)
+_YEAR, _SMALL = "(?<year>[0-9]{4}|[0-9]{2})", "[0-9]{1,2}"
+_LONG_YEAR = "(?<year>[12][0-9]{3})"
+_EITHER_ORDER = rf"(?<day>{_SMALL})[-/.](?<month>{_SMALL})[-/.]{_YEAR}"
+_FORMS = [
+    rf"(?<year>[0-9]{{4}})[-/.](?<month>{_SMALL})[-/.](?<day>{_SMALL})",
+    _EITHER_ORDER,
+    rf"(?<day>{_SMALL})(?:st|nd|rd|th|\.)?[- /]?(?<month>{_MONTH})[-,. /]*{_YEAR}",
+    rf"(?<month>{_MONTH})\.?[- ](?<day>{_SMALL})(?:st|nd|rd|th)?[-, ]+{_YEAR}",
+    rf"{_LONG_YEAR}[-/](?<month>[0-9]{{2}})(?<day>)",
+    rf"(?<day>)(?<month>{_MONTH}|{_SMALL})[- /]{_LONG_YEAR}",
+    rf"{_LONG_YEAR}(?<month>[0-9]{{2}})(?<day>[0-9]{{2}})",
+]
+
+
+def days_of(stamps: pl.Series) -> pl.Series:
+    """Days since 1970 for a column that already has a date type."""
+    return stamps.dt.epoch("us") / (_SECONDS_A_DAY * 1e6)
+
+
+def date_text(days: float) -> str:
+    """The date that a number of days stands for."""
+    first, last = datetime.date.min.toordinal(), datetime.date.max.toordinal()
+    ordinal = datetime.date(1970, 1, 1).toordinal() + int(days // 1)
+    return datetime.date.fromordinal(min(max(ordinal, first), last)).isoformat()
+
+
+def parse_dates(cells: pl.Series, order: DateOrder) -> pl.Series:
+    """Days since 1970. Cells that are not dates become null."""
+    distinct = cells.unique().drop_nulls()
+    left = distinct.str.strip_chars().str.to_lowercase()
+    days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
+    for form in _FORMS:
+        pattern = f"^{form}{_TIME}$"
+        matches = left.str.contains(pattern)
+        if matches.any():
+            parts = left.filter(matches).str.extract_groups(pattern).struct.unnest()
+            if form is _EITHER_ORDER and order == "month-first":
+                parts = parts.rename({"day": "month", "month": "day"})
+            days = days.scatter(matches.arg_true(), parts.select(_days()).to_series())
+            if matches.all():
+                break
+    return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
+
+
+def _days() -> pl.Expr:
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).cast(pl.Float64, strict=False).fill_null(0)
+
+    year = pl.col("year").cast(pl.Int32)
+    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    month = pl.col("month").str.head(3).replace(_MONTHS, [str(n) for n in range(1, 13)])
+    date = pl.concat_str(year, month, pl.col("day").replace("", "1"), separator="-")
+    hour = number("hour")
+    afternoon = 12 * (pl.col("half") == "pm")
+    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + afternoon)
+    west = pl.col("zone").str.starts_with("-").fill_null(False)
+    zone = 60 * number("zone") + pl.when(west).then(-1).otherwise(1) * number("zone_minute")
+    seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
+    whole_days = date.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64)
+    return (whole_days * _SECONDS_A_DAY + seconds) / _SECONDS_A_DAY
+
+
+def looks_like_date(cells: pl.Series) -> pl.Series:
+    """Which cells of text are dates, with the day or the month first."""
+    day_first = parse_dates(cells, "day-first").is_not_null()
+    return day_first | parse_dates(cells, "month-first").is_not_null()
+
+
+def order_evidence(cells: pl.Series) -> tuple[DateOrder | None, str | None]:
+    """The order that the cells prove, or else a cell that could be read either way."""
+    doubtful = cells.filter(cells.str.contains(rf"^\s*{_EITHER_ORDER}")).unique(maintain_order=True)
+    if doubtful.is_empty():
+        return None, None
+    day, month = parse_dates(doubtful, "day-first"), parse_dates(doubtful, "month-first")
+    if day.null_count() != month.null_count():
+        return ("day-first" if day.null_count() < month.null_count() else "month-first"), None
+    either = doubtful.filter(day != month)
+    return None, (None if either.is_empty() else either[0])

@@ -1,0 +1,31 @@
+"""Opening a file of any kind. Each reader is imported only when its kind arrives."""
+
+from collections.abc import Sequence
+
+from .sources import Source
+from .table import ReadOptions, Table
+
+
+def _signature(source: Source) -> bytes:
+    with source.path.open("rb") as file:
+        return file.read(4)
+
+
+def is_parquet(source: Source) -> bool:
+    """Judged by content, since standard input has no name."""
+    return _signature(source) == b"PAR1"
+
+
+def open_table(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    """Open a file. ``wanted`` names help find the header."""
+    if is_parquet(source):
+        from .parquet import ParquetTable
+
+        return ParquetTable(source)
+    if _signature(source) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        from .workbook import open_workbook
+
+        return open_workbook(source, options.sheet, wanted)
+    from .delimited import DelimitedTable
+
+    return DelimitedTable(source, options, wanted)

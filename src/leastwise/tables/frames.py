@@ -1,0 +1,36 @@
+"""Data frames, seen as tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from .errors import InputError
+from .names import find_columns, unique_names
+from .table import FrameTable
+
+_NAME = "the data frame"
+
+
+def frame_table(frame: Any, wanted: Sequence[str]) -> FrameTable:
+    """The wanted columns of a Polars or pandas frame, or of a dict of columns."""
+    if not isinstance(frame, dict) and not hasattr(frame, "columns"):
+        raise InputError(
+            "This model finds its features by name, so it needs a data frame or a dict of "
+            f"columns, not {type(frame).__name__}."
+        )
+    titles = list(frame if isinstance(frame, dict) else frame.columns)
+    names = unique_names([str(title) for title in titles])
+    found = find_columns(wanted, names, "The data frame")
+    columns = {name: _series(frame[titles[names.index(name)]]) for name in found}
+    return FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)
+
+
+def _series(column: Any) -> pl.Series:
+    if isinstance(column, pl.Series):
+        return column
+    if hasattr(column, "iloc"):  # pandas, whose object columns can mix numbers and text
+        return pl.Series(
+            pl.from_pandas(column.astype("string") if column.dtype == object else column)
+        )
+    return pl.Series(column, strict=False)

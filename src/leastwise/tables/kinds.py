@@ -1,0 +1,96 @@
+"""Whether a column holds numbers, dates, categories, or nothing that a model can use."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from .dates import looks_like_date
+from .labels import level_of, spelling_of
+from .missing import is_missing_number
+from .numbers import looks_like_number
+from .schema import Kind
+
+MOST_LEVELS_UNASKED = 1_000
+_FEW_CODES = 12
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$|^[A-Z]ID$")
+_COUNTER_NAME = re.compile(
+    r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|row.*|index|order|instant|record|obs|serial.*)$"
+)
+_DATE_NAME = re.compile(r"(?i)date|day")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a column is, judged from a sample of its cells."""
+
+    kind: Kind
+    unusable: str | None = None  # why it is set aside unless asked for
+    may_be_codes: bool = False
+
+
+def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
+    """``None`` if the cells are all missing."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        return Verdict("category", "not single values")
+    cells = cells.drop_nulls()
+    if cells.is_empty():
+        return None
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return Verdict("date")
+    if cells.dtype == pl.Duration:
+        return Verdict("number")
+    text = cells.cast(pl.String)
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() == 0 and values.is_finite().all():
+        return _judge_numbers(name, text)
+
+    counts = text.rename("cell").value_counts()
+    present = [bool(spelling_of(cell, na)) for cell in counts["cell"]]
+    counts = counts.filter(pl.Series(present))
+    if counts.is_empty():
+        return None
+    is_number = looks_like_number(counts["cell"])
+    words = counts.filter(~is_number)
+    words = words.filter(
+        pl.Series([not is_missing_number(c) for c in words["cell"]], dtype=pl.Boolean)
+    )
+    numbers, others = int(counts.filter(is_number)["count"].sum()), int(words["count"].sum())
+    # Tickets such as 'PC 17599' among plain numbers are codes; one word, however often, is not.
+    is_code = words.height > 20 and others > 0.1 * numbers
+    if not is_code and (numbers > others or is_number.sum() > max(10, 4 * words.height)):
+        return _judge_numbers(name, text.filter(looks_like_number(text)))
+    glance = words.head(200)
+    if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
+        return Verdict("date")
+    levels = len({level_of(cell) for cell in counts["cell"]})
+    filled = counts["count"].sum()
+    if levels > max(10, filled / 2) or (len(cells) >= 4 and levels > 0.8 * len(cells) > 3):
+        return Verdict("category", "near-unique text")
+    if levels > MOST_LEVELS_UNASKED:
+        return Verdict("category", f"over {MOST_LEVELS_UNASKED:,} levels")
+    return Verdict("category")
+
+
+def _judge_numbers(name: str, text: pl.Series) -> Verdict:
+    values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+    if not (values == np.round(values)).all():
+        return Verdict("number")
+    count, distinct = len(values), len(np.unique(values))
+    low, high = values.min(), values.max()
+    is_named_counter = bool(_COUNTER_NAME.match(name))
+    in_order = count >= 3 and (np.diff(values) == 1).all()
+    shuffled = count >= 50 and distinct == count == high - low + 1
+    if (in_order or shuffled) and (low in (0, 1) or is_named_counter):
+        return Verdict("number", "a row counter")
+    if is_named_counter and count >= 10 and distinct == count:
+        return Verdict("number", "a row counter")
+    if _DATE_NAME.search(name) and low > 1e7 and looks_like_date(text).all():
+        return Verdict("date")
+    same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    is_serial = same_length and name.lower().endswith(("id", "no", "no.", "number", "code"))
+    padded = text.str.contains("^0[0-9]{3}").any()
+    if _ID_NAME.search(name) or (count >= 10 and distinct > 0.9 * count and (is_serial or padded)):
+        return Verdict("number", "an id code")
+    return Verdict("number", may_be_codes=3 <= distinct <= min(_FEW_CODES, count / 10))

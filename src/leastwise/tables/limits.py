@@ -1,0 +1,10 @@
+"""What is too much. docs/files.md states the same figures."""
+
+COLUMNS = 20_000
+LEVELS = 10_000  # of one category
+LINE_BYTES = 16 << 20  # and so of one cell
+LEVEL_CHARACTERS = 1_000
+WORKBOOK_BYTES = 1 << 30  # unpacked; a workbook is the one kind of file that is read whole
+WORKBOOK_CELLS = 30_000_000
+TERMS = 100_000
+POWER = 10

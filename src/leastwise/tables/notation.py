@@ -1,0 +1,87 @@
+"""Which decimal mark and which order of day and month each column of a file uses."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from .dates import order_evidence
+from .errors import InputError, quoted
+from .numbers import decimal_evidence
+from .schema import Column, Notation
+from .table import Batch, ReadOptions, Table
+
+_GLANCE = 1_000
+
+
+def find_notations(
+    table: Table, columns: Mapping[str, Column], options: ReadOptions
+) -> dict[str, Notation | None]:
+    """The notation of each of ``columns``, which are keyed by the table's names for them.
+
+    ``None`` means that the first rows read the same either way; :func:`notation_of` then judges
+    each batch. While they could be read two ways, the rest of the file is searched for proof.
+    """
+    found: dict[str, Notation | None] = {
+        name: options.dates if column.kind == "date" else options.decimal
+        for name, column in columns.items()
+        if column.kind != "category"
+    }
+    unknown = [name for name, notation in found.items() if notation is None]
+    doubts: dict[str, InputError] = {}
+    for position, batch in enumerate(table.batches(unknown) if unknown else ()):
+        cells = batch.cells if position else batch.cells.head(_GLANCE)
+        unsure = {}
+        for name in unknown:
+            found[name], unsure[name] = _evidence(cells[name], columns[name])
+        for name in [name for name in unknown if found[name] is None]:
+            column, cell = columns[name], unsure[name]
+            if cell is not None and not position:
+                found[name] = _evidence(batch.cells[name], column)[0]
+            found[name] = found[name] or _neighbours(column, found)
+            if cell is not None and not found[name]:
+                found[name] = _customary(table, cell, column) or column.notation
+                doubts.setdefault(name, _doubt(table, batch, name, cell, column))
+        if not (unknown := [name for name in doubts if found[name] is None]):
+            break
+    for name in doubts:
+        if found[name] is None:
+            raise doubts[name]
+    return found
+
+
+def notation_of(table: Table, batch: Batch, name: str, column: Column) -> Notation | None:
+    """The notation of one batch of a column whose first rows did not show it."""
+    notation, cell = _evidence(batch.cells[name], column)
+    if cell is None:
+        return notation
+    if notation := _customary(table, cell, column) or column.notation:
+        return notation
+    raise _doubt(table, batch, name, cell, column)
+
+
+def _evidence(cells: pl.Series, column: Column) -> tuple[Notation | None, str | None]:
+    if cells.dtype != pl.String:
+        return None, None
+    return order_evidence(cells) if column.kind == "date" else decimal_evidence(cells)
+
+
+def _neighbours(column: Column, found: Mapping[str, Notation | None]) -> Notation | None:
+    """What the file's other columns show, if they agree."""
+    choices = {"day-first", "month-first"} if column.kind == "date" else {".", ","}
+    shown = {notation for notation in found.values() if notation in choices}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _customary(table: Table, cell: str, column: Column) -> Notation | None:
+    """1.234 is a decimal, except where semicolons suggest a land of decimal commas."""
+    return "." if column.kind == "number" and "." in cell and table.separator != ";" else None
+
+
+def _doubt(table: Table, batch: Batch, name: str, cell: str, column: Column) -> InputError:
+    line = batch.lines[(batch.cells[name] == cell).arg_true()[0]]
+    if column.kind == "date":
+        question = "have the day or the month first. Add --dates day-first or --dates month-first"
+    else:
+        question = "be thousands or a decimal. Name the decimal mark with --decimal point or comma"
+    place = f"{table.place(line)}, column {quoted(name)}"
+    return InputError(f"{place}: {quoted(cell)} could {question}.")

@@ -1,0 +1,50 @@
+"""The role of each column in a model. It is fixed by ``fit`` and kept in the model file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["number", "date", "category"]
+Missing = Literal["fill", "drop", "error"]
+Notation = Literal[".", ",", "day-first", "month-first"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that the model reads."""
+
+    name: str
+    kind: Kind = "number"
+    log: bool = False
+    degree: int = 1
+    # Stands in for a missing number until the mean is known. Any value gives the same model,
+    # but a typical one keeps the summary well conditioned.
+    placeholder: float = 0.0
+    # How the first file wrote it, for a later file that is too short to tell.
+    notation: Notation | None = None
+
+    @property
+    def label(self) -> str:
+        """The name of the value that enters the model."""
+        return f"log({self.name})" if self.log else self.name
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What is predicted from what."""
+
+    target: Column
+    features: tuple[Column, ...]
+    interactions: tuple[tuple[str, ...], ...] = ()
+    weight: Column | None = None
+    missing: Missing = "fill"
+    na: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Every column that learning needs."""
+        return (self.target, *self.features, *([self.weight] if self.weight else []))
+
+    @property
+    def clock(self) -> Column | None:
+        """The first date among the features."""
+        return next((column for column in self.features if column.kind == "date"), None)

@@ -1,0 +1,117 @@
+"""Predictions for a batch of rows, and what to tell the user about them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.findings import rounded
+from ..tables.dates import date_text
+from ..tables.errors import InputError, quoted
+from ..tables.observations import REMARKS
+from ..tables.parser import Parser
+from ..tables.rows import Mask, Rows
+from ..tables.schema import Column
+from ..tables.table import Batch
+from .counts import Occurrences, missing_numbers
+from .model import Model
+
+_WELL_OUTSIDE = 0.25  # of the training range's width
+_MOST_SENTENCES = 8
+
+
+@dataclass(frozen=True)
+class Caveats:
+    """How many rows were answered, why others were not, and which answers are far-fetched."""
+
+    rows: int = 0
+    empty: int = 0
+    unanswered: Occurrences = field(default_factory=Occurrences)
+    outside: Occurrences = field(default_factory=Occurrences)
+    left_out: Occurrences = field(default_factory=Occurrences)
+    notes: tuple[str, ...] = ()
+
+    def __add__(self, other: "Caveats") -> "Caveats":
+        return Caveats(
+            self.rows + other.rows,
+            self.empty + other.empty,
+            self.unanswered + other.unanswered,
+            self.outside + other.outside,
+            self.left_out + other.left_out,
+            self.notes + other.notes,
+        )
+
+    def sentences(self) -> list[str]:
+        """The warnings."""
+        sentences = []
+        for kind in (
+            self.unanswered.sentences("No prediction for {count}: {what}"),
+            self.outside.sentences("In {count}, {what}, so the prediction is a stretch"),
+            self.left_out.sentences("Left out {count} holding {what}", "line"),
+        ):
+            sentences += kind[:_MOST_SENTENCES]
+            if len(kind) > _MOST_SENTENCES:
+                sentences.append(f"And {len(kind) - _MOST_SENTENCES:,} more like that.")
+        return sentences
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The prediction, then any bounds, with NaN where there is no rule."""
+
+    columns: list[Floats]
+    caveats: Caveats
+
+
+class Answerer:
+    """Applies a model to batches, on any thread."""
+
+    def __init__(self, model: Model, level: float | None) -> None:
+        if level is not None and not 0 < level < 1:
+            raise InputError("--interval is a probability between 0 and 1, such as 0.95.")
+        self._equation = model.equation
+        self._margins = None
+        self.width = 1 if level is None else 3
+
+    def answer(self, parser: Parser, batch: Batch) -> Answers:
+        """A row with an unreadable cell has no rule either."""
+        parsed, table = parser.parse(batch), parser.table
+        rows, readable = parsed.rows, np.ones(len(batch.lines), bool)
+        unreadable = Occurrences.of_faults(parsed.faults, batch, table)
+        for fault in parsed.faults:
+            readable[fault.positions] = False
+        schema = self._equation.design.schema
+        if schema.missing == "error":
+            missing_numbers(rows, schema, table, readable)
+        values, reasons = self._equation.predict(rows)
+        values[~readable] = np.nan
+        answered = ~np.isnan(values)
+        columns = [values]
+        reasons = {why: mask & readable for why, mask in reasons.items()}
+        caveats = Caveats(
+            len(rows),
+            int((~answered).sum()),
+            unreadable + Occurrences.of(reasons, rows, table),
+            Occurrences.of(self._outside(rows, answered), rows, table),
+            Occurrences.of_lines({REMARKS: batch.remarks}, table),
+        )
+        return Answers(columns, caveats)
+
+    def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
+        design, masks = self._equation.design, {}
+        for column in design.schema.features:
+            if column.kind != "category":
+                spread, values = design.census.numbers[column.name], rows.numbers[column.name]
+                slack = _WELL_OUTSIDE * (spread.high - spread.low)
+                mask = (values < spread.low - slack) | (values > spread.high + slack)
+                if mask.any():
+                    seen = f"{_shown(spread.low, column)} to {_shown(spread.high, column)}"
+                    what = f"{quoted(column.name)} is well outside its training range of {seen}"
+                    masks[what] = mask & answered
+        return masks
+
+
+def _shown(value: float, column: Column) -> str:
+    if column.kind == "date":
+        return date_text(value)
+    return rounded(float(np.exp(value)) if column.log else value, 6).replace(",", "")

@@ -1,0 +1,109 @@
+"""Handing a fit to the diagnostics and to the report."""
+
+import shlex
+from dataclasses import asdict
+
+import numpy as np
+
+from ..core.arrays import Indices
+from ..core.evidence import Evidence, RowSample, sample_size
+from ..core.findings import Diagnostics, Finding
+from ..core.moments import Moments
+from ..core.report_data import Predictions
+from ..tables.design import Design
+from ..tables.rows import Mask
+from ..tables.terms import Term
+from .equation import Equation
+from .hashing import file_of
+from .method import Method
+from .results import Check
+from .sample import Sample
+from .scores import Scores, finite
+
+
+def is_measurement(term: Term) -> bool:
+    """Whether the term is a column of numbers as it stands."""
+    return not term.levels and [power for _, power in term.powers] == [1]
+
+
+def gather_evidence(
+    equation: Equation,
+    moments: Moments,
+    method: Method,
+    sample: Sample,
+    train: Scores,
+    test: Scores | None,
+) -> Evidence:
+    """``moments`` are in the equation's terms."""
+    design, schema = equation.design, equation.design.schema
+    small = Sample.join([sample], sample_size(len(design.terms)))
+    rows = RowSample(
+        design.encoder.matrix(small.rows),
+        small.rows.numbers[schema.target.name],
+        row_numbers(small),
+        small.rows.weights(schema),
+    )
+    derived = [
+        position
+        for position, term in enumerate(design.terms)
+        if len(term.powers + term.levels) > 1 or any(power > 1 for _, power in term.powers)
+    ]
+    return Evidence(
+        design.names,
+        schema.target.label,
+        equation.coef,
+        equation.intercept,
+        moments,
+        rows,
+        asdict(train),
+        asdict(test) if test else None,
+        test.rows if test else 0,
+        least_squares=method.is_least_squares,
+        penalised=method.penalty is not None,
+        derived=derived,
+    )
+
+
+def row_numbers(sample: Sample) -> Indices:
+    """Line numbers; the second file's line 7 is 2,000,007 (with as many zeros as it takes)."""
+    files = file_of(sample.ids)
+    if not files.any():
+        return sample.rows.lines
+    numbers: Indices = (files + 1) * 10 ** (
+        len(str(sample.rows.lines.max())) + 1
+    ) + sample.rows.lines
+    return numbers
+
+
+def predictions_for(equation: Equation, sample: Sample, among: Mask) -> Predictions:
+    """Those of the chosen rows that the equation can answer."""
+    predicted, _ = equation.predict(sample.rows)
+    actual = sample.rows.as_written(equation.design.schema.target)
+    everything = Predictions(actual, predicted, row_numbers(sample))
+    return everything.take(np.flatnonzero(among & ~np.isnan(predicted)))
+
+
+def checks_of(diagnostics: Diagnostics, design: Design) -> dict[str, Check]:
+    """The findings, with the option that acts on each."""
+    return {
+        finding.check: Check(
+            finding.status,
+            str(finding) + _option(finding, design) * (finding.status == "warning"),
+            None if finding.value is None else finite(finding.value),
+            finding.terms,
+        )
+        for finding in diagnostics
+    }
+
+
+def _option(finding: Finding, design: Design) -> str:
+    terms = dict(zip(design.names, design.terms, strict=True))
+    columns = [
+        name for term in finding.terms for name, _ in (*terms[term].powers, *terms[term].levels)
+    ]
+    if finding.check == "curvature" and columns and columns[0] not in design.levels:
+        degree = next(c.degree for c in design.schema.features if c.name == columns[0])
+        return f" Try --poly {shlex.quote(f'{columns[0]}={degree + 1}')}."
+    if finding.check == "interaction" and len(set(columns)) == 2:
+        return f" Try --interact {shlex.quote(':'.join(dict.fromkeys(columns)))}."
+    return " Try --ridge auto." if finding.check == "overfitting" else ""

@@ -1,0 +1,77 @@
+"""``leastwise fit``: from files to a model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeVar
+
+from ..tables.errors import InputError, quoted
+from ..tables.roles import Choices, assign_roles
+from ..tables.schema import Missing
+from ..tables.sources import Paths, open_sources
+from ..tables.table import DateOrder, Decimal, ReadOptions
+from .holdout import Holdout
+from .method import Method, Strength
+from .model import Model
+from .passes import Passes, Progress
+from .training import train
+
+T = TypeVar("T")
+
+
+def fit_file(
+    paths: Paths,
+    target: str,
+    *,
+    features: str | Sequence[str] | None = None,
+    drop: str | Sequence[str] = (),
+    categories: str | Sequence[str] = (),
+    weight: str | None = None,
+    log: str | Sequence[str] = (),
+    poly: Mapping[str, int] | None = None,
+    interact: str | Sequence[str | Sequence[str]] = (),
+    missing: Missing = "fill",
+    solver: Literal["auto", "exact", "gd", "sgd"] = "auto",
+    ridge: Strength | None = None,
+    lasso: Strength | None = None,
+    learning_rate: float | None = None,
+    steps: int | None = None,
+    test_size: float = 0.2,
+    split: Literal["auto", "random", "last"] = "auto",
+    cv: int | None = None,
+    seed: int = 42,
+    na: str | Sequence[str | float] = (),
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a linear model to CSV, Parquet or Excel files of any size, as ``leastwise fit`` does.
+
+    ``paths`` is a path, a glob or several of them. The other arguments are the options of the
+    command, which docs/command-line.md describes. Bad input raises a ``ValueError`` that names
+    the cause and the remedy.
+    """
+    if missing not in ("fill", "drop", "error"):
+        raise InputError(f"--missing takes fill, drop or error, not {quoted(missing)}.")
+    method = Method.requested(solver, ridge, lasso, learning_rate, steps, seed)
+    holdout = Holdout(test_size, split, cv, seed)
+    options = ReadOptions(encoding, separator, sheet, decimal, dates, tuple(map(str, _many(na))))
+    choices = Choices(
+        target,
+        _many(features or ()),
+        _many(drop),
+        _many(categories),
+        weight,
+        _many(log),
+        poly or {},
+        _many(interact),
+        missing,
+    )
+    with open_sources(paths) as sources:
+        roles = assign_roles(sources, choices, options)
+        return train(Passes(sources, progress), roles, options, method, holdout, solver == "auto")
+
+
+def _many(given: str | Sequence[T]) -> Sequence[T | str]:
+    return [given] if isinstance(given, str) else list(given)

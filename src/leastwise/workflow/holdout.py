@@ -1,0 +1,74 @@
+"""Choosing an honest way to hold rows out, and saying which it was."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..tables.dates import date_text
+from ..tables.errors import InputError, counted, quoted
+from .passes import Passes
+from .scan import Plan
+from .split import Split
+
+FEWEST_ROWS = 10  # with fewer, nothing is held out
+_MOST_FOLDS = 50
+_TUNING_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """What the user asked for."""
+
+    test_size: float
+    how: Literal["auto", "random", "last"]
+    cv: int | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.test_size < 1:
+            raise InputError("--test-size is a share of the rows: at least 0, and below 1.")
+        if self.how not in ("auto", "random", "last"):
+            raise InputError(f"--split takes auto, random or last, not {quoted(self.how)}.")
+        if self.cv is not None and not 2 <= self.cv <= _MOST_FOLDS:
+            raise InputError(f"--cv takes a number of folds from 2 to {_MOST_FOLDS}.")
+
+    def split(self, passes: Passes, plan: Plan, tuned: bool) -> Split:
+        """A random split would let a model with a date look into the future, so it gets the
+        latest rows. Finding those takes a pass."""
+        folds, clock = self.cv or (_TUNING_FOLDS if tuned else 1), plan.schema.clock
+        at_random = Split.at_random(self.test_size, folds, self.seed)
+        by_order = self.how == "last" or (self.how == "auto" and clock is not None)
+        if not by_order or (folds == 1 and not self.test_size):
+            return at_random
+        tally = passes.run("Finding the latest rows", Plan(plan.schema, plan.options, sample=True))
+        if not tally.counts.used:
+            return at_random
+        sample = tally.sample()
+        for column in plan.schema.features:
+            if column.kind == "date":
+                by_date = Split("date", clock=column.name)
+                keys = by_date.keys(sample.rows, sample.ids)
+                if keys.min() < keys.max():
+                    return by_date.cut(keys, self.test_size, folds)
+        if self.how == "auto":
+            return at_random
+        return Split("position").cut(sample.ids.astype(float), self.test_size, folds)
+
+
+def describe_split(split: Split, scored: int, held: int) -> str:
+    """A sentence on the rows that were held out."""
+    which = {
+        "random": f"{counted(held, 'row')} chosen at random",
+        "position": f"the last {counted(held, 'row')}",
+        "date": f"the latest {counted(held, 'row')}",
+    }[split.order]
+    if split.order == "date":
+        which += f" ({split.clock} after {date_text(split.cutoff)}; --split random overrides)"
+    return f"Held out {which}, scored by a model that never saw them." + unanswered_note(
+        held - scored
+    )
+
+
+def unanswered_note(rows: int) -> str:
+    """To follow a sentence on scored rows."""
+    reason = "as with a level that it had not seen"
+    return f" It had no rule for {rows:,} of them, {reason}; those are not scored." if rows else ""

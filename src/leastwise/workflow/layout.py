@@ -1,0 +1,60 @@
+"""Models and scores as text."""
+
+from collections.abc import Iterable, Mapping
+
+from ..core.findings import rounded
+from ..tables.errors import counted
+from .model import Model
+from .scores import Scores
+from .text import paragraph, table
+
+
+def score_lines(scores: Mapping[str, Scores]) -> list[str]:
+    """A row for each set of rows, and the last one's verdict against the mean."""
+    rows = [["", "rows", "MAE", "RMSE", "R²", "RMSE of the mean"]]
+    for label, s in scores.items():
+        r2 = f"{s.r2:.4f}" if s.r2 is not None and s.r2 > -1000 else rounded(s.r2)
+        mae = "~" * s.mae_is_estimate + rounded(s.mae)
+        rows.append([label, f"{s.rows:,}", mae, rounded(s.rmse), r2, rounded(s.baseline_rmse)])
+    lines = table(rows)
+    if any(s.mae_is_estimate for s in scores.values()):
+        lines.append("~ MAE is an estimate from a sample of the rows.")
+    label, last = list(scores.items())[-1]
+    if last.rmse is not None and last.baseline_rmse:
+        if last.rmse < 1e-9 * last.baseline_rmse:
+            verdict = "no error to speak of"
+        elif (ratio := last.baseline_rmse / last.rmse) >= 1.005:
+            verdict = f"{ratio:,.2f} times less error than guessing the mean"
+        else:
+            verdict = "no better than guessing the mean"
+        lines += ["", f"{label}: {verdict}."]
+    return lines
+
+
+def note_lines(notes: Iterable[str]) -> list[str]:
+    """A list, after an empty line."""
+    lines = [paragraph(note, "- ") for note in notes]
+    return ["", *lines] if lines else []
+
+
+def model_text(model: Model) -> str:
+    """The coefficients come first, so that the scores stay on the screen after 300 of them."""
+    results, method = model.results, model.method
+    title = (
+        f"{method.title} for {model.schema.target.label}: "
+        f"{counted(len(model.coefficients), 'term')}, "
+        f"{results.rows.used:,} of {counted(results.rows.read, 'row')} used"
+    )
+    scores = {"All rows": results.train}
+    if results.cv:
+        scores[f"{len(results.cv.folds)}-fold CV"] = results.cv.overall
+    if results.test:
+        scores["New rows" if results.split == "new" else "Held out"] = results.test
+    notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
+    lines = [paragraph(title), "", *_coefficient_lines(model), "", *score_lines(scores)]
+    return "\n".join([*lines, *note_lines(notes)])
+
+
+def _coefficient_lines(model: Model) -> list[str]:
+    values = [("(intercept)", model.intercept), *model.coefficients.items()]
+    return table([["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)])

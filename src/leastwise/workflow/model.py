@@ -1,0 +1,137 @@
+"""A model fitted to files: what ``lw.fit_file`` and ``lw.load`` return."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..core.arrays import Floats
+from ..core.moments import Moments
+from ..tables.errors import InputError, listed
+from ..tables.schema import Schema
+from ..tables.sources import PathLike
+from . import remarks
+from .equation import Equation
+from .fingerprint import Learned
+from .method import Method
+from .results import Results
+from .summary import Summary
+
+if TYPE_CHECKING:
+    from ..core.report_data import ReportData
+    from ..reporting.page import Report
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """The equation, the summary of the rows that it came from, and how well it did."""
+
+    equation: Equation
+    learned_summary: Summary
+    method: Method
+    results: Results
+    learned: tuple[Learned, ...]
+    report_data: "Callable[[], ReportData] | None" = field(default=None)
+
+    @property
+    def schema(self) -> Schema:
+        """The columns' roles."""
+        return self.equation.design.schema
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """Each term's coefficient, in the units of the file."""
+        return dict(zip(self.equation.design.names, self.equation.coef.tolist(), strict=True))
+
+    @property
+    def intercept(self) -> float:
+        """The equation's constant."""
+        return self.equation.intercept
+
+    @cached_property
+    def moments(self) -> Moments | None:
+        """The summary in the equation's terms; ``None`` if they are too many."""
+        return self.learned_summary.moments_of(self.equation.design)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done with the data."""
+        results = self.results
+        aside = listed(f"{name} ({why})" for name, why in results.set_aside.items())
+        return [
+            *([results.split_note] if results.split_note else []),
+            *remarks.skipped_note(results.rows),
+            *([f"Set aside: {aside}. --feature names the columns to use."] if aside else []),
+            *remarks.design_notes(self.equation.design),
+            *results.notes,
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What deserves a look before the model is trusted."""
+        return [
+            *self.results.warnings,
+            *(remarks.giveaway(self.equation, self.moments) if self.moments else []),
+            *remarks.design_warnings(self.equation.design),
+            *(c.message for c in self.results.checks.values() if c.status == "warning"),
+        ]
+
+    def predict(self, frame: Any) -> Floats:
+        """Predict each row of a pandas or Polars data frame, finding the features by name.
+
+        A row for which the model has no rule gets NaN, and a warning says why.
+        """
+        from .predicting import predict_frame
+
+        return predict_frame(self, frame, None)[0]
+
+    def predict_interval(self, frame: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The bounds within which each row's target falls with probability ``level``."""
+        from .predicting import predict_frame
+
+        _, lower, upper = predict_frame(self, frame, level)
+        return lower, upper
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, which holds no rows. It is written whole or not at all."""
+        from .model_file import save
+
+        save(self, path)
+
+    def report(self) -> "Report":
+        """The interactive page. It draws a sample of the rows, so only a fresh fit has one."""
+        from ..reporting.page import Report
+
+        if self.report_data is None:
+            raise InputError(
+                "There is no report for this model: it takes a fresh fit, of few enough terms "
+                "for an exact summary."
+            )
+        return Report(self.report_data())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``--json`` prints."""
+        results, design = self.results, self.equation.design
+        return {
+            "target": self.schema.target.label,
+            "coefficients": self.coefficients,
+            "intercept": self.intercept,
+            "rows": {**asdict(results.rows), "skipped": results.rows.skipped},
+            "train": asdict(results.train),
+            "test": asdict(results.test) if results.test else None,
+            "split": results.split,
+            "cv": asdict(results.cv) if results.cv else None,
+            "method": asdict(self.method),
+            "columns": {column.name: column.kind for column in self.schema.features},
+            "base_levels": {name: design.levels[name][key][0] for name, key in design.base.items()},
+            "set_aside": results.set_aside,
+            "diagnostics": {name: asdict(check) for name, check in results.checks.items()},
+            "files": [{"name": file.name, "rows": file.rows} for file in self.learned],
+            "notes": self.notes,
+            "warnings": self.warnings,
+        }
+
+    def __repr__(self) -> str:
+        from .layout import model_text
+
+        return model_text(self)

@@ -1,0 +1,124 @@
+"""``leastwise predict``: one row out for each row in."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import chain
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from ..core.arrays import Floats
+from ..core.threads import thread_count
+from ..tables.atomic import check_output, replacing
+from ..tables.formats import open_table
+from ..tables.frames import frame_table
+from ..tables.names import name_key, unique_names
+from ..tables.parser import Parser
+from ..tables.pipeline import map_ahead
+from ..tables.sources import PathLike, Paths, Source, open_sources
+from ..tables.table import Batch, Loader, ReadOptions, Table
+from ..tables.writers import check_format, write_table
+from .answers import Answerer, Answers, Caveats
+from .model import Model
+from .passes import Passes, Progress
+
+_ADDED = ["prediction", "lower", "upper"]
+
+
+def predict_frame(model: Model, frame: Any, level: float | None) -> list[Floats]:
+    """The predictions for a data frame, followed by their bounds if a ``level`` is given."""
+    answerer = Answerer(model, level)
+    table = frame_table(frame, [column.name for column in model.schema.features])
+    parser = Parser(table, model.schema.features, ReadOptions(na=model.schema.na))
+    answers = [answerer.answer(parser, batch) for batch in table.batches(table.names)]
+    for sentence in sum((answer.caveats for answer in answers), Caveats()).sentences():
+        warnings.warn(sentence, stacklevel=3)
+    return [
+        np.concatenate([np.empty(0), *(answer.columns[i] for answer in answers)])
+        for i in range(answerer.width)
+    ]
+
+
+def predict_files(
+    model: Model,
+    paths: Paths,
+    output: PathLike | BinaryIO,
+    options: ReadOptions,
+    level: float | None = None,
+    progress: Progress | None = None,
+) -> Caveats:
+    """Write the files' rows with their predictions, to a path or as CSV to a stream."""
+    answerer, options = Answerer(model, level), options.with_na(model.schema.na)
+    features, threads = model.schema.features, thread_count()
+    caveats = Caveats()
+
+    def table_of(source: Source) -> Table:
+        return open_table(source, options, [column.name for column in features])
+
+    def frames(sources: Sequence[Source]) -> Iterator[pl.DataFrame]:
+        nonlocal caveats
+        watch = Passes(sources, progress).watch("Predicting")
+        for source in sources:
+            table, advance = table_of(source) if source.position else first, watch(source)
+            parser = Parser(table, features, options)
+            caveats += Caveats(notes=tuple(table.notes))
+
+            def work(load: Loader, parser: Parser = parser) -> tuple[Batch, Answers]:
+                batch = load()
+                return batch, answerer.answer(parser, batch)
+
+            for batch, answers in map_ahead(work, table.loaders(table.names), threads):
+                caveats += answers.caveats
+                advance(len(batch.lines), batch.share)
+                yield layout.arrange(batch.cells, answers.columns)
+        if not caveats.rows:
+            yield layout.arrange(pl.DataFrame(), [np.empty(0)] * answerer.width)
+
+    with open_sources(paths) as sources:
+        name = os.fspath(output) if isinstance(output, str | os.PathLike) else ""
+        if name:
+            check_format(name)
+            check_output(name, [source.path for source in sources])
+        first = table_of(sources[0])
+        layout = _Layout(chain([first], map(table_of, sources[1:])), _ADDED[: answerer.width])
+        if (added := layout.names[-answerer.width :]) != _ADDED[: answerer.width]:
+            caveats += Caveats(notes=(f"A name was taken, so the new columns are {added}.",))
+        with (
+            replacing(output)
+            if isinstance(output, str | os.PathLike)
+            else nullcontext(output) as file
+        ):
+            write_table(file, name, layout.titles, frames(sources), threads)
+    return caveats
+
+
+class _Layout:
+    """The columns of the output: those of every input file, matched by name, then the new."""
+
+    def __init__(self, tables: Iterable[Table], added: list[str]) -> None:
+        titles: dict[str, str] = {}
+        self._types: dict[str, pl.DataType] = {}
+        for table in tables:
+            for key, title, dtype in zip(
+                _keys(table.names), table.titles, table.types, strict=True
+            ):
+                titles.setdefault(key, title)
+                if self._types.setdefault(key, dtype) != dtype:
+                    self._types[key] = pl.String()
+        self.names = unique_names([*titles.values(), *added])
+        self.titles = [*titles.values(), *self.names[len(titles) :]]
+
+    def arrange(self, cells: pl.DataFrame, added: list[Floats]) -> pl.DataFrame:
+        """One batch, in the output's columns."""
+        own = dict(zip(_keys(cells.columns), cells, strict=True))
+        absent = pl.repeat(None, len(added[0]), eager=True)
+        columns = [own.get(key, absent).cast(dtype) for key, dtype in self._types.items()]
+        columns += [pl.Series(values, nan_to_null=True) for values in added]
+        return pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    return unique_names([name_key(name) for name in names])

@@ -1,0 +1,110 @@
+"""Sentences on what the model did with the data, for those who read its output."""
+
+import numpy as np
+
+from ..core.moments import Moments
+from ..tables.dates import date_text
+from ..tables.design import Design
+from ..tables.errors import counted, listed, quoted
+from .counts import RowCounts
+from .equation import Equation
+from .scan import Tally
+
+_FEW_ROWS = 10
+_UNEXPLAINED = 1e-7  # of the target's variance: no more than rounding leaves
+
+
+def design_notes(design: Design) -> list[str]:
+    """Base levels, dates, filled gaps and constants."""
+    schema, spreads = design.schema, design.census.numbers
+    numbers = [column for column in schema.features if column.kind != "category"]
+    notes = []
+    if bases := [
+        design.level_name(*base) for base in design.base.items() if _varies(design, base[0])
+    ]:
+        notes.append(f"Each level is compared with the commonest: {listed(bases, 6)}.")
+    for column in numbers:
+        spread = spreads[column.name]
+        if column.kind == "date" and spread.low < spread.high:
+            notes.append(
+                f"{column.name} is a trend per day, counted from 1970-01-01 and seen from "
+                f"{date_text(spread.low)} to {date_text(spread.high)}."
+            )
+    if gaps := [f"{c.name} ({n:,})" for c in numbers if (n := spreads[c.name].missing)]:
+        notes.append(
+            f"Missing numbers take the training mean, plus a term marked (missing): "
+            f"{listed(gaps, 6)}. --missing drop skips such rows."
+        )
+    if blanks := [
+        f"{name} ({seen[''][1]:,})" for name, seen in design.levels.items() if "" in seen
+    ]:
+        notes.append(f"A missing category is a level of its own: {listed(blanks, 6)}.")
+    if constants := [c.name for c in schema.features if not _varies(design, c.name)]:
+        notes.append(f"Constant so far, and unused until an update varies: {listed(constants)}.")
+    if schema.target.log:
+        notes.append(
+            f"The equation gives {schema.target.label}. Scores and predictions are in the "
+            "original units, and a prediction is the typical (median) value."
+        )
+    return notes
+
+
+def _varies(design: Design, name: str) -> bool:
+    if name in design.levels:
+        return len(design.levels[name]) > 1
+    return design.census.numbers[name].low < design.census.numbers[name].high
+
+
+def design_warnings(design: Design) -> list[str]:
+    """Levels that rest on few rows, or that may be sums of the others."""
+    levels = [
+        (name, level, rows)
+        for name, seen in design.levels.items()
+        for level, (_, rows) in seen.items()
+    ]
+    warnings = []
+    if rare := [
+        f"{design.level_name(n, level)} ({rows})" for n, level, rows in levels if rows < _FEW_ROWS
+    ]:
+        warnings.append(
+            f"Levels with under {_FEW_ROWS} rows have unreliable coefficients: {listed(rare, 5)}."
+        )
+    if totals := [design.level_name(n, level) for n, level, _ in levels if level == "total"]:
+        warnings.append(f"If the rows with {listed(totals)} are sums of others, remove them.")
+    return warnings
+
+
+def giveaway(equation: Equation, moments: Moments) -> list[str]:
+    """Point out features from which the target can simply be worked out."""
+    scatter, names = moments.scatter, equation.design.names
+    if not names or scatter[-1, -1] <= 0 or moments.count < len(names) + 3:
+        return []
+    spread = np.sqrt(np.maximum(scatter.diagonal(), 0))
+    alone = np.abs(scatter[-1, :-1]) > np.sqrt(1 - _UNEXPLAINED) * spread[:-1] * spread[-1]
+    culprits = alone & (spread[:-1] > 0)
+    if not culprits.any():
+        error = moments.squared_error(equation.coef[None], equation.intercept)[0]
+        if error > _UNEXPLAINED * scatter[-1, -1]:
+            return []
+        culprits = np.abs(equation.coef) * spread[:-1] > 1e-3 * spread[-1]
+    return [
+        f"R² is 1: {equation.design.schema.target.name} can be worked out from "
+        f"{listed(quoted(names[i]) for i in np.flatnonzero(culprits))}. If that gives the target "
+        "away and would not be known when predicting, leave it out with --drop."
+    ]
+
+
+def skipped_note(counts: RowCounts) -> list[str]:
+    """Why rows were skipped."""
+    if not counts.skipped:
+        return []
+    reasons = ", ".join(f"{rows:,} with {why}" for why, rows in counts.reasons.items())
+    columns = listed(f"{name} {rows:,}" for name, rows in counts.missing.items())
+    return [
+        f"Skipped {counted(counts.skipped, 'row')}: {reasons}{f' ({columns})' * bool(columns)}."
+    ]
+
+
+def left_out_warnings(tally: Tally) -> list[str]:
+    """Lines that were not data."""
+    return tally.left_out.sentences("Left out {count} holding {what}", "line")

@@ -1,0 +1,127 @@
+"""``leastwise update``: adding rows to a saved model, without the old ones."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..core.diagnostics import diagnose
+from ..tables.atomic import check_output
+from ..tables.errors import InputError, counted
+from ..tables.sources import PathLike, Paths, open_sources
+from ..tables.table import ReadOptions
+from . import remarks
+from .evidence import checks_of, gather_evidence
+from .fingerprint import Learned
+from .holdout import unanswered_note
+from .method import MOST_EXACT_TERMS, Method
+from .model import Model
+from .model_file import load, save
+from .passes import Passes, Progress
+from .results import Results
+from .scan import Plan, Tally, Trial
+from .scores import Errors, Scores
+from .solving import solve_summary
+from .training import learned_files
+
+# The other checks need a sample of all the rows, and the old ones are gone.
+_CHECKS_FROM_SUMMARY = ("baseline", "overfitting", "collinearity")
+
+
+def update_file(
+    path: PathLike, paths: Paths, options: ReadOptions, progress: Progress | None = None
+) -> Model:
+    """Replace the model file by one that has learned these files too, or leave it as it was."""
+    load(path)  # before a lock file appears beside something that is no model
+    real = Path(path).resolve()
+    with open_sources(paths) as sources:
+        check_output(path, [source.path for source in sources])
+        # A second update waits here, and then starts from the first one's result.
+        with FileLock(real.with_name(f".{real.name}.lock")):
+            model = _updated(load(path), Passes(sources, progress), options)
+            save(model, path)
+    return model
+
+
+def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
+    schema = old.schema
+    if old.learned_summary.moments is None:
+        raise InputError(
+            "This model has too many terms to keep a summary of its rows, so it cannot be "
+            "updated. Fit it again on all the files."
+        )
+    plan = Plan(
+        schema,
+        options.with_na(schema.na),
+        most_terms=MOST_EXACT_TERMS,
+        sample=True,
+        trials=[Trial(old.equation)],
+        fingerprint=[1, *(file.rows for file in old.learned)],
+    )
+    tally = passes.run("Updating", plan)
+    _refuse_repeats(passes, plan, tally, old.learned)
+    if not tally.counts.used:
+        raise InputError(
+            " ".join(["There is no row to learn.", *remarks.skipped_note(tally.counts)])
+        )
+    summary = tally.summaries[0] + old.learned_summary
+    if summary.moments is None:
+        raise InputError(
+            f"The new levels take the model past {MOST_EXACT_TERMS:,} terms, the limit for a "
+            "summary. Fit again on all the files."
+        )
+    method = old.method
+    if method.solver == "sgd":
+        why = "stochastic descent would need the old rows"
+        method = Method("exact", why, method.penalty, method.alpha, method.tuned)
+    equation = solve_summary(schema, summary, method)
+    moments = summary.moments_of(equation.design)
+    assert moments is not None
+
+    train = Scores(moments.count, None, None, None, None, None)
+    notes = ["Training scores in the original units would need the old rows."] * schema.target.log
+    if not schema.target.log:
+        train = Errors.from_moments(equation, moments, math.nan).scores()
+    errors = tally.errors[0]
+    test = errors.scores() if errors.rows else None
+    checks = checks_of(
+        diagnose(gather_evidence(equation, moments, method, tally.sample(), train, test)),
+        equation.design,
+    )
+    results = Results(
+        old.results.rows + tally.counts,
+        train,
+        test,
+        "new",
+        f"The model was scored on {counted(tally.counts.used, 'new row')} before it learned them."
+        + unanswered_note(tally.counts.used - errors.rows),
+        set_aside=old.results.set_aside,
+        checks={name: checks[name] for name in _CHECKS_FROM_SUMMARY},
+        notes=(*tally.notes, *notes),
+        warnings=tuple(remarks.left_out_warnings(tally)),
+    )
+    return Model(equation, summary, method, results, old.learned + learned_files(passes, tally))
+
+
+def _refuse_repeats(passes: Passes, plan: Plan, tally: Tally, learned: Sequence[Learned]) -> None:
+    prints, new = tally.fingerprints, learned_files(passes, tally)
+    first_rows = [fingerprint.starts[1] for fingerprint in prints.values()]
+    if len(set(first_rows)) < len(first_rows):  # one new file may be the start of another
+        lengths = [file.rows for file in (*learned, *new)]
+        again = Plan(plan.schema, plan.options, fingerprint=lengths)
+        prints = passes.run("Comparing the files", again).fingerprints
+    for own, (position, fingerprint) in zip(new, sorted(prints.items()), strict=True):
+        name = passes.sources[position].name
+        for file in (*learned, *new):
+            if file is own or not file.begins(fingerprint):
+                continue
+            origin = "which is given too" if file not in learned else "which was already learned"
+            if file.rows == fingerprint.rows:
+                problem = f"{name} has the same rows as {file.name}, {origin}."
+            else:
+                problem = (
+                    f"{name} begins with the {counted(file.rows, 'row')} of {file.name}, {origin}. "
+                    "Give only the new rows, or fit again on the longer file."
+                )
+            raise InputError(f"{problem} No row may count twice, so the model is unchanged.")
