@@ -1,0 +1,1 @@
+"""Time leastwise beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,17 @@
+"""Names for the kinds of array that pass through the core."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+def is_sparse(X: object) -> bool:
+    """Whether X is a SciPy sparse matrix, without paying to import SciPy."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))

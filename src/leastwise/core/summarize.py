@@ -1,0 +1,144 @@
+"""Read rows once into a summary, by the quickest way that is accurate enough for them."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.core import portable
+from leastwise.core.arrays import Array, Floats, is_sparse
+from leastwise.core.checks import count_weighted_rows, require_finite
+from leastwise.core.columns import Columns
+from leastwise.core.factor import is_well_conditioned
+from leastwise.core.jit import can_skip_numba
+from leastwise.core.least_squares import solve
+from leastwise.core.moments import Moments, check_width
+from leastwise.core.predict import residual_squares
+from leastwise.core.sums import Sums, exact_shift
+
+SAMPLE_ROWS = 31
+_SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
+_NEAR_PERFECT = 1e-6  # of a target's variance left unexplained
+_DENSIFIED_VALUES = 1 << 22
+
+
+def summarize(
+    X: Any, y: ArrayLike, weights: ArrayLike | None = None, *, n_jobs: int | None = None
+) -> Moments:
+    """Summarise X (a 2-D array, `Columns` or a sparse matrix) and y, of shape (n,) or (n, k)."""
+    y = np.asarray(y)
+    y = y[:, None] if y.ndim == 1 else y
+    n, p = X.shape
+    check_width(p)
+    count = n
+    if weights is not None:
+        weights = np.require(weights, np.float64, "CA")
+        count = count_weighted_rows(weights)
+    if len(y) != n or (weights is not None and weights.shape != (n,)):
+        raise ValueError(f"X has {n} rows, so y and the weights need a value for each.")
+
+    with np.errstate(all="ignore"):  # bad values spread to the result, and are named below
+        if not count:
+            moments = Moments.empty(p, y.shape[1])
+        elif is_sparse(X):
+            moments = _from_sparse(X.tocsr(), y, weights, count, n_jobs)
+        else:
+            moments = _from_dense(Columns.of(X), y, weights, count, n_jobs)
+    if not count or not np.isfinite(moments.squares()).all():
+        require_finite(X, "X")
+        require_finite(y, "y")
+        moments.require_in_range(getattr(X, "names", None))
+    return moments
+
+
+def vouch_for(sums: Sums, moments: Moments, measure: Callable[[Floats], Floats]) -> Moments | None:
+    """A summary from float64 sums, if its rounding errors cannot matter; otherwise None.
+
+    The errors are small beside each column's spread, so they are small in every direction if the
+    features are well conditioned, and stay so however the summary is merged. A near-perfect fit
+    would still lose its residual in them. For that, `measure(coef)` goes back to the rows for the
+    centred sum of squared residuals, and the targets' sums are set to agree with it.
+    """
+    p, spread = moments.n_features, moments.scatter.diagonal()
+    shifted_well = (sums.squares <= 16 * spread).all()
+    in_range = ((moments.squares() > 1e-290) | (moments.magnitude == 0)).all()
+    if not (
+        shifted_well and in_range and np.isfinite(spread).all() and is_well_conditioned(moments)
+    ):
+        return None
+    coef = solve(moments).coef
+    unexplained = spread[p:] - np.einsum("kp,kp->k", coef, moments.scatter[p:, :p])
+    if (unexplained < _NEAR_PERFECT * spread[p:]).any():
+        targets = np.arange(p, len(spread))
+        excess = moments.residual_scatter(moments.contrast(coef)) - measure(coef)
+        moments.exact_scatter[targets, targets] = moments.exact_scatter[targets, targets] - excess
+    return moments
+
+
+def _from_dense(
+    X: Columns, y: Array, weights: Floats | None, count: int, n_jobs: int | None
+) -> Moments:
+    rows = X.beside(y)
+    n, m = rows.shape
+    spaced = slice(0, count, -(-count // SAMPLE_ROWS))
+    sample = rows[spaced if weights is None or count == n else np.flatnonzero(weights != 0)[spaced]]
+    values = sample.to_array()
+    finish = functools.partial(
+        Sums.centre, count=count, n_targets=y.shape[1], resolution=rows.resolution()
+    )
+
+    if n * m * m > _SMALL_BATCH and count > 2 * m:
+        # A median is near the mean despite outliers, and turns a constant column into exact zeros.
+        sums = _sum(rows, weights, np.sort(values, axis=0)[len(values) // 2], False, n_jobs)
+        moments = finish(sums)
+        if not np.isfinite(sums.squares).all():
+            require_finite(X, "X")
+        trusted = vouch_for(
+            sums, moments, lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs)
+        )
+        if trusted:
+            return trusted
+
+    shift = exact_shift(values.min(axis=0), values.max(axis=0))
+    sums = _sum(rows, weights, shift, True, n_jobs)
+    rounded = (sums.peaks >= np.abs(shift) / 2) & (shift != 0)
+    if rounded.any():
+        sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
+    return finish(sums)
+
+
+def _sum(
+    rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
+) -> Sums:
+    if can_skip_numba(portable.seconds(*rows.shape, precise)):
+        return portable.sum_products(rows, weights, shift, precise)
+    from leastwise.core.products import sum_products
+
+    return sum_products(rows, weights, shift, precise, n_jobs)
+
+
+def _from_sparse(
+    X: Any, y: Array, weights: Floats | None, count: int, n_jobs: int | None
+) -> Moments:
+    from leastwise.core import sparse_products
+
+    n, p = X.shape
+    if sparse_products.is_quicker(X):
+        sums = sparse_products.sum_products(X, y, weights, n_jobs)
+        resolution = Columns([np.empty((0, p), X.dtype), y[:0]]).resolution()
+        return sums.centre(count, y.shape[1], resolution)
+    if not np.isfinite(X.data).all() or not np.isfinite(y).all():
+        require_finite(X, "X")  # now, while the rows still have their own numbers
+        require_finite(y, "y")
+    step = max(_DENSIFIED_VALUES // max(p, 1), 4 * p)
+    runs = (slice(start, start + step) for start in range(0, n, step))
+    parts = (
+        summarize(
+            X[run].toarray(), y[run], None if weights is None else weights[run], n_jobs=n_jobs
+        )
+        for run in runs
+    )
+    return functools.reduce(operator.add, parts)

@@ -1,0 +1,55 @@
+"""Choose a method for problems where a columns × columns summary is too slow or too large."""
+
+from typing import Any
+
+from leastwise.core.arrays import Array, Floats, is_sparse
+from leastwise.core.columns import Columns
+from leastwise.core.least_squares import Solution
+from leastwise.core.moments import MAX_COLUMNS
+from leastwise.core.threads import blas_threads, thread_count
+
+_ALWAYS_SUMMARY = 64
+SPARSE_SUMMARY_COLUMNS = 1000
+_DENSIFIED_VALUES = 2_000_000
+_STEPS = 20_000
+
+
+def solve_wide(
+    X: Any,
+    y: Array,
+    weights: Floats | None,
+    alphas: Floats,
+    fit_intercept: bool,
+    positive: bool,
+    n_jobs: int | None,
+) -> tuple[Solution | None, str | None]:
+    """The solution, or None where a summary is the better way; and how it falls short, if so."""
+    n, p = X.shape
+    if p <= (SPARSE_SUMMARY_COLUMNS if is_sparse(X) else _ALWAYS_SUMMARY):
+        return None, None
+    if is_sparse(X) and n <= p and n * p <= _DENSIFIED_VALUES:
+        X = Columns([X.toarray()])
+    if not is_sparse(X):
+        if n <= p and not positive:
+            from leastwise.core.row_space import solve_in_row_space
+
+            with blas_threads(thread_count(n_jobs)):
+                return solve_in_row_space(X, y, weights, alphas, fit_intercept), None
+        if p <= (SPARSE_SUMMARY_COLUMNS if n <= p else MAX_COLUMNS):
+            return None, None
+        X = X.to_array()
+
+    from leastwise.core.iterative import CentredRows, solve_iteratively
+
+    rows = CentredRows(X, weights, fit_intercept, n_jobs)
+    # While a summary is possible, step for no longer than factoring one would take.
+    steps = _STEPS if p > MAX_COLUMNS else min(_STEPS, 100 + p**3 // (20 * (rows.X.nnz + 10 * p)))
+    solution, gradient = solve_iteratively(rows, y, alphas, fit_intercept, positive, steps)
+    if not gradient:
+        return solution, None
+    if p <= MAX_COLUMNS:
+        return None, None
+    return solution, (
+        f"After {steps:,} steps the gradient is still {gradient:.1e} of its first size: the columns "
+        "are nearly collinear. A ridge penalty, or a larger one, makes the problem well posed."
+    )

@@ -1,0 +1,102 @@
+"""Models to measure others against: the mean, and a line drawn by hand."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.core.arrays import Floats
+from leastwise.core.checks import require_finite
+from leastwise.core.inputs import as_matrix, real_array
+from leastwise.core.metrics import sum_errors
+from leastwise.estimators.base import LinearModel
+from leastwise.estimators.validation import (
+    is_fitted,
+    read_features,
+    read_rows,
+    remember_columns,
+)
+
+
+class _Baseline(LinearModel):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class MeanRegressor(_Baseline):
+    """Predict the weighted mean of the training targets, whatever the features.
+
+    The mean is in `intercept_`, and `coef_` is all zeros.
+
+    >>> MeanRegressor().fit([[1], [2]], [10, 20]).predict([[99]])
+    array([15.])
+    """
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        rows = read_rows(self, X, y, sample_weight)
+        require_finite(rows.X, "X")
+        require_finite(rows.y, "y")
+        targets = as_matrix(rows.y)
+        mean = sum_errors(targets, targets, rows.weights).actual_mean
+        self.intercept_ = mean[0] if rows.y.ndim == 1 else mean
+        self.coef_ = np.zeros((*rows.y.shape[1:], rows.X.shape[1]))
+        remember_columns(self, rows.X.shape[1], rows.names)
+        return self
+
+
+class FixedRegressor(_Baseline):
+    """A line that you choose. It learns nothing, and predicts with or without a call to `fit`.
+
+    Parameters
+    ----------
+    coef : One number for every column, (features,), or (targets, features).
+    intercept : One number, or (targets,).
+
+    >>> FixedRegressor(coef=2, intercept=1).predict([[3]])
+    array([7.])
+    """
+
+    def __init__(self, coef: ArrayLike = 0.0, intercept: ArrayLike = 0.0) -> None:
+        self.coef = coef
+        self.intercept = intercept
+
+    def fit(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Check the data, and note its columns."""
+        if y is None:
+            (table, names), targets = read_features(X), np.empty(0)
+        else:
+            table, targets, _, names = read_rows(self, X, y, sample_weight)
+        require_finite(table, "X")
+        require_finite(targets, "y")
+        self.coef_, self.intercept_ = self._line(table.shape[1], targets.shape[1:])
+        remember_columns(self, table.shape[1], names)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        if is_fitted(self):
+            return super().predict(X)
+        table, _ = read_features(X)
+        return self._predict(table, *self._line(table.shape[1], ()))
+
+    def _line(self, n_features: int, targets: tuple[int, ...]) -> tuple[Floats, Any]:
+        coef, intercept = real_array(self.coef, "coef"), real_array(self.intercept, "intercept")
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise ValueError("coef and intercept must be finite.")
+        if coef.ndim > 2 or (coef.ndim and coef.shape[-1] != n_features):
+            raise ValueError(f"coef has shape {coef.shape}, but X has {n_features} features.")
+        targets = coef.shape[:-1] or targets or intercept.shape[: intercept.size > 1]
+        if intercept.size != 1 and intercept.shape != targets:
+            raise ValueError(f"intercept has shape {intercept.shape}: give one for each target.")
+        full = np.full((*targets, n_features), coef, dtype=np.float64)
+        return full, np.full(targets, intercept.squeeze(), dtype=np.float64)[()]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.target_tags.required = False
+        return tags

@@ -1,0 +1,169 @@
+"""Read what callers pass as X and y: quickly for arrays and frames, by scikit-learn for the rest.
+
+Values are not scanned here. NaN and infinity spread to a kernel's result, and are located then.
+"""
+
+import numbers
+import sys
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_array, validate_data
+
+from leastwise.core.arrays import Array, Floats
+from leastwise.core.columns import Columns
+from leastwise.core.inputs import read_targets, read_weights, real_array, require_same_rows
+
+_SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
+
+
+class Rows(NamedTuple):
+    X: Any
+    """`Columns`, or a CSR matrix."""
+    y: Array
+    """(rows,) or (rows, targets), as the caller gave it."""
+    weights: Floats | None
+    names: list[str] | None
+
+
+def read_rows(
+    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, *, first: bool = True
+) -> Rows:
+    """Read rows to learn from, leaving the estimator as it is. Call `remember_columns` once the
+    work has succeeded. Unless these are the `first` rows, they must match the earlier ones."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    table, names = read_features(X) if first else read_known_features(estimator, X)
+    targets = read_targets(y)
+    require_same_rows(X=table.shape[0], y=len(targets))
+    weights = read_weights(sample_weight, len(targets), allow_all_zero=not first)
+    return Rows(table, targets, weights, names)
+
+
+def read_features(X: Any) -> tuple[Any, list[str] | None]:
+    """X as `Columns` or a CSR matrix, without a copy where possible, and its column names."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return Columns([X]), None
+    names = column_names(X)
+    parts = _frame_parts(X)
+    if parts is None:
+        if isinstance(X, np.ma.MaskedArray) or getattr(X, "dtype", np.dtype(float)).kind in "mM":
+            X = real_array(X, "X")
+        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        if not isinstance(X, np.ndarray):
+            return X, names
+        parts = [real_array(X, "X")]
+    return Columns(parts, names), names
+
+
+def read_known_features(estimator: Any, X: Any) -> tuple[Any, list[str] | None]:
+    """As `read_features`, for a fitted estimator, whose columns X must have."""
+    require_fitted(estimator)
+    known = getattr(estimator, "feature_names_in_", None)
+    known_names = None if known is None else known.tolist()
+    if (known is not None or type(X) is not np.ndarray) and column_names(X) != known_names:
+        # It raises or warns in scikit-learn's words.
+        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    table, _ = read_features(X)
+    if table.shape[1] != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+    return table, known_names
+
+
+def remember_columns(estimator: Any, n_features: int, names: list[str] | None) -> None:
+    estimator.n_features_in_ = n_features
+    if names is None:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+
+
+def is_fitted(estimator: Any) -> bool:
+    return hasattr(estimator, "n_features_in_")
+
+
+def require_fitted(estimator: Any) -> None:
+    if not is_fitted(estimator):
+        raise NotFittedError(
+            f"This {type(estimator).__name__} instance is not fitted yet. Call 'fit' first."
+        )
+
+
+def feature_names(estimator: Any) -> list[str]:
+    """The names that the estimator was fitted with, or x0, x1, ..."""
+    if hasattr(estimator, "feature_names_in_"):
+        return list(estimator.feature_names_in_)
+    return [f"x{j}" for j in range(estimator.n_features_in_)]
+
+
+def column_names(X: Any) -> list[str] | None:
+    columns = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    if columns is None:
+        return None
+    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)
+    textual = {isinstance(name, str) for name in names}
+    if len(textual) > 1:
+        raise TypeError(
+            "Some of X's column names are strings and some are not. "
+            "Convert them all, for example with X.columns = X.columns.astype(str)."
+        )
+    if textual == {True} and len(set(names)) < len(names):
+        twice = sorted({name for name in names if names.count(name) > 1})
+        raise ValueError(f"X has more than one column named {twice}. Give each its own name.")
+    return names if textual == {True} else None
+
+
+def _frame_parts(X: Any) -> list[Array] | None:
+    """The arrays that hold a pandas or Polars frame. None for anything else, or an empty one."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(X, pandas.DataFrame) and X.size:
+        dtypes = set(X.dtypes.tolist())
+        if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
+            return None
+        if (
+            len(dtypes) == 1
+            and isinstance(dtype := dtypes.pop(), np.dtype)
+            and dtype.kind in "fiub"
+        ):
+            # Columns of one dtype are usually one block, which comes out with no copy.
+            if X.size < _SMALL_FRAME or np.may_share_memory(X.iloc[:2].to_numpy(), X.iloc[:2, 0]):
+                return [X.to_numpy()]
+        return [real_array(column, f"Column {name!r} of X") for name, column in X.items()]
+    if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
+        return [real_array(c.to_numpy(), f"Column {c.name!r} of X") for c in X.get_columns()]
+    return None
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if not any(value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_number(
+    name: str, value: Any, low: float = 0.0, high: float = np.inf, *, whole: bool = False
+) -> None:
+    """Require a finite number from `low` to `high`, both included."""
+    kind = numbers.Integral if whole else numbers.Real
+    if not (isinstance(value, kind) and low <= float(value) <= high and abs(float(value)) < np.inf):
+        limits = f"from {low:g} to {high:g}" if high < np.inf else f"of at least {low:g}"
+        noun = "an integer" if whole else "a finite number"
+        raise ValueError(f"{name} must be {noun} {limits}, not {value!r}.")
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and not (isinstance(n_jobs, numbers.Integral) and n_jobs != 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")

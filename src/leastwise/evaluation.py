@@ -1,0 +1,82 @@
+"""Score a model beside the simplest rival: always guessing the mean."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.core.metrics import Errors, against_the_mean
+from leastwise.metrics import compare
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The metrics of one set of predictions, averaged over the targets."""
+
+    mae: float
+    mse: float
+    rmse: float
+    r2: float
+    half_sum_of_squares: float
+    cost: float
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Scores):
+    """A model's scores, with those of the mean in `baseline`."""
+
+    baseline: Scores
+
+    @property
+    def baseline_rmse(self) -> float:
+        return self.baseline.rmse
+
+    @property
+    def improvement(self) -> float:
+        """How many times the model's RMSE goes into the baseline's."""
+        if self.rmse == 0:
+            return math.inf if self.baseline.rmse else 1.0
+        return self.baseline.rmse / self.rmse
+
+    @property
+    def verdict(self) -> str:
+        return against_the_mean(self.rmse, self.baseline.rmse)
+
+    def __repr__(self) -> str:
+        labels = {"mae": "MAE", "mse": "MSE", "rmse": "RMSE", "r2": "R²"}
+        labels |= {"half_sum_of_squares": "SSE / 2", "cost": "MSE / 2"}
+        rows = [
+            f"{label:8}{getattr(self, name):>14.6g}{getattr(self.baseline, name):>14.6g}"
+            for name, label in labels.items()
+        ]
+        return "\n".join([f"{'model':>22}{'the mean':>14}", *rows, self.verdict])
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    baseline: ArrayLike | None = None,
+) -> Evaluation:
+    """Score any fitted model that has `predict`, beside guessing the mean of `y`.
+
+    For held-out rows, pass the training mean as `baseline`: it is the guess that could really
+    have been made.
+    """
+    predicted = model.predict(X)
+    errors = compare(y, predicted, sample_weight)
+    guess = errors.actual_mean if baseline is None else np.asarray(baseline, dtype=np.float64)
+    rival = compare(y, np.broadcast_to(guess, (len(predicted), len(errors.mae))), sample_weight)
+    return Evaluation(*_scores(errors), baseline=Scores(*_scores(rival)))
+
+
+def _scores(errors: Errors) -> tuple[float, float, float, float, float, float]:
+    mse = float(errors.mse.mean())
+    mae, rmse, r2 = (float(score.mean()) for score in (errors.mae, errors.rmse, errors.r2()))
+    return mae, mse, rmse, r2, mse * errors.weight / 2, mse / 2

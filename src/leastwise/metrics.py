@@ -1,0 +1,134 @@
+"""How far predictions are from the truth, with scikit-learn's signatures.
+
+`y_true` and `y_pred` have shape (rows,) or (rows, targets), and are compared in float64.
+`multioutput` says what to do with several targets: "uniform_average" their scores, return the
+"raw_values", or average them with an array of weights.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.core.arrays import Floats
+from leastwise.core.inputs import as_matrix, read_targets, read_weights, require_same_rows
+from leastwise.core.metrics import Errors, sum_errors
+
+__all__ = [
+    "cost",
+    "half_sum_of_squares",
+    "mean_absolute_error",
+    "mean_squared_error",
+    "r2_score",
+    "root_mean_squared_error",
+]
+
+
+def mean_absolute_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> Any:
+    """MAE: the mean size of the errors, in the target's units.
+
+    >>> mean_absolute_error([1, 2, 3], [1, 2, 6])
+    1.0
+    """
+    return _average(compare(y_true, y_pred, sample_weight).mae, multioutput)
+
+
+def mean_squared_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> Any:
+    """MSE: the mean of the squared errors, which least squares minimises."""
+    return _average(compare(y_true, y_pred, sample_weight).mse, multioutput)
+
+
+def root_mean_squared_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> Any:
+    """RMSE: the square root of the MSE, in the target's units."""
+    return _average(compare(y_true, y_pred, sample_weight).rmse, multioutput)
+
+
+def half_sum_of_squares(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> Any:
+    """SSE / 2, whose gradient is the delta rule's step."""
+    errors = compare(y_true, y_pred, sample_weight)
+    return _average(errors.mse * errors.weight / 2, multioutput)
+
+
+def cost(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> Any:
+    """MSE / 2, whose gradient is batch gradient descent's step."""
+    return _average(compare(y_true, y_pred, sample_weight).mse / 2, multioutput)
+
+
+def r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    multioutput: str | ArrayLike = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """R²: the share of the mean's squared error that the predictions remove.
+
+    It is 1 for perfect predictions, 0 for the mean, and negative for worse. A constant target
+    scores 1 if predicted perfectly and otherwise 0, or NaN and -inf with `force_finite=False`.
+    `multioutput` may also be "variance_weighted".
+    """
+    errors = compare(y_true, y_pred, sample_weight)
+    if errors.count < 2:
+        warnings.warn("R² is not well-defined with less than two samples.", stacklevel=2)
+        return float("nan")
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        spread = errors.spread * (errors.unit / np.max(errors.unit)) ** 2
+        multioutput = spread if spread.any() else "uniform_average"
+    return _average(errors.r2(force_finite), multioutput)
+
+
+def compare(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> Errors:
+    """Check the inputs, and take the sums from which every metric follows."""
+    actual = as_matrix(read_targets(y_true, "y_true"))
+    predicted = as_matrix(read_targets(y_pred, "y_pred"))
+    require_same_rows(y_true=len(actual), y_pred=len(predicted))
+    if actual.shape != predicted.shape:
+        raise ValueError(f"y_true has {actual.shape[1]} targets, and y_pred {predicted.shape[1]}.")
+    return sum_errors(actual, predicted, read_weights(sample_weight, len(actual)))
+
+
+def _average(scores: Floats, multioutput: str | ArrayLike | None) -> Any:
+    if multioutput is None or isinstance(multioutput, str):
+        if multioutput == "raw_values":
+            return scores
+        if multioutput in (None, "uniform_average"):
+            return sum(scores.tolist()) / len(scores)
+        raise ValueError(
+            f"multioutput must be 'uniform_average', 'raw_values' or weights, not {multioutput!r}."
+        )
+    weights = np.asarray(multioutput, dtype=np.float64)
+    if weights.shape != scores.shape or not (weights >= 0).all() or not 0 < weights.sum() < np.inf:
+        raise ValueError(f"multioutput needs a weight, zero or more, for {len(scores)} targets.")
+    return float(np.average(scores, weights=weights))
