@@ -5,9 +5,9 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 
 import chardet
-import numpy as np
 
 from .errors import InputError, quoted
 from .sources import Source
@@ -16,16 +16,11 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
-def count_byte(block: bytes, byte: bytes) -> int:
-    """``block.count(byte)``, several times faster and without holding the GIL."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
-
-
 def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[tuple[bytes, float]]:
     """The file's text in pieces, each with the share of the file that it took."""
     decoder = _decoder(encoding) if encoding else None
-    line, held = 1, b""
-    for raw, share in _raw_blocks(source, size):
+    held = b""
+    for position, (raw, share) in enumerate(_raw_blocks(source, size)):
         # Plain ASCII says nothing of the encoding, so the first block that is not decides.
         if decoder is None and (not raw.isascii() or b"\0" in raw[:4]):
             found = chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)
@@ -35,7 +30,8 @@ def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[tup
         try:
             block = decoder.decode(raw, not raw).encode() if decoder else raw
         except UnicodeError as error:
-            line += raw.count(b"\n", 0, getattr(error, "start", 0))
+            before = (b.count(b"\n") for b, _ in islice(_raw_blocks(source, size), position))
+            line = 1 + sum(before) + raw.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
                 f"{source.name}, line {line}: this is not {encoding} text. "
                 "Name the file's encoding with --encoding."
@@ -44,8 +40,7 @@ def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[tup
             block = held + block
             held = b"\r" if raw and block.endswith(b"\r") else b""  # its \n may follow
             block = _LONE_RETURN.sub(b"\n", block.removesuffix(held))
-        yield (block.removeprefix(codecs.BOM_UTF8) if line == 1 else block), share
-        line += count_byte(block, b"\n")
+        yield (block if position else block.removeprefix(codecs.BOM_UTF8)), share
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -14,11 +14,11 @@ import numpy as np
 import polars as pl
 
 from . import limits
-from .decoding import count_byte, read_blocks
+from .decoding import read_blocks
 from .errors import InputError, counted, quoted
 from .header import HEAD_ROWS, find_header
 from .names import name_key
-from .records import Dialect
+from .records import Dialect, count_byte
 from .sources import Source
 from .table import Batch, Loader, ReadOptions, Table
 
@@ -29,7 +29,7 @@ _NO_SEPARATOR = "\x1f"
 
 
 class DelimitedTable(Table):
-    """A text file. Every cell is read as text; what it means is decided later."""
+    """A text file. Cells are read as text, and what they mean is decided later."""
 
     line_word = "line"
 
@@ -100,35 +100,27 @@ class DelimitedTable(Table):
                 if pending.find(b"\n") > limits.LINE_BYTES:
                     raise self._too_long(line)
                 whole, pending = pending[:end], pending[end:]
-                yield partial(self._split, whole, line, pending_share)
-                line, pending_share = line + count_byte(whole, b"\n"), 0.0
+                line_count = count_byte(whole, b"\n")
+                yield partial(self._split, whole, line, line_count, pending_share)
+                line, pending_share = line + line_count, 0.0
             elif len(pending) > limits.LINE_BYTES:
                 raise self._bad_quote(pending, line) if b"\n" in pending else self._too_long(line)
         if pending and line > self._lines_above:
-            yield partial(self._split, pending + b"\n", line, pending_share)
+            yield partial(
+                self._split, pending + b"\n", line, pending.count(b"\n") + 1, pending_share
+            )
 
-    def _split(self, block: bytes, first_line: int, share: float) -> Batch:
+    def _split(self, block: bytes, first_line: int, line_count: int, share: float) -> Batch:
         dialect = self._dialect
         block = dialect.squeeze(block)
         separator = dialect.separator.encode()
-        try:
-            cells = pl.read_csv(
-                # Polars takes the width from the first line, whatever the schema says.
-                separator.join([b"-"] * self._fields) + b"\n" + block,
-                has_header=False,
-                schema={str(i): pl.String for i in range(self._fields)},
-                separator=dialect.separator,
-                quote_char=dialect.quote,
-                truncate_ragged_lines=True,
-            ).slice(1)
-        except pl.exceptions.ComputeError:
-            raise self._bad_quote(block, first_line) from None
+        cells = self._read(block, first_line)
         # Polars pads short lines and cuts long ones. These three counts prove that there was
         # none of either; otherwise each line is looked at.
         is_regular = (
             cells.to_series(-1).null_count() == 0
             and count_byte(block, separator) == (self._fields - 1) * cells.height
-            and count_byte(block, b"\n") == cells.height
+            and line_count == cells.height
         )
         cells = pl.DataFrame(dict(zip(self.names, cells, strict=False)))
         if is_regular:
@@ -149,6 +141,27 @@ class DelimitedTable(Table):
             else:
                 self._check_length(row, int(lines[index]))
         return Batch(cells.filter(keep), lines[keep], share, remarks)
+
+    def _read(self, block: bytes, first_line: int) -> pl.DataFrame:
+        plain = self._plain
+        types = [pl.Float64 if name in plain else pl.String for name in self.names]
+        types += [pl.String] * (self._fields - len(types))
+        # Polars takes the width from the first line, whatever the schema says.
+        ruler = self._dialect.separator.join("0" * self._fields).encode()
+        try:
+            return pl.read_csv(
+                b"\n".join([ruler, block]),
+                has_header=False,
+                schema={str(position): dtype for position, dtype in enumerate(types)},
+                separator=self._dialect.separator,
+                quote_char=self._dialect.quote,
+                truncate_ragged_lines=True,
+            ).slice(1)
+        except pl.exceptions.ComputeError:
+            if not plain:
+                raise self._bad_quote(block, first_line) from None
+        self.expect_plain_numbers([])  # they are not, and the parser says what they are
+        return self._read(block, first_line)
 
     def _check_length(self, row: list[str], line: int) -> None:
         """Separators at the end may come and go, as long as no cell can have moved."""
@@ -187,7 +200,7 @@ class DelimitedTable(Table):
 
 def _find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str]) -> Dialect:
     filled = [line for line in lines if line.strip()]
-    sample = "".join(filled)
+    sample = "".join(filled).replace("\0", "")
     sample = sample[: sample.find("\n", _SNIFFED_CHARACTERS, 8 * _SNIFFED_CHARACTERS) + 1 or None]
     sample = sample[: 8 * _SNIFFED_CHARACTERS]
     if separator is None:

@@ -12,15 +12,23 @@ from .table import FrameTable
 _NAME = "the data frame"
 
 
-def frame_table(frame: Any, wanted: Sequence[str]) -> FrameTable:
-    """The wanted columns of a Polars or pandas frame, or of a dict of columns."""
+def frame_names(frame: Any) -> list[str]:
+    """The names of the columns of a Polars or pandas frame, or of a dict of columns."""
     if not isinstance(frame, dict) and not hasattr(frame, "columns"):
         raise InputError(
             "This model finds its features by name, so it needs a data frame or a dict of "
             f"columns, not {type(frame).__name__}."
         )
-    titles = list(frame if isinstance(frame, dict) else frame.columns)
-    names = unique_names([str(title) for title in titles])
+    return unique_names([str(title) for title in _titles(frame)])
+
+
+def _titles(frame: Any) -> list[Any]:
+    return list(frame if isinstance(frame, dict) else frame.columns)
+
+
+def frame_table(frame: Any, wanted: Sequence[str]) -> FrameTable:
+    """The wanted columns of a frame."""
+    titles, names = _titles(frame), frame_names(frame)
     found = find_columns(wanted, names, "The data frame")
     columns = {name: _series(frame[titles[names.index(name)]]) for name in found}
     return FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)

@@ -37,6 +37,9 @@ class Labels:
     codes: NDArray[np.intp]
     spellings: list[str]
 
+    def __getitem__(self, which: slice | NDArray[np.intp]) -> "Labels":
+        return Labels(self.codes[which], self.spellings)
+
     @classmethod
     def parse(cls, cells: pl.Series, na: tuple[str, ...]) -> "Labels":
         """Read cells of any type."""

@@ -33,11 +33,13 @@ def find_notations(
         unsure = {}
         for name in unknown:
             found[name], unsure[name] = _evidence(cells[name], columns[name])
+        if not position:
+            shown = {found[name] for name in unknown if not _is_foreign(table, cells[name])}
         for name in [name for name in unknown if found[name] is None]:
             column, cell = columns[name], unsure[name]
             if cell is not None and not position:
                 found[name] = _evidence(batch.cells[name], column)[0]
-            found[name] = found[name] or _neighbours(column, found)
+            found[name] = found[name] or _agreed(column, shown)
             if cell is not None and not found[name]:
                 found[name] = _customary(table, cell, column) or column.notation
                 doubts.setdefault(name, _doubt(table, batch, name, cell, column))
@@ -65,11 +67,16 @@ def _evidence(cells: pl.Series, column: Column) -> tuple[Notation | None, str | 
     return order_evidence(cells) if column.kind == "date" else decimal_evidence(cells)
 
 
-def _neighbours(column: Column, found: Mapping[str, Notation | None]) -> Notation | None:
+def _is_foreign(table: Table, cells: pl.Series) -> bool:
+    """Dollars keep their own marks in a file of semicolons, so they prove nothing of the rest."""
+    return table.separator == ";" and cells.str.contains(r"[$£]").any()
+
+
+def _agreed(column: Column, shown: set[Notation | None]) -> Notation | None:
     """What the file's other columns show, if they agree."""
     choices = {"day-first", "month-first"} if column.kind == "date" else {".", ","}
-    shown = {notation for notation in found.values() if notation in choices}
-    return shown.pop() if len(shown) == 1 else None
+    relevant = [notation for notation in shown if notation in choices]
+    return relevant[0] if len(relevant) == 1 else None
 
 
 def _customary(table: Table, cell: str, column: Column) -> Notation | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ from .notation import find_notations, notation_of
 from .numbers import looks_like_number, parse_formatted, parse_plain
 from .rows import Rows
 from .schema import Column, Notation
-from .table import Batch, Decimal, ReadOptions, Table
+from .table import Batch, Decimal, Loader, ReadOptions, Table
 
 # The square of a larger number, summed over the rows, would overflow.
 _LARGEST = 1e140
@@ -61,6 +61,18 @@ class Parser:
         for code in options.na:
             with contextlib.suppress(ValueError):
                 self._na_numbers.append(float(code.replace(",", ".")))
+
+    def loaders(self, groups: range | None = None) -> Iterator[Loader]:
+        """The batches, for a caller that has no use for the cells' original text."""
+        self.table.expect_plain_numbers(
+            [
+                name
+                for name, notation in self.notations.items()
+                if self.columns[name].kind == "number"
+                and (notation == "." or (notation is None and self.table.separator != ";"))
+            ]
+        )
+        return self.table.loaders(list(self.columns), groups)
 
     def parse(self, batch: Batch) -> Parsed:
         """Any thread may call this."""

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .decoding import count_byte
+
+def count_byte(block: bytes, byte: bytes) -> int:
+    """``block.count(byte)``, several times faster and without holding the GIL."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
 
 
 @dataclass(frozen=True)

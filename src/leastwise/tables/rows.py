@@ -28,7 +28,7 @@ class Rows:
         return Rows(
             self.lines[which],
             {name: values[which] for name, values in self.numbers.items()},
-            {name: Labels(old.codes[which], old.spellings) for name, old in self.labels.items()},
+            {name: labels[which] for name, labels in self.labels.items()},
         )
 
     def where(self, keep: Mask) -> "Rows":
@@ -60,13 +60,16 @@ class Rows:
         return codes, meanings
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
-        """All the parts' rows, in order."""
-        first = parts[0]
-        if len(parts) == 1:
-            return first
-        return cls(
-            np.concatenate([part.lines for part in parts]),
-            {name: np.concatenate([p.numbers[name] for p in parts]) for name in first.numbers},
-            {name: Labels.concatenate([p.labels[name] for p in parts]) for name in first.labels},
-        )
+    def gather(cls, parts: Sequence[tuple["Rows", NDArray[np.intp]]]) -> "Rows":
+        """The rows at the given positions of each part, in order, copied once."""
+        first, ends = parts[0][0], np.cumsum([len(positions) for _, positions in parts])
+        numbers = np.empty((len(first.numbers), ends[-1]))
+        for (rows, positions), end in zip(parts, ends, strict=True):
+            for name, column in zip(first.numbers, numbers, strict=True):
+                rows.numbers[name].take(positions, None, column[end - len(positions) : end], "clip")
+        labels = {
+            name: Labels.concatenate([rows.labels[name][positions] for rows, positions in parts])
+            for name in first.labels
+        }
+        lines = np.concatenate([rows.lines[positions] for rows, positions in parts])
+        return cls(lines, dict(zip(first.numbers, numbers, strict=True)), labels)

@@ -72,6 +72,7 @@ class Table(ABC):
         self.names = unique_names(titles)
         self.types: list[pl.DataType] = [pl.String()] * len(titles)
         self.notes = list(notes)
+        self._plain: frozenset[str] = frozenset()
 
     @abstractmethod
     def loaders(self, columns: Sequence[str], groups: range | None = None) -> Iterator[Loader]:
@@ -79,6 +80,10 @@ class Table(ABC):
 
         ``groups`` picks row groups, which only Parquet has.
         """
+
+    def expect_plain_numbers(self, columns: Sequence[str]) -> None:
+        """A hint that these columns may be delivered as numbers, where that is quicker."""
+        self._plain = frozenset(columns)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         """The batches, one after the other."""

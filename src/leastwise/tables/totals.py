@@ -19,10 +19,10 @@ _SUMMED_COLUMNS = 5
 
 
 def empty_rows(parsed: Parsed, target: str) -> Mask:
-    """Rows with nothing in any cell."""
+    """Rows with nothing in any cell, or only a rule of dashes."""
     empty = np.isnan(parsed.rows.numbers[target])
     if empty.any():
-        blank = pl.all().cast(pl.String).fill_null("").str.strip_chars() == ""
+        blank = pl.all().cast(pl.String).fill_null("").str.contains(r"^[\s=_+-]*$")
         cells = parsed.batch.cells.filter(empty).select(pl.all_horizontal(blank))
         empty[empty] = cells.to_series().to_numpy()
     return empty

@@ -1,5 +1,6 @@
 """Predictions for a batch of rows, and what to tell the user about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..core.arrays import Floats
 from ..core.findings import rounded
 from ..tables.dates import date_text
 from ..tables.errors import InputError, quoted
+from ..tables.names import name_key
 from ..tables.observations import REMARKS
 from ..tables.parser import Parser
 from ..tables.rows import Mask, Rows
@@ -18,6 +20,7 @@ from .model import Model
 
 _WELL_OUTSIDE = 0.25  # of the training range's width
 _MOST_SENTENCES = 8
+_UNBOUNDED = "the training rows say nothing of the error for such a mix of values"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Caveats:
     empty: int = 0
     unanswered: Occurrences = field(default_factory=Occurrences)
     outside: Occurrences = field(default_factory=Occurrences)
+    unbounded: Occurrences = field(default_factory=Occurrences)
     left_out: Occurrences = field(default_factory=Occurrences)
     notes: tuple[str, ...] = ()
 
@@ -37,6 +41,7 @@ class Caveats:
             self.empty + other.empty,
             self.unanswered + other.unanswered,
             self.outside + other.outside,
+            self.unbounded + other.unbounded,
             self.left_out + other.left_out,
             self.notes + other.notes,
         )
@@ -47,6 +52,7 @@ class Caveats:
         for kind in (
             self.unanswered.sentences("No prediction for {count}: {what}"),
             self.outside.sentences("In {count}, {what}, so the prediction is a stretch"),
+            self.unbounded.sentences("No interval for {count}: {what}"),
             self.left_out.sentences("Left out {count} holding {what}", "line"),
         ):
             sentences += kind[:_MOST_SENTENCES]
@@ -69,9 +75,19 @@ class Answerer:
     def __init__(self, model: Model, level: float | None) -> None:
         if level is not None and not 0 < level < 1:
             raise InputError("--interval is a probability between 0 and 1, such as 0.95.")
-        self._equation = model.equation
-        self._margins = None
+        if level is not None and model.uncertainty is None:
+            raise InputError(f"This model has no prediction interval. {model.why_no_uncertainty}")
+        self._equation, self._level = model.equation, level
+        self._uncertainty = None if level is None else model.uncertainty
         self.width = 1 if level is None else 3
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        """What to read from a table with these names. A row's weight narrows its interval."""
+        schema = self._equation.design.schema
+        weight = schema.weight if self._uncertainty else None
+        if weight and name_key(weight.name) in map(name_key, names):
+            return [*schema.features, weight]
+        return list(schema.features)
 
     def answer(self, parser: Parser, batch: Batch) -> Answers:
         """A row with an unreadable cell has no rule either."""
@@ -86,16 +102,33 @@ class Answerer:
         values, reasons = self._equation.predict(rows)
         values[~readable] = np.nan
         answered = ~np.isnan(values)
-        columns = [values]
+        bounds = self._bounds(rows, answered)
+        unbounded = {_UNBOUNDED: answered & np.isnan(bounds[0])} if bounds else {}
         reasons = {why: mask & readable for why, mask in reasons.items()}
         caveats = Caveats(
             len(rows),
             int((~answered).sum()),
             unreadable + Occurrences.of(reasons, rows, table),
             Occurrences.of(self._outside(rows, answered), rows, table),
+            Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
         )
-        return Answers(columns, caveats)
+        return Answers([values, *bounds], caveats)
+
+    def _bounds(self, rows: Rows, answered: Mask) -> list[Floats]:
+        if self._uncertainty is None or self._level is None:
+            return []
+        equation, moments, rows = self._equation, self._uncertainty.moments, rows.where(answered)
+        weight, typical = equation.design.schema.weight, moments.weight / moments.count
+        margins = [np.empty(0)]
+        for chunk in equation.design.encoder.chunks(rows):
+            given = chunk.numbers.get(weight.name, typical) if weight else typical
+            weights = np.where(np.greater(given, 0), given, typical)
+            X = equation.design.encoder.matrix(chunk)
+            margins.append(self._uncertainty.margins(X, self._level, weights)[:, 0])
+        bounds = np.full((2, len(answered)), np.nan)
+        bounds[:, answered] = equation.linear(rows) + np.outer([-1, 1], np.concatenate(margins))
+        return list(equation.in_target_units(bounds))
 
     def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
         design, masks = self._equation.design, {}

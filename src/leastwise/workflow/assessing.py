@@ -9,19 +9,19 @@ import numpy as np
 from .passes import Passes
 from .sample import Sample
 from .scan import Plan, Tally, Trial
-from .scores import Errors
+from .scores import Misses
 from .summary import Summary
 
 
 def assess(
     trials: Sequence[Trial], tally: Tally, sample: Sample, passes: Passes, plan: Plan
-) -> list[tuple[Errors, bool]]:
-    """Each trial's errors on exactly the rows that it can answer, and whether MAE is sampled.
+) -> list[Misses]:
+    """Each trial's errors on exactly the rows that it can answer.
 
     A summary cannot leave out the rows that have no rule, nor undo a logarithm. Then the rows
     are read again.
     """
-    results: dict[int, tuple[Errors, bool]] = {}
+    results: dict[int, Misses] = {}
     groups = plan.split.groups(sample.rows, sample.ids)
     for position, trial in enumerate(trials):
         equation, schema = trial.equation, plan.schema
@@ -33,12 +33,12 @@ def assess(
             continue
         rows = sample.rows if trial.group is None else sample.rows.where(groups == trial.group)
         actual, weights = rows.as_written(schema.target), rows.weights(schema)
-        misses = np.abs(actual - equation.linear(rows))
-        mae = float(np.average(misses, weights=weights)) if len(rows) else math.nan
-        results[position] = Errors.from_moments(equation, moments, mae), not sample.is_complete
+        gaps = np.abs(actual - equation.linear(rows))
+        mae = float(np.average(gaps, weights=weights)) if len(rows) else math.nan
+        results[position] = Misses.from_moments(equation, moments, mae, not sample.is_complete)
 
     if remaining := [position for position in range(len(trials)) if position not in results]:
         again = Plan(plan.schema, plan.options, plan.split, threads=plan.threads)
-        errors = passes.run("Scoring", replace(again, trials=[trials[i] for i in remaining])).errors
-        results |= {old: (errors.get(new, Errors()), False) for new, old in enumerate(remaining)}
+        misses = passes.run("Scoring", replace(again, trials=[trials[i] for i in remaining])).misses
+        results |= {old: misses.get(new, Misses()) for new, old in enumerate(remaining)}
     return [results[position] for position in range(len(trials))]

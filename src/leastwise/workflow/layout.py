@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ..core.findings import rounded
+from ..core.metrics import against_the_mean
 from ..tables.errors import counted
 from .model import Model
 from .scores import Scores
@@ -21,12 +22,8 @@ def score_lines(scores: Mapping[str, Scores]) -> list[str]:
         lines.append("~ MAE is an estimate from a sample of the rows.")
     label, last = list(scores.items())[-1]
     if last.rmse is not None and last.baseline_rmse:
-        if last.rmse < 1e-9 * last.baseline_rmse:
-            verdict = "no error to speak of"
-        elif (ratio := last.baseline_rmse / last.rmse) >= 1.005:
-            verdict = f"{ratio:,.2f} times less error than guessing the mean"
-        else:
-            verdict = "no better than guessing the mean"
+        rmse = last.rmse * (last.rmse > 1e-12 * last.baseline_rmse)  # the rest is rounding
+        verdict = against_the_mean(rmse, last.baseline_rmse)
         lines += ["", f"{label}: {verdict}."]
     return lines
 
@@ -57,4 +54,13 @@ def model_text(model: Model) -> str:
 
 def _coefficient_lines(model: Model) -> list[str]:
     values = [("(intercept)", model.intercept), *model.coefficients.items()]
-    return table([["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)])
+    rows = [["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)]
+    if model.uncertainty is None:
+        return [*table(rows), "", paragraph(model.why_no_uncertainty)]
+    summary = model.summary()
+    rows[0] += ["std err", "95% from", "to", "p"]
+    columns = summary.stderr, summary.conf_int(), summary.p_value, summary.identified
+    for row, error, bounds, p, identified in zip(rows[1:], *columns, strict=True):
+        row[0] += "" if identified else " †"
+        row += [rounded(error), *map(rounded, bounds), "<0.001" if p < 0.001 else rounded(p, 2)]
+    return [*table(rows), *(line for note in summary.notes for line in ("", paragraph(note)))]

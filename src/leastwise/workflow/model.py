@@ -5,8 +5,13 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..core.arrays import Floats
+from ..core.inference import describe, tabulate
 from ..core.moments import Moments
+from ..core.summary_table import Summary as SummaryTable
+from ..core.uncertainty import Uncertainty
 from ..tables.errors import InputError, listed
 from ..tables.schema import Schema
 from ..tables.sources import PathLike
@@ -15,6 +20,7 @@ from .equation import Equation
 from .fingerprint import Learned
 from .method import Method
 from .results import Results
+from .scores import finite
 from .summary import Summary
 
 if TYPE_CHECKING:
@@ -52,6 +58,30 @@ class Model:
     def moments(self) -> Moments | None:
         """The summary in the equation's terms; ``None`` if they are too many."""
         return self.learned_summary.moments_of(self.equation.design)
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        """What errors and intervals follow from; ``None`` where they would not be valid."""
+        if self.moments is None or not self.method.is_least_squares:
+            return None
+        return Uncertainty(self.moments)
+
+    @property
+    def why_no_uncertainty(self) -> str:
+        """For a model that has none."""
+        if self.method.penalty:
+            return "A penalty biases the coefficients, so errors and intervals would not be valid."
+        return "Errors and intervals hold for the exact solution, which --solver exact gives."
+
+    def summary(self, level: float = 0.95) -> SummaryTable:
+        """Standard errors, p-values and intervals, as ``LinearRegression.summary()`` has them."""
+        names = self.equation.design.names
+        if self.uncertainty:
+            return tabulate(self.uncertainty, names, 0, level)
+        if self.moments is None:
+            raise InputError("This model has too many terms for a summary; see .coefficients.")
+        coef, intercept = self.equation.coef[None], np.array([self.intercept])
+        return describe(self.moments, names, coef, intercept, self.why_no_uncertainty)
 
     @property
     def notes(self) -> list[str]:
@@ -119,6 +149,7 @@ class Model:
             "rows": {**asdict(results.rows), "skipped": results.rows.skipped},
             "train": asdict(results.train),
             "test": asdict(results.test) if results.test else None,
+            "inference": _inference(self.summary()) if self.uncertainty else None,
             "split": results.split,
             "cv": asdict(results.cv) if results.cv else None,
             "method": asdict(self.method),
@@ -135,3 +166,18 @@ class Model:
         from .layout import model_text
 
         return model_text(self)
+
+
+def _inference(summary: SummaryTable) -> dict[str, Any]:
+    columns = summary.to_dict()
+    terms = [
+        {"term": term, **{key: finite(values[i]) for key, values in columns.items()}}
+        for i, term in enumerate(columns.pop("term"))
+    ]
+    overall = ("adjusted_r2", "residual_sd", "f_statistic", "f_p_value", "aic", "bic")
+    return {
+        "level": summary.level,
+        "terms": terms,
+        "df_residual": summary.df_residual,
+        **{key: finite(getattr(summary, key)) for key in overall},
+    }

@@ -14,7 +14,7 @@ from ..core.arrays import Floats
 from ..core.threads import thread_count
 from ..tables.atomic import check_output, replacing
 from ..tables.formats import open_table
-from ..tables.frames import frame_table
+from ..tables.frames import frame_names, frame_table
 from ..tables.names import name_key, unique_names
 from ..tables.parser import Parser
 from ..tables.pipeline import map_ahead
@@ -31,8 +31,9 @@ _ADDED = ["prediction", "lower", "upper"]
 def predict_frame(model: Model, frame: Any, level: float | None) -> list[Floats]:
     """The predictions for a data frame, followed by their bounds if a ``level`` is given."""
     answerer = Answerer(model, level)
-    table = frame_table(frame, [column.name for column in model.schema.features])
-    parser = Parser(table, model.schema.features, ReadOptions(na=model.schema.na))
+    columns = answerer.columns(frame_names(frame))
+    table = frame_table(frame, [column.name for column in columns])
+    parser = Parser(table, columns, ReadOptions(na=model.schema.na))
     answers = [answerer.answer(parser, batch) for batch in table.batches(table.names)]
     for sentence in sum((answer.caveats for answer in answers), Caveats()).sentences():
         warnings.warn(sentence, stacklevel=3)
@@ -63,7 +64,7 @@ def predict_files(
         watch = Passes(sources, progress).watch("Predicting")
         for source in sources:
             table, advance = table_of(source) if source.position else first, watch(source)
-            parser = Parser(table, features, options)
+            parser = Parser(table, answerer.columns(table.names), options)
             caveats += Caveats(notes=tuple(table.notes))
 
             def work(load: Loader, parser: Parser = parser) -> tuple[Batch, Answers]:

@@ -1,17 +1,22 @@
 """Sentences on what the model did with the data, for those who read its output."""
 
+import re
+
 import numpy as np
 
 from ..core.moments import Moments
 from ..tables.dates import date_text
 from ..tables.design import Design
 from ..tables.errors import counted, listed, quoted
+from ..tables.rows import Rows
+from ..tables.schema import Schema
 from .counts import RowCounts
 from .equation import Equation
 from .scan import Tally
 
 _FEW_ROWS = 10
-_UNEXPLAINED = 1e-7  # of the target's variance: no more than rounding leaves
+_CODE = re.compile(r"(-[0-9]+|9{2,}[89]?)\.0+")
+_UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
 
 
 def design_notes(design: Design) -> list[str]:
@@ -86,11 +91,35 @@ def giveaway(equation: Equation, moments: Moments) -> list[str]:
         error = moments.squared_error(equation.coef[None], equation.intercept)[0]
         if error > _UNEXPLAINED * scatter[-1, -1]:
             return []
-        culprits = np.abs(equation.coef) * spread[:-1] > 1e-3 * spread[-1]
+        culprits = np.abs(equation.coef) * spread[:-1] > 0.01 * spread[-1]
+    ranked = sorted(np.flatnonzero(culprits), key=lambda i: -abs(equation.coef[i]) * spread[i])
     return [
         f"R² is 1: {equation.design.schema.target.name} can be worked out from "
-        f"{listed(quoted(names[i]) for i in np.flatnonzero(culprits))}. If that gives the target "
+        f"{listed(quoted(names[i]) for i in ranked)}. If that gives the target "
         "away and would not be known when predicting, leave it out with --drop."
+    ]
+
+
+def suspected_codes(rows: Rows, schema: Schema) -> list[str]:
+    """A much repeated extreme such as -200 or 9999, far from all other values."""
+    suspects: dict[float, list[str]] = {}
+    for column in schema.columns:
+        if column.kind != "number" or column.log:
+            continue
+        values = rows.numbers[column.name]
+        values = values[~np.isnan(values)][:: max(len(values) // 10_000, 1)]
+        for code in {values.min(), values.max()} if len(values) else ():
+            if not _CODE.fullmatch(f"{code:f}") or len(rest := values[values != code]) < 10:
+                continue
+            low, high = np.quantile(rest, [0.25, 0.75])
+            gap = np.abs(rest - code).min()
+            is_apart = gap > 3 * (high - low) > 0 or (code <= -9 and rest.min() >= 0 and high > low)
+            if is_apart and len(values) - len(rest) >= 3:
+                suspects.setdefault(float(code), []).append(column.name)
+    return [
+        f"{code:.0f} occurs often, and far from the other values, in {listed(names, 4)}. "
+        f"If it stands for 'missing', add --na {code:.0f}."
+        for code, names in suspects.items()
     ]
 
 

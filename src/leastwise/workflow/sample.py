@@ -36,13 +36,17 @@ class Sample:
     @classmethod
     def join(cls, parts: Sequence["Sample"], size: int) -> "Sample":
         """At most ``size`` of the parts' rows, in the files' order."""
-        ids = np.concatenate([part.ids for part in parts])
-        threshold, priorities = min(part.threshold for part in parts), priority(ids)
-        if len(ids) > size:
-            threshold = min(threshold, float(np.partition(priorities, size)[size]))
-        chosen = np.flatnonzero(priorities < threshold)
-        chosen = chosen[np.argsort(ids[chosen], kind="stable")]
-        return cls(Rows.concatenate([part.rows for part in parts])[chosen], ids[chosen], threshold)
+        threshold = min(part.threshold for part in parts)
+        priorities = [priority(part.ids) for part in parts]
+        if sum(map(len, priorities)) > size:
+            threshold = min(threshold, float(np.partition(np.concatenate(priorities), size)[size]))
+        chosen = [
+            (part, np.flatnonzero(p < threshold)) for part, p in zip(parts, priorities, strict=True)
+        ]
+        ids = np.concatenate([part.ids[positions] for part, positions in chosen])
+        return cls(
+            Rows.gather([(part.rows, positions) for part, positions in chosen]), ids, threshold
+        )
 
     @property
     def is_complete(self) -> bool:

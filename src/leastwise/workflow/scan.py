@@ -10,6 +10,7 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arrays import Indices
 from ..core.threads import blas_threads, thread_count
 from ..tables.formats import open_table
 from ..tables.observations import Observations, read_observations
@@ -24,7 +25,7 @@ from .equation import Equation
 from .fingerprint import Fingerprint
 from .hashing import row_ids
 from .sample import Sample, capacity, priority
-from .scores import Errors
+from .scores import Misses
 from .split import Split
 from .summary import Summary
 
@@ -72,7 +73,7 @@ class Tally:
 
     counts: RowCounts = field(default_factory=RowCounts)
     summaries: Mapping[int, Summary] = field(default_factory=dict)  # by group of the split
-    errors: Mapping[int, Errors] = field(default_factory=dict)  # by position of the trial
+    misses: Mapping[int, Misses] = field(default_factory=dict)  # by position of the trial
     fingerprints: Mapping[int, Fingerprint] = field(default_factory=dict)  # by position of the file
     unanswered: Occurrences = field(default_factory=Occurrences)
     left_out: Occurrences = field(default_factory=Occurrences)
@@ -83,7 +84,7 @@ class Tally:
         total = Tally(
             self.counts + other.counts,
             _add_by_key(self.summaries, other.summaries),
-            _add_by_key(self.errors, other.errors),
+            _add_by_key(self.misses, other.misses),
             _add_by_key(self.fingerprints, other.fingerprints),
             self.unanswered + other.unanswered,
             self.left_out + other.left_out,
@@ -128,7 +129,7 @@ def open_piece(piece: Piece, plan: Plan) -> tuple[Table, Iterator[Observations]]
     names = [column.name for column in schema.columns]
     table = open_table(piece.source, plan.options, names)
     parser = Parser(table, schema.columns, plan.options)
-    loaders = table.loaders(list(parser.columns), piece.groups)
+    loaders = parser.loaders(piece.groups)
     threads = thread_count(plan.threads)
     return table, read_observations(parser, loaders, schema, threads, strict=plan.strict)
 
@@ -148,13 +149,13 @@ def _tally(
     bundle: list[Observations], file: int, table: Table, plan: Plan, threshold: float
 ) -> Tally:
     schema, total = plan.schema, Tally()
-    groups: dict[int, list[Rows]] = {}
+    groups: dict[int, list[tuple[Rows, Indices]]] = {}
     for batch in bundle:
         usable, counts = usable_rows(batch.rows, schema, table, batch.unreadable)
         rows, ids = batch.rows.where(usable), row_ids(file, batch.first, len(usable))[usable]
         membership = plan.split.groups(rows, ids)
         for group in np.flatnonzero(np.bincount(membership + 1)).tolist():
-            groups.setdefault(group - 1, []).append(rows.where(membership == group - 1))
+            groups.setdefault(group - 1, []).append((rows, np.flatnonzero(membership == group - 1)))
         left_out = Occurrences.of_lines(batch.left_out, table)
         fingerprints = {}
         if plan.fingerprint is not None:
@@ -164,15 +165,15 @@ def _tally(
         total += Tally(counts, {}, {}, fingerprints, unreadable, left_out, samples=samples)
 
     for group in sorted(groups):
-        rows = Rows.concatenate(groups.pop(group))
+        rows = Rows.gather(groups.pop(group))
         if plan.most_terms is not None:
             total += Tally(summaries={group: Summary.of(rows, schema, plan.most_terms)})
         for position, trial in enumerate(plan.trials):
             if trial.group in (None, group):
                 predicted, reasons = trial.equation.predict(rows)
                 actual, weights = rows.as_written(schema.target), rows.weights(schema)
-                errors = {position: Errors.of(trial.equation, actual, predicted, weights)}
-                total += Tally(errors=errors, unanswered=Occurrences.of(reasons, rows, table))
+                misses = {position: Misses.of(trial.equation, actual, predicted, weights)}
+                total += Tally(misses=misses, unanswered=Occurrences.of(reasons, rows, table))
     return total
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Floats
+from ..core.metrics import Errors, sum_errors
 from ..core.moments import Moments
 from .equation import Equation
 
@@ -24,76 +25,72 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class Errors:
-    """Weighted sums over some rows, which add up."""
+class Misses:
+    """An equation's errors on some rows, and those of the mean that it learned. They add up."""
 
-    rows: int = 0
-    weight: float = 0.0
-    mean: float = 0.0  # of the target
-    scatter: float = 0.0  # of the target about that mean
-    squared: float = 0.0
-    absolute: float = 0.0
-    baseline: float = 0.0  # squared error of the mean that the model learned
+    errors: Errors | None = None
+    baseline: float = 0.0  # the mean's weighted sum of squared errors
+    mae_is_estimate: bool = False
 
     @classmethod
     def of(
         cls, equation: Equation, actual: Floats, predicted: Floats, weights: Floats | None
-    ) -> "Errors":
+    ) -> "Misses":
         """Over the rows that have a prediction."""
         answered = ~np.isnan(predicted)
         if not answered.any():
             return cls()
-        actual, misses = actual[answered], np.abs(actual - predicted)[answered]
-        w = np.ones(len(actual)) if weights is None else weights[answered]
-        weight = float(w.sum())
-        mean = float(actual[0] + (w * (actual - actual[0])).sum() / weight)
-        with np.errstate(over="ignore"):
-            scatter, squared = (float((w * gap**2).sum()) for gap in (actual - mean, misses))
-        baseline = _baseline(equation, weight, mean, scatter)
-        return cls(len(w), weight, mean, scatter, squared, float((w * misses).sum()), baseline)
+        weights = None if weights is None else weights[answered]
+        errors = sum_errors(actual[answered, None], predicted[answered, None], weights)
+        return cls(errors, _baseline(equation, errors))
 
     @classmethod
-    def from_moments(cls, equation: Equation, moments: Moments, mae: float) -> "Errors":
+    def from_moments(
+        cls, equation: Equation, moments: Moments, mae: float, is_estimate: bool = False
+    ) -> "Misses":
         """A summary has no absolute errors, so their mean comes from elsewhere, or is NaN."""
-        weight, mean, scatter = moments.weight, moments.mean[-1], max(moments.scatter[-1, -1], 0)
-        squared = moments.squared_error(equation.coef[None], equation.intercept)[0]
-        baseline = _baseline(equation, weight, mean, scatter)
-        return cls(moments.count, weight, mean, scatter, squared, mae * weight, baseline)
-
-    def __add__(self, other: "Errors") -> "Errors":
-        if not (self.rows and other.rows):
-            return self if self.rows else other
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        return Errors(
-            self.rows + other.rows,
-            weight,
-            self.mean + gap * other.weight / weight,
-            self.scatter + other.scatter + gap * gap * self.weight * other.weight / weight,
-            self.squared + other.squared,
-            self.absolute + other.absolute,
-            self.baseline + other.baseline,
+        errors = Errors(
+            moments.count,
+            moments.weight,
+            np.array([mae * moments.weight]),
+            moments.squared_error(equation.coef[None], equation.intercept),
+            moments.mean[-1:],
+            np.zeros(1),
+            np.maximum(moments.scatter[-1, -1:], 0),
         )
+        return cls(errors, _baseline(equation, errors), is_estimate)
 
-    def scores(self, mae_is_estimate: bool = False) -> Scores:
-        """There must be a row. R² compares with these rows' own mean, as scikit-learn's does."""
-        mse = self.squared / self.weight
-        r2 = 1 - self.squared / self.scatter if self.scatter else math.nan
-        values = (
-            self.absolute / self.weight,
-            mse,
-            mse**0.5,
-            r2,
-            (self.baseline / self.weight) ** 0.5,
-        )
-        mae, mse_, rmse, r2_, baseline = map(finite, values)
+    @property
+    def rows(self) -> int:
+        """How many were scored."""
+        return self.errors.count if self.errors else 0
+
+    def __add__(self, other: "Misses") -> "Misses":
+        if not (self.errors and other.errors):
+            return self if self.errors else other
+        is_estimate = self.mae_is_estimate or other.mae_is_estimate
+        return Misses(self.errors + other.errors, self.baseline + other.baseline, is_estimate)
+
+    def scores(self) -> Scores:
+        """R² compares with these rows' own mean, as scikit-learn's does."""
+        if self.errors is None:
+            return Scores(0, None, None, None, None, None)
+        mae, rmse = finite(self.errors.mae[0]), float(self.errors.rmse[0])
         return Scores(
-            self.rows, mae, mse_, rmse, r2_, baseline, mae_is_estimate and mae is not None
+            self.rows,
+            mae,
+            finite(rmse * rmse),
+            finite(rmse),
+            finite(self.errors.r2(force_finite=False)[0]),
+            finite(math.sqrt(self.baseline / self.errors.weight)),
+            self.mae_is_estimate and mae is not None,
         )
 
 
-def _baseline(equation: Equation, weight: float, mean: float, scatter: float) -> float:
-    gap = mean - equation.design.means[equation.design.schema.target.name]
-    return scatter + weight * gap * gap
+def _baseline(equation: Equation, errors: Errors) -> float:
+    gap = errors.actual_mean - equation.design.means[equation.design.schema.target.name]
+    with np.errstate(over="ignore"):
+        return float((errors.spread * errors.unit * errors.unit + errors.weight * gap * gap)[0])
 
 
 def finite(value: float) -> float | None:

@@ -11,7 +11,7 @@ from .counts import RowCounts
 from .model import Model
 from .passes import Passes, Progress
 from .scan import Plan, Trial
-from .scores import Errors, Scores
+from .scores import Misses, Scores
 
 NO_RULE = "no rule in the model"
 
@@ -50,12 +50,12 @@ def score_files(
     )
     with open_sources(paths) as sources:
         tally = Passes(sources, progress).run("Scoring", plan)
-    errors, counts = tally.errors.get(0, Errors()), tally.counts
-    unanswered = counts.used - errors.rows
+    misses, counts = tally.misses.get(0, Misses()), tally.counts
+    unanswered = counts.used - misses.rows
     counts += RowCounts(0, -unanswered, {NO_RULE: unanswered})
     notes = [*remarks.skipped_note(counts), *tally.notes]
     warnings = tally.unanswered.sentences("Not scored: {count} where {what}")
-    if not errors.rows:
+    if not misses.rows:
         raise InputError(" ".join(["There is no row to score.", *notes, *warnings]))
     warnings += remarks.left_out_warnings(tally)
     warnings += [
@@ -63,4 +63,4 @@ def score_files(
         for position, fingerprint in tally.fingerprints.items()
         if any(file.begins(fingerprint) for file in model.learned)
     ]
-    return Scored(errors.scores(), counts, notes, warnings)
+    return Scored(misses.scores(), counts, notes, warnings)

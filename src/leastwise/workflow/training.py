@@ -22,7 +22,7 @@ from .passes import Passes
 from .results import CrossValidation, Results
 from .sample import Sample
 from .scan import Plan, Tally, Trial
-from .scores import Errors
+from .scores import Misses
 from .solving import solve_summary
 from .split import HELD_OUT
 from .summary import Summary
@@ -68,15 +68,15 @@ def train(
         if len(folds) < 2:
             raise InputError("There are too few rows for --cv.")
         trials += [Trial(learn(set(folds) - {fold}, method), fold) for fold in folds]
-    errors = dict(
+    misses = dict(
         zip([t.group for t in trials], assess(trials, tally, sample, passes, plan), strict=True)
     )
-    scores = {group: e.scores(sampled) for group, (e, sampled) in errors.items() if e.rows}
+    scores = {group: found.scores() for group, found in misses.items() if found.rows}
 
     test, cv = scores.get(HELD_OUT), None
     if by_fold := tuple(scores[fold] for fold in folds if fold in scores):
-        overall = sum((errors[fold][0] for fold in folds), Errors())
-        cv = CrossValidation(overall.scores(any(s.mae_is_estimate for s in by_fold)), by_fold)
+        overall = sum((misses[fold] for fold in folds), Misses())
+        cv = CrossValidation(overall.scores(), by_fold)
     learned = learned_files(passes, tally)
     copies = [
         new.name
@@ -94,6 +94,7 @@ def train(
         notes=(*tally.notes, *roles.notes),
         warnings=(
             *remarks.left_out_warnings(tally),
+            *remarks.suspected_codes(sample.rows, schema),
             *(
                 [f"The rows of {listed(copies)} repeat another file's, and count twice."]
                 * bool(copies)
@@ -135,7 +136,7 @@ def _examined(model: Model, sample: Sample, plan: Plan, unseen_by: Equation | No
             plan.schema.target.name,
             predictions_for(equation, sample, ~held),
             predictions_for(unseen_by, sample, held) if unseen_by else None,
-            None,
+            model.summary().conf_int()[1:] if model.uncertainty else None,
             [i for i, term in enumerate(equation.design.terms) if is_measurement(term)],
             None,
             model.method.title,

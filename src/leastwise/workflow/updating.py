@@ -21,7 +21,7 @@ from .model_file import load, save
 from .passes import Passes, Progress
 from .results import Results
 from .scan import Plan, Tally, Trial
-from .scores import Errors, Scores
+from .scores import Misses, Scores
 from .solving import solve_summary
 from .training import learned_files
 
@@ -82,9 +82,9 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
     train = Scores(moments.count, None, None, None, None, None)
     notes = ["Training scores in the original units would need the old rows."] * schema.target.log
     if not schema.target.log:
-        train = Errors.from_moments(equation, moments, math.nan).scores()
-    errors = tally.errors[0]
-    test = errors.scores() if errors.rows else None
+        train = Misses.from_moments(equation, moments, math.nan).scores()
+    misses = tally.misses[0]
+    test = misses.scores() if misses.rows else None
     checks = checks_of(
         diagnose(gather_evidence(equation, moments, method, tally.sample(), train, test)),
         equation.design,
@@ -95,7 +95,7 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
         test,
         "new",
         f"The model was scored on {counted(tally.counts.used, 'new row')} before it learned them."
-        + unanswered_note(tally.counts.used - errors.rows),
+        + unanswered_note(tally.counts.used - misses.rows),
         set_aside=old.results.set_aside,
         checks={name: checks[name] for name in _CHECKS_FROM_SUMMARY},
         notes=(*tally.notes, *notes),

@@ -1,0 +1,120 @@
+"""The command line beside the scripts that people write instead. Each time is a whole process."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Case, regression
+
+ROWS = 3_000_000
+_FOLDER = Path(tempfile.gettempdir(), "leastwise-benchmarks")  # kept, as the files take a while
+
+_READERS = {
+    "pandas": "import pandas as pd; frame = pd.read_{format}(path); y = frame.pop('y'); X = frame",
+    "Polars": "import polars as pl; X = pl.read_{format}(path); y = X.drop_in_place('y')",
+}
+_MODELS = {
+    "scikit-learn": "from sklearn.linear_model import LinearRegression",
+    "intelex": "from sklearnex.linear_model import LinearRegression",
+}
+_FIT = "print(LinearRegression().fit(X, y).coef_[:2].tolist())"
+_PREDICT = """
+import pickle, pandas as pd
+frame = pd.read_csv(path)
+frame['prediction'] = pickle.load(open(path + '.pickle', 'rb')).predict(frame.drop(columns='y'))
+frame.to_csv(path + '.out', index=False)
+"""
+
+
+def _numbers(rows: int) -> pl.DataFrame:
+    X, y = regression(rows, 20)
+    return pl.DataFrame(X.round(5), [f"x{i}" for i in range(20)]).with_columns(y=y.round(5))
+
+
+def _categories(rows: int) -> pl.DataFrame:
+    X, y = regression(rows, 2)
+    frame = pl.DataFrame(X.round(5), ["x0", "x1"])
+    rng = np.random.default_rng(0)
+    for column in range(10):
+        codes = rng.integers(50, size=rows)
+        y = y + rng.standard_normal(50)[codes]
+        frame = frame.with_columns(("level " + pl.Series(codes).cast(str)).alias(f"c{column}"))
+    return frame.with_columns(y=y.round(5))
+
+
+def _file(name: str) -> str:
+    """``numbers-1000.csv`` and the like, made on first use."""
+    path = _FOLDER / name
+    if not path.exists():
+        _FOLDER.mkdir(exist_ok=True)
+        kind, rows = path.stem.split("-")
+        frame = {"numbers": _numbers, "categories": _categories}[kind](int(rows))
+        draft = path.with_suffix(".part")
+        (frame.write_csv if path.suffix == ".csv" else frame.write_parquet)(draft)
+        draft.rename(path)
+    return str(path)
+
+
+def _python(*arguments: str) -> str:
+    # An installed program has its bytecode cached, as the peers do.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, env=environment).stdout.decode()
+
+
+def _script(name: str, *lines: str) -> str:
+    return _python("-c", "\n".join([f"path = {_file(name)!r}", *lines]))
+
+
+def _fit_case(title: str, name: str, peers: list[tuple[str, str]], prepare: str = "") -> Case:
+    def ours() -> list[float]:
+        text = _python("-m", "leastwise", "fit", _file(name), "--target", "y", "--json")
+        return [json.loads(text)["coefficients"][column] for column in ("x0", "x1")]
+
+    def peer(reader: str, model: str) -> list[float]:
+        read = _READERS[reader].format(format=name.rpartition(".")[2])
+        return json.loads(_script(name, _MODELS[model], read, prepare, _FIT))
+
+    return Case(title, ours, {" + ".join(p): lambda p=p: peer(*p) for p in peers})
+
+
+def _predict_case(name: str) -> Case:
+    def ours() -> None:
+        path = _file(name)
+        if not Path(path + ".json").exists():
+            _python("-m", "leastwise", "fit", path, "--target", "y", "--save", path + ".json")
+        _python("-m", "leastwise", "predict", path + ".json", path, "--output", path + ".out")
+
+    def peer() -> None:
+        if not Path(_file(name) + ".pickle").exists():
+            dump = "pickle.dump(LinearRegression().fit(X, y), open(path + '.pickle', 'wb'))"
+            read = _READERS["pandas"].format(format="csv")
+            _script(name, "import pickle", _MODELS["scikit-learn"], read, dump)
+        _script(name, _PREDICT)
+
+    return Case("predict, 3,000,000 × 21 CSV", ours, {"pandas + scikit-learn": peer}, None)
+
+
+def command_line() -> Iterator[Case]:
+    usual, quick = ("pandas", "scikit-learn"), ("Polars", "scikit-learn")
+    fastest = ("Polars", "intelex")
+    yield _fit_case("fit, 1,000 × 21 CSV", "numbers-1000.csv", [usual])
+    yield _fit_case("fit, 3,000,000 × 21 CSV", f"numbers-{ROWS}.csv", [usual, fastest])
+    yield _fit_case("fit, 3,000,000 × 21 Parquet", f"numbers-{ROWS}.parquet", [quick, fastest])
+    yield _fit_case(
+        "fit, 200,000 rows of ten 50-level categories",
+        "categories-200000.csv",
+        [usual],
+        "X = pd.get_dummies(X, drop_first=True)",
+    )
+    yield _predict_case(f"numbers-{ROWS}.csv")
+
+
+TABLES = {"Files, from the command line": command_line}
