@@ -22,6 +22,13 @@ def resolution_of(dtype: np.dtype[Any]) -> float:
     return _COARSE_RESOLUTIONS.get(dtype.char, FLOAT64_RESOLUTION)
 
 
+def row_blocks(n: int, p: int, rows: slice = slice(None)) -> Iterator[slice]:
+    """Cut these rows of an n × p table into runs small enough to copy."""
+    start, stop, _ = rows.indices(n)
+    step = max(256, _BLOCK_VALUES // max(1, p) // 256 * 256)
+    return (slice(i, min(i + step, stop)) for i in range(start, stop, step))
+
+
 class Columns:
     """One- and two-dimensional arrays of equal length, of any real dtype and layout."""
 
@@ -60,10 +67,7 @@ class Columns:
         return each.repeat([part.shape[1] for part in self.parts])
 
     def blocks(self, rows: slice = slice(None)) -> Iterator[slice]:
-        """Cut these rows into runs small enough to copy."""
-        start, stop, _ = rows.indices(len(self))
-        step = max(256, _BLOCK_VALUES // max(1, self.shape[1]) // 256 * 256)
-        return (slice(i, min(i + step, stop)) for i in range(start, stop, step))
+        return row_blocks(*self.shape, rows)
 
     def layouts(self, rows: slice) -> Iterator[tuple[slice, Indices]]:
         """Describe these rows to a kernel, converting by blocks any dtype that it cannot read.

@@ -32,6 +32,10 @@ class Factor(ABC):
         """`rhs @ inverse(G)`. Its columns go with `basis`."""
 
     @abstractmethod
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        """`rows @ inverse(R)`."""
+
+    @abstractmethod
     def inverse_root(self) -> Floats:
         """The inverse of R: `root @ root.T` is the inverse of G."""
 
@@ -42,6 +46,10 @@ class Factor(ABC):
     @abstractmethod
     def dependencies(self) -> DoubleDouble:
         """Each dependent column as a combination of the basis: (dependent, basis)."""
+
+    def dependency_noise(self, dependencies: Floats, noise: Floats) -> Floats:
+        """The rounding noise of all the columns in each dependency."""
+        return noise[self.dependent] + np.square(dependencies * np.sqrt(noise[self.basis])).sum(1)
 
     def weakest(self) -> float:
         """About the least eigenvalue of the basis's correlations, by inverse iteration."""
@@ -134,9 +142,11 @@ class ExactFactor(Factor):
         halfway = _substitute(self._upper, rhs, True) / self._pivots
         return _substitute(self._lower, halfway, False)
 
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        return _substitute(self._upper, rows, True).hi / np.sqrt(self._pivots.hi)
+
     def inverse_root(self) -> Floats:
-        inverse = _substitute(self._upper, DoubleDouble.of(np.eye(len(self.basis))), True)
-        return inverse.hi / np.sqrt(self._pivots.hi)
+        return self.whiten(DoubleDouble.of(np.eye(len(self.basis))))
 
     def root(self) -> Floats:
         return np.hstack([self._upper.hi, self._beyond.hi]) * np.sqrt(self._pivots.hi.T)
@@ -185,6 +195,11 @@ class FloatFactor(Factor):
         lower = self._root.T
         solved = [dtrsv(lower, dtrsv(lower, b, lower=True), lower=True, trans=1) for b in rhs.hi]
         return DoubleDouble.of(np.reshape(solved, rhs.shape))
+
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        return np.asarray(solve_triangular(self._root.T, rows.hi.T, lower=True).T)
 
     def inverse_root(self) -> Floats:
         from scipy.linalg.lapack import dtrtri

@@ -82,7 +82,7 @@ def real_dependencies(moments: Moments, factor: Factor, centred: bool) -> Double
     dependencies = factor.dependencies()
     if dependencies.hi.any():
         noise = rounding_noise(moments, centred)
-        total = noise[factor.dependent] + dependencies.hi**2 @ noise[factor.basis]
+        total = factor.dependency_noise(dependencies.hi, noise)
         uncertainty = np.outer(np.sqrt(total), np.hypot.reduce(factor.inverse_root(), axis=1))
         dependencies.parts[:, np.abs(dependencies.hi) <= uncertainty] = 0
     return dependencies

@@ -1,4 +1,4 @@
-"""The summary of a set of rows: all that least squares needs, in space that ignores their number."""
+"""The summary of a set of rows: all that least squares needs, however many they are."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Moments:
         step = gap * (other.exact_weight / weight)
         scatter = self.exact_scatter + other.exact_scatter
         scatter.add_product((step * self.exact_weight)[:, None], gap[None, :])
-        # Moving from the heavier mean keeps its digits when the other is vast but nearly weightless.
+        # Moving from the heavier mean keeps its digits when the other is vast but light.
         mean = (
             self.exact_mean + step
             if self.weight >= other.weight

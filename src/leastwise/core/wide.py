@@ -50,6 +50,6 @@ def solve_wide(
     if p <= MAX_COLUMNS:
         return None, None
     return solution, (
-        f"After {steps:,} steps the gradient is still {gradient:.1e} of its first size: the columns "
-        "are nearly collinear. A ridge penalty, or a larger one, makes the problem well posed."
+        f"After {steps:,} steps the gradient is still {gradient:.1e} of its first size: the "
+        "columns are nearly collinear. A ridge penalty, or a larger one, would help."
     )

@@ -14,7 +14,9 @@ from leastwise.core.factor import singular_values
 from leastwise.core.inputs import as_matrix
 from leastwise.core.least_squares import Solution, solve
 from leastwise.core.wide import solve_wide
-from leastwise.estimators.streaming import Solver, SummaryModel, solved_attribute
+from leastwise.estimators.inference import PENALISED
+from leastwise.estimators.learned import Solver
+from leastwise.estimators.streaming import SummaryModel, solved_attribute
 from leastwise.estimators.validation import Rows, check_choice, check_flag, feature_names
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -35,6 +37,15 @@ class _ExactModel(SummaryModel):
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             positive=check_flag("positive", self.positive),
         )
+
+    def _why_no_inference(self) -> str | None:
+        settings = self._learned.solver.keywords
+        if settings["positive"]:
+            return (
+                "Keeping the coefficients positive changes their distribution, so the usual "
+                "errors, intervals and p-values would be invalid."
+            )
+        return PENALISED if settings["alpha"].any() else None
 
     def _solve_rows(self, rows: Rows) -> Solution | None:
         y = as_matrix(rows.y)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -14,7 +13,8 @@ from leastwise.core.inputs import as_matrix
 from leastwise.core.least_squares import Solution
 from leastwise.core.moments import MAX_COLUMNS, Moments
 from leastwise.core.summarize import summarize
-from leastwise.estimators.base import LinearModel
+from leastwise.estimators.inference import InferringModel
+from leastwise.estimators.learned import Learned, Solver
 from leastwise.estimators.validation import (
     Rows,
     check_n_jobs,
@@ -23,52 +23,6 @@ from leastwise.estimators.validation import (
     remember_columns,
     require_fitted,
 )
-
-Solver = functools.partial[Solution]
-
-
-class Learned:
-    """What a model knows. It is solved on demand, so that a stream pays for one solve, and it
-    holds the answer itself, because `predict` may not change the estimator's own attributes."""
-
-    def __init__(
-        self,
-        source: Moments | Rows | None,
-        solver: Solver,
-        flat: bool,
-        solution: Solution | None = None,
-    ) -> None:
-        self._source = source
-        self.solver = solver
-        self.flat = flat
-        """Whether y had one dimension."""
-        self._solution = solution
-
-    @property
-    def fit_intercept(self) -> bool:
-        return bool(self.solver.keywords["fit_intercept"])
-
-    @property
-    def has_summary(self) -> bool:
-        return self._source is not None
-
-    @property
-    def moments(self) -> Moments:
-        source = self._source
-        if source is None:
-            raise ValueError(
-                "This model was fitted on too many columns for fit to keep a summary of the rows. "
-                f"Up to {MAX_COLUMNS:,} columns, learn from the start with partial_fit to keep one."
-            )
-        if isinstance(source, Rows):
-            source = self._source = summarize(source.X, source.y, source.weights)
-        return source
-
-    @property
-    def solution(self) -> Solution:
-        if self._solution is None:
-            self._solution = self.solver(self.moments)
-        return self._solution
 
 
 class solved_attribute:
@@ -85,10 +39,8 @@ class solved_attribute:
         return self._read(estimator)
 
 
-class SummaryModel(LinearModel):
+class SummaryModel(InferringModel):
     """Subclasses give `_solver`, and `_solve_rows` for rows that a summary does not suit."""
-
-    _learned: Learned
 
     def _solver(self, n_targets: int) -> Solver:
         """Check the parameters, and bind them (`fit_intercept` too) to a function of a summary."""

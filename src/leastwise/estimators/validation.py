@@ -128,18 +128,21 @@ def _frame_parts(X: Any) -> list[Array] | None:
         dtypes = set(X.dtypes.tolist())
         if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
             return None
-        if (
-            len(dtypes) == 1
-            and isinstance(dtype := dtypes.pop(), np.dtype)
-            and dtype.kind in "fiub"
-        ):
-            # Columns of one dtype are usually one block, which comes out with no copy.
-            if X.size < _SMALL_FRAME or np.may_share_memory(X.iloc[:2].to_numpy(), X.iloc[:2, 0]):
-                return [X.to_numpy()]
+        if _is_one_block(X, dtypes):
+            return [X.to_numpy()]
         return [real_array(column, f"Column {name!r} of X") for name, column in X.items()]
     if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
         return [real_array(c.to_numpy(), f"Column {c.name!r} of X") for c in X.get_columns()]
     return None
+
+
+def _is_one_block(frame: Any, dtypes: set[Any]) -> bool:
+    """Whether a pandas frame turns into one numeric array with no copy that matters."""
+    dtype, *others = dtypes
+    if others or not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
+        return False
+    top = frame.iloc[:2] if frame.size >= _SMALL_FRAME else None
+    return top is None or np.may_share_memory(top.to_numpy(), top.iloc[:, 0].to_numpy())
 
 
 def check_flag(name: str, value: object) -> bool:
