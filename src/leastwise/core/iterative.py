@@ -22,6 +22,7 @@ _UNSCALED_STEPS = 300
 class CentredRows:
     """A sparse matrix, as if its weighted column means had been subtracted."""
 
+    @np.errstate(all="ignore")
     def __init__(self, X: Any, weights: Floats | None, centre: bool, n_jobs: int | None) -> None:
         resolution = np.full(X.shape[1], resolution_of(X.dtype))
         X = canonical(sparse.csr_array(X))

@@ -1,0 +1,42 @@
+import multiprocessing
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import leastwise as lw
+from leastwise.core.threads import thread_count
+
+
+def fit_large(_=None):
+    rng = np.random.default_rng(0)
+    return lw.LinearRegression().fit(rng.normal(size=(20_000, 80)), rng.normal(size=20_000)).coef_
+
+
+def test_limits_are_obeyed():
+    assert thread_count(1) == 1
+    assert thread_count(-2) == max(1, min(thread_count(), joblib.cpu_count() - 1))
+    with threadpool_limits(1):
+        assert thread_count() == thread_count(8) == 1
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)(joblib.delayed(thread_count)() for _ in range(2)) == [1, 1]
+
+
+def test_calls_from_several_threads_agree_and_leave_blas_as_it_was():
+    expected, limits = fit_large(), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        for coef in pool.map(fit_large, range(12)):
+            assert_array_equal(coef, expected)
+    assert threadpool_info() == limits
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_fit():
+    expected = fit_large()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(fit_large).get(timeout=120), expected)
