@@ -1,0 +1,181 @@
+"""The objective and its gradient at any point, from a summary or from the rows.
+
+A point is the coefficients, then an offset: it predicts `(x - shift) @ coef + level + offset`.
+With the columns' means for `shift` and y's for `level`, no digits are lost to large means.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Array, Floats, Indices
+from leastwise.core.batches import Batch, Batches
+from leastwise.core.factor import rounding_noise
+from leastwise.core.jit import reordering_kernel
+from leastwise.core.least_squares import solve
+from leastwise.core.moments import Moments
+from leastwise.core.objective import Objective, dot
+from leastwise.core.progress import Line
+from leastwise.core.row_steps import column, loss, pull, span, weight_of
+from leastwise.core.threads import in_parallel, split_rows
+from leastwise.core.units import PRECISION, SHIFT, Units
+
+
+class Place(NamedTuple):
+    point: Floats
+    value: float
+    gradient: Floats
+    """Of all but the L1 penalty."""
+
+
+class Landscape(ABC):
+    objective: Objective
+    count: int
+    weight: float
+    shift: Floats
+    level: float
+    precision: Floats
+    """1 / each shifted column's mean square, or zero for a constant."""
+    scale: float
+    """Half the variance of y: the size that tolerances are relative to."""
+
+    @abstractmethod
+    def at(self, point: Floats) -> Place: ...
+
+    @abstractmethod
+    def bend(self, direction: Floats) -> Floats:
+        """How the gradient of a squared loss changes along this direction."""
+
+    def point(self, line: Line) -> Floats:
+        return np.append(line.coef, line.intercept + dot(self.shift, line.coef) - self.level)
+
+    def line(self, point: Floats) -> Line:
+        return Line(point[:-1].copy(), self.level + point[-1] - dot(self.shift, point[:-1]))
+
+
+class SummaryLandscape(Landscape):
+    """For the squared loss. Each gradient costs features², whatever the number of rows."""
+
+    def __init__(self, moments: Moments, objective: Objective) -> None:
+        p, centred = moments.n_features, objective.fit_intercept
+        self.moments, self.objective = moments, objective
+        self.count, self.weight = moments.count, moments.weight
+        self.shift, self.level = moments.mean[:p] * centred, float(moments.mean[p] * centred)
+        self.products = moments.products(centred).hi / moments.weight
+        spread = self.products.diagonal()[:p]
+        varies = spread * moments.weight > rounding_noise(moments, centred)
+        self.precision = np.divide(1, spread, out=np.zeros(p), where=varies)
+        self.scale = float(self.products[p, p] or self.level**2) / 2
+        best = solve(moments, objective.l2 * moments.weight, fit_intercept=centred)
+        self.optimum = Line(best.coef[0], float(best.intercept[0]))
+        self.least = self.exact_value(self.optimum)
+
+    def exact_value(self, line: Line) -> float:
+        error = float(self.moments.squared_error(line.coef, line.intercept)[0])
+        return error / (2 * self.weight) + self.objective.penalty(line.coef)
+
+    def at(self, point: Floats) -> Place:
+        gradient = self.bend(point)
+        gradient[:-1] -= self.products[-1, :-1]
+        value = self.products[-1, -1] + dot(point, gradient)
+        value -= dot(point[:-1], self.products[-1, :-1])
+        return Place(point, max(value / 2, self.least), gradient)
+
+    def bend(self, direction: Floats) -> Floats:
+        change: Floats = self.products[:, :-1] @ direction[:-1] + self.objective.l2 * direction
+        change[-1] = direction[-1]
+        return change
+
+
+class RowLandscape(Landscape):
+    """For any loss. Each gradient costs a pass over the rows, and a first pass finds the units."""
+
+    def __init__(self, batches: Batches, n_features: int, objective: Objective) -> None:
+        self.batches, self.objective, self.units = batches, objective, Units(n_features)
+        names = None
+        for batch in batches():
+            self.units.observe(batch, objective.fit_intercept)
+            names = getattr(batch.X, "names", None)
+        self.units.require_usable(names)
+        table = self.units.table
+        self.count, self.weight = self.units.count, self.units.weight
+        self.shift, self.level = table[SHIFT, :-1].copy(), float(table[SHIFT, -1])
+        self.precision = table[PRECISION, :-1].copy()
+        self.scale = self.units.target_spread / 2
+
+    def at(self, point: Floats) -> Place:
+        value, gradient = self._sweep(point, 1.0)
+        return Place(point, value + self.objective.penalty(point[:-1]), gradient)
+
+    def bend(self, direction: Floats) -> Floats:
+        return self._sweep(direction, 0.0)[1]
+
+    def _sweep(self, point: Floats, y_factor: float) -> tuple[float, Floats]:
+        sums = sum(
+            sweep(batch, self.objective, self.shift, self.level, point, y_factor)
+            for batch in self.batches()
+        ) / np.float64(self.weight)
+        gradient = sums[:-2]
+        gradient[:-1] += self.objective.l2 * point[:-1]
+        gradient[-1] *= self.objective.fit_intercept
+        return float(sums[-2]), gradient
+
+
+def mean_loss(batches: Batches, objective: Objective, line: Line) -> float:
+    point = np.append(line.coef, line.intercept)
+    total = weight = 0.0
+    for batch in batches():
+        sums = sweep(batch, objective, np.zeros(len(line.coef)), 0.0, point, 1.0)
+        total, weight = total + float(sums[-2]), weight + float(sums[-1])
+    return total / (weight or 1.0)
+
+
+def sweep(
+    batch: Batch, objective: Objective, shift: Floats, level: float, point: Floats, y_factor: float
+) -> Floats:
+    """Weighted sums over the rows: of the gradient, then of the loss, then of one."""
+
+    def work(run: slice) -> Floats:
+        sums = np.zeros(len(point) + 2)
+        _sweep_rows(*batch.arrays, batch.rows[run], objective, shift, level, point, y_factor, sums)
+        return sums
+
+    seconds = (batch.entries + 20 * len(batch.rows) - 4 * len(point)) * 4e-10
+    first, *others = in_parallel(work, split_rows(len(batch.rows), seconds))
+    return sum(others, first)
+
+
+@reordering_kernel
+def _sweep_rows(
+    data: Array,
+    indices: Array | None,
+    starts: Array | None,
+    y: Floats,
+    weights: Floats,
+    rows: Indices,
+    objective: Objective,
+    shift: Floats,
+    level: float,
+    point: Floats,
+    y_factor: float,
+    sums: Floats,
+) -> None:
+    p = len(shift)
+    pulls = losses = weight = 0.0
+    for row in rows:
+        start, count = span(starts, row, p)
+        predicted = point[p]
+        for k in range(count):
+            j = column(indices, start, k)
+            predicted += (data[start + k] - shift[j]) * point[j]
+        residual = predicted - y_factor * (y[row] - level)
+        w = weight_of(weights, row)
+        force = w * pull(objective, residual, objective.slope)
+        for k in range(count):
+            j = column(indices, start, k)
+            sums[j] += (data[start + k] - shift[j]) * force
+        pulls, losses, weight = pulls + force, losses + w * loss(objective, residual), weight + w
+    sums[p], sums[p + 1], sums[p + 2] = pulls, losses, weight

@@ -1,0 +1,116 @@
+"""Batch gradient descent: the textbook's steps, or its own."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from leastwise.core.descent import TOLERANCE, descend, from_rows
+from leastwise.core.progress import Line
+from leastwise.estimators.iterative import IterativeModel, check_positive
+from leastwise.estimators.validation import check_choice, check_flag, check_number
+
+
+class GradientDescentRegressor(IterativeModel):
+    """Minimise MSE / 2 + alpha·‖coef‖² / 2 by steps against the gradient over all the rows.
+
+    Divergence raises a `ValueError` that names a rate that works. Ending short of the optimum
+    gives a `ConvergenceWarning` that says how far short.
+
+    Parameters
+    ----------
+    learning_rate : A number takes exactly the textbook steps, on the columns as they are. "auto"
+        standardises them, picks each step's length and momentum, and reaches the optimum.
+    max_iter : The most steps to take. 0 takes none.
+    tol : Stop once the MSE is within `tol`·var(y) of the least possible. None takes every step.
+    gradient : What a numeric rate multiplies: the "mean" of the rows' gradients, or their "sum",
+        which is the delta (Widrow-Hoff) rule.
+    init : "zeros", or "random" for uniform draws from [0, 1): coefficients, then intercept.
+    alpha : The L2 penalty. The optimum is that of `Ridge(alpha * rows)`.
+    random_state : Seeds a random start.
+    fit_intercept : False forces the fit through the origin.
+    record_path : True keeps `coef_path_` and `intercept_path_`.
+    verbose : 1 prints the loss as the run goes, and 2 prints it more often.
+
+    Attributes
+    ----------
+    loss_curve_ : The objective after each step.
+    n_iter_ : The steps taken.
+    n_rows_evaluated_ : Rows × steps, also where a summary stood in for the rows.
+
+    Examples
+    --------
+    >>> model = GradientDescentRegressor().fit([[1], [2], [3]], [3, 5, 7])
+    >>> model.predict([[10]]).round(6)
+    array([21.])
+    """
+
+    def __init__(
+        self,
+        learning_rate: float | str = "auto",
+        max_iter: int = 1000,
+        tol: float | None = TOLERANCE,
+        gradient: str = "mean",
+        init: str = "zeros",
+        alpha: float = 0.0,
+        random_state: Any = None,
+        *,
+        fit_intercept: bool = True,
+        record_path: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.gradient = gradient
+        self.init = init
+        self.alpha = alpha
+        self.random_state = random_state
+        self.fit_intercept = fit_intercept
+        self.record_path = record_path
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        coef_init: ArrayLike | None = None,
+        intercept_init: ArrayLike | None = None,
+    ) -> Self:
+        """Descend from `coef_init` and `intercept_init`, or else from where `init` says."""
+        rate = self._checked_rate()
+        rows = self._read(X, y, sample_weight)
+        p = rows.X.shape[1]
+        drawn = np.zeros(p + 1)
+        if self.init == "random":
+            drawn = check_random_state(self.random_state).rand(p + 1)
+        start = self._start(
+            Line(drawn[:p], drawn[p] * self.fit_intercept), coef_init, intercept_init
+        )
+        run = descend(
+            from_rows(rows.X, rows.y, rows.weights, self.alpha, bool(self.fit_intercept)),
+            rate, self.max_iter, self.tol, summed=self.gradient == "sum", start=start,
+            keep_path=self.record_path, watch=self._watcher("Step"),
+        )  # fmt: skip
+        remedy = ', standardise the columns, or use learning_rate="auto".' if rate else "."
+        self._adopt(run, rows, f"Raise max_iter{remedy}")
+        return self
+
+    def _checked_rate(self) -> float | None:
+        check_number("max_iter", self.max_iter, whole=True)
+        if self.tol is not None:
+            check_number("tol", self.tol)
+        check_choice("gradient", self.gradient, ("mean", "sum"))
+        check_choice("init", self.init, ("zeros", "random"))
+        check_number("alpha", self.alpha)
+        check_flag("fit_intercept", self.fit_intercept)
+        check_flag("record_path", self.record_path)
+        if not isinstance(self.learning_rate, str):
+            return check_positive("learning_rate", self.learning_rate)
+        if self.learning_rate != "auto":
+            raise ValueError(
+                f'learning_rate must be "auto" or a number, not {self.learning_rate!r}.'
+            )
+        return None

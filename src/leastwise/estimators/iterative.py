@@ -1,0 +1,88 @@
+"""What the estimators that take steps share: their start, their record and their progress."""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import column_or_1d
+
+from leastwise.core.inputs import real_array
+from leastwise.core.progress import Descent, Line, Watcher
+from leastwise.estimators.base import LinearModel
+from leastwise.estimators.validation import Rows, check_number, read_rows, remember_columns
+
+_SECONDS_BETWEEN_LINES = 0.5
+
+
+class IterativeModel(LinearModel):
+    fit_intercept: bool
+    verbose: int
+
+    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, first: bool = True) -> Rows:
+        rows = read_rows(self, X, y, sample_weight, first=first)
+        return rows if rows.y.ndim == 1 else rows._replace(y=column_or_1d(rows.y, warn=True))
+
+    def _start(self, default: Line, coef: ArrayLike | None, intercept: ArrayLike | None) -> Line:
+        """The default line, with whichever parts the caller gave in their place."""
+        if coef is not None:
+            default = default._replace(coef=_finite("coef_init", coef, len(default.coef)))
+        if intercept is not None:
+            default = default._replace(intercept=float(_finite("intercept_init", intercept, 1)[0]))
+            if default.intercept and not self.fit_intercept:
+                raise ValueError("intercept_init needs fit_intercept=True.")
+        return default
+
+    def _watcher(self, noun: str) -> Watcher | None:
+        """Prints every report at verbose=2. At 1, the first few and then two a second."""
+        if not isinstance(self.verbose, np.bool_):
+            check_number("verbose", self.verbose, whole=True)
+        last, printed = 0.0, 0
+
+        def show(done: int, loss: float) -> None:
+            nonlocal last, printed
+            if self.verbose > 1 or printed < 10 or time.monotonic() > last + _SECONDS_BETWEEN_LINES:
+                print(f"{noun} {done:,}: loss {loss:.8g}", flush=True)
+                last, printed = time.monotonic(), printed + 1
+
+        return show if self.verbose else None
+
+    def _adopt(self, run: Descent, rows: Rows, remedy: str) -> None:
+        remember_columns(self, rows.X.shape[1], rows.names)
+        self.coef_, self.intercept_ = run.line.coef.copy(), np.float64(run.line.intercept)
+        self.loss_curve_, self.n_iter_ = run.losses, len(run.losses)
+        self.n_rows_evaluated_ = run.rows_evaluated
+        self._path = run.path
+        if run.shortfall:
+            warnings.warn(f"{run.shortfall} {remedy}", ConvergenceWarning, stacklevel=3)
+
+    @property
+    def coef_path_(self) -> Any:
+        """(len(loss_curve_) + 1, features): the start, and then each step or epoch."""
+        return np.array([line.coef for line in self._kept_path()])
+
+    @property
+    def intercept_path_(self) -> Any:
+        return np.array([line.intercept for line in self._kept_path()])
+
+    def _kept_path(self) -> list[Line]:
+        path: list[Line] | None = getattr(self, "_path", None)
+        if path is None:
+            raise AttributeError("The path is kept only by a fit with record_path=True.")
+        return path
+
+
+def _finite(name: str, values: ArrayLike, size: int) -> Any:
+    array = real_array(values, name).astype(np.float64).ravel()
+    if len(array) != size or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold {size} finite number(s), not {values!r}.")
+    return array
+
+
+def check_positive(name: str, value: Any) -> float:
+    check_number(name, value)
+    if not value:
+        raise ValueError(f"{name} must be above 0, not {value!r}.")
+    return float(value)
