@@ -61,7 +61,7 @@ def _combine_tiles(
     results = np.empty(TILE_ROWS)
     for first in range(0, len(out), TILE_ROWS):
         rows = min(TILE_ROWS, len(out) - first)
-        pack(columns, adjacent, first, rows, address_of(shift), tile)
+        pack(columns, adjacent, first, rows, shift, tile)
         for target in range(len(coef)):
             factors = address_of(coef) + target * coef.strides[0]
             for row in range(0, rows, LANES):

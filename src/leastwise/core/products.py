@@ -25,6 +25,8 @@ from leastwise.core.simd import (
     spread,
     sqrt,
     store,
+    store_rows,
+    transpose,
 )
 from leastwise.core.sums import Sums, sum_of_logs
 from leastwise.core.threads import in_parallel, split_rows
@@ -50,6 +52,7 @@ def sum_products(
     n, m = rows.shape
     panels = panel_count(m + 1)
     origin = padded(shift, m + 1)
+    origin[m] = -1  # turns the first spare column into the ones
     runs = split_rows(n, n * panels * (1.5 + panels) * (2.5e-9 if precise else 8e-10), n_jobs)
     totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
     extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and room for a tile's norms
@@ -94,14 +97,10 @@ def _sum_tiles(
     lines = list_cache_lines(columns, adjacent, upcoming[: len(steps)], steps)
     for i in range(lines, len(upcoming)):
         upcoming[i] = tile
-    ones = tile + m // LANES * PANEL_BYTES + m % LANES * 8
 
     for first in range(0, n, TILE_ROWS):
         rows = min(TILE_ROWS, n - first)
-        pack(columns, adjacent, first, rows, address_of(shift), tile)
-        if first == 0 or weights:
-            for row in range(rows):
-                store(ones + row * REGISTER_BYTES, 1.0)
+        pack(columns, adjacent, first, rows, shift, tile)
         for i in range(lines):
             upcoming[i] += steps[i]
         w = weights + 8 * first if weights else 0
@@ -237,12 +236,18 @@ def _unpack(totals: Floats, products: Floats, sums: Floats) -> None:
             for thread in range(1, len(totals)):
                 other = at + thread * totals.strides[0]
                 _accumulate(at, load_block(other), load_block(other + _BLOCK_BYTES))
+            i, j = block_i * LANES, block_j * LANES
             for part in range(2):
-                for i in range(block_i * LANES, min(block_i * LANES + LANES, m + 1)):
-                    for j in range(max(i, block_j * LANES), min(block_j * LANES + LANES, m + 1)):
-                        offset = part * _BLOCK_BYTES + i % LANES * REGISTER_BYTES + j % LANES * 8
-                        value = load_number(at + offset, FLOAT64)
-                        if j == m:
-                            sums[part, i] = value
+                source = at + part * _BLOCK_BYTES
+                if i < j and j + LANES <= m:
+                    block, corner = load_block(source), address_of(products) + part * 8 * m * m
+                    store_rows(corner + 8 * (i * m + j), 8 * m, block)
+                    store_rows(corner + 8 * (j * m + i), 8 * m, transpose(block))
+                    continue
+                for a in range(i, min(i + LANES, m + 1)):
+                    for b in range(max(a, j), min(j + LANES, m + 1)):
+                        value = load_number(source + 8 * ((a - i) * LANES + b - j), FLOAT64)
+                        if b == m:
+                            sums[part, a] = value
                         else:
-                            products[part, i, j] = products[part, j, i] = value
+                            products[part, a, b] = products[part, b, a] = value

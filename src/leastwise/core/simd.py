@@ -7,6 +7,7 @@ reached by byte address, so that one compiled kernel serves every array layout.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -128,20 +129,20 @@ def _splat(builder: Any, value: Any) -> Any:
     return _shuffle(builder, first, first, [0] * LANES)
 
 
-def _load_stored(builder: Any, address: Any, kind: Any, lanes: int | None) -> Any:
-    """Load a number, or `lanes` of them, of a kind known only at run time, as float64."""
-    result = cgutils.alloca_once(builder, _REGISTER if lanes else _DOUBLE)
+def _load_stored(builder: Any, address: Any, kind: Any, wanted: Any, read: Callable[[Any], Any]) -> Any:
+    """Load a number or a register, of a kind known only at run time, as float64."""
+    result = cgutils.alloca_once(builder, wanted)
     done = builder.append_basic_block()
     switch = builder.switch(kind, done)
     for code, stored in _STORED_AS.items():
         branch = builder.append_basic_block()
         switch.add_case(kind.type(code), branch)
         builder.position_at_end(branch)
-        to = ir.VectorType(stored, lanes) if lanes else stored
-        value = builder.load(_pointer(builder, address, to), align=1)
+        to = ir.VectorType(stored, LANES) if wanted is _REGISTER else stored
+        value = read(_pointer(builder, address, to))
         if code != FLOAT64:
             convert = builder.sitofp if code == INT64 else builder.fpext
-            value = convert(value, _REGISTER if lanes else _DOUBLE)
+            value = convert(value, wanted)
         builder.store(value, result)
         builder.branch(done)
     builder.position_at_end(done)
@@ -206,12 +207,26 @@ def load_block(builder: Any, address: Any) -> Any:
 @_instruction(_ONE)
 def load_as(builder: Any, address: Any, kind: Any) -> Any:
     """A register from numbers stored as FLOAT64, FLOAT32 or INT64."""
-    return [_load_stored(builder, address, kind, LANES)]
+    return [_load_stored(builder, address, kind, _REGISTER, partial(builder.load, align=1))]
+
+
+@_instruction(_ONE)
+def load_first(builder: Any, address: Any, kind: Any, count: Any) -> Any:
+    """As `load_as`, but reading only `count` numbers. The other lanes are zero."""
+    lanes = ir.Constant(_REGISTER, list(map(float, range(LANES))))
+    mask = builder.fcmp_ordered("<", lanes, _splat(builder, builder.sitofp(count, _DOUBLE)))
+
+    def read(pointer: Any) -> Any:
+        vector = pointer.type.pointee
+        name = f"llvm.masked.load.v{LANES}{vector.element.intrinsic_name}.p0"
+        return _call(builder, name, vector, pointer, _INT32(1), mask, ir.Constant(vector, None))
+
+    return [_load_stored(builder, address, kind, _REGISTER, read)]
 
 
 @_instruction(types.float64)
 def load_number(builder: Any, address: Any, kind: Any) -> Any:
-    return _load_stored(builder, address, kind, None)
+    return _load_stored(builder, address, kind, _DOUBLE, partial(builder.load, align=1))
 
 
 @_instruction(types.none)
@@ -219,6 +234,14 @@ def store(builder: Any, address: Any, value: Any) -> None:
     """Write a float, a register or a block."""
     for i, item in enumerate(value if isinstance(value, list) else [value]):
         builder.store(item, _pointer(builder, address, item.type, REGISTER_BYTES * i), align=1)
+
+
+@_instruction(types.none)
+def store_rows(builder: Any, address: Any, stride: Any, block: Any) -> None:
+    """Write a block into a matrix whose rows are `stride` bytes apart."""
+    for row in block:
+        builder.store(row, _pointer(builder, address, _REGISTER), align=1)
+        address = builder.add(address, stride)
 
 
 @_instruction(_BLOCK)

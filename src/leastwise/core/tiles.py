@@ -15,8 +15,10 @@ from leastwise.core.simd import (
     fill_block,
     load,
     load_as,
+    load_first,
     load_number,
     push_row,
+    splat,
     store,
     transpose,
 )
@@ -75,38 +77,50 @@ def locate_columns(layout: Indices, columns: Indices) -> int:
 
 
 @inlined
-def pack(columns: Indices, adjacent: int, first: int, rows: int, shift: int, tile: int) -> None:
-    """Write `rows` rows from row `first` on, less the floats at `shift`, into the tile."""
-    done = adjacent // LANES * LANES
+def pack(
+    columns: Indices, adjacent: int, first: int, rows: int, shift: Floats, tile: int
+) -> None:
+    """Write `rows` rows from row `first` on, less `shift`, into the tile. The shift fills whole
+    panels, and the columns that it has to spare count as zeros."""
+    origin = address_of(shift)
+    whole = adjacent // LANES
     kind, stride = columns[0, _KIND], columns[0, _STRIDE]
     step = LANES * _item_bytes(kind)
-    for row in range(rows if done else 0):
+    for row in range(rows if whole else 0):
         source = columns[0, _ADDRESS] + (first + row) * stride
-        for panel in range(done // LANES):
-            values = load_as(source + panel * step, kind) - load(shift + panel * REGISTER_BYTES)
+        for panel in range(whole):
+            values = load_as(source + panel * step, kind) - load(origin + panel * REGISTER_BYTES)
             store(tile + panel * PANEL_BYTES + row * REGISTER_BYTES, values)
 
-    for start in range(done, len(columns), LANES):
-        panel_at = tile + start // LANES * PANEL_BYTES
+    for start in range(whole * LANES, len(shift), LANES):
+        at, offset = tile + start // LANES * PANEL_BYTES, load(origin + 8 * start)
         stop = min(start + LANES, len(columns))
-        contiguous = stop - start == LANES
+        contiguous = stop - start > 1
         for j in range(start, stop):
             contiguous &= columns[j, _STRIDE] == _item_bytes(columns[j, _KIND])
         turned = rows // LANES * LANES if contiguous else 0
         for row in range(0, turned, LANES):
             block = fill_block(0.0)
             for lane in range(LANES):
-                j = start + lane
-                source = columns[j, _ADDRESS] + (first + row) * columns[j, _STRIDE]
-                block = push_row(block, load_as(source, columns[j, _KIND]))
-            store(panel_at + row * REGISTER_BYTES, transpose(block) - load(shift + 8 * start))
-        for j in range(start, stop):
-            kind, stride = columns[j, _KIND], columns[j, _STRIDE]
-            source = columns[j, _ADDRESS] + first * stride
-            offset = load_number(shift + 8 * j, 0)
+                j, values = np.uint64(start + lane), splat(0.0)
+                if start + lane < stop:
+                    source = columns[j, _ADDRESS] + (first + row) * columns[j, _STRIDE]
+                    values = load_as(source, columns[j, _KIND])
+                block = push_row(block, values)
+            store(at + row * REGISTER_BYTES, transpose(block) - offset)
+
+        # What is left goes a row at a time where columns are adjacent, and else one by one.
+        together = max(adjacent - start, 0)
+        source = columns[0, _ADDRESS] + first * stride + whole * step
+        for row in range(turned, rows):
+            values = load_first(source + row * stride, kind, together) if together else splat(0.0)
+            store(at + row * REGISTER_BYTES, values - offset)
+        for j in range(start + together, stop):
+            source, apart = columns[j, _ADDRESS] + first * columns[j, _STRIDE], columns[j, _STRIDE]
+            stored_as, less = columns[j, _KIND], shift[j]
             for row in range(turned, rows):
-                value = load_number(source + row * stride, kind) - offset
-                store(panel_at + row * REGISTER_BYTES + 8 * (j - start), value)
+                value = load_number(source + row * apart, stored_as) - less
+                store(at + row * REGISTER_BYTES + 8 * (j - start), value)
 
 
 @inlined
