@@ -4,6 +4,7 @@ from .estimators.baseline import MeanRegressor as MeanRegressor
 from .estimators.gradient_descent import GradientDescentRegressor as GradientDescentRegressor
 from .estimators.linear import LinearRegression as LinearRegression
 from .estimators.linear import Ridge as Ridge
+from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .estimators.sgd import SGDRegressor as SGDRegressor
 from .evaluation import evaluate as evaluate
 from .workflow.fitting import fit_file as fit_file
