@@ -1,6 +1,7 @@
 from . import metrics as metrics
 from .estimators.baseline import FixedRegressor as FixedRegressor
 from .estimators.baseline import MeanRegressor as MeanRegressor
+from .estimators.cross_validation import cross_validate as cross_validate
 from .estimators.elastic_net import ElasticNet as ElasticNet
 from .estimators.elastic_net import Lasso as Lasso
 from .estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
