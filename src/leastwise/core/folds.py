@@ -1,4 +1,4 @@
-"""Summaries of the training and test rows of each fold, and the errors that follow from them."""
+"""Folds of rows, and summaries of the training and test rows of each."""
 
 import functools
 import operator
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Array, Floats, Indices
 from leastwise.core.checks import require_finite
-from leastwise.core.double_double import DoubleDouble
 from leastwise.core.moments import Moments
 from leastwise.core.summarize import summarize
 
@@ -42,7 +41,8 @@ def consecutive_folds(n: int, count: int) -> list[Fold]:
 
 def read_folds(splits: Iterable[tuple[ArrayLike, ArrayLike]], n: int) -> list[Fold]:
     """Folds from (train, test) pairs of row numbers or masks."""
-    folds, every = [], np.arange(n)
+    folds: list[Fold] = []
+    every = np.arange(n)
     for split in splits:
         train, test = (every[np.asarray(rows)] if np.size(rows) else every[:0] for rows in split)
         if not (len(train) and len(test)):
@@ -104,14 +104,17 @@ class FoldSummaries:
         if not isinstance(rows, slice) and len(rows) > step:
             batches = list(np.array_split(rows, -(-len(rows) // step)))
         try:
-            return _total(
-                summarize(X[b], y[b], None if weights is None else weights[b], n_jobs=self._n_jobs)
-                for b in batches
-            )
+            return _total(summarize(*take(X, y, weights, b), n_jobs=self._n_jobs) for b in batches)
         except ValueError:
             require_finite(X, "X")  # to give the row its number in the whole table
             require_finite(y, "y")
             raise
+
+
+def take(
+    X: Any, y: Array, weights: Floats | None, rows: Selection
+) -> tuple[Any, Array, Floats | None]:
+    return X[rows], y[rows], None if weights is None else weights[rows]
 
 
 def _total(parts: Iterable[Moments]) -> Moments:
@@ -130,22 +133,3 @@ def leave_each_out(parts: Sequence[Moments], rest: Moments | None = None) -> Ite
     first, second = parts[: len(parts) // 2], parts[len(parts) // 2 :]
     yield from leave_each_out(first, rest + _total(second))
     yield from leave_each_out(second, rest + _total(first))
-
-
-def held_out_errors(train: Moments, test: Moments, coef: Floats, fit_intercept: bool) -> Floats:
-    """The weighted sum of squared test residuals, (models, targets), for models of shape
-    (models, targets, features) whose intercepts were fitted to the training rows."""
-    models, k, p = coef.shape
-    contrast = np.empty((models, k, p + k))
-    contrast[:, :, :p], contrast[:, :, p:] = -coef, np.eye(k)
-    contrast = contrast.reshape(models * k, p + k)
-    drift = test.exact_mean - train.exact_mean if fit_intercept else test.exact_mean
-    errors = np.einsum("mp,mp->m", contrast @ test.scatter, contrast)
-    errors += test.weight * (contrast @ drift.hi) ** 2
-    sizes = np.sqrt(np.abs(test.scatter.diagonal()) + test.weight * drift.hi**2)
-    cancelled = errors < 1e-6 * (np.abs(contrast) @ sizes) ** 2
-    if cancelled.any():
-        exact = DoubleDouble.of(contrast[cancelled])
-        bias = (exact @ drift[:, None]).hi[:, 0]
-        errors[cancelled] = np.maximum(test.residual_scatter(exact).hi, 0) + test.weight * bias**2
-    return errors.reshape(models, k)  # type: ignore[no-any-return]

@@ -1,26 +1,33 @@
-"""The lasso and the elastic net: Σ w·residual² / 2Σw + alpha·(ratio·‖coef‖₁ + (1 − ratio)·‖coef‖²/2)."""
+"""The lasso and the elastic net, which minimise
+
+Σ w·residual² / 2Σw + alpha·l1_ratio·‖coef‖₁ + alpha·(1 − l1_ratio)·‖coef‖² / 2.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.core import coordinate_descent as descent
 from leastwise.core.active_set import refine_exactly
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, is_sparse
+from leastwise.core.centred import CentredTable
 from leastwise.core.coordinate_descent import Problem
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.factor import rounding_noise
 from leastwise.core.least_squares import Solution, exact_intercept, solve
 from leastwise.core.moments import Moments
+from leastwise.core.wide import SPARSE_SUMMARY_COLUMNS
 
-NO_ROWS = np.empty(0, np.uint32)
+_NO_ROWS = np.empty(0, np.uint32)
 _LARGEST_FACTOR = 2040  # columns; not a power of two, whose rows would share cache sets
 _FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any small problem
 _NEARLY_DEPENDENT = 1e-6
+_NARROW = 64
+_DENSE_SUMMARY_COLUMNS = 2000
 
 
 class Settings(NamedTuple):
@@ -54,6 +61,7 @@ class Source(ABC):
     """Rows, or their summary, in the form that coordinate descent reads."""
 
     weight: float
+    n_features: int
     n_targets: int
 
     @abstractmethod
@@ -67,11 +75,11 @@ class Source(ABC):
         """Make `coef` exact where float64 is not enough, if there are more digits to be had."""
         return False
 
-    def largest_alpha(self, l1_ratio: float = 1.0, positive: bool = False) -> float:
-        """The least alpha at which every coefficient of the first target is zero."""
+    def largest_alpha(self, positive: bool = False) -> float:
+        """The least alpha at which the lasso sets all the first target's coefficients to zero."""
         problem = self.problem(0)
         pull = (problem.pull if positive else np.abs(problem.pull))[problem.norms > 0]
-        return float(pull.max(initial=0.0)) / (self.weight * l1_ratio)
+        return float(pull.max(initial=0.0)) / self.weight
 
     def path(
         self,
@@ -99,7 +107,8 @@ class Source(ABC):
             # Along a path only the errors matter, and columns that merely tie do not harm those.
             cancels = np.abs(coef[at]) @ problem.norms > 1e3 * np.sqrt(problem.total)
             matters = len(alphas) == 1 or cancels or not converged[at]
-            if matters and self.refine(target, coef[at], *penalties[at], positive=positive):
+            l1, l2 = penalties[at]
+            if matters and self.refine(target, coef[at], l1, l2, positive):
                 gap[at], converged[at] = 0.0, True
         return Path(coef, gap / self.weight, np.ceil(passes), converged)
 
@@ -107,6 +116,8 @@ class Source(ABC):
         self, alpha: float, l1_ratio: float, settings: Settings, start: Floats | None = None
     ) -> NetSolution:
         """Solve for every target, from zero or from `start`, of shape (targets, features)."""
+        if start is not None and start.shape != (self.n_targets, self.n_features):
+            start = None  # it came from other data
         paths = [
             self.path(np.array([alpha]), l1_ratio, settings, t, None if start is None else start[t])
             for t in range(self.n_targets)
@@ -121,7 +132,8 @@ class Source(ABC):
 class SummarySource(Source):
     def __init__(self, moments: Moments, fit_intercept: bool = True) -> None:
         moments.require_solvable()
-        self.weight, self.n_targets = moments.weight, moments.n_targets
+        self.weight = moments.weight
+        self.n_features, self.n_targets = moments.n_features, moments.n_targets
         self._moments, self._centred = moments, fit_intercept
         self._products = moments.products(fit_intercept)
         self._noise = rounding_noise(moments, fit_intercept)
@@ -131,7 +143,7 @@ class SummarySource(Source):
         squares, origin = products.diagonal()[:p], products[p + target]
         norms = np.sqrt(np.where(squares > self._noise, squares, 0.0))
         return Problem(
-            descent.PRODUCTS, products[:p].ravel(), np.arange(p + 1) * len(products), NO_ROWS,
+            descent.PRODUCTS, products[:p].ravel(), np.arange(p + 1) * len(products), _NO_ROWS,
             norms[:0], norms, origin, origin[:p], max(float(origin[p + target]), 0.0),
         )  # fmt: skip
 
@@ -142,6 +154,41 @@ class SummarySource(Source):
 
     def refine(self, target: int, coef: Floats, l1: float, l2: float, positive: bool) -> bool:
         return refine_exactly(self._products, self._noise, target, coef, l1, l2, positive)
+
+
+class RowSource(Source):
+    """For rows with too many columns for a summary."""
+
+    def __init__(self, table: CentredTable) -> None:
+        self.weight = table.weight
+        self.n_features, self.n_targets = len(table.mean), len(table.y_mean)
+        self._table, X = table, table.X
+        self._pulls = table.correlate(table.y)
+        if is_sparse(X):
+            rows = X.indices if X.indices.itemsize == 4 else X.indices.astype(np.uint32)
+            form, values, starts, rows = descent.SPARSE, X.data, X.indptr, rows.view(np.uint32)
+        else:
+            form, values, rows = descent.DENSE, X.ravel("F"), _NO_ROWS
+            starts = np.arange(self.n_features + 1) * len(X)
+        # Read-only arrays would be compiled for all over again.
+        values, rows = np.require(values, None, ["C", "W"]), np.require(rows, None, ["C", "W"])
+        self._columns = form, values, starts.astype(np.intp), rows, table.offsets, table.norms
+
+    def problem(self, target: int) -> Problem:
+        y = self._table.y[:, target]
+        total = float(np.einsum("n,n", y, y))
+        return Problem(*self._columns, np.append(y, 0.0), self._pulls[target], total)
+
+    def intercept(self, coef: Floats) -> Floats:
+        return self._table.intercept(coef)
+
+
+def suits_summary(X: Any) -> bool:
+    """Whether to descend on a summary of X, and not on its rows."""
+    n, p = X.shape
+    if is_sparse(X):
+        return bool(p <= _NARROW or p <= min(n, SPARSE_SUMMARY_COLUMNS))
+    return bool(p <= _NARROW or p <= min(n, _DENSE_SUMMARY_COLUMNS))
 
 
 def solve_elastic_net(

@@ -54,6 +54,13 @@ def feature_bands(moments: Moments, alphas: Floats, centred: bool) -> Iterator[B
     return bands(alphas, inverse_root)
 
 
+def band_coefficients(band: Band, rhs: Floats) -> Floats:
+    """`rhs @ inverse(G + alpha·I)` for each alpha of the band: (alphas, targets, unknowns)."""
+    count, k = len(band.at), len(rhs)
+    along = (band.shrink[:, None] * (rhs @ band.basis)).reshape(count * k, band.basis.shape[1])
+    return (along @ band.basis.T).reshape(count, k, len(band.basis))
+
+
 def ridge_path(moments: Moments, alphas: Floats, fit_intercept: bool = True) -> Floats:
     """The coefficients, of shape (alphas, targets, features)."""
     moments.require_solvable()
@@ -61,9 +68,8 @@ def ridge_path(moments: Moments, alphas: Floats, fit_intercept: bool = True) -> 
     coef = np.empty((len(alphas), moments.n_targets, p))
     pull = moments.products(fit_intercept).hi[p:, :p]
     penalised = np.flatnonzero(alphas)
-    for at, basis, shrink in feature_bands(moments, alphas[penalised], fit_intercept):
-        along = (shrink[:, None] * (pull @ basis)).reshape(len(at) * len(pull), -1)
-        coef[penalised[at]] = (along @ basis.T).reshape(len(at), len(pull), p)
+    for band in feature_bands(moments, alphas[penalised], fit_intercept):
+        coef[penalised[band.at]] = band_coefficients(band, pull)
     if not alphas.all():
         coef[alphas == 0] = solve(moments, fit_intercept=fit_intercept).coef
     return coef

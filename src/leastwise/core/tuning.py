@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from leastwise.core.folds import held_out_errors, leave_each_out
+from leastwise.core.folds import leave_each_out
+from leastwise.core.held_out import errors_from_summaries
 from leastwise.core.lasso import Settings, SummarySource, alpha_grid
 from leastwise.core.moments import Moments
 from leastwise.core.ridge_path import ridge_path
@@ -31,5 +32,5 @@ def choose_alpha(folds: Sequence[Moments], penalty: Literal["ridge", "lasso"]) -
             coef = ridge_path(train, alphas)
         else:
             coef = SummarySource(train).path(alphas, 1.0, Settings()).coef[:, None]
-        errors += held_out_errors(train, test, coef, True)[:, 0]
+        errors += errors_from_summaries(train, test, True, coef)[:, 0]
     return float(alphas[errors.argmin()])

@@ -1,0 +1,110 @@
+"""Rows for the methods that cannot use a summary: centred, and times their root weights."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from leastwise.core.arrays import Array, Floats, is_sparse
+from leastwise.core.checks import column_label, out_of_range, require_finite
+from leastwise.core.columns import resolution_of
+from leastwise.core.factor import noise_level
+
+
+class CentredTable:
+    """The rows that have weight. The centred features are `X - outer(unit, offsets)`, so that a
+    sparse X, which is held by columns, stays sparse. For a dense one the offsets are zero."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Array,
+        weights: Floats | None,
+        centre: bool,
+        order: Literal["F", "K"] = "F",
+    ) -> None:
+        """X is `Columns` or a sparse matrix, and y is (rows, targets)."""
+        given, names = (X, y), getattr(X, "names", None)
+        self.has_weight = np.ones(len(y), bool) if weights is None else weights != 0
+        """Which of the given rows are here."""
+        if weights is not None and not self.has_weight.all():
+            require_finite(X, "X")
+            require_finite(y, "y")
+            kept = np.flatnonzero(self.has_weight)
+            X, y, weights = X[kept], y[kept], weights[kept]
+        if not len(y):
+            raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
+        self._weighted, self.centre = weights is not None, centre
+        self._weights = np.ones(len(y)) if weights is None else weights
+        self.weight = float(self._weights.sum())
+        self.unit = np.sqrt(self._weights / self.weight)
+
+        with np.errstate(all="ignore"):  # bad values spread to the squares, and are named below
+            self.y, self.y_mean = self._dense(y, "F")
+            if is_sparse(X):
+                resolution = np.full(X.shape[1], resolution_of(X.dtype))
+                self.X, self.mean, self.offsets, spread = self._sparse(X)
+            else:
+                resolution = X.resolution()
+                self.X, self.mean = self._dense(X.to_array(), order)
+                self.offsets, spread = np.zeros(X.shape[1]), np.einsum("np,np->p", self.X, self.X)
+            squares = spread + self.weight * self.mean**2
+            y_squares = np.einsum("nk,nk", self.y, self.y)
+            if not np.isfinite(squares.sum() + y_squares):
+                require_finite(given[0], "X")
+                require_finite(given[1], "y")
+                worst = column_label(int(np.nan_to_num(squares, nan=np.inf).argmax()), names)
+                raise out_of_range(worst if np.isfinite(y_squares) else "y", too_large=True)
+        if y_squares < 1e-302 and self.y.any():
+            raise out_of_range("y", too_large=False)
+        if len(tiny := np.flatnonzero(squares < 1e-302)):
+            for column in tiny[self.X[:, tiny].nonzero()[1][:1]]:
+                raise out_of_range(column_label(column, names), too_large=False)
+        self.norms = np.sqrt(np.where(spread > noise_level(squares, spread, resolution), spread, 0))
+        """Of the centred columns, or zero for those that are constant apart from rounding."""
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """Each column of `vectors` times the centred features: (vectors, features)."""
+        along = np.einsum("n,nk->k", self.unit, vectors)
+        products = np.ascontiguousarray(vectors.T @ self.X) - np.outer(along, self.offsets)
+        return products * (self.norms > 0)  # type: ignore[no-any-return]
+
+    def intercept(self, coef: Floats) -> Floats:
+        return self.y_mean - np.einsum("...p,p", coef, self.mean)  # type: ignore[no-any-return]
+
+    def _dense(self, values: Array, order: Literal["F", "K"]) -> tuple[Any, Floats]:
+        mean = np.zeros(values.shape[1])
+        if self.centre:
+            # From one of the rows first, so that a vast mean costs no digits.
+            origin = values[self._weights.argmax()].astype(np.float64)
+            values = np.subtract(values, origin, order=order)
+            mean = np.einsum("n,np->p", self._weights, values) / self.weight
+            values -= mean
+            mean += origin
+        else:
+            values = np.array(values, np.float64, order=order, copy=self._weighted or None)
+        if self._weighted:
+            values *= np.sqrt(self._weights)[:, None]
+        return values, mean
+
+    def _sparse(self, X: Any) -> tuple[Any, Floats, Floats, Floats]:
+        from scipy.sparse import csc_array
+
+        X = csc_array(X.tocsc(), dtype=np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        (n, p), values = X.shape, X.data
+
+        def holding(values: Floats) -> Any:
+            return csc_array((values, X.indices, X.indptr), X.shape)
+
+        # Only a column with no gaps can have a mean that dwarfs its spread.
+        shift, full = np.zeros(p), np.flatnonzero(np.diff(X.indptr) == n)
+        if self.centre and len(full):
+            shift[full] = values[X.indptr[full] + self._weights.argmax()]
+            values = values - shift.repeat(np.diff(X.indptr))
+        if self._weighted:
+            values = values * np.sqrt(self._weights)[X.indices]
+        offsets = self.unit @ holding(values) if self.centre else np.zeros(p)
+        spread = np.maximum(holding(values * values).sum(axis=0) - offsets**2, 0.0)
+        return holding(values), shift + offsets / np.sqrt(self.weight), offsets, spread

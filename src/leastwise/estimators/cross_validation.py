@@ -1,0 +1,161 @@
+"""Score a model on rows that it has not seen, fold by fold."""
+
+import time
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import model_selection
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+from sklearn.utils import indexable
+
+from leastwise.core.arrays import Floats
+from leastwise.core.folds import FoldSummaries, Selection
+from leastwise.core.inputs import as_matrix, read_weights
+from leastwise.core.lasso import suits_summary
+from leastwise.core.moments import Moments
+from leastwise.estimators.learned import Learned
+from leastwise.estimators.streaming import SummaryModel
+from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split
+from leastwise.estimators.validation import Rows
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    cv: Any = 5,
+    *,
+    groups: ArrayLike | None = None,
+    scoring: Any = None,
+    sample_weight: ArrayLike | None = None,
+    return_train_score: bool = False,
+    return_estimator: bool = False,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """scikit-learn's `cross_validate`, with its results, from one pass over the rows.
+
+    `LinearRegression`, `Ridge`, `Lasso` and `ElasticNet` are solved from a summary of each fold.
+    Any other model is refitted for each fold, as it is if `options` holds more of scikit-learn's
+    arguments. The model itself is left as it is.
+
+    Parameters
+    ----------
+    cv : The number of folds, which are runs of rows; a splitter; or (train, test) pairs.
+    groups : For the splitter.
+    scoring : A scikit-learn scorer or its name, or a list or dict of them. None is R².
+    sample_weight : Weights for the fits and for the scores.
+
+    Returns
+    -------
+    A dict with an entry for each fold under "test_score" (or "test_NAME" for several scorers),
+    "fit_time" and "score_time"; and if asked for, "train_score" and "estimator".
+
+    >>> from leastwise import LinearRegression
+    >>> cross_validate(LinearRegression(), [[1], [2], [3], [4]], [3, 5, 7, 9], cv=2)["test_score"]
+    array([1., 1.])
+    """
+    sides = ("test", "train") if return_train_score else ("test",)
+    if not options and _is_solved_from_summary(model):
+        rows, _ = model._read(X, y, sample_weight, first=True)
+        if suits_summary(rows.X):
+            results = _from_summaries(model, X, y, rows, cv, groups, scoring, sides, n_jobs)
+            return _without(results, estimator=not return_estimator)
+
+    options |= {"cv": cv, "groups": groups, "n_jobs": n_jobs}
+    if sample_weight is None:
+        options |= {"return_train_score": return_train_score, "return_estimator": return_estimator}
+        return model_selection.cross_validate(model, X, y, scoring=scoring, **options)  # type: ignore[no-any-return]
+
+    # scikit-learn weights its scores only under a global setting, so it does the fits alone.
+    weights = read_weights(sample_weight, len(np.asarray(y)))
+    return_indices = options.pop("return_indices", False)
+    options |= {"params": {"sample_weight": weights, **(options.get("params") or {})}}
+    fits = model_selection.cross_validate(
+        model, X, y, scoring=lambda *_: 0.0, return_estimator=True, return_indices=True, **options
+    )
+    scorer, scores = _RowScorer(model, X, y, weights, scoring), defaultdict(list)
+    for fold, fitted in enumerate(fits["estimator"]):
+        start = time.perf_counter()
+        for side in sides:
+            for name, score in scorer(fitted, fits["indices"][side][fold]).items():
+                scores[f"{side}_{name}"].append(score)
+        fits["score_time"][fold] = time.perf_counter() - start
+    results = _without(fits, test_score=True) | {k: np.array(v) for k, v in scores.items()}
+    return _without(results, estimator=not return_estimator, indices=not return_indices)
+
+
+def _is_solved_from_summary(model: Any) -> bool:
+    """A subclass that fits, predicts or scores in its own way must be asked to."""
+    return isinstance(model, SummaryModel) and all(
+        getattr(type(model), name) is getattr(SummaryModel, name)
+        for name in ("fit", "predict", "score")
+    )
+
+
+def _from_summaries(
+    model: SummaryModel, X: Any, y: ArrayLike, rows: Rows, cv: Any, groups: ArrayLike | None,
+    scoring: Any, sides: tuple[str, ...], n_jobs: int | None,
+) -> dict[str, Any]:  # fmt: skip
+    (n, p), targets = rows.X.shape, as_matrix(rows.y)
+    named = _scores_of_squares(scoring)
+    scorer = None if named else _RowScorer(model, X, y, rows.weights, scoring)
+    folds = split(cv, X, y, groups, n)
+    start = time.perf_counter()
+    summaries = FoldSummaries(rows.X, targets, rows.weights, folds, n_jobs or model.n_jobs)
+    shared, start = (time.perf_counter() - start) / len(folds), time.perf_counter()
+    results, fitted = defaultdict(list), []
+    for fold, (train, test) in zip(folds, summaries, strict=True):
+        train.require_solvable(rows.names)
+        fitted.append(fit := clone(model))
+        learned = Learned(train, fit._solver(train.n_targets), rows.y.ndim == 1)
+        fit._adopt(learned, p, rows.names)
+        solution = learned.solution
+        results["fit_time"].append(shared + time.perf_counter() - start)
+        start = time.perf_counter()
+        for side, moments in zip(sides, (test, train), strict=False):
+            if scorer:
+                scores = scorer(fit, fold.test if side == "test" else fold.training_rows(n))
+            else:
+                errors = moments.squared_error(solution.coef, solution.intercept)
+                scores = _score_summary(named, errors, moments)
+            for name, score in scores.items():
+                results[f"{side}_{name}"].append(score)
+        results["score_time"].append(time.perf_counter() - start)
+        start = time.perf_counter()
+    return {name: np.array(values) for name, values in results.items()} | {"estimator": fitted}
+
+
+def _scores_of_squares(scoring: Any) -> dict[str, str]:
+    """Each result's name and scorer, or nothing unless summaries can give them all."""
+    if scoring is None or isinstance(scoring, str):
+        scoring = {"score": "r2" if scoring is None else scoring}
+    elif isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    quick = isinstance(scoring, dict) and all(map(follows_from_squares, scoring.values()))
+    return scoring if quick else {}
+
+
+def _score_summary(named: dict[str, str], errors: Floats, rows: Moments) -> dict[str, float]:
+    return {name: float(score_from_squares(how, errors, rows)) for name, how in named.items()}
+
+
+class _RowScorer:
+    def __init__(
+        self, model: Any, X: Any, y: ArrayLike, weights: Floats | None, scoring: Any
+    ) -> None:
+        tables = (np.asarray(data) if isinstance(data, list | tuple) else data for data in (X, y))
+        self._tables = [getattr(table, "iloc", table) for table in indexable(*tables)]
+        self._weights, self._scorer = weights, check_scoring(model, scoring)
+
+    def __call__(self, model: Any, rows: Selection) -> dict[str, float]:
+        weighted = {} if self._weights is None else {"sample_weight": self._weights[rows]}
+        scores = self._scorer(model, *(table[rows] for table in self._tables), **weighted)
+        return scores if isinstance(scores, dict) else {"score": scores}
+
+
+def _without(results: dict[str, Any], **unwanted: bool) -> dict[str, Any]:
+    return {name: values for name, values in results.items() if not unwanted.get(name)}

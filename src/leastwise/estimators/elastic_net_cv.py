@@ -1,0 +1,156 @@
+"""The lasso and the elastic net, with the penalty chosen by cross-validation."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import column_or_1d
+
+from leastwise.core.arrays import Floats
+from leastwise.core.lasso import alpha_grid
+from leastwise.core.net_search import NetSearch
+from leastwise.estimators.elastic_net import ElasticNet, read_settings, warn_unless
+from leastwise.estimators.tuned import TunedModel, mean_over_folds, read_grid, split
+from leastwise.estimators.validation import check_flag, check_n_jobs, check_number, read_rows
+
+
+class ElasticNetCV(TunedModel):
+    """`ElasticNet`, with the alpha and `l1_ratio` of least mean squared error over the folds.
+
+    Parameters
+    ----------
+    l1_ratio : One ratio, or several to choose among.
+    alphas : The alphas to try, or how many. They then fall on a log scale, from the least that
+        sets every coefficient to zero, to `eps` times that.
+    cv : The number of folds (None is 5), a scikit-learn splitter, or (train, test) pairs.
+    fit_intercept, positive, tol, max_iter, n_jobs : As for `ElasticNet`.
+    precompute, copy_X, selection, random_state, verbose : Accepted as in scikit-learn.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_ : What was chosen. Of equals, the largest alpha wins.
+    alphas_ : What was tried, largest first, with a row for each ratio if their grids differ.
+    mse_path_ : The test errors, (ratios, alphas, folds), without any axis of length 1.
+    coef_, intercept_, dual_gap_, n_iter_ : Of the final fit, to all the rows.
+    """
+
+    def __init__(
+        self,
+        *,
+        l1_ratio: ArrayLike = 0.5,
+        eps: float = 1e-3,
+        alphas: ArrayLike = 100,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        cv: Any = None,
+        copy_X: bool = True,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.cv = cv
+        self.copy_X = copy_X
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the penalty, then fit all the rows. Weights apply to the fits and to the test
+        errors. `groups` goes to the splitter."""
+        check_n_jobs(self.n_jobs)
+        settings, ratios = read_settings(self), read_grid("l1_ratio", self.l1_ratio, 1)
+        fit_intercept, given = check_flag("fit_intercept", self.fit_intercept), self._given(ratios)
+        rows = read_rows(self, X, y, sample_weight)
+        if rows.y.ndim > 1:
+            if rows.y.shape[1] > 1:
+                raise ValueError(f"y has {rows.y.shape[1]} targets. Tune a model for each.")
+            rows = rows._replace(y=column_or_1d(rows.y, warn=True))
+        folds = split(self.cv, X, y, groups, len(rows.y))
+        search = NetSearch(rows.X, rows.y[:, None], rows.weights, folds, fit_intercept, self.n_jobs)
+        if isinstance(given, int):
+            largest = search.whole.largest_alpha(settings.positive)
+            grids = np.array([alpha_grid(largest / ratio, given, self.eps) for ratio in ratios])
+        else:
+            grids = np.tile(given, (len(ratios), 1))
+
+        errors, converged = search.errors(ratios, grids, settings)
+        warn_unless(converged, settings, "Some of the fits to the folds")
+        best = np.unravel_index(mean_over_folds(errors).argmin(), grids.shape)
+        alpha, ratio = float(grids[best]), float(ratios[best[0]])
+        winner = ElasticNet(
+            alpha, l1_ratio=ratio, fit_intercept=fit_intercept, n_jobs=self.n_jobs,
+            **settings._asdict(),
+        )  # fmt: skip
+        solution = None
+        if search.moments is None and alpha * ratio:
+            solution = search.whole.solve(alpha, ratio, settings)
+            warn_unless(solution.converged, settings)
+        self._become(winner, rows, search.moments, solution)
+        self.alpha_, self.l1_ratio_, self.mse_path_ = alpha, ratio, np.squeeze(errors)
+        self.alphas_ = grids if isinstance(given, int) and len(ratios) > 1 else grids[0]
+        self.dual_gap_, self.n_iter_ = winner.dual_gap_, winner.n_iter_
+        return self
+
+    def _given(self, ratios: Floats) -> int | Floats:
+        """How many alphas to make, or those that were given, largest first."""
+        if not isinstance(self.alphas, numbers.Integral):
+            return np.sort(read_grid("alphas", self.alphas))[::-1]
+        check_number("alphas", self.alphas, 1, whole=True)
+        check_number("eps", self.eps, 1e-300, 1)
+        if not ratios.all():
+            raise ValueError(
+                "With l1_ratio=0 no alpha sets every coefficient to zero, so there is nowhere to "
+                "start a grid. List the alphas, or use RidgeCV."
+            )
+        return int(self.alphas)
+
+
+class LassoCV(ElasticNetCV):
+    """`Lasso`, with the alpha of least mean squared error over the folds.
+
+    The parameters and attributes are those of `ElasticNetCV`, with `l1_ratio` fixed at 1.
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: float = 1e-3,
+        alphas: ArrayLike = 100,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        copy_X: bool = True,
+        cv: Any = None,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        super().__init__(
+            l1_ratio=1.0, eps=eps, alphas=alphas, fit_intercept=fit_intercept,
+            precompute=precompute, max_iter=max_iter, tol=tol, cv=cv, copy_X=copy_X,
+            verbose=verbose, n_jobs=n_jobs, positive=positive, random_state=random_state,
+            selection=selection,
+        )  # fmt: skip

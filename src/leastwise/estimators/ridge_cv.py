@@ -1,0 +1,244 @@
+"""Ridge regression, with the penalty chosen by leave-one-out or by folds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from leastwise.core.arrays import Array, Floats, is_sparse
+from leastwise.core.centred import CentredTable
+from leastwise.core.checks import require_finite
+from leastwise.core.folds import Fold, FoldSummaries, take
+from leastwise.core.held_out import errors_from_summaries
+from leastwise.core.inputs import as_matrix
+from leastwise.core.least_squares import Solution
+from leastwise.core.leave_one_out import leave_one_out
+from leastwise.core.moments import MAX_COLUMNS, Moments
+from leastwise.core.ridge_path import ridge_path
+from leastwise.core.row_kernel import RowKernel
+from leastwise.core.summarize import summarize
+from leastwise.core.wide import SPARSE_SUMMARY_COLUMNS
+from leastwise.estimators.baseline import FixedRegressor
+from leastwise.estimators.linear import Ridge
+from leastwise.estimators.tuned import (
+    TunedModel,
+    follows_from_squares,
+    mean_over_folds,
+    read_grid,
+    score_from_squares,
+    split,
+)
+from leastwise.estimators.validation import Rows, check_choice, check_flag, check_n_jobs, read_rows
+
+_NARROW = 64
+_SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is quicker
+
+
+class _Search(NamedTuple):
+    scores: Floats
+    """(alphas,), or (alphas, targets) if each target has its own."""
+    moments: Moments | None = None
+    kernel: RowKernel | None = None
+    results: Floats | None = None
+
+
+class RidgeCV(TunedModel):
+    """`Ridge`, with the alpha that predicts unseen rows best.
+
+    Parameters
+    ----------
+    alphas : The penalties to try. Of equals, the first wins.
+    cv : None for exact leave-one-out, or a number of folds, a splitter, or (train, test) pairs.
+    scoring : A scikit-learn scorer or its name. None is the negative mean squared error for
+        leave-one-out, and the mean R² for folds.
+    alpha_per_target : Choose an alpha for each target. For leave-one-out only.
+    store_cv_results : Keep each row's weighted squared error, or with `scoring` its prediction, in
+        `cv_results_`, of shape (rows, alphas) or (rows, targets, alphas). For leave-one-out only.
+    fit_intercept, n_jobs : As for `Ridge`.
+    gcv_mode : Accepted as in scikit-learn, where it picks an algorithm.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : The winner and its score.
+    """
+
+    def __init__(
+        self,
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose the penalty, then fit all the rows. Weights apply to the fits and to the scores.
+        `groups` goes to the splitter."""
+        alphas = self._check(groups)
+        rows = read_rows(self, X, y, sample_weight)
+        if self.cv is None:
+            search = self._leave_one_out(rows, alphas)
+        else:
+            search = self._score_folds(rows, alphas, split(self.cv, X, y, groups, len(rows.y)))
+        if np.isnan(search.scores).all(axis=0).any():
+            raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
+        best = alphas[np.nanargmax(search.scores, axis=0)]
+        solution = search.kernel.solve(best) if search.kernel else None
+        winner = Ridge(best, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
+        self._become(winner, rows, search.moments, solution)
+        self.alpha_, self.best_score_ = best, np.nanmax(search.scores, axis=0)
+        self.__dict__.pop("cv_results_", None)
+        if search.results is not None:
+            self.cv_results_ = search.results.T[:, 0] if rows.y.ndim == 1 else search.results.T
+        return self
+
+    def _check(self, groups: ArrayLike | None) -> Floats:
+        check_n_jobs(self.n_jobs)
+        check_flag("fit_intercept", self.fit_intercept)
+        check_choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen"))
+        get_scorer(self.scoring)
+        for option in ("store_cv_results", "alpha_per_target"):
+            if check_flag(option, getattr(self, option)) and self.cv is not None:
+                raise ValueError(f"{option}=True is for leave-one-out only. Set cv=None.")
+        alphas = read_grid("alphas", self.alphas)
+        if self.cv is None and not alphas.all():
+            raise ValueError("Leave-one-out needs every alpha to be above zero. Or set cv=5.")
+        if self.cv is None and groups is not None:
+            raise ValueError("Leave-one-out ignores groups. Use them with cv=GroupKFold().")
+        return alphas
+
+    def _leave_one_out(self, rows: Rows, alphas: Floats) -> _Search:
+        X, y, weights = rows.X, as_matrix(rows.y), rows.weights
+        kept = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        n, p = len(kept), X.shape[1]
+        if n < 2:
+            raise ValueError("Leave-one-out needs at least 2 rows with weight, not n_samples=1.")
+        if min(n, p) > MAX_COLUMNS:
+            raise ValueError(
+                f"Exact leave-one-out needs at most {MAX_COLUMNS:,} rows or {MAX_COLUMNS:,} "
+                f"features, and X has {n:,} and {p:,}. Use folds: RidgeCV(cv=5)."
+            )
+        moments = kernel = None
+        if n > p:
+            moments = summarize(X, y, weights, n_jobs=self.n_jobs)
+            moments.require_solvable(rows.names)
+            keep = self.store_cv_results or self.scoring is not None
+            squares, residuals = leave_one_out(
+                X, y, weights, moments, alphas, self.fit_intercept, keep, self.n_jobs
+            )
+        else:
+            kernel = self._kernel(X, y, weights)
+            squares, residuals = kernel.leave_one_out(alphas)
+
+        per_target = self.alpha_per_target and y.shape[1] > 1
+        if self.scoring is None:
+            scores, results = -squares / len(y), None
+            if residuals is not None and self.store_cv_results:
+                results = np.square(residuals, out=residuals)
+                results *= 1 if weights is None else weights
+            return _Search(scores if per_target else scores.mean(axis=1), moments, kernel, results)
+        assert residuals is not None
+        results = np.subtract(y.T, residuals, out=residuals)
+        _, actual, weights = take(y, rows.y, weights, kept)
+        pairs = [(results[:, t, kept], actual[:, t]) for t in range(y.shape[1] * per_target)]
+        scores = np.array([
+            [self._score(_Echo(), p.T.reshape(truth.shape), truth, weights) for p in predictions]
+            for predictions, truth in pairs or [(results[:, :, kept], actual)]
+        ]).T  # fmt: skip
+        stored = results if self.store_cv_results else None
+        return _Search(scores if per_target else scores[:, 0], moments, kernel, stored)
+
+    def _score_folds(self, rows: Rows, alphas: Floats, folds: Sequence[Fold]) -> _Search:
+        X, y, weights = rows.X, as_matrix(rows.y), rows.weights
+        n, p = X.shape
+        scoring = "r2" if self.scoring is None else self.scoring
+        scores = np.empty((len(alphas), len(folds)))
+        if p > max(_NARROW, min(n, SPARSE_SUMMARY_COLUMNS if is_sparse(X) else MAX_COLUMNS)):
+            require_finite(X, "X")
+            require_finite(y, "y")
+            for column, fold in zip(scores.T, folds, strict=True):
+                lines = self._wide_lines(*take(X, y, weights, fold.training_rows(n)), alphas)
+                column[:] = self._score_lines(lines, rows, fold)
+            return _Search(mean_over_folds(scores))
+
+        summaries = FoldSummaries(X, y, weights, folds, self.n_jobs)
+        whole = summaries.whole()
+        whole.require_solvable(rows.names)
+        for column, fold, (train, test) in zip(scores.T, folds, summaries, strict=True):
+            coef = ridge_path(train, alphas, self.fit_intercept)
+            if follows_from_squares(scoring):
+                errors = errors_from_summaries(train, test, self.fit_intercept, coef)
+                column[:] = score_from_squares(scoring, errors, test)
+            else:
+                intercepts = (train.mean[p:] - coef @ train.mean[:p]) * self.fit_intercept
+                column[:] = self._score_lines(zip(coef, intercepts, strict=True), rows, fold)
+        return _Search(mean_over_folds(scores), whole)
+
+    def _wide_lines(
+        self, X: Any, y: Array, weights: Floats | None, alphas: Floats
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """The coefficients and intercepts for each alpha, from rows too wide for a summary."""
+        few_rows = len(y) <= (_SPARSE_KERNEL_ROWS if is_sparse(X) else MAX_COLUMNS)
+        kernel = self._kernel(X, y, weights) if few_rows else None
+        for alpha in alphas:
+            solution: Solution | None = kernel.solve(alpha) if kernel and alpha else None
+            if solution is None:
+                ridge = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
+                solution = ridge.fit(
+                    X if is_sparse(X) else X.to_array(), y, weights
+                )._learned.solution
+            yield solution.coef, solution.intercept
+
+    def _kernel(self, X: Any, y: Array, weights: Floats | None) -> RowKernel:
+        return RowKernel(CentredTable(X, y, weights, self.fit_intercept, "K"))
+
+    def _score_lines(
+        self, lines: Iterator[tuple[Floats, Floats]], rows: Rows, fold: Fold
+    ) -> list[float] | float:
+        X, y, weights = take(rows.X, rows.y, rows.weights, fold.test)
+        if weights is not None and not weights.any():
+            return np.nan
+        X = X if is_sparse(X) else X.to_array()
+        models = (
+            FixedRegressor(c[0], i[0]) if y.ndim == 1 else FixedRegressor(c, i) for c, i in lines
+        )
+        return [self._score(model, X, y, weights) for model in models]
+
+    def _score(self, model: Any, X: Any, y: Array, weights: Floats | None) -> float:
+        weighted = {} if weights is None else {"sample_weight": weights}
+        if self.scoring is None:
+            return float(model.score(X, y, **weighted))
+        return float(get_scorer(self.scoring)(model, X, y, **weighted))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Hands a scorer predictions that are already made."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
