@@ -124,10 +124,13 @@ class Encoder:
         """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
         if self.size == len(self._families) and not any(names for _, names in self._families):
             return Columns([values for _, values in self.slots(rows) if values is not None])
-        is_small = len(rows) * self.size**2 < _WORTH_SPARSE
-        if is_small or self.size < 2 * len(self._families):
-            return self.matrix(rows)
-        return self.sparse(rows)
+        is_large = len(rows) * self.size**2 >= _WORTH_SPARSE
+        return self.sparse(rows) if is_large and self.is_sparse else self.matrix(rows)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether most of the design matrix is zeros."""
+        return self.size >= 3 * len(self._families)
 
     def sparse(self, rows: Rows) -> Any:
         """The design matrix as SciPy's CSR."""

@@ -10,7 +10,6 @@ from .passes import Passes
 from .sample import Sample
 from .scan import Plan, Tally, Trial
 from .scores import Misses
-from .summary import Summary
 
 
 def assess(
@@ -25,8 +24,7 @@ def assess(
     groups = plan.split.groups(sample.rows, sample.ids)
     for position, trial in enumerate(trials):
         equation, schema = trial.equation, plan.schema
-        parts = [s for group, s in tally.summaries.items() if trial.group in (None, group)]
-        summary = sum(parts, Summary())
+        summary = tally.summary(None if trial.group is None else [trial.group])
         if schema.target.log or not equation.design.covers(summary.census):
             continue
         if (moments := summary.moments_of(equation.design)) is None:

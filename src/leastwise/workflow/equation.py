@@ -1,5 +1,6 @@
 """A fitted equation, and its answers for rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ class Equation:
     design: Design
     coef: Floats
     intercept: float
+    losses: Sequence[float] = ()  # after each step of a descent
+    shortfall: str | None = None  # a sentence, if the solver stopped short of the optimum
 
     def linear(self, rows: Rows) -> Floats:
         """The equation's value, which under ``--log`` is the logarithm of the prediction."""

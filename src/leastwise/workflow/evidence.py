@@ -1,29 +1,19 @@
-"""Handing a fit to the diagnostics and to the report."""
+"""Handing a fit to the diagnostics."""
 
 import shlex
 from dataclasses import asdict
-
-import numpy as np
 
 from ..core.arrays import Indices
 from ..core.evidence import Evidence, RowSample, sample_size
 from ..core.findings import Diagnostics, Finding
 from ..core.moments import Moments
-from ..core.report_data import Predictions
 from ..tables.design import Design
-from ..tables.rows import Mask
-from ..tables.terms import Term
 from .equation import Equation
 from .hashing import file_of
 from .method import Method
 from .results import Check
 from .sample import Sample
 from .scores import Scores, finite
-
-
-def is_measurement(term: Term) -> bool:
-    """Whether the term is a column of numbers as it stands."""
-    return not term.levels and [power for _, power in term.powers] == [1]
 
 
 def gather_evidence(
@@ -73,14 +63,6 @@ def row_numbers(sample: Sample) -> Indices:
         len(str(sample.rows.lines.max())) + 1
     ) + sample.rows.lines
     return numbers
-
-
-def predictions_for(equation: Equation, sample: Sample, among: Mask) -> Predictions:
-    """Those of the chosen rows that the equation can answer."""
-    predicted, _ = equation.predict(sample.rows)
-    actual = sample.rows.as_written(equation.design.schema.target)
-    everything = Predictions(actual, predicted, row_numbers(sample))
-    return everything.take(np.flatnonzero(among & ~np.isnan(predicted)))
 
 
 def checks_of(diagnostics: Diagnostics, design: Design) -> dict[str, Check]:

@@ -61,7 +61,7 @@ class Method:
             alpha = float(strength)
         return cls(
             solvers[solver],
-            "the terms are few enough" if solver == "auto" else "as asked",
+            "since the terms are few enough" if solver == "auto" else "as asked",
             None if not (tuned or alpha) else "lasso" if ridge is None else "ridge",
             alpha,
             tuned,

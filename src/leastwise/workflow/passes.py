@@ -1,9 +1,11 @@
 """Passes over all the files of one command."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ..tables.formats import is_parquet
 from ..tables.sources import Source
+from .fingerprint import Learned
 from .scan import Advance, Piece, Plan, Tally, scan_piece
 
 PIECE_ROWS = 4_000_000
@@ -34,12 +36,19 @@ class Passes:
     def __init__(self, sources: Sequence[Source], progress: Progress | None = None) -> None:
         self.sources = sources
         self.pieces = [piece for source in sources for piece in split_into_pieces(source)]
-        self._progress = progress
+        self.progress = progress
 
     def run(self, label: str, plan: Plan) -> Tally:
         """The sum of the pieces' tallies."""
         watch = self.watch(label)
         return sum((scan_piece(piece, plan, watch(piece.source)) for piece in self.pieces), Tally())
+
+    def learned(self, tally: Tally) -> tuple[Learned, ...]:
+        """A record of each file that had rows. It keeps the file's name and not its folder."""
+        return tuple(
+            Learned.of(Path(self.sources[position].name).name, fingerprint)
+            for position, fingerprint in sorted(tally.fingerprints.items())
+        )
 
     def watch(self, label: str) -> Callable[[Source], Advance]:
         """Start counting a pass. Each file weighs as much as its size."""
@@ -51,8 +60,8 @@ class Passes:
                 nonlocal rows_read, done
                 rows_read += rows
                 done += share * sizes[source.position] / max(sum(sizes), 1)
-                if self._progress:
-                    self._progress(label, rows_read, done)
+                if self.progress:
+                    self.progress(label, rows_read, done)
 
             return advance
 

@@ -3,7 +3,7 @@
 Pieces, plans and tallies can be pickled, so the pieces can be read anywhere.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypeVar
 
@@ -98,6 +98,13 @@ class Tally:
     def _capacity(self) -> int:
         rows = self.samples[0].rows
         return capacity(len(rows.numbers) + len(rows.labels))
+
+    def summary(self, groups: Collection[int] | None = None) -> Summary:
+        """Of these groups of the split, or of all rows."""
+        chosen = tuple(
+            group for group in sorted(self.summaries) if groups is None or group in groups
+        )
+        return sum((self.summaries[group] for group in chosen), Summary())
 
     def sample(self) -> Sample:
         """The sample, if the plan asked for one and a row was usable."""

@@ -1,34 +1,82 @@
-"""From a summary to an equation."""
+"""From a summary to an equation, by the method that was asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Floats
 from ..core.least_squares import solve
 from ..core.moments import Moments
+from ..tables.census import Census
 from ..tables.design import Design
+from ..tables.errors import InputError
+from ..tables.rows import Rows
 from ..tables.schema import Schema
 from .equation import Equation
 from .method import Method
+from .standardising import Standard
 from .summary import Summary
 
 
-def scales_of(moments: Moments) -> Floats:
-    """What to multiply each term by for a standard deviation of 1; 0 for a constant."""
-    deviations = np.sqrt(np.maximum(moments.scatter.diagonal()[:-1], 0) / moments.weight)
-    varies = deviations > 1e-15 * np.abs(moments.mean[:-1])
-    return np.divide(1, deviations, out=np.zeros(len(deviations)), where=varies)
+def solve_summary(
+    schema: Schema,
+    summary: Summary,
+    method: Method,
+    rows: Callable[[], Iterator[Rows]] | None = None,
+) -> Equation:
+    """Everything learned, from base levels to scales, comes from this summary's rows alone.
 
-
-def solve_summary(schema: Schema, summary: Summary, method: Method) -> Equation:
-    """Everything learned, from base levels to scales, comes from this summary's rows alone."""
+    Only SGD goes back to those ``rows``.
+    """
     design = Design(schema, summary.census)
     moments = summary.moments_of(design)
+    if method.solver == "sgd" and rows and design.terms:
+        from .descending import descend_rows
+
+        return descend_rows(design, moments, method, rows)
     assert moments is not None
     if not design.terms:
         return Equation(design, np.zeros(0), float(moments.mean[-1]))
-    scales = np.ones(moments.n_features)
+    if method.solver == "gd":
+        from .descending import descend_summary
+
+        return descend_summary(design, moments, method)
     if method.penalty:
-        scales = scales_of(moments)
-        moments = moments.transform(np.diag(scales))
-    solution = solve(moments, method.alpha)
-    return Equation(design, solution.coef[0] * scales, float(solution.intercept[0]))
+        return _penalised(design, moments, method)
+    solution = solve(moments)
+    return Equation(design, solution.coef[0], float(solution.intercept[0]))
+
+
+def _penalised(design: Design, moments: Moments, method: Method) -> Equation:
+    standard, shortfall = Standard.of(moments), None
+    if method.penalty == "ridge":
+        solution = solve(standard.apply(moments), method.alpha)
+    else:
+        from ..core.lasso import Settings, solve_elastic_net
+
+        settings = Settings(tol=1e-10, max_iter=100_000)
+        solution = net = solve_elastic_net(standard.apply(moments), method.alpha, settings=settings)
+        if not net.converged:
+            shortfall = f"The lasso stopped up to {net.dual_gap[0]:.3g} above its least objective."
+    coef, intercept = standard.undo(solution.coef[0], solution.intercept[0])
+    return Equation(design, coef, intercept, shortfall=shortfall)
+
+
+def tune(schema: Schema, folds: Sequence[Summary], method: Method) -> Method:
+    """Choose the penalty's strength by cross-validation, if that was asked for."""
+    if not (method.tuned and method.penalty):
+        return method
+    from ..core.tuning import choose_alpha
+
+    option = f"--{method.penalty} auto"
+    if len(folds) < 2:
+        raise InputError(f"There are too few rows or folds for {option}. Give a number.")
+    design = Design(schema, sum((fold.census for fold in folds), Census()))
+    parts = [moments for fold in folds if (moments := fold.moments_of(design))]
+    if len(parts) < len(folds):
+        raise InputError(f"There are too many terms for {option}. Give a number.")
+    if not design.terms:
+        return method
+    standard = Standard.of(sum(parts[1:], parts[0]))
+    alpha = choose_alpha([standard.apply(part) for part in parts], method.penalty)
+    return replace(method, alpha=alpha)

@@ -23,7 +23,6 @@ from .results import Results
 from .scan import Plan, Tally, Trial
 from .scores import Misses, Scores
 from .solving import solve_summary
-from .training import learned_files
 
 # The other checks need a sample of all the rows, and the old ones are gone.
 _CHECKS_FROM_SUMMARY = ("baseline", "overfitting", "collinearity")
@@ -73,7 +72,7 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
         )
     method = old.method
     if method.solver == "sgd":
-        why = "stochastic descent would need the old rows"
+        why = "since stochastic descent would need the old rows"
         method = Method("exact", why, method.penalty, method.alpha, method.tuned)
     equation = solve_summary(schema, summary, method)
     moments = summary.moments_of(equation.design)
@@ -99,13 +98,13 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
         set_aside=old.results.set_aside,
         checks={name: checks[name] for name in _CHECKS_FROM_SUMMARY},
         notes=(*tally.notes, *notes),
-        warnings=tuple(remarks.left_out_warnings(tally)),
+        warnings=(*filter(None, [equation.shortfall]), *remarks.left_out_warnings(tally)),
     )
-    return Model(equation, summary, method, results, old.learned + learned_files(passes, tally))
+    return Model(equation, summary, method, results, old.learned + passes.learned(tally))
 
 
 def _refuse_repeats(passes: Passes, plan: Plan, tally: Tally, learned: Sequence[Learned]) -> None:
-    prints, new = tally.fingerprints, learned_files(passes, tally)
+    prints, new = tally.fingerprints, passes.learned(tally)
     first_rows = [fingerprint.starts[1] for fingerprint in prints.values()]
     if len(set(first_rows)) < len(first_rows):  # one new file may be the start of another
         lengths = [file.rows for file in (*learned, *new)]

@@ -1,0 +1,68 @@
+"""Giving a fresh model its diagnostics, and what its report draws."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..core.diagnostics import diagnose
+from ..core.evidence import Evidence
+from ..core.report_data import Predictions, ReportData
+from ..tables.errors import listed
+from ..tables.rows import Mask
+from .equation import Equation
+from .evidence import checks_of, gather_evidence, row_numbers
+from .model import Model
+from .sample import Sample
+from .split import HELD_OUT, Split
+
+
+def examine(model: Model, sample: Sample, split: Split, unseen_by: Equation | None) -> Model:
+    """``unseen_by`` is the equation that never saw the held-out rows."""
+    results = model.results
+    if model.moments is None:
+        return model
+    evidence = gather_evidence(
+        model.equation, model.moments, model.method, sample, results.train, results.test
+    )
+    checks = checks_of(diagnose(evidence), model.equation.design)
+    model = replace(model, results=replace(results, checks=checks))
+    return replace(
+        model, report_data=partial(_report_data, model, evidence, sample, split, unseen_by)
+    )
+
+
+def _report_data(
+    model: Model, evidence: Evidence, sample: Sample, split: Split, unseen_by: Equation | None
+) -> ReportData:
+    equation, results = model.equation, model.results
+    held = (split.groups(sample.rows, sample.ids) == HELD_OUT) & (unseen_by is not None)
+    measurements = [
+        position
+        for position, term in enumerate(equation.design.terms)
+        if not term.levels and [power for _, power in term.powers] == [1]
+    ]
+    diagnosed = {check.message for check in results.checks.values()}  # the page lists these itself
+    return ReportData(
+        evidence,
+        model.schema.target.name,
+        training=_predictions(equation, sample, ~held),
+        held_out=_predictions(unseen_by, sample, held) if unseen_by else None,
+        intervals=model.summary().conf_int()[1:] if model.uncertainty else None,
+        numeric=measurements,
+        loss_curve=equation.losses or None,
+        method=model.method.title,
+        source=listed((file.name for file in model.learned), 3),
+        rows_skipped=results.rows.skipped,
+        notes=[*(warning for warning in model.warnings if warning not in diagnosed), *model.notes],
+        mae_is_estimate=results.train.mae_is_estimate,
+        rows_label="All rows",
+    )
+
+
+def _predictions(equation: Equation, sample: Sample, among: Mask) -> Predictions:
+    """Those of the chosen rows that the equation can answer."""
+    predicted, _ = equation.predict(sample.rows)
+    actual = sample.rows.as_written(equation.design.schema.target)
+    everything = Predictions(actual, predicted, row_numbers(sample))
+    return everything.take(np.flatnonzero(among & ~np.isnan(predicted)))
