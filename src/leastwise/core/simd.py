@@ -129,7 +129,9 @@ def _splat(builder: Any, value: Any) -> Any:
     return _shuffle(builder, first, first, [0] * LANES)
 
 
-def _load_stored(builder: Any, address: Any, kind: Any, wanted: Any, read: Callable[[Any], Any]) -> Any:
+def _load_stored(
+    builder: Any, address: Any, kind: Any, wanted: Any, read: Callable[[Any], Any]
+) -> Any:
     """Load a number or a register, of a kind known only at run time, as float64."""
     result = cgutils.alloca_once(builder, wanted)
     done = builder.append_basic_block()
@@ -173,6 +175,13 @@ def larger_magnitude(builder: Any, peak: Any, a: Any) -> Any:
         peak,
         _math(builder, "fabs", a),
     )
+
+
+@_instruction(None)
+def unless_nan(builder: Any, probe: Any, a: Any) -> Any:
+    """a, with zero in the lanes where the probe is NaN."""
+    zero = ir.Constant(_REGISTER, [0.0] * LANES)
+    return _each(lambda x, y: builder.select(builder.fcmp_ordered("==", x, x), y, zero), probe, a)
 
 
 @_instruction(_ONE)
