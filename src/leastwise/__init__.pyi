@@ -13,6 +13,7 @@ from .estimators.scaler import StandardScaler as StandardScaler
 from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .estimators.sgd import SGDRegressor as SGDRegressor
 from .evaluation import evaluate as evaluate
+from .inspection import diagnose as diagnose
 from .inspection import report as report
 from .splitting import train_test_split as train_test_split
 from .workflow.fitting import fit_file as fit_file
