@@ -1,4 +1,5 @@
 from . import metrics as metrics
+from . import plots as plots
 from .estimators.baseline import FixedRegressor as FixedRegressor
 from .estimators.baseline import MeanRegressor as MeanRegressor
 from .estimators.cross_validation import cross_validate as cross_validate
