@@ -16,6 +16,7 @@ from leastwise.core.findings import Diagnostics
 _POINTS = 1200  # In one scatter plot: more only hide each other.
 _CURVE_POINTS = 400
 _PLAYGROUND_ROWS = 500
+_PLAYGROUND_FEATURES = 1000
 _PLAYGROUND_CELLS = 60_000
 
 
@@ -136,13 +137,8 @@ class ReportData:
 
     @cached_property
     def losses(self) -> tuple[Indices, Floats] | None:
-        """Iterations and their losses, with every early one kept, where the curve is steep."""
-        if self.loss_curve is None or not len(self.loss_curve):
-            return None
-        count = len(self.loss_curve)
-        spaced = [np.geomspace(1, count, _CURVE_POINTS), np.linspace(1, count, _CURVE_POINTS)]
-        steps = np.unique(np.rint(spaced).astype(np.intp))
-        return steps, np.asarray(self.loss_curve, dtype=np.float64)[steps - 1]
+        """Iterations and their losses, for a model that has any."""
+        return thinned_curve(self.loss_curve)
 
     @cached_property
     def ridge(self) -> RidgePath | None:
@@ -172,11 +168,17 @@ class ReportData:
             terms = np.array(self.numeric, dtype=np.intp)
         terms = terms[evidence.spread[terms] > 0]
         strength = np.abs(evidence.moments.scatter[terms, -1]) / evidence.spread[terms]
-        size = min(_PLAYGROUND_ROWS, max(_PLAYGROUND_CELLS // (len(terms) + 1), 10))
+        terms = terms[np.argsort(-strength, kind="stable")[:_PLAYGROUND_FEATURES]]
+        size = min(_PLAYGROUND_ROWS, _PLAYGROUND_CELLS // (len(terms) + 1))
         rows = sample_positions(len(X), size, run=1)
-        features = {
-            int(term): X[rows, term]
-            for term in terms[np.argsort(-strength, kind="stable")]
-            if np.ptp(X[rows, term]) > 0
-        }
+        features = {int(term): X[rows, term] for term in terms if np.ptp(X[rows, term]) > 0}
         return Playground(features, evidence.sample.y[rows]) if features else None
+
+
+def thinned_curve(losses: Sequence[float] | None) -> tuple[Indices, Floats] | None:
+    """Some iterations and their losses, with every early one, where the curve is steep."""
+    if losses is None or not len(losses):
+        return None
+    spaced = [space(1, len(losses), _CURVE_POINTS) for space in (np.geomspace, np.linspace)]
+    steps = np.unique(np.rint(spaced).astype(np.intp))
+    return steps, np.asarray(losses, dtype=np.float64)[steps - 1]

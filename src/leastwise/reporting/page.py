@@ -1,6 +1,7 @@
 """The report: one HTML file that needs nothing but a browser."""
 
 import html
+import math
 import os
 from functools import cache, cached_property
 from importlib.resources import files
@@ -30,7 +31,7 @@ class Report:
         """The whole page."""
         # Read as a file: `plotly.offline` would import IPython wherever that is installed.
         plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-        return _template().render(
+        page = _template().render(
             data=self.data,
             evidence=self.data.evidence,
             payload=_payload(self.data),
@@ -38,6 +39,7 @@ class Report:
             charted_terms=figures.MOST_COEFFICIENTS,
             table_terms=_TABLE_TERMS,
         )
+        return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the page to `path`, and return that path."""
@@ -103,7 +105,9 @@ def _payload(data: ReportData) -> dict[str, Any]:
     return payload
 
 
-def _compact(values: Floats) -> list[float]:
-    """Keep seven digits of the range, which is what a timestamp needs where a price needs few."""
-    decimals = 7 - int(np.log10(np.ptp(values) or np.abs(values).max() or 1))
-    return [round(value, decimals) for value in values.tolist()]
+def _compact(values: Floats) -> dict[str, Any]:
+    """Whole numbers of up to eight digits, counted from the least value, whatever its size."""
+    origin, span = float(values.min()), float(np.ptp(values))
+    scale = 10.0 ** (7 - math.floor(math.log10(span))) if span else 1.0
+    counts = np.rint((values - origin) * scale).astype(np.int64)
+    return {"origin": origin, "scale": scale, "counts": counts.tolist()}

@@ -16,14 +16,14 @@ class ByHand {
     byId("hand-flat").addEventListener("click", () => this.set(this.flat));
   }
 
-  load({ label, x }) {
-    const problem = (this.problem = new Simulator.Problem(x, DATA.playground.y));
+  load(feature) {
+    const problem = (this.problem = problemFor(feature));
     this.flat = { slope: 0, intercept: problem.meanY };
     this.height = Math.sqrt(problem.varY) || Math.abs(problem.meanY) || 1;
     this.steepest = (2.5 * this.height) / Math.sqrt(problem.varX);
     // Far from x = 0, the least change of slope would swing the line out of sight.
     byId("hand-pivot").checked = problem.meanX ** 2 > 36 * problem.varX;
-    this.stage.frameRows(problem, label, paddedRange(problem.y, 0.1), 6);
+    this.stage.frameRows(problem, feature.label, paddedRange(problem.y, 0.1), 6);
     this.set(this.flat);
   }
 

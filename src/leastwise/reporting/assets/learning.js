@@ -135,7 +135,7 @@ class Learning {
   }
 
   load(feature) {
-    const raw = new Simulator.Problem(feature.x, DATA.playground.y);
+    const raw = problemFor(feature);
     const standardised = this.form.scale.value === "standardised";
     Object.assign(this, { feature, problem: standardised ? raw.standardised() : raw });
     const { slow, limit } = this.problem.rates();

@@ -1,0 +1,78 @@
+"""The report's figures one by one, as Plotly figures. The options are those of `report`."""
+
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike
+from plotly.graph_objects import Figure
+from sklearn.pipeline import Pipeline
+
+from leastwise.core.report_data import ReportData, thinned_curve
+from leastwise.examination import Options, examine
+from leastwise.reporting import figures
+
+__all__ = [
+    "coefficients",
+    "loss_curve",
+    "normal_quantiles",
+    "predicted_vs_actual",
+    "residuals",
+    "ridge_trade_off",
+]
+
+
+def predicted_vs_actual(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+    """Training and held-out rows, with the dashed line of perfect prediction."""
+    return _figure(figures.predicted_vs_actual(examine(model, X, y, **options)))
+
+
+def residuals(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+    """Residuals against fitted values: a level, even band is good."""
+    return _figure(figures.residuals(_without_refit(model, X, y, options)))
+
+
+def normal_quantiles(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+    """The residuals against those of a normal curve: dots along the line are good."""
+    return _figure(figures.normal_quantiles(_without_refit(model, X, y, options)))
+
+
+def coefficients(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    standardised: bool = True,
+    most: int = figures.MOST_COEFFICIENTS,
+    **options: Unpack[Options],
+) -> Figure:
+    """The `most` strongest coefficients, with 95% intervals where they are valid."""
+    return _figure(figures.coefficients(_without_refit(model, X, y, options), standardised, most))
+
+
+def ridge_trade_off(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+    """RMSE against ‖w‖ as a ridge penalty on the standardised features grows."""
+    path = _without_refit(model, X, y, options).ridge
+    if path is None:
+        raise ValueError("There are no coefficients to shrink: the features or y never vary.")
+    return _figure(figures.ridge_trade_off(path.alpha, path.norm, path.rmse))
+
+
+def loss_curve(model: Any) -> Figure:
+    """The loss after each iteration of a fitted descent model."""
+    estimator = model[-1] if isinstance(model, Pipeline) else model
+    curve = thinned_curve(getattr(estimator, "loss_curve_", None))
+    if curve is None:
+        raise ValueError(
+            f"This {type(estimator).__name__} has no loss curve. "
+            "Fit a GradientDescentRegressor or an SGDRegressor for at least one step."
+        )
+    return _figure(figures.loss_curve(*curve))
+
+
+def _without_refit(model: Any, X: Any, y: ArrayLike, options: Options) -> ReportData:
+    options["test_size"] = 0
+    return examine(model, X, y, **options)
+
+
+def _figure(spec: figures.Spec) -> Figure:
+    # The page supplies a background, but a notebook's may be too dark for Plotly's text.
+    return Figure(spec).update_layout(template="none", paper_bgcolor="white")

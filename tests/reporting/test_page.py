@@ -1,0 +1,278 @@
+"""The page as a reader meets it, in a real browser."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leastwise as lw
+from leastwise.reporting.page import Report
+
+HOSTILE = [
+    "</script><img src=x onerror=f()>",
+    "<b>bold</b>",
+    "<a href='x'>a</a>",
+    "%{x} &amp; $a$",
+    '{{ 7*7 }} <!-- "q"',
+]
+
+
+def html_for(X, y, **options):
+    return lw.report(lw.LinearRegression().fit(X, y), X, y, **options).html
+
+
+def number(text):
+    return float(text.replace(",", "").replace("−", "-"))
+
+
+def shown(page, section, key):
+    return page.text_content(f'#{section} [data-show="{key}"]')
+
+
+def readings(page, section, *keys):
+    return [number(shown(page, section, key)) for key in keys]
+
+
+def press(page, name, times=1):
+    page.get_by_role("button", name=name, exact=True).evaluate(
+        "(button, times) => { while (times--) button.click() }", times
+    )
+
+
+def choose(page, value):
+    page.check(f'input[value="{value}"]')
+
+
+def assert_sensible(page):
+    assert not re.search(
+        r"\b(NaN|nan|undefined|Infinity|inf|None\b(?! were)|null)\b", page.text_content("main")
+    )
+    assert not page.locator('path[d*="NaN"], path[d*="Infinity"]').count()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.fixture
+def page(visit, diabetes):
+    return visit(html_for(*diabetes))
+
+
+def test_the_verdict_and_the_figures(page, diabetes):
+    X, y = diabetes
+    X_train, X_test, y_train, y_test = lw.train_test_split(X, y, random_state=42)
+    model = lw.LinearRegression().fit(X_train, y_train)
+    scores = lw.evaluate(model, X_test, y_test, baseline=y_train.mean())
+    lede = page.inner_text(".lede")
+    assert f"89 rows it had never seen, the model is typically off by {scores.rmse:.4g}" in lede
+    assert f"the mean is off by {scores.baseline_rmse:.4g}" in lede
+    assert "442 rows used, 0 skipped" in page.inner_text(".notes")
+    assert "Some features overlap" in page.inner_text(".warnings")
+
+    plot = page.locator("[data-figure=predicted]")
+    assert [trace.locator(".point").count() for trace in plot.locator(".trace").all()] == [
+        353,
+        89,
+        0,
+    ]
+    plot.locator(".point").last.hover(force=True)
+    assert re.search(r"Row \d+Actual \d+Predicted \d", plot.locator(".hovertext").text_content())
+    titles = page.eval_on_selector_all(".plot", "all => all.map(p => p.layout.xaxis.title.text)")
+    assert len(titles) == 13
+    assert all(titles)
+
+    assert page.locator("#coefficients-plot .textpoint").first.text_content() == "−37.7"
+    choose(page, "units")
+    assert page.locator("#coefficients-plot .textpoint").first.text_content() == "−792"
+
+    page.locator("#scores .term").last.focus()
+    assert page.inner_text("#tip").startswith("R squared")
+    page.keyboard.press("Escape")
+    assert page.is_hidden("#tip")
+    assert page.evaluate(
+        "[...document.querySelectorAll('.term')].every(t => byId(t.getAttribute('aria-describedby')))"
+    )
+
+
+def test_the_ridge_slider_matches_the_estimator(page, diabetes):
+    X, y = diabetes
+    Z = (X - X.mean()) / X.std(ddof=0)
+    before = readings(page, "ridge", "norm", "rmse")
+    page.fill("#ridge-slider", "50")
+    page.press("#ridge-slider", "ArrowRight")
+    alpha, norm, rmse = readings(page, "ridge", "alpha", "norm", "rmse")
+    model = lw.Ridge(alpha=alpha).fit(Z, y)
+    assert norm == pytest.approx(np.linalg.norm(model.coef_), abs=0.006)
+    assert rmse == pytest.approx(lw.evaluate(model, Z, y).rmse, abs=0.006)
+    assert norm < before[0]
+    assert rmse > before[1]
+
+
+def test_fitting_by_hand_gives_the_textbook_scores(page, diabetes):
+    X, y = diabetes
+    page.select_option("#hand-feature", label="bmi")
+    page.fill("#hand-slope-value", "1000")
+    page.fill("#hand-intercept-value", "100")
+    assert readings(page, "hand", "mae", "mse", "rmse") == [64.93, 6614.14, 81.33]
+    assert readings(page, "hand", "total") == pytest.approx(
+        [abs(1000 * X.bmi + 100 - y).sum()], abs=0.01
+    )
+
+    drawn = page.get_attribute("#hand .errors", "d")
+    page.press("#hand-slope", "ArrowRight")
+    page.locator("#hand-intercept").click()
+    slope, intercept = (float(page.input_value(f"#hand-{p}-value")) for p in ("slope", "intercept"))
+    assert slope > 1000
+    assert intercept != 100
+    r2 = lw.metrics.r2_score(y, slope * X.bmi + intercept)
+    assert readings(page, "hand", "r2") == pytest.approx([r2], abs=1e-4)
+    assert page.get_attribute("#hand .errors", "d") != drawn
+
+    page.fill("#hand-slope-value", "")
+    assert readings(page, "hand", "r2") == pytest.approx([r2], abs=1e-4)
+    page.select_option("#hand-feature", label="bp")
+    page.click("#hand-best")
+    best = lw.LinearRegression().fit(X[["bp"]], y)
+    assert float(page.input_value("#hand-slope-value")) == pytest.approx(best.coef_[0], abs=0.1)
+    assert shown(page, "hand", "verdict").startswith("This is the best line")
+
+
+def test_houses8_reaches_the_textbook_cost(visit, reference_data):
+    houses = pd.read_csv(reference_data / "tutorial" / "houses8.csv")
+    page = visit(html_for(houses[["size_sqft"]], houses.price))
+    choose(page, "raw")
+    page.fill("[name=rate]", "")
+    page.locator("[name=rate]").press_sequentially("8e-7")
+    press(page, "Step", 50)
+    assert readings(page, "batch", "steps", "rows", "cost") == [50, 400, 922.01]
+    assert "919.37" in shown(page, "learn", "race")
+    assert "valley" in shown(page, "batch", "status")
+
+
+def test_running_playing_and_seeding(page):
+    page.get_by_text("Run 100").click()
+    assert readings(page, "batch", "steps", "rows") == [100, 44200]
+    assert readings(page, "stochastic", "steps", "rows") == [100, 100]
+    first = shown(page, "stochastic", "line")
+    page.click("#learn-reset")
+    assert readings(page, "batch", "steps") == [0]
+    press(page, "Run 100")
+    assert shown(page, "stochastic", "line") == first
+    page.fill("[name=seed]", "2")
+    press(page, "Run 100")
+    assert shown(page, "stochastic", "line") != first
+
+    press(page, "Run 2,000")
+    assert shown(page, "batch", "status") == "Arrived at the best line."
+    batch, stochastic = re.findall(
+        r"(?:evaluated|stochastic descent) ([\d,]+)", shown(page, "learn", "race")
+    )
+    assert number(batch) > 100 * number(stochastic)
+
+    box = page.locator("#batch .map .marks")
+    size = box.bounding_box()
+    box.click(position={"x": size["width"] / 2, "y": size["height"] / 2})
+    assert readings(page, "stochastic", "steps", "cost") == pytest.approx([0, 1945.2], abs=5)
+
+    page.press("#learn-play", "Enter")
+    page.wait_for_selector('#batch [data-show=steps]:text-matches("^([3-9]|\\\\d\\\\d)")')
+    page.get_by_text("Pause", exact=True).click()
+    paused = shown(page, "batch", "steps")
+    page.wait_for_timeout(250)
+    assert shown(page, "batch", "steps") == paused
+
+
+@pytest.mark.parametrize("scale", ["standardised", "raw"])
+def test_each_preset_does_what_it_says(page, scale):
+    choose(page, scale)
+    for preset, steps, word in [("slow", 100, "Creeping"), ("oscillating", 5, "Oscillating")]:
+        choose(page, preset)
+        press(page, "Step", steps)
+        assert shown(page, "batch", "status").startswith(word)
+    choose(page, "diverging")
+    press(page, "Run 2,000")
+    assert shown(page, "batch", "status").startswith("Diverged")
+    assert_sensible(page)
+
+    page.fill("[name=rate]", "1e99")
+    press(page, "Run 2,000")
+    assert shown(page, "stochastic", "status").startswith("Diverged")
+    assert_sensible(page)
+
+    page.press("[name=slider]", "Home")
+    choose(page, "decaying")
+    press(page, "Run 100")
+    assert shown(page, "batch", "status").startswith("Creeping")
+
+
+def test_names_stay_text(visit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 5))
+    y = X @ [5, 4, 3, 2, 1] + X[:, 0] ** 2 + rng.normal(size=200)
+    data = lw.report(
+        lw.LinearRegression().fit(X, y), X, y, feature_names=HOSTILE, target=HOSTILE[1]
+    ).data
+    page = visit(Report(replace(data, source=HOSTILE[0], notes=HOSTILE, method=HOSTILE[2])).html)
+
+    assert not page.locator("main img, main a, .plot [style*=bold]").count()
+    assert page.title() == "Predicting <b>bold</b> · leastwise"
+    assert page.inner_text(".eyebrow") == f"{HOSTILE[2]} · {HOSTILE[0]}"
+    assert HOSTILE[0] in page.inner_text(".warnings")
+    for listing in ["#coefficient-table tbody th", "#learn-feature option", ".notes li + li"]:
+        assert sorted(page.locator(listing).all_text_contents()) == sorted(HOSTILE)
+    for plot in ["#coefficients-plot", "#ridge-bars"]:
+        assert page.locator(f"{plot} .ytick").all_text_contents()[1:] == HOSTILE[1:]
+    assert page.text_content("[data-figure=predicted] .xtitle") == "Actual <b>bold</b>"
+    page.select_option("#hand-feature", label=HOSTILE[3])
+    assert page.text_content("#hand .xtitle") == HOSTILE[3]
+    page.locator("#coefficients-plot .point").first.hover(force=True)
+    assert page.text_content("#coefficients-plot .hovertext").startswith(HOSTILE[0])
+
+
+def awkward(kind):
+    rng = np.random.default_rng(1)
+    X, noise = rng.normal(size=(60, 2)), rng.normal(size=60)
+    wide = rng.normal(size=(700, 300))
+    return {
+        "one feature": (X[:, :1], X[:, 0] + noise),
+        "300 features": (wide, wide.sum(axis=1) + rng.normal(size=700)),
+        "three rows": (X[:3], noise[:3]),
+        "no numeric feature": (X > 0, (X[:, 0] > 0) + noise),
+        "constant target": (X, np.full(60, 0.1)),
+        "timestamps and a tiny target": (1.7e9 + 100 * X, 1e-9 * (X[:, 0] + noise)),
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    ("kind", "phrase"),
+    [
+        ("one feature", "from 1 feature\n"),
+        ("300 features", "The 15 strongest of 300 features"),
+        ("three rows", "None were held out"),
+        ("no numeric feature", "needs a numeric feature"),
+        ("constant target", "y is 0.1 in every row"),
+        ("timestamps and a tiny target", "cuts the error by"),
+    ],
+)
+def test_awkward_data_gives_a_sensible_page_on_a_phone(visit, kind, phrase):
+    X, y = awkward(kind)
+    page = visit(html_for(X, y, target="y"), width=360)
+    assert phrase in page.inner_text("main")
+    if kind != "no numeric feature":
+        page.press("#hand-slope", "ArrowRight")
+        press(page, "Show the best line")
+        assert shown(page, "hand", "verdict").startswith("This is the best line")
+        press(page, "Run 2,000")
+        assert shown(page, "batch", "status").startswith("Arrived")
+        choose(page, "raw")
+        press(page, "Run 2,000")
+    assert_sensible(page)
+
+
+def test_a_notebook_shows_the_page_inline(visit, diabetes):
+    model = lw.GradientDescentRegressor(learning_rate=0.5, max_iter=3000, tol=None).fit(*diabetes)
+    frame = visit(lw.report(model, *diabetes)._repr_html_()).frames[1]
+    assert frame.locator("[data-figure=loss] .js-line").count() == 1
+    frame.get_by_role("link", name="Learning").click()
+    frame.get_by_text("Run 100").click()
+    assert shown(frame, "batch", "steps") == "100"
