@@ -12,9 +12,13 @@ from leastwise.core.landscape import RowLandscape, SummaryLandscape, mean_loss
 from leastwise.core.moments import Moments
 from leastwise.core.objective import Objective
 from leastwise.core.progress import Descent, Line, Watcher, counted, how_far_short
+from leastwise.core.sgd_newton import Newton
 from leastwise.core.sgd_online import Online
 from leastwise.core.sgd_reduced import Reduced
 from leastwise.core.sgd_scheduled import Schedule, Scheduled
+from leastwise.core.units import Units
+
+Learner = Scheduled | Online | Newton
 
 TOLERANCE = 1e-4
 _WORTH_A_WARNING = 0.01  # of the least loss
@@ -35,6 +39,12 @@ class Plan:
     """The step, counted from 1, at which averaging starts; 0 for never."""
 
 
+def self_scaling(plan: Plan, units: Units, start: Line | None, steps: int) -> Online | Newton:
+    """The learner for a stream with no schedule."""
+    few = Newton.suits(units.table.shape[1] - 1, plan.objective, plan.average_from)
+    return (Newton if few else Online)(units, start, steps)
+
+
 @np.errstate(all="ignore")
 def descend_stochastically(
     batches: Batches,
@@ -47,7 +57,7 @@ def descend_stochastically(
     held_out: Batch | None = None,
     keep_path: bool = False,
     watch: Watcher | None = None,
-) -> tuple[Descent, Scheduled | Online]:
+) -> tuple[Descent, Learner]:
     """Returns the run, and a learner that can go on with further rows. Memory ignores their number.
 
     A `seed` shuffles each batch. With `summary`, a run is checked against the exact optimum. With
@@ -106,7 +116,7 @@ def descend_stochastically(
     elif plan.tol is not None and not stalled:
         run.shortfall = f"SGD stopped at its limit of {epochs}, before the loss had settled."
     if isinstance(learner, Reduced):
-        return run, Online(learner.landscape.units, run.line, learner.steps)
+        return run, self_scaling(plan, learner.landscape.units, run.line, learner.steps)
     return run, learner
 
 

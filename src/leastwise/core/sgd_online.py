@@ -18,9 +18,10 @@ from leastwise.core.units import MEAN, PRECISION, RARITY, SHIFT, Units
 
 # The last column holds the prediction at the origin, its lag, the typical residual, and the weight
 # of the average. That average is `coef - lag / weight`, so a step touches only its row's entries.
-_COEF, _LAG, _ORIGIN, _OWED, _PAID = range(5)
+_COEF, _LAG, _ORIGIN, _OWED, _PAID, _SMALLNESS = range(6)
 _TYPICAL, _MASS = _ORIGIN, _OWED
-_FIRST_RATE = 1.0
+_FIRST_RATE = 2.0
+_JUMP = 2.0  # in a column's mean square
 _STEADY_STEPS = 10.0  # for each column, after which the rate falls as 1 / sqrt(steps)
 
 
@@ -28,7 +29,7 @@ class Online:
     def __init__(self, units: Units, start: Line | None = None, steps: int = 0) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
         self.units, self.steps = units, steps
-        self.table = np.zeros((5, units.table.shape[1]))
+        self.table = np.zeros((6, units.table.shape[1]))
         self.line = start or Line(self.table[_COEF, :-1].copy(), 0.0)
         self.table[_COEF, :-1], self.table[_COEF, -1] = self.line
         self.table[_MASS, -1] = steps**3 / 3
@@ -81,8 +82,15 @@ def _take_steps(
     best_level, varying = units[MEAN, p], 1.0
     for j in range(p):
         move = units[SHIFT, j] - table[_ORIGIN, j]
-        level, lag = level + move * table[_COEF, j], lag + move * table[_LAG, j]
         table[_ORIGIN, j] = units[SHIFT, j]
+        # What was learned from a column's small values cannot be trusted on far larger ones.
+        smallness = units[PRECISION, j] / units[RARITY, j]
+        if 0 < _JUMP * smallness < table[_SMALLNESS, j]:
+            trust = _JUMP * smallness / table[_SMALLNESS, j]
+            table[_COEF, j] *= trust
+            table[_LAG, j] *= trust
+        table[_SMALLNESS, j] = smallness
+        level, lag = level + move * table[_COEF, j], lag + move * table[_LAG, j]
         best_level += (units[SHIFT, j] - units[MEAN, j]) * table[_COEF, j]
         varying += units[PRECISION, j] > 0
     through_means = objective.fit_intercept and _is_squared(objective)

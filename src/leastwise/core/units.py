@@ -25,7 +25,7 @@ PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is rows / s
 class Units:
     def __init__(self, n_features: int) -> None:
         self.table = np.zeros((9, n_features + 1))
-        self._first_weight = 0.0
+        self.first_weight = 0.0
         self.count = 0
         """Rows with a weight above zero."""
         self.weight = 0.0
@@ -33,8 +33,8 @@ class Units:
     def observe(self, batch: Batch, centre: bool) -> None:
         """Add these rows. If any value is not finite, raise and add none."""
         resolution = resolution_of(batch.arrays[0].dtype)
-        count, self.weight, self._first_weight = _observe(
-            *batch.arrays, batch.rows, self.table, self._first_weight, centre, resolution
+        count, self.weight, self.first_weight = _observe(
+            *batch.arrays, batch.rows, self.table, self.first_weight, centre, resolution
         )
         if count < 0:
             raise batch.refuse()

@@ -14,8 +14,7 @@ from sklearn.utils import check_random_state
 from leastwise.core.batches import Batch
 from leastwise.core.moments import Moments
 from leastwise.core.progress import Descent, Line
-from leastwise.core.sgd import TOLERANCE, Plan, descend_stochastically
-from leastwise.core.sgd_online import Online
+from leastwise.core.sgd import TOLERANCE, Learner, Plan, descend_stochastically, self_scaling
 from leastwise.core.sgd_scheduled import Scheduled
 from leastwise.core.summarize import summarize
 from leastwise.core.units import Units
@@ -153,7 +152,7 @@ class SGDRegressor(IterativeModel):
         batch = Batch(rows.X, rows.y, rows.weights)
         learner = self._resumed(plan, batch.n_features)
         before, steps, order = learner.line, learner.steps, seed if self.shuffle else None
-        if isinstance(learner, Online):
+        if not isinstance(learner, Scheduled):
             loss = learner.learn(batch, plan.objective, plan.average_from, order)
         else:
             assert plan.schedule is not None
@@ -174,29 +173,28 @@ class SGDRegressor(IterativeModel):
             print(f"Batch {len(self.loss_curve_):,}: loss {loss:.8g}", flush=True)
         return self
 
-    def _keep(self, learner: Online | Scheduled, plan: Plan, seed: int) -> None:
+    def _keep(self, learner: Learner, plan: Plan, seed: int) -> None:
         self._learner, self._plan, self._seed = learner, plan, seed
         self._planned = _parameters(self)
         self.t_ = learner.steps + 1.0
 
-    def _resumed(self, plan: Plan, n_features: int) -> Online | Scheduled:
+    def _resumed(self, plan: Plan, n_features: int) -> Learner:
         """The last learner, or a new one if the user has since changed the line or the method."""
         last = getattr(self, "_learner", None)
         if last is None:
             start = self._assigned_line(n_features) if hasattr(self, "coef_") else None
             steps = 0
         elif (
-            isinstance(last, Online) == (plan.schedule is None)
-            and plan.average_from == self._plan.average_from
+            (plan is self._plan or _same_method(plan, self._plan))
             and np.asarray(self.coef_).tobytes() == last.line.coef.tobytes()
             and np.asarray(self.intercept_).item() == last.line.intercept
         ):
-            return last if isinstance(last, Online) else last.forked()
+            return last.forked() if isinstance(last, Scheduled) else last
         else:
             start, steps = self._assigned_line(n_features), last.steps
         if plan.schedule:
             return Scheduled(start or Line(np.zeros(n_features), 0.0), steps)
-        return Online(last.units if isinstance(last, Online) else Units(n_features), start, steps)
+        return self_scaling(plan, getattr(last, "units", None) or Units(n_features), start, steps)
 
     def _assigned_line(self, n_features: int) -> Line:
         intercept = getattr(self, "intercept_", None) if self.fit_intercept else None
@@ -225,6 +223,13 @@ class SGDRegressor(IterativeModel):
             )
         chosen = np.concatenate(list(batch.runs(seed + 1)))
         return batch.only(np.sort(chosen[held:])), batch.only(np.sort(chosen[:held]))
+
+
+def _same_method(plan: Plan, other: Plan) -> bool:
+    """Whether a learner can go on from one to the other. Only a schedule may change midway."""
+    if plan.average_from != other.average_from or bool(plan.schedule) != bool(other.schedule):
+        return False
+    return bool(plan.schedule) or plan.objective == other.objective
 
 
 def _cheap_summary(batch: Batch) -> Callable[[], Moments] | None:
