@@ -131,7 +131,7 @@ def wide_and_sparse() -> Iterator[Case]:
 
 
 TABLES = {
-    "fit": fit,
+    "fit, six shapes": fit,
     "Other inputs, against our own time on a plain array": other_inputs,
     "partial_fit in chunks of 2,000 rows": stream,
     "Redundant and ill-conditioned columns": hard_columns,

@@ -10,8 +10,8 @@ from .estimators.elastic_net_cv import LassoCV as LassoCV
 from .estimators.gradient_descent import GradientDescentRegressor as GradientDescentRegressor
 from .estimators.linear import LinearRegression as LinearRegression
 from .estimators.linear import Ridge as Ridge
-from .estimators.scaler import StandardScaler as StandardScaler
 from .estimators.ridge_cv import RidgeCV as RidgeCV
+from .estimators.scaler import StandardScaler as StandardScaler
 from .estimators.sgd import SGDRegressor as SGDRegressor
 from .evaluation import evaluate as evaluate
 from .inspection import diagnose as diagnose

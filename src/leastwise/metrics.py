@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
 from leastwise.core.inputs import as_matrix, read_targets, read_weights, require_same_rows
-from leastwise.core.metrics import Errors, sum_errors
+from leastwise.core.metrics import Errors, Only, sum_errors
 
 __all__ = [
     "cost",
@@ -37,7 +37,7 @@ def mean_absolute_error(
     >>> mean_absolute_error([1, 2, 3], [1, 2, 6])
     1.0
     """
-    return _average(compare(y_true, y_pred, sample_weight).mae, multioutput)
+    return _average(compare(y_true, y_pred, sample_weight, "absolute").mae, multioutput)
 
 
 def mean_squared_error(
@@ -48,7 +48,7 @@ def mean_squared_error(
     multioutput: str | ArrayLike = "uniform_average",
 ) -> Any:
     """MSE: the mean of the squared errors, which least squares minimises."""
-    return _average(compare(y_true, y_pred, sample_weight).mse, multioutput)
+    return _average(compare(y_true, y_pred, sample_weight, "squared").mse, multioutput)
 
 
 def root_mean_squared_error(
@@ -59,7 +59,7 @@ def root_mean_squared_error(
     multioutput: str | ArrayLike = "uniform_average",
 ) -> Any:
     """RMSE: the square root of the MSE, in the target's units."""
-    return _average(compare(y_true, y_pred, sample_weight).rmse, multioutput)
+    return _average(compare(y_true, y_pred, sample_weight, "squared").rmse, multioutput)
 
 
 def half_sum_of_squares(
@@ -70,7 +70,7 @@ def half_sum_of_squares(
     multioutput: str | ArrayLike = "uniform_average",
 ) -> Any:
     """SSE / 2, whose gradient is the delta rule's step."""
-    errors = compare(y_true, y_pred, sample_weight)
+    errors = compare(y_true, y_pred, sample_weight, "squared")
     return _average(errors.mse * errors.weight / 2, multioutput)
 
 
@@ -82,7 +82,7 @@ def cost(
     multioutput: str | ArrayLike = "uniform_average",
 ) -> Any:
     """MSE / 2, whose gradient is batch gradient descent's step."""
-    return _average(compare(y_true, y_pred, sample_weight).mse / 2, multioutput)
+    return _average(compare(y_true, y_pred, sample_weight, "squared").mse / 2, multioutput)
 
 
 def r2_score(
@@ -109,14 +109,16 @@ def r2_score(
     return _average(errors.r2(force_finite), multioutput)
 
 
-def compare(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> Errors:
+def compare(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, only: Only = None
+) -> Errors:
     """Check the inputs, and take the sums from which every metric follows."""
     actual = as_matrix(read_targets(y_true, "y_true"))
     predicted = as_matrix(read_targets(y_pred, "y_pred"))
     require_same_rows(y_true=len(actual), y_pred=len(predicted))
     if actual.shape != predicted.shape:
         raise ValueError(f"y_true has {actual.shape[1]} targets, and y_pred {predicted.shape[1]}.")
-    return sum_errors(actual, predicted, read_weights(sample_weight, len(actual)))
+    return sum_errors(actual, predicted, read_weights(sample_weight, len(actual)), only)
 
 
 def _average(scores: Floats, multioutput: str | ArrayLike | None) -> Any:

@@ -194,3 +194,20 @@ def test_positive_is_optimal_in_any_units(shape):
     best = optimize.nnls((X - X.mean(axis=0))[:, 1:], y - y.mean())[1]
     assert (model.coef_ >= 0).all()
     assert np.linalg.norm(y - model.predict(scaled)) == pytest.approx(best, abs=1e-9)
+
+
+@pytest.mark.parametrize("p", [40, 90])
+@pytest.mark.parametrize("turn", ["none", "collinear", "perfect"])
+def test_a_stream_whose_later_chunks_are_unlike_the_first(p, turn):
+    """Fast chunks lean on the conditioning of earlier ones, but only as far as it reaches."""
+    rng = np.random.default_rng(0)
+    X, y, w = rng.normal(size=(15_000, p)), rng.normal(size=15_000), np.ones(15_000)
+    if turn == "collinear":
+        X[3000:, :2] += 1e7 * rng.normal(size=(12_000, 1))
+    elif turn == "perfect":
+        X[3000:] *= 1e7
+        y += X.sum(axis=1)
+    streamed = in_chunks(lw.LinearRegression(), X, y, 3000, w).summary()
+    precise = in_chunks(lw.LinearRegression(), X, y, 400, w).summary()
+    assert_allclose(streamed.coef / precise.stderr, precise.t, atol=1e-5)
+    assert_allclose(streamed.stderr, precise.stderr, rtol=1e-9)

@@ -45,17 +45,25 @@ def _not_finite(value: float, what: str, place: str) -> ValueError:
     )
 
 
-def count_weighted_rows(weights: Floats) -> int:
-    """Check the weights, and count the rows that they keep."""
-    lowest = weights.min(initial=np.inf)
-    if not (lowest >= 0 and weights.max(initial=0) < np.inf):
-        require_finite(weights, "sample_weight")
-        row = int(np.argmax(weights < 0))
+def check_weights(weights: Floats) -> bool:
+    """Require weights that are finite and not negative. Returns whether any is above zero."""
+    # As unsigned integers, negatives, infinities and NaN all lie above the finite positives.
+    highest = weights.view(np.uint64).max(initial=0)
+    if highest < np.float64(np.inf).view(np.uint64):
+        return bool(highest)
+    require_finite(weights, "sample_weight")
+    for row in np.flatnonzero(weights < 0)[:1]:
         raise ValueError(
             f"sample_weight is negative ({weights[row]:g}) in row {row} (counting from 0). "
             "Weights must be zero or more."
         )
-    return len(weights) if lowest > 0 else int(np.count_nonzero(weights != 0))
+    return bool(weights.any())
+
+
+def count_weighted_rows(weights: Floats) -> int:
+    if weights.min(initial=np.inf) > 0:
+        return len(weights)
+    return int(np.count_nonzero(weights != 0)) if check_weights(weights) else 0
 
 
 def out_of_range(label: str, too_large: bool) -> ValueError:

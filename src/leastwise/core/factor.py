@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -51,17 +52,6 @@ class Factor(ABC):
         """The rounding noise of all the columns in each dependency."""
         return noise[self.dependent] + np.square(dependencies * np.sqrt(noise[self.basis])).sum(1)
 
-    def weakest(self) -> float:
-        """About the least eigenvalue of the basis's correlations, by inverse iteration."""
-        if not len(self.basis):
-            return 1.0
-        scale = np.sqrt(self.diagonal)
-        probe = np.cos(np.arange(1.0, len(scale) + 1) ** 2)[None, :]  # favours no direction
-        for _ in range(3):
-            probe = probe / np.sqrt(np.vdot(probe, probe))
-            probe = self.solve(DoubleDouble.of(probe * scale)).hi * scale
-        return float(np.vdot(probe, probe) ** -0.5)
-
 
 def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) -> Factor:
     """Factor the features' cross-products, with `alpha` added to their diagonal."""
@@ -77,15 +67,26 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
     return factor
 
 
-def is_well_conditioned(moments: Moments) -> bool:
-    """Whether the features, apart from any that are exactly constant, are far from collinear."""
-    if moments.n_features > _ALWAYS_EXACT_COLUMNS:
-        moments.cache[True] = FloatFactor.attempt(moments.scatter, rounding_noise(moments, True), 0)
-        if moments.cache[True] is None:
-            return False
-    factor = factor_features(moments)
-    constant = moments.scatter.diagonal()[factor.dependent] == 0
-    return bool(constant.all()) and factor.weakest() >= WELL_CONDITIONED
+def conditioning(moments: Moments) -> tuple[float, Floats | None]:
+    """The least eigenvalue of the correlations of the features that vary, in float64; and the
+    least-squares coefficients if that makes them well conditioned."""
+    p, scatter = moments.n_features, moments.scatter
+    varies = np.flatnonzero(scatter.diagonal()[:p])
+    coef = np.zeros((moments.n_targets, p))
+    if p > _ALWAYS_EXACT_COLUMNS:
+        factor = FloatFactor.attempt(scatter, rounding_noise(moments, True), 0.0)
+        if factor is None or len(factor.basis) < len(varies):
+            return 0.0, None
+        moments.cache[True] = factor
+        coef[:, varies] = factor.solve(DoubleDouble.of(scatter[p:, varies])).hi
+        return factor.weakest, coef
+    scale = np.sqrt(np.abs(scatter.diagonal()[varies]))
+    correlations = scatter[varies[:, None], varies] / scale / scale[:, None]
+    weakest = float(np.linalg.eigvalsh(correlations).min(initial=1.0))
+    if not weakest >= WELL_CONDITIONED:
+        return weakest, None
+    coef[:, varies] = np.linalg.solve(correlations, (scatter[p:, varies] / scale).T).T / scale
+    return weakest, coef
 
 
 def singular_values(moments: Moments, centred: bool) -> Floats:
@@ -127,7 +128,9 @@ class ExactFactor(Factor):
         rank = _factorise(products.parts, alpha, noise, order, upper, pivots)
         self._upper, self._pivots = DoubleDouble(upper), DoubleDouble(pivots)
         # A pivot holds the noise of all the columns that were subtracted from it, too.
-        for k in np.flatnonzero(pivots[0, :rank] < 1e6 * noise[order[:rank]]):
+        # The pivots fall relative to their noise, so the last tells whether any is in doubt.
+        doubtful = rank and pivots[0, rank - 1] < 1e6 * noise[order[rank - 1]]
+        for k in np.flatnonzero(pivots[0, :rank] < 1e6 * noise[order[:rank]]) if doubtful else ():
             weights = _substitute(self._upper[:k, :k].T, self._upper[None, :k, k], False).hi[0]
             if pivots[0, k] <= noise[order[k]] + weights**2 @ noise[order[:k]]:
                 rank = k
@@ -181,13 +184,17 @@ class FloatFactor(Factor):
         if failed:
             return None
         factor = cls(lower.T, varies, diagonal)
-        factor._weakest = Factor.weakest(factor)
-        return factor if factor._weakest >= WELL_CONDITIONED else None
+        return factor if factor.weakest >= WELL_CONDITIONED else None
 
-    _weakest: float
-
+    @cached_property
     def weakest(self) -> float:
-        return self._weakest
+        """About the least eigenvalue of the correlations, by inverse iteration."""
+        scale = np.sqrt(self.diagonal)
+        probe = np.cos(np.arange(1.0, len(scale) + 1) ** 2)[None, :]  # favours no direction
+        for _ in range(3):
+            probe = probe / np.sqrt(np.vdot(probe, probe))
+            probe = self.solve(DoubleDouble.of(probe * scale)).hi * scale
+        return float(np.vdot(probe, probe) ** -0.5)
 
     def solve(self, rhs: DoubleDouble) -> DoubleDouble:
         from scipy.linalg.blas import dtrsv

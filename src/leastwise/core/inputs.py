@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Array, Floats, is_sparse
-from leastwise.core.checks import count_weighted_rows
+from leastwise.core.checks import check_weights
 
 
 def real_array(values: object, what: str) -> Array:
@@ -59,6 +59,6 @@ def read_weights(
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
     weights = np.require(weights, np.float64, "CA")
-    if not count_weighted_rows(weights) and not allow_all_zero:
+    if not check_weights(weights) and not allow_all_zero:
         raise ValueError("Every sample weight is zero. At least one must be non-zero.")
     return weights

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import operator
 from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from leastwise.core.arrays import Array, Floats
 from leastwise.core.checks import out_of_range, require_finite
 
-_BLOCK_ROWS = 1 << 15
+_BLOCK_VALUES = 1 << 16
+Only = Literal["absolute", "squared"] | None
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,20 @@ class Errors:
     """What the values were divided by, if their squares would have left the range of float64."""
 
     def __add__(self, other: Errors) -> Errors:
-        if not (self.weight and other.weight):
-            return self if self.weight else other
         unit = np.maximum(self.unit, other.unit)
         a, b = self._in(unit), other._in(unit)
+        a, b = (a, b) if a.weight else (b, a)
         weight = a.weight + b.weight
         gap = (b.origin - a.origin) + (b.mean - a.mean)
-        step = gap * (b.weight / weight)
+        step = gap * (b.weight / (weight or 1))
         return Errors(
             a.count + b.count, weight, a.absolute + b.absolute, a.squared + b.squared, a.origin,
             a.mean + step, a.spread + b.spread + step * gap * a.weight, unit,
         )  # fmt: skip
 
     def _in(self, unit: Floats) -> Errors:
+        if np.ndim(unit) == 0:
+            return self
         k = self.unit / unit
         return Errors(
             self.count, self.weight, self.absolute * k, self.squared * k * k, self.origin * k,
@@ -82,48 +85,58 @@ def r_squared(squared_error: Floats, spread: Floats, force_finite: bool = True) 
     return np.where(spread > 0, r2, squared_error == 0) if force_finite else r2
 
 
-def sum_errors(actual: Array, predicted: Array, weights: Floats | None = None) -> Errors:
-    """Compare two arrays of shape (rows, targets), of any real dtype, in float64."""
+def sum_errors(
+    actual: Array, predicted: Array, weights: Floats | None = None, only: Only = None
+) -> Errors:
+    """Compare two arrays of shape (rows, targets), of any real dtype, in float64.
+
+    With `only`, that one sum is taken, and the others are left at zero.
+    """
     with np.errstate(all="ignore"):
-        errors = _sum(actual, predicted, weights)
-        size = errors.squared + errors.spread
+        errors = _sum(actual, predicted, weights, only)
+        size = errors.absolute if only == "absolute" else errors.squared + errors.spread
         if all(1e-250 < value < 1e300 for value in size.tolist()):
             return errors
         require_finite(actual, "y_true")
         require_finite(predicted, "y_pred")
         peak = np.maximum(*(np.abs(v, dtype=float).max(0, initial=0) for v in (actual, predicted)))
         unit = np.ldexp(0.5, np.frexp(peak)[1])
-        return replace(_sum(actual / unit, predicted / unit, weights), unit=unit)
+        return replace(_sum(actual / unit, predicted / unit, weights, only), unit=unit)
 
 
-def _sum(actual: Array, predicted: Array, weights: Floats | None) -> Errors:
-    if len(actual) <= _BLOCK_ROWS:
-        return _sum_block(actual, predicted, weights)
-    runs = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(actual), _BLOCK_ROWS))
+def _sum(actual: Array, predicted: Array, weights: Floats | None, only: Only) -> Errors:
+    step = max(1024, _BLOCK_VALUES // actual.shape[1])
+    runs = (slice(start, start + step) for start in range(0, len(actual) or 1, step))
     blocks = (
-        _sum_block(actual[run], predicted[run], None if weights is None else weights[run])
+        _sum_block(actual[run].T, predicted[run].T, None if weights is None else weights[run], only)
         for run in runs
     )
     return functools.reduce(operator.add, blocks)
 
 
-def _sum_block(actual: Array, predicted: Array, weights: Floats | None) -> Errors:
-    def total(a: Floats) -> Floats:
-        return a.sum(axis=1) if weights is None else np.einsum("kn,n->k", a, weights)  # type: ignore[no-any-return]
+def _sum_block(actual: Array, predicted: Array, weights: Floats | None, only: Only) -> Errors:
+    """The arrays are (targets, rows) here, and small enough to stay in the cache."""
 
-    def squares(a: Floats) -> Floats:
-        return np.einsum("kn,kn->k", a, a if weights is None else a * weights)  # type: ignore[no-any-return]
+    def total(a: Floats) -> Any:
+        return np.einsum("kn->k", a) if weights is None else np.einsum("kn,n->k", a, weights)
 
-    weight = len(actual) if weights is None else float(weights.sum())
-    if not weight:
-        zeros = np.zeros(actual.shape[1])
-        return Errors(0, 0.0, zeros, zeros, zeros, zeros, zeros)
-    work = np.subtract(actual.T, predicted.T, dtype=np.float64, order="C")
-    squared, absolute = squares(work), total(np.abs(work, out=work))
-    origin = actual[0 if weights is None else weights.argmax()].astype(np.float64)
-    mean = total(np.subtract(actual.T, origin[:, None], out=work)) / weight
-    work -= mean[:, None]
-    return Errors(len(actual), weight, absolute, squared, origin, mean, squares(work))
+    def squares(a: Floats) -> Any:
+        return np.einsum("kn,kn->k", a, a if weights is None else a * weights)
+
+    count = actual.shape[1]
+    weight = count if weights is None else float(weights.sum())
+    absolute = squared = origin = mean = spread = np.zeros(len(actual))
+    work = np.subtract(actual, predicted, dtype=np.float64, order="C")
+    if only != "absolute":
+        squared = squares(work)
+    if only != "squared":
+        absolute = total(np.abs(work, out=work))
+    if weight and not only:
+        origin = actual[:, 0 if weights is None else weights.argmax()].astype(np.float64)
+        mean = total(np.subtract(actual, origin[:, None], out=work)) / weight
+        work -= mean[:, None]
+        spread = squares(work)
+    return Errors(count, weight, absolute, squared, origin, mean, spread)
 
 
 def against_the_mean(rmse: float, baseline_rmse: float) -> str:

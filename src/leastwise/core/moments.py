@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.core import rounding
 from leastwise.core.arrays import Floats, Indices
 from leastwise.core.checks import column_label, out_of_range
 from leastwise.core.columns import FLOAT64_RESOLUTION
-from leastwise.core.double_double import DoubleDouble
+from leastwise.core.double_double import DoubleDouble, row_seconds
+from leastwise.core.jit import across, optional_kernel
 
 MAX_COLUMNS = 8192  # a summary this wide takes 1 GiB
 
@@ -66,25 +69,25 @@ class Moments:
         """The sum of w·(z − mean)(z − mean)ᵀ over the rows z of `[X, y]`."""
         return self.exact_scatter.hi
 
-    def __add__(self, other: Moments) -> Moments:
-        if (self.n_features, self.n_targets) != (other.n_features, other.n_targets):
+    def require_shape(self, n_features: int, n_targets: int) -> None:
+        if (self.n_features, self.n_targets) != (n_features, n_targets):
             raise ValueError(
                 f"Cannot merge rows of {self.n_features} features and {self.n_targets} targets "
-                f"with rows of {other.n_features} and {other.n_targets}."
+                f"with rows of {n_features} and {n_targets}."
             )
+
+    def __add__(self, other: Moments) -> Moments:
+        self.require_shape(other.n_features, other.n_targets)
         if not (self.count and other.count):
             return self if self.count else other
-        weight = self.exact_weight + other.exact_weight
-        gap = other.exact_mean - self.exact_mean
-        step = gap * (other.exact_weight / weight)
-        scatter = self.exact_scatter + other.exact_scatter
-        scatter.add_product((step * self.exact_weight)[:, None], gap[None, :])
         # Moving from the heavier mean keeps its digits when the other is vast but light.
-        mean = (
-            self.exact_mean + step
-            if self.weight >= other.weight
-            else other.exact_mean - gap * (self.exact_weight / weight)
-        )
+        a, b = (self, other) if self.weight >= other.weight else (other, self)
+        weight, mean = a.exact_weight.copy(), a.exact_mean.copy()
+        scatter = DoubleDouble(np.empty_like(a.exact_scatter.parts))
+        _merge(
+            weight.parts, mean.parts, a.exact_scatter.parts,
+            b.exact_weight.parts, b.exact_mean.parts, b.exact_scatter.parts, scatter.parts,
+        )  # fmt: skip
         merged = Moments(
             self.count + other.count,
             self.n_targets,
@@ -109,6 +112,10 @@ class Moments:
 
     def squares(self) -> Floats:
         """Each column's weighted sum of squares about zero."""
+        return self._squares
+
+    @cached_property
+    def _squares(self) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             squares: Floats = np.abs(self.scatter.diagonal()) + self.weight * self.mean * self.mean
         return squares
@@ -227,6 +234,38 @@ class Moments:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(f"The summary is damaged: {cause}.") from error
         return moments
+
+
+@optional_kernel(lambda weight, mean, *_: row_seconds(2 * mean.shape[1] + 4, mean.shape[1]))
+def _merge(
+    weight: Floats,
+    mean: Floats,
+    scatter: Floats,
+    other_weight: Floats,
+    other_mean: Floats,
+    other_scatter: Floats,
+    out: Floats,
+) -> None:
+    """Chan's update. `weight` and `mean` change in place, and the merged scatter goes to `out`."""
+    m = mean.shape[1]
+    total_hi, total_lo = rounding.add(weight[0], weight[1], other_weight[0], other_weight[1])
+    share_hi, share_lo = rounding.divide(other_weight[0], other_weight[1], total_hi, total_lo)
+    pull_hi, pull_lo = rounding.add_product(0.0, 0.0, share_hi, share_lo, weight[0], weight[1])
+    weight[0], weight[1] = total_hi, total_lo
+    gap = np.empty((2, 1, m))
+    for j in across(0, m):
+        hi, lo = rounding.add(other_mean[0, j], other_mean[1, j], -mean[0, j], -mean[1, j])
+        gap[0, 0, j], gap[1, 0, j] = hi, lo
+        mean[0, j], mean[1, j] = rounding.add_product(
+            mean[0, j], mean[1, j], hi, lo, share_hi, share_lo
+        )
+    for i in range(m):
+        for j in across(0, m):
+            out[0, i, j], out[1, i, j] = rounding.add(
+                scatter[0, i, j], scatter[1, i, j], other_scatter[0, i, j], other_scatter[1, i, j]
+            )
+        hi, lo = rounding.add_product(0.0, 0.0, gap[0, 0, i], gap[1, 0, i], pull_hi, pull_lo)
+        rounding.add_scaled_row(out, i, hi, lo, gap, 0, 0, m)
 
 
 def check_width(n_features: int) -> None:

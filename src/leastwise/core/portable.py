@@ -10,8 +10,8 @@ from leastwise.core.sums import Sums, sum_of_logs
 
 
 def seconds(n: int, m: int, precise: bool) -> float:
-    """About how long `sum_products` takes."""
-    return n * m * m * 4e-8 + m * 2e-4 if precise else n * m * (2e-9 + m * 3e-11)
+    """About how much longer `sum_products` takes than the compiled kernel."""
+    return n * m * m * 4e-8 + m * 2e-4 if precise else n * m * (5e-10 + m * 1e-11)
 
 
 def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: bool) -> Sums:

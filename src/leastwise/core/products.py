@@ -19,6 +19,7 @@ from leastwise.core.simd import (
     larger_magnitude,
     load,
     load_block,
+    load_first,
     load_number,
     prefetch,
     splat,
@@ -53,7 +54,7 @@ def sum_products(
     panels = panel_count(m + 1)
     origin = padded(shift, m + 1)
     origin[m] = -1  # turns the first spare column into the ones
-    runs = split_rows(n, n * panels * (1.5 + panels) * (2.5e-9 if precise else 8e-10), n_jobs)
+    runs = split_rows(n, n * panels * (1.5 + panels) * (2e-9 if precise else 6e-10), n_jobs)
     totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
     extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and room for a tile's norms
 
@@ -109,7 +110,7 @@ def _sum_tiles(
             _add_precisely(tile, panels, rows, w != 0, norms, total, upcoming, lines)
         else:
             if w:
-                _scale_by_root(tile, panels, rows, w)
+                _scale_by_root(tile, panels, rows, w, norms)
             _add_quickly(tile, panels, rows, total, upcoming, lines)
 
 
@@ -126,12 +127,14 @@ def _accumulate(at: int, hi: Floats, lo: Floats) -> None:
 
 
 @inlined
-def _scale_by_root(tile: int, panels: int, rows: int, weights: int) -> None:
-    for row in range(rows):
-        root = splat(np.sqrt(load_number(weights + 8 * row, FLOAT64)))
+def _scale_by_root(tile: int, panels: int, rows: int, weights: int, scratch: int) -> None:
+    for row in range(0, rows, LANES):
+        store(scratch, sqrt(load_first(weights + 8 * row, FLOAT64, rows - row)))
+        prefetch(weights + 8 * (row + TILE_ROWS))
+        roots = spread(scratch)
         for panel in range(panels):
             at = tile + panel * PANEL_BYTES + row * REGISTER_BYTES
-            store(at, load(at) * root)
+            store(at, load_block(at) * roots)
 
 
 @inlined
@@ -146,6 +149,9 @@ def _add_quickly(
         for i in range(j):
             left = tile + i * PANEL_BYTES
             a = b = zero
+            for line in range(0, 2 * _BLOCK_BYTES, 64):  # a wide table's totals outgrow the cache
+                prefetch(_block_at(total, i, j - 1) + line)
+                prefetch(_block_at(total, i, j) + line)
             for row in range(rows):
                 at = row * REGISTER_BYTES
                 prefetch(upcoming[np.uint64(fetched + row)])

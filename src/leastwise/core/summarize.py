@@ -2,7 +2,6 @@
 
 import functools
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,29 +9,37 @@ from numpy.typing import ArrayLike
 
 from leastwise.core import portable
 from leastwise.core.arrays import Array, Floats, is_sparse
-from leastwise.core.checks import count_weighted_rows, require_finite
+from leastwise.core.checks import check_weights, count_weighted_rows, require_finite
 from leastwise.core.columns import Columns
-from leastwise.core.factor import is_well_conditioned
 from leastwise.core.jit import can_skip_numba
-from leastwise.core.least_squares import solve
 from leastwise.core.moments import Moments, check_width
 from leastwise.core.predict import residual_squares
 from leastwise.core.sums import Sums, exact_shift
+from leastwise.core.trust import pass_on_capacity, spare_capacity, vouch_for
 
 SAMPLE_ROWS = 31
 _SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
-_NEAR_PERFECT = 1e-6  # of a target's variance left unexplained
 _DENSIFIED_VALUES = 1 << 22
 
 
 def summarize(
-    X: Any, y: ArrayLike, weights: ArrayLike | None = None, *, n_jobs: int | None = None
+    X: Any,
+    y: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    onto: Moments | None = None,
+    n_jobs: int | None = None,
 ) -> Moments:
-    """Summarise X (a 2-D array, `Columns` or a sparse matrix) and y, of shape (n,) or (n, k)."""
+    """Summarise X (a 2-D array, `Columns` or a sparse matrix) and y, of shape (n,) or (n, k).
+
+    With `onto`, the result is that summary plus these rows, and comes sooner than by adding them.
+    """
     y = np.asarray(y)
     y = y[:, None] if y.ndim == 1 else y
     n, p = X.shape
     check_width(p)
+    if onto:
+        onto.require_shape(p, y.shape[1])
     count = n
     if weights is not None:
         weights = np.require(weights, np.float64, "CA")
@@ -46,40 +53,26 @@ def summarize(
         elif is_sparse(X):
             moments = _from_sparse(X.tocsr(), y, weights, count, n_jobs)
         else:
-            moments = _from_dense(Columns.of(X), y, weights, count, n_jobs)
+            moments = _from_dense(Columns.of(X), y, weights, count, onto, n_jobs)
     if not count or not np.isfinite(moments.squares()).all():
         require_finite(X, "X")
         require_finite(y, "y")
+        if weights is not None:
+            check_weights(weights)
         moments.require_in_range(getattr(X, "names", None))
-    return moments
-
-
-def vouch_for(sums: Sums, moments: Moments, measure: Callable[[Floats], Floats]) -> Moments | None:
-    """A summary from float64 sums, if its rounding errors cannot matter; otherwise None.
-
-    The errors are small beside each column's spread, so they are small in every direction if the
-    features are well conditioned, and stay so however the summary is merged. A near-perfect fit
-    would still lose its residual in them. For that, `measure(coef)` goes back to the rows for the
-    centred sum of squared residuals, and the targets' sums are set to agree with it.
-    """
-    p, spread = moments.n_features, moments.scatter.diagonal()
-    shifted_well = (sums.squares <= 16 * spread).all()
-    in_range = ((moments.squares() > 1e-290) | (moments.magnitude == 0)).all()
-    if not (
-        shifted_well and in_range and np.isfinite(spread).all() and is_well_conditioned(moments)
-    ):
-        return None
-    coef = solve(moments).coef
-    unexplained = spread[p:] - np.einsum("kp,kp->k", coef, moments.scatter[p:, :p])
-    if (unexplained < _NEAR_PERFECT * spread[p:]).any():
-        targets = np.arange(p, len(spread))
-        excess = moments.residual_scatter(moments.contrast(coef)) - measure(coef)
-        moments.exact_scatter[targets, targets] = moments.exact_scatter[targets, targets] - excess
+    if onto:
+        moments = onto + moments
+        pass_on_capacity(onto, moments)
     return moments
 
 
 def _from_dense(
-    X: Columns, y: Array, weights: Floats | None, count: int, n_jobs: int | None
+    X: Columns,
+    y: Array,
+    weights: Floats | None,
+    count: int,
+    earlier: Moments | None,
+    n_jobs: int | None,
 ) -> Moments:
     rows = X.beside(y)
     n, m = rows.shape
@@ -90,17 +83,20 @@ def _from_dense(
         Sums.centre, count=count, n_targets=y.shape[1], resolution=rows.resolution()
     )
 
-    if n * m * m > _SMALL_BATCH and count > 2 * m:
+    large = n * m * m > _SMALL_BATCH
+    spare = spare_capacity(earlier) if large and earlier else np.full(m, -1.0)
+    if large and (count > 1.25 * m or spare.min() >= 0):
         # A median is near the mean despite outliers, and turns a constant column into exact zeros.
         sums = _sum(rows, weights, np.sort(values, axis=0)[len(values) // 2], False, n_jobs)
         moments = finish(sums)
+        if (sums.squares <= spare).all() or vouch_for(
+            sums.squares,
+            moments,
+            lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs),
+        ):
+            return moments
         if not np.isfinite(sums.squares).all():
             require_finite(X, "X")
-        trusted = vouch_for(
-            sums, moments, lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs)
-        )
-        if trusted:
-            return trusted
 
     shift = exact_shift(values.min(axis=0), values.max(axis=0))
     sums = _sum(rows, weights, shift, True, n_jobs)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Array, Floats
-from leastwise.core.uncertainty import critical_t
+from leastwise.core.distributions import critical_t, f_tail, t_tails
 
 _WIDTH = 80
 
@@ -48,17 +48,12 @@ class Summary:
     @property
     def p_value(self) -> Floats:
         """Two-sided, from Student's t with `df_residual` degrees of freedom."""
-        from scipy.special import stdtr
-
-        return np.asarray(2 * stdtr(self.df_residual or math.nan, -np.abs(self.t)))
+        return np.array([t_tails(t, self.df_residual or 0) for t in self.t.tolist()])
 
     @property
     def f_p_value(self) -> float:
         """Of the hypothesis that every coefficient but the intercept is zero."""
-        from scipy.special import fdtrc
-
-        degrees = self.df_model or math.nan, self.df_residual or math.nan
-        return float(fdtrc(*degrees, self.f_statistic))
+        return f_tail(self.f_statistic, self.df_model or 0, self.df_residual or 0)
 
     @property
     def aic(self) -> float:

@@ -77,9 +77,7 @@ def locate_columns(layout: Indices, columns: Indices) -> int:
 
 
 @inlined
-def pack(
-    columns: Indices, adjacent: int, first: int, rows: int, shift: Floats, tile: int
-) -> None:
+def pack(columns: Indices, adjacent: int, first: int, rows: int, shift: Floats, tile: int) -> None:
     """Write `rows` rows from row `first` on, less `shift`, into the tile. The shift fills whole
     panels, and the columns that it has to spare count as zeros."""
     origin = address_of(shift)

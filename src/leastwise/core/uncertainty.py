@@ -11,6 +11,7 @@ import numpy as np
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.columns import Columns, row_blocks
+from leastwise.core.distributions import critical_t
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.factor import factor_features, rounding_noise
 from leastwise.core.least_squares import least_norm
@@ -32,8 +33,10 @@ class Uncertainty:
     @cached_property
     def squared_error(self) -> DoubleDouble:
         contrast = self.moments.contrast(self.coef)
-        error = ((contrast @ self.moments.products(self.fit_intercept)) * contrast).row_sums()
-        error.parts[:, error.hi < 0] = 0
+        products = self.moments.products(self.fit_intercept)
+        error = ((contrast @ products) * contrast).row_sums()
+        resolved = 1e-30 * products.hi.diagonal()[self.moments.n_features :]
+        error.parts[:, error.hi < resolved] = 0  # the summary's own rounding, of either sign
         return error
 
     @property
@@ -123,12 +126,3 @@ def dense_blocks(X: Any, rows: slice = slice(None)) -> Iterator[tuple[slice, Col
     """A few rows at a time, of an array, `Columns` or a sparse matrix."""
     for run in row_blocks(*X.shape, rows):
         yield run, Columns([X[run].toarray()]) if is_sparse(X) else Columns.of(X)[run]
-
-
-def critical_t(level: float, df: int) -> float:
-    """How many standard errors an interval of this level reaches to each side."""
-    from scipy.special import stdtrit
-
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return float(-stdtrit(df, (1 - level) / 2)) if df > 0 else np.nan

@@ -74,9 +74,7 @@ class SummaryModel(InferringModel):
         they were ordered or cut. If this raises, the model is as it was."""
         first = not is_fitted(self)
         rows, solver = self._read(X, y, sample_weight, first=first)
-        moments = self._summarize(rows)
-        if not first:
-            moments = self._learned.moments + moments
+        moments = self._summarize(rows, None if first else self._learned.moments)
         flat = rows.y.ndim == 1 if first else self._learned.flat
         self._adopt(Learned(moments, solver, flat), moments.n_features, rows.names)
         return self
@@ -121,8 +119,9 @@ class SummaryModel(InferringModel):
         rows = read_rows(self, X, y, sample_weight, first=first)
         return rows, self._solver(as_matrix(rows.y).shape[1])
 
-    def _summarize(self, rows: Rows) -> Moments:
-        return summarize(rows.X, rows.y, rows.weights, n_jobs=getattr(self, "n_jobs", None))
+    def _summarize(self, rows: Rows, onto: Moments | None = None) -> Moments:
+        n_jobs = getattr(self, "n_jobs", None)
+        return summarize(rows.X, rows.y, rows.weights, onto=onto, n_jobs=n_jobs)
 
     def _adopt(self, learned: Learned, n_features: int, names: list[str] | None) -> None:
         vars(self).pop("coef_", None)

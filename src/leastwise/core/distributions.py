@@ -1,0 +1,67 @@
+"""Tails of Student's t and Fisher's F.
+
+SciPy has them, but importing it would add a quarter to the whole time of a small `leastwise fit`.
+"""
+
+import functools
+import math
+
+
+def f_tail(f: float, df_model: float, df_residual: float) -> float:
+    """The chance of an F statistic this large or larger."""
+    if not (f >= 0 and df_model > 0 and df_residual > 0):
+        return math.nan
+    odds = f * df_model / df_residual
+    if odds in (0, math.inf):
+        return float(odds == 0)
+    a, b = df_residual / 2, df_model / 2
+    # The tail is the incomplete beta function at x = 1 / (1 + odds).
+    log_front = -a * math.log1p(odds) - b * math.log1p(1 / odds) - _log_beta(a, b)
+    if odds > (b + 1) / (a + 1):
+        return math.exp(log_front) * _beta_fraction(a, b, 1 / (1 + odds)) / a
+    return 1 - math.exp(log_front) * _beta_fraction(b, a, odds / (1 + odds)) / b
+
+
+def t_tails(t: float, df: float) -> float:
+    """The chance of a t statistic this far from zero, on either side."""
+    return f_tail(t * t, 1, df)
+
+
+@functools.lru_cache(maxsize=256)
+def critical_t(level: float, df: int) -> float:
+    """How many standard errors an interval of this level reaches to each side."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    if df <= 0:
+        return math.nan
+    low, high = 1e-20, 1e20
+    for _ in range(60):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if t_tails(middle, df) > 1 - level else (low, middle)
+    return high
+
+
+def _log_beta(a: float, b: float) -> float:
+    small, large = sorted((a, b))
+    if large < 1000:
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    # Stirling's series for the two vast terms, whose leading digits would cancel.
+    total = a + b
+    difference = (large - 0.5) * math.log1p(small / large) + small * (math.log(total) - 1)
+    return math.lgamma(small) - difference + (1 / large - 1 / total) / 12
+
+
+def _beta_fraction(a: float, b: float, x: float) -> float:
+    """The continued fraction of the incomplete beta function, by Lentz's method."""
+    value, numerator, denominator = 1.0, math.inf, 1.0
+    for m in range(100_000):
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        even = (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2))
+        before = value
+        for term in (odd, even):
+            denominator = 1 / (1 + term * denominator or 1e-300)
+            numerator = 1 + term / numerator or 1e-300
+            value *= numerator * denominator
+        if abs(value - before) <= 1e-15 * value:
+            break
+    return value
