@@ -29,6 +29,7 @@ from leastwise.core.tiles import (
     TILE_ROWS,
     address_of,
     locate_columns,
+    new_tiles,
     pack,
     panel_count,
 )
@@ -47,9 +48,10 @@ def of_dense(X: Columns, weights: Floats | None, shift: Floats) -> Floats:
     totals = np.zeros((len(runs), 7, panel_count(p) * LANES))
 
     def add(rows: slice, into: Floats) -> None:
+        room = new_tiles(1, min(p, _GROUP))
         for run, layout in X.layouts(rows):
             w = 0 if weights is None else weights[run].ctypes.data
-            _sum_tiles(layout, run.stop - run.start, w, shift, into)
+            _sum_tiles(layout, run.stop - run.start, w, shift, room, into)
 
     if len(runs) == 1:
         add(runs[0], totals[0])
@@ -81,23 +83,23 @@ def _middle_value(columns: Indices, j: int, n: int) -> float:
 
 
 @kernel
-def _sum_tiles(layout: Indices, n: int, weights: int, shift: Floats, totals: Floats) -> None:
+def _sum_tiles(layout: Indices, n: int, weights: int, shift: Floats, room: Floats, totals: Floats) -> None:
     p, stride = len(shift), totals.strides[0]
     columns = np.empty((p, 3), np.int64)
     adjacent = locate_columns(layout, columns)
+    tile, origin = address_of(room), np.zeros(totals.shape[1])
     for j in range(p):
         if np.isnan(shift[j]):
             shift[j] = _middle_value(columns, j, n)
-    room = np.zeros(panel_count(min(p, _GROUP)) * PANEL_BYTES // 8 + 8)
-    tile = (address_of(room) + 63) & -64
+        origin[j] = shift[j]
 
     for first in range(0, n, TILE_ROWS):
         rows = min(TILE_ROWS, n - first)
         for start in range(0, p, _GROUP):
             width = min(_GROUP, p - start)
-            origin = address_of(shift) + 8 * start
             together = max(0, min(adjacent - start, width))
-            pack(columns[start : start + width], together, first, rows, origin, tile)
+            group = slice(start, start + _GROUP)
+            pack(columns[group], together, first, rows, origin[group], tile)
             for panel in range(panel_count(width)):
                 at = address_of(totals) + 8 * start + panel * REGISTER_BYTES
                 weight = total = squares = peak = splat(0.0)
@@ -114,7 +116,6 @@ def _sum_tiles(layout: Indices, n: int, weights: int, shift: Floats, totals: Flo
                 _accumulate(at + _SUM * stride, stride, total)
                 _accumulate(at + _SQUARES * stride, stride, squares)
                 store(at + _PEAK * stride, larger_magnitude(load(at + _PEAK * stride), peak))
-    room[0] = 0  # it must outlive the uses of its address
 
 
 def of_sparse(X: Any, weights: Floats | None, shift: Floats) -> Floats:
