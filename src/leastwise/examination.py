@@ -107,9 +107,8 @@ def examine(
             rows = np.setdiff1d(rows, held_out.predictions.row)
 
     fit_intercept = bool(getattr(line.estimator, "fit_intercept", True) or line.intercept)
-    alpha = getattr(line.estimator, "alpha_", getattr(line.estimator, "alpha", None))
-    penalised = bool(np.any(alpha)) and getattr(line.estimator, "penalty", "l2") is not None
-    exact = not penalised and _is_least_squares(line, learned, fit_intercept)
+    penalty = _penalty(line.estimator)
+    exact = not penalty and _is_least_squares(line, learned, fit_intercept)
     target = target or str(getattr(y, "name", None) or (column_names(y) or ["y"])[0])
     evidence = Evidence(
         terms=line.terms,
@@ -123,7 +122,7 @@ def examine(
         test_rows=len(held_out.predictions.row) if held_out else 0,
         fit_intercept=fit_intercept,
         least_squares=exact and is_training,
-        penalised=penalised,
+        penalised=bool(penalty),
     )
     method = type(line.estimator).__name__
     return ReportData(
@@ -133,10 +132,12 @@ def examine(
         held_out=held_out.predictions if held_out else None,
         intervals=_intervals(learned, line.terms, fit_intercept) if exact else None,
         loss_curve=getattr(line.estimator, "loss_curve_", None),
-        method=f"{method}, α = {rounded(float(np.max(alpha)))}" if penalised else method,
+        method=f"{method}, α = {rounded(penalty)}" if penalty else method,
         rows_skipped=len(actual) - len(used),
         notes=notes,
-        rows_label="Training" if is_training else "Given",
+        rows_label=("All rows" if y_test is None else "Training rows")
+        if is_training
+        else "Given rows",
     )
 
 
@@ -194,6 +195,12 @@ def _require_linear(line: _Line, X: Floats, predicted: Floats) -> None:
             f"{type(line.estimator).__name__} does not predict X @ coef_ + intercept_, "
             "so it is not a linear regression."
         )
+
+
+def _penalty(estimator: Any) -> float:
+    alpha = getattr(estimator, "alpha_", getattr(estimator, "alpha", None))
+    unpenalised = alpha is None or getattr(estimator, "penalty", "l2") is None
+    return 0.0 if unpenalised else float(np.max(np.asarray(alpha)))
 
 
 def _is_least_squares(line: _Line, moments: Moments, fit_intercept: bool) -> bool:

@@ -89,9 +89,8 @@ def test_the_verdict_and_the_figures(page, diabetes):
     assert page.inner_text("#tip").startswith("R squared")
     page.keyboard.press("Escape")
     assert page.is_hidden("#tip")
-    assert page.evaluate(
-        "[...document.querySelectorAll('.term')].every(t => byId(t.getAttribute('aria-describedby')))"
-    )
+    explained = "terms => terms.every(term => byId(term.getAttribute('aria-describedby')))"
+    assert page.eval_on_selector_all(".term", explained)
 
 
 def test_the_ridge_slider_matches_the_estimator(page, diabetes):

@@ -47,6 +47,7 @@ def state(model, X, y):
     return [model.coef_[0], np.ravel(model.intercept_)[0], lw.evaluate(model, X, y).cost]
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("standardise", [False, True])
 @pytest.mark.parametrize("decay", [False, True])
 class TestStepForStep:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +73,9 @@ class ReportData:
     rows_skipped: int = 0
     notes: Sequence[str] = ()  # Plain sentences on how the data was read and split.
     mae_is_estimate: bool = False
-    rows_label: str = "Training"  # What to call the rows that `evidence.train` scores.
+    # The rows behind `evidence.train`: all of them, held-out ones too; only the training rows; or
+    # given rows that are not the ones the model learned.
+    rows_label: Literal["All rows", "Training rows", "Given rows"] = "All rows"
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

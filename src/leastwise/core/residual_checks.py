@@ -82,7 +82,7 @@ def _residuals(evidence: Evidence) -> _Residuals:
         root_weight=np.sqrt(weights),
         room=room,
         columns=_unit(np.column_stack([fitted, sample.X[:, varying]])) * np.sqrt(len(fitted)),
-        names=[evidence.terms[term] for term in varying],
+        names=[evidence.terms[term] for term in varying.tolist()],
         strength=np.abs(coef[0] * evidence.spread[:-1])[varying],
         total=float(moments.squared_error(coef, intercept)[0]),
         free=float(room.sum()),
@@ -190,7 +190,7 @@ def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[
     X = evidence.sample.X
     names = [
         evidence.terms[term]
-        for term in np.flatnonzero(evidence.spread[:-1] > 10 * X.std(axis=0))
+        for term in np.flatnonzero(evidence.spread[:-1] > 10 * X.std(axis=0)).tolist()
         if np.ptp(np.percentile(X[:, term], [25, 75])) > 0  # A mostly constant column is no guide.
     ]
     expected = residuals.error @ residuals.error / len(X) * evidence.moments.count
@@ -252,7 +252,7 @@ def _orthogonal(columns: Floats, basis: list[Floats]) -> Floats:
     for part in basis:
         columns = columns - part * (part * columns).sum(axis=0)
     after = np.linalg.norm(columns, axis=0)
-    return np.divide(columns, after, out=np.zeros_like(columns), where=after > 1e-12 * before)
+    return columns / np.where(after > 1e-12 * before, after, np.inf)
 
 
 def _unit(columns: Floats) -> Floats:

@@ -50,7 +50,7 @@ def predicted_vs_actual(data: ReportData) -> Spec:
         trace = _dots(points.actual, points.predicted, points.row, "Actual", "Predicted", **marker)
         return trace | {"name": name, "hovertemplate": f"{name}<br>{trace['hovertemplate']}"}
 
-    traces = [dots(training, data.rows_label)]
+    traces = [dots(training, "Given" if data.rows_label == "Given rows" else "Training")]
     if held_out:
         traces.append(dots(held_out, "Held-out", color=ORANGE, symbol="diamond", opacity=0.8))
     ends = _ends([actual for trace in traces for actual in trace["x"]])
