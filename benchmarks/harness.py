@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-_SECONDS_EACH = 0.25
+_SECONDS_EACH = 0.24
 _ROUNDS = 3
 _SETTLE_SECONDS = 0.12  # a library's idle threads spin for a while, and would slow the next one
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,13 @@ _COARSE_RESOLUTIONS = {"f": 2.0**-24, "e": 2.0**-11}
 def resolution_of(dtype: np.dtype[Any]) -> float:
     """The relative rounding error that a value of this type may carry."""
     return _COARSE_RESOLUTIONS.get(dtype.char, FLOAT64_RESOLUTION)
+
+
+@functools.lru_cache(maxsize=16)
+def _resolutions(parts: tuple[tuple[np.dtype[Any], int], ...]) -> Floats:
+    resolutions = np.repeat([resolution_of(d) for d, _ in parts], [width for _, width in parts])
+    resolutions.flags.writeable = False
+    return resolutions
 
 
 def row_blocks(n: int, p: int, rows: slice = slice(None)) -> Iterator[slice]:
@@ -63,8 +71,7 @@ class Columns:
 
     def resolution(self) -> Floats:
         """The relative rounding error of each column."""
-        each = np.array([resolution_of(part.dtype) for part in self.parts])
-        return each.repeat([part.shape[1] for part in self.parts])
+        return _resolutions(tuple([(part.dtype, part.shape[1]) for part in self.parts]))
 
     def blocks(self, rows: slice = slice(None)) -> Iterator[slice]:
         return row_blocks(*self.shape, rows)

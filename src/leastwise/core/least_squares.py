@@ -35,7 +35,7 @@ def solve(
     alphas = np.full(k, alpha, dtype=np.float64)
     coef = DoubleDouble(np.zeros((2, k, p)))
     for penalty in sorted(set(alphas.tolist()), reverse=True):
-        targets = np.flatnonzero(alphas == penalty)
+        targets = (alphas == penalty).nonzero()[0]
         factor = factor_features(moments, fit_intercept, penalty)
         coef[targets], redundant = least_norm(moments, factor, targets, fit_intercept)
         if positive:
@@ -47,7 +47,9 @@ def solve(
 
 def exact_intercept(moments: Moments, coef: DoubleDouble) -> DoubleDouble:
     p = moments.n_features
-    return moments.exact_mean[p:] - (coef @ moments.exact_mean[:p, None])[:, 0]
+    intercept = moments.exact_mean[p:, None].copy()
+    intercept.add_product(-coef, moments.exact_mean[:p, None])
+    return intercept[:, 0]
 
 
 def least_norm(

@@ -115,9 +115,9 @@ class Moments:
         return self._squares
 
     @cached_property
+    @np.errstate(over="ignore", invalid="ignore")
     def _squares(self) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares: Floats = np.abs(self.scatter.diagonal()) + self.weight * self.mean * self.mean
+        squares: Floats = np.abs(self.scatter.diagonal()) + self.weight * self.mean * self.mean
         return squares
 
     def label(self, column: int, names: Sequence[str] | None = None) -> str:
@@ -132,9 +132,9 @@ class Moments:
         """Refuse what one batch may be, but not all the rows: empty, or lost to underflow."""
         if not self.count:
             raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
-        lost = (self.squares() < 1e-302) & (self.magnitude > 0)
-        if lost.any():
-            raise out_of_range(self.label(int(lost.argmax()), names), too_large=False)
+        for column in (self.squares() < 1e-302).nonzero()[0]:
+            if self.magnitude[column]:
+                raise out_of_range(self.label(column, names), too_large=False)
 
     def select(self, features: Sequence[int] | Indices) -> Moments:
         """The summary of these features, in this order, and every target. -1 is all zeros."""

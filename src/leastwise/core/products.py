@@ -4,6 +4,8 @@ Both work on the columns less a shift, with a column of ones after them. They ad
 products to double-double totals, held as square blocks of the upper triangle.
 """
 
+import functools
+
 import numpy as np
 
 from leastwise.core import rounding
@@ -44,7 +46,6 @@ from leastwise.core.tiles import (
 )
 
 _BLOCK_BYTES = LANES * REGISTER_BYTES
-_NO_WEIGHTS = np.empty(0)
 
 
 def sum_products(
@@ -58,20 +59,21 @@ def sum_products(
     totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
     extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and room for a tile's norms
 
+    tiles = new_tiles(len(runs) * (3 if precise and weights is not None else 1), m + 1)
+    tiles = tiles.reshape(len(runs), -1)
+
     def work(thread: int) -> float:
-        tiles = new_tiles(3 if precise and weights is not None else 1, m + 1)
         for run, layout in rows.layouts(runs[thread]):
-            w = _NO_WEIGHTS if weights is None else weights[run]
             _sum_tiles(
-                layout, run.stop - run.start, m, w.ctypes.data if len(w) else 0,
-                origin, precise, tiles, totals[thread], extents[thread],
+                layout, run.stop - run.start, m, 0 if weights is None else weights[run].ctypes.data,
+                origin, precise, tiles[thread], totals[thread], extents[thread],
             )  # fmt: skip
         return sum_of_logs(None if weights is None else weights[runs[thread]])
 
     log_weight = sum(in_parallel(work, range(len(runs))))
     products, sums = np.empty((2, m, m)), np.empty((2, m + 1))
     _unpack(totals, products, sums)
-    peaks = extents[:, 0, :m].max(axis=0)
+    peaks = functools.reduce(np.maximum, extents[:, 0, :m])
     return Sums(shift, DoubleDouble(products), DoubleDouble(sums), peaks, log_weight)
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_SECONDS_TO_WAKE = 1e-4  # a thread given less work than this costs more than it saves
+_SECONDS_TO_WAKE = 8e-5  # a thread given less work than this costs more than it saves
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -34,21 +34,21 @@ def thread_count(n_jobs: int | None = None) -> int:
 
 def split_rows(rows: int, seconds: float, n_jobs: int | None = None) -> list[slice]:
     """A run of rows for each thread worth waking, for a job that takes one thread `seconds`."""
-    count = min(int(seconds / _SECONDS_TO_WAKE), rows)
-    if count < 2:
+    count = min(int(seconds / _SECONDS_TO_WAKE), rows // 2)
+    if count < 2 or (count := min(count, thread_count(n_jobs))) < 2:
         return [slice(0, rows)]
-    count = min(count, thread_count(n_jobs))
-    return [slice(*ends) for ends in pairwise(rows * i // count for i in range(count + 1))]
+    # The caller takes the first run, and works on it while the others are still waking.
+    lead = int(rows * _SECONDS_TO_WAKE / seconds) // 2
+    ends = [0, *(lead + (rows - lead) * i // count for i in range(1, count + 1))]
+    return [slice(*run) for run in pairwise(ends)]
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work(item)` for each item, a thread each, in order. `work` must not call this again."""
+    if len(items) == 1:
+        return [work(items[0])]
     others = [_state.pool.submit(work, item) for item in items[1:]]
-    try:
-        first = work(items[0])
-    except BaseException:
-        wait(others)  # they may be reading memory that the caller is about to free
-        raise
+    first = work(items[0])
     return [first, *(future.result() for future in others)]
 
 
