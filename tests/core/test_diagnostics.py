@@ -193,6 +193,16 @@ def test_rows_alone_in_their_category_are_not_influential():
     assert not check(np.column_stack([X, np.eye(200, 10)]), signal + noise).warnings
 
 
+def test_the_logarithm_is_advised_only_where_it_can_be_taken():
+    X, signal, noise = clean(500)
+    y = np.exp((signal + noise) / 4)
+    positive = evidence_for(X, y)
+    cases = [positive, evidence_for(X, y - 1), replace(positive, target="log(y)")]
+    advice = [diagnose(case)["unequal_variance"].advice for case in cases]
+    assert all(advice)
+    assert ["logarithm" in text for text in advice] == [True, False, False]
+
+
 def test_no_intercept():
     X, signal, noise = clean(300)
     assert not check(X, signal + noise, fit_intercept=False).warnings

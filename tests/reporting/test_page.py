@@ -211,13 +211,22 @@ def test_names_stay_text(visit):
     data = lw.report(
         lw.LinearRegression().fit(X, y), X, y, feature_names=HOSTILE, target=HOSTILE[1]
     ).data
-    page = visit(Report(replace(data, source=HOSTILE[0], notes=HOSTILE, method=HOSTILE[2])).html)
+    page = visit(
+        Report(
+            replace(data, source=HOSTILE[0], notes=HOSTILE[:2], cautions=HOSTILE, method=HOSTILE[2])
+        ).html
+    )
 
     assert not page.locator("main img, main a, .plot [style*=bold]").count()
     assert page.title() == "Predicting <b>bold</b> · leastwise"
     assert page.inner_text(".eyebrow") == f"{HOSTILE[2]} · {HOSTILE[0]}"
-    assert HOSTILE[0] in page.inner_text(".warnings")
-    for listing in ["#coefficient-table tbody th", "#learn-feature option", ".notes li + li"]:
+    assert f"along {HOSTILE[0]}" in page.inner_text(".warnings")
+    assert page.locator(".notes li + li").all_text_contents() == HOSTILE[:2]
+    for listing in [
+        "#coefficient-table tbody th",
+        "#learn-feature option",
+        ".warnings h3:text('Take care') + p",
+    ]:
         assert sorted(page.locator(listing).all_text_contents()) == sorted(HOSTILE)
     for plot in ["#coefficients-plot", "#ridge-bars"]:
         assert page.locator(f"{plot} .ytick").all_text_contents()[1:] == HOSTILE[1:]

@@ -91,9 +91,9 @@ def beyond_chance(share: float, used: float, free: float, tries: int = 1) -> boo
 
 def listed(items: Sequence[object], most: int = 5) -> str:
     """Items as a sentence has them: "a, b and c", or "a, b and 7 more"."""
-    words = [str(item) for item in items[:most]]
-    if len(items) > most:
-        words.append(f"{len(items) - most:,} more")
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
     return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
 
 

@@ -72,6 +72,7 @@ class ReportData:
     source: str = ""  # The data's name, such as a file's.
     rows_skipped: int = 0
     notes: Sequence[str] = ()  # Plain sentences on how the data was read and split.
+    cautions: Sequence[str] = ()  # Warnings about the data, shown beside those of the checks.
     mae_is_estimate: bool = False
     # The rows behind `evidence.train`: all of them, held-out ones too; only the training rows; or
     # given rows that are not the ones the model learned.

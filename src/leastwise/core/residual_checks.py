@@ -50,10 +50,10 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
         rounding = max(1e-6 * evidence.spread[-1], 1e-13 * abs(evidence.moments.mean[-1]))
         if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
             return [
-                _curvature(residuals),
+                _curvature(residuals, evidence),
                 _interaction(residuals),
                 _influence(residuals, evidence),
-                _unequal_variance(residuals),
+                _unequal_variance(residuals, evidence),
                 _serial_correlation(residuals, evidence),
             ]
         reason = "The features give the target exactly, which leaves no errors to study."
@@ -89,7 +89,7 @@ def _residuals(evidence: Evidence) -> _Residuals:
     )
 
 
-def _curvature(residuals: _Residuals) -> Finding:
+def _curvature(residuals: _Residuals, evidence: Evidence) -> Finding:
     """Would a square or a cube of one column explain the errors?"""
     tame = residuals.tame
     share = _explained(residuals, [residuals.columns], [tame * tame, tame * tame * tame])
@@ -107,7 +107,7 @@ def _curvature(residuals: _Residuals) -> Finding:
     advice = (
         f"Add the square or the logarithm of {along} as a feature."
         if best
-        else "Try the logarithm of the target, or look for a feature that is missing."
+        else _with_logarithm("Look for a feature that is missing", evidence)
     )
     return Finding("curvature", "warning", message, advice, float(share[best]), names)
 
@@ -199,7 +199,7 @@ def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[
     return tuple(names)
 
 
-def _unequal_variance(residuals: _Residuals) -> Finding:
+def _unequal_variance(residuals: _Residuals, evidence: Evidence) -> Finding:
     """Do the errors grow from one end of a column to the other?"""
     usable = residuals.room > 0.01  # The fit passes through a row that is alone in its category.
     size, columns = np.abs(residuals.even[usable]), residuals.columns[usable]
@@ -222,7 +222,7 @@ def _unequal_variance(residuals: _Residuals) -> Finding:
         f"{residuals.names[best - 1] if best else 'the predictions'} as at the other, "
         "so intervals may be too narrow or too wide."
     )
-    advice = "Try the logarithm of the target, or weight the rows."
+    advice = _with_logarithm("Give the noisier rows less weight", evidence)
     names = tuple(residuals.names[column - 1] for column in uneven if column)
     return Finding("unequal_variance", "warning", message, advice, ratios[best], names)
 
@@ -244,6 +244,12 @@ def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
         "harmlessly."
     )
     return Finding("serial_correlation", "warning", message, advice, correlation)
+
+
+def _with_logarithm(advice: str, evidence: Evidence) -> str:
+    """Also suggest the target's logarithm, if it has one and is not one already."""
+    possible = evidence.sample.y.min() > 0 and not evidence.target.startswith("log")
+    return f"{advice}, or try the logarithm of the target." if possible else f"{advice}."
 
 
 def _orthogonal(columns: Floats, basis: list[Floats]) -> Floats:

@@ -12,7 +12,7 @@ from leastwise.core.report_data import Predictions, ReportData
 Spec = dict[str, Any]
 
 # Colour-blind readers can tell these apart, and each stands out on both white and near-black.
-BLUE, ORANGE, GREY = "#3580d8", "#dd6f0e", "#858b95"
+BLUE, ORANGE, GREY = "#3d8be6", "#dd6f0e", "#858b95"
 FONT = "-apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, Arial, sans-serif"
 BASE_LAYOUT: Spec = {
     "font": {"family": FONT, "size": 12},
@@ -191,7 +191,7 @@ def _dots(x: Floats, y: Floats, row: Indices, x_name: str, y_name: str, **marker
         "x": x.tolist(),
         "y": y.tolist(),
         "customdata": row.tolist(),
-        "marker": {"color": BLUE, "opacity": 0.55, "size": 6 if len(x) > 50 else 9} | marker,
+        "marker": {"color": BLUE, "opacity": 0.6, "size": 6 if len(x) > 50 else 9} | marker,
         "hovertemplate": f"Row %{{customdata}}<br>{x_name} %{{x:{_NUMBER}}}"
         f"<br>{y_name} %{{y:{_NUMBER}}}<extra></extra>",
     }
