@@ -109,6 +109,11 @@ class TestPlantedFaults:
         assert warned(found) - {"influence"} == {"unequal_variance"}
         assert "x2" in found["unequal_variance"].terms
 
+    def test_errors_that_grow_at_both_ends(self, n):
+        X, signal, noise = clean(n)
+        found = check(X, signal + noise * X[:, 1])["unequal_variance"]
+        assert "between the middle of x1 and its ends" in found.message
+
     def test_unequal_variance_between_two_groups(self, n):
         X, _, noise = clean(n)
         X[:, 0] = X[:, 0] > 0.5
@@ -198,7 +203,7 @@ def test_the_logarithm_is_advised_only_where_it_can_be_taken():
     y = np.exp((signal + noise) / 4)
     positive = evidence_for(X, y)
     cases = [positive, evidence_for(X, y - 1), replace(positive, target="log(y)")]
-    advice = [diagnose(case)["unequal_variance"].advice for case in cases]
+    advice = [diagnose(case)["curvature"].advice for case in cases]
     assert all(advice)
     assert ["logarithm" in text for text in advice] == [True, False, False]
 
@@ -231,7 +236,8 @@ def test_degenerate_data():
     X, signal, noise = clean(50)
     assert warned(check(X, np.full(50, 0.1))) == {"baseline"}
     assert not check(X[:3, :1], signal[:3]).warnings
-    assert warned(check(X[:1], signal[:1])) == {"baseline"}
+    assert warned(check(X[:3, :2], signal[:3])) == {"overfitting"}
+    assert warned(check(X[:1], signal[:1])) == {"baseline", "overfitting"}
     assert warned(check(np.ones((50, 2)), noise)) == {"baseline"}
     assert "cannot settle" in check(*clean(5, p=9)[:2])["collinearity"].message
     twins = check(np.column_stack([X, 1.8 * X[:, 1] + 32]), signal + noise)["collinearity"]

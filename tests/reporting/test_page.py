@@ -191,6 +191,7 @@ def test_each_preset_does_what_it_says(page, scale):
     choose(page, "diverging")
     press(page, "Run 2,000")
     assert shown(page, "batch", "status").startswith("Diverged")
+    assert page.locator("#batch .ytitle").last.text_content() == "Cost (log scale)"
     assert_sensible(page)
 
     page.fill("[name=rate]", "1e99")
@@ -256,7 +257,7 @@ def awkward(kind):
     [
         ("one feature", "from 1 feature\n"),
         ("300 features", "The 15 strongest of 300 features"),
-        ("three rows", "None were held out"),
+        ("three rows", "with so few it could not have missed"),
         ("no numeric feature", "needs a numeric feature"),
         ("constant target", "y is 0.1 in every row"),
         ("timestamps and a tiny target", "cuts the error by"),
@@ -278,7 +279,7 @@ def test_awkward_data_gives_a_sensible_page_on_a_phone(visit, kind, phrase):
 
 
 def test_a_notebook_shows_the_page_inline(visit, diabetes):
-    model = lw.GradientDescentRegressor(learning_rate=0.5, max_iter=3000, tol=None).fit(*diabetes)
+    model = lw.GradientDescentRegressor().fit(*diabetes)
     frame = visit(lw.report(model, *diabetes)._repr_html_()).frames[1]
     assert frame.locator("[data-figure=loss] .js-line").count() == 1
     frame.get_by_role("link", name="Learning").click()

@@ -196,7 +196,8 @@ def test_plots_are_the_figures_of_the_page(model, diabetes):
 
 
 def test_a_long_loss_curve_is_thinned(diabetes):
-    model = lw.GradientDescentRegressor(learning_rate=0.5, max_iter=20_000, tol=None).fit(*diabetes)
+    model = lw.GradientDescentRegressor(learning_rate=0.001, max_iter=20_000, tol=None)
+    model.fit([[-1], [1]], [3, 5])
     (trace,) = lw.plots.loss_curve(model).data
     assert len(trace.x) <= 800
     assert (trace.y[0], trace.y[-1]) == (model.loss_curve_[0], model.loss_curve_[-1])

@@ -74,6 +74,9 @@ def _trained_well(evidence: Evidence) -> bool:
 
 def _overfitting(evidence: Evidence) -> Finding:
     seen, unseen = evidence.train["rmse"], evidence.test["rmse"] if evidence.test else None
+    if (seen is None or unseen is None) and evidence.fits_anything:
+        message = "With as many coefficients as rows, the model would fit any target exactly."
+        return Finding("overfitting", "warning", message, "Add rows, or use fewer features.")
     if seen is None or unseen is None:
         return Finding("overfitting", "skipped", "No rows were held out.")
     message = (

@@ -116,3 +116,8 @@ class Evidence:
     def parameters(self) -> int:
         """How many numbers the data can pin down, the intercept included."""
         return int(self.spectrum.independent.sum()) + self.fit_intercept
+
+    @property
+    def fits_anything(self) -> bool:
+        """Whether there are so few rows that a perfect fit was certain, and so means nothing."""
+        return self.least_squares and self.moments.count <= self.parameters

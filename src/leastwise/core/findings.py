@@ -11,7 +11,7 @@ Status = Literal["ok", "warning", "skipped"]
 # Each check's title when it passes, and when it warns.
 _TITLES = {
     "baseline": ("Better than the mean", "No better than the mean"),
-    "overfitting": ("Holds up on unseen rows", "Worse on unseen rows"),
+    "overfitting": ("Holds up on unseen rows", "Flattered by its training rows"),
     "curvature": ("A straight line suits the data", "The data bends"),
     "interaction": ("Features act separately", "Two features act together"),
     "influence": ("No single row steers the fit", "A few rows steer the fit"),

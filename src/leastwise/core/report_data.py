@@ -101,6 +101,8 @@ class ReportData:
         """The rows whose residuals are drawn, on the scale on which the model is linear."""
         evidence, sample = self.evidence, self.evidence.sample
         predicted = sample.X @ evidence.coef + evidence.intercept
+        if np.abs(sample.y - predicted).max() <= 1e-13 * np.abs(sample.y).max():
+            predicted = sample.y  # Or the axes would magnify rounding into a pattern.
         return Predictions(sample.y, predicted, sample.row).take(self._drawn_sample)
 
     @cached_property

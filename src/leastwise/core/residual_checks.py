@@ -49,11 +49,12 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
         residuals = _residuals(evidence)
         rounding = max(1e-6 * evidence.spread[-1], 1e-13 * abs(evidence.moments.mean[-1]))
         if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
+            shape = [_curvature(residuals, evidence), _interaction(residuals)]
+            straight = all(finding.status == "ok" for finding in shape)
             return [
-                _curvature(residuals, evidence),
-                _interaction(residuals),
+                *shape,
                 _influence(residuals, evidence),
-                _unequal_variance(residuals, evidence),
+                _unequal_variance(residuals, evidence, straight),
                 _serial_correlation(residuals, evidence),
             ]
         reason = "The features give the target exactly, which leaves no errors to study."
@@ -199,32 +200,47 @@ def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[
     return tuple(names)
 
 
-def _unequal_variance(residuals: _Residuals, evidence: Evidence) -> Finding:
-    """Do the errors grow from one end of a column to the other?"""
+def _unequal_variance(residuals: _Residuals, evidence: Evidence, straight: bool) -> Finding:
+    """Do the errors grow towards one end of a column, or towards both?"""
     usable = residuals.room > 0.01  # The fit passes through a row that is alone in its category.
-    size, columns = np.abs(residuals.even[usable]), residuals.columns[usable]
-    share = (_unit(_ranks(size)) @ _unit(residuals.tame[usable])) ** 2
-    ratios = {}
-    for column in range(len(share)):
-        if beyond_chance(share[column], 1, min(residuals.free, len(size) - 2), len(share)):
-            values = columns[:, column]
-            low, high = np.percentile(values, [25, 75])
-            ends = [values <= low, values >= high] if low < high else [values == low, values != low]
-            if min(end.sum() for end in ends) >= max(5, 0.05 * len(size)):
-                small, large = sorted(size[end].mean() for end in ends)
-                ratios[column] = float(large / max(small, 1e-6 * large))
-    uneven = [c for c in sorted(ratios, key=lambda c: -ratios[c]) if ratios[c] > _SPREAD_RATIO]
+    size, columns = np.abs(residuals.even[usable]), residuals.tame[usable]
+    count = columns.shape[1]
+    if straight:  # A bend also leaves large errors at both ends, and has its own warning.
+        columns = np.hstack([columns, np.abs(columns)])
+    share = (_unit(_ranks(size)) @ _unit(columns)) ** 2
+    free = min(residuals.free, len(size) - 2)
+    ratios = {
+        column: _size_ratio(size, columns[:, column])
+        for column in np.argsort(-share).tolist()
+        if beyond_chance(share[column], 1, free, len(share))
+    }
+    uneven = [column for column, ratio in ratios.items() if ratio > _SPREAD_RATIO]
     if not uneven:
         return Finding("unequal_variance", "ok", "The errors do not clearly fan out.")
     best = 0 if 0 in uneven else uneven[0]
+    along = residuals.names[best % count - 1] if best % count else "the predictions"
+    where = (
+        f"one end of {along} and the other"
+        if best < count
+        else f"the middle of {along} and its ends"
+    )
     message = (
-        f"Errors are {ratios[best]:,.1f} times as large at one end of "
-        f"{residuals.names[best - 1] if best else 'the predictions'} as at the other, "
+        f"Errors differ {ratios[best]:,.1f}-fold in size between {where}, "
         "so intervals may be too narrow or too wide."
     )
     advice = _with_logarithm("Give the noisier rows less weight", evidence)
-    names = tuple(residuals.names[column - 1] for column in uneven if column)
-    return Finding("unequal_variance", "warning", message, advice, ratios[best], names)
+    names = dict.fromkeys(residuals.names[c % count - 1] for c in uneven if c % count)
+    return Finding("unequal_variance", "warning", message, advice, ratios[best], tuple(names))
+
+
+def _size_ratio(size: Floats, values: Floats) -> float:
+    """Compare the mean size at the two ends of `values`. It is 1 if an end has too few rows."""
+    low, high = np.percentile(values, [25, 75])
+    ends = [values <= low, values >= high] if low < high else [values == low, values != low]
+    if min(end.sum() for end in ends) < max(5, 0.05 * len(size)):
+        return 1.0
+    small, large = sorted(size[end].mean() for end in ends)
+    return float(large / max(small, 1e-6 * large))
 
 
 def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:

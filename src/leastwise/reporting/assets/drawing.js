@@ -115,12 +115,12 @@ class Stage {
   }
 
   /** Frame the rows of a problem as dots. */
-  frameRows({ x, y, n }, xTitle, yRange, size) {
+  frameRows({ x, y, n, meanX, varX }, xTitle, yRange, size) {
     const marker = { color: STYLE.grey, opacity: 0.6, size: n > 50 ? size : size + 3 };
     const hovertemplate = "%{x:,.6~g}, %{y:,.6~g}<extra></extra>";
     this.frame(
       [{ type: "scatter", mode: "markers", x, y, marker, hovertemplate }],
-      { title: xTitle, range: paddedRange(x) },
+      { title: xTitle, range: paddedRange(x), nticks: meanX ** 2 > 1e7 * varX ? 3 : 6 },
       { title: DATA.playground.target, range: yRange },
     );
   }

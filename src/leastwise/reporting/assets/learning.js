@@ -50,6 +50,7 @@ class Learner {
     this.rows.markLine("line", line);
     this.rows.mark("now", row === null ? [] : [[[problem.x[row], problem.y[row]]]]);
     this.map.mark("trail", [stepsToDraw(run.steps).map((i) => [path[i].slope, path[i].intercept])]);
+    this.map.mark("footprints", path.slice(0, 16).map(({ slope, intercept }) => [[slope, intercept]]));
     this.map.mark("now", [[[line.slope, line.intercept]]]);
     this.updateCosts(run, rival);
     this.element.classList.toggle("diverged", run.diverged);
@@ -66,21 +67,28 @@ class Learner {
     const { leastCost, n } = run.problem;
     const decades = Math.ceil(Math.log10(Math.max(run.rowsEvaluated, rival.rowsEvaluated, 100 * n)) + 0.05);
     const top = 1.3 * run.path[0].cost || 1;
-    if (this.costs.x?.range[1] !== decades || this.costs.y.range[1] !== top) {
-      const x = { title: "Rows evaluated (log scale)", type: "log", range: [-0.4, decades], dtick: decades > 6 ? 2 : 1 };
-      this.costs.frame([], x, { title: "Cost", range: [-top / 25, top] });
+    const x = { title: "Rows evaluated (log scale)", type: "log", range: [-0.4, decades], dtick: decades > 6 ? 2 : 1 };
+    let y = { title: "Cost", type: "linear", range: [-top / 25, top] };
+    let [floor, ceiling] = [0, 50 * top];
+    if (run.peak > top) {
+      // Only a log scale can show a cost that explodes.
+      [floor, ceiling] = [Math.max(leastCost, top / 1e4) / 2, Infinity];
+      const range = [Math.log10(floor), 3 * Math.ceil(Math.log10(2 * run.peak) / 3)];
+      y = { title: "Cost (log scale)", type: "log", range, dtick: Math.ceil((range[1] - range[0]) / 4) };
     }
+    if (JSON.stringify([x, y]) !== JSON.stringify([this.costs.x, this.costs.y])) this.costs.frame([], x, y);
+    const inView = (cost) => Math.min(Math.max(cost, floor), ceiling);
     // A log scale has no zero, so the start stands just left of one row. The cost changes only
     // once a step has read all its rows.
     const START = 0.55;
     const curve = ({ path, steps, rowsPerStep }) => {
-      const points = stepsToDraw(steps).map((i) => [i * rowsPerStep || START, Math.min(path[i].cost, 50 * top)]);
-      return steps ? points.toSpliced(1, 0, [rowsPerStep, path[0].cost]) : points;
+      const points = stepsToDraw(steps).map((i) => [i * rowsPerStep || START, inView(path[i].cost)]);
+      return steps ? points.toSpliced(1, 0, [rowsPerStep, points[0][1]]) : points;
     };
-    this.costs.mark("best", [[[0.1, leastCost], [10 ** decades, leastCost]]]);
+    this.costs.mark("best", [[0.1, 10 ** decades].map((rows) => [rows, inView(leastCost)])]);
     this.costs.mark("rival", [curve(rival)]);
     this.costs.mark("trail", [curve(run)]);
-    this.costs.mark("now", [[[run.rowsEvaluated || START, run.line.cost]]]);
+    this.costs.mark("now", [[[run.rowsEvaluated || START, inView(run.line.cost)]]]);
   }
 }
 
@@ -103,9 +111,11 @@ function explain(run) {
   if (!stochastic && run.currentRate > limit / 2 && !run.arrival) {
     return "Oscillating: each step jumps over the lowest point and lands on the far side.";
   }
-  if (!run.arrival) return run.rate < good / 10 ? "Creeping downhill: the steps are tiny." : "Heading downhill.";
   const { across, along } = problem.curvature();
-  if (across > 100 * along) return "Down in a long, flat valley, where progress is slow. Standardise the feature to make it a round bowl.";
+  if (across > 100 * along && steps * run.currentRate * across > 4) {
+    return "Down in a long, flat valley, where progress is slow. Standardise the feature to make it a round bowl.";
+  }
+  if (!run.arrival) return run.rate < good / 10 ? "Creeping downhill: the steps are tiny." : "Heading downhill.";
   if (!stochastic) return "Nearly there. The steps shrink as the ground flattens.";
   return `Near the best line, but each row nudges it about. ${run.decay ? "The decaying rate is calming it." : "A decaying rate calms it."}`;
 }

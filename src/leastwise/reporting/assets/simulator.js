@@ -104,6 +104,7 @@ const Simulator = (() => {
       this.order = stochastic ? shuffled(problem.n, seed) : null;
       this.rowsPerStep = stochastic ? 1 : problem.n;
       this.path = [{ ...start, cost: problem.cost(start) }];
+      this.peak = this.path[0].cost;
     }
 
     get line() { return this.path.at(-1); }
@@ -127,7 +128,9 @@ const Simulator = (() => {
         };
         next.cost = problem.cost(next);
         this.diverged = !(next.cost <= ceiling);
-        if (Number.isFinite(next.cost)) this.path.push(next);
+        if (!Number.isFinite(next.cost)) break;
+        this.path.push(next);
+        this.peak = Math.max(this.peak, next.cost);
         // The rows that it took to come 99% of the way down.
         if (next.cost <= nearlyThere) this.arrival ??= this.rowsEvaluated;
       }
