@@ -66,6 +66,8 @@ def test_a_number_read_from_random_text_has_that_texts_digits():
         "%Y-%m",
         "%b %Y",
         "%Y%m%d",
+        "%b-%y",
+        "%a, %d %b %Y",
     ],
 )
 def test_written_dates_are_read_back(form):

@@ -182,3 +182,21 @@ def test_a_code_for_missing_is_pointed_out_and_then_obeyed(fit):
     lines = [*LINES, *["900,Bay,-200,100000"] * 5]
     assert any("--na -200" in warning for warning in fit(lines).warnings)
     assert fit(lines, na=[-200], missing="drop").results.rows.missing == {"rate": 5}
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("{}%", "0.5"), ("${}", "€5")])
+def test_mixed_units_are_refused(fit, usual, odd):
+    with pytest.raises(ValueError, match=r"line 12, column 'x'.*another unit"):
+        fit(["x,y", *(f"{usual.format(i * 3)},{i}" for i in range(10)), f"{odd},1"], "y")
+
+
+def test_float32_rounding_is_not_taken_for_information(tmp_path):
+    celsius = houses()["rate"].cast(pl.Float32)
+    frame = pl.DataFrame({"c": celsius, "f": celsius * 1.8 + 32, "y": houses()["price"]})
+    frame.write_parquet(tmp_path / "data")
+    assert not lw.fit_file(tmp_path / "data", "y").summary().identified[1:].any()
+
+
+def test_names_that_look_like_patterns(fit):
+    model = fit([LINES[0].replace("area", "^a.*$").replace("rate", "*"), *LINES[1:]])
+    assert list(model.coefficients.values()) == list(fit(LINES).coefficients.values())

@@ -83,6 +83,10 @@ FORMS = {
     "total for a category": CLEAN + f"{SUMS[0]},Total,{SUMS[1]},{SUMS[2]}\n",
     "total without a label": CLEAN + f"{SUMS[0]},,{SUMS[1]},{SUMS[2]:.2f}\n",
     "average": CLEAN + "Average,,3.1,340000\n",
+    "total and average": CLEAN + f"1,Total,1,{SUMS[2]}\n1,Average,1,5\n,,,\n",
+    "total on top": with_line(1, f"1,Total sales,1,{SUMS[2]}"),
+    "total of a group": with_line(11, f"1,First total,1,{FRAME['price'][:10].sum()}"),
+    "padded footnote": CLEAN + ",,,\nSource: the land registry,,,\n",
     "subtotal": with_line(50, "9000,Subtotal,3,5000000"),
 }
 ENCODED = {name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")}

@@ -12,9 +12,9 @@ from leastwise.tables.roles import Choices, assign_roles
 from leastwise.tables.sources import open_sources
 from leastwise.tables.table import ReadOptions
 from leastwise.workflow import sample, scan, training
+from leastwise.workflow.cluster import split_into_pieces
 from leastwise.workflow.hashing import row_ids, uniform
 from leastwise.workflow.method import Method
-from leastwise.workflow.passes import split_into_pieces
 from leastwise.workflow.solving import solve_summary
 from leastwise.workflow.split import HELD_OUT, Split
 from tests.tables.houses import design, expected, houses, least_squares

@@ -41,6 +41,7 @@ def fit(
     ] = "auto",
     cv: Annotated[int | None, option("Also cross-validate, with K folds.", "K")] = None,
     seed: Annotated[int, option("Fixes the random hold-out.", "N")] = 42,
+    cluster: Annotated[str | None, option("Read on Dask workers.", "local|ADDRESS")] = None,
     save: Annotated[Path | None, option("Write the model to this file.", "MODEL")] = None,
     report: Annotated[Path | None, option("Write an interactive HTML page.", "PAGE")] = None,
     as_json: shared.Json = False,
@@ -96,6 +97,7 @@ def fit(
                 split=split,
                 cv=cv,
                 seed=seed,
+                cluster=cluster,
                 progress=progress,
                 **shared.reading(na, sheet, encoding, separator, decimal, dates),
             )

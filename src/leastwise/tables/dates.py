@@ -12,6 +12,7 @@ _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* +"
 _TIME = (
     r"(?:(?:t|,? +)(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
     r"(?:[:.](?<second>[0-6][0-9](?:\.[0-9]+)?))? *(?<half>am|pm)?"
@@ -27,6 +28,7 @@ _FORMS = [
     rf"(?<month>{_MONTH})\.?[- ](?<day>{_SMALL})(?:st|nd|rd|th)?[-, ]+{_YEAR}",
     rf"{_LONG_YEAR}[-/](?<month>[0-9]{{2}})(?<day>)",
     rf"(?<day>)(?<month>{_MONTH}|{_SMALL})[- /]{_LONG_YEAR}",
+    rf"(?<day>)(?<month>{_MONTH})-(?<year>[0-9]{{2}})",  # as Excel shows a month
     rf"{_LONG_YEAR}(?<month>[0-9]{{2}})(?<day>[0-9]{{2}})",
 ]
 
@@ -46,7 +48,7 @@ def date_text(days: float) -> str:
 def parse_dates(cells: pl.Series, order: DateOrder) -> pl.Series:
     """Days since 1970. Cells that are not dates become null."""
     distinct = cells.unique().drop_nulls()
-    left = distinct.str.strip_chars().str.to_lowercase()
+    left = distinct.str.strip_chars().str.to_lowercase().str.replace(_WEEKDAY, "")
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
     for form in _FORMS:
         pattern = f"^{form}{_TIME}$"
@@ -66,7 +68,7 @@ def _days() -> pl.Expr:
         return pl.col(part).cast(pl.Float64, strict=False).fill_null(0)
 
     year = pl.col("year").cast(pl.Int32)
-    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    year = pl.when(year < 50).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
     month = pl.col("month").str.head(3).replace(_MONTHS, [str(n) for n in range(1, 13)])
     date = pl.concat_str(year, month, pl.col("day").replace("", "1"), separator="-")
     hour = number("hour")
@@ -87,7 +89,9 @@ def looks_like_date(cells: pl.Series) -> pl.Series:
 
 def order_evidence(cells: pl.Series) -> tuple[DateOrder | None, str | None]:
     """The order that the cells prove, or else a cell that could be read either way."""
-    doubtful = cells.filter(cells.str.contains(rf"^\s*{_EITHER_ORDER}")).unique(maintain_order=True)
+    doubtful = cells.filter(cells.str.contains(rf"(?:^|\s){_EITHER_ORDER}")).unique(
+        maintain_order=True
+    )
     if doubtful.is_empty():
         return None, None
     day, month = parse_dates(doubtful, "day-first"), parse_dates(doubtful, "month-first")

@@ -88,33 +88,39 @@ class DelimitedTable(Table):
             quoting=csv.QUOTE_MINIMAL if self._dialect.quote else csv.QUOTE_NONE,
         )
 
-    def loaders(self, columns: Sequence[str], groups: range | None = None) -> Iterator[Loader]:
+    def loaders(
+        self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
+    ) -> Iterator[Loader]:
         size = BLOCK_BYTES * min(max(self._fields // 100, 1), 8)
+        split = partial(self._split, set(plain))
         line, pending, pending_share = 1, b"", 0.0
         for block, share in read_blocks(self._source, self._encoding, size):
             pending += block
             pending_share += share
             while line <= self._lines_above and b"\n" in pending:
                 pending, line = pending.partition(b"\n")[2], line + 1
-            if end := self._dialect.whole_records(pending):
-                if pending.find(b"\n") > limits.LINE_BYTES:
-                    raise self._too_long(line)
+            if len(pending) < size or line <= self._lines_above:
+                continue
+            # Some rows stay behind, so that the last batch has enough to judge its totals by.
+            if end := self._dialect.whole_records(pending, len(pending) - size // 16):
                 whole, pending = pending[:end], pending[end:]
                 line_count = count_byte(whole, b"\n")
-                yield partial(self._split, whole, line, line_count, pending_share)
+                yield partial(split, whole, line, line_count, pending_share)
                 line, pending_share = line + line_count, 0.0
-            elif len(pending) > limits.LINE_BYTES:
-                raise self._bad_quote(pending, line) if b"\n" in pending else self._too_long(line)
+            elif len(pending) > limits.LINE_BYTES + size // 16:
+                is_one_line = pending.find(b"\n", 0, limits.LINE_BYTES) < 0
+                raise self._too_long(line) if is_one_line else self._bad_quote(pending, line)
         if pending and line > self._lines_above:
-            yield partial(
-                self._split, pending + b"\n", line, pending.count(b"\n") + 1, pending_share
-            )
+            whole = pending.removesuffix(b"\n") + b"\n"
+            yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share)
 
-    def _split(self, block: bytes, first_line: int, line_count: int, share: float) -> Batch:
+    def _split(
+        self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float
+    ) -> Batch:
         dialect = self._dialect
         block = dialect.squeeze(block)
         separator = dialect.separator.encode()
-        cells = self._read(block, first_line)
+        cells = self._read(block, first_line, plain)
         # Polars pads short lines and cuts long ones. These three counts prove that there was
         # none of either; otherwise each line is looked at.
         is_regular = (
@@ -142,8 +148,7 @@ class DelimitedTable(Table):
                 self._check_length(row, int(lines[index]))
         return Batch(cells.filter(keep), lines[keep], share, remarks)
 
-    def _read(self, block: bytes, first_line: int) -> pl.DataFrame:
-        plain = self._plain
+    def _read(self, block: bytes, first_line: int, plain: set[str]) -> pl.DataFrame:
         types = [pl.Float64 if name in plain else pl.String for name in self.names]
         types += [pl.String] * (self._fields - len(types))
         # Polars takes the width from the first line, whatever the schema says.
@@ -158,10 +163,10 @@ class DelimitedTable(Table):
                 truncate_ragged_lines=True,
             ).slice(1)
         except pl.exceptions.ComputeError:
-            if not plain:
+            if pl.Float64 not in types:
                 raise self._bad_quote(block, first_line) from None
-        self.expect_plain_numbers([])  # they are not, and the parser says what they are
-        return self._read(block, first_line)
+        plain.clear()  # not so plain after all: from here on, the parser reads the text
+        return self._read(block, first_line, plain)
 
     def _check_length(self, row: list[str], line: int) -> None:
         """Separators at the end may come and go, as long as no cell can have moved."""
@@ -236,4 +241,4 @@ def _is_remark(row: list[str], fields: int) -> bool:
     """A comment or footnote, such as 'Source: ...' or '(1338 rows)'."""
     text = row[0].strip()
     is_prose = len(row) == 1 and fields > 1 and not text[0].isdigit() and " " in text
-    return is_prose or text.startswith(("#", "```", "\x1a"))
+    return is_prose or bool(re.match(r"#(?![0-9])|```|\x1a|[-=+]{3,}$", text))

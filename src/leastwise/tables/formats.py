@@ -18,6 +18,15 @@ def is_parquet(source: Source) -> bool:
 
 def open_table(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Table:
     """Open a file. ``wanted`` names help find the header."""
+    if source.position:  # keeping them all would take memory for each
+        return _open(source, options, wanted)
+    if options not in source.opened:
+        source.opened[options] = _open(source, options, wanted)
+    table: Table = source.opened[options]
+    return table
+
+
+def _open(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Table:
     if is_parquet(source):
         from .parquet import ParquetTable
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from .errors import InputError
-from .names import find_columns, unique_names
+from .names import ColumnFinder, unique_names
 from .table import FrameTable
 
 _NAME = "the data frame"
@@ -28,9 +28,9 @@ def _titles(frame: Any) -> list[Any]:
 
 def frame_table(frame: Any, wanted: Sequence[str]) -> FrameTable:
     """The wanted columns of a frame."""
-    titles, names = _titles(frame), frame_names(frame)
-    found = find_columns(wanted, names, "The data frame")
-    columns = {name: _series(frame[titles[names.index(name)]]) for name in found}
+    titles = dict(zip(frame_names(frame), _titles(frame), strict=True))
+    found = ColumnFinder(list(titles), "The data frame")(wanted)
+    columns = {name: _series(frame[titles[name]]) for name in found}
     return FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)
 
 

@@ -39,7 +39,9 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     def evidence(index: int) -> tuple[int, int]:
         return len(keys & {name_key(cell) for cell in rows[index]}), min(filled[index], full)
 
-    index = max(range(min(len(rows), HEAD_ROWS // 2)), key=evidence)
+    candidates = range(min(len(rows), HEAD_ROWS // 2))
+    index = next((i for i in candidates[:10] if evidence(i) == (len(keys), full)), None)
+    index = max(candidates, key=evidence) if index is None else index
     titles = list(rows[index])
     if not evidence(index)[0] and _numbers(titles).all() and not _are_years(titles):
         return Header([""] * len(titles), index)

@@ -59,7 +59,7 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     numbers, others = int(counts.filter(is_number)["count"].sum()), int(words["count"].sum())
     # Tickets such as 'PC 17599' among plain numbers are codes; one word, however often, is not.
     is_code = words.height > 20 and others > 0.1 * numbers
-    if not is_code and (numbers > others or is_number.sum() > max(10, 4 * words.height)):
+    if not is_code and (numbers > others or is_number.sum() >= max(6, 4 * words.height)):
         return _judge_numbers(name, text.filter(looks_like_number(text)))
     glance = words.head(200)
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():

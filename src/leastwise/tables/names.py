@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
 
 from .errors import InputError, listed, quoted
 
@@ -29,6 +30,8 @@ def unique_names(titles: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     for position, title in enumerate(titles, 1):
         name = stem = tidy(title) or f"column {position}"
+        if name == "*" or (name[0], name[-1]) == ("^", "$"):  # Polars takes these for patterns
+            name = stem = f"column {name}"
         copy = 1
         while name in names:
             copy += 1
@@ -37,25 +40,31 @@ def unique_names(titles: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def find_columns(wanted: Sequence[str], names: Sequence[str], where: str) -> list[str]:
-    """The member of ``names`` that each wanted name means."""
-    exact = set(names)
-    alike: dict[str, list[str]] = {}
-    for name in names:
-        alike.setdefault(name_key(name), []).append(name)
+class ColumnFinder:
+    """Finds the member of ``names`` that a typed name means."""
 
-    def find(name: str) -> str:
-        if tidy(name) in exact:
+    def __init__(self, names: Sequence[str], where: str) -> None:
+        self._names, self._where = dict.fromkeys(names), where
+        self._alike: dict[str, list[str]] = {}
+        for name in names:
+            self._alike.setdefault(name_key(name), []).append(name)
+
+    def get(self, name: str) -> str | None:
+        """The exact name, or else the only one like it."""
+        if tidy(name) in self._names:
             return tidy(name)
-        matches = alike.get(name_key(name), [])
-        if len(matches) == 1:
-            return matches[0]
-        keys = difflib.get_close_matches(name_key(name), alike, n=2)
-        keys = keys or [key for key in alike if name_key(name) in key][:2]
-        if close := matches or [alike[key][0] for key in keys]:
+        matches = self._alike.get(name_key(name), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def __call__(self, wanted: Iterable[str]) -> list[str]:
+        """Each name's column. One that has none gets a suggestion."""
+        return [self.get(name) or self._refuse(name) for name in wanted]
+
+    def _refuse(self, name: str) -> NoReturn:
+        key, alike = name_key(name), self._alike
+        keys = difflib.get_close_matches(key, alike, n=2) or [k for k in alike if key in k][:2]
+        if close := alike.get(key) or [alike[k][0] for k in keys]:
             hint = f"Did you mean {' or '.join(map(quoted, close))}?"
         else:
-            hint = f"Its columns are {listed(map(quoted, names), 12)}."
-        raise InputError(f"{where} has no column {quoted(name)}. {hint}")
-
-    return [find(name) for name in wanted]
+            hint = f"Its columns are {listed(map(quoted, self._names), 12)}."
+        raise InputError(f"{self._where} has no column {quoted(name)}. {hint}")

@@ -57,6 +57,15 @@ def parse_formatted(cells: pl.Series, decimal: Decimal) -> pl.Series:
     return values.set(~bare.str.contains(_VALID[decimal]).fill_null(False), None)
 
 
+def odd_units(cells: pl.Series) -> pl.Series:
+    """The cells that break ranks: 0.5 among percentages, or euros among dollars."""
+    units = cells.str.extract(r"([%\p{Sc}])")
+    if (units == "%").any():  # a bare number could be either; zero is both
+        units = units.fill_null("").set(~cells.str.contains("[1-9]").fill_null(False), None)
+    usual = units.drop_nulls().mode().sort()
+    return (units != usual[-1]).fill_null(False) if len(usual) else units.is_not_null()
+
+
 def decimal_evidence(cells: pl.Series) -> tuple[Decimal | None, str | None]:
     """The decimal mark that the cells prove, or else a cell that could be read either way."""
     marked = cells.filter(cells.str.contains("[.,]"))

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
+from ..core.arrays import Indices
 from .errors import InputError
+from .names import name_key
 from .parser import Parsed, Parser
 from .pipeline import map_ahead
 from .rows import Mask, Rows
 from .schema import Schema
 from .table import Loader
-from .totals import RunningTotals, empty_rows, labelled_totals, repeated_headers
+from .totals import RunningTotals, labelled_totals
 
 TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
 
@@ -55,13 +58,11 @@ def read_observations(
             yield found
     if held:
         parsed, last = held
-        line = int(last.rows.lines[-1])
-        if totals.ends_in_total(parsed, int(np.searchsorted(parsed.batch.lines, line))):
-            left_out = {**last.left_out, TOTALS: [*last.left_out.get(TOTALS, []), line]}
-            last = Observations(
-                last.rows[:-1], last.first, last.share, last.unreadable[:-1], left_out
-            )
-        yield last
+        foot = totals.at_the_foot(parsed, last.rows)
+        left_out = {**last.left_out, TOTALS: last.left_out[TOTALS] + last.rows.lines[foot].tolist()}
+        yield replace(
+            last, rows=last.rows.where(~foot), unreadable=last.unreadable[~foot], left_out=left_out
+        )
 
 
 def _without_decoration(
@@ -69,14 +70,17 @@ def _without_decoration(
 ) -> Observations:
     batch, keep, left_out = parsed.batch, np.ones(len(parsed.rows), bool), {}
     if parser.table.typed_by_hand:
-        empty = empty_rows(parsed, schema.target.name)
-        headers = repeated_headers(parsed, schema.target.name)
-        totals = labelled_totals(parsed, empty) & ~headers
-        keep = ~(empty | headers | totals)
+        filled = _filled_cells(parsed, schema.target.name)
+        headers = _repeated_headers(parsed, schema.target.name)
+        totals = labelled_totals(parsed, schema.target, filled == 0) & ~headers
+        remarks = np.zeros(len(keep), bool)
+        for fault in parsed.faults:  # a footnote, which a spreadsheet pads with empty cells
+            remarks[fault.positions] = (filled[fault.positions] == 1) & ~totals[fault.positions]
+        keep = ~((filled == 0) | headers | totals | remarks)
         left_out = {
             TOTALS: batch.lines[totals].tolist(),
             HEADERS: batch.lines[headers].tolist(),
-            REMARKS: batch.remarks,
+            REMARKS: batch.remarks + batch.lines[remarks].tolist(),
         }
     unreadable = np.zeros(len(keep), bool)
     for fault in parsed.faults:
@@ -85,3 +89,23 @@ def _without_decoration(
             raise InputError(parser.explain(fault, batch, int(positions[0])))
         unreadable[positions] = True
     return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out)
+
+
+def _filled_cells(parsed: Parsed, target: str) -> Indices:
+    """How many cells hold more than a rule of dashes. Only rows without a target are counted."""
+    filled = np.full(len(parsed.rows), parsed.batch.cells.width)
+    if (doubtful := np.isnan(parsed.rows.numbers[target])).any():
+        has_text = pl.all().cast(pl.String).fill_null("").str.contains(r"[^\s=_+:-]")
+        counts = parsed.batch.cells.filter(doubtful).select(pl.sum_horizontal(has_text))
+        filled[doubtful] = counts.to_series().to_numpy()
+    return filled
+
+
+def _repeated_headers(parsed: Parsed, target: str) -> Mask:
+    """The header once more, as where files were joined."""
+    repeated = np.zeros(len(parsed.rows), bool)
+    for fault in parsed.faults:
+        if fault.column.name == target:
+            cells = fault.cells.gather(fault.positions)
+            repeated[fault.positions] = [name_key(str(cell)) == name_key(target) for cell in cells]
+    return repeated

@@ -38,7 +38,9 @@ class ParquetTable(Table):
             reason = str(error).partition("\n")[0]
             raise InputError(f"{self._source.name} is a damaged Parquet file: {reason}") from None
 
-    def loaders(self, columns: Sequence[str], groups: range | None = None) -> Iterator[Loader]:
+    def loaders(
+        self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
+    ) -> Iterator[Loader]:
         groups = range(len(self.group_rows)) if groups is None else groups
         wanted = set(columns)
         names = {t: name for t, name in zip(self.titles, self.names, strict=True) if name in wanted}

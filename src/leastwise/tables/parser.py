@@ -15,9 +15,9 @@ from .dates import days_of, parse_dates
 from .errors import InputError, quoted
 from .labels import Labels
 from .missing import MISSING_NUMBERS
-from .names import find_columns, fold
+from .names import fold
 from .notation import find_notations, notation_of
-from .numbers import looks_like_number, parse_formatted, parse_plain
+from .numbers import looks_like_number, odd_units, parse_formatted, parse_plain
 from .rows import Rows
 from .schema import Column, Notation
 from .table import Batch, Decimal, Loader, ReadOptions, Table
@@ -49,7 +49,7 @@ class Parser:
 
     def __init__(self, table: Table, columns: Sequence[Column], options: ReadOptions) -> None:
         self.table = table
-        names = find_columns([column.name for column in columns], table.names, table.name)
+        names = table.find(column.name for column in columns)
         self.columns = dict(zip(names, columns, strict=True))
         if len(self.columns) < len(columns):
             shared = next(name for name in names if names.count(name) > 1)
@@ -64,15 +64,13 @@ class Parser:
 
     def loaders(self, groups: range | None = None) -> Iterator[Loader]:
         """The batches, for a caller that has no use for the cells' original text."""
-        self.table.expect_plain_numbers(
-            [
-                name
-                for name, notation in self.notations.items()
-                if self.columns[name].kind == "number"
-                and (notation == "." or (notation is None and self.table.separator != ";"))
-            ]
-        )
-        return self.table.loaders(list(self.columns), groups)
+        plain = [
+            name
+            for name, notation in self.notations.items()
+            if self.columns[name].kind == "number"
+            and (notation == "." or (notation is None and self.table.separator != ";"))
+        ]
+        return self.table.loaders(list(self.columns), groups, plain)
 
     def parse(self, batch: Batch) -> Parsed:
         """Any thread may call this."""
@@ -145,8 +143,10 @@ class Parser:
             problem = "has another decimal mark than the rest of the column"
         elif column.log and value <= 0:
             problem = "has no logarithm, so --log cannot be used"
-        else:
+        elif abs(value) >= _LARGEST:
             problem = f"is too large: the limit is {_LARGEST:g}"
+        else:
+            problem = "has another unit than the rest of the column"
         return f"{place}: {quoted(cell)} {problem}. {as_missing}."
 
 
@@ -162,4 +162,6 @@ def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> F
         distinct = rest.unique()
         formatted = parse_formatted(distinct, decimal)
         values.scatter(positions, rest.replace_strict(distinct, formatted, return_dtype=pl.Float64))
+        if distinct.str.contains(r"[%\p{Sc}]").any():
+            values = values.set(odd_units(cells), None)
     return values.to_numpy()

@@ -29,9 +29,9 @@ class Dialect:
     quote: str | None
     padded: bool = False  # spaces stand beside the separators
 
-    def whole_records(self, block: bytes) -> int:
-        """The length of the longest start of ``block`` that ends with a record."""
-        end = block.rfind(b"\n") + 1
+    def whole_records(self, block: bytes, most: int) -> int:
+        """The length of the longest run of whole records in the first ``most`` bytes."""
+        end = block.rfind(b"\n", 0, most) + 1
         if self.quote and b'"' in block:
             quotes = count_byte(block, b'"') - block.count(b'"', end)
             while quotes % 2:

@@ -11,7 +11,6 @@ from . import limits
 from .errors import InputError, listed, quoted
 from .formats import open_table
 from .kinds import Verdict, judge
-from .names import find_columns
 from .parser import Parser
 from .schema import Column, Missing, Schema
 from .sources import Source
@@ -47,10 +46,7 @@ class Roles:
 def assign_roles(sources: Sequence[Source], choices: Choices, options: ReadOptions) -> Roles:
     """The first file's columns are the candidates; later files must have those that are used."""
     table = open_table(sources[0], options, [choices.target, *choices.features])
-
-    def find(names: Sequence[str]) -> list[str]:
-        return find_columns(names, table.names, table.name)
-
+    find = table.find
     [target], weight = find([choices.target]), find([choices.weight] if choices.weight else [])
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
     degrees = dict(zip(find(list(choices.poly)), choices.poly.values(), strict=True))
@@ -67,7 +63,7 @@ def assign_roles(sources: Sequence[Source], choices: Choices, options: ReadOptio
     taken = {target, *weight, *dropped}
     candidates = dict.fromkeys(asked if choices.features else table.names)
     names = [name for name in candidates if name not in taken]
-    verdicts = _judge_columns(table, sources, [target, *weight, *names], options)
+    verdicts = _judge_columns(sources, [target, *weight, *names], options)
     for name in [target, *weight]:
         _require_numbers(name, verdicts[name], "target" if name == target else "weight")
     for name in asked:
@@ -101,6 +97,10 @@ def assign_roles(sources: Sequence[Source], choices: Choices, options: ReadOptio
         choices.missing,
         options.na,
     )
+    untitled = {
+        name for name, title in zip(table.names, table.titles, strict=True) if not title.strip()
+    }
+    set_aside = {n: why for n, why in set_aside.items() if verdicts[n] or n not in untitled}
     notes = []
     numbers = [column.name for column in features if column == Column(column.name)]
     if codes := [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]:
@@ -117,28 +117,26 @@ def _interaction(names: str | Sequence[str], table: Table) -> tuple[str, ...]:
         for cut in range(1, len(parts)):  # a name may itself contain a colon
             with contextlib.suppress(InputError):
                 pair = [":".join(parts[:cut]), ":".join(parts[cut:])]
-                return tuple(find_columns(pair, table.names, table.name))
+                return tuple(table.find(pair))
         names = parts
     else:
         text = ":".join(names)
     if len(names) < 2:
         raise InputError(f"--interact needs two columns, as in A:B, but got {quoted(text)}.")
-    return tuple(find_columns(names, table.names, table.name))
+    return tuple(table.find(names))
 
 
 def _judge_columns(
-    first: Table, sources: Sequence[Source], names: list[str], options: ReadOptions
+    sources: Sequence[Source], names: list[str], options: ReadOptions
 ) -> dict[str, Verdict | None]:
     """Read until each column has shown enough values, which may take to the end."""
     samples: dict[str, list[pl.Series]] = {name: [] for name in names}
     verdicts: dict[str, Verdict | None] = dict.fromkeys(names)
     waiting, rows = names, 0
     for source in sources:
-        table = open_table(source, options, names[:1]) if source.position else first
-        local = {}
-        for name in waiting:
-            with contextlib.suppress(InputError):  # reported later, if the column is used
-                [local[name]] = find_columns([name], table.names, table.name)
+        table = open_table(source, options, names[:1])
+        # A column that this file lacks is reported later, if it is used.
+        local = {name: found for name in waiting if (found := table.find.get(name))}
         for batch in table.batches(list(local.values())):
             rows += batch.cells.height
             for name in filter(local.__contains__, waiting):
@@ -149,7 +147,7 @@ def _judge_columns(
                     return verdicts
                 samples = {name: [] for name in waiting}
     if not rows:
-        raise InputError(f"{first.name} has a header but no rows.")
+        raise InputError(f"{sources[0].name} has a header but no rows.")
     return verdicts | {name: _judge(name, samples[name], options) for name in waiting}
 
 
@@ -204,7 +202,11 @@ def _with_habits(schema: Schema, table: Table, options: ReadOptions) -> Schema:
         values = np.sort(numbers[column.name])  # NaN sorts last
         count = np.count_nonzero(~np.isnan(values))
         typical = float(values[count // 2]) if count else 0.0
-        return replace(column, placeholder=typical, notation=parser.notations[column.name])
+        notation, float32 = (
+            parser.notations[column.name],
+            head.cells[column.name].dtype == pl.Float32,
+        )
+        return replace(column, placeholder=typical, notation=notation, float32=float32)
 
     return replace(
         schema,

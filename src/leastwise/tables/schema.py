@@ -21,6 +21,8 @@ class Column:
     placeholder: float = 0.0
     # How the first file wrote it, for a later file that is too short to tell.
     notation: Notation | None = None
+    # Stored in 32 bits, so that differences below their rounding mean nothing.
+    float32: bool = False
 
     @property
     def label(self) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import limits
 from .errors import InputError
-from .names import unique_names
+from .names import ColumnFinder, unique_names
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
@@ -70,20 +70,19 @@ class Table(ABC):
         self.name = name
         self.titles = list(titles)
         self.names = unique_names(titles)
+        self.find = ColumnFinder(self.names, name)
         self.types: list[pl.DataType] = [pl.String()] * len(titles)
         self.notes = list(notes)
-        self._plain: frozenset[str] = frozenset()
 
     @abstractmethod
-    def loaders(self, columns: Sequence[str], groups: range | None = None) -> Iterator[Loader]:
+    def loaders(
+        self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
+    ) -> Iterator[Loader]:
         """For each batch, a call that any thread may make. It gives at least ``columns``.
 
-        ``groups`` picks row groups, which only Parquet has.
+        ``groups`` picks row groups, which only Parquet has. ``plain`` columns of text may come as
+        numbers, where that is quicker.
         """
-
-    def expect_plain_numbers(self, columns: Sequence[str]) -> None:
-        """A hint that these columns may be delivered as numbers, where that is quicker."""
-        self._plain = frozenset(columns)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         """The batches, one after the other."""
@@ -115,9 +114,13 @@ class FrameTable(Table):
         self._first_line = first_line
         self.types = frame.dtypes
 
-    def loaders(self, columns: Sequence[str], groups: range | None = None) -> Iterator[Loader]:
-        step = rows_per_batch(self._frame.width)
-        for start in range(0, self._frame.height, step):
+    def loaders(
+        self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
+    ) -> Iterator[Loader]:
+        height = self._frame.height
+        batches = max(height // rows_per_batch(self._frame.width), 1)
+        step = max(-(-height // batches), 1)  # even, so that the last is not a few totals alone
+        for start in range(0, height, step):
             cells = self._frame.slice(start, step)
             lines = np.arange(cells.height) + self._first_line + start
             batch = Batch(cells, lines, cells.height / self._frame.height)

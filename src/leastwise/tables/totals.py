@@ -1,65 +1,75 @@
-"""Rows of a spreadsheet that are not observations: totals, empty rows, the header again."""
+"""Rows that add up other rows.
 
-import re
+'Total' and 'Average' can also be ordinary categories, so the word alone is not enough.
+"""
 
 import numpy as np
 import polars as pl
 
+from ..core.arrays import Floats, Indices
 from .names import name_key
 from .parser import Parsed
 from .rows import Mask, Rows
-from .schema import Schema
+from .schema import Column, Schema
 
 _WORD = "totals?|totaux|totale|totaal|sum|summe|gesamt|average|avg|mean"
 _CERTAIN = r"(?i)^\s*(?:sub[- ]?totals?|grand totals?)\b"
 _BARE = rf"(?i)^\s*(?:{_WORD})\s*:?\s*$"
-_PHRASE = rf"(?i)^\s*(?:{_WORD})\b|\b(?:sub)?totals?\s*:?\s*$"
+_PHRASE = rf"(?i)^\s*({_WORD})\b|\b(totals?)\s*:?\s*$|{_CERTAIN}"
 _LABEL_COLUMNS = 3
 _SUMMED_COLUMNS = 5
+_FOOT_ROWS = 6
+_TOLERANCE = 1e-5  # cells are rounded for show, and their total is not
 
 
-def empty_rows(parsed: Parsed, target: str) -> Mask:
-    """Rows with nothing in any cell, or only a rule of dashes."""
-    empty = np.isnan(parsed.rows.numbers[target])
-    if empty.any():
-        blank = pl.all().cast(pl.String).fill_null("").str.contains(r"^[\s=_+-]*$")
-        cells = parsed.batch.cells.filter(empty).select(pl.all_horizontal(blank))
-        empty[empty] = cells.to_series().to_numpy()
-    return empty
-
-
-def repeated_headers(parsed: Parsed, target: str) -> Mask:
-    """The header once more, as where files were joined."""
-    repeated = np.zeros(len(parsed.rows), bool)
-    for fault in parsed.faults:
-        if fault.column.name == target:
-            for position in fault.positions[:10_000].tolist():
-                repeated[position] = name_key(str(fault.cells[position])) == name_key(target)
-    return repeated
-
-
-def labelled_totals(parsed: Parsed, empty: Mask) -> Mask:
-    """Rows that say that they are totals. 'Total' and 'Average' can be ordinary categories, so
-    the word must stand where a number belongs, or in a row that leaves out what others have."""
+def labelled_totals(parsed: Parsed, target: Column, empty: Mask) -> Mask:
+    """Rows with such a word where a number belongs, or whose cells bear the word out."""
     totals = np.zeros(len(parsed.rows), bool)
     for fault in parsed.faults:
         words = fault.cells.gather(fault.positions).cast(pl.String)
-        totals[fault.positions] |= _matches(words, f"{_PHRASE}|{_CERTAIN}")
+        totals[fault.positions] |= _matches(words, _PHRASE)
     for cells in _label_columns(parsed):
-        named = _matches(cells, f"{_PHRASE}|{_CERTAIN}")
-        if named.any():
-            totals |= _matches(cells, _CERTAIN)
-            for other in parsed.batch.cells:
-                gaps = other.is_null().to_numpy() & ~empty
-                if (gaps == named).all():
-                    totals |= gaps
+        named = _matches(cells, _PHRASE)
+        if not named.any():
+            continue
+        totals |= _matches(cells, _CERTAIN)
+        if any(
+            ((other.is_null().to_numpy() & ~empty) == named).all() for other in parsed.batch.cells
+        ):
+            totals |= named  # they, and no other rows, leave a column blank
+        found = cells.filter(named).str.to_lowercase().str.extract_groups(_PHRASE).struct.unnest()
+        word = found.select(pl.coalesce(pl.all(), pl.lit(""))).to_series().to_numpy()
+        positions = np.flatnonzero(named)
+        adds_up = _adds_up(parsed.rows.as_written(target), named | totals, positions)
+        for each in set(word):
+            if adds_up[word == each].mean() > 0.5:
+                totals[positions[word == each]] = True
     return totals
+
+
+def _adds_up(values: Floats, is_label: Mask, positions: Indices) -> Mask:
+    """Whether each of these rows is the sum or mean of the run above, the run below, or all."""
+    counted = ~is_label & ~np.isnan(values)
+    run = np.cumsum(is_label)
+    sums, sizes = (np.bincount(run, part) for part in (np.where(counted, values, 0), counted))
+    claimed, below = values[positions], run[positions]
+    found = np.zeros(len(positions), bool)
+    for total, size in (
+        (sums[below - 1], sizes[below - 1]),
+        (sums[below], sizes[below]),
+        (sums.sum(), sizes.sum()),
+    ):
+        for value in (total, total / np.maximum(size, 1)):
+            found |= (size >= 2) & (claimed != 0) & np.isclose(claimed, value, _TOLERANCE, 0)
+    return found
 
 
 def _label_columns(parsed: Parsed) -> list[pl.Series]:
     quantities = set(map(name_key, parsed.rows.numbers))
-    first = parsed.batch.cells.get_columns()[:_LABEL_COLUMNS]
-    return [c for c in first if c.dtype == pl.String and name_key(c.name) not in quantities]
+    text = [
+        c for c in parsed.batch.cells if c.dtype == pl.String and name_key(c.name) not in quantities
+    ]
+    return text[:_LABEL_COLUMNS]
 
 
 def _matches(cells: pl.Series, pattern: str) -> Mask:
@@ -67,41 +77,33 @@ def _matches(cells: pl.Series, pattern: str) -> Mask:
 
 
 class RunningTotals:
-    """Adds up a file's rows, to tell whether its last row is the sum of the others."""
+    """Adds up a file's rows, to find the totals at its foot."""
 
     def __init__(self, schema: Schema) -> None:
-        self._target = schema.target.name
         self._columns = [c for c in schema.columns if c.kind == "number"][:_SUMMED_COLUMNS]
-        self._last: dict[str, float] = {}
-        self._sums: dict[str, float] = {}
+        self._sums = np.zeros(len(self._columns))  # the target's first
         self._count = 0
 
     def add(self, rows: Rows) -> None:
         """Take in the next rows."""
         self._count += len(rows)
-        for column in self._columns:
-            name = column.name
-            values = rows.as_written(column)
-            total = values.sum()
-            total = np.nansum(values) if np.isnan(total) else total
-            self._sums[name] = self._sums.get(name, 0.0) + float(total)
-            self._last[name] = float(values[-1])
+        for position, column in enumerate(self._columns):
+            total = rows.as_written(column).sum()
+            self._sums[position] += np.nansum(rows.as_written(column)) if np.isnan(total) else total
 
-    def ends_in_total(self, parsed: Parsed, position: int) -> bool:
-        """Whether the last row added, at ``position`` of its batch, is a total."""
-        if self._count < 4:
-            return False
-        row = parsed.batch.cells.row(position, named=True)
-        words = {name: cell for name, cell in row.items() if isinstance(cell, str)}
-        labels = [name for name, cell in words.items() if re.match(_BARE, cell)]
-        leads = labels and labels[0] == next(name for name in row if row[name] is not None)
-        if leads and _matches(parsed.batch.cells[labels[0]], _BARE).sum() == 1:
-            return True
-        sums = {name for name, last in self._last.items() if self._is_sum(name, last)}
-        blank = {name for name, last in self._last.items() if np.isnan(last)}
-        return self._target in sums and bool(labels or (sums | blank) - {self._target})
-
-    def _is_sum(self, name: str, last: float) -> bool:
-        above = self._sums[name] - last
-        # Cells are rounded for show and the total is not, but small counts can match by chance.
-        return abs(last) >= 10 and abs(above - last) <= 1e-5 * abs(last)
+    def at_the_foot(self, parsed: Parsed, rows: Rows) -> Mask:
+        """Which of the last rows added, which came from ``parsed``, are totals."""
+        totals = np.zeros(len(rows), bool)
+        above, is_foot = self._sums.copy(), True
+        labels = [(_matches(c, _BARE), _matches(c, _PHRASE), c) for c in _label_columns(parsed)]
+        for back in range(1, min(_FOOT_ROWS, len(rows), self._count - 3) + 1):
+            values = np.array([rows[-back:].as_written(column)[0] for column in self._columns])
+            above -= np.nan_to_num(values)
+            at = int(np.searchsorted(parsed.batch.lines, rows.lines[-back]))
+            # Small counts can match by chance, and so one match alone is not enough either.
+            is_sum = (np.abs(values) >= 10) & np.isclose(values, above, _TOLERANCE, 0)
+            agrees = (is_sum | np.isnan(values))[1:].any() or any(p[at] for _, p, _ in labels)
+            is_alone = any(bare[at] and (c == c[at]).sum() == 1 for bare, _, c in labels)
+            totals[-back] = (is_sum[0] and agrees) or (is_foot and is_alone)
+            is_foot = is_foot and bool(totals[-back] or np.isnan(values[0]))
+        return totals

@@ -56,7 +56,6 @@ def _report_data(
         rows_skipped=results.rows.skipped,
         notes=[*(warning for warning in model.warnings if warning not in diagnosed), *model.notes],
         mae_is_estimate=results.train.mae_is_estimate,
-        rows_label="All rows",
     )
 
 

@@ -1,12 +1,14 @@
 """``leastwise fit``: from files to a model."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any, Literal, TypeVar
 
 from ..tables.errors import InputError, quoted
 from ..tables.roles import Choices, assign_roles
 from ..tables.schema import Missing
-from ..tables.sources import Paths, open_sources
+from ..tables.sources import Paths, Source, open_sources
 from ..tables.table import DateOrder, Decimal, ReadOptions
 from .holdout import Holdout
 from .method import Method, Strength
@@ -44,13 +46,14 @@ def fit_file(
     sheet: str | None = None,
     decimal: Decimal | None = None,
     dates: DateOrder | None = None,
+    cluster: Any = None,
     progress: Progress | None = None,
 ) -> Model:
     """Fit a linear model to CSV, Parquet or Excel files of any size, as ``leastwise fit`` does.
 
     ``paths`` is a path, a glob or several of them. The other arguments are the options of the
-    command, which docs/command-line.md describes. Bad input raises a ``ValueError`` that names
-    the cause and the remedy.
+    command, which docs/command-line.md describes; ``cluster`` may also be a Dask ``Client``.
+    Bad input raises a ``ValueError`` that names the cause and the remedy.
     """
     if missing not in ("fill", "drop", "error"):
         raise InputError(f"--missing takes fill, drop or error, not {quoted(missing)}.")
@@ -70,7 +73,21 @@ def fit_file(
     )
     with open_sources(paths) as sources:
         roles = assign_roles(sources, choices, options)
-        return train(Passes(sources, progress), roles, options, method, holdout, solver == "auto")
+        with _passes(sources, progress, cluster) as passes:
+            return train(passes, roles, options, method, holdout, solver == "auto")
+
+
+@contextmanager
+def _passes(sources: list[Source], progress: Progress | None, cluster: Any) -> Iterator[Passes]:
+    if cluster is None:
+        yield Passes(sources, progress)
+        return
+    if find_spec("distributed") is None:
+        raise InputError("--cluster needs Dask: pip install 'leastwise[dask]'.")
+    from .cluster import ClusterPasses, connect
+
+    with connect(cluster) as client:
+        yield ClusterPasses(sources, progress, client)
 
 
 def _many(given: str | Sequence[T]) -> Sequence[T | str]:

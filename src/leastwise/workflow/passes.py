@@ -3,31 +3,12 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..tables.formats import is_parquet
 from ..tables.sources import Source
 from .fingerprint import Learned
 from .scan import Advance, Piece, Plan, Tally, scan_piece
 
-PIECE_ROWS = 4_000_000
-
 Progress = Callable[[str, int, float], None]
 """Told what is being done, how many rows it has read, and which share of the work that is."""
-
-
-def split_into_pieces(source: Source, rows: int = PIECE_ROWS) -> list[Piece]:
-    """Runs of row groups for Parquet. Other files can only be read from their start."""
-    if not is_parquet(source):
-        return [Piece(source)]
-    from ..tables.parquet import ParquetTable
-
-    pieces, start, size = [], 0, 0
-    sizes = ParquetTable(source).group_rows
-    for group, group_rows in enumerate(sizes, 1):
-        size += group_rows
-        if size >= rows or group == len(sizes):
-            pieces.append(Piece(source, range(start, group)))
-            start, size = group, 0
-    return pieces or [Piece(source)]
 
 
 class Passes:
@@ -35,13 +16,18 @@ class Passes:
 
     def __init__(self, sources: Sequence[Source], progress: Progress | None = None) -> None:
         self.sources = sources
-        self.pieces = [piece for source in sources for piece in split_into_pieces(source)]
         self.progress = progress
+
+    def pieces(self) -> list[Piece]:
+        """The units of work, in order."""
+        return [Piece(source) for source in self.sources]
 
     def run(self, label: str, plan: Plan) -> Tally:
         """The sum of the pieces' tallies."""
         watch = self.watch(label)
-        return sum((scan_piece(piece, plan, watch(piece.source)) for piece in self.pieces), Tally())
+        return sum(
+            (scan_piece(piece, plan, watch(piece.source)) for piece in self.pieces()), Tally()
+        )
 
     def learned(self, tally: Tally) -> tuple[Learned, ...]:
         """A record of each file that had rows. It keeps the file's name and not its folder."""

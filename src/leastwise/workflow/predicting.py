@@ -4,7 +4,6 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -63,7 +62,7 @@ def predict_files(
         nonlocal caveats
         watch = Passes(sources, progress).watch("Predicting")
         for source in sources:
-            table, advance = table_of(source) if source.position else first, watch(source)
+            table, advance = table_of(source), watch(source)
             parser = Parser(table, answerer.columns(table.names), options)
             caveats += Caveats(notes=tuple(table.notes))
 
@@ -83,8 +82,7 @@ def predict_files(
         if name:
             check_format(name)
             check_output(name, [source.path for source in sources])
-        first = table_of(sources[0])
-        layout = _Layout(chain([first], map(table_of, sources[1:])), _ADDED[: answerer.width])
+        layout = _Layout(map(table_of, sources), _ADDED[: answerer.width])
         if (added := layout.names[-answerer.width :]) != _ADDED[: answerer.width]:
             caveats += Caveats(notes=(f"A name was taken, so the new columns are {added}.",))
         with (

@@ -74,7 +74,9 @@ def design_warnings(design: Design) -> list[str]:
         warnings.append(
             f"Levels with under {_FEW_ROWS} rows have unreliable coefficients: {listed(rare, 5)}."
         )
-    if totals := [design.level_name(n, level) for n, level, _ in levels if level == "total"]:
+    if totals := [
+        design.level_name(n, level) for n, level, _ in levels if "total" in level.split()
+    ]:
         warnings.append(f"If the rows with {listed(totals)} are sums of others, remove them.")
     return warnings
 

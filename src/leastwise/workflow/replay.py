@@ -22,7 +22,7 @@ class Replay:
         self._path, self._batches, self._passes = path, 0, passes
         watch = passes.watch("Preparing the rows")
         with path.open("wb") as file:
-            for piece in passes.pieces:
+            for piece in passes.pieces():
                 (table, batches), advance = open_piece(piece, plan), watch(piece.source)
                 for batch in batches:
                     usable, _ = usable_rows(batch.rows, plan.schema, table, batch.unreadable)

@@ -17,7 +17,7 @@ _SEED = 0x5A3B1E << 32  # apart from any seed of the hold-out that a user would 
 
 def capacity(columns: int) -> int:
     """How many rows of this width a sample holds."""
-    return min(_MOST_ROWS, max(2_000, _MOST_CELLS // columns)) // 2 * 2
+    return min(_MOST_ROWS, max(500, _MOST_CELLS // columns)) // 2 * 2
 
 
 def priority(ids: NDArray[np.int64]) -> Floats:

@@ -92,8 +92,12 @@ class Tally:
             self.samples + other.samples,
         )
         if total.samples and sum(len(s.ids) for s in total.samples) > 2 * total._capacity():
-            return replace(total, samples=(total.sample(),))
+            return total.compact()
         return total
+
+    def compact(self) -> "Tally":
+        """The same, without the sampled rows that can no longer be chosen."""
+        return replace(self, samples=(self.sample(),)) if self.samples else self
 
     def _capacity(self) -> int:
         rows = self.samples[0].rows

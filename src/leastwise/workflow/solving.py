@@ -30,6 +30,11 @@ def solve_summary(
     """
     design = Design(schema, summary.census)
     moments = summary.moments_of(design)
+    try:
+        if moments:
+            moments.require_solvable(design.names)
+    except ValueError as error:
+        raise InputError(str(error)) from None
     if method.solver == "sgd" and rows and design.terms:
         from .descending import descend_rows
 

@@ -1,10 +1,11 @@
 """A summary whose columns have names, so that rows with different levels can be merged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..core.columns import resolution_of
 from ..core.moments import Moments
 from ..core.summarize import summarize
 from ..tables.census import Census
@@ -40,6 +41,12 @@ class Summary:
                 "The squares of some terms are too large for 64-bit numbers. "
                 "Use a lower --poly, or rescale the largest columns."
             ) from None
+        if coarse := {column.name for column in schema.features if column.float32}:
+            is_coarse = [any(p and name in coarse for name, p in term.powers) for term in terms]
+            single = resolution_of(np.dtype(np.float32))
+            moments = replace(
+                moments, resolution=np.where([*is_coarse, False], single, moments.resolution)
+            )
         return cls(census, terms, moments, most_terms)
 
     def __add__(self, other: "Summary") -> "Summary":
