@@ -1,10 +1,10 @@
 """Rows for the methods that cannot use a summary: centred, and times their root weights."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Array, Floats, is_sparse
+from leastwise.core.arrays import Array, Floats, Indices, is_sparse
 from leastwise.core.checks import column_label, out_of_range, require_finite
 from leastwise.core.columns import resolution_of
 from leastwise.core.factor import noise_level
@@ -12,16 +12,9 @@ from leastwise.core.factor import noise_level
 
 class CentredTable:
     """The rows that have weight. The centred features are `X - outer(unit, offsets)`, so that a
-    sparse X, which is held by columns, stays sparse. For a dense one the offsets are zero."""
+    sparse X, which is held by columns, stays sparse. X may be the caller's own array."""
 
-    def __init__(
-        self,
-        X: Any,
-        y: Array,
-        weights: Floats | None,
-        centre: bool,
-        order: Literal["F", "K"] = "F",
-    ) -> None:
+    def __init__(self, X: Any, y: Array, weights: Floats | None, centre: bool) -> None:
         """X is `Columns` or a sparse matrix, and y is (rows, targets)."""
         given, names = (X, y), getattr(X, "names", None)
         self.has_weight = np.ones(len(y), bool) if weights is None else weights != 0
@@ -37,16 +30,17 @@ class CentredTable:
         self._weights = np.ones(len(y)) if weights is None else weights
         self.weight = float(self._weights.sum())
         self.unit = np.sqrt(self._weights / self.weight)
+        """The direction that centring removes."""
 
         with np.errstate(all="ignore"):  # bad values spread to the squares, and are named below
-            self.y, self.y_mean = self._dense(y, "F")
+            self.y, self.y_mean = self._centred(y)
             if is_sparse(X):
                 resolution = np.full(X.shape[1], resolution_of(X.dtype))
-                self.X, self.mean, self.offsets, spread = self._sparse(X)
+                self.X, shift, self.offsets, spread = self._sparse(X)
             else:
                 resolution = X.resolution()
-                self.X, self.mean = self._dense(X.to_array(), order)
-                self.offsets, spread = np.zeros(X.shape[1]), np.einsum("np,np->p", self.X, self.X)
+                self.X, shift, self.offsets, spread = self._dense(X.to_array())
+            self.mean = shift + self.offsets / np.sqrt(self.weight)
             squares = spread + self.weight * self.mean**2
             y_squares = np.einsum("nk,nk", self.y, self.y)
             if not np.isfinite(squares.sum() + y_squares):
@@ -59,7 +53,8 @@ class CentredTable:
         if len(tiny := np.flatnonzero(squares < 1e-302)):
             for column in tiny[self.X[:, tiny].nonzero()[1][:1]]:
                 raise out_of_range(column_label(column, names), too_large=False)
-        self.norms = np.sqrt(np.where(spread > noise_level(squares, spread, resolution), spread, 0))
+        self.noise = noise_level(squares, spread, resolution)
+        self.norms = np.sqrt(np.where(spread > self.noise, spread, 0))
         """Of the centred columns, or zero for those that are constant apart from rounding."""
 
     def correlate(self, vectors: Floats) -> Floats:
@@ -68,23 +63,35 @@ class CentredTable:
         products = np.ascontiguousarray(vectors.T @ self.X) - np.outer(along, self.offsets)
         return products * (self.norms > 0)  # type: ignore[no-any-return]
 
+    def columns(self, which: Indices) -> Floats:
+        """Some of the centred features, as a dense array."""
+        part = self.X[:, which].toarray() if is_sparse(self.X) else self.X[:, which]
+        return part - np.outer(self.unit, self.offsets[which])  # type: ignore[no-any-return]
+
     def intercept(self, coef: Floats) -> Floats:
         return self.y_mean - np.einsum("...p,p", coef, self.mean)  # type: ignore[no-any-return]
 
-    def _dense(self, values: Array, order: Literal["F", "K"]) -> tuple[Any, Floats]:
-        mean = np.zeros(values.shape[1])
-        if self.centre:
-            # From one of the rows first, so that a vast mean costs no digits.
-            origin = values[self._weights.argmax()].astype(np.float64)
-            values = np.subtract(values, origin, order=order)
-            mean = np.einsum("n,np->p", self._weights, values) / self.weight
-            values -= mean
-            mean += origin
-        else:
-            values = np.array(values, np.float64, order=order, copy=self._weighted or None)
+    def _centred(self, values: Array) -> tuple[Floats, Floats]:
+        """A centred copy, times the root weights; and the mean."""
+        # From one of the rows first, so that a vast mean costs no digits.
+        origin = values[self._weights.argmax()].astype(np.float64) * self.centre
+        values = values - origin
+        mean = np.einsum("n,np->p", self._weights, values) / self.weight * self.centre
+        values -= mean
         if self._weighted:
             values *= np.sqrt(self._weights)[:, None]
-        return values, mean
+        return values, origin + mean
+
+    def _dense(self, X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The columns, what was subtracted from them, their offsets and their centred squares."""
+        zeros = np.zeros(X.shape[1])
+        if not self._weighted and X.flags.forc:
+            offsets = np.einsum("np->p", X) / np.sqrt(self.weight) if self.centre else zeros
+            squares = np.einsum("np,np->p", X, X)
+            if (offsets**2 <= 0.9 * squares).all():  # it costs a digit at most, and saves a copy
+                return X, zeros, offsets, squares - offsets**2
+        X, mean = self._centred(X)
+        return X, mean, zeros, np.einsum("np,np->p", X, X)
 
     def _sparse(self, X: Any) -> tuple[Any, Floats, Floats, Floats]:
         from scipy.sparse import csc_array
@@ -107,4 +114,4 @@ class CentredTable:
             values = values * np.sqrt(self._weights)[X.indices]
         offsets = self.unit @ holding(values) if self.centre else np.zeros(p)
         spread = np.maximum(holding(values * values).sum(axis=0) - offsets**2, 0.0)
-        return holding(values), shift + offsets / np.sqrt(self.weight), offsets, spread
+        return holding(values), shift, offsets, spread

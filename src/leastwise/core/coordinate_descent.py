@@ -19,6 +19,7 @@ GAP, PASSES, CONVERGED, WEAKEST_PIVOT = range(4)  # the columns of a report
 _ROUNDING = 2e-15
 _DAMPING = 1e-11  # with dependent columns, a jump then runs on until one of them reaches zero
 _FEWEST_NEWCOMERS = 64
+_SWEEPS_WHILE_GROWING = 4
 
 
 class Problem(NamedTuple):
@@ -33,7 +34,7 @@ class Problem(NamedTuple):
     rows: Array
     """SPARSE: the row of each value."""
     offsets: Floats
-    """SPARSE: centring takes their outer product from XᵀX. A state ends with `offsets @ w`."""
+    """Centring takes their outer product from XᵀX. Residuals are followed by `offsets @ w`."""
     norms: Floats
     """Of the centred columns. One of norm 0 is never used."""
     origin: Floats
@@ -56,6 +57,8 @@ class Room(NamedTuple):
     is_member: Indices
     root: Floats
     steps: Floats
+    past_coef: Floats
+    past_state: Floats
 
 
 @inlined
@@ -68,9 +71,9 @@ def _slope(problem: Problem, state: Floats, j: int) -> float:
     if problem.form == DENSE:
         for i in range(np.uint64(stop - start)):
             total += values[np.uint64(start) + i] * state[i]
-        return total
-    for i in range(np.uint64(start), np.uint64(stop)):
-        total += values[i] * state[problem.rows[i]]
+    else:
+        for i in range(np.uint64(start), np.uint64(stop)):
+            total += values[i] * state[problem.rows[i]]
     return total + problem.offsets[j] * state[-1]  # type: ignore[no-any-return]
 
 
@@ -80,11 +83,12 @@ def _move(problem: Problem, state: Floats, j: int, change: float) -> None:
     if problem.form == SPARSE:
         for i in range(np.uint64(start), np.uint64(stop)):
             state[problem.rows[i]] -= change * values[i]
-        state[-1] += change * problem.offsets[j]
     else:
         column = values[start:stop]
         for i in across(0, stop - start):
             state[i] -= change * column[i]
+    if problem.form != PRODUCTS:
+        state[-1] += change * problem.offsets[j]
 
 
 @inlined
@@ -260,6 +264,45 @@ def _jump(
 
 
 @inlined
+def _coast(
+    problem: Problem, room: Room, count: int, l1: float, l2: float, streak: int, lowest: float
+) -> tuple[int, float]:
+    """Carry on along the last step, as in Nesterov's method, or undo it if the objective rose.
+    Returns the new count of steps that went down, and the objective."""
+    coef, state = room.coef, room.state
+    objective = 0.0
+    for place in range(count):
+        j = room.working[place]
+        objective += l1 * abs(coef[j]) + l2 * coef[j] ** 2 / 2
+        if problem.form == PRODUCTS:
+            objective -= coef[j] * (problem.pull[j] + state[j]) / 2
+    if problem.form != PRODUCTS:
+        for i in range(len(state)):
+            objective += state[i] ** 2 / 2
+        objective -= state[-1] ** 2
+    rose = streak > 1 and objective > lowest
+    push = -1.0 if rose else streak / (streak + 3)
+    for place in range(count):
+        j = room.working[place]
+        w = coef[j]
+        coef[j], room.past_coef[j] = w + push * (w - room.past_coef[j]), w
+    for i in range(len(state)):
+        now = state[i]
+        state[i], room.past_state[i] = now + push * (now - room.past_state[i]), now
+    return 0 if rose else streak + 1, objective
+
+
+@inlined
+def _shuffle(working: Indices, count: int, seed: int) -> int:
+    """A fixed order can be a thousand times slower on correlated columns. Returns the next seed."""
+    for place in range(1, count):
+        seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
+        other = seed * (place + 1) >> 32
+        working[place], working[other] = working[other], working[place]
+    return seed
+
+
+@inlined
 def _refresh(problem: Problem, room: Room) -> None:
     """Work out the state afresh, since its rounding errors add up, and then every slope."""
     for i in range(len(room.state)):
@@ -307,7 +350,7 @@ def _descend(
 
     Work is counted in values read. `credit` is the work that jumps may do before any sweep.
     """
-    p, size, factored_l2, stale = len(room.coef), 0, 0.0, True
+    p, size, factored_l2, stale, seed = len(room.coef), 0, 0.0, True, 0
     whole = len(problem.values) + p
     for at in range(len(penalties)):
         l1, l2 = penalties[at, 0], penalties[at, 1]
@@ -318,35 +361,48 @@ def _descend(
             size, factored_l2 = 0, l2
         # Slopes seldom change faster than l1, so the last answer shows which columns may enter.
         bar = max(2 * l1 - penalties[max(at - 1, 0), 0], 0.8 * l1)
-        work, unsettled = 0, True
+        work, unsettled, jumps = 0, True, False
         while True:
             if stale:
                 _refresh(problem, room)
             gap, objective, error, slack = _assess(problem, room, l1, l2, positive)
             stale = False
-            if (gap <= tol * objective and not unsettled) or work >= passes * whole:
+            done = gap <= tol * objective and not unsettled
+            if (done and not (jumps and gap > 1e-4 * tol * objective)) or work >= passes * whole:
                 break
+            last = done  # where jumps are cheap, one more round usually ends on the exact answer
             count, length, partial = _choose(problem, room, bar, positive)
             goal = max(tol * objective / 2, gap / 10 if partial else 0.0)
             depth = 1 if problem.form == PRODUCTS else length // max(count, 1)
             unsettled, stale = partial, count > 0
-            while count and work < passes * whole:
+            sweeps, streak, lowest = 0, 0, 0.0
+            # Look at the other columns again before the work has grown by half.
+            limit = min(passes * whole, work + max(work / 2, 4 * whole))
+            while count and work < limit:
                 used = new = 0
                 for place in range(count):
                     j = room.working[place]
                     used += room.coef[j] != 0
                     new += room.coef[j] != 0 and not room.is_member[j]
                 cost = new * used * (used - new * 0.8 + 2 * depth) / 2 + used * used
-                jumps = used <= len(room.root) and cost <= credit
+                jumps = used <= len(room.root) and cost <= credit and not partial
                 if jumps:
                     size, solves = _jump(problem, room, count, size, l1, l2, factored_l2)
                     credit -= cost + 2 * (solves - 1) * used * used
+                    streak = 0
+                elif sweeps >= 2:
+                    seed = _shuffle(room.working, count, seed)
+                    if length > len(room.state):
+                        streak, lowest = _coast(problem, room, count, l1, l2, streak, lowest)
                 estimate, flipped = _sweep(problem, room, count, l1, l2, positive, error, slack)
-                work += length
-                credit += 4 * length + 100 * count
-                if estimate <= goal and not (jumps and flipped and not partial):
+                sweeps, work = sweeps + 1, work + length
+                credit += 2 * length + 100 * count
+                if (estimate <= goal and not (jumps and flipped)) or (
+                    partial and sweeps >= _SWEEPS_WHILE_GROWING
+                ):
                     break
             work += p
+            jumps &= not last
         weakest = 1.0
         for i in range(size):
             weakest = min(weakest, (room.root[i, i] / problem.norms[room.members[i]]) ** 2)

@@ -232,4 +232,5 @@ def _new_room(problem: Problem, start: Floats | None) -> descent.Room:
     return descent.Room(
         coef, np.empty(length), np.zeros(length), np.empty(p), np.empty(p), np.empty(p, np.intp),
         np.empty(size, np.intp), np.zeros(p, np.intp), np.empty((size, size)), np.zeros((2, size)),
+        np.zeros(p), np.zeros(length),
     )  # fmt: skip

@@ -1,74 +1,161 @@
-"""Least squares with more columns than rows, in matrices of rows × rows."""
+"""Least squares and ridge regression with more columns than rows, in matrices of rows × rows."""
+
+import functools
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
-from leastwise.core.arrays import Array, Floats
-from leastwise.core.checks import column_label, out_of_range, require_finite
-from leastwise.core.columns import Columns
+from leastwise.core.arrays import Array, Floats, Indices, is_sparse
+from leastwise.core.centred import CentredTable
 from leastwise.core.double_double import DoubleDouble
-from leastwise.core.factor import FloatFactor, noise_level
+from leastwise.core.factor import Factor, FloatFactor
 from leastwise.core.least_squares import Solution
+from leastwise.core.leave_one_out import LeftOut
+from leastwise.core.ridge_path import Band, band_coefficients, bands
+from leastwise.core.threads import blas_threads, in_parallel, split_rows, thread_count
+
+_CONDITION = 1e6  # float64 may lose this many times its rounding error
+_FEW_ALPHAS = 8  # a factor for each is then quicker than the eigenvectors
+_FEW_ROWS = 600  # BLAS then gains less from its own threads than they cost
+_BLOCK_VALUES = 1 << 22
 
 
-def solve_in_row_space(
-    X: Columns, y: Array, weights: Floats | None, alphas: Floats, fit_intercept: bool
-) -> Solution:
-    """The minimum-norm solution. y is (rows, targets), with an alpha for each target."""
-    require_finite(X, "X")
-    require_finite(y, "y")
-    with np.errstate(all="ignore"):
-        A, x_mean = centre_rows(X.to_array(), weights, fit_intercept)
-        b, y_mean = centre_rows(y.astype(np.float64), weights, fit_intercept)
-        spread = np.einsum("np,np->p", A, A)
-        squares = spread + (len(X) if weights is None else weights.sum()) * x_mean**2
-        if not np.isfinite(squares.sum() + np.vdot(b, b)):
-            worst = column_label(int(squares.argmax()), X.names)
-            raise out_of_range(worst if np.isfinite(np.vdot(b, b)) else "y", too_large=True)
-    for column in np.flatnonzero(squares < 1e-302):
-        if A[:, column].any():
-            raise out_of_range(column_label(column, X.names), too_large=False)
-    noise = noise_level(squares, spread, X.resolution())
-    A[:, spread <= noise] = 0
+class RowSpace:
+    """With K = X·Xᵀ for the centred rows, the coefficients are Xᵀ·inverse(K + alpha·I)·y.
 
-    kernel = A @ A.T
-    if fit_intercept:
-        # Centring left the kernel singular along the root weights. b has no part along them, so
-        # filling that direction in changes no solution.
-        shares = np.ones(len(A)) if weights is None else weights[weights != 0]
-        root = np.sqrt(shares / shares.sum())
-        kernel += np.outer(root, root * (kernel.trace() / len(A)))
+    X is `Columns` or a sparse matrix, and y is (rows, targets). `n_alphas` will be asked for.
+    """
 
-    coef = np.empty((y.shape[1], X.shape[1]))
-    for alpha in np.unique(alphas)[::-1]:
-        targets = alphas == alpha
-        factor = FloatFactor.attempt(kernel, np.zeros(len(A)), alpha)
-        if factor and not len(factor.dependent):
-            coef[targets] = factor.solve(DoubleDouble.of(b.T[targets])).hi @ A
-            rank = X.shape[1] if alpha else len(A) - fit_intercept
+    def __init__(
+        self,
+        X: Any,
+        y: Array,
+        weights: Floats | None,
+        fit_intercept: bool,
+        n_jobs: int | None,
+        n_alphas: int = 1,
+    ) -> None:
+        table = self._table = CentredTable(X, y, weights, fit_intercept)
+        self._n_jobs, self._few_alphas = n_jobs, n_alphas <= _FEW_ALPHAS
+        # Centring leaves K singular along `unit`. y has no part along it, so filling that
+        # direction in changes no solution.
+        self._unit = table.unit * fit_intercept
+        self._filling = self._unit * np.sqrt(np.square(table.norms).mean() * X.shape[1] / len(y))
+        self._kernel = self._kernel_of(np.flatnonzero(table.norms))
+        self._kernel += np.outer(self._filling, self._filling)
+
+    def solve(self, alpha: ArrayLike) -> Solution | None:
+        """The minimum-norm solution, for one alpha or one for each target. None only if X is
+        sparse and too ill conditioned for K."""
+        table = self._table
+        (n, p), alphas = table.X.shape, np.full(len(table.y_mean), alpha, dtype=np.float64)
+        coef = np.zeros((len(alphas), p))
+        for each in sorted(set(alphas.tolist()), reverse=True):
+            targets = alphas == each
+            y, rank = table.y[:, targets], p if each else n - table.centre
+            with self._blas():
+                duals = self._duals(y.T, each)
+                if duals is not None:
+                    coef[targets] = table.correlate(duals.T)
+                    continue
+            if is_sparse(table.X):
+                return None
+            centred = table.columns(np.arange(p)) * (table.norms > 0)
+            with blas_threads(thread_count(self._n_jobs)):
+                coef[targets], rank = _solve_stably(centred, y, table.noise, each)
+        return Solution(coef, table.intercept(coef), rank, np.arange(0 if alphas.all() else p))
+
+    def leave_one_out(self, alphas: Floats) -> LeftOut:
+        """For alphas above zero. Rows with no weight get a residual of 0."""
+        table, unit = self._table, self._unit
+        weighted = np.empty((len(alphas), *table.y.T.shape))
+        with self._blas():
+            for band in self._bands(alphas):
+                band = band._replace(basis=band.basis - np.outer(unit, unit @ band.basis))
+                diagonal = band.shrink @ (band.basis**2).T
+                weighted[band.at] = band_coefficients(band, table.y.T) / diagonal[:, None]
+        residuals = np.zeros((*weighted.shape[:2], len(table.has_weight)))
+        residuals[:, :, table.has_weight] = weighted / (table.unit * np.sqrt(table.weight))
+        return LeftOut(np.vecdot(weighted, weighted), residuals)
+
+    def _blas(self) -> AbstractContextManager[None]:
+        return blas_threads(1 if len(self._unit) <= _FEW_ROWS else thread_count(self._n_jobs))
+
+    def _duals(self, y: Floats, alpha: float) -> Floats | None:
+        if factor := self._factor(alpha):
+            return factor.solve(DoubleDouble.of(y)).hi
+        band = self._spectrum(np.array([alpha]))
+        return band_coefficients(band, y)[0] if band else None
+
+    def _bands(self, alphas: Floats) -> Iterable[Band]:
+        """By the quickest way that is accurate."""
+        for done, at in enumerate(rising := np.argsort(alphas)):
+            if not (factor := self._factor(alphas[at])):
+                left = rising[done:]
+                band = self._spectrum(alphas[left])
+                for each in [band] if band else bands(alphas[left], self._stable_root):
+                    yield each._replace(at=left[each.at])
+                return
+            yield Band(np.array([at]), factor.inverse_root(), np.ones((1, len(self._unit))))
+
+    def _factor(self, alpha: float) -> Factor | None:
+        if not self._few_alphas:
+            return None
+        factor = FloatFactor.attempt(self._kernel, np.zeros(len(self._unit)), alpha)
+        return factor if factor and not len(factor.dependent) else None
+
+    @functools.cached_property
+    def _eigen(self) -> tuple[Floats, Floats]:
+        return np.linalg.eigh(self._kernel)
+
+    def _spectrum(self, alphas: Floats) -> Band | None:
+        values, vectors = self._eigen
+        if not values[-1] < _CONDITION * (values[0] + alphas.min()):
+            return None
+        return Band(np.arange(len(alphas)), vectors, 1 / (values + alphas[:, None]))
+
+    def _kernel_of(self, columns: Indices) -> Floats:
+        X, unit, offsets = self._table.X, self._table.unit, self._table.offsets[columns]
+        part = X if len(columns) == X.shape[1] else X[:, columns]
+        n, p = part.shape
+        kernel: Floats
+        if is_sparse(X):
+            kernel = (part @ part.T).toarray()
         else:
-            coef[targets], rank = _solve_stably(A, b[:, targets], noise, alpha)
-    redundant = np.arange(0 if alphas.all() else X.shape[1])
-    return Solution(coef, y_mean - coef @ x_mean, rank, redundant)
+            runs = split_rows(p, n * n * p * 1e-11 if n <= _FEW_ROWS else 0, self._n_jobs)
+            with self._blas():
+                first, *others = in_parallel(lambda run: part[:, run] @ part[:, run].T, runs)
+            kernel = sum(others, first)
+        if offsets.any():
+            half = np.einsum("nm,m->n", kernel, unit)
+            half -= np.einsum("n,n", half, unit) / 2 * unit
+            kernel -= np.outer(half, unit)
+            kernel -= np.outer(unit, half)
+        return kernel
+
+    def _stable_root(self, alpha: float) -> Floats:
+        """T with T·Tᵀ = inverse(K + alpha·I), without squaring the columns in large units."""
+        table, n = self._table, len(self._unit)
+        rising = np.argsort(table.norms)[np.count_nonzero(table.norms == 0) :]
+        light = np.searchsorted(np.cumsum(table.norms[rising] ** 2), _CONDITION * alpha)
+        root = np.linalg.cholesky(self._kernel_of(rising[:light]) + alpha * np.eye(n)).T
+        root = np.vstack([self._filling, root])
+        step = max(n, _BLOCK_VALUES // n)
+        for start in range(light, len(rising) + 1, step):
+            stack = np.vstack([table.columns(rising[start : start + step]).T, root])
+            triangle, pivots = linalg.qr(stack[_largest_first(stack)], mode="r", pivoting=True)
+            root = triangle[:n, np.argsort(pivots)]
+        inverse: Floats = linalg.solve_triangular(triangle[:n], np.eye(n))
+        return inverse[np.argsort(pivots)]
 
 
-def centre_rows(values: Floats, weights: Floats | None, centre: bool) -> tuple[Floats, Floats]:
-    """A copy of the rows that have weight, centred and times the root weights; and the mean."""
-    if weights is not None:
-        values, weights = values[weights != 0], weights[weights != 0]
-    mean = np.zeros(values.shape[1])
-    if centre:
-        # From one of the rows first, so that a vast mean costs no digits.
-        origin = values[0 if weights is None else weights.argmax()]
-        values = values - origin
-        mean = np.average(values, axis=0, weights=weights)
-        values -= mean
-        mean += origin
-    elif weights is None:
-        values = values.copy()
-    if weights is not None:
-        values *= np.sqrt(weights)[:, None]
-    return values, mean
+def _largest_first(rows: Floats) -> Indices:
+    """Householder QR with pivoting keeps small rows accurate if the large ones come first."""
+    return np.argsort(-np.abs(rows).max(axis=1))
 
 
 def _solve_stably(A: Floats, b: Floats, noise: Floats, alpha: float) -> tuple[Floats, int]:
@@ -84,9 +171,14 @@ def _solve_stably(A: Floats, b: Floats, noise: Floats, alpha: float) -> tuple[Fl
         return np.zeros((b.shape[1], p)), 0
     # Ridge is the least-norm solution once each row has a column of √alpha to itself.
     system = np.vstack([A.T @ span, np.sqrt(alpha) * np.eye(rank)])
-    # Householder QR with pivoting keeps small rows accurate if the large ones come first.
-    order = np.argsort(-np.abs(system).max(axis=1))
+    order = _largest_first(system)
     q, r, pivots = linalg.qr(system[order], mode="economic", pivoting=True)
     solution = np.empty((len(system), b.shape[1]))
     solution[order] = q @ linalg.solve_triangular(r, (span.T @ b)[pivots], trans="T")
     return solution[:p].T, p if alpha else rank
+
+
+def solve_in_row_space(
+    X: Any, y: Array, weights: Floats | None, alphas: Floats, fit_intercept: bool
+) -> Solution | None:
+    return RowSpace(X, y, weights, fit_intercept, None).solve(alphas)

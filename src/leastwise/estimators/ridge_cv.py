@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from leastwise.core.arrays import Array, Floats, is_sparse
-from leastwise.core.centred import CentredTable
 from leastwise.core.checks import require_finite
 from leastwise.core.folds import Fold, FoldSummaries, take
 from leastwise.core.held_out import errors_from_summaries
@@ -18,7 +17,7 @@ from leastwise.core.least_squares import Solution
 from leastwise.core.leave_one_out import leave_one_out
 from leastwise.core.moments import MAX_COLUMNS, Moments
 from leastwise.core.ridge_path import ridge_path
-from leastwise.core.row_kernel import RowKernel
+from leastwise.core.row_space import RowSpace
 from leastwise.core.summarize import summarize
 from leastwise.core.wide import SPARSE_SUMMARY_COLUMNS
 from leastwise.estimators.baseline import FixedRegressor
@@ -41,7 +40,7 @@ class _Search(NamedTuple):
     scores: Floats
     """(alphas,), or (alphas, targets) if each target has its own."""
     moments: Moments | None = None
-    kernel: RowKernel | None = None
+    space: RowSpace | None = None
     results: Floats | None = None
 
 
@@ -104,7 +103,7 @@ class RidgeCV(TunedModel):
         if np.isnan(search.scores).all(axis=0).any():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
         best = alphas[np.nanargmax(search.scores, axis=0)]
-        solution = search.kernel.solve(best) if search.kernel else None
+        solution = search.space.solve(best) if search.space else None
         winner = Ridge(best, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
         self._become(winner, rows, search.moments, solution)
         self.alpha_, self.best_score_ = best, np.nanmax(search.scores, axis=0)
@@ -139,7 +138,7 @@ class RidgeCV(TunedModel):
                 f"Exact leave-one-out needs at most {MAX_COLUMNS:,} rows or {MAX_COLUMNS:,} "
                 f"features, and X has {n:,} and {p:,}. Use folds: RidgeCV(cv=5)."
             )
-        moments = kernel = None
+        moments = space = None
         if n > p:
             moments = summarize(X, y, weights, n_jobs=self.n_jobs)
             moments.require_solvable(rows.names)
@@ -148,8 +147,8 @@ class RidgeCV(TunedModel):
                 X, y, weights, moments, alphas, self.fit_intercept, keep, self.n_jobs
             )
         else:
-            kernel = self._kernel(X, y, weights)
-            squares, residuals = kernel.leave_one_out(alphas)
+            space = RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
+            squares, residuals = space.leave_one_out(alphas)
 
         per_target = self.alpha_per_target and y.shape[1] > 1
         if self.scoring is None:
@@ -157,7 +156,7 @@ class RidgeCV(TunedModel):
             if residuals is not None and self.store_cv_results:
                 results = np.square(residuals, out=residuals)
                 results *= 1 if weights is None else weights
-            return _Search(scores if per_target else scores.mean(axis=1), moments, kernel, results)
+            return _Search(scores if per_target else scores.mean(axis=1), moments, space, results)
         assert residuals is not None
         results = np.subtract(y.T, residuals, out=residuals)
         _, actual, weights = take(y, rows.y, weights, kept)
@@ -167,7 +166,7 @@ class RidgeCV(TunedModel):
             for predictions, truth in pairs or [(results[:, :, kept], actual)]
         ]).T  # fmt: skip
         stored = results if self.store_cv_results else None
-        return _Search(scores if per_target else scores[:, 0], moments, kernel, stored)
+        return _Search(scores if per_target else scores[:, 0], moments, space, stored)
 
     def _score_folds(self, rows: Rows, alphas: Floats, folds: Sequence[Fold]) -> _Search:
         X, y, weights = rows.X, as_matrix(rows.y), rows.weights
@@ -200,18 +199,19 @@ class RidgeCV(TunedModel):
     ) -> Iterator[tuple[Floats, Floats]]:
         """The coefficients and intercepts for each alpha, from rows too wide for a summary."""
         few_rows = len(y) <= (_SPARSE_KERNEL_ROWS if is_sparse(X) else MAX_COLUMNS)
-        kernel = self._kernel(X, y, weights) if few_rows else None
+        space = (
+            RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
+            if few_rows
+            else None
+        )
         for alpha in alphas:
-            solution: Solution | None = kernel.solve(alpha) if kernel and alpha else None
+            solution: Solution | None = space.solve(alpha) if space else None
             if solution is None:
                 ridge = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
                 solution = ridge.fit(
                     X if is_sparse(X) else X.to_array(), y, weights
                 )._learned.solution
             yield solution.coef, solution.intercept
-
-    def _kernel(self, X: Any, y: Array, weights: Floats | None) -> RowKernel:
-        return RowKernel(CentredTable(X, y, weights, self.fit_intercept, "K"))
 
     def _score_lines(
         self, lines: Iterator[tuple[Floats, Floats]], rows: Rows, fold: Fold
