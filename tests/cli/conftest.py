@@ -1,5 +1,5 @@
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from leastwise.cli.app import app
 from leastwise.core import jit

@@ -1,11 +1,17 @@
 """The command line: arguments in, tables and progress out."""
 
+import atexit
+import gc
 import signal
 import sys
 
 
 def main() -> None:
     """Run a command, and exit with its status."""
+    # Looking for garbage among freshly imported modules, and again at exit, finds none, and
+    # takes a fifth of a small job's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a terminal may lack a character of a column's name
             stream.reconfigure(errors="backslashreplace")

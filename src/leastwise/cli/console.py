@@ -9,8 +9,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-import typer
-
 if TYPE_CHECKING:
     from ..workflow.passes import Progress
 
@@ -30,21 +28,21 @@ def running() -> Iterator[None]:
         sys.stdout.flush()
     except InputError as error:
         say(str(error), "Error: ")
-        raise typer.Exit(FAILED) from None
+        raise SystemExit(FAILED) from None
     except KeyboardInterrupt:
         say("Interrupted.")
-        raise typer.Exit(INTERRUPTED) from None
+        raise SystemExit(INTERRUPTED) from None
     except MemoryError:
         say("There is not enough memory. Use fewer columns or levels.", "Error: ")
-        raise typer.Exit(FAILED) from None
+        raise SystemExit(FAILED) from None
     except OSError as error:
         if error.filename is None:
             _discard_output()
         if error.errno == errno.EPIPE:
-            raise typer.Exit(CLOSED_PIPE) from None
+            raise SystemExit(CLOSED_PIPE) from None
         place = f"{error.filename}: " if error.filename else ""
         say(f"{place}{error.strerror or error}.", "Error: ")
-        raise typer.Exit(FAILED) from None
+        raise SystemExit(FAILED) from None
 
 
 def _discard_output() -> None:

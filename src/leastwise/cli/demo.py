@@ -3,12 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from . import options as shared
+import click
+
+from . import options
 from .console import running, say
 from .fit import check_report, print_model, write_report
-from .options import option
 
 _TARGET = "progression"
 _INTRODUCTION = (
@@ -17,12 +17,16 @@ _INTRODUCTION = (
 )
 
 
-def demo(
-    report: Annotated[Path, option("Where to write the page.", "PAGE")] = Path(
-        "leastwise-demo.html"
-    ),
-    as_json: shared.Json = False,
-) -> None:
+@click.command()
+@click.option(
+    "--report",
+    metavar="PAGE",
+    type=options.PATH,
+    default="leastwise-demo.html",
+    help="Where to write the page.",
+)
+@options.as_json
+def demo(report: Path, as_json: bool) -> None:
     """Fit the diabetes data, and open an interactive report.
 
     \b

@@ -1,58 +1,76 @@
 """``leastwise fit``."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from . import options as shared
+from . import options
 from .console import print_json, progress_bar, running, say, warn
-from .options import option
+from .options import F
 
 if TYPE_CHECKING:
     from ..workflow.model import Model
 
-Names = list[str] | None
+
+def _degrees(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, int]:
+    degrees = {}
+    for text in texts:
+        name, _, degree = text.rpartition("=")
+        if not (name and degree.strip().isdecimal()):
+            raise click.BadParameter(f"write it as COL=3, not {text!r}.")
+        degrees[name] = int(degree)
+    return degrees
 
 
+def _strength(_context: Any, _option: Any, text: str | None) -> float | str | None:
+    try:
+        return text if text is None or text == "auto" else float(text)
+    except ValueError:
+        raise click.BadParameter(f"give a number or auto, not {text!r}.") from None
+
+
+def _columns(*names: str, text: str) -> Callable[[F], F]:
+    return click.option(*names, metavar="COL", multiple=True, help=text)
+
+
+def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
+    return click.option(name, type=click.Choice(choices), default=choices[0], help=text)
+
+
+@click.command()
+@options.files
+@click.option("--target", metavar="COL", required=True, help="The column to predict.")
+@_columns("--feature", "features", text="Use only the columns named so.")
+@_columns("--drop", text="Leave a column out.")
+@_columns("--category", "categories", text="Treat numeric codes as categories.")
+@click.option("--weight", metavar="COL", help="A column of weights for the rows.")
+@click.option("--interact", metavar="A:B", multiple=True, help="Let the effect of A depend on B.")
+@click.option("--poly", metavar="COL=N", multiple=True, callback=_degrees, help="Add powers to N.")
+@_columns("--log", text="Take the log of a feature or the target.")
+@_choice("--missing", "fill", "drop", "error", text="For rows that lack a number.")
+@_choice("--solver", "auto", "exact", "gd", "sgd", text="auto is exact unless terms are too many.")
+@click.option("--learning-rate", metavar="RATE", type=float, help="The step size of gd or sgd.")
+@click.option("--steps", metavar="N", type=int, help="The most steps of gd, or epochs of sgd.")
+@click.option("--ridge", metavar="A|auto", callback=_strength, help="Shrink the coefficients.")
+@click.option("--lasso", metavar="A|auto", callback=_strength, help="Shrink some of them to zero.")
+@click.option("--test-size", metavar="SHARE", default=0.2, help="The rows to hold out.")
+@_choice("--split", "auto", "random", "last", text="auto takes the latest rows, given a date.")
+@click.option("--cv", metavar="K", type=int, help="Also cross-validate, with K folds.")
+@click.option("--seed", metavar="N", default=42, help="Fixes the random hold-out.")
+@click.option("--cluster", metavar="local|ADDRESS", help="Read the files on Dask workers.")
+@click.option("--save", metavar="MODEL", type=options.PATH, help="Write the model to this file.")
+@click.option("--report", metavar="PAGE", type=options.PATH, help="Write an interactive page.")
+@options.as_json
+@options.reading
 def fit(
-    files: shared.Files,
-    target: Annotated[str, option("The column to predict.", "COL")],
-    feature: Annotated[Names, option("Use only these columns. Repeatable.", "COL")] = None,
-    drop: Annotated[Names, option("Leave a column out. Repeatable.", "COL")] = None,
-    category: Annotated[Names, option("Treat numeric codes as categories.", "COL")] = None,
-    weight: Annotated[str | None, option("A column of weights for the rows.", "COL")] = None,
-    interact: Annotated[Names, option("Let the effect of A depend on B.", "A:B")] = None,
-    poly: Annotated[Names, option("Add powers of a column up to N.", "COL=N")] = None,
-    log: Annotated[Names, option("Take the logarithm of a feature or the target.", "COL")] = None,
-    missing: Annotated[
-        Literal["fill", "drop", "error"], option("What to do with a row that lacks a number.")
-    ] = "fill",
-    solver: Annotated[
-        Literal["auto", "exact", "gd", "sgd"], option("auto is exact unless terms are too many.")
-    ] = "auto",
-    learning_rate: Annotated[float | None, option("The step size of gd or sgd.", "RATE")] = None,
-    steps: Annotated[int | None, option("Most steps of gd, or epochs of sgd.", "N")] = None,
-    ridge: Annotated[str | None, option("An L2 penalty on standardised terms.", "A|auto")] = None,
-    lasso: Annotated[str | None, option("An L1 penalty on standardised terms.", "A|auto")] = None,
-    test_size: Annotated[float, option("The share of rows to hold out.", "SHARE")] = 0.2,
-    split: Annotated[
-        Literal["auto", "random", "last"], option("auto holds out the latest rows, given a date.")
-    ] = "auto",
-    cv: Annotated[int | None, option("Also cross-validate, with K folds.", "K")] = None,
-    seed: Annotated[int, option("Fixes the random hold-out.", "N")] = 42,
-    cluster: Annotated[str | None, option("Read on Dask workers.", "local|ADDRESS")] = None,
-    save: Annotated[Path | None, option("Write the model to this file.", "MODEL")] = None,
-    report: Annotated[Path | None, option("Write an interactive HTML page.", "PAGE")] = None,
-    as_json: shared.Json = False,
-    na: shared.Na = None,
-    sheet: shared.Sheet = None,
-    encoding: shared.Encoding = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
+    files: tuple[str, ...], save: Path | None, report: Path | None, as_json: bool, **choices: Any
 ) -> None:
     """Fit a linear model to files of any size.
+
+    FILE is CSV (also gzipped), Parquet or Excel, a glob, or - for standard input. Options that
+    name a column can be repeated.
 
     \b
     Examples:
@@ -61,8 +79,6 @@ def fit(
       leastwise fit insurance.csv --target charges --interact bmi:smoker
       leastwise fit wide.xlsx --target yield --ridge auto --report fit.html
     """
-    degrees = dict(map(_degree, poly or ()))
-    penalties = _strength(ridge, "--ridge"), _strength(lasso, "--lasso")
     with running():
         from ..tables.atomic import check_output
         from ..tables.sources import expand
@@ -77,30 +93,7 @@ def fit(
         if report:
             check_report(report, [*inputs, *([str(save)] if save else [])])
         with progress_bar() as progress:
-            model = fit_file(
-                files,
-                target,
-                features=feature,
-                drop=drop or (),
-                categories=category or (),
-                weight=weight,
-                log=log or (),
-                poly=degrees,
-                interact=interact or (),
-                missing=missing,
-                solver=solver,
-                ridge=penalties[0],
-                lasso=penalties[1],
-                learning_rate=learning_rate,
-                steps=steps,
-                test_size=test_size,
-                split=split,
-                cv=cv,
-                seed=seed,
-                cluster=cluster,
-                progress=progress,
-                **shared.reading(na, sheet, encoding, separator, decimal, dates),
-            )
+            model = fit_file(files, progress=progress, **choices)
         # Files first, so that '| head' does not lose them.
         if save:
             model.save(save)
@@ -138,19 +131,3 @@ def write_report(model: "Model", page: Path) -> None:
     html = model.report().html
     with replacing(page) as file:
         file.write(html.encode())
-
-
-def _degree(text: str) -> tuple[str, int]:
-    name, _, degree = text.rpartition("=")
-    if not (name and degree.strip().isdecimal()):
-        raise typer.BadParameter(f"write it as COL=3, not {text!r}.", param_hint="--poly")
-    return name, int(degree)
-
-
-def _strength(text: str | None, name: str) -> float | Literal["auto"] | None:
-    if text is None:
-        return None
-    try:
-        return "auto" if text == "auto" else float(text)
-    except ValueError:
-        raise typer.BadParameter(f"give a number or auto, not {text!r}.", param_hint=name) from None

@@ -1,49 +1,52 @@
 """The arguments that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, TypeVar
 
-import typer
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+
+files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
+model = click.argument("model", type=PATH)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-def option(help_text: str, metavar: str | None = None, *names: str) -> Any:
-    """A Typer option."""
-    return typer.Option(*names, help=help_text, metavar=metavar, show_default=True)
+def _spelled(meanings: dict[str, str]) -> Callable[[Any, Any, str | None], str | None]:
+    return lambda _context, _option, text: text and meanings.get(text, text)
 
 
-Files = Annotated[
-    list[str],
-    typer.Argument(metavar="FILE...", help="CSV, Parquet or Excel files, a glob, or - for input."),
+_READING = [
+    click.option(
+        "--na", metavar="VALUE", multiple=True, help="A code for 'missing', such as -200."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252."),
+    click.option(
+        "--separator",
+        metavar="CHAR",
+        callback=_spelled({"tab": "\t", "\\t": "\t", "space": " "}),
+        help="A character, tab or space.",
+    ),
+    click.option(
+        "--decimal",
+        metavar="point|comma",
+        callback=_spelled({"point": ".", "comma": ","}),
+        help="The decimal mark, if 1,234 is ambiguous.",
+    ),
+    click.option(
+        "--dates",
+        type=click.Choice(["day-first", "month-first"]),
+        help="The order, if 01/02/2024 is ambiguous.",
+    ),
 ]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from 'fit --save'.")]
-Json = Annotated[bool, option("Print one JSON object.", None, "--json")]
-Na = Annotated[list[str] | None, option("A code for 'missing', such as -200. Repeatable.", "VALUE")]
-Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
-Encoding = Annotated[str | None, option("If not UTF-8, UTF-16 or Windows-1252.", "NAME")]
-Separator = Annotated[str | None, option("A character, tab or space.", "CHAR")]
-Decimal = Annotated[
-    Literal["point", "comma"] | None, option("The decimal mark, if 1,234 is ambiguous.")
-]
-Dates = Annotated[
-    Literal["day-first", "month-first"] | None, option("The order, if 01/02/2024 is ambiguous.")
-]
 
 
-def reading(
-    na: list[str] | None,
-    sheet: str | None,
-    encoding: str | None,
-    separator: str | None,
-    decimal: str | None,
-    dates: str | None,
-) -> dict[str, Any]:
-    """The options about reading files, as keyword arguments."""
-    spelled = {"tab": "\t", "\\t": "\t", "space": " "}
-    return {
-        "na": tuple(na or ()),
-        "sheet": sheet,
-        "encoding": encoding,
-        "separator": spelled.get(separator or "", separator),
-        "decimal": decimal and {"point": ".", "comma": ","}[decimal],
-        "dates": dates,
-    }
+def reading(command: F) -> F:
+    """Add the options about reading files, named as the fields of ``ReadOptions``."""
+    for option in reversed(_READING):
+        command = option(command)
+    return command

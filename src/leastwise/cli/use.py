@@ -2,27 +2,23 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from . import options as shared
+import click
+
+from . import options
 from .console import print_json, progress_bar, running, say, warn
 from .fit import print_model
-from .options import option
 
 
+@click.command()
+@options.model
+@options.files
+@click.option("--output", "-o", type=options.PATH, metavar="FILE", help="A .csv or .parquet file.")
+@click.option("--interval", type=float, metavar="0.95", help="Add bounds at this level.")
+@options.reading
 def predict(
-    model: shared.ModelFile,
-    files: shared.Files,
-    output: Annotated[
-        Path | None, option("A .csv or .parquet file to write.", "FILE", "--output", "-o")
-    ] = None,
-    interval: Annotated[float | None, option("Add bounds at this level.", "0.95")] = None,
-    na: shared.Na = None,
-    sheet: shared.Sheet = None,
-    encoding: shared.Encoding = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
+    model: Path, files: tuple[str, ...], output: Path | None, interval: float | None, **reading: Any
 ) -> None:
     """Add a column 'prediction' to the files' rows.
 
@@ -41,12 +37,13 @@ def predict(
         from ..workflow.model_file import load
         from ..workflow.predicting import predict_files
 
-        options = ReadOptions(**shared.reading(na, sheet, encoding, separator, decimal, dates))
         if output := None if output == Path("-") else output:
             check_output(output, [model])
         with progress_bar(output is not None or not sys.stdout.isatty()) as progress:
             destination = output or sys.stdout.buffer
-            caveats = predict_files(load(model), files, destination, options, interval, progress)
+            caveats = predict_files(
+                load(model), files, destination, ReadOptions(**reading), interval, progress
+            )
         warn(caveats.sentences())
         for note in caveats.notes:
             say(note)
@@ -56,17 +53,12 @@ def predict(
             say(f"Predicted {answered}{counted(caveats.rows, 'row')}{into}.")
 
 
-def score(
-    model: shared.ModelFile,
-    files: shared.Files,
-    as_json: shared.Json = False,
-    na: shared.Na = None,
-    sheet: shared.Sheet = None,
-    encoding: shared.Encoding = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-) -> None:
+@click.command()
+@options.model
+@options.files
+@options.as_json
+@options.reading
+def score(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     """Measure a model's errors on rows whose target is known.
 
     \b
@@ -79,10 +71,9 @@ def score(
         from ..workflow.model_file import load
         from ..workflow.scoring import score_files
 
-        options = ReadOptions(**shared.reading(na, sheet, encoding, separator, decimal, dates))
         loaded = load(model)
         with progress_bar() as progress:
-            scored = score_files(loaded, files, options, progress)
+            scored = score_files(loaded, files, ReadOptions(**reading), progress)
         if as_json:
             print_json(scored.to_dict(loaded))
         else:
@@ -90,17 +81,12 @@ def score(
         warn(scored.warnings)
 
 
-def update(
-    model: shared.ModelFile,
-    files: shared.Files,
-    as_json: shared.Json = False,
-    na: shared.Na = None,
-    sheet: shared.Sheet = None,
-    encoding: shared.Encoding = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-) -> None:
+@click.command()
+@options.model
+@options.files
+@options.as_json
+@options.reading
+def update(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
     """Add rows to a model, without the old ones.
 
     The model is first scored on the new rows, and then becomes what 'fit' would give on all the
@@ -114,14 +100,16 @@ def update(
         from ..tables.table import ReadOptions
         from ..workflow.updating import update_file
 
-        options = ReadOptions(**shared.reading(na, sheet, encoding, separator, decimal, dates))
         with progress_bar() as progress:
-            updated = update_file(model, files, options, progress)
+            updated = update_file(model, files, ReadOptions(**reading), progress)
         say(f"Updated {model}.")
         print_model(updated, as_json)
 
 
-def show(model: shared.ModelFile, as_json: shared.Json = False) -> None:
+@click.command()
+@options.model
+@options.as_json
+def show(model: Path, as_json: bool) -> None:
     """Print a saved model.
 
     \b

@@ -33,7 +33,7 @@ class ReadOptions:
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise InputError("--separator takes one character, or the word tab or space.")
         if self.decimal not in (None, ".", ","):
-            raise InputError("The decimal mark is a point or a comma.")
+            raise InputError("--decimal takes point or comma.")
         if self.dates not in (None, "day-first", "month-first"):
             raise InputError("--dates takes day-first or month-first.")
 
