@@ -48,6 +48,7 @@ def run_table(title: str, table: Table, only: str = "") -> bool:
             remark = "" if same else f" DIFFERS by {gap:.0e}"
             cells.append(f"{peer} {_duration(theirs)} ({theirs / ours:.2f}×){remark}")
         print(f"| {case.name} | {_duration(ours)} | {'; '.join(cells)} |", flush=True)
+        del case, rivals  # free this case's data before the next is made
     means = [f"{peer} {math.prod(r) ** (1 / len(r)):.2f}×" for peer, r in ratios.items() if r[1:]]
     if means:
         print(f"| Geometric mean | | {'; '.join(means)} |")

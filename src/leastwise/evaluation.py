@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.core.arrays import Floats
+from leastwise.core.elsewhere import find
 from leastwise.core.metrics import Errors, against_the_mean
 from leastwise.metrics import compare
 
@@ -72,8 +74,18 @@ def evaluate(
     predicted = model.predict(X)
     errors = compare(y, predicted, sample_weight)
     guess = errors.actual_mean if baseline is None else np.asarray(baseline, dtype=np.float64)
-    rival = compare(y, np.broadcast_to(guess, (len(predicted), len(errors.mae))), sample_weight)
+    rival = compare(
+        y, _repeated(np.broadcast_to(guess, errors.mae.shape), predicted), sample_weight
+    )
     return Evaluation(*_scores(errors), baseline=Scores(*_scores(rival)))
+
+
+def _repeated(guess: Floats, like: Any) -> Any:
+    """The guess in every row, held where the predictions are."""
+    if (distant := find(like)) is None:
+        return np.broadcast_to(guess, (len(like), len(guess)))
+    table = distant.reshaped(2) if distant.ndim == 1 else distant
+    return table.predict(np.zeros((len(guess), len(guess))), guess)
 
 
 def _scores(errors: Errors) -> tuple[float, float, float, float, float, float]:

@@ -6,13 +6,21 @@
 """
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.arrays import Floats
-from leastwise.core.inputs import as_matrix, read_targets, read_weights, require_same_rows
+from leastwise.core.arrays import Array, Floats
+from leastwise.core.elsewhere import find
+from leastwise.core.inputs import (
+    as_matrix,
+    read_beside,
+    read_targets,
+    read_weights,
+    require_same_rows,
+)
 from leastwise.core.metrics import Errors, Only, sum_errors
 
 __all__ = [
@@ -109,16 +117,31 @@ def r2_score(
     return _average(errors.r2(force_finite), multioutput)
 
 
-def compare(
-    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None, only: Only = None
-) -> Errors:
+def compare(y_true: Any, y_pred: Any, sample_weight: Any, only: Only = None) -> Errors:
     """Check the inputs, and take the sums from which every metric follows."""
-    actual = as_matrix(read_targets(y_true, "y_true"))
-    predicted = as_matrix(read_targets(y_pred, "y_pred"))
-    require_same_rows(y_true=len(actual), y_pred=len(predicted))
+    distant = find(y_pred, "y_pred")
+    if distant is None and (distant := find(y_true, "y_true")) is None:
+        actual, predicted = read_targets(y_true, "y_true"), read_targets(y_pred, "y_pred")
+        require_same_rows(y_true=len(actual), y_pred=len(predicted))
+        return _compare(only, predicted, actual, read_weights(sample_weight, len(actual)))
+    beside = read_beside(distant, y_true, sample_weight, "y_true")
+    errors: Errors = distant.beside(y_pred, "y_pred").reduce(partial(_compare_block, only), *beside)
+    if not errors.weight:
+        raise ValueError("There are no rows to score: none were given, or all weights are zero.")
+    return errors
+
+
+def _compare_block(only: Only, predicted: Array, actual: Array, weights: Array | None) -> Errors:
+    return _compare(
+        only, predicted, actual, read_weights(weights, len(actual), allow_all_zero=True)
+    )
+
+
+def _compare(only: Only, predicted: Array, actual: Array, weights: Floats | None) -> Errors:
+    actual, predicted = as_matrix(actual), as_matrix(predicted)
     if actual.shape != predicted.shape:
         raise ValueError(f"y_true has {actual.shape[1]} targets, and y_pred {predicted.shape[1]}.")
-    return sum_errors(actual, predicted, read_weights(sample_weight, len(actual)), only)
+    return sum_errors(actual, predicted, weights, only)
 
 
 def _average(scores: Floats, multioutput: str | ArrayLike | None) -> Any:

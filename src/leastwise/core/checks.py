@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, is_sparse
 from leastwise.core.columns import Columns
+from leastwise.core.elsewhere import Elsewhere
 
 
 def column_label(column: int, names: Sequence[str] | None) -> str:
@@ -18,6 +19,8 @@ def require_finite(values: Any, what: str = "X", *, allow_nan: bool = False) -> 
 
     Kernels let such values spread to their result, so call this only after a bad one.
     """
+    if isinstance(values, Elsewhere):
+        return  # each block is checked where it is read
     is_bad = np.isinf if allow_nan else lambda block: ~np.isfinite(block)
     if is_sparse(values):
         entries = values.tocoo()

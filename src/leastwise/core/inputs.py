@@ -1,14 +1,22 @@
-"""Turn the targets and weights that a caller gives into checked arrays."""
+"""Turn what a caller gives into checked arrays."""
+
+import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.checks import check_weights
+from leastwise.core.elsewhere import Elsewhere, find
+
+_SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
 
 
 def real_array(values: object, what: str) -> Array:
     """An array of real numbers, not copied if it already is one. Missing values become NaN."""
+    if type(values) is not np.ndarray and (distant := find(values, what)) is not None:
+        values = distant.collect(f"With the other inputs in memory, {what}")
     if isinstance(values, np.ma.MaskedArray):
         values = values.astype(np.float64).filled(np.nan)
     array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]
@@ -26,6 +34,30 @@ def real_array(values: object, what: str) -> Array:
         raise ValueError(f"{what} must hold numbers: {error}.") from error
 
 
+def frame_parts(X: Any) -> list[Array] | None:
+    """The arrays that hold a pandas or Polars frame. None for anything else, or an empty one."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(X, pandas.DataFrame) and X.size:
+        dtypes = set(X.dtypes.tolist())
+        if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
+            return None
+        if _is_one_block(X, dtypes):
+            return [X.to_numpy()]
+        return [real_array(column, f"Column {name!r} of X") for name, column in X.items()]
+    if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
+        return [real_array(c.to_numpy(), f"Column {c.name!r} of X") for c in X.get_columns()]
+    return None
+
+
+def _is_one_block(frame: Any, dtypes: set[Any]) -> bool:
+    """Whether a pandas frame turns into one numeric array with no copy that matters."""
+    dtype, *others = dtypes
+    if others or not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
+        return False
+    top = frame.iloc[:2] if frame.size >= _SMALL_FRAME else None
+    return top is None or np.may_share_memory(top.to_numpy(), top.iloc[:, 0].to_numpy())
+
+
 def read_targets(y: object, what: str = "y") -> Array:
     """One target as (rows,), or several as (rows, targets)."""
     array = real_array(y, what)
@@ -38,7 +70,20 @@ def read_targets(y: object, what: str = "y") -> Array:
 
 
 def as_matrix(y: Array) -> Array:
-    return y[:, None] if y.ndim == 1 else y
+    if y.ndim > 1:
+        return y
+    return y[:, None] if isinstance(y, np.ndarray) else y.reshaped(2)
+
+
+def read_beside(table: Elsewhere, y: Any, sample_weight: Any, what: str = "y") -> tuple[Any, Any]:
+    """Targets and weights, either of which may be None, held where the table is."""
+    targets = None if y is None else table.beside(y, what)
+    weights = None if sample_weight is None else table.beside(sample_weight, "sample_weight")
+    if targets is not None and targets.ndim not in (1, 2):
+        raise ValueError(f"{what} must have one or two dimensions, not {targets.ndim}.")
+    if weights is not None and weights.ndim != 1:
+        raise ValueError(f"sample_weight must have one dimension, not {weights.ndim}.")
+    return targets, weights
 
 
 def require_same_rows(**lengths: int) -> None:

@@ -1,5 +1,7 @@
 """Sums of cross-products in array operations alone, for a process that has not loaded Numba."""
 
+from typing import Any
+
 import numpy as np
 
 from leastwise.core import rounding
@@ -26,7 +28,7 @@ def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: 
         if precise:
             z *= w != 0
             peaks = np.maximum(peaks, np.abs(z[:m]).max(axis=1))
-            total = total + _precise_products(z, w)
+            total = total + DoubleDouble(precise_products(z, w, np))
         else:
             if weights is not None:
                 z *= np.sqrt(w)
@@ -34,16 +36,16 @@ def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: 
     return Sums(shift, total[:m, :m], total[m], peaks, sum_of_logs(weights))
 
 
-def _precise_products(z: Floats, w: Floats | float) -> DoubleDouble:
-    """`(z * w) @ z.T`, summed in pairs."""
-    m, n = z.shape
-    z = np.pad(z, ((0, 0), (0, (1 << (n - 1).bit_length()) - n)))
-    w = np.resize(w, z.shape[1])
-    products = np.empty((2, m, m))
-    for i in range(m):
-        hi, lo = rounding.add_product(0.0, 0.0, z[i], 0.0, w, 0.0)
-        hi, lo = rounding.add_product(0.0, 0.0, hi, lo, z[i:], 0.0)
-        while (half := hi.shape[1] // 2) > 0:
-            hi, lo = rounding.add(hi[:, :half], lo[:, :half], hi[:, half:], lo[:, half:])
-        products[:, i, i:] = products[:, i:, i] = hi[:, 0], lo[:, 0]
-    return DoubleDouble(products)
+def precise_products(z: Any, w: Any, xp: Any) -> Any:
+    """`(z * w) @ z.T` as stacked (hi, lo), in any array API namespace `xp`."""
+    weighted = rounding.add_product(0.0, 0.0, z, 0.0, w, 0.0)
+    rows = []
+    for i in range(z.shape[0]):
+        hi, lo = rounding.add_product(0.0, 0.0, weighted[0][i, :], weighted[1][i, :], z, 0.0)
+        while (n := hi.shape[1]) > 1:  # add the halves, and carry any odd column along
+            a, b, odd = slice(n // 2), slice(n - n // 2, n), slice(n // 2, n - n // 2)
+            halved = rounding.add(hi[:, a], lo[:, a], hi[:, b], lo[:, b])
+            hi = xp.concat([halved[0], hi[:, odd]], axis=1)
+            lo = xp.concat([halved[1], lo[:, odd]], axis=1)
+        rows.append(xp.stack([hi[:, 0], lo[:, 0]]))
+    return xp.stack(rows, axis=1)

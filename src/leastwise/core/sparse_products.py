@@ -53,16 +53,19 @@ def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -
     shift = exact_shift(low, high)
     w = np.ones(n) if weights is None else weights
 
-    def work(run: slice) -> DoubleDouble:
-        pairs = np.zeros((m + 1, m + 1, 2))  # hi beside lo: one cache miss a product
-        starts = X.indptr[run.start : run.stop + 1]
-        _add_rows(starts, X.indices, X.data, y[run], w[run], shift, pairs)
-        return DoubleDouble(pairs.transpose(2, 0, 1))
+    runs = split_rows(n, _seconds(X) - m * m * 5e-9, n_jobs)
+    pairs = np.zeros((len(runs), (m + 1) * (m + 2) // 2, 2))  # hi beside lo: one cache miss
 
-    first, *others = in_parallel(work, split_rows(n, _seconds(X) - m * m * 1e-8, n_jobs))
-    total = sum(others, first)
+    def work(thread: int) -> None:
+        run = runs[thread]
+        starts = X.indptr[run.start : run.stop + 1]
+        _add_rows(starts, X.indices, X.data, y[run], w[run], shift, pairs[thread])
+
+    in_parallel(work, range(len(runs)))
+    products, totals = np.empty((2, m, m)), np.empty((2, m + 1))
+    _unpack(pairs, products, totals)
     peaks = np.maximum(high - shift, shift - low)
-    return Sums(shift, total[:m, :m], total[m], peaks, sum_of_logs(weights))
+    return Sums(shift, DoubleDouble(products), DoubleDouble(totals), peaks, sum_of_logs(weights))
 
 
 @kernel
@@ -97,14 +100,28 @@ def _add_rows(
             columns[size], values[size] = j, y[row, j - p] - shift[j] if j < m else 1.0
             size += 1
         for a in range(size):
-            i = columns[a]
             hi = weights[row] * values[a]
             lo = rounding.product_error(weights[row], values[a], hi)
-            for b in range(np.uint64(a), np.uint64(size)):
-                k = columns[b]
-                pairs[i, k, 0], pairs[i, k, 1] = rounding.add_product(
-                    pairs[i, k, 0], pairs[i, k, 1], hi, lo, values[b], 0.0
+            line = columns[a] * (columns[a] + np.uint64(1)) // np.uint64(2)
+            for b in range(a + 1):
+                at = line + columns[b]
+                pairs[at, 0], pairs[at, 1] = rounding.add_product(
+                    pairs[at, 0], pairs[at, 1], hi, lo, values[b], 0.0
                 )
+
+
+@kernel
+def _unpack(pairs: Floats, products: Floats, totals: Floats) -> None:
+    """Add up the threads' lower triangles, as a symmetric matrix and its last row."""
+    m, at = products.shape[1], 0
     for i in range(m + 1):
-        for j in range(i):
-            pairs[i, j, 0], pairs[i, j, 1] = pairs[j, i, 0], pairs[j, i, 1]
+        for j in range(i + 1):
+            hi, lo = pairs[0, at, 0], pairs[0, at, 1]
+            for thread in range(1, len(pairs)):
+                hi, lo = rounding.add(hi, lo, pairs[thread, at, 0], pairs[thread, at, 1])
+            at += 1
+            if i == m:
+                totals[0, j], totals[1, j] = hi, lo
+            else:
+                products[0, i, j] = products[0, j, i] = hi
+                products[1, i, j] = products[1, j, i] = lo

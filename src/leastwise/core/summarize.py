@@ -11,6 +11,7 @@ from leastwise.core import portable
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.checks import check_weights, count_weighted_rows, require_finite
 from leastwise.core.columns import Columns
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.jit import can_skip_numba
 from leastwise.core.moments import Moments, check_width
 from leastwise.core.predict import residual_squares
@@ -18,7 +19,7 @@ from leastwise.core.sums import Sums, exact_shift
 from leastwise.core.trust import pass_on_capacity, spare_capacity, vouch_for
 
 SAMPLE_ROWS = 31
-_SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
+SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
 _DENSIFIED_VALUES = 1 << 22
 
 
@@ -30,10 +31,13 @@ def summarize(
     onto: Moments | None = None,
     n_jobs: int | None = None,
 ) -> Moments:
-    """Summarise X (a 2-D array, `Columns` or a sparse matrix) and y, of shape (n,) or (n, k).
+    """Summarise X (a 2-D array, `Columns`, sparse, or `Elsewhere`) and y, of shape (n,) or (n, k).
 
     With `onto`, the result is that summary plus these rows, and comes sooner than by adding them.
     """
+    if isinstance(X, Elsewhere):
+        moments = X.summarize(y, weights)  # type: ignore[arg-type]
+        return onto + moments if onto else moments
     y = np.asarray(y)
     y = y[:, None] if y.ndim == 1 else y
     n, p = X.shape
@@ -83,7 +87,7 @@ def _from_dense(
         Sums.centre, count=count, n_targets=y.shape[1], resolution=rows.resolution()
     )
 
-    large = n * m * m > _SMALL_BATCH
+    large = n * m * m > SMALL_BATCH
     spare = spare_capacity(earlier) if large and earlier else np.full(m, -1.0)
     if large and (count > 1.25 * m or spare.min() >= 0):
         # A median is near the mean despite outliers, and turns a constant column into exact zeros.

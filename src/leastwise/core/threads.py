@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SECONDS_TO_WAKE = 8e-5  # a thread given less work than this costs more than it saves
+_alone = ContextVar("alone", default=False)
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -22,7 +24,7 @@ def thread_count(n_jobs: int | None = None) -> int:
     Both libraries state their limits through the BLAS and OpenMP runtimes. As in joblib,
     `n_jobs=-2` leaves one core free.
     """
-    if n_jobs == 1:
+    if n_jobs == 1 or _alone.get():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cores = cores or 1
@@ -30,6 +32,16 @@ def thread_count(n_jobs: int | None = None) -> int:
     with _state.lock:
         limit = _state.limit_outside_guard if _state.guards else _runtime_limit()
     return max(1, min(wanted, cores, limit))
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep this thread's work to itself, as when a scheduler already fills the cores."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 def split_rows(rows: int, seconds: float, n_jobs: int | None = None) -> list[slice]:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise import metrics
-from leastwise.core.arrays import Floats
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.predict import predict
 from leastwise.estimators.validation import is_fitted, read_known_features
 
@@ -19,14 +19,16 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """`X @ coef_.T + intercept_`, of shape (rows,), or (rows, targets) if `coef_` is 2-D."""
-        return self._predict(read_known_features(self, X)[0], self.coef_, self.intercept_)
+        return self._predict(read_known_features(self, X, True)[0], self.coef_, self.intercept_)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² of the predictions: 1 is perfect, and 0 is no better than the mean of y."""
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
 
-    def _predict(self, table: Any, coef: Any, intercept: Any) -> Floats:
+    def _predict(self, table: Any, coef: Any, intercept: Any) -> Any:
         coef = np.asarray(coef, dtype=np.float64)
+        if isinstance(table, Elsewhere):
+            return table.predict(coef, intercept)
         n_jobs = getattr(self, "n_jobs", None)
         predictions = predict(
             table, coef.reshape(-1, table.shape[1]), intercept, True, n_jobs=n_jobs

@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
 from leastwise.core.checks import require_finite
-from leastwise.core.inputs import as_matrix, real_array
-from leastwise.core.metrics import sum_errors
+from leastwise.core.inputs import real_array
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     is_fitted,
@@ -16,9 +15,12 @@ from leastwise.estimators.validation import (
     read_rows,
     remember_columns,
 )
+from leastwise.metrics import compare
 
 
 class _Baseline(LinearModel):
+    _learns_elsewhere = True
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True
@@ -39,8 +41,7 @@ class MeanRegressor(_Baseline):
         rows = read_rows(self, X, y, sample_weight)
         require_finite(rows.X, "X")
         require_finite(rows.y, "y")
-        targets = as_matrix(rows.y)
-        mean = sum_errors(targets, targets, rows.weights).actual_mean
+        mean = compare(rows.y, rows.y, rows.weights).actual_mean
         self.intercept_ = mean[0] if rows.y.ndim == 1 else mean
         self.coef_ = np.zeros((*rows.y.shape[1:], rows.X.shape[1]))
         remember_columns(self, rows.X.shape[1], rows.names)
@@ -68,7 +69,7 @@ class FixedRegressor(_Baseline):
     ) -> Self:
         """Check the data, and note its columns."""
         if y is None:
-            (table, names), targets = read_features(X), np.empty(0)
+            (table, names), targets = read_features(X, True), np.empty(0)
         else:
             table, targets, _, names = read_rows(self, X, y, sample_weight)
         require_finite(table, "X")
@@ -80,7 +81,7 @@ class FixedRegressor(_Baseline):
     def predict(self, X: Any) -> Any:
         if is_fitted(self):
             return super().predict(X)
-        table, _ = read_features(X)
+        table, _ = read_features(X, True)
         return self._predict(table, *self._line(table.shape[1], ()))
 
     def _line(self, n_features: int, targets: tuple[int, ...]) -> tuple[Floats, Any]:

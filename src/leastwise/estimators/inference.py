@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
 from leastwise.core.distributions import critical_t
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.inference import describe, tabulate
 from leastwise.core.inputs import as_matrix, read_weights
 from leastwise.core.robust import LEVERAGE_POWERS, robust_covariance
@@ -82,6 +83,8 @@ class InferringModel(LinearModel):
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")
         table, targets, weights, _ = read_rows(self, X, y, sample_weight, first=False)
+        if isinstance(table, Elsewhere):
+            table.refuse("Finding robust errors")
         if as_matrix(targets).shape[1] != k:
             raise ValueError(f"y must have the {k} targets that the model learned.")
         robust = robust_covariance(

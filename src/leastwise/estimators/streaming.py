@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.columns import Columns
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.inputs import as_matrix
 from leastwise.core.least_squares import Solution
 from leastwise.core.moments import MAX_COLUMNS, Moments
@@ -42,6 +43,8 @@ class solved_attribute:
 class SummaryModel(InferringModel):
     """Subclasses give `_solver`, and `_solve_rows` for rows that a summary does not suit."""
 
+    _learns_elsewhere = True
+
     def _solver(self, n_targets: int) -> Solver:
         """Check the parameters, and bind them (`fit_intercept` too) to a function of a summary."""
         raise NotImplementedError
@@ -58,7 +61,7 @@ class SummaryModel(InferringModel):
         weight 0 is dropped.
         """
         rows, solver = self._read(X, y, sample_weight, first=True)
-        solution = self._solve_rows(rows)
+        solution = None if isinstance(rows.X, Elsewhere) else self._solve_rows(rows)
         source = self._summarize(rows) if solution is None else _kept_for_later(rows)
         if isinstance(source, Moments):
             source.require_solvable(rows.names)
@@ -75,6 +78,8 @@ class SummaryModel(InferringModel):
         first = not is_fitted(self)
         rows, solver = self._read(X, y, sample_weight, first=first)
         moments = self._summarize(rows, None if first else self._learned.moments)
+        if not moments.count:
+            moments.require_solvable()
         flat = rows.y.ndim == 1 if first else self._learned.flat
         self._adopt(Learned(moments, solver, flat), moments.n_features, rows.names)
         return self

@@ -4,7 +4,6 @@ Values are not scanned here. NaN and infinity spread to a kernel's result, and a
 """
 
 import numbers
-import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -13,19 +12,24 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, validate_data
 
-from leastwise.core.arrays import Array, Floats
 from leastwise.core.columns import Columns
-from leastwise.core.inputs import read_targets, read_weights, real_array, require_same_rows
-
-_SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
+from leastwise.core.elsewhere import Elsewhere, find
+from leastwise.core.inputs import (
+    frame_parts,
+    read_beside,
+    read_targets,
+    read_weights,
+    real_array,
+    require_same_rows,
+)
 
 
 class Rows(NamedTuple):
     X: Any
-    """`Columns`, or a CSR matrix."""
-    y: Array
+    """`Columns`, a CSR matrix, or `Elsewhere`, in which case so are y and the weights."""
+    y: Any
     """(rows,) or (rows, targets), as the caller gave it."""
-    weights: Floats | None
+    weights: Any
     names: list[str] | None
 
 
@@ -38,19 +42,37 @@ def read_rows(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    table, names = read_features(X) if first else read_known_features(estimator, X)
+    table, names = read_to_learn(estimator, X, first)
+    if isinstance(table, Elsewhere):
+        return Rows(table, *read_beside(table, y, sample_weight), names)
     targets = read_targets(y)
     require_same_rows(X=table.shape[0], y=len(targets))
     weights = read_weights(sample_weight, len(targets), allow_all_zero=not first)
     return Rows(table, targets, weights, names)
 
 
-def read_features(X: Any) -> tuple[Any, list[str] | None]:
-    """X as `Columns` or a CSR matrix, without a copy where possible, and its column names."""
+def read_to_learn(estimator: Any, X: Any, first: bool) -> tuple[Any, list[str] | None]:
+    table, names = read_features(X, True) if first else read_known_features(estimator, X, True)
+    can_stay = getattr(estimator, "_learns_elsewhere", False)
+    if isinstance(table, Elsewhere) and not (can_stay and table.in_memory() is None):
+        table = Columns([table.collect(type(estimator).__name__)])
+    return table, names
+
+
+def read_features(X: Any, elsewhere: bool = False) -> tuple[Any, list[str] | None]:
+    """X as `Columns` or a CSR matrix, without a copy where possible, and its column names.
+
+    A Dask collection or a device array is refused, unless the caller can work on it `elsewhere`.
+    """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return Columns([X]), None
     names = column_names(X)
-    parts = _frame_parts(X)
+    if (distant := find(X)) is not None:
+        if distant.ndim != 2 or 0 in distant.shape:
+            raise ValueError(f"X must have rows and columns, but its shape is {distant.shape}.")
+        distant.names = names
+        return distant if elsewhere else Columns([distant.collect("This method")]), names
+    parts = frame_parts(X)
     if parts is None:
         if isinstance(X, np.ma.MaskedArray) or getattr(X, "dtype", np.dtype(float)).kind in "mM":
             X = real_array(X, "X")
@@ -61,7 +83,9 @@ def read_features(X: Any) -> tuple[Any, list[str] | None]:
     return Columns(parts, names), names
 
 
-def read_known_features(estimator: Any, X: Any) -> tuple[Any, list[str] | None]:
+def read_known_features(
+    estimator: Any, X: Any, elsewhere: bool = False
+) -> tuple[Any, list[str] | None]:
     """As `read_features`, for a fitted estimator, whose columns X must have."""
     require_fitted(estimator)
     known = getattr(estimator, "feature_names_in_", None)
@@ -69,7 +93,7 @@ def read_known_features(estimator: Any, X: Any) -> tuple[Any, list[str] | None]:
     if (known is not None or type(X) is not np.ndarray) and column_names(X) != known_names:
         # It raises or warns in scikit-learn's words.
         validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
-    table, _ = read_features(X)
+    table, _ = read_features(X, elsewhere)
     if table.shape[1] != estimator.n_features_in_:
         raise ValueError(
             f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting "
@@ -119,30 +143,6 @@ def column_names(X: Any) -> list[str] | None:
         twice = sorted({name for name in names if names.count(name) > 1})
         raise ValueError(f"X has more than one column named {twice}. Give each its own name.")
     return names if textual == {True} else None
-
-
-def _frame_parts(X: Any) -> list[Array] | None:
-    """The arrays that hold a pandas or Polars frame. None for anything else, or an empty one."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(X, pandas.DataFrame) and X.size:
-        dtypes = set(X.dtypes.tolist())
-        if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
-            return None
-        if _is_one_block(X, dtypes):
-            return [X.to_numpy()]
-        return [real_array(column, f"Column {name!r} of X") for name, column in X.items()]
-    if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
-        return [real_array(c.to_numpy(), f"Column {c.name!r} of X") for c in X.get_columns()]
-    return None
-
-
-def _is_one_block(frame: Any, dtypes: set[Any]) -> bool:
-    """Whether a pandas frame turns into one numeric array with no copy that matters."""
-    dtype, *others = dtypes
-    if others or not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
-        return False
-    top = frame.iloc[:2] if frame.size >= _SMALL_FRAME else None
-    return top is None or np.may_share_memory(top.to_numpy(), top.iloc[:, 0].to_numpy())
 
 
 def check_flag(name: str, value: object) -> bool:
