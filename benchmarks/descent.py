@@ -70,7 +70,7 @@ def defaults() -> Iterator[Case]:
 def stream() -> Iterator[Case]:
     for settings in [{}, {"learning_rate": "constant", "eta0": 0.001}]:
         ours, theirs = (partial(m.SGDRegressor, **settings) for m in (lw, linear_model))
-        for chunk, p in [(1, 10), (1, 100), (1000, 10), (1000, 48), (1000, 200)]:
+        for chunk, p in [(1, 10), (1, 100), (1000, 10), (1000, 64), (1000, 200)]:
             X, y = regression(max(300, 20 * chunk), p)
             label = f"{len(y):,} × {p}, {chunk:,} at a time, {settings.get('eta0', 'default')} rate"
             peers = {"scikit-learn": streamed(theirs, X, y, chunk)}

@@ -95,7 +95,7 @@ def _entries(X: Any) -> tuple[Array, Array | None, Array | None]:
 def _frozen(array: Array) -> Array:
     """A flat, read-only view. Numba would compile again for an array that can be written to."""
     view = array.ravel()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

@@ -14,6 +14,8 @@ from leastwise.core.columns import Columns, resolution_of
 from leastwise.core.double_double import DoubleDouble
 from leastwise.core.factor import noise_level
 
+_MOST_PASSES = 20  # each brings the shift sixteen digits nearer to the mean
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnStatistics:
@@ -79,9 +81,9 @@ def column_statistics(X: Any, weights: Floats | None = None) -> ColumnStatistics
         X = Columns.of(X)
         resolution = X.resolution()
         shift, add_up = np.full(X.shape[1], np.nan), column_sums.of_dense
-    for _ in range(3):
+    for _ in range(_MOST_PASSES):
         out, far_off = column_sums.centre(add_up(X, weights, shift), shift)
-        if not far_off:
+        if not far_off or not np.isfinite(out).all():
             break
         shift = out[column_sums.MEAN].copy()  # seldom: the first guess cost too many digits
     weight, _, _, scatter, peak = out

@@ -83,7 +83,9 @@ def _middle_value(columns: Indices, j: int, n: int) -> float:
 
 
 @kernel
-def _sum_tiles(layout: Indices, n: int, weights: int, shift: Floats, room: Floats, totals: Floats) -> None:
+def _sum_tiles(
+    layout: Indices, n: int, weights: int, shift: Floats, room: Floats, totals: Floats
+) -> None:
     p, stride = len(shift), totals.strides[0]
     columns = np.empty((p, 3), np.int64)
     adjacent = locate_columns(layout, columns)
@@ -159,12 +161,12 @@ def _sum_entries(
                 sums[j, 3] = max(sums[j, 3], abs(x) if w else 0.0)
             else:
                 totals[_WEIGHT, j] += w
-    for j in range(len(shift)):
-        zeros = weight - sums[j, 0]  # exactly 0 in a full column, which summed in the same order
-        totals[_WEIGHT, j] = weight - totals[_WEIGHT, j]
-        totals[_SUM, j] = sums[j, 1] - zeros * shift[j]
-        totals[_SQUARES, j] = sums[j, 2] + zeros * shift[j] * shift[j]
-        totals[_PEAK, j] = max(sums[j, 3], abs(shift[j]) if zeros else 0.0)
+    for k in range(len(shift)):
+        zeros = weight - sums[k, 0]  # exactly 0 in a full column, which summed in the same order
+        totals[_WEIGHT, k] = weight - totals[_WEIGHT, k]
+        totals[_SUM, k] = sums[k, 1] - zeros * shift[k]
+        totals[_SQUARES, k] = sums[k, 2] + zeros * shift[k] * shift[k]
+        totals[_PEAK, k] = max(sums[k, 3], abs(shift[k]) if zeros else 0.0)
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.batches import Batch
+from leastwise.core.columns import Columns
 from leastwise.core.jit import reordering_kernel
 from leastwise.core.landscape import Landscape, RowLandscape, SummaryLandscape
 from leastwise.core.moments import Moments
@@ -35,18 +36,38 @@ def from_summary(moments: Moments, alpha: float = 0.0, fit_intercept: bool = Tru
     return SummaryLandscape(moments, Objective(0.0, float(alpha), fit_intercept))
 
 
-def from_rows(
-    X: Any, y: Array, weights: Floats | None, alpha: float = 0.0, fit_intercept: bool = True
-) -> Landscape:
-    """Summarise the rows, unless a step on the summary would cost more than one on them."""
+def descend_rows(
+    X: Any,
+    y: Array,
+    weights: Floats | None,
+    objective: Objective,
+    start: Line,
+    rate: float | None,
+    max_steps: int,
+    **options: Any,
+) -> Descent:
+    """`descend`, on a summary of the rows unless its steps would cost more than theirs."""
     n, p = X.shape
     entries = X.nnz if is_sparse(X) else n * p
     if p <= _ALWAYS_SUMMARY or (p <= _NEVER_SUMMARY and p * p <= entries):
         moments = summarize(X, y, weights)
         moments.require_solvable(getattr(X, "names", None))
-        return from_summary(moments, alpha, fit_intercept)
+        return descend(
+            SummaryLandscape(moments, objective), rate, max_steps, start=start, **options
+        )
+
     batch = Batch(X, y, weights)
-    return RowLandscape(lambda: iter([batch]), p, Objective(0.0, float(alpha), fit_intercept))
+    landscape = RowLandscape(lambda: iter([batch]), p, objective)
+    if rate is None or is_sparse(X) or n >= min(_ALWAYS_SUMMARY, max_steps // 2):
+        return descend(landscape, rate, max_steps, start=start, **options)
+    # Textbook steps stay in the span of the start and these few rows, and turn with the axes.
+    rows = Columns.of(X).to_array()
+    axes, turned = np.linalg.qr(np.vstack([rows, start.coef]).T)
+    start = Line(turned[:, -1], start.intercept)
+    run = descend_rows(turned.T[:-1], y, weights, objective, start, rate, max_steps, **options)
+    run.line = Line(axes @ run.line.coef, run.line.intercept)
+    run.path = run.path and [Line(axes @ coef, intercept) for coef, intercept in run.path]
+    return run
 
 
 @np.errstate(all="ignore")
@@ -64,7 +85,7 @@ def descend(
     """Take textbook steps of this `rate` on the mean or `summed` gradient, or with None, scaled
     steps of the best length. Stop within `tol`·var(y) of the least mean squared error."""
     start = start or Line(np.zeros(len(landscape.shift)), 0.0)
-    run = Descent(start, [start] if keep_path else None)
+    run = Descent.starting(start, keep_path)
     if not max_steps:
         return run
     goal = -np.inf if tol is None else tol * landscape.scale
@@ -80,7 +101,8 @@ def descend(
     lowest, limit, arrived = (np.inf if rate is None else landscape.at(point).value), None, False
     for points, values, arrived in stretches:
         # Below the limit every step goes down, so a rise is divergence, or else only rounding.
-        if rate is not None and not (np.diff(values, prepend=lowest) <= 0).all():
+        rounding = 1e-13 * (lowest + landscape.scale)
+        if rate is not None and not (np.diff(values, prepend=lowest) <= rounding).all():
             limit = limit or 2 / (_steepest_curvature(landscape) * factor)
             if rate >= limit or not np.isfinite(values).all():
                 raise _diverged(rate, limit)
@@ -131,7 +153,7 @@ def _automatic_steps(landscape: Landscape, point: Floats, goal: float) -> Iterat
     while summary is None or steps < _SCALED_STEPS:
         change = landscape.bend(direction)
         curvature = dot(direction, change)
-        if slope > 1e-30 * landscape.scale and curvature > 0:
+        if slope > 1e-26 * landscape.scale and curvature > 0:
             length = slope / curvature
             point, gradient = point + length * direction, gradient + length * change
             value = max(value - length * slope / 2, summary.least if summary else 0.0)
@@ -153,7 +175,8 @@ def _automatic_steps(landscape: Landscape, point: Floats, goal: float) -> Iterat
 
 def _raw_gradient(landscape: Landscape, gradient: Floats) -> Floats:
     """With respect to the coefficients and the intercept, in place of the offset."""
-    return gradient + np.append(landscape.shift, 0.0) * gradient[-1]
+    raw: Floats = gradient + np.append(landscape.shift, 0.0) * gradient[-1]
+    return raw
 
 
 def _as_move(landscape: Landscape, change: Floats) -> Floats:

@@ -6,7 +6,9 @@ With the columns' means for `shift` and y's for `level`, no digits are lost to l
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,9 @@ from leastwise.core.progress import Line
 from leastwise.core.row_steps import column, loss, pull, span, weight_of
 from leastwise.core.threads import in_parallel, split_rows
 from leastwise.core.units import PRECISION, SHIFT, Units
+
+_LOSS, _SIZE, _WEIGHT = -3, -2, -1
+_OUTLYING = 2.5  # typical residuals
 
 
 class Place(NamedTuple):
@@ -105,47 +110,61 @@ class RowLandscape(Landscape):
         self.shift, self.level = table[SHIFT, :-1].copy(), float(table[SHIFT, -1])
         self.precision = table[PRECISION, :-1].copy()
         self.scale = self.units.target_spread / 2
+        self.typical_residual = math.inf
+        """A mean that is clipped by its own last value, so that passes wear outliers out of it."""
 
     def at(self, point: Floats) -> Place:
-        value, gradient = self._sweep(point, 1.0)
-        return Place(point, value + self.objective.penalty(point[:-1]), gradient)
+        gradient, means = self._sweep(point, 1.0)
+        if math.isfinite(means[_SIZE]):
+            self.typical_residual = float(means[_SIZE])
+        return Place(point, float(means[_LOSS]) + self.objective.penalty(point[:-1]), gradient)
 
     def bend(self, direction: Floats) -> Floats:
-        return self._sweep(direction, 0.0)[1]
+        return self._sweep(direction, 0.0)[0]
 
-    def _sweep(self, point: Floats, y_factor: float) -> tuple[float, Floats]:
-        sums = sum(
-            sweep(batch, self.objective, self.shift, self.level, point, y_factor)
-            for batch in self.batches()
-        ) / np.float64(self.weight)
-        gradient = sums[:-2]
-        gradient[:-1] += self.objective.l2 * point[:-1]
+    def _sweep(self, point: Floats, y_factor: float) -> tuple[Floats, Floats]:
+        ceiling = _OUTLYING * self.typical_residual or math.inf
+        sums = _sweep(
+            self.batches, self.objective, self.shift, self.level, point, y_factor, ceiling
+        )
+        sums /= self.weight
+        gradient = sums[:_LOSS]
+        if self.objective.l2:
+            gradient[:-1] += self.objective.l2 * point[:-1]
         gradient[-1] *= self.objective.fit_intercept
-        return float(sums[-2]), gradient
+        return gradient, sums
 
 
 def mean_loss(batches: Batches, objective: Objective, line: Line) -> float:
     point = np.append(line.coef, line.intercept)
-    total = weight = 0.0
-    for batch in batches():
-        sums = sweep(batch, objective, np.zeros(len(line.coef)), 0.0, point, 1.0)
-        total, weight = total + float(sums[-2]), weight + float(sums[-1])
-    return total / (weight or 1.0)
+    sums = _sweep(batches, objective, np.zeros(len(line.coef)), 0.0, point, 1.0, 0.0)
+    return float(sums[_LOSS]) / (float(sums[_WEIGHT]) or 1.0)
 
 
-def sweep(
-    batch: Batch, objective: Objective, shift: Floats, level: float, point: Floats, y_factor: float
+def _sweep(
+    batches: Batches,
+    objective: Objective,
+    shift: Floats,
+    level: float,
+    point: Floats,
+    y_factor: float,
+    ceiling: float,
 ) -> Floats:
-    """Weighted sums over the rows: of the gradient, then of the loss, then of one."""
+    """Weighted sums over the rows: of the gradient, the loss, min(|residual|, ceiling) and one."""
 
-    def work(run: slice) -> Floats:
-        sums = np.zeros(len(point) + 2)
-        _sweep_rows(*batch.arrays, batch.rows[run], objective, shift, level, point, y_factor, sums)
+    def work(batch: Batch, run: slice) -> Floats:
+        sums = np.zeros(len(point) + 3)
+        _sweep_rows(
+            *batch.arrays, batch.rows[run], objective, shift, level, point, y_factor, ceiling, sums
+        )
         return sums
 
-    seconds = (batch.entries + 20 * len(batch.rows) - 4 * len(point)) * 4e-10
-    first, *others = in_parallel(work, split_rows(len(batch.rows), seconds))
-    return sum(others, first)
+    total = np.zeros(len(point) + 3)
+    for batch in batches():
+        seconds = (batch.entries + 20 * len(batch.rows) - 4 * len(point)) * 4e-10
+        for sums in in_parallel(partial(work, batch), split_rows(len(batch.rows), seconds)):
+            total += sums
+    return total
 
 
 @reordering_kernel
@@ -161,10 +180,11 @@ def _sweep_rows(
     level: float,
     point: Floats,
     y_factor: float,
+    ceiling: float,
     sums: Floats,
 ) -> None:
     p = len(shift)
-    pulls = losses = weight = 0.0
+    pulls = losses = sizes = weight = 0.0
     for row in rows:
         start, count = span(starts, row, p)
         predicted = point[p]
@@ -178,4 +198,5 @@ def _sweep_rows(
             j = column(indices, start, k)
             sums[j] += (data[start + k] - shift[j]) * force
         pulls, losses, weight = pulls + force, losses + w * loss(objective, residual), weight + w
-    sums[p], sums[p + 1], sums[p + 2] = pulls, losses, weight
+        sizes += w * min(abs(residual), ceiling)
+    sums[p], sums[_LOSS], sums[_SIZE], sums[_WEIGHT] = pulls, losses, sizes, weight

@@ -47,4 +47,5 @@ class Objective(NamedTuple):
 
 
 def dot(a: Floats, b: Floats) -> float:
-    return float(np.einsum("p,p", a, b))  # BLAS would wake its own threads
+    # On long vectors BLAS would wake its own threads, which then spin beside ours.
+    return float(a.dot(b) if len(a) < 10_000 else np.einsum("p,p", a, b))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from leastwise.core.arrays import Floats
 
@@ -16,7 +16,7 @@ class Line(NamedTuple):
 class DivergenceError(ValueError):
     """The steps overshot by more and more. `safe_rate` is a step size that would not."""
 
-    def __init__(self, message: str, safe_rate: float = math.nan) -> None:
+    def __init__(self, message: str, safe_rate: float = math.nan) -> None:  # pickle omits it
         super().__init__(message)
         self.safe_rate = safe_rate
 
@@ -36,6 +36,10 @@ class Descent:
     rows_evaluated: int = 0
     shortfall: str | None = None
     """A sentence, if the run ended short of the optimum."""
+
+    @classmethod
+    def starting(cls, line: Line, keep_path: bool) -> Self:
+        return cls(line, [line] if keep_path else None)
 
     def record(self, line: Line, loss: float) -> None:
         self.line = line

@@ -1,5 +1,7 @@
 """Run stochastic gradient descent for many epochs, and decide when it is done."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable
@@ -23,6 +25,7 @@ Learner = Scheduled | Online | Newton
 TOLERANCE = 1e-4
 _WORTH_A_WARNING = 0.01  # of the least loss
 _NEARLY_ZERO = 1e-12  # of the first loss: a fit this good is not held to a share of what is left
+_REPRIEVES = 20
 _FAR_WORSE = 4.0  # than predicting zero
 
 
@@ -41,8 +44,9 @@ class Plan:
 
 def self_scaling(plan: Plan, units: Units, start: Line | None, steps: int) -> Online | Newton:
     """The learner for a stream with no schedule."""
-    few = Newton.suits(units.table.shape[1] - 1, plan.objective, plan.average_from)
-    return (Newton if few else Online)(units, start, steps)
+    if Newton.suits(units.table.shape[1] - 1, plan.objective, plan.average_from):
+        return Newton(units, start, steps)
+    return Online(units, start, steps, plan.average_from)
 
 
 @np.errstate(all="ignore")
@@ -63,85 +67,133 @@ def descend_stochastically(
     A `seed` shuffles each batch. With `summary`, a run is checked against the exact optimum. With
     `held_out`, it stops when R² on those rows rises by less than `tol`.
     """
-    origin = start or Line(np.zeros(n_features), 0.0)
-    objective, schedule = plan.objective, plan.schedule
-    learner = (
-        Scheduled(origin)
-        if schedule
-        else Reduced(RowLandscape(batches, n_features, objective), start)
-    )
-    run = Descent(learner.line, [learner.line] if keep_path else None)
-    optimum = _Optimum(summary, objective, learner) if summary and objective.is_ridge else None
-    held_out_error = held_out and _share_unexplained(held_out)
-    tol, best, stalls, stalled = plan.tol or 0.0, math.inf, 0, False
-    floor = _NEARLY_ZERO * learner.place.value if isinstance(learner, Reduced) else 0.0
+    progress = _Progress(plan, held_out, watch)
+    optimum = _Optimum(summary, plan.objective) if summary and plan.objective.is_ridge else None
+    learner: Learner
+    if plan.schedule:
+        learner = Scheduled(start or Line(np.zeros(n_features), 0.0))
+        run = Descent.starting(learner.line, keep_path)
+        settled = _follow_schedule(learner, batches, plan, seed, run, progress)
+        if optimum:
+            optimum.divide_by_rows(learner.rows_an_epoch)
+    else:
+        reduced = Reduced(RowLandscape(batches, n_features, plan.objective), start)
+        run = Descent.starting(reduced.line, keep_path)
+        settled = _reduce_variance(
+            reduced, plan, seed, run, progress, None if held_out else optimum
+        )
+        learner = self_scaling(plan, reduced.landscape.units, run.line, reduced.steps)
 
-    while len(run.losses) < plan.max_epochs and not stalled:
-        if isinstance(learner, Reduced):
-            negligible = 1e-6 * tol * max(learner.place.value, floor)
-            value = learner.learn(plan.average_from, seed, negligible)
-        else:
-            assert schedule is not None
-            value = learner.learn(batches, objective, schedule, plan.average_from, seed)
-            floor = floor or _NEARLY_ZERO * value
-        run.record(learner.line, value)
-        if watch:
-            watch(len(run.losses), value)
-        if plan.tol is None:
-            continue
-
-        score = held_out_error(run.line) if held_out_error else value
-        enough = tol if held_out else tol * max(value, floor)
-        if score < best - enough:
-            stalls = 0
-        elif held_out or isinstance(learner, Scheduled) or learner.overshoot <= max(enough, floor):
-            stalls += 1
-        best = min(best, score)
-        if stalls >= plan.patience:
-            stalls = 0
-            if schedule and plan.schedule:
-                schedule = schedule.slower(plan.schedule)
-                stalled = schedule is None
-            else:
-                stalled = bool(held_out) or not (optimum and optimum.gap(run.line, 10 * tol))
-
-    if isinstance(learner, Scheduled):
-        assert plan.schedule is not None
-        learner.require_stable(batches, objective, plan.schedule, _FAR_WORSE)
-    run.rows_evaluated = learner.steps if isinstance(learner, Scheduled) else learner.rows_evaluated
-    epochs = counted(len(run.losses), "epoch")
-    if optimum and not (held_out and stalled):
-        if gap := optimum.gap(run.line, max(tol, _WORTH_A_WARNING)):
-            run.shortfall = f"SGD stopped short of the optimum after {epochs}: {gap}."
-    elif plan.tol is not None and not stalled:
-        run.shortfall = f"SGD stopped at its limit of {epochs}, before the loss had settled."
-    if isinstance(learner, Reduced):
-        return run, self_scaling(plan, learner.landscape.units, run.line, learner.steps)
+    ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
+    if optimum and not (held_out and settled):
+        if gap := optimum.gap(run.line, max(plan.tol or 0.0, _WORTH_A_WARNING)):
+            run.shortfall = f"{ending}: {gap}."
+    elif isinstance(learner, Scheduled) and run.losses[-1] > 2 * learner.idle_loss > 0:
+        run.shortfall = f"{ending}: its loss is worse than that of always predicting zero."
+    elif plan.tol is not None and not settled:
+        run.shortfall = f"{ending}: the loss had not yet settled."
     return run, learner
+
+
+class _Progress:
+    """Records each epoch, and counts those in a row that gained too little."""
+
+    def __init__(self, plan: Plan, held_out: Batch | None, watch: Watcher | None) -> None:
+        self._plan, self._watch = plan, watch
+        self._held_out_error = None if held_out is None else _share_unexplained(held_out)
+        self._best, self._stalls = math.inf, 0
+
+    def has_stalled(
+        self, run: Descent, line: Line, value: float, size: float, overshoot: float = 0.0
+    ) -> bool:
+        """Gains are measured against `size`. An epoch that overshot has not shown a stall."""
+        run.record(line, value)
+        if self._watch:
+            self._watch(len(run.losses), value)
+        if self._plan.tol is None:
+            return False
+        enough = self._plan.tol * size
+        if self._held_out_error:
+            value, enough, overshoot = self._held_out_error(line), self._plan.tol, 0.0
+        if value < self._best - enough:
+            self._stalls = 0
+        elif overshoot <= enough:
+            self._stalls += 1
+        self._best = min(self._best, value)
+        stalled = self._stalls == self._plan.patience
+        self._stalls %= self._plan.patience
+        return stalled
+
+
+def _follow_schedule(
+    learner: Scheduled,
+    batches: Batches,
+    plan: Plan,
+    seed: int | None,
+    run: Descent,
+    progress: _Progress,
+) -> bool:
+    """Returns whether the loss settled before the epochs ran out."""
+    assert plan.schedule is not None
+    schedule: Schedule | None = plan.schedule
+    while schedule and len(run.losses) < plan.max_epochs:
+        value = learner.learn(batches, plan.objective, schedule, plan.average_from, seed)
+        floor = _NEARLY_ZERO * min(learner.idle_loss, run.losses[0] if run.losses else value)
+        if progress.has_stalled(run, learner.line, value, max(value, floor)):
+            schedule = schedule.slower(plan.schedule)
+    learner.require_stable(batches, plan.objective, plan.schedule, _FAR_WORSE)
+    run.rows_evaluated = learner.steps
+    return schedule is None
+
+
+def _reduce_variance(
+    learner: Reduced,
+    plan: Plan,
+    seed: int | None,
+    run: Descent,
+    progress: _Progress,
+    optimum: _Optimum | None,
+) -> bool:
+    """As `_follow_schedule`. A plateau that is known to be short of the optimum gets more time."""
+    tol, floor = plan.tol or 0.0, _NEARLY_ZERO * learner.place.value
+    plateau, reprieves, settled = math.inf, 0, False
+    while not settled and len(run.losses) < plan.max_epochs:
+        negligible = 1e-6 * tol * max(learner.size, floor)
+        value = learner.learn(plan.average_from, seed, negligible)
+        overshoot = learner.overshoot - _NEARLY_ZERO * value - floor  # beyond mere rounding
+        if progress.has_stalled(run, learner.line, value, max(learner.size, floor), overshoot):
+            if value < (1 - tol) * plateau:
+                plateau, reprieves = value, _REPRIEVES
+            reprieves -= 1
+            settled = not (optimum and reprieves and optimum.gap(run.line, max(10 * tol, 1e-6)))
+    run.rows_evaluated = learner.rows_evaluated
+    return settled
 
 
 class _Optimum:
     """The exact answer, worked out when first needed."""
 
-    def __init__(
-        self, summary: Callable[[], Moments], objective: Objective, learner: Scheduled | Reduced
-    ) -> None:
-        self._summary, self._objective, self._learner = summary, objective, learner
+    def __init__(self, summary: Callable[[], Moments], objective: Objective) -> None:
+        self._summary, self._objective = summary, objective
+        self._rows, self._slack = 0, _NEARLY_ZERO
+
+    def divide_by_rows(self, rows: int) -> None:
+        """A schedule's loss is a mean over the rows, not their weight, and never quite vanishes."""
+        self._rows, self._slack = rows, 1e-6
 
     @functools.cached_property
     def _landscape(self) -> SummaryLandscape:
         moments, objective = self._summary(), self._objective
-        if isinstance(self._learner, Scheduled):  # it divides by the rows, not by their weight
-            rows = self._learner.rows_an_epoch
-            objective = objective._replace(l2=objective.l2 * rows / moments.weight)
+        if self._rows:
+            objective = objective._replace(l2=objective.l2 * self._rows / moments.weight)
         return SummaryLandscape(moments, objective)
 
     def gap(self, line: Line, share: float) -> str | None:
         """How far short this line is, if by more than this share of the least loss."""
         landscape = self._landscape
-        value, least = landscape.exact_value(line), landscape.least
-        slack = 1e-6 if isinstance(self._learner, Scheduled) else _NEARLY_ZERO
-        allowed = max(max(share, 1e-6) * least, slack * landscape.scale)
+        least = landscape.least
+        allowed = max(share * least, self._slack * landscape.scale)
+        value = landscape.exact_value(line)
         return how_far_short(value, least) if value - least > allowed else None
 
 

@@ -12,26 +12,43 @@ from leastwise.core.jit import reordering_kernel
 from leastwise.core.objective import Objective
 from leastwise.core.progress import Line
 from leastwise.core.row_steps import column, span, weight_of
+from leastwise.core.simd import (
+    LANES,
+    REGISTER_BYTES,
+    fill_block,
+    fma,
+    load,
+    load_block,
+    splat,
+    spread,
+    store,
+    sum_rows,
+)
+from leastwise.core.tiles import address_of, padded, panel_count
 from leastwise.core.units import PRECISION, SHIFT, Units
 
-_MOST_FEATURES = 48
-_COEF, _MEAN, _ROW, _DIRECTION, _GAIN = range(5)  # the gain matrix takes the remaining rows
+_MOST_FEATURES = 64
+# The prediction at the mean and the weight so far are single numbers.
+_LEVEL, _WEIGHT, _COEF, _MEAN, _ROW, _DIRECTION = range(6)
 _TRUST_IN_ZERO = 1e-4  # in rows
 
 
 class Newton:
-    def __init__(self, units: Units, start: Line | None = None, steps: int = 0) -> None:
+    def __init__(self, units: Units, start: Line | None, steps: int) -> None:
         """A `start` counts for as much as the rows that `units` has seen."""
         p = units.table.shape[1] - 1
         self.units, self.steps = units, steps
         self.line = start or Line(np.zeros(p), 0.0)
-        self.table = np.zeros((_GAIN + p, p + 1))
-        """In the last column: the prediction at the mean, and the weight so far."""
+        self.table = padded(np.zeros((6, p)), p)
+        self.gain = np.zeros((panel_count(p), self.table.shape[1], LANES))
+        """The matrix, in panels of `LANES` columns."""
         mean = units.table[SHIFT, :-1]
-        self.table[_COEF] = np.append(self.line.coef, self.line.intercept + mean @ self.line.coef)
-        self.table[_MEAN] = np.append(mean, units.weight / (units.first_weight or 1.0))
+        self.table[_COEF, :p], self.table[_MEAN, :p] = self.line.coef, mean
+        self.table[_LEVEL, 0] = self.line.intercept + mean @ self.line.coef
+        self.table[_WEIGHT, 0] = units.weight / (units.first_weight or 1.0)
         if units.count:
-            np.fill_diagonal(self.table[_GAIN:], units.table[PRECISION, :-1] / self.table[_MEAN, p])
+            j = np.arange(p)
+            self.gain[j // LANES, j, j % LANES] = units.table[PRECISION, j] / self.table[_WEIGHT, 0]
 
     @staticmethod
     def suits(n_features: int, objective: Objective, average_from: int) -> bool:
@@ -44,11 +61,11 @@ class Newton:
         """As `Online.learn`."""
         units, weight = self.units, self.units.weight
         units.observe(batch, objective.fit_intercept)
-        total, line = 0.0, np.empty(self.table.shape[1])
+        total, line = 0.0, np.empty(batch.n_features + 1)
         for order in batch.runs(None if seed is None else seed + self.steps):
             losses, self.steps = _take_steps(
                 *batch.arrays, order, objective.fit_intercept, units.table, units.first_weight,
-                units.count / (units.weight or 1.0), self.steps, self.table, line,
+                units.count / (units.weight or 1.0), self.steps, self.table, self.gain, line,
             )  # fmt: skip
             total += losses
         self.line = Line(line[:-1], line[-1])
@@ -69,14 +86,16 @@ def _take_steps(
     rows_per_weight: float,
     t: int,
     table: Floats,
+    gain: Floats,
     line: Floats,
 ) -> tuple[float, int]:
-    p = table.shape[1] - 1
-    for j in range(p):
-        if table[_GAIN + j, j] == 0:  # the column has been constant until now
+    p = len(line) - 1
+    centred, directions = address_of(table[_ROW]), address_of(table[_DIRECTION])
+    for j in range(p if weight_unit else 0):
+        if gain[j // LANES, j, j % LANES] == 0:  # the column has been constant until now
             trust = _TRUST_IN_ZERO / (rows_per_weight * weight_unit)
-            table[_GAIN + j, j] = units[PRECISION, j] and units[PRECISION, j] / trust
-    level, weight = table[_COEF, p], table[_MEAN, p]
+            gain[j // LANES, j, j % LANES] = units[PRECISION, j] / trust
+    level, weight = table[_LEVEL, 0], table[_WEIGHT, 0]
     losses = 0.0
     for row in order:
         given = weight_of(weights, row)
@@ -87,14 +106,15 @@ def _take_steps(
             table[_ROW, j] = -table[_MEAN, j]
         for k in range(count):
             table[_ROW, column(indices, start, k)] += data[start + k]
+        for panel in range(len(gain)):
+            at, sums = address_of(gain) + panel * gain.strides[0], fill_block(0.0)
+            for i in range(0, p, LANES):
+                sums = fma(load_block(at + i * REGISTER_BYTES), spread(centred + 8 * i), sums)
+            store(directions + panel * REGISTER_BYTES, sum_rows(sums))
         residual, reach = level - y[row], 0.0
         for i in range(p):
-            direction = 0.0
-            for j in range(p):
-                direction += table[_GAIN + i, j] * table[_ROW, j]
-            table[_DIRECTION, i] = direction
             residual += table[_ROW, i] * table[_COEF, i]
-            reach += table[_ROW, i] * direction
+            reach += table[_ROW, i] * table[_DIRECTION, i]
         losses += given * residual * residual / 2
 
         # The line passes through the running means, and the coefficients see what is left over.
@@ -105,13 +125,15 @@ def _take_steps(
         damping = leftover / (1 + leftover * max(reach, 0.0))
         level += (y[row] - level) * newest
         for i in range(p):
-            share = damping * table[_DIRECTION, i]
-            table[_COEF, i] -= share * residual
+            table[_COEF, i] -= damping * residual * table[_DIRECTION, i]
             table[_MEAN, i] += newest * table[_ROW, i]
-            for j in range(p):
-                table[_GAIN + i, j] -= share * table[_DIRECTION, j]
+        for panel in range(len(gain)):
+            change = load(directions + panel * REGISTER_BYTES) * splat(-damping)
+            for i in range(0, p, LANES):
+                at = address_of(gain) + panel * gain.strides[0] + i * REGISTER_BYTES
+                store(at, fma(spread(directions + 8 * i), change, load_block(at)))
 
-    table[_COEF, p], table[_MEAN, p] = level, weight
+    table[_LEVEL, 0], table[_WEIGHT, 0] = level, weight
     for j in range(p):
         line[j] = table[_COEF, j]
         level -= table[_MEAN, j] * line[j]

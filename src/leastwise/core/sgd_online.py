@@ -26,13 +26,13 @@ _STEADY_STEPS = 10.0  # for each column, after which the rate falls as 1 / sqrt(
 
 
 class Online:
-    def __init__(self, units: Units, start: Line | None = None, steps: int = 0) -> None:
+    def __init__(self, units: Units, start: Line | None, steps: int, average_from: int) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
         self.units, self.steps = units, steps
         self.table = np.zeros((6, units.table.shape[1]))
         self.line = start or Line(self.table[_COEF, :-1].copy(), 0.0)
         self.table[_COEF, :-1], self.table[_COEF, -1] = self.line
-        self.table[_MASS, -1] = steps**3 / 3
+        self.table[_MASS, -1] = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
         self._has_level = start is not None
 
     def learn(
@@ -41,8 +41,10 @@ class Online:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
         units, weight = self.units, self.units.weight
         units.observe(batch, objective.fit_intercept)
-        if not self._has_level:
-            self.table[_COEF, -1], self._has_level = units.table[SHIFT, -1], True
+        if not self._has_level and units.count:  # medians, since the loss may be a robust one
+            y = batch.arrays[3] if batch.weights is None else batch.arrays[3][batch.weights > 0]
+            level = self.table[_COEF, -1] = np.median(y) * objective.fit_intercept
+            self.table[_TYPICAL, -1], self._has_level = np.median(np.abs(y - level)), True
         total, line = 0.0, np.empty(self.table.shape[1])
         for order in batch.runs(None if seed is None else seed + self.steps):
             losses, self.steps = _take_steps(
@@ -76,7 +78,7 @@ def _take_steps(
     table: Floats,
     line: Floats,
 ) -> tuple[float, int]:
-    """Returns the weighted sum of the losses, and the steps so far. Writes the average to `line`."""
+    """Returns the weighted sum of losses, and the steps so far. The average goes to `line`."""
     p = table.shape[1] - 1
     level, lag, typical, mass = table[_COEF, p], table[_LAG, p], table[_TYPICAL, p], table[_MASS, p]
     best_level, varying = units[MEAN, p], 1.0
@@ -118,20 +120,19 @@ def _take_steps(
 
         t += 1
         rate = first_rate / math.sqrt(1 + t / (_STEADY_STEPS * varying))
-        if (
-            objective.cap < math.inf
-        ):  # a capped pull does not grow with the residuals, so steps must
+        damping = 1.0  # the share of its pull that an implicit step passes on, on average
+        if objective.cap < math.inf:  # such a pull does not grow with the residuals, so steps must
             size = abs(residual)
-            typical += (min(size, 4 * typical) - typical) / min(t, 4 * varying) if typical else size
+            typical += (min(size, 4 * typical) - typical) / (2 + 2 * varying) if typical else size
             rate *= max(1 / objective.slope, typical / objective.cap)
         else:
-            rate /= objective.slope
+            rate, damping = rate / objective.slope, 1 / (1 + rate * varying)
         step = rate * (w / weight_so_far * count_so_far)
         force = step * pull(objective, residual, 1 / (1 / objective.slope + step * reach))
         if objective.l1 or objective.l2:
             for k in range(count):
                 j = column(indices, start, k)
-                due = rate * units[PRECISION, j] * units[RARITY, j]
+                due = damping * rate * units[PRECISION, j] * units[RARITY, j]
                 push = force * units[PRECISION, j] * (data[start + k] - units[SHIFT, j])
                 keep = 1 / (1 + due * objective.l2)
                 before = (table[_COEF, j] - push) * keep

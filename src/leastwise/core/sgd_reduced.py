@@ -18,7 +18,7 @@ from leastwise.core.progress import Line
 from leastwise.core.row_steps import column, fetch_ahead, pull, span, weight_of
 from leastwise.core.units import RARITY
 
-_COEF, _ANCHOR, _SHIFT, _STEP, _DRIFT, _KEEP, _THRESHOLD, _LAG = range(8)
+_COEF, _ANCHOR, _SHIFT, _STEP, _DRIFT, _THRESHOLD, _KEEP, _LAG = range(8)
 _FIRST_REACH = 20  # rate × rows: an epoch goes as far as this many batch steps would
 _REMEMBERED_VALUES = 1 << 22
 
@@ -35,10 +35,22 @@ class Reduced:
         self._top_rate = 1 / (np.count_nonzero(landscape.precision) + 1)
         self._rate = min(self._top_rate / 2, _FIRST_REACH / landscape.count)
         self._valley = _Valley(len(origin))
+        self._precision = np.append(landscape.precision, landscape.objective.fit_intercept)
+        self._table = np.zeros((8, len(origin)))
+        self._table[_SHIFT], self._table[_KEEP] = np.append(landscape.shift, landscape.level), 1.0
 
     @property
     def line(self) -> Line:
         return self.landscape.line(self.place.point)
+
+    @property
+    def size(self) -> float:
+        """What a gain is measured against: the objective, less any outliers' share of it."""
+        objective, (point, value, _) = self.landscape.objective, self.place
+        if objective.cap == math.inf:
+            return value
+        typical = objective.cap * self.landscape.typical_residual
+        return min(value, typical + objective.penalty(point[:-1]))
 
     def learn(self, average_from: int, seed: int | None, negligible: float) -> float:
         """Run an epoch, and return the objective. Gains below `negligible` are not worth a pass."""
@@ -54,7 +66,7 @@ class Reduced:
         elif dot(self._slope(reached), move) < dot(self._slope(anchor), move) / 3:
             self._rate = min(2 * self._rate, self._top_rate)
 
-        if (self._signs(anchor.point) != self._signs(reached.point)).any():
+        if self._crossed(anchor.point, reached.point).any():
             self._valley.forget()
         else:
             self._valley.remember(move, reached.gradient - anchor.gradient)
@@ -62,7 +74,7 @@ class Reduced:
         leap, gain = self._valley.leap(self._slope(best))
         if gain > max(negligible, (anchor.value - best.value) / 20):
             point = best.point + leap
-            point[self._signs(point) != self._signs(best.point)] = 0
+            point[:-1][self._crossed(best.point, point)] = 0
             if not self._visit(point).value < best.value - gain / 10:
                 self._valley.forget()
         return self.place.value
@@ -74,37 +86,38 @@ class Reduced:
             self.place = place
         return place
 
-    def _signs(self, point: Floats) -> Floats:
-        """Which side of each of the L1 penalty's creases a point is on."""
-        signs = np.zeros(len(point))
-        if self.landscape.objective.l1:
-            signs[:-1] = np.sign(point[:-1])
-        return signs
+    def _crossed(self, point: Floats, other: Floats) -> Array:
+        """The coefficients that have one of the L1 penalty's creases between these points."""
+        if not self.landscape.objective.l1:
+            return np.zeros(len(point) - 1, bool)
+        crossed: Array = np.sign(point[:-1]) != np.sign(other[:-1])
+        return crossed
 
     def _slope(self, place: Place) -> Floats:
-        return place.gradient + self.landscape.objective.l1 * self._signs(place.point)
+        l1 = self.landscape.objective.l1
+        if not l1:
+            return place.gradient
+        slope: Floats = place.gradient + np.append(l1 * np.sign(place.point[:-1]), 0.0)
+        return slope
 
     def _step_on_rows(self, average_from: int, seed: int | None) -> Floats:
-        landscape, (point, value, gradient) = self.landscape, self.place
+        landscape, (point, _, gradient) = self.landscape, self.place
         objective = landscape.objective
         # A capped loss bends, on average, by about its cap over a typical residual.
-        typical = (value - objective.penalty(point[:-1])) / objective.cap
-        flatness = max(1 / objective.slope, typical / objective.cap)
-        step = self._rate * flatness * np.append(landscape.precision, objective.fit_intercept)
+        flatness = max(1 / objective.slope, landscape.typical_residual / objective.cap)
+        table = self._table
+        step = self._rate * flatness * self._precision
         # What every step owes a sparse column is paid, in a larger sum, by the rows that hold it.
         owed = step * landscape.units.table[RARITY]
-        penalised = np.append(np.ones(len(point) - 1), 0.0)
-        keep = 1 / (1 + owed * objective.l2 * penalised)
-        drift = owed * (gradient - objective.l2 * penalised * point)
+        table[_COEF] = table[_ANCHOR] = point
+        table[_STEP], table[_DRIFT], table[_LAG] = step, owed * gradient, 0.0
         if objective.l1 or objective.l2:
-            keep[step == 0] = 0
-        table = np.array([
-            point, point, np.append(landscape.shift, landscape.level), step * keep, drift * keep,
-            keep, owed * keep * objective.l1 * penalised, np.zeros(len(point)),
-        ])  # fmt: skip
+            table[_DRIFT, :-1] -= owed[:-1] * objective.l2 * point[:-1]
+            table[_THRESHOLD, :-1] = owed[:-1] * objective.l1
+            table[_KEEP, :-1] = (step[:-1] > 0) / (1 + owed[:-1] * objective.l2)
+            table[_STEP:_KEEP] *= table[_KEEP]
 
-        averaged = self.steps + 1 - average_from if average_from else -(1 << 62)
-        averaged = min(averaged, 0)
+        averaged = min(self.steps + 1 - average_from, 0) if average_from else -(1 << 62)
         for batch in landscape.batches():
             for order in batch.runs(None if seed is None else seed + self.steps):
                 averaged = _take_steps(

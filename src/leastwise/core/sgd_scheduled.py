@@ -18,6 +18,7 @@ from leastwise.core.row_steps import column, fetch_ahead, loss, pull, span, trun
 SCHEDULES = ("constant", "adaptive", "invscaling", "optimal", "pa1", "pa2")
 _ADAPTIVE, _INVSCALING, _OPTIMAL, _PA1, _PA2 = range(1, 6)
 _COEF, _AVERAGE, _PAID = range(3)  # in the last column: the intercepts, and the L1 penalty owed
+_SCALE, _SHARE, _DIVISOR, _CLOCK = range(4)
 _LEAST_SHARE = 1e-4  # of its first rate, at which the adaptive schedule ends
 
 
@@ -46,11 +47,13 @@ class Scheduled:
     def __init__(self, start: Line, steps: int = 0) -> None:
         self.table = np.zeros((3, len(start.coef) + 1))
         self.table[:_PAID, :-1], self.table[:_PAID, -1] = start
+        self.carried = np.array([1.0, 0.0, 1.0, steps])
+        self._resuming = False
         self.steps = steps
         self.rows_an_epoch = 0
         self.line = start
         self._start = start
-        self._idle_loss = 0.0
+        self.idle_loss = 0.0
         """The mean loss that predicting zero has had, at its worst."""
         self._stiffness = 0.0
         """The most, for any row, that a step of rate 1 multiplies its residual by."""
@@ -65,29 +68,29 @@ class Scheduled:
     ) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
         total = idle = 0.0
-        first = self.steps
+        first, line = self.steps, np.empty(self.table.shape[1])
         for batch in batches():
             for order in batch.runs(None if seed is None else seed + self.steps):
                 losses, idle_losses, stiffness = _take_steps(
-                    *batch.arrays, order, objective, schedule, average_from, self.steps, self.table
-                )
-                self.steps += len(order)
+                    *batch.arrays, order, objective, schedule, average_from, self._resuming,
+                    self.table, self.carried, line,
+                )  # fmt: skip
+                self.steps, self._resuming = self.steps + len(order), False
                 self._stiffness = max(self._stiffness, stiffness)
                 total, idle = total + losses, idle + idle_losses
                 if not math.isfinite(total + idle):
                     raise self._failure(batch, objective, schedule)
         self.rows_an_epoch = self.steps - first
-        self._idle_loss = max(self._idle_loss, idle / self.rows_an_epoch)
-        row = self.table[_AVERAGE if 0 < average_from <= self.steps else _COEF]
-        self.line = Line(row[:-1].copy(), row[-1])
+        self.idle_loss = max(self.idle_loss, idle / self.rows_an_epoch)
+        self.line = Line(line[:-1], line[-1])
         return total / self.rows_an_epoch + objective.penalty(self.line.coef)
 
     def forked(self) -> Scheduled:
         """A copy that owes no L1 penalty, as at each of scikit-learn's calls to `partial_fit`."""
         fork = object.__new__(Scheduled)
         vars(fork).update(vars(self))
-        fork.table = self.table.copy()
-        fork.table[_PAID] = 0
+        fork.table, fork.carried, fork._resuming = self.table.copy(), self.carried.copy(), True
+        fork.carried[_CLOCK] = self.steps
         return fork
 
     def require_stable(
@@ -99,7 +102,7 @@ class Scheduled:
         value = mean_loss(batches, objective, self.line)
         references = (Line(np.zeros(len(self.line.coef)), 0.0), self._start)
         if not (
-            value <= slack * self._idle_loss
+            value <= slack * self.idle_loss
             or any(value <= slack * mean_loss(batches, objective, line) for line in references)
         ):
             raise self._failure(next(batches()), objective, schedule)
@@ -112,7 +115,7 @@ class Scheduled:
         safe = round_down(1 / stiffness)
         return DivergenceError(
             f"Stochastic gradient descent diverged: a step size of {schedule.rate:g} overshoots on "
-            f"these rows. Use {safe:g}, or give none and let it scale its own steps.",
+            f"these rows. Use a constant {safe:g}, or give none, and it will scale its own steps.",
             safe,
         )
 
@@ -146,17 +149,24 @@ def _take_steps(
     objective: Objective,
     schedule: Schedule,
     average_from: int,
-    t: int,
+    resuming: bool,
     table: Floats,
+    carried: Floats,
+    line: Floats,
 ) -> tuple[float, float, float]:
     """Returns the sum of the losses, that of predicting zero, and the greatest stiffness.
+    Writes the answer so far to `line`.
 
     So that a step touches only its row's entries, the coefficients are held as `scale * coef`,
     and their average as `(average + share * coef) / divisor` (Bottou, 2012).
     """
     p = table.shape[1] - 1
+    scale, share, divisor = carried[_SCALE], carried[_SHARE], carried[_DIVISOR]
+    if resuming:
+        _settle(table, scale, share, divisor)
+        scale, share, divisor, table[_PAID] = 1.0, 0.0, 1.0, 0.0
     intercept, mean_intercept, owed = table[_COEF, p], table[_AVERAGE, p], table[_PAID, p]
-    scale, share, divisor = 1.0, 0.0, 1.0
+    t = int(carried[_CLOCK])
     losses = idle_losses = stiffness = 0.0
     for i in range(len(order)):
         fetch_ahead(data, indices, starts, y, weights, order, i, p)
@@ -212,8 +222,12 @@ def _take_steps(
                 after = truncate(before, owed, table[_PAID, j])
                 table[_COEF, j] = after * inverse
                 table[_PAID, j] += after - before
-    _settle(table, scale, share, divisor)
     table[_COEF, p], table[_AVERAGE, p], table[_PAID, p] = intercept, mean_intercept, owed
-    for j in range(p + 1):
-        losses += 0 * table[_COEF, j]  # not a number if the last step overflowed
+    carried[_SCALE], carried[_SHARE], carried[_DIVISOR], carried[_CLOCK] = scale, share, divisor, t
+    averaging = 0 < average_from <= t
+    for j in range(p):
+        coef = table[_COEF, j]
+        line[j] = (table[_AVERAGE, j] + share * coef) / divisor if averaging else scale * coef
+        losses += 0 * coef  # not a number if the last step overflowed
+    line[p] = mean_intercept if averaging else intercept
     return losses, idle_losses, stiffness

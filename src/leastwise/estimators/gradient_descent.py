@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from leastwise.core.descent import TOLERANCE, descend, from_rows
+from leastwise.core.descent import TOLERANCE, descend_rows
+from leastwise.core.objective import Objective
 from leastwise.core.progress import Line
-from leastwise.estimators.iterative import IterativeModel, check_positive
+from leastwise.estimators.iterative import IterativeModel, check_positive, warn_if_short
 from leastwise.estimators.validation import check_choice, check_flag, check_number
 
 
@@ -89,13 +90,15 @@ class GradientDescentRegressor(IterativeModel):
         start = self._start(
             Line(drawn[:p], drawn[p] * self.fit_intercept), coef_init, intercept_init
         )
-        run = descend(
-            from_rows(rows.X, rows.y, rows.weights, self.alpha, bool(self.fit_intercept)),
-            rate, self.max_iter, self.tol, summed=self.gradient == "sum", start=start,
+        objective = Objective(0.0, float(self.alpha), bool(self.fit_intercept))
+        run = descend_rows(
+            rows.X, rows.y, rows.weights, objective, start, rate, self.max_iter,
+            tol=self.tol, summed=self.gradient == "sum",
             keep_path=self.record_path, watch=self._watcher("Step"),
         )  # fmt: skip
+        self._adopt(run, rows)
         remedy = ', standardise the columns, or use learning_rate="auto".' if rate else "."
-        self._adopt(run, rows, f"Raise max_iter{remedy}")
+        warn_if_short(run, f"Raise max_iter{remedy}")
         return self
 
     def _checked_rate(self) -> float | None:

@@ -49,14 +49,12 @@ class IterativeModel(LinearModel):
 
         return show if self.verbose else None
 
-    def _adopt(self, run: Descent, rows: Rows, remedy: str) -> None:
+    def _adopt(self, run: Descent, rows: Rows) -> None:
         remember_columns(self, rows.X.shape[1], rows.names)
         self.coef_, self.intercept_ = run.line.coef.copy(), np.float64(run.line.intercept)
         self.loss_curve_, self.n_iter_ = run.losses, len(run.losses)
         self.n_rows_evaluated_ = run.rows_evaluated
         self._path = run.path
-        if run.shortfall:
-            warnings.warn(f"{run.shortfall} {remedy}", ConvergenceWarning, stacklevel=3)
 
     @property
     def coef_path_(self) -> Any:
@@ -72,6 +70,11 @@ class IterativeModel(LinearModel):
         if path is None:
             raise AttributeError("The path is kept only by a fit with record_path=True.")
         return path
+
+
+def warn_if_short(run: Descent, remedy: str) -> None:
+    if run.shortfall:
+        warnings.warn(f"{run.shortfall} {remedy}", ConvergenceWarning, stacklevel=3)
 
 
 def _finite(name: str, values: ArrayLike, size: int) -> Any:

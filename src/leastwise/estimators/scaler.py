@@ -46,6 +46,8 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
     """
 
     _statistics: ColumnStatistics
+    var_: Any
+    scale_: Any
 
     def __init__(self, *, copy: bool = True, with_mean: bool = True, with_std: bool = True) -> None:
         self.copy = copy
@@ -96,6 +98,8 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         in_place = not (self.copy if copy is None else copy)
         mean = np.asarray(self.mean_, np.float64) if self.with_mean else np.zeros(p)
         scale = np.asarray(self.scale_, np.float64) if self.with_std else np.ones(p)
+        if not mean.shape == scale.shape == (p,):  # they may have been assigned to
+            mean, scale = np.full(p, mean), np.full(p, scale)
         if isinstance(table, Columns):
             return rescale(table, mean, scale, inverse=inverse, in_place=in_place)
         keeps_format = is_sparse(X) and X.format == "csc"

@@ -18,7 +18,7 @@ from leastwise.core.sgd import TOLERANCE, Learner, Plan, descend_stochastically,
 from leastwise.core.sgd_scheduled import Scheduled
 from leastwise.core.summarize import summarize
 from leastwise.core.units import Units
-from leastwise.estimators.iterative import IterativeModel
+from leastwise.estimators.iterative import IterativeModel, warn_if_short
 from leastwise.estimators.sgd_parameters import plan_for
 from leastwise.estimators.validation import is_fitted
 
@@ -134,11 +134,12 @@ class SGDRegressor(IterativeModel):
             watch=self._watcher("Epoch"),
         )  # fmt: skip
         self._keep(learner, plan, seed)
-        remedy = ", or leave out learning_rate and eta0." if plan.schedule else "."
-        try:
-            self._adopt(run, rows, f"Raise max_iter{remedy}")
-        finally:
-            self.intercept_ = np.array([run.line.intercept])
+        self._adopt(run, rows)
+        self.intercept_ = np.array([run.line.intercept])
+        remedies = ["raise max_iter"] if self.n_iter_ == self.max_iter else []
+        if plan.schedule:
+            remedies.append("leave out learning_rate and eta0")
+        warn_if_short(run, f"To get closer, {', or '.join(remedies) or 'use an exact solver'}.")
         return self
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -161,7 +162,7 @@ class SGDRegressor(IterativeModel):
             learner.require_stable(batches, plan.objective, plan.schedule, _FAR_WORSE)
 
         if first:
-            self._adopt(Descent(before, [before] if self.record_path else None), rows, "")
+            self._adopt(Descent.starting(before, self.record_path), rows)
         self._keep(learner, plan, seed)
         self.coef_, self.intercept_ = learner.line.coef.copy(), np.array([learner.line.intercept])
         self.n_iter_ = 1
