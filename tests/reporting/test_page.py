@@ -1,6 +1,9 @@
 """The page as a reader meets it, in a real browser."""
 
+import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -181,9 +184,14 @@ def test_running_playing_and_seeding(page):
     assert shown(page, "batch", "steps") == paused
 
 
-@pytest.mark.parametrize("scale", ["standardised", "raw"])
-def test_each_preset_does_what_it_says(page, scale):
-    choose(page, scale)
+def test_each_preset_does_what_it_says(page):
+    for scale in ["standardised", "raw"]:
+        choose(page, scale)
+        choose(page, "constant")
+        try_presets(page)
+
+
+def try_presets(page):
     for preset, steps, word in [("slow", 100, "Creeping"), ("oscillating", 5, "Oscillating")]:
         choose(page, preset)
         press(page, "Step", steps)
@@ -236,6 +244,30 @@ def test_names_stay_text(visit):
     assert page.text_content("#hand .xtitle") == HOSTILE[3]
     page.locator("#coefficients-plot .point").first.hover(force=True)
     assert page.text_content("#coefficients-plot .hovertext").startswith(HOSTILE[0])
+
+
+def test_the_command_line_writes_the_scores_that_it_prints(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"size": rng.normal(size=100), "kind": ["plain"] * 70 + ["</script>"] * 30}
+    )
+    table["price"] = 3 * table["size"] + rng.normal(size=100)
+    table["salary"] = 987654 + rng.integers(1000, size=100)
+    source, output = tmp_path / "a&amp;b.csv", tmp_path / "page.html"
+    table.to_csv(source, index=False)
+    options = ["--target", "price", "--drop", "salary", "--json", "--report", output]
+    printed = json.loads(
+        subprocess.check_output([sys.executable, "-m", "leastwise", "fit", source, *options])
+    )
+
+    page = visit(output.read_text("utf-8"))
+    expected = [printed[rows][key] for rows in ("test", "train") for key in ("rmse", "mae", "r2")]
+    scores = [number(text) for text in page.locator("#scores tbody td").all_text_contents()]
+    assert scores == pytest.approx(expected, rel=1e-3)
+    assert source.name in page.inner_text(".eyebrow")
+    assert "kind=</script>" in page.locator("#coefficients-plot .ytick").all_text_contents()
+    assert page.locator("#hand-feature option").all_text_contents() == ["size"]
+    assert "salary" not in page.text_content("main") + page.text_content("#data")
 
 
 def awkward(kind):
