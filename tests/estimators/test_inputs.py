@@ -48,7 +48,9 @@ CONTAINERS = {
     "pandas": lambda X: pd.DataFrame(X).add_prefix("x"),
     "mixed pandas": mixed_frame,
     "Polars": lambda X: pl.DataFrame(X, orient="row").cast({"column_0": pl.Decimal(9, 2)}),
-    "Polars chunks": lambda X: pl.concat(list(pl.DataFrame(X, orient="row").iter_slices(1111))),
+    "Polars chunks": lambda X: pl.concat(
+        list(pl.DataFrame(X, orient="row").iter_slices(len(X) // 2 + 3))
+    ),
     "CSC i1": lambda X: sparse.csc_matrix(X.astype("i1")),
     "COO": sparse.coo_array,
     "duplicate entries": with_duplicate_entries,
@@ -79,7 +81,9 @@ def test_several_targets_on_many_rows(targets):
     assert_allclose(lw.LinearRegression().fit(X, Y).predict(X), expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("container", ["read-only", "Fortran", "f4", "u2", "pandas"])
+@pytest.mark.parametrize(
+    "container", ["read-only", "Fortran", "f4", "u2", "pandas", "Polars chunks"]
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_fit_needs_little_memory(container, weighted):
     rng = np.random.default_rng(0)

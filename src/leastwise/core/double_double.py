@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,9 @@ from leastwise.core.jit import across, optional_kernel
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
 
 
-def row_seconds(rows: float, length: float) -> float:
+def row_seconds(rows: SupportsFloat, length: float) -> float:
     """About how long NumPy takes over this many double-double operations on whole rows."""
-    return rows * (2.5e-5 + 3e-8 * length)
+    return float(rows) * (2.5e-5 + 3e-8 * length)
 
 
 class DoubleDouble:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.core import rounding
-from leastwise.core.arrays import Floats, Indices
+from leastwise.core.arrays import Array, Floats, Indices
 from leastwise.core.double_double import DoubleDouble, row_seconds
 from leastwise.core.jit import across, optional_kernel
 from leastwise.core.moments import Moments
@@ -50,7 +50,8 @@ class Factor(ABC):
 
     def dependency_noise(self, dependencies: Floats, noise: Floats) -> Floats:
         """The rounding noise of all the columns in each dependency."""
-        return noise[self.dependent] + np.square(dependencies * np.sqrt(noise[self.basis])).sum(1)
+        borrowed: Floats = np.square(dependencies * np.sqrt(noise[self.basis])).sum(axis=1)
+        return noise[self.dependent] + borrowed
 
 
 def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) -> Factor:
@@ -133,7 +134,7 @@ class ExactFactor(Factor):
         for k in np.flatnonzero(pivots[0, :rank] < 1e6 * noise[order[:rank]]) if doubtful else ():
             weights = _substitute(self._upper[:k, :k].T, self._upper[None, :k, k], False).hi[0]
             if pivots[0, k] <= noise[order[k]] + weights**2 @ noise[order[:k]]:
-                rank = k
+                rank = int(k)
                 break
         self.basis, self.dependent = order[:rank], order[rank:]
         self.diagonal = products.hi.diagonal()[self.basis] + alpha
@@ -161,9 +162,9 @@ class ExactFactor(Factor):
 class FloatFactor(Factor):
     """LAPACK's Cholesky factorisation: much quicker, and enough for well-conditioned columns."""
 
-    def __init__(self, root: Floats, varies: Indices, diagonal: Floats) -> None:
+    def __init__(self, root: Floats, varies: Array, diagonal: Floats) -> None:
         self._root = root
-        self.basis, self.dependent = np.flatnonzero(varies), np.flatnonzero(varies == 0)
+        self.basis, self.dependent = np.flatnonzero(varies), np.flatnonzero(~varies)
         self.diagonal = diagonal[self.basis]
 
     @classmethod
@@ -211,7 +212,8 @@ class FloatFactor(Factor):
     def inverse_root(self) -> Floats:
         from scipy.linalg.lapack import dtrtri
 
-        return np.triu(dtrtri(self._root.T, lower=True)[0].T)
+        inverse: Floats = dtrtri(self._root.T, lower=True)[0].T
+        return np.triu(inverse)
 
     def root(self) -> Floats:
         return np.pad(np.triu(self._root), ((0, 0), (0, len(self.dependent))))

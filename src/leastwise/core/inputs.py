@@ -1,6 +1,8 @@
 """Turn what a caller gives into checked arrays."""
 
 import sys
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,12 @@ from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.checks import check_weights
+from leastwise.core.columns import Columns
 from leastwise.core.elsewhere import Elsewhere, find
+from leastwise.core.stacked import Stacked
 
 _SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
+_LONG_RUN = 4096  # rows; shorter runs of a Polars column are quicker to join than to visit
 
 
 def real_array(values: object, what: str) -> Array:
@@ -18,7 +23,7 @@ def real_array(values: object, what: str) -> Array:
     if type(values) is not np.ndarray and (distant := find(values, what)) is not None:
         values = distant.collect(f"With the other inputs in memory, {what}")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]
     if array.dtype.kind in "fiub":
         return array
@@ -34,19 +39,29 @@ def real_array(values: object, what: str) -> Array:
         raise ValueError(f"{what} must hold numbers: {error}.") from error
 
 
-def frame_parts(X: Any) -> list[Array] | None:
-    """The arrays that hold a pandas or Polars frame. None for anything else, or an empty one."""
+def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
+    """A view of a pandas or Polars frame. None for anything else, or for an empty frame."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(X, pandas.DataFrame) and X.size:
         dtypes = set(X.dtypes.tolist())
         if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
             return None
         if _is_one_block(X, dtypes):
-            return [X.to_numpy()]
-        return [real_array(column, f"Column {name!r} of X") for name, column in X.items()]
+            return Columns([X.to_numpy()], names)
+        return Columns([_column(column, name) for name, column in X.items()], names)
     if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
-        return [real_array(c.to_numpy(), f"Column {c.name!r} of X") for c in X.get_columns()]
+        columns = X.get_columns()
+        runs = max((column.chunk_lengths() for column in columns), key=len)
+        if len(runs) == 1 or X.height < _LONG_RUN * len(runs):
+            return Columns([_column(c.to_numpy(), c.name) for c in columns], names)
+        frames = (X.slice(a, b - a) for a, b in pairwise(accumulate(runs, initial=0)) if a < b)
+        views = ([_column(c.to_numpy(), c.name) for c in f.get_columns()] for f in frames)
+        return Stacked(list(map(Columns, views)), names)
     return None
+
+
+def _column(values: Any, name: object) -> Array:
+    return real_array(values, f"Column {name!r} of X")
 
 
 def _is_one_block(frame: Any, dtypes: set[Any]) -> bool:
@@ -103,7 +118,7 @@ def read_weights(
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
-    weights = np.require(weights, np.float64, "CA")
+    weights = np.require(weights, np.float64, ["C", "A"])
     if not check_weights(weights) and not allow_all_zero:
         raise ValueError("Every sample weight is zero. At least one must be non-zero.")
     return weights

@@ -132,7 +132,7 @@ class Moments:
         """Refuse what one batch may be, but not all the rows: empty, or lost to underflow."""
         if not self.count:
             raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
-        for column in (self.squares() < 1e-302).nonzero()[0]:
+        for column in (self.squares() < 1e-302).nonzero()[0].tolist():
             if self.magnitude[column]:
                 raise out_of_range(self.label(column, names), too_large=False)
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import dask
 import dask.array
 import numpy as np
+from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed, delayed
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.column_statistics import ColumnStatistics, column_statistics
 from leastwise.core.columns import Columns
 from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.inputs import frame_parts, read_weights, real_array, require_same_rows
+from leastwise.core.inputs import frame_columns, read_weights, real_array, require_same_rows
 from leastwise.core.moments import Moments, check_width
 from leastwise.core.predict import predict
 from leastwise.core.rescale import rescale, rescale_sparse
@@ -79,7 +79,7 @@ class Partitioned(Elsewhere):
     def beside(self, values: Any, what: str) -> Partitioned:
         if isinstance(values, Partitioned):
             return values
-        if dask.is_dask_collection(values):
+        if is_dask_collection(values):
             return Partitioned.of(values, what)
         array = real_array(values, what)
         array = np.broadcast_to(array, len(self)) if array.ndim == 0 else array
@@ -162,7 +162,7 @@ class _Misaligned:
 
 def _count(tables: Sequence[Partitioned]) -> None:
     unknown = [table for table in tables if math.isnan(table.shape[0])]
-    counts = dask.compute(*([delayed(_length)(block) for block in t.blocks] for t in unknown))
+    counts = compute(*([delayed(_length)(block) for block in t.blocks] for t in unknown))
     for table, lengths in zip(unknown, counts, strict=True):
         table.lengths = lengths
 
@@ -202,7 +202,7 @@ def _read(block: Any, what: str, width: tuple[int, ...], names: Sequence[str] | 
         return block.tocsr()
     if not block.shape[0]:
         return Columns([np.empty((0, *width), np.float64)], names)
-    return Columns(frame_parts(block) or [real_array(block, what)], names)
+    return frame_columns(block, names) or Columns([real_array(block, what)], names)
 
 
 def _measure(measure: Callable[..., Any], readers: list[Any], index: int, *blocks: Any) -> Any:

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import array_api_compat
@@ -28,6 +29,15 @@ T = TypeVar("T")
 
 BLOCK_VALUES = 1 << 25  # 256 MiB in float64
 _RUN_ROWS = 2048  # summed by one matrix product: its rounding error grows with their number
+
+
+@contextmanager
+def _rows_from(start: int) -> Iterator[None]:
+    """Say where a block began, since errors count its rows from 0."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"From row {start} on: {error}" if start else error) from None
 
 
 class OnDevice(Elsewhere):
@@ -55,7 +65,7 @@ class OnDevice(Elsewhere):
     def in_memory(self) -> Array | None:
         if not (array_api_compat.is_torch_array(self.values) and self.device.type == "cpu"):
             return None
-        return self._on_host() if self.values.dtype == self.xp.bfloat16 else self.values.numpy()  # type: ignore[no-any-return]
+        return self._on_host() if self.values.dtype == self.xp.bfloat16 else self.values.numpy()
 
     def reshaped(self, ndim: int) -> OnDevice:
         return OnDevice(self.xp.reshape(self.values, (len(self), 1)[:ndim]), self.what)
@@ -98,11 +108,8 @@ class OnDevice(Elsewhere):
 
     def _add_up(self, measure: Callable[..., T], *others: OnDevice | None) -> T:
         def of_block(run: slice) -> T:
-            try:
+            with _rows_from(self._first_row + run.start):
                 return measure(self[run], *(None if o is None else o[run] for o in others))
-            except ValueError as error:
-                start = self._first_row + run.start
-                raise ValueError(f"From row {start} on: {error}" if start else error) from None
 
         return functools.reduce(operator.add, map(of_block, self._runs()))
 
@@ -114,7 +121,8 @@ class OnDevice(Elsewhere):
         for run in self._runs():
             out[run, ...] = result = xp.astype(work(self[run]._float64()), dtype, copy=False)
             if bool(xp.any(xp.isinf(result) if allow_nan else ~xp.isfinite(result))):
-                self.reduce(lambda X: require_finite(X, self.what, allow_nan=allow_nan) or 0)
+                with _rows_from(run.start):
+                    require_finite(self[run]._on_host(), self.what, allow_nan=allow_nan)
                 raise ValueError("A result overflows: its row is far beyond those in fit.")
         return out
 
@@ -163,8 +171,8 @@ class OnDevice(Elsewhere):
         if finite and (precise or vouch_for(sums.squares, moments, residual_squares)):
             return moments
         # Ill-conditioned or faulty rows go to the host, for its precise kernel or its messages.
-        on_host = (None if part is None else part._on_host() for part in (self, y, weights))
-        return dataclasses.replace(summarize(*on_host), resolution=resolution)
+        on_host = summarize(self._on_host(), y._on_host(), weights._on_host() if weights else None)
+        return dataclasses.replace(on_host, resolution=resolution)
 
     def _products(self, rows: Any) -> Any:
         whole = rows.shape[0] // _RUN_ROWS * _RUN_ROWS

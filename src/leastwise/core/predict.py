@@ -68,5 +68,5 @@ def _combine(
     for run in rows.blocks():
         block = rows[run].to_array()
         np.matmul(block - shift if shift.any() else block, coef.T, out=out[run])
-        out[run] += intercept
+        np.add(out[run], intercept, out=out[run])
     return out

@@ -293,12 +293,12 @@ def _scalar_fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return signature, lambda context, builder, signature, args: builder.fma(*args)
 
 
-@overload(rounding.product_error, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(rounding.product_error, jit_options={"forceinline": True})
 def _product_error(a, b, product):  # type: ignore[no-untyped-def]
     return lambda a, b, product: _scalar_fma(a, b, -product)
 
 
-@overload(jit.across, inline="always")  # type: ignore[untyped-decorator]
+@overload(jit.across, inline="always")
 def _across(start, stop):  # type: ignore[no-untyped-def]
     # Unsigned indices spare the test for a negative one, which would stop vectorisation.
     return lambda start, stop: range(numba.uint64(start), numba.uint64(stop))

@@ -46,7 +46,7 @@ def summarize(
         onto.require_shape(p, y.shape[1])
     count = n
     if weights is not None:
-        weights = np.require(weights, np.float64, "CA")
+        weights = np.require(weights, np.float64, ["C", "A"])
         count = count_weighted_rows(weights)
     if len(y) != n or (weights is not None and weights.shape != (n,)):
         raise ValueError(f"X has {n} rows, so y and the weights need a value for each.")

@@ -100,10 +100,10 @@ def pack(columns: Indices, adjacent: int, first: int, rows: int, shift: Floats, 
         for row in range(0, turned, LANES):
             block = fill_block(0.0)
             for lane in range(LANES):
-                j, values = np.uint64(start + lane), splat(0.0)
+                k, values = np.uint64(start + lane), splat(0.0)
                 if start + lane < stop:
-                    source = columns[j, _ADDRESS] + (first + row) * columns[j, _STRIDE]
-                    values = load_as(source, columns[j, _KIND])
+                    source = columns[k, _ADDRESS] + (first + row) * columns[k, _STRIDE]
+                    values = load_as(source, columns[k, _KIND])
                 block = push_row(block, values)
             store(at + row * REGISTER_BYTES, transpose(block) - offset)
 

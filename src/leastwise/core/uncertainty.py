@@ -124,5 +124,5 @@ class Uncertainty:
 
 def dense_blocks(X: Any, rows: slice = slice(None)) -> Iterator[tuple[slice, Columns]]:
     """A few rows at a time, of an array, `Columns` or a sparse matrix."""
-    for run in row_blocks(*X.shape, rows):
+    for run in row_blocks(X.shape[0], X.shape[1], rows):
         yield run, Columns([X[run].toarray()]) if is_sparse(X) else Columns.of(X)[run]

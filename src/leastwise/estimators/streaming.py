@@ -129,8 +129,8 @@ class SummaryModel(InferringModel):
         return summarize(rows.X, rows.y, rows.weights, onto=onto, n_jobs=n_jobs)
 
     def _adopt(self, learned: Learned, n_features: int, names: list[str] | None) -> None:
-        vars(self).pop("coef_", None)
-        vars(self).pop("intercept_", None)
+        self.__dict__.pop("coef_", None)
+        self.__dict__.pop("intercept_", None)
         self._learned = learned
         remember_columns(self, n_features, names)
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, validate_data
 from leastwise.core.columns import Columns
 from leastwise.core.elsewhere import Elsewhere, find
 from leastwise.core.inputs import (
-    frame_parts,
+    frame_columns,
     read_beside,
     read_targets,
     read_weights,
@@ -72,15 +72,12 @@ def read_features(X: Any, elsewhere: bool = False) -> tuple[Any, list[str] | Non
             raise ValueError(f"X must have rows and columns, but its shape is {distant.shape}.")
         distant.names = names
         return distant if elsewhere else Columns([distant.collect("This method")]), names
-    parts = frame_parts(X)
-    if parts is None:
-        if isinstance(X, np.ma.MaskedArray) or getattr(X, "dtype", np.dtype(float)).kind in "mM":
-            X = real_array(X, "X")
-        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
-        if not isinstance(X, np.ndarray):
-            return X, names
-        parts = [real_array(X, "X")]
-    return Columns(parts, names), names
+    if (table := frame_columns(X, names)) is not None:
+        return table, names
+    if isinstance(X, np.ma.MaskedArray) or getattr(X, "dtype", np.dtype(float)).kind in "mM":
+        X = real_array(X, "X")
+    X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+    return Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X, names
 
 
 def read_known_features(
