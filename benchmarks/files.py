@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import leastwise as lw
 from benchmarks.harness import Case, regression
 
 ROWS = 3_000_000
@@ -117,4 +118,19 @@ def command_line() -> Iterator[Case]:
     yield _predict_case(f"numbers-{ROWS}.csv")
 
 
-TABLES = {"Files, from the command line": command_line}
+def cluster() -> Iterator[Case]:
+    """The clusters are already running, as one with an address would be."""
+    from distributed import Client
+
+    from leastwise.workflow.cluster import local_cluster
+
+    def fit(client: Client) -> list[float]:
+        paths = [_file(f"numbers-{ROWS}.parquet")] * 4
+        return list(lw.fit_file(paths, "y", cluster=client).coefficients.values())
+
+    with local_cluster(2) as two, local_cluster(1) as one, Client(two) as a, Client(one) as b:
+        title = "fit on two workers, 12,000,000 × 21 Parquet"
+        yield Case(title, lambda: fit(a), {"one worker": lambda: fit(b)}, 1e-12)
+
+
+TABLES = {"Files, from the command line": command_line, "Files, on a cluster": cluster}

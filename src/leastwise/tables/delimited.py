@@ -35,6 +35,7 @@ class DelimitedTable(Table):
 
     def __init__(self, source: Source, options: ReadOptions, wanted: Sequence[str]) -> None:
         self._source, self._encoding = source, options.encoding
+        self._first_batch: Batch | None = None
         lines = self._first_lines()
         self._dialect = _find_dialect(lines, options.separator, wanted)
         self.separator = self._dialect.separator
@@ -95,24 +96,33 @@ class DelimitedTable(Table):
         split = partial(self._split, set(plain))
         line, pending, pending_share = 1, b"", 0.0
         for block, share in read_blocks(self._source, self._encoding, size):
-            pending += block
             pending_share += share
-            while line <= self._lines_above and b"\n" in pending:
-                pending, line = pending.partition(b"\n")[2], line + 1
-            if len(pending) < size or line <= self._lines_above:
+            while line <= self._lines_above and b"\n" in block:
+                block, line = block.partition(b"\n")[2], line + 1
+            if line <= self._lines_above:
                 continue
             # Some rows stay behind, so that the last batch has enough to judge its totals by.
-            if end := self._dialect.whole_records(pending, len(pending) - size // 16):
-                whole, pending = pending[:end], pending[end:]
+            most = len(block) - size // 16 if len(pending) + len(block) > size // 2 else 0
+            if end := self._dialect.whole_records(pending, block, max(most, 0)):
+                whole, pending = b"".join([pending, memoryview(block)[:end]]), block[end:]
                 line_count = count_byte(whole, b"\n")
                 yield partial(split, whole, line, line_count, pending_share)
                 line, pending_share = line + line_count, 0.0
-            elif len(pending) > limits.LINE_BYTES + size // 16:
-                is_one_line = pending.find(b"\n", 0, limits.LINE_BYTES) < 0
-                raise self._too_long(line) if is_one_line else self._bad_quote(pending, line)
+            elif len(pending := pending + block) > limits.LINE_BYTES + size // 8:
+                if b"\n" in pending[size // 8 : limits.LINE_BYTES]:  # lines end, but no record does
+                    raise self._bad_quote(pending, line)
+                raise self._too_long(line + pending.count(b"\n", 0, size // 8))
         if pending and line > self._lines_above:
             whole = pending.removesuffix(b"\n") + b"\n"
             yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share)
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        """The first is looked at several times before any pass, and so is kept."""
+        if self._first_batch is None:
+            self._first_batch = next(super().batches(columns), None)
+        if self._first_batch is not None:
+            yield self._first_batch
+            yield from (load() for load in islice(self.loaders(columns), 1, None))
 
     def _split(
         self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float
@@ -151,17 +161,21 @@ class DelimitedTable(Table):
     def _read(self, block: bytes, first_line: int, plain: set[str]) -> pl.DataFrame:
         types = [pl.Float64 if name in plain else pl.String for name in self.names]
         types += [pl.String] * (self._fields - len(types))
-        # Polars takes the width from the first line, whatever the schema says.
-        ruler = self._dialect.separator.join("0" * self._fields).encode()
+        # Polars takes the width from the first line, whatever the schema says, so a block that
+        # might begin oddly is given a line of the right width.
+        separator, first = self._dialect.separator, block[: block.find(b"\n")]
+        is_typical = first.count(separator.encode()) == self._fields - 1 and b'"' not in first
+        needs_ruler = not (is_typical and first.lstrip(b"-")[:1].isdigit())
+        ruler = (separator.join("0" * self._fields) + "\n").encode() * needs_ruler
         try:
             return pl.read_csv(
-                b"\n".join([ruler, block]),
+                ruler + block,
                 has_header=False,
                 schema={str(position): dtype for position, dtype in enumerate(types)},
                 separator=self._dialect.separator,
                 quote_char=self._dialect.quote,
                 truncate_ragged_lines=True,
-            ).slice(1)
+            ).slice(int(needs_ruler))
         except pl.exceptions.ComputeError:
             if pl.Float64 not in types:
                 raise self._bad_quote(block, first_line) from None

@@ -11,8 +11,10 @@ R = TypeVar("R")
 _MOST_THREADS = 6  # each holds a batch, and Polars has threads of its own
 
 
-def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """``map`` on threads, in order, with only a few items in memory at a time."""
+def map_ahead(
+    work: Callable[[T], R], items: Iterable[T], threads: int, spare: int = 1
+) -> Iterator[R]:
+    """``map`` on threads, in order, with at most ``spare`` items waiting for a thread."""
     threads = min(threads, _MOST_THREADS)
     if threads == 1:
         yield from map(work, items)
@@ -22,7 +24,7 @@ def map_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Itera
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > threads:
+            if len(running) >= threads + spare:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -29,13 +29,16 @@ class Dialect:
     quote: str | None
     padded: bool = False  # spaces stand beside the separators
 
-    def whole_records(self, block: bytes, most: int) -> int:
-        """The length of the longest run of whole records in the first ``most`` bytes."""
+    def whole_records(self, before: bytes, block: bytes, most: int) -> int:
+        """Where the last record ends within the first ``most`` bytes of ``block``; 0 if none does.
+
+        ``before`` is the text between the end of an earlier record and the block.
+        """
         end = block.rfind(b"\n", 0, most) + 1
-        if self.quote and b'"' in block:
-            quotes = count_byte(block, b'"') - block.count(b'"', end)
-            while quotes % 2:
-                earlier = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
+        if self.quote and (b'"' in block or b'"' in before):
+            quotes = count_byte(before, b'"') + count_byte(block, b'"') - block.count(b'"', end)
+            while end and quotes % 2:
+                earlier = block.rfind(b"\n", 0, max(block.rfind(b'"', 0, end), 0)) + 1
                 quotes -= block.count(b'"', earlier, end)
                 end = earlier
         return end

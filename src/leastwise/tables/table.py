@@ -95,7 +95,7 @@ class Table(ABC):
 
 def rows_per_batch(columns: int) -> int:
     """Enough rows to hide the cost of a batch, and few enough to stay small."""
-    return max(1_000, min(100_000, 1_000_000 // max(columns, 1)))
+    return max(1_000, min(100_000, 700_000 // max(columns, 1)))
 
 
 class FrameTable(Table):

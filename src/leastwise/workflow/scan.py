@@ -30,7 +30,8 @@ from .split import Split
 from .summary import Summary
 
 # Each summary has a cost of its own, so several batches are summarised at once.
-_BUNDLE_VALUES = 2_500_000
+_BUNDLE_VALUES = 2_000_000
+_MOST_BUNDLES = 4  # in work at once, which bounds the memory on any number of cores
 
 Advance = Callable[[int, float], None]
 """Told of each batch's number of rows, and its share of the file."""
@@ -117,17 +118,17 @@ class Tally:
 
 def scan_piece(piece: Piece, plan: Plan, advance: Advance | None = None) -> Tally:
     """Read the piece once."""
-    threads, total = thread_count(plan.threads), Tally()
+    threads, total = min(thread_count(plan.threads), _MOST_BUNDLES), Tally()
 
     def work(bundle: list[Observations]) -> tuple[Tally, float]:
         # A row that an earlier sample would have turned away need not be copied for this one.
         threshold = min((sample.threshold for sample in total.samples), default=1.0)
-        tally = _tally(bundle, piece.source.position, table, plan, threshold)
-        return tally, sum(batch.share for batch in bundle)
+        share = sum(batch.share for batch in bundle)
+        return _tally(bundle, piece.source.position, table, plan, threshold), share
 
     table, batches = open_piece(piece, plan)
     with blas_threads(1):
-        for tally, share in map_ahead(work, _bundles(batches, plan.schema), threads):
+        for tally, share in map_ahead(work, _bundles(batches, plan.schema), threads, spare=0):
             total += tally
             if advance:
                 advance(tally.counts.read, share)
@@ -161,7 +162,8 @@ def _tally(
 ) -> Tally:
     schema, total = plan.schema, Tally()
     groups: dict[int, list[tuple[Rows, Indices]]] = {}
-    for batch in bundle:
+    while bundle:
+        batch = bundle.pop(0)  # so that its memory is freed once its rows have been copied
         usable, counts = usable_rows(batch.rows, schema, table, batch.unreadable)
         rows, ids = batch.rows.where(usable), row_ids(file, batch.first, len(usable))[usable]
         membership = plan.split.groups(rows, ids)
