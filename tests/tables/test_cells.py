@@ -79,6 +79,9 @@ def test_written_dates_are_read_back(form):
         days.append(stamp.replace(tzinfo=stamp.tzinfo or datetime.UTC).timestamp() / 86_400)
     order = "month-first" if form.startswith("%m") else "day-first"
     assert parse_dates(pl.Series(cells), order).to_list() == pytest.approx(days, abs=1e-9)
+    odd = ["1.2.20", "2023-02-29", None, "3 May 2001"]
+    few, many = (parse_dates(pl.Series(cells * copies + odd), order) for copies in (1, 11))
+    assert many[-len(few) :].to_list() == few.to_list()
 
 
 def test_impossible_dates_are_not_dates():

@@ -31,11 +31,26 @@ _FORMS = [
     rf"(?<day>)(?<month>{_MONTH})-(?<year>[0-9]{{2}})",  # as Excel shows a month
     rf"{_LONG_YEAR}(?<month>[0-9]{{2}})(?<day>[0-9]{{2}})",
 ]
+_LAYOUTS = {
+    "day-first": ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y"],
+    "month-first": ["%Y-%m-%d", "%m/%d/%Y"],
+}
+_TIME_LAYOUTS = [
+    "",
+    " %H:%M:%S",
+    "T%H:%M:%S",
+    " %H:%M",
+    "T%H:%M:%SZ",
+    " %H:%M:%S%.f",
+    "T%H:%M:%S%.f",
+    "T%H:%M:%S%.fZ",
+]
+_FEW_CELLS = 2_000
 
 
 def days_of(stamps: pl.Series) -> pl.Series:
     """Days since 1970 for a column that already has a date type."""
-    return stamps.dt.epoch("us") / (_SECONDS_A_DAY * 1e6)
+    return stamps.dt.epoch("us") / 1e6 / _SECONDS_A_DAY
 
 
 def date_text(days: float) -> str:
@@ -47,6 +62,26 @@ def date_text(days: float) -> str:
 
 def parse_dates(cells: pl.Series, order: DateOrder) -> pl.Series:
     """Days since 1970. Cells that are not dates become null."""
+    sample = cells.drop_nulls().head(1)
+    if len(cells) > _FEW_CELLS and len(sample):
+        # Times are all different, and Polars reads one fixed layout many times quicker.
+        for layout in (date + time for date in _LAYOUTS[order] for time in _TIME_LAYOUTS):
+            if _parse_layout(sample, layout).null_count() == 0:
+                days = _parse_layout(cells, layout)
+                rest = (days.is_null() & cells.is_not_null()).arg_true()
+                return (
+                    days.scatter(rest, _parse_any(cells.gather(rest), order)) if len(rest) else days
+                )
+    return _parse_any(cells, order)
+
+
+def _parse_layout(cells: pl.Series, layout: str) -> pl.Series:
+    stamps = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+    is_doubtful = ~stamps.dt.year().is_between(1000, 9999)  # 20 is not the year 20
+    return days_of(stamps).set(is_doubtful.fill_null(False), None)
+
+
+def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     left = distinct.str.strip_chars().str.to_lowercase().str.replace(_WEEKDAY, "")
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
@@ -57,13 +92,13 @@ def parse_dates(cells: pl.Series, order: DateOrder) -> pl.Series:
             parts = left.filter(matches).str.extract_groups(pattern).struct.unnest()
             if form is _EITHER_ORDER and order == "month-first":
                 parts = parts.rename({"day": "month", "month": "day"})
-            days = days.scatter(matches.arg_true(), parts.select(_days()).to_series())
+            days = days.scatter(matches.arg_true(), days_of(parts.select(_stamps()).to_series()))
             if matches.all():
                 break
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
 
 
-def _days() -> pl.Expr:
+def _stamps() -> pl.Expr:
     def number(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Float64, strict=False).fill_null(0)
 
@@ -78,7 +113,8 @@ def _days() -> pl.Expr:
     zone = 60 * number("zone") + pl.when(west).then(-1).otherwise(1) * number("zone_minute")
     seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
     whole_days = date.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64)
-    return (whole_days * _SECONDS_A_DAY + seconds) / _SECONDS_A_DAY
+    microseconds = whole_days * _SECONDS_A_DAY * 10**6 + (seconds * 1e6).round().cast(pl.Int64)
+    return microseconds.cast(pl.Datetime("us"))
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:

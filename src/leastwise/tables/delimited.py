@@ -129,15 +129,18 @@ class DelimitedTable(Table):
     ) -> Batch:
         dialect = self._dialect
         block = dialect.squeeze(block)
-        separator = dialect.separator.encode()
-        cells = self._read(block, first_line, plain)
-        # Polars pads short lines and cuts long ones. These three counts prove that there was
-        # none of either; otherwise each line is looked at.
+        cells = self._read(block, plain, cut_long_lines=False)
+        # Polars pads short lines in silence, which leaves a gap in the last column.
         is_regular = (
-            cells.to_series(-1).null_count() == 0
-            and count_byte(block, separator) == (self._fields - 1) * cells.height
-            and line_count == cells.height
+            cells is not None
+            and not cells.to_series(-1).null_count()
+            and cells.height == line_count
         )
+        if cells is None:
+            plain.clear()  # from here on the parser gets the text, and says what is wrong with it
+            cells = self._read(block, plain, cut_long_lines=True)
+        if cells is None:
+            raise self._bad_quote(block, first_line)
         cells = pl.DataFrame(dict(zip(self.names, cells, strict=False)))
         if is_regular:
             return Batch(cells, np.arange(cells.height) + first_line, share)
@@ -158,7 +161,8 @@ class DelimitedTable(Table):
                 self._check_length(row, int(lines[index]))
         return Batch(cells.filter(keep), lines[keep], share, remarks)
 
-    def _read(self, block: bytes, first_line: int, plain: set[str]) -> pl.DataFrame:
+    def _read(self, block: bytes, plain: set[str], cut_long_lines: bool) -> pl.DataFrame | None:
+        """``None`` if a line is too long, a plain number is not one, or quotes do not pair."""
         types = [pl.Float64 if name in plain else pl.String for name in self.names]
         types += [pl.String] * (self._fields - len(types))
         # Polars takes the width from the first line, whatever the schema says, so a block that
@@ -174,13 +178,10 @@ class DelimitedTable(Table):
                 schema={str(position): dtype for position, dtype in enumerate(types)},
                 separator=self._dialect.separator,
                 quote_char=self._dialect.quote,
-                truncate_ragged_lines=True,
+                truncate_ragged_lines=cut_long_lines,
             ).slice(int(needs_ruler))
         except pl.exceptions.ComputeError:
-            if pl.Float64 not in types:
-                raise self._bad_quote(block, first_line) from None
-        plain.clear()  # not so plain after all: from here on, the parser reads the text
-        return self._read(block, first_line, plain)
+            return None
 
     def _check_length(self, row: list[str], line: int) -> None:
         """Separators at the end may come and go, as long as no cell can have moved."""
@@ -234,7 +235,8 @@ def _find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str]
     edge = re.escape(separator)
     # In 5" nail the mark is an inch, so it only quotes if some cell starts with one.
     quotes = '"' not in sample or re.search(rf'(?m)(?:^|{edge}) *"', sample)
-    padded = separator == " " or all(f"{separator} " in line for line in filled[-3:])
+    unquoted = re.sub(r'"[^"]*"', '""', sample)
+    padded = separator == " " or 2 * unquoted.count(f"{separator} ") > unquoted.count(separator)
     return Dialect(separator, '"' if quotes else None, padded)
 
 

@@ -22,6 +22,9 @@ _THOUSANDS: dict[Decimal, str] = {".": "[, '’]", ",": "[. '’]"}
 
 def _bare(cells: pl.Series) -> pl.Series:
     """Sign, digits and marks alone. A percentage stays as written: 12% is 12."""
+    bare = cells.str.strip_prefix("$")
+    if not bare.str.contains(r"[^0-9.,-]|.-").any():  # nothing else to remove, as is usual
+        return bare
     text = pl.first().str.replace_all(r"[²³¹⁰-₉]", "^").str.normalize("NFKC")  # 10² is not 102
     text = (
         text.str.strip_chars()
@@ -59,6 +62,8 @@ def parse_formatted(cells: pl.Series, decimal: Decimal) -> pl.Series:
 
 def odd_units(cells: pl.Series) -> pl.Series:
     """The cells that break ranks: 0.5 among percentages, or euros among dollars."""
+    if any(cells.str.contains(mark, literal=True).all() for mark in "$€£%"):
+        return pl.repeat(False, len(cells), eager=True)
     units = cells.str.extract(r"([%\p{Sc}])")
     if (units == "%").any():  # a bare number could be either; zero is both
         units = units.fill_null("").set(~cells.str.contains("[1-9]").fill_null(False), None)

@@ -1,6 +1,6 @@
 """Choosing an honest way to hold rows out, and saying which it was."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..tables.dates import date_text
@@ -39,7 +39,11 @@ class Holdout:
         by_order = self.how == "last" or (self.how == "auto" and clock is not None)
         if not by_order or (folds == 1 and not self.test_size):
             return at_random
-        tally = passes.run("Finding the latest rows", Plan(plan.schema, plan.options, sample=True))
+        schema = plan.schema
+        if schema.missing == "fill":  # then no other feature can rule a row out
+            dates = tuple(column for column in schema.features if column.kind == "date")
+            schema = replace(schema, features=dates, interactions=()) if dates else schema
+        tally = passes.run("Finding the latest rows", Plan(schema, plan.options, sample=True))
         if not tally.counts.used:
             return at_random
         sample = tally.sample()
