@@ -96,8 +96,8 @@ def sparse_inputs() -> Iterator[Case]:
         for alpha in (1e-2, 1e-4):
             yield race(f"alpha {alpha:g}, {label}", "Lasso", X, y, alpha=alpha)
         yield race(f"alpha 0.001, {label}, CSC", "Lasso", X.tocsc(), y, alpha=1e-3)
-        yield race(f"20 alphas, {label}", "LassoCV", X, y, alphas=20)
-        yield race(f"five folds, {label}", "RidgeCV", X, y, cv=5)
+        yield race(f"5 alphas, {label}", "LassoCV", X, y, alphas=5, eps=0.03, cv=3)
+        yield race(f"three folds, {label}", "RidgeCV", X, y, cv=3)
 
 
 TABLES = {

@@ -6,6 +6,9 @@ import pytest
 from sklearn import linear_model
 from sklearn.model_selection import KFold, cross_val_score
 
+from leastwise.core.centred import CentredTable
+from leastwise.core.columns import Columns
+from leastwise.core.lasso import RowSource, Settings, alpha_grid
 from leastwise.core.moments import Moments
 from leastwise.core.summarize import summarize
 from leastwise.core.tuning import choose_alpha
@@ -43,7 +46,8 @@ y = X[:, 0] + rng.normal(size=100)
 def run():
     folds = [summarize.summarize(X[i::3], y[i::3]) for i in range(3)]
     alpha = tuning.choose_alpha(folds, "lasso")
-    return [alpha, tuning.choose_alpha(folds, "ridge"), *lasso.solve_elastic_net(folds[0], alpha).coef[0]]
+    coef = lasso.solve_elastic_net(folds[0], alpha).coef[0]
+    return [alpha, tuning.choose_alpha(folds, "ridge"), *coef]
 jit.prefer_quick_start()
 plain = run()
 assert not {"numba", "scipy", "sklearn"} & set(sys.modules)
@@ -51,3 +55,14 @@ import numba
 np.testing.assert_allclose(run(), plain, rtol=1e-9)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5, 0.01])
+def test_a_path_takes_few_passes_though_many_alike_columns_wait_to_enter(l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(25, 400)) + 5 * rng.normal(size=(25, 1))
+    y = X[:, :3].sum(axis=1, keepdims=True) + rng.normal(size=(25, 1))
+    source = RowSource(CentredTable(Columns([X]), y, None, True))
+    path = source.path(alpha_grid(source.largest_alpha() / l1_ratio, 20), l1_ratio, Settings())
+    assert path.converged.all()
+    assert path.n_iter.max() < 200

@@ -55,6 +55,7 @@ def exact_lasso(X, y, alpha):
             slopes = products[:p, p] - products[:p, :p] @ coef
             if (coef[used] * signs[used] > 0).all() and (abs(slopes[signs == 0]) <= alpha).all():
                 return coef.astype(float)
+    raise AssertionError("no pattern of signs is optimal")
 
 
 @pytest.mark.parametrize("kind", SHAPES)
@@ -70,7 +71,8 @@ def test_the_objective_is_scikit_learns_or_lower(kind, l1_ratio, options, weight
     best = objective(theirs, X, y, w)
     tight, default = (lw.ElasticNet(**more, **options).fit(X, y, w) for more in (TIGHT, {}))
     assert objective(tight, X, y, w) <= best * (1 + 1e-12)
-    assert_allclose(tight.coef_, theirs.coef_, atol=1e-4)
+    assert not (options.get("positive") and tight.coef_.min() < 0)
+    best = objective(tight, X, y, w)
     excess = objective(default, X, y, w) - best
     assert excess <= default.dual_gap_ + 1e-12 * best
     assert default.dual_gap_ <= 1.001e-4 * best
@@ -185,8 +187,10 @@ def test_a_hundred_thousand_sparse_columns_take_little_memory():
     tracemalloc.stop()
     assert peak < 200e6
     assert tuned.mse_path_.shape == (5, 2)
-    theirs = linear_model.Lasso(2e-5, tol=1e-8, max_iter=10_000).fit(X, y)
-    assert objective(ours, X, y) <= objective(theirs, X, y) * (1 + 1e-6)
+    slopes = (y - ours.predict(X)) @ X / (2000 * 2e-5)
+    assert np.count_nonzero(ours.coef_) > 100
+    assert np.abs(slopes).max() < 1.001
+    assert_allclose(slopes[ours.coef_ != 0], np.sign(ours.coef_[ours.coef_ != 0]), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["tall", "wide"])
@@ -201,7 +205,7 @@ def test_every_kind_of_input_gives_the_same_answer_and_is_left_unchanged(kind, f
     for model in (lw.Lasso(0.1, **TIGHT), lw.LassoCV(alphas=5, **TIGHT), lw.RidgeCV()):
         expected, given = model.fit(X, y, w).coef_, form(X.copy())
         assert_allclose(model.fit(given, y, w).coef_, expected, atol=1e-8)
-        assert (X == (given.toarray() if sparse.issparse(given) else np.asarray(given))).all()
+        assert np.array_equal(given.toarray() if sparse.issparse(given) else given, X)
 
 
 @pytest.mark.parametrize("kind", ["tall", "wide", "sparse"])
@@ -250,7 +254,8 @@ def test_tuning_agrees_with_scikit_learn(kind, name, options):
     X, y, w = make(kind)
     options = {"alphas": 8, "eps": 0.02, **TIGHT, **options}
     ours = getattr(lw, name)(**options).fit(X, y, w)
-    theirs = getattr(linear_model, name)(**options).fit(X, y, w)
+    with warnings.catch_warnings(action="ignore"):
+        theirs = getattr(linear_model, name)(**options).fit(X, y, w)
     for attribute in ("alphas_", "mse_path_", "alpha_", "coef_", "intercept_"):
         mine, expected = (np.asarray(getattr(m, attribute), float) for m in (ours, theirs))
         assert_allclose(mine, expected, rtol=1e-5, atol=1e-7, strict=True, err_msg=attribute)

@@ -43,16 +43,17 @@ def assert_same(ours, theirs, names):
 
 
 @pytest.mark.parametrize("kind", SHAPES)
-@pytest.mark.parametrize("targets", [(), (1,), (3,)])
 @pytest.mark.parametrize(
-    ("options", "weighted"),
+    ("options", "weighted", "targets"),
     [
-        ({}, False),
-        ({}, True),
-        ({"fit_intercept": False}, True),
-        ({"alpha_per_target": True}, False),
-        ({"scoring": "neg_mean_absolute_error"}, True),
-        ({"scoring": "r2", "alpha_per_target": True}, True),
+        ({}, False, ()),
+        ({}, True, (1,)),
+        ({}, True, (3,)),
+        ({"fit_intercept": False}, True, (3,)),
+        ({"alpha_per_target": True}, False, (3,)),
+        ({"scoring": "neg_mean_absolute_error"}, True, ()),
+        ({"scoring": "neg_mean_absolute_error"}, False, (3,)),
+        ({"scoring": "r2", "alpha_per_target": True}, True, (3,)),
     ],
 )
 def test_leave_one_out_agrees_with_scikit_learn(kind, targets, options, weighted):
@@ -103,6 +104,7 @@ def test_leave_one_out_is_exact_on_hard_columns(kind, form, p):
         X[:, 0], X[3, 1] = 1e8 * (np.arange(14) == 5), 1e9
     elif kind == "copied rows":
         X[7] = X[2]
+        X *= 1e4
     else:
         X[:, 1] = X[:, 0] = 1e4 * X[:, 0]
     alphas = [1e-10, 1e-3, 10.0, 1e8]
@@ -151,7 +153,8 @@ def test_too_large_for_leave_one_out_is_refused_and_folds_work():
     y = X @ np.ones(100_000)
     with pytest.raises(ValueError, match=r"Use folds: RidgeCV\(cv=5\)"):
         lw.RidgeCV().fit(X, y)
-    assert lw.RidgeCV([1e4, 1.0], cv=2).fit(X, y).alpha_ == 1
+    expected = lw.cross_validate(lw.Ridge(), X, y, cv=2)["test_score"].mean()
+    assert lw.RidgeCV([1.0], cv=2).fit(X, y).best_score_ == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(

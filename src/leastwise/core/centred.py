@@ -26,7 +26,7 @@ class CentredTable:
             X, y, weights = X[kept], y[kept], weights[kept]
         if not len(y):
             raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
-        self._weighted, self.centre = weights is not None, centre
+        self._given, self._weighted, self.centre = X, weights is not None, centre
         self._weights = np.ones(len(y)) if weights is None else weights
         self.weight = float(self._weights.sum())
         self.unit = np.sqrt(self._weights / self.weight)
@@ -60,13 +60,21 @@ class CentredTable:
     def correlate(self, vectors: Floats) -> Floats:
         """Each column of `vectors` times the centred features: (vectors, features)."""
         along = np.einsum("n,nk->k", self.unit, vectors)
-        products = np.ascontiguousarray(vectors.T @ self.X) - np.outer(along, self.offsets)
+        if is_sparse(self.X) or len(along) != 1:
+            products = np.ascontiguousarray(vectors.T @ self.X)
+        else:  # BLAS would wake its threads, which then spin for longer than this takes
+            products = np.einsum("n,np->p", vectors[:, 0], self.X)[None]
+        products -= np.outer(along, self.offsets)
         return products * (self.norms > 0)  # type: ignore[no-any-return]
 
-    def columns(self, which: Indices) -> Floats:
-        """Some of the centred features, as a dense array."""
-        part = self.X[:, which].toarray() if is_sparse(self.X) else self.X[:, which]
-        return part - np.outer(self.unit, self.offsets[which])  # type: ignore[no-any-return]
+    def from_median(self, which: Indices) -> Floats:
+        """Some features as a dense array, measured from their median where others are centred.
+        The mean would spread one vast value, with its rounding error, to every row."""
+        X = self._given
+        part = X[:, which].toarray() if is_sparse(X) else X.to_array()[:, which]
+        if self.centre:
+            part = part - np.quantile(part, 0.5, axis=0, method="lower").astype(np.float64)
+        return part * np.sqrt(self._weights)[:, None]  # type: ignore[no-any-return]
 
     def intercept(self, coef: Floats) -> Floats:
         return self.y_mean - np.einsum("...p,p", coef, self.mean)  # type: ignore[no-any-return]

@@ -3,6 +3,7 @@
 It sweeps a working set of columns, and stops when the duality gap over all of them is small.
 Between sweeps it jumps to the minimum for the current signs, where the sweeps so far have cost as
 much as that will. So correlated columns take a few sweeps, and easy problems never pay for a jump.
+With too many columns in use to jump, it shuffles them and gathers momentum.
 """
 
 import math
@@ -19,7 +20,7 @@ GAP, PASSES, CONVERGED, WEAKEST_PIVOT = range(4)  # the columns of a report
 _ROUNDING = 2e-15
 _DAMPING = 1e-11  # with dependent columns, a jump then runs on until one of them reaches zero
 _FEWEST_NEWCOMERS = 64
-_SWEEPS_WHILE_GROWING = 4
+_SWEEPS_WHILE_GROWING = 2
 
 
 class Problem(NamedTuple):
@@ -137,9 +138,9 @@ def _sweep(
 
 
 @inlined
-def _choose(problem: Problem, room: Room, bar: float, positive: bool) -> tuple[int, int, bool]:
-    """List the columns in use, and the most promising of those with a slope above the bar.
-    Returns their number, their length in all, and whether any promising ones were left out."""
+def _choose(problem: Problem, room: Room, bar: float, positive: bool) -> tuple[int, int, int, bool]:
+    """List the columns in use, and the most promising of those with a slope above the bar. Returns
+    their number, their length in all, how many are in use, and whether it left promising ones."""
     p, used, promising, best = len(room.coef), 0, 0, 0.0
     for j in range(p):
         slope = room.slopes[j] if positive else abs(room.slopes[j])
@@ -150,7 +151,8 @@ def _choose(problem: Problem, room: Room, bar: float, positive: bool) -> tuple[i
             room.scores[j] = (slope - bar) / problem.norms[j]
             best = max(best, room.scores[j])
             promising += 1
-    wanted, least, found = max(used, _FEWEST_NEWCOMERS), 0.0, promising
+    wanted = min(max(2 * used, _FEWEST_NEWCOMERS), len(room.state) + 1)
+    least, found = 0.0, promising
     for _ in range(12):  # bisect for a score that about the wanted number beat
         if wanted // 2 <= found <= wanted or promising <= wanted:
             break
@@ -167,7 +169,7 @@ def _choose(problem: Problem, room: Room, bar: float, positive: bool) -> tuple[i
             room.working[count] = j
             count += 1
             length += problem.starts[j + 1] - problem.starts[j] + 1
-    return count, length, found < promising
+    return count, length, used, found < promising
 
 
 @inlined
@@ -342,6 +344,19 @@ def _assess(
     return _gap(l1, l2, error, steepest, held, off), error / 2 + held, error, slack
 
 
+@inlined
+def _jump_cost(problem: Problem, room: Room, count: int, length: int) -> tuple[int, float]:
+    """How many columns are in use, and about the work of a jump: boundless if they do not fit."""
+    used = new = 0
+    for place in range(count):
+        j = room.working[place]
+        used += room.coef[j] != 0
+        new += room.coef[j] != 0 and not room.is_member[j]
+    depth = 1 if problem.form == PRODUCTS else length // count
+    cost = new * used * (used - new * 0.8 + 2 * depth) / 2 + used * used
+    return used, cost if used <= len(room.root) else math.inf
+
+
 def _descend(
     problem: Problem, room: Room, penalties: Floats, positive: bool, tol: float, passes: float,
     credit: float, path: Floats, report: Floats,
@@ -350,7 +365,7 @@ def _descend(
 
     Work is counted in values read. `credit` is the work that jumps may do before any sweep.
     """
-    p, size, factored_l2, stale, seed = len(room.coef), 0, 0.0, True, 0
+    p, size, factored_l2, stale, seed, were_used = len(room.coef), 0, 0.0, True, 0, -1
     whole = len(problem.values) + p
     for at in range(len(penalties)):
         l1, l2 = penalties[at, 0], penalties[at, 1]
@@ -360,49 +375,38 @@ def _descend(
                 room.is_member[room.members[i]] = 0
             size, factored_l2 = 0, l2
         # Slopes seldom change faster than l1, so the last answer shows which columns may enter.
-        bar = max(2 * l1 - penalties[max(at - 1, 0), 0], 0.8 * l1)
-        work, unsettled, jumps = 0, True, False
+        bar = min(l1, max(2 * l1 - penalties[max(at - 1, 0), 0], 0.8 * l1))
+        work, extra_round, jumps = 0, False, False
         while True:
             if stale:
                 _refresh(problem, room)
             gap, objective, error, slack = _assess(problem, room, l1, l2, positive)
-            stale = False
-            done = gap <= tol * objective and not unsettled
-            if (done and not (jumps and gap > 1e-4 * tol * objective)) or work >= passes * whole:
+            stale, close = False, work > 0 and gap <= tol * objective
+            # Where jumps are cheap, one more round usually ends on the exact answer.
+            extra_round = close and jumps and not extra_round and gap > 1e-4 * tol * objective
+            if (close and not extra_round) or work >= passes * whole:
                 break
-            last = done  # where jumps are cheap, one more round usually ends on the exact answer
-            count, length, partial = _choose(problem, room, bar, positive)
-            goal = max(tol * objective / 2, gap / 10 if partial else 0.0)
-            depth = 1 if problem.form == PRODUCTS else length // max(count, 1)
-            unsettled, stale = partial, count > 0
-            sweeps, streak, lowest = 0, 0, 0.0
+            count, length, used, crowded = _choose(problem, room, bar, positive)
+            growing, were_used = crowded and used > 1.2 * were_used, used
             # Look at the other columns again before the work has grown by half.
             limit = min(passes * whole, work + max(work / 2, 4 * whole))
-            while count and work < limit:
-                used = new = 0
-                for place in range(count):
-                    j = room.working[place]
-                    used += room.coef[j] != 0
-                    new += room.coef[j] != 0 and not room.is_member[j]
-                cost = new * used * (used - new * 0.8 + 2 * depth) / 2 + used * used
-                jumps = used <= len(room.root) and cost <= credit and not partial
+            sweeps, streak, lowest, stale, bar = 0, 0, 0.0, count > 0, l1
+            while count and work < limit and not (growing and sweeps == _SWEEPS_WHILE_GROWING):
+                used, cost = _jump_cost(problem, room, count, length)
+                # While the set grows, a jump is only to keep it from outnumbering the rows.
+                jumps = cost <= credit and (not growing or (used >= len(room.state) and not sweeps))
                 if jumps:
                     size, solves = _jump(problem, room, count, size, l1, l2, factored_l2)
-                    credit -= cost + 2 * (solves - 1) * used * used
-                    streak = 0
+                    credit, streak = credit - cost - 2 * (solves - 1) * used * used, 0
                 elif sweeps >= 2:
                     seed = _shuffle(room.working, count, seed)
                     if length > len(room.state):
                         streak, lowest = _coast(problem, room, count, l1, l2, streak, lowest)
                 estimate, flipped = _sweep(problem, room, count, l1, l2, positive, error, slack)
-                sweeps, work = sweeps + 1, work + length
-                credit += 2 * length + 100 * count
-                if (estimate <= goal and not (jumps and flipped)) or (
-                    partial and sweeps >= _SWEEPS_WHILE_GROWING
-                ):
+                sweeps, work, credit = sweeps + 1, work + length, credit + 2 * length + 100 * count
+                if estimate <= tol * objective / 2 and not (jumps and flipped):
                     break
             work += p
-            jumps &= not last
         weakest = 1.0
         for i in range(size):
             weakest = min(weakest, (room.root[i, i] / problem.norms[room.members[i]]) ** 2)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,12 @@ from leastwise.core.double_double import DoubleDouble
 from leastwise.core.factor import rounding_noise
 from leastwise.core.least_squares import Solution, exact_intercept, solve
 from leastwise.core.moments import Moments
-from leastwise.core.wide import SPARSE_SUMMARY_COLUMNS
 
+WIDEST_SUMMARY = 2000  # with more columns, descending on the rows is quicker than summarising
 _NO_ROWS = np.empty(0, np.uint32)
 _LARGEST_FACTOR = 2040  # columns; not a power of two, whose rows would share cache sets
 _FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any small problem
 _NEARLY_DEPENDENT = 1e-6
-_NARROW = 64
-_DENSE_SUMMARY_COLUMNS = 2000
 
 
 class Settings(NamedTuple):
@@ -183,14 +181,6 @@ class RowSource(Source):
         return self._table.intercept(coef)
 
 
-def suits_summary(X: Any) -> bool:
-    """Whether to descend on a summary of X, and not on its rows."""
-    n, p = X.shape
-    if is_sparse(X):
-        return bool(p <= _NARROW or p <= min(n, SPARSE_SUMMARY_COLUMNS))
-    return bool(p <= _NARROW or p <= min(n, _DENSE_SUMMARY_COLUMNS))
-
-
 def solve_elastic_net(
     moments: Moments,
     alpha: float,
@@ -227,7 +217,7 @@ def alpha_grid(largest: float, count: int = 100, eps: float = 1e-3) -> Floats:
 
 def _new_room(problem: Problem, start: Floats | None) -> descent.Room:
     p, length = len(problem.norms), len(problem.origin)
-    size = min(p, _LARGEST_FACTOR, 4 * length + 72)
+    size = min(p, _LARGEST_FACTOR, 4 * length + 500)
     coef = np.zeros(p) if start is None else np.where(problem.norms > 0, start, 0.0)
     return descent.Room(
         coef, np.empty(length), np.zeros(length), np.empty(p), np.empty(p), np.empty(p, np.intp),

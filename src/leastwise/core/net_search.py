@@ -11,9 +11,10 @@ from leastwise.core.arrays import Array, Floats
 from leastwise.core.centred import CentredTable
 from leastwise.core.folds import Fold, FoldSummaries, take
 from leastwise.core.held_out import errors_from_rows, errors_from_summaries
-from leastwise.core.lasso import RowSource, Settings, Source, SummarySource, suits_summary
+from leastwise.core.lasso import WIDEST_SUMMARY, RowSource, Settings, Source, SummarySource
 from leastwise.core.moments import Moments
 from leastwise.core.threads import blas_threads, in_parallel, thread_count
+from leastwise.core.wide import suits_summary
 
 _PATH_VALUES = 1 << 21  # coefficients held at once for a fold
 _THREADED_FEATURES = 32
@@ -38,7 +39,8 @@ class NetSearch:
     ) -> None:
         self._rows, self._folds, self._fit_intercept = (X, y, weights), folds, fit_intercept
         self._threads = thread_count(n_jobs) if X.shape[1] >= _THREADED_FEATURES else 1
-        self._summaries = FoldSummaries(X, y, weights, folds, n_jobs) if suits_summary(X) else None
+        narrow = suits_summary(X, WIDEST_SUMMARY)
+        self._summaries = FoldSummaries(X, y, weights, folds, n_jobs) if narrow else None
         self.moments = self._summaries.whole() if self._summaries else None
         if self.moments:
             self.moments.require_solvable(getattr(X, "names", None))

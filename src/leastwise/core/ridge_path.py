@@ -35,7 +35,7 @@ def bands(alphas: Floats, inverse_root: Callable[[float], Floats]) -> Iterator[B
         root = inverse_root(float(alphas[left[0]]))
         values, vectors = np.linalg.eigh(root.T @ root)
         # A column that was set aside as redundant may count again at a larger alpha.
-        complete = root.shape[0] == root.shape[1]
+        complete = root.shape[0] <= root.shape[1]
         near = extra * values[-1] <= _REACH if complete and len(values) else extra == 0
         shrink = 1 / (1 + np.outer(extra[near], np.maximum(values, 0.0)))
         yield Band(left[near], root @ vectors, shrink)

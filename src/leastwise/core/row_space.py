@@ -41,12 +41,8 @@ class RowSpace:
     ) -> None:
         table = self._table = CentredTable(X, y, weights, fit_intercept)
         self._n_jobs, self._few_alphas = n_jobs, n_alphas <= _FEW_ALPHAS
-        # Centring leaves K singular along `unit`. y has no part along it, so filling that
-        # direction in changes no solution.
         self._unit = table.unit * fit_intercept
-        self._filling = self._unit * np.sqrt(np.square(table.norms).mean() * X.shape[1] / len(y))
         self._kernel = self._kernel_of(np.flatnonzero(table.norms))
-        self._kernel += np.outer(self._filling, self._filling)
 
     def solve(self, alpha: ArrayLike) -> Solution | None:
         """The minimum-norm solution, for one alpha or one for each target. None only if X is
@@ -64,18 +60,17 @@ class RowSpace:
                     continue
             if is_sparse(table.X):
                 return None
-            centred = table.columns(np.arange(p)) * (table.norms > 0)
+            centred = (table.X - np.outer(table.unit, table.offsets)) * (table.norms > 0)
             with blas_threads(thread_count(self._n_jobs)):
                 coef[targets], rank = _solve_stably(centred, y, table.noise, each)
         return Solution(coef, table.intercept(coef), rank, np.arange(0 if alphas.all() else p))
 
     def leave_one_out(self, alphas: Floats) -> LeftOut:
         """For alphas above zero. Rows with no weight get a residual of 0."""
-        table, unit = self._table, self._unit
+        table = self._table
         weighted = np.empty((len(alphas), *table.y.T.shape))
         with self._blas():
             for band in self._bands(alphas):
-                band = band._replace(basis=band.basis - np.outer(unit, unit @ band.basis))
                 diagonal = band.shrink @ (band.basis**2).T
                 weighted[band.at] = band_coefficients(band, table.y.T) / diagonal[:, None]
         residuals = np.zeros((*weighted.shape[:2], len(table.has_weight)))
@@ -92,15 +87,20 @@ class RowSpace:
         return band_coefficients(band, y)[0] if band else None
 
     def _bands(self, alphas: Floats) -> Iterable[Band]:
-        """By the quickest way that is accurate."""
-        for done, at in enumerate(rising := np.argsort(alphas)):
-            if not (factor := self._factor(alphas[at])):
-                left = rising[done:]
-                band = self._spectrum(alphas[left])
-                for each in [band] if band else bands(alphas[left], self._stable_root):
-                    yield each._replace(at=left[each.at])
+        """By the quickest way that is accurate, and with no part along `unit`."""
+        unit, left = self._unit, np.argsort(alphas)
+        while len(left):
+            if factor := self._factor(alphas[left[0]]):
+                band = Band(left[:1], factor.inverse_root(), np.ones((1, len(unit))))
+            elif spectrum := self._spectrum(alphas[left]):
+                band = spectrum._replace(at=left)
+            else:
+                yield from (
+                    b._replace(at=left[b.at]) for b in bands(alphas[left], self._stable_root)
+                )
                 return
-            yield Band(np.array([at]), factor.inverse_root(), np.ones((1, len(self._unit))))
+            yield band._replace(basis=band.basis - np.outer(unit, unit @ band.basis))
+            left = left[len(band.at) :]
 
     def _factor(self, alpha: float) -> Factor | None:
         if not self._few_alphas:
@@ -118,9 +118,10 @@ class RowSpace:
             return None
         return Band(np.arange(len(alphas)), vectors, 1 / (values + alphas[:, None]))
 
-    def _kernel_of(self, columns: Indices) -> Floats:
+    def _kernel_of(self, columns: Indices, scales: Floats | None = None) -> Floats:
         X, unit, offsets = self._table.X, self._table.unit, self._table.offsets[columns]
         part = X if len(columns) == X.shape[1] else X[:, columns]
+        part = part if scales is None else part * scales
         n, p = part.shape
         kernel: Floats
         if is_sparse(X):
@@ -135,6 +136,9 @@ class RowSpace:
             half -= np.einsum("n,n", half, unit) / 2 * unit
             kernel -= np.outer(half, unit)
             kernel -= np.outer(unit, half)
+        # Centring leaves K singular along `unit`. y has no part along it, so filling that
+        # direction in changes no solution.
+        kernel += np.outer(self._unit, self._unit * (kernel.trace() / n))
         return kernel
 
     def _stable_root(self, alpha: float) -> Floats:
@@ -143,14 +147,30 @@ class RowSpace:
         rising = np.argsort(table.norms)[np.count_nonzero(table.norms == 0) :]
         light = np.searchsorted(np.cumsum(table.norms[rising] ** 2), _CONDITION * alpha)
         root = np.linalg.cholesky(self._kernel_of(rising[:light]) + alpha * np.eye(n)).T
-        root = np.vstack([self._filling, root])
         step = max(n, _BLOCK_VALUES // n)
         for start in range(light, len(rising) + 1, step):
-            stack = np.vstack([table.columns(rising[start : start + step]).T, root])
+            stack = np.vstack([table.from_median(rising[start : start + step]).T, root])
             triangle, pivots = linalg.qr(stack[_largest_first(stack)], mode="r", pivoting=True)
             root = triangle[:n, np.argsort(pivots)]
-        inverse: Floats = linalg.solve_triangular(triangle[:n], np.eye(n))
-        return inverse[np.argsort(pivots)]
+        inverse: Floats = linalg.solve_triangular(triangle[:n], np.eye(n))[np.argsort(pivots)]
+        # An intercept is a column in boundless units, which takes its direction out. The same
+        # rids the directions that X lacks of their rounding errors, and they are added exactly.
+        lacking = self._dependencies
+        taken = np.column_stack([table.unit, lacking]) if table.centre else lacking
+        along = np.linalg.qr(inverse.T @ taken)[0]
+        return np.hstack([inverse - inverse @ along @ along.T, lacking / np.sqrt(alpha)])
+
+    @functools.cached_property
+    def _dependencies(self) -> Floats:
+        """Orthonormal combinations of the centred rows that are zero, as copied rows give."""
+        table = self._table
+        used = np.flatnonzero(table.norms)
+        values, vectors = np.linalg.eigh(self._kernel_of(used, 1 / table.norms[used]))
+        vectors = vectors[:, values <= 1e-13 * values[-1]]
+        is_exact = (np.abs(table.correlate(vectors)) <= 1e-11 * table.norms).all(axis=1)
+        vectors = vectors[:, is_exact & (len(used) > 0)]
+        vectors[np.square(vectors).sum(axis=1) < 1e-20] = 0  # these rows take no part
+        return vectors
 
 
 def _largest_first(rows: Floats) -> Indices:
@@ -176,9 +196,3 @@ def _solve_stably(A: Floats, b: Floats, noise: Floats, alpha: float) -> tuple[Fl
     solution = np.empty((len(system), b.shape[1]))
     solution[order] = q @ linalg.solve_triangular(r, (span.T @ b)[pivots], trans="T")
     return solution[:p].T, p if alpha else rank
-
-
-def solve_in_row_space(
-    X: Any, y: Array, weights: Floats | None, alphas: Floats, fit_intercept: bool
-) -> Solution | None:
-    return RowSpace(X, y, weights, fit_intercept, None).solve(alphas)

@@ -6,12 +6,18 @@ from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.columns import Columns
 from leastwise.core.least_squares import Solution
 from leastwise.core.moments import MAX_COLUMNS
-from leastwise.core.threads import blas_threads, thread_count
 
 _ALWAYS_SUMMARY = 64
 SPARSE_SUMMARY_COLUMNS = 1000
 _DENSIFIED_VALUES = 2_000_000
 _STEPS = 20_000
+
+
+def suits_summary(X: Any, widest: int = MAX_COLUMNS) -> bool:
+    """Whether many models of X are best solved from its summary, which is then the smaller."""
+    n, p = X.shape
+    limit = SPARSE_SUMMARY_COLUMNS if is_sparse(X) else MAX_COLUMNS
+    return bool(p <= max(_ALWAYS_SUMMARY, min(n, widest, limit)))
 
 
 def solve_wide(
@@ -31,10 +37,9 @@ def solve_wide(
         X = Columns([X.toarray()])
     if not is_sparse(X):
         if n <= p and not positive:
-            from leastwise.core.row_space import solve_in_row_space
+            from leastwise.core.row_space import RowSpace
 
-            with blas_threads(thread_count(n_jobs)):
-                return solve_in_row_space(X, y, weights, alphas, fit_intercept), None
+            return RowSpace(X, y, weights, fit_intercept, n_jobs).solve(alphas), None
         if p <= (SPARSE_SUMMARY_COLUMNS if n <= p else MAX_COLUMNS):
             return None, None
         X = X.to_array()

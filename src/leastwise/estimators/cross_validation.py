@@ -14,8 +14,8 @@ from sklearn.utils import indexable
 from leastwise.core.arrays import Floats
 from leastwise.core.folds import FoldSummaries, Selection
 from leastwise.core.inputs import as_matrix, read_weights
-from leastwise.core.lasso import suits_summary
 from leastwise.core.moments import Moments
+from leastwise.core.wide import suits_summary
 from leastwise.estimators.learned import Learned
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split
@@ -61,7 +61,7 @@ def cross_validate(
     sides = ("test", "train") if return_train_score else ("test",)
     if not options and _is_solved_from_summary(model):
         rows, _ = model._read(X, y, sample_weight, first=True)
-        if suits_summary(rows.X):
+        if suits_summary(rows.X, rows.X.shape[0] * 2 // 3):  # a fold learns from fewer rows
             results = _from_summaries(model, X, y, rows, cv, groups, scoring, sides, n_jobs)
             return _without(results, estimator=not return_estimator)
 

@@ -13,14 +13,15 @@ from leastwise.core.arrays import is_sparse
 from leastwise.core.centred import CentredTable
 from leastwise.core.inputs import as_matrix
 from leastwise.core.lasso import (
+    WIDEST_SUMMARY,
     RowSource,
     Settings,
     solve_elastic_net,
-    suits_summary,
     without_l1,
 )
 from leastwise.core.least_squares import Solution
 from leastwise.core.moments import Moments
+from leastwise.core.wide import suits_summary
 from leastwise.estimators.learned import Solver
 from leastwise.estimators.linear import Ridge
 from leastwise.estimators.streaming import SummaryModel, solved_attribute
@@ -97,7 +98,7 @@ class ElasticNet(SummaryModel):
         return rows._replace(X=X), solver
 
     def _solve_rows(self, rows: Rows) -> Solution | None:
-        if suits_summary(rows.X):
+        if suits_summary(rows.X, WIDEST_SUMMARY):
             return None
         y = as_matrix(rows.y)
         given = self._solver(y.shape[1]).keywords

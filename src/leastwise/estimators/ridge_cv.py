@@ -19,7 +19,7 @@ from leastwise.core.moments import MAX_COLUMNS, Moments
 from leastwise.core.ridge_path import ridge_path
 from leastwise.core.row_space import RowSpace
 from leastwise.core.summarize import summarize
-from leastwise.core.wide import SPARSE_SUMMARY_COLUMNS
+from leastwise.core.wide import suits_summary
 from leastwise.estimators.baseline import FixedRegressor
 from leastwise.estimators.linear import Ridge
 from leastwise.estimators.tuned import (
@@ -32,7 +32,6 @@ from leastwise.estimators.tuned import (
 )
 from leastwise.estimators.validation import Rows, check_choice, check_flag, check_n_jobs, read_rows
 
-_NARROW = 64
 _SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is quicker
 
 
@@ -173,7 +172,7 @@ class RidgeCV(TunedModel):
         n, p = X.shape
         scoring = "r2" if self.scoring is None else self.scoring
         scores = np.empty((len(alphas), len(folds)))
-        if p > max(_NARROW, min(n, SPARSE_SUMMARY_COLUMNS if is_sparse(X) else MAX_COLUMNS)):
+        if not suits_summary(X):
             require_finite(X, "X")
             require_finite(y, "y")
             for column, fold in zip(scores.T, folds, strict=True):
