@@ -23,15 +23,27 @@ def browser():
         yield playwright.chromium.launch(executable_path=executable)
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a page's HTML. The test fails on any console message, script error or request."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
+@pytest.fixture(scope="session")
+def faults():
+    """Every console message, script error and request that a page has made."""
+    return []
+
+
+@pytest.fixture(autouse=True)
+def no_faults(faults):
+    yield
+    found, faults[:] = faults.copy(), []
+    assert not found
+
+
+@pytest.fixture(scope="module")
+def visit(browser, faults, tmp_path_factory):
+    """Open a page's HTML, offline."""
+    context = browser.new_context(offline=True)
     context.set_default_timeout(120_000)
-    faults = []
 
     def visit(html, width=1280):
-        path = tmp_path / f"{len(context.pages)}.html"
+        path = tmp_path_factory.mktemp("page") / "report.html"
         path.write_text(html, encoding="utf-8")
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
@@ -44,4 +56,3 @@ def visit(browser, tmp_path):
 
     yield visit
     context.close()
-    assert not faults

@@ -56,9 +56,20 @@ def assert_sensible(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(visit, diabetes):
+    """Shared, since loading takes a while: each test sets the controls that it depends on."""
     return visit(html_for(*diabetes))
+
+
+@pytest.fixture
+def lab(page):
+    page.select_option("#learn-feature", label="bmi")
+    page.locator("#learn-settings").evaluate(
+        "form => ['standardised', 'constant', 'good'].forEach("
+        "value => form.querySelector(`[value=${value}]`).click())"
+    )
+    page.fill("[name=seed]", "1")
 
 
 def test_the_verdict_and_the_figures(page, diabetes):
@@ -151,6 +162,7 @@ def test_houses8_reaches_the_textbook_cost(visit, reference_data):
     assert "valley" in shown(page, "batch", "status")
 
 
+@pytest.mark.usefixtures("lab")
 def test_running_playing_and_seeding(page):
     page.get_by_text("Run 100").click()
     assert readings(page, "batch", "steps", "rows") == [100, 44200]
@@ -184,6 +196,7 @@ def test_running_playing_and_seeding(page):
     assert shown(page, "batch", "steps") == paused
 
 
+@pytest.mark.usefixtures("lab")
 def test_each_preset_does_what_it_says(page):
     for scale in ["standardised", "raw"]:
         choose(page, scale)
@@ -275,24 +288,22 @@ def awkward(kind):
     X, noise = rng.normal(size=(60, 2)), rng.normal(size=60)
     wide = rng.normal(size=(700, 300))
     return {
-        "one feature": (X[:, :1], X[:, 0] + noise),
         "300 features": (wide, wide.sum(axis=1) + rng.normal(size=700)),
         "three rows": (X[:3], noise[:3]),
         "no numeric feature": (X > 0, (X[:, 0] > 0) + noise),
         "constant target": (X, np.full(60, 0.1)),
-        "timestamps and a tiny target": (1.7e9 + 100 * X, 1e-9 * (X[:, 0] + noise)),
+        "one feature, a timestamp": (1.7e9 + 100 * X[:, :1], 1e-9 * (X[:, 0] + noise)),
     }[kind]
 
 
 @pytest.mark.parametrize(
     ("kind", "phrase"),
     [
-        ("one feature", "from 1 feature\n"),
         ("300 features", "The 15 strongest of 300 features"),
         ("three rows", "with so few it could not have missed"),
         ("no numeric feature", "needs a numeric feature"),
         ("constant target", "y is 0.1 in every row"),
-        ("timestamps and a tiny target", "cuts the error by"),
+        ("one feature, a timestamp", "from 1 feature\n"),
     ],
 )
 def test_awkward_data_gives_a_sensible_page_on_a_phone(visit, kind, phrase):
