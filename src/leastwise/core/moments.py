@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -123,10 +124,16 @@ class Moments:
     def label(self, column: int, names: Sequence[str] | None = None) -> str:
         return "y" if column >= self.n_features else column_label(column, names)
 
+    def is_in_range(self) -> bool:
+        """Whether every value was finite, and no sum of squares has overflowed."""
+        size = math.hypot(*self.mean.tolist())
+        bound = sum(self.scatter.diagonal().tolist()) + self.weight * size * size
+        return math.isfinite(bound) or bool(np.isfinite(self.squares()).all())
+
     def require_in_range(self, names: Sequence[str] | None = None) -> None:
-        fits = np.isfinite(self.squares())
-        if not fits.all():
-            raise out_of_range(self.label(int(fits.argmin()), names), too_large=True)
+        if not self.is_in_range():
+            column = int(np.isfinite(self.squares()).argmin())
+            raise out_of_range(self.label(column, names), too_large=True)
 
     def require_solvable(self, names: Sequence[str] | None = None) -> None:
         """Refuse what one batch may be, but not all the rows: empty, or lost to underflow."""

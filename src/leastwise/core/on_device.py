@@ -167,8 +167,9 @@ class OnDevice(Elsewhere):
             return self._fetch(xp.sum(residuals * residuals, axis=0))
 
         moments = sums.centre(n, m - p, resolution)
-        finite = np.isfinite(moments.squares()).all()
-        if finite and (precise or vouch_for(sums.squares, moments, residual_squares)):
+        if moments.is_in_range() and (
+            precise or vouch_for(sums.squares, moments, residual_squares)
+        ):
             return moments
         # Ill-conditioned or faulty rows go to the host, for its precise kernel or its messages.
         on_host = summarize(self._on_host(), y._on_host(), weights._on_host() if weights else None)

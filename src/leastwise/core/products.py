@@ -55,7 +55,7 @@ def sum_products(
     panels = panel_count(m + 1)
     origin = padded(shift, m + 1)
     origin[m] = -1  # turns the first spare column into the ones
-    runs = split_rows(n, n * panels * (1.5 + panels) * (2e-9 if precise else 6e-10), n_jobs)
+    runs = split_rows(n, n * panels * (1.5 + panels) * (2e-9 if precise else 9e-10), n_jobs)
     totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
     extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and room for a tile's norms
 

@@ -44,7 +44,7 @@ class Stacked(Columns):
                 yield slice(start + part.start, start + part.stop), layout
 
     def _overlaps(self, rows: slice) -> Iterator[tuple[int, Columns, slice | None]]:
-        """Each run that holds some of these rows: its start, and which they are, or None for all."""
+        """Each run that holds some of these rows: its start, and which (None for all)."""
         first, stop, step = rows.indices(len(self))
         for start, run in zip(self._starts, self._runs, strict=False):
             begin = first - start if first >= start else (first - start) % step

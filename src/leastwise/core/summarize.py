@@ -58,7 +58,7 @@ def summarize(
             moments = _from_sparse(X.tocsr(), y, weights, count, n_jobs)
         else:
             moments = _from_dense(Columns.of(X), y, weights, count, onto, n_jobs)
-    if not count or not np.isfinite(moments.squares()).all():
+    if not count or not moments.is_in_range():
         require_finite(X, "X")
         require_finite(y, "y")
         if weights is not None:
@@ -80,20 +80,17 @@ def _from_dense(
 ) -> Moments:
     rows = X.beside(y)
     n, m = rows.shape
-    spaced = slice(0, count, -(-count // SAMPLE_ROWS))
-    sample = rows[spaced if weights is None or count == n else np.flatnonzero(weights != 0)[spaced]]
-    values = sample.to_array()
     finish = functools.partial(
         Sums.centre, count=count, n_targets=y.shape[1], resolution=rows.resolution()
     )
 
     large = n * m * m > SMALL_BATCH
-    spare = spare_capacity(earlier) if large and earlier else np.full(m, -1.0)
-    if large and (count > 1.25 * m or spare.min() >= 0):
-        # A median is near the mean despite outliers, and turns a constant column into exact zeros.
-        sums = _sum(rows, weights, np.sort(values, axis=0)[len(values) // 2], False, n_jobs)
+    spare = spare_capacity(earlier) if large and earlier else None
+    if large and (count > 1.25 * m or spare is not None):
+        shift = earlier.mean if earlier and spare is not None else _median(rows, weights, count)
+        sums = _sum(rows, weights, shift, False, n_jobs)
         moments = finish(sums)
-        if (sums.squares <= spare).all() or vouch_for(
+        if (spare is not None and (sums.squares <= spare).all()) or vouch_for(
             sums.squares,
             moments,
             lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs),
@@ -102,12 +99,27 @@ def _from_dense(
         if not np.isfinite(sums.squares).all():
             require_finite(X, "X")
 
+    values = _sample(rows, weights, count)
     shift = exact_shift(values.min(axis=0), values.max(axis=0))
     sums = _sum(rows, weights, shift, True, n_jobs)
     rounded = (sums.peaks >= np.abs(shift) / 2) & (shift != 0)
     if rounded.any():
         sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
     return finish(sums)
+
+
+def _sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
+    """A few of the `count` rows that have weight, evenly spaced."""
+    spaced = slice(0, count, -(-count // SAMPLE_ROWS))
+    if weights is None or count == len(rows):
+        return rows[spaced].to_array()
+    return rows[np.flatnonzero(weights != 0)[spaced]].to_array()
+
+
+def _median(rows: Columns, weights: Floats | None, count: int) -> Floats:
+    """It is near the mean despite outliers, and turns a constant column into exact zeros."""
+    ordered = np.sort(_sample(rows, weights, count), axis=0)
+    return np.asarray(ordered[len(ordered) // 2])
 
 
 def _sum(

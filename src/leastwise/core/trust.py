@@ -37,15 +37,15 @@ def vouch_for(squares: Floats, moments: Moments, measure: Callable[[Floats], Flo
     return True
 
 
-def spare_capacity(earlier: Moments) -> Floats:
+def spare_capacity(earlier: Moments) -> Floats | None:
     """The sums of squares that fast batches may add to this summary with no check of their own.
 
     It is assessed again only when the rows have doubled, so a stream pays for few assessments.
     """
     if earlier.count >= 2 * earlier.cache.get(_CAPACITY, (0,))[0]:
         _assess(earlier)
-    spare: Floats = earlier.cache[_CAPACITY][1] - earlier.scatter.diagonal()
-    return spare
+    capacity: Floats | None = earlier.cache[_CAPACITY][1]
+    return None if capacity is None else capacity - earlier.scatter.diagonal()
 
 
 def pass_on_capacity(earlier: Moments, merged: Moments) -> None:
@@ -58,10 +58,10 @@ def _assess(moments: Moments) -> Floats | None:
     Returns the coefficients, or None if the features are ill-conditioned."""
     p, spread = moments.n_features, moments.scatter.diagonal()
     weakest, coef = conditioning(moments)
-    capacity = np.full(len(spread), -1.0)
+    capacity = None
     if coef is not None:
         unexplained = spread[p:] - np.einsum("kp,kp->k", coef, moments.scatter[p:, :p])
-        capacity[:p] = spread[:p] * (weakest / WELL_CONDITIONED)
-        capacity[p:] = unexplained / _NEAR_PERFECT
+        room = spread[:p] * (weakest / WELL_CONDITIONED), unexplained / _NEAR_PERFECT
+        capacity = np.concatenate(room)
     moments.cache[_CAPACITY] = (moments.count, capacity)
     return coef
