@@ -9,6 +9,7 @@ from leastwise.core.arrays import Floats, Indices
 from leastwise.core.factor import factor_features
 from leastwise.core.least_squares import solve
 from leastwise.core.moments import Moments
+from leastwise.core.threads import blas_threads
 
 _REACH = 1e6  # a band loses this many times the rounding error of float64, at most
 
@@ -48,7 +49,8 @@ def feature_bands(moments: Moments, alphas: Floats, centred: bool) -> Iterator[B
     def inverse_root(alpha: float) -> Floats:
         factor = factor_features(moments, centred, alpha)
         root = np.zeros((moments.n_features, len(factor.basis)))
-        root[factor.basis] = factor.inverse_root()
+        with blas_threads(1):  # SciPy's threads would still be spinning when NumPy's start
+            root[factor.basis] = factor.inverse_root()
         return root
 
     return bands(alphas, inverse_root)

@@ -110,7 +110,8 @@ class RowSpace:
 
     @functools.cached_property
     def _eigen(self) -> tuple[Floats, Floats]:
-        return np.linalg.eigh(self._kernel)
+        values, vectors = np.linalg.eigh(self._kernel)
+        return values, vectors
 
     def _spectrum(self, alphas: Floats) -> Band | None:
         values, vectors = self._eigen
@@ -123,7 +124,6 @@ class RowSpace:
         part = X if len(columns) == X.shape[1] else X[:, columns]
         part = part if scales is None else part * scales
         n, p = part.shape
-        kernel: Floats
         if is_sparse(X):
             kernel = (part @ part.T).toarray()
         else:
@@ -139,7 +139,7 @@ class RowSpace:
         # Centring leaves K singular along `unit`. y has no part along it, so filling that
         # direction in changes no solution.
         kernel += np.outer(self._unit, self._unit * (kernel.trace() / n))
-        return kernel
+        return kernel  # type: ignore[no-any-return]
 
     def _stable_root(self, alpha: float) -> Floats:
         """T with T·Tᵀ = inverse(K + alpha·I), without squaring the columns in large units."""

@@ -1,6 +1,7 @@
 """Ridge regression, with the penalty chosen by leave-one-out or by folds."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from leastwise.core.moments import MAX_COLUMNS, Moments
 from leastwise.core.ridge_path import ridge_path
 from leastwise.core.row_space import RowSpace
 from leastwise.core.summarize import summarize
+from leastwise.core.threads import blas_threads
 from leastwise.core.wide import suits_summary
 from leastwise.estimators.baseline import FixedRegressor
 from leastwise.estimators.linear import Ridge
@@ -95,10 +97,11 @@ class RidgeCV(TunedModel):
         `groups` goes to the splitter."""
         alphas = self._check(groups)
         rows = read_rows(self, X, y, sample_weight)
-        if self.cv is None:
-            search = self._leave_one_out(rows, alphas)
-        else:
-            search = self._score_folds(rows, alphas, split(self.cv, X, y, groups, len(rows.y)))
+        with blas_threads(1) if self.n_jobs == 1 else nullcontext():
+            if self.cv is None:
+                search = self._leave_one_out(rows, alphas)
+            else:
+                search = self._score_folds(rows, alphas, split(self.cv, X, y, groups, len(rows.y)))
         if np.isnan(search.scores).all(axis=0).any():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
         best = alphas[np.nanargmax(search.scores, axis=0)]
