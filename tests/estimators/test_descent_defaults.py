@@ -95,3 +95,14 @@ def test_one_pass_of_sgd(problem):
         model.partial_fit(X[rows], y[rows], None if w is None else w[rows])
     ours, least, variance = errors(model, X, y, w)
     assert ours - least <= 0.01 * variance
+
+
+def test_sgd_neither_creeps_nor_stops_early_as_the_loss_nears_zero():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((1500, 1500), density=0.01, format="csr", rng=rng)
+    y = X @ rng.normal(size=1500) + rng.normal(size=1500)
+    assert lw.SGDRegressor(random_state=0).fit(X, y).score(X, y) > 0.999
+    X = rng.normal(size=(2000, 300))
+    y = X @ rng.normal(size=300) + 1e-5 * rng.normal(size=2000)
+    ours, least, _ = errors(lw.SGDRegressor(random_state=0).fit(X, y), X, y, None)
+    assert ours <= 1.01 * least

@@ -25,6 +25,8 @@ Learner = Scheduled | Online | Newton
 TOLERANCE = 1e-4
 _WORTH_A_WARNING = 0.01  # of the least loss
 _NEARLY_ZERO = 1e-12  # of the first loss: a fit this good is not held to a share of what is left
+_GOOD_FIT = 0.01  # of the variance of y
+_QUICK_GAIN = 0.02  # of the loss, in one epoch
 _REPRIEVES = 20
 _FAR_WORSE = 4.0  # than predicting zero
 
@@ -156,12 +158,17 @@ def _reduce_variance(
 ) -> bool:
     """As `_follow_schedule`. A plateau that is known to be short of the optimum gets more time."""
     tol, floor = plan.tol or 0.0, _NEARLY_ZERO * learner.place.value
+    # With as many columns as rows the loss creeps towards zero, by a steady share of itself. So a
+    # good fit is held to the variance of y instead, unless it is still improving quickly.
+    has_variance = plan.objective.fit_intercept and plan.objective.cap == math.inf
+    good_fit = _GOOD_FIT * learner.landscape.scale * has_variance
     plateau, reprieves, settled = math.inf, 0, False
     while not settled and len(run.losses) < plan.max_epochs:
         negligible = 1e-6 * tol * max(learner.size, floor)
         value = learner.learn(plan.average_from, seed, negligible)
         overshoot = learner.overshoot - _NEARLY_ZERO * value - floor  # beyond mere rounding
-        if progress.has_stalled(run, learner.line, value, max(learner.size, floor), overshoot):
+        size = max(learner.size, floor, min(good_fit, _QUICK_GAIN * value / (tol or 1.0)))
+        if progress.has_stalled(run, learner.line, value, size, overshoot):
             if value < (1 - tol) * plateau:
                 plateau, reprieves = value, _REPRIEVES
             reprieves -= 1

@@ -24,10 +24,10 @@ from leastwise.core.simd import (
     store,
     sum_rows,
 )
-from leastwise.core.tiles import address_of, padded, panel_count
+from leastwise.core.tiles import address_of, new_tiles, padded
 from leastwise.core.units import PRECISION, SHIFT, Units
 
-_MOST_FEATURES = 64
+_MOST_FEATURES = 64  # their matrix fits in a tile
 # The prediction at the mean and the weight so far are single numbers.
 _LEVEL, _WEIGHT, _COEF, _MEAN, _ROW, _DIRECTION = range(6)
 _TRUST_IN_ZERO = 1e-4  # in rows
@@ -40,7 +40,8 @@ class Newton:
         self.units, self.steps = units, steps
         self.line = start or Line(np.zeros(p), 0.0)
         self.table = padded(np.zeros((6, p)), p)
-        self.gain = np.zeros((panel_count(p), self.table.shape[1], LANES))
+        width = self.table.shape[1]
+        self.gain = new_tiles(1, p)[0, : width * width].reshape(-1, width, LANES)
         """The matrix, in panels of `LANES` columns."""
         mean = units.table[SHIFT, :-1]
         self.table[_COEF, :p], self.table[_MEAN, :p] = self.line.coef, mean

@@ -85,10 +85,13 @@ def _take_steps(
     for j in range(p):
         move = units[SHIFT, j] - table[_ORIGIN, j]
         table[_ORIGIN, j] = units[SHIFT, j]
-        # What was learned from a column's small values cannot be trusted on far larger ones.
+        # What was learned from a column's small values cannot be trusted on far larger ones,
+        # unless y has been seen to vary as much as it would then predict.
         smallness = units[PRECISION, j] / units[RARITY, j]
         if 0 < _JUMP * smallness < table[_SMALLNESS, j]:
             trust = _JUMP * smallness / table[_SMALLNESS, j]
+            claimed = table[_COEF, j] ** 2 * units[PRECISION, p] / smallness
+            trust = max(trust, 1 / math.sqrt(max(claimed, 1.0)))
             table[_COEF, j] *= trust
             table[_LAG, j] *= trust
         table[_SMALLNESS, j] = smallness

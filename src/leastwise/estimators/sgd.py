@@ -130,7 +130,7 @@ class SGDRegressor(IterativeModel):
         batch, held_out = self._split(Batch(rows.X, rows.y, rows.weights), plan, seed)
         run, learner = descend_stochastically(
             lambda: iter([batch]), p, plan, seed if self.shuffle else None, start=start,
-            summary=_cheap_summary(batch), held_out=held_out, keep_path=self.record_path,
+            summary=_cheap_summary(batch, plan), held_out=held_out, keep_path=self.record_path,
             watch=self._watcher("Epoch"),
         )  # fmt: skip
         self._keep(learner, plan, seed)
@@ -233,10 +233,12 @@ def _same_method(plan: Plan, other: Plan) -> bool:
     return bool(plan.schedule) or plan.objective == other.objective
 
 
-def _cheap_summary(batch: Batch) -> Callable[[], Moments] | None:
-    """A way to summarise the rows in use, if that costs no more than an epoch or an instant."""
+def _cheap_summary(batch: Batch, plan: Plan) -> Callable[[], Moments] | None:
+    """A way to summarise the rows in use, if that costs little beside the run."""
     n, p = batch.X.shape
-    if p > _CHEAP_FEATURES and (n + 20 * p) * p * p > _CHEAP_PRODUCTS:
+    # A self-scaling run is the longer, and is trusted to reach the optimum.
+    most = _CHEAP_FEATURES * (1 if plan.schedule or batch.entries < 10 * p * p else 4)
+    if p > most and (n + 20 * p) * p * p > _CHEAP_PRODUCTS:
         return None
     weights = batch.weights
     if len(batch.rows) < n:
