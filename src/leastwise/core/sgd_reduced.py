@@ -36,9 +36,7 @@ class Reduced:
         self._rate = min(self._top_rate / 2, _FIRST_REACH / landscape.count)
         self._valley = _Valley(len(origin))
         self._precision = np.append(landscape.precision, landscape.objective.fit_intercept)
-        # A sparse row reads columns at random, so each column's values share a cache line.
-        scattered = landscape.units.table[RARITY].max() > 1
-        self._table = np.zeros((8, len(origin)), order="F" if scattered else "C")
+        self._table = np.zeros((8, len(origin)))
         self._table[_SHIFT], self._table[_KEEP] = np.append(landscape.shift, landscape.level), 1.0
 
     @property
