@@ -211,3 +211,16 @@ def test_a_stream_whose_later_chunks_are_unlike_the_first(p, turn):
     precise = in_chunks(lw.LinearRegression(), X, y, 400, w).summary()
     assert_allclose(streamed.coef / precise.stderr, precise.t, atol=1e-5)
     assert_allclose(streamed.stderr, precise.stderr, rtol=1e-9)
+
+
+def test_ridge_on_wide_float32_in_mixed_units():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(6, 10)) * 10.0 ** np.arange(3, 13)).astype(np.float32)
+    y = rng.normal(size=6)
+    assert_allclose(terms(lw.Ridge().fit(X, y)), exact_terms(X, y, alpha=1), rtol=1e-6)
+
+
+def test_a_sparse_column_that_only_weightless_rows_use():
+    X = sparse.eye_array(400, 200, format="csr")
+    model = lw.LinearRegression().fit(X, np.arange(400.0), np.arange(400) > 0)
+    assert model.redundant_features_ == ["x0"]

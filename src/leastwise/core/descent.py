@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.batches import Batch
 from leastwise.core.columns import Columns
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.jit import reordering_kernel
 from leastwise.core.landscape import Landscape, RowLandscape, SummaryLandscape
 from leastwise.core.moments import Moments
@@ -49,7 +50,8 @@ def descend_rows(
     """`descend`, on a summary of the rows unless its steps would cost more than theirs."""
     n, p = X.shape
     entries = X.nnz if is_sparse(X) else n * p
-    if p <= _ALWAYS_SUMMARY or (p <= _NEVER_SUMMARY and p * p <= entries):
+    narrow = p <= _ALWAYS_SUMMARY or (p <= _NEVER_SUMMARY and p * p <= entries)
+    if narrow or isinstance(X, Elsewhere):
         moments = summarize(X, y, weights)
         moments.require_solvable(getattr(X, "names", None))
         return descend(

@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.core import rounding
 from leastwise.core.arrays import Array, Floats, Indices
+from leastwise.core.columns import FLOAT64_RESOLUTION
 from leastwise.core.double_double import DoubleDouble, row_seconds
 from leastwise.core.jit import across, optional_kernel
 from leastwise.core.moments import Moments
@@ -59,7 +60,8 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
     factor: Factor | None = moments.cache.get(centred) if alpha == 0 else None
     if factor is None:
         products = moments.products(centred)
-        noise = rounding_noise(moments, centred)
+        # A penalty settles what coarse rounding would leave open, so only float64's counts then.
+        noise = rounding_noise(moments, centred, FLOAT64_RESOLUTION if alpha else None)
         if len(noise) > _ALWAYS_EXACT_COLUMNS:
             factor = FloatFactor.attempt(products.hi, noise, alpha)
         factor = factor or ExactFactor(products, noise, alpha)
@@ -98,14 +100,14 @@ def singular_values(moments: Moments, centred: bool) -> Floats:
     return values
 
 
-def rounding_noise(moments: Moments, centred: bool) -> Floats:
+def rounding_noise(moments: Moments, centred: bool, resolution: float | None = None) -> Floats:
     """The `noise_level` of each feature."""
     squares = moments.squares()
     spread = moments.scatter.diagonal() if centred else squares
-    return noise_level(squares, spread, moments.resolution)[: moments.n_features]
+    return noise_level(squares, spread, resolution or moments.resolution)[: moments.n_features]
 
 
-def noise_level(squares: Floats, spread: Floats, resolution: Floats) -> Floats:
+def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> Floats:
     """The sum of squares, for each column, that rounding its values could account for.
 
     It scales with the column, so rank does not depend on units. Beyond the dtype's own rounding

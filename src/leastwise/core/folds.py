@@ -63,6 +63,9 @@ def _as_run(rows: Indices) -> Selection:
 def _cover_once(selections: Sequence[Selection], n: int) -> bool:
     if sum(s.stop - s.start if isinstance(s, slice) else len(s) for s in selections) != n:
         return False
+    runs = sorted((s.start, s.stop) for s in selections if isinstance(s, slice))
+    if len(runs) == len(selections):
+        return all(before[1] == after[0] for before, after in pairwise(runs))
     seen = np.zeros(n, bool)
     for rows in selections:
         seen[rows] = True
@@ -77,7 +80,7 @@ class FoldSummaries:
         self, X: Any, y: Array, weights: Floats | None, folds: Sequence[Fold], n_jobs: int | None
     ) -> None:
         self._X, self._y, self._weights, self._folds, self._n_jobs = X, y, weights, folds, n_jobs
-        n, p = X.shape
+        n, p = len(y), X.shape[1]
         self._parts = None
         if (
             all(fold.train is None for fold in folds)

@@ -30,7 +30,7 @@ class CentredRows:
         self.weights = np.ones(n) if weights is None else weights
         self.weight = float(self.weights.sum())
         # Only a column with no gaps can have a mean that dwarfs its spread.
-        shift = exact_shift(*column_ranges(X)) * centre
+        shift = exact_shift(*column_ranges(X, self.weights)) * centre
         if shift.any():
             X = sparse.csr_array((X.data - shift[X.indices], X.indices, X.indptr), X.shape)
         self.X = X

@@ -34,24 +34,26 @@ def canonical(X: Any) -> Any:
     return X if X.dtype == np.float64 else X.astype(np.float64)
 
 
-def column_ranges(X: Any) -> tuple[Floats, Floats]:
-    """The least and greatest value in each column of a canonical matrix, zeros included."""
+def column_ranges(X: Any, weights: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest value in each column of a canonical matrix, zeros included, in the
+    rows that have weight."""
     low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
     counts = np.zeros(X.shape[1], np.int64)
-    _find_ranges(X.indices, X.data, low, high, counts)
-    gaps = counts < X.shape[0]
+    _find_ranges(X.indptr, X.indices, X.data, weights, low, high, counts)
+    gaps = counts < np.count_nonzero(weights)
     return np.where(gaps, np.minimum(low, 0), low), np.where(gaps, np.maximum(high, 0), high)
 
 
 def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -> Sums:
     X, y = canonical(X), np.array(y, dtype=np.float64, order="C")
     n, m = X.shape[0], X.shape[1] + y.shape[1]
+    w = np.ones(n) if weights is None else weights
+    counted = y if weights is None else y[w != 0]
     low, high = (
         np.concatenate(ends)
-        for ends in zip(column_ranges(X), (y.min(axis=0), y.max(axis=0)), strict=True)
+        for ends in zip(column_ranges(X, w), (counted.min(0), counted.max(0)), strict=True)
     )
     shift = exact_shift(low, high)
-    w = np.ones(n) if weights is None else weights
 
     runs = split_rows(n, _seconds(X) - m * m * 5e-9, n_jobs)
     pairs = np.zeros((len(runs), (m + 1) * (m + 2) // 2, 2))  # hi beside lo: one cache miss
@@ -70,12 +72,19 @@ def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -
 
 @kernel
 def _find_ranges(
-    indices: Indices, data: Floats, low: Floats, high: Floats, counts: Indices
+    starts: Indices,
+    indices: Indices,
+    data: Floats,
+    weights: Floats,
+    low: Floats,
+    high: Floats,
+    counts: Indices,
 ) -> None:
-    for entry in range(len(data)):
-        j = indices[entry]
-        low[j], high[j] = min(low[j], data[entry]), max(high[j], data[entry])
-        counts[j] += 1
+    for row in range(len(weights)):
+        for entry in range(starts[row], starts[row + 1] if weights[row] else 0):
+            j = np.uint64(indices[entry])
+            low[j], high[j] = min(low[j], data[entry]), max(high[j], data[entry])
+            counts[j] += 1
 
 
 @kernel

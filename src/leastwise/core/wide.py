@@ -4,6 +4,7 @@ from typing import Any
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.columns import Columns
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.least_squares import Solution
 from leastwise.core.moments import MAX_COLUMNS
 
@@ -15,6 +16,8 @@ _STEPS = 20_000
 
 def suits_summary(X: Any, widest: int = MAX_COLUMNS) -> bool:
     """Whether many models of X are best solved from its summary, which is then the smaller."""
+    if isinstance(X, Elsewhere):
+        return True
     n, p = X.shape
     limit = SPARSE_SUMMARY_COLUMNS if is_sparse(X) else MAX_COLUMNS
     return bool(p <= max(_ALWAYS_SUMMARY, min(n, widest, limit)))

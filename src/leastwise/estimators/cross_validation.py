@@ -12,6 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 
 from leastwise.core.arrays import Floats
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.folds import FoldSummaries, Selection
 from leastwise.core.inputs import as_matrix, read_weights
 from leastwise.core.moments import Moments
@@ -100,8 +101,10 @@ def _from_summaries(
     model: SummaryModel, X: Any, y: ArrayLike, rows: Rows, cv: Any, groups: ArrayLike | None,
     scoring: Any, sides: tuple[str, ...], n_jobs: int | None,
 ) -> dict[str, Any]:  # fmt: skip
-    (n, p), targets = rows.X.shape, as_matrix(rows.y)
+    n, p, targets = len(rows.y), rows.X.shape[1], as_matrix(rows.y)
     named = _scores_of_squares(scoring)
+    if not named and isinstance(rows.X, Elsewhere):
+        rows.X.refuse(f"scoring={scoring!r}, unlike R² and the squared errors,")
     scorer = None if named else _RowScorer(model, X, y, rows.weights, scoring)
     folds = split(cv, X, y, groups, n)
     start = time.perf_counter()

@@ -5,14 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import column_or_1d
 
 from leastwise.core.arrays import Floats
+from leastwise.core.inputs import as_matrix
 from leastwise.core.lasso import alpha_grid
 from leastwise.core.net_search import NetSearch
 from leastwise.estimators.elastic_net import ElasticNet, read_settings, warn_unless
 from leastwise.estimators.tuned import TunedModel, mean_over_folds, read_grid, split
-from leastwise.estimators.validation import check_flag, check_n_jobs, check_number, read_rows
+from leastwise.estimators.validation import (
+    check_flag,
+    check_n_jobs,
+    check_number,
+    read_rows,
+    with_one_target,
+)
 
 
 class ElasticNetCV(TunedModel):
@@ -84,9 +90,11 @@ class ElasticNetCV(TunedModel):
         if rows.y.ndim > 1:
             if rows.y.shape[1] > 1:
                 raise ValueError(f"y has {rows.y.shape[1]} targets. Tune a model for each.")
-            rows = rows._replace(y=column_or_1d(rows.y, warn=True))
+            rows = with_one_target(rows)
         folds = split(self.cv, X, y, groups, len(rows.y))
-        search = NetSearch(rows.X, rows.y[:, None], rows.weights, folds, fit_intercept, self.n_jobs)
+        search = NetSearch(
+            rows.X, as_matrix(rows.y), rows.weights, folds, fit_intercept, self.n_jobs
+        )
         if isinstance(given, int):
             largest = search.whole.largest_alpha(settings.positive)
             grids = np.array([alpha_grid(largest / ratio, given, self.eps) for ratio in ratios])

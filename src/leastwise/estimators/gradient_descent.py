@@ -47,6 +47,8 @@ class GradientDescentRegressor(IterativeModel):
     array([21.])
     """
 
+    _learns_elsewhere = True
+
     def __init__(
         self,
         learning_rate: float | str = "auto",

@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import column_or_1d
 
 from leastwise.core.inputs import real_array
 from leastwise.core.progress import Descent, Line, Watcher
 from leastwise.estimators.base import LinearModel
-from leastwise.estimators.validation import Rows, check_number, read_rows, remember_columns
+from leastwise.estimators.validation import (
+    Rows,
+    check_number,
+    read_rows,
+    remember_columns,
+    with_one_target,
+)
 
 _SECONDS_BETWEEN_LINES = 0.5
 
@@ -23,7 +28,7 @@ class IterativeModel(LinearModel):
 
     def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, first: bool = True) -> Rows:
         rows = read_rows(self, X, y, sample_weight, first=first)
-        return rows if rows.y.ndim == 1 else rows._replace(y=column_or_1d(rows.y, warn=True))
+        return with_one_target(rows)
 
     def _start(self, default: Line, coef: ArrayLike | None, intercept: ArrayLike | None) -> Line:
         """The default line, with whichever parts the caller gave in their place."""

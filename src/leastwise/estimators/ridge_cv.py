@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer
 
 from leastwise.core.arrays import Array, Floats, is_sparse
 from leastwise.core.checks import require_finite
+from leastwise.core.elsewhere import Elsewhere
 from leastwise.core.folds import Fold, FoldSummaries, take
 from leastwise.core.held_out import errors_from_summaries
 from leastwise.core.inputs import as_matrix
@@ -131,6 +132,8 @@ class RidgeCV(TunedModel):
 
     def _leave_one_out(self, rows: Rows, alphas: Floats) -> _Search:
         X, y, weights = rows.X, as_matrix(rows.y), rows.weights
+        if isinstance(X, Elsewhere):
+            X.refuse("Leave-one-out, unlike RidgeCV(cv=5),")
         kept = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         n, p = len(kept), X.shape[1]
         if n < 2:
@@ -218,6 +221,8 @@ class RidgeCV(TunedModel):
     def _score_lines(
         self, lines: Iterator[tuple[Floats, Floats]], rows: Rows, fold: Fold
     ) -> list[float] | float:
+        if isinstance(rows.X, Elsewhere):
+            rows.X.refuse(f"scoring={self.scoring!r}, unlike R² and the squared errors,")
         X, y, weights = take(rows.X, rows.y, rows.weights, fold.test)
         if weights is not None and not weights.any():
             return np.nan

@@ -9,13 +9,15 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from leastwise.core.arrays import is_sparse
 from leastwise.core.column_statistics import ColumnStatistics, column_statistics
 from leastwise.core.columns import Columns
-from leastwise.core.inputs import read_weights
+from leastwise.core.elsewhere import Elsewhere
+from leastwise.core.inputs import read_beside, read_weights
 from leastwise.core.rescale import rescale, rescale_sparse
 from leastwise.estimators.validation import (
     check_flag,
     is_fitted,
     read_features,
     read_known_features,
+    read_to_learn,
     remember_columns,
     require_fitted,
 )
@@ -46,6 +48,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
     """
 
     _statistics: ColumnStatistics
+    _learns_elsewhere = True
     var_: Any
     scale_: Any
 
@@ -63,24 +66,27 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         return self._learn(X, sample_weight, first=not is_fitted(self))
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        return self._apply(X, read_known_features(self, X)[0], copy, inverse=False)
+        return self._apply(X, read_known_features(self, X, True)[0], copy, inverse=False)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         require_fitted(self)
-        table, names = read_features(X)
+        table, names = read_features(X, True)
         # What `transform` returned has no names, so check only those that there are.
         named = names is not None and hasattr(self, "feature_names_in_")
         if named or table.shape[1] != self.n_features_in_:
-            read_known_features(self, X)
+            read_known_features(self, X, True)
         return self._apply(X, table, copy, inverse=True)
 
     def _learn(self, X: Any, sample_weight: ArrayLike | None, first: bool) -> Self:
         for name in ("copy", "with_mean", "with_std"):
             check_flag(name, getattr(self, name))
-        table, names = read_features(X) if first else read_known_features(self, X)
+        table, names = read_to_learn(self, X, first)
         self._require_centrable(table)
-        weights = read_weights(sample_weight, table.shape[0], allow_all_zero=not first)
-        statistics = column_statistics(table, weights)
+        if isinstance(table, Elsewhere):
+            statistics = table.statistics(read_beside(table, None, sample_weight)[1])
+        else:
+            weights = read_weights(sample_weight, table.shape[0], allow_all_zero=not first)
+            statistics = column_statistics(table, weights)
         if not first:
             statistics = self._statistics + statistics
         mean, variance, scale = statistics.describe(names)
@@ -100,6 +106,8 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         scale = np.asarray(self.scale_, np.float64) if self.with_std else np.ones(p)
         if not mean.shape == scale.shape == (p,):  # they may have been assigned to
             mean, scale = np.full(p, mean), np.full(p, scale)
+        if isinstance(table, Elsewhere):
+            return table.rescale(mean, scale, inverse)
         if isinstance(table, Columns):
             return rescale(table, mean, scale, inverse=inverse, in_place=in_place)
         keeps_format = is_sparse(X) and X.format == "csc"
@@ -108,7 +116,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         )
 
     def _require_centrable(self, table: Any) -> None:
-        if self.with_mean and not isinstance(table, Columns):
+        if self.with_mean and is_sparse(table):
             raise ValueError(
                 "Cannot center sparse matrices: that would fill them in. Pass with_mean=False."
             )

@@ -62,7 +62,7 @@ class SummaryModel(InferringModel):
         """
         rows, solver = self._read(X, y, sample_weight, first=True)
         solution = None if isinstance(rows.X, Elsewhere) else self._solve_rows(rows)
-        source = self._summarize(rows) if solution is None else _kept_for_later(rows)
+        source = self._summarize(rows) if solution is None else kept_for_later(rows)
         if isinstance(source, Moments):
             source.require_solvable(rows.names)
             solution = solver(source)
@@ -144,7 +144,7 @@ def _names(model: SummaryModel) -> list[str] | None:
     return list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
 
 
-def _kept_for_later(rows: Rows) -> Rows | None:
+def kept_for_later(rows: Rows) -> Rows | None:
     """A copy of rows that are smaller than their summary would be, in case one is needed."""
     n, p = rows.X.shape
     if not (isinstance(rows.X, Columns) and n <= p <= MAX_COLUMNS):

@@ -15,7 +15,7 @@ from leastwise.core.metrics import r_squared
 from leastwise.core.moments import Moments
 from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.learned import Learned
-from leastwise.estimators.streaming import SummaryModel, _kept_for_later
+from leastwise.estimators.streaming import SummaryModel, kept_for_later
 from leastwise.estimators.validation import Rows, check_number, remember_columns
 
 # Each takes the sum of squared errors, and the weight and sum of squares of the rows' targets.
@@ -78,6 +78,8 @@ def read_grid(name: str, values: object, high: float = np.inf) -> Floats:
 class TunedModel(InferringModel):
     """It cannot stream or merge, because more rows would call for another choice of penalty."""
 
+    _learns_elsewhere = True
+
     def _become(
         self, winner: SummaryModel, rows: Rows, moments: Moments | None, solution: Solution | None
     ) -> None:
@@ -86,7 +88,7 @@ class TunedModel(InferringModel):
         if moments is None and solution is None:
             solution = winner._solve_rows(rows)
             moments = None if solution else winner._summarize(rows)
-        learned = Learned(moments or _kept_for_later(rows), solver, rows.y.ndim == 1, solution)
+        learned = Learned(moments or kept_for_later(rows), solver, rows.y.ndim == 1, solution)
         winner._adopt(learned, rows.X.shape[1], rows.names)
         self.coef_, self.intercept_, self._learned = winner.coef_, winner.intercept_, learned
         remember_columns(self, rows.X.shape[1], rows.names)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.core.columns import Columns
 from leastwise.core.elsewhere import Elsewhere, find
@@ -49,6 +49,17 @@ def read_rows(
     require_same_rows(X=table.shape[0], y=len(targets))
     weights = read_weights(sample_weight, len(targets), allow_all_zero=not first)
     return Rows(table, targets, weights, names)
+
+
+def with_one_target(rows: Rows) -> Rows:
+    """The rows with a 1-D y, for an estimator that takes only one target."""
+    if rows.y.ndim == 1:
+        return rows
+    if isinstance(rows.y, Elsewhere) and rows.y.shape[1] == 1:
+        return rows._replace(y=rows.y.reshaped(1))
+    if rows.y.shape[1] > 1:
+        raise ValueError(f"y should be a 1d array, but has {rows.y.shape[1]} targets.")
+    return rows._replace(y=column_or_1d(rows.y, warn=True))
 
 
 def read_to_learn(estimator: Any, X: Any, first: bool) -> tuple[Any, list[str] | None]:
