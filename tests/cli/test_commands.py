@@ -170,7 +170,7 @@ def test_help_has_an_example(run, command):
 
 
 def test_report_shows_the_printed_scores_and_no_unused_column(run):
-    houses().with_columns(owner=pl.format("Owner {}", pl.int_range(120))).write_csv("houses.csv")
+    houses().with_columns(landlord=pl.format("Owner {}", pl.int_range(120))).write_csv("houses.csv")
     printed = run(*FIT, "--report", "page.html").stdout
     held_out_rmse = next(
         line for line in printed.splitlines() if line.startswith("Held out ")
@@ -178,6 +178,7 @@ def test_report_shows_the_printed_scores_and_no_unused_column(run):
     page = Path("page.html").read_text("utf-8")
     assert held_out_rmse in page
     assert "Owner 1" not in page
+    assert "landlord" not in page
 
 
 def test_demo(run):
@@ -185,3 +186,15 @@ def test_demo(run):
     assert output["train"]["r2"] == pytest.approx(0.51775, abs=1e-5)
     assert output["coefficients"]["bmi"] == pytest.approx(5.60296, abs=1e-5)
     assert "progression" in Path("leastwise-demo.html").read_text("utf-8")
+
+
+def test_a_short_file_follows_the_first_files_marks_unless_it_hints_otherwise(run):
+    plain = run("predict", "model.json", "-", stdin="area,town,rate\n1200,Bay,2\n,,\n")
+    marked = run("predict", "model.json", "-", stdin='area,town,rate\n"1,200",Bay,2\n')
+    assert rows_of(marked)[1][-1] == rows_of(plain)[1][-1]
+    assert rows_of(plain)[2] == [""] * 4
+    assert "1 row: the row is empty" in words(plain)
+    unclear = run("predict", "model.json", "-", stdin="area;town;rate\n1.200;Bay;2\n", status=1)
+    assert "--decimal" in words(unclear)
+    told = run("predict", "model.json", "-", stdin="area;town;rate;x\n1.200;Bay;2;0,5\n")
+    assert rows_of(told)[1][-1] == rows_of(plain)[1][-1]

@@ -184,3 +184,18 @@ def test_real_tables(reference_data):
         for term, value in case["coefficients"].items():
             assert model.coefficients[term] == pytest.approx(value, rel=1e-10)
         assert lw.fit_file(path, case["target"]).results.test.r2 > 0.3
+
+
+def test_workbook_with_numbers_typed_as_text(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for index, row in enumerate(ROWS):
+            sheet.write_row(index, 0, [c if isinstance(c, str) else european(c) for c in row])
+    assert_same_model(lw.fit_file(tmp_path / "book.xlsx", "price"))
+
+
+def test_a_spreadsheets_serial_dates_are_dates(tmp_path):
+    FRAME.with_columns(sale_date=45_292 + pl.int_range(120) * 7 % 50).write_csv(tmp_path / "data")
+    assert "from 2024-01-01 to 2024-02-19" in " ".join(
+        lw.fit_file(tmp_path / "data", "price").notes
+    )

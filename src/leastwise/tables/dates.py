@@ -45,6 +45,8 @@ _TIME_LAYOUTS = [
     "T%H:%M:%S%.f",
     "T%H:%M:%S%.fZ",
 ]
+_SERIAL = r"^[2-5][0-9]{4}(?:\.[0-9]+)?$"  # a spreadsheet's date that lost its format
+_SERIAL_OF_1970 = 25_569
 _FEW_CELLS = 2_000
 
 
@@ -85,6 +87,10 @@ def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     left = distinct.str.strip_chars().str.to_lowercase().str.replace(_WEEKDAY, "")
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
+    if (serials := left.str.contains(_SERIAL)).any():
+        days = days.scatter(
+            serials.arg_true(), left.filter(serials).cast(pl.Float64) - _SERIAL_OF_1970
+        )
     for form in _FORMS:
         pattern = f"^{form}{_TIME}$"
         matches = left.str.contains(pattern)

@@ -18,7 +18,7 @@ _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd
 _COUNTER_NAME = re.compile(
     r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|row.*|index|order|instant|record|obs|serial.*)$"
 )
-_DATE_NAME = re.compile(r"(?i)date|day")
+_DATE_NAME = re.compile(r"(?i:(?:^|[\W_])date(?:$|[\W_])|^day$)|[a-z]Date$")
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _judge_numbers(name: str, text: pl.Series) -> Verdict:
         return Verdict("number", "a row counter")
     if is_named_counter and count >= 10 and distinct == count:
         return Verdict("number", "a row counter")
-    if _DATE_NAME.search(name) and low > 1e7 and looks_like_date(text).all():
+    if _DATE_NAME.search(name) and low > 1e4 and looks_like_date(text).all():
         return Verdict("date")
     same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
     is_serial = same_length and name.lower().endswith(("id", "no", "no.", "number", "code"))

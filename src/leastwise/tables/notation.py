@@ -6,11 +6,12 @@ import polars as pl
 
 from .dates import order_evidence
 from .errors import InputError, quoted
-from .numbers import decimal_evidence
+from .numbers import decimal_evidence, looks_like_number
 from .schema import Column, Notation
 from .table import Batch, ReadOptions, Table
 
 _GLANCE = 1_000
+_MOST_OTHERS = 100
 
 
 def find_notations(
@@ -35,13 +36,15 @@ def find_notations(
             found[name], unsure[name] = _evidence(cells[name], columns[name])
         if not position:
             shown = {found[name] for name in unknown if not _is_foreign(table, cells[name])}
+            if any(unsure.values()):
+                shown |= _shown_elsewhere(table, cells, columns)
         for name in [name for name in unknown if found[name] is None]:
             column, cell = columns[name], unsure[name]
             if cell is not None and not position:
                 found[name] = _evidence(batch.cells[name], column)[0]
             found[name] = found[name] or _agreed(column, shown)
             if cell is not None and not found[name]:
-                found[name] = _customary(table, cell, column) or column.notation
+                found[name] = _customary(table, cell, column)
                 doubts.setdefault(name, _doubt(table, batch, name, cell, column))
         if not (unknown := [name for name in doubts if found[name] is None]):
             break
@@ -56,7 +59,7 @@ def notation_of(table: Table, batch: Batch, name: str, column: Column) -> Notati
     notation, cell = _evidence(batch.cells[name], column)
     if cell is None:
         return notation
-    if notation := _customary(table, cell, column) or column.notation:
+    if notation := _customary(table, cell, column):
         return notation
     raise _doubt(table, batch, name, cell, column)
 
@@ -79,9 +82,24 @@ def _agreed(column: Column, shown: set[Notation | None]) -> Notation | None:
     return relevant[0] if len(relevant) == 1 else None
 
 
+def _shown_elsewhere(
+    table: Table, cells: pl.DataFrame, columns: Mapping[str, Column]
+) -> set[Notation | None]:
+    """The decimal marks in the columns that the model does not read."""
+    others = [c for c in cells if c.name not in columns and c.dtype == pl.String]
+    numeric = [c for c in others[:_MOST_OTHERS] if 2 * looks_like_number(c).sum() > c.count()]
+    return {decimal_evidence(c)[0] for c in numeric if not _is_foreign(table, c)}
+
+
 def _customary(table: Table, cell: str, column: Column) -> Notation | None:
-    """1.234 is a decimal, except where semicolons suggest a land of decimal commas."""
-    return "." if column.kind == "number" and "." in cell and table.separator != ";" else None
+    """What is safe to assume without proof. Semicolons suggest a land of decimal commas, so the
+    first file's mark carries over only to a file that does not hint at the other."""
+    if column.kind == "date":
+        return column.notation
+    if "." in cell and table.separator != ";":
+        return "."
+    hinted = {";": ",", ",": "."}.get(table.separator or "", column.notation)
+    return column.notation if column.notation == hinted else None
 
 
 def _doubt(table: Table, batch: Batch, name: str, cell: str, column: Column) -> InputError:

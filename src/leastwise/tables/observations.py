@@ -13,7 +13,7 @@ from .parser import Parsed, Parser
 from .pipeline import map_ahead
 from .rows import Mask, Rows
 from .schema import Schema
-from .table import Loader
+from .table import Batch, Loader
 from .totals import RunningTotals, labelled_totals
 
 TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
@@ -70,7 +70,7 @@ def _without_decoration(
 ) -> Observations:
     batch, keep, left_out = parsed.batch, np.ones(len(parsed.rows), bool), {}
     if parser.table.typed_by_hand:
-        filled = _filled_cells(parsed, schema.target.name)
+        filled = filled_cells(batch, np.isnan(parsed.rows.numbers[schema.target.name]))
         headers = _repeated_headers(parsed, schema.target.name)
         totals = labelled_totals(parsed, schema.target, filled == 0) & ~headers
         remarks = np.zeros(len(keep), bool)
@@ -91,13 +91,19 @@ def _without_decoration(
     return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out)
 
 
-def _filled_cells(parsed: Parsed, target: str) -> Indices:
-    """How many cells hold more than a rule of dashes. Only rows without a target are counted."""
-    filled = np.full(len(parsed.rows), parsed.batch.cells.width)
-    if (doubtful := np.isnan(parsed.rows.numbers[target])).any():
-        has_text = pl.all().cast(pl.String).fill_null("").str.contains(r"[^\s=_+:-]")
-        counts = parsed.batch.cells.filter(doubtful).select(pl.sum_horizontal(has_text))
-        filled[doubtful] = counts.to_series().to_numpy()
+def filled_cells(batch: Batch, doubtful: Mask) -> Indices:
+    """How many cells hold more than a rule of dashes. Rows not in doubt count as full."""
+    filled = np.full(len(doubtful), batch.cells.width)
+    if doubtful.any():
+        cells = batch.cells.filter(doubtful)
+        filled[doubtful] = sum(
+            (
+                column.str.contains(r"[^\s=_+:-]").fill_null(False)
+                if column.dtype == pl.String
+                else column.is_not_null()
+            ).to_numpy()
+            for column in cells
+        )
     return filled
 
 

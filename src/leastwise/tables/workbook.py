@@ -21,7 +21,13 @@ def open_workbook(source: Source, sheet: str | None, wanted: Sequence[str]) -> F
         _check_size(source)
         book = fastexcel.read_excel(source.path.read_bytes())
         sheet, text, header = _choose_sheet(book, source.name, sheet, wanted)
-        numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        numbers = _load(book, sheet, "float")
+        if any(column.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").any() for column in text):
+            # As text, 1.234 may be a thousand and more. Only real numbers convert to booleans.
+            real = _load(book, sheet, "boolean")
+            numbers = pl.DataFrame(
+                [a.set(b.is_null(), None) for a, b in zip(numbers, real, strict=True)]
+            )
     except (fastexcel.FastExcelError, zipfile.BadZipFile):
         raise InputError(
             f"{source.name} is not a workbook that can be read. It may be damaged, locked with a "
@@ -40,6 +46,10 @@ def open_workbook(source: Source, sheet: str | None, wanted: Sequence[str]) -> F
     return FrameTable(source.name, cells, header.titles, start + 1, notes)
 
 
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
 def _choose_sheet(
     book: fastexcel.ExcelReader, name: str, sheet: str | None, wanted: Sequence[str]
 ) -> tuple[str, pl.DataFrame, Header]:
@@ -51,7 +61,7 @@ def _choose_sheet(
         )
     first = None
     for candidate in sheets:
-        text = book.load_sheet(candidate, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        text = _load(book, candidate, "string")
         if header := find_header(text.head(HEAD_ROWS).fill_null("").rows(), wanted):
             if set(map(name_key, wanted)) <= set(map(name_key, header.titles)):
                 return candidate, text, header

@@ -10,7 +10,7 @@ from ..core.findings import rounded
 from ..tables.dates import date_text
 from ..tables.errors import InputError, quoted
 from ..tables.names import name_key
-from ..tables.observations import REMARKS
+from ..tables.observations import REMARKS, filled_cells
 from ..tables.parser import Parser
 from ..tables.rows import Mask, Rows
 from ..tables.schema import Column
@@ -97,14 +97,16 @@ class Answerer:
         for fault in parsed.faults:
             readable[fault.positions] = False
         schema = self._equation.design.schema
-        if schema.missing == "error":
-            missing_numbers(rows, schema, table, readable)
         values, reasons = self._equation.predict(rows)
+        empty = filled_cells(batch, np.isnan(values)) == 0
+        if schema.missing == "error":
+            missing_numbers(rows, schema, table, readable & ~empty)
         values[~readable] = np.nan
         answered = ~np.isnan(values)
         bounds = self._bounds(rows, answered)
         unbounded = {_UNBOUNDED: answered & np.isnan(bounds[0])} if bounds else {}
-        reasons = {why: mask & readable for why, mask in reasons.items()}
+        reasons = {why: mask & readable & ~empty for why, mask in reasons.items()}
+        reasons["the row is empty"] = empty
         caveats = Caveats(
             len(rows),
             int((~answered).sum()),

@@ -1,6 +1,7 @@
 """Passes whose pieces are read by the workers of a Dask cluster. Only tallies travel."""
 
 import logging
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -124,7 +125,7 @@ def connect(cluster: str | Client) -> Iterator[Client]:
             client = Client(
                 cleanup.enter_context(local_cluster(thread_count())), set_as_default=False
             )
-            cleanup.enter_context(client)
+            cleanup.enter_context(client).run(_ignore_interrupts)
         elif isinstance(cluster, str):
             try:
                 client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -141,6 +142,11 @@ def connect(cluster: str | Client) -> Iterator[Client]:
         except TimeoutError:
             raise InputError(f"The cluster had no worker for {WORKER_SECONDS} seconds.") from None
         yield client
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches every process of the terminal. This one's parent will stop it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from ..tables.rows import Mask
 from .equation import Equation
 from .evidence import checks_of, gather_evidence, row_numbers
 from .model import Model
+from .remarks import unused_notes
 from .sample import Sample
 from .split import HELD_OUT, Split
 
@@ -42,6 +43,7 @@ def _report_data(
         for position, term in enumerate(equation.design.terms)
         if not term.levels and [power for _, power in term.powers] == [1]
     ]
+    unused = unused_notes(equation.design, results.set_aside)  # the page names no such column
     diagnosed = {check.message for check in results.checks.values()}  # the page lists these itself
     return ReportData(
         evidence,
@@ -54,7 +56,8 @@ def _report_data(
         method=model.method.title,
         source=listed((file.name for file in model.learned), 3),
         rows_skipped=results.rows.skipped,
-        notes=[*(warning for warning in model.warnings if warning not in diagnosed), *model.notes],
+        notes=[note for note in model.notes if note not in unused],
+        cautions=[warning for warning in model.warnings if warning not in diagnosed],
         mae_is_estimate=results.train.mae_is_estimate,
     )
 

@@ -12,7 +12,7 @@ from ..core.inference import describe, tabulate
 from ..core.moments import Moments
 from ..core.summary_table import Summary as SummaryTable
 from ..core.uncertainty import Uncertainty
-from ..tables.errors import InputError, listed
+from ..tables.errors import InputError
 from ..tables.schema import Schema
 from ..tables.sources import PathLike
 from . import remarks
@@ -87,11 +87,10 @@ class Model:
     def notes(self) -> list[str]:
         """What was done with the data."""
         results = self.results
-        aside = listed(f"{name} ({why})" for name, why in results.set_aside.items())
         return [
             *([results.split_note] if results.split_note else []),
             *remarks.skipped_note(results.rows),
-            *([f"Set aside: {aside}. --feature names the columns to use."] if aside else []),
+            *remarks.unused_notes(self.equation.design, results.set_aside),
             *remarks.design_notes(self.equation.design),
             *results.notes,
         ]

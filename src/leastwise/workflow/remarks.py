@@ -20,7 +20,7 @@ _UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
 
 
 def design_notes(design: Design) -> list[str]:
-    """Base levels, dates, filled gaps and constants."""
+    """Base levels, dates and filled gaps."""
     schema, spreads = design.schema, design.census.numbers
     numbers = [column for column in schema.features if column.kind != "category"]
     notes = []
@@ -44,13 +44,21 @@ def design_notes(design: Design) -> list[str]:
         f"{name} ({seen[''][1]:,})" for name, seen in design.levels.items() if "" in seen
     ]:
         notes.append(f"A missing category is a level of its own: {listed(blanks, 6)}.")
-    if constants := [c.name for c in schema.features if not _varies(design, c.name)]:
-        notes.append(f"Constant so far, and unused until an update varies: {listed(constants)}.")
     if schema.target.log:
         notes.append(
             f"The equation gives {schema.target.label}. Scores and predictions are in the "
             "original units, and a prediction is the typical (median) value."
         )
+    return notes
+
+
+def unused_notes(design: Design, set_aside: dict[str, str]) -> list[str]:
+    """The columns that play no part."""
+    notes = []
+    if aside := [f"{name} ({why})" for name, why in set_aside.items()]:
+        notes.append(f"Set aside: {listed(aside, 20)}. --feature names the columns to use.")
+    if constants := [c.name for c in design.schema.features if not _varies(design, c.name)]:
+        notes.append(f"Constant so far, and unused until they vary: {listed(constants, 20)}.")
     return notes
 
 
