@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
-from leastwise.core.elsewhere import find
 from leastwise.core.metrics import Errors, against_the_mean
+from leastwise.core.remote.elsewhere import find
 from leastwise.metrics import compare
 
 

@@ -10,16 +10,22 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from leastwise.core.arrays import Floats, Indices, is_sparse
-from leastwise.core.columns import Columns
-from leastwise.core.evidence import Evidence, RowSample, Scores, sample_positions, sample_size
-from leastwise.core.findings import rounded
-from leastwise.core.inference import infer
-from leastwise.core.inputs import as_matrix, read_targets, read_weights, require_same_rows
-from leastwise.core.least_squares import solve
+from leastwise.core.diagnosis.evidence import (
+    Evidence,
+    RowSample,
+    Scores,
+    sample_positions,
+    sample_size,
+)
+from leastwise.core.diagnosis.findings import rounded
+from leastwise.core.diagnosis.report_data import Predictions, ReportData
+from leastwise.core.exact.least_squares import solve
+from leastwise.core.inference.tabulate import infer
 from leastwise.core.metrics import sum_errors
-from leastwise.core.moments import Moments
-from leastwise.core.report_data import Predictions, ReportData
-from leastwise.core.summarize import summarize
+from leastwise.core.rows.columns import Columns
+from leastwise.core.rows.inputs import as_matrix, read_targets, read_weights, require_same_rows
+from leastwise.core.summary.moments import Moments
+from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.splitting import train_test_split

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from leastwise.core.findings import Diagnostics
+from leastwise.core.diagnosis.findings import Diagnostics
 from leastwise.examination import Options, examine
 from leastwise.reporting.page import Report
 

@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Array, Floats
-from leastwise.core.elsewhere import find
-from leastwise.core.inputs import (
+from leastwise.core.metrics import Errors, Only, sum_errors
+from leastwise.core.remote.elsewhere import find
+from leastwise.core.rows.inputs import (
     as_matrix,
     read_beside,
     read_targets,
     read_weights,
     require_same_rows,
 )
-from leastwise.core.metrics import Errors, Only, sum_errors
 
 __all__ = [
     "cost",

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from plotly.graph_objects import Figure
 from sklearn.pipeline import Pipeline
 
-from leastwise.core.report_data import ReportData, thinned_curve
+from leastwise.core.diagnosis.report_data import ReportData, thinned_curve
 from leastwise.examination import Options, examine
 from leastwise.reporting import figures
 

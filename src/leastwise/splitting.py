@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Indices, is_sparse
-from leastwise.core.inputs import require_same_rows
+from leastwise.core.rows.inputs import require_same_rows
 
 
 def train_test_split(

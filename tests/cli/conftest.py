@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from leastwise.cli.app import app
-from leastwise.core import jit
+from leastwise.core.machine import jit
 from tests.tables.houses import houses
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leastwise.core.diagnostics import diagnose
-from leastwise.core.evidence import Evidence, RowSample, sample_positions, sample_size
-from leastwise.core.findings import beyond_chance, listed, rounded
-from leastwise.core.least_squares import solve
-from leastwise.core.summarize import summarize
+from leastwise.core.diagnosis.diagnostics import diagnose
+from leastwise.core.diagnosis.evidence import Evidence, RowSample, sample_positions, sample_size
+from leastwise.core.diagnosis.findings import beyond_chance, listed, rounded
+from leastwise.core.exact.least_squares import solve
+from leastwise.core.summary.summarize import summarize
 
 
 def evidence_for(X, y, weights=None, *, held_out=None, alpha=0.0, fit_intercept=True):
@@ -269,7 +269,7 @@ def test_wording():
 
 def test_importing_needs_only_numpy():
     code = (
-        "import sys, leastwise.core.diagnostics;"
+        "import sys, leastwise.core.diagnosis.diagnostics;"
         "print(*{'scipy', 'numba', 'sklearn'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()

@@ -3,7 +3,7 @@ import itertools
 import pytest
 from scipy import stats
 
-from leastwise.core.distributions import critical_t, f_tail, t_tails
+from leastwise.core.inference.distributions import critical_t, f_tail, t_tails
 
 DEGREES = [1, 2, 7, 100, 1999, 2001, 10**6, 10**9]
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from leastwise.core.least_squares import solve
-from leastwise.core.moments import Moments
-from leastwise.core.summarize import summarize
+from leastwise.core.exact.least_squares import solve
+from leastwise.core.summary.moments import Moments
+from leastwise.core.summary.summarize import summarize
 
 RNG = np.random.default_rng(0)
 X, Y, W = RNG.normal(size=(50, 3)) + 9, RNG.normal(size=(50, 2)), RNG.random(50)

@@ -14,9 +14,9 @@ from tests.oracle import exact_terms
 SCRIPT = """
 import json, sys
 import numpy as np
-from leastwise.core import jit
-from leastwise.core.least_squares import solve
-from leastwise.core.summarize import summarize
+from leastwise.core.machine import jit
+from leastwise.core.exact.least_squares import solve
+from leastwise.core.summary.summarize import summarize
 
 {setup}
 X, y, w = map(np.array, json.load(sys.stdin))

@@ -6,12 +6,12 @@ import pytest
 from sklearn import linear_model
 from sklearn.model_selection import KFold, cross_val_score
 
-from leastwise.core.centred import CentredTable
-from leastwise.core.columns import Columns
-from leastwise.core.lasso import RowSource, Settings, alpha_grid
-from leastwise.core.moments import Moments
-from leastwise.core.summarize import summarize
-from leastwise.core.tuning import choose_alpha
+from leastwise.core.rows.centred import CentredTable
+from leastwise.core.rows.columns import Columns
+from leastwise.core.selection.lasso import RowSource, Settings, alpha_grid
+from leastwise.core.selection.tuning import choose_alpha
+from leastwise.core.summary.moments import Moments
+from leastwise.core.summary.summarize import summarize
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,10 @@ def test_a_quick_start_gives_the_compiled_answer_without_heavy_imports():
     script = """
 import sys
 import numpy as np
-from leastwise.core import jit, lasso, summarize, tuning
+from leastwise.core.machine import jit
+from leastwise.core.selection import lasso
+from leastwise.core.summary import summarize
+from leastwise.core.selection import tuning
 rng = np.random.default_rng(0)
 X = rng.normal(size=(100, 5))
 y = X[:, 0] + rng.normal(size=100)

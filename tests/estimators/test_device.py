@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import leastwise as lw
-from leastwise.core import on_device
+from leastwise.core.remote import on_device
 from tests.oracle import NIST_CEILINGS, digits, nist_problem, terms
 
 

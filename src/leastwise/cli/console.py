@@ -19,7 +19,7 @@ _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to 
 @contextmanager
 def running() -> Iterator[None]:
     """Around a command: a user's mistake ends in a message and a status, not in a traceback."""
-    from ..core.jit import prefer_quick_start
+    from ..core.machine.jit import prefer_quick_start
     from ..tables.errors import InputError
 
     prefer_quick_start()

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from leastwise.core.arrays import Array, Floats
-from leastwise.core.checks import out_of_range, require_finite
+from leastwise.core.rows.checks import out_of_range, require_finite
 
 _BLOCK_VALUES = 1 << 16
 Only = Literal["absolute", "squared"] | None

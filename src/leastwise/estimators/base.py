@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise import metrics
-from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.predict import predict
+from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.predict import predict
 from leastwise.estimators.validation import is_fitted, read_known_features
 
 

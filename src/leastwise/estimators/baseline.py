@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
-from leastwise.core.checks import require_finite
-from leastwise.core.inputs import real_array
+from leastwise.core.rows.checks import require_finite
+from leastwise.core.rows.inputs import real_array
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     is_fitted,

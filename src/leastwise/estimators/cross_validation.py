@@ -12,11 +12,11 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import indexable
 
 from leastwise.core.arrays import Floats
-from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.folds import FoldSummaries, Selection
-from leastwise.core.inputs import as_matrix, read_weights
-from leastwise.core.moments import Moments
-from leastwise.core.wide import suits_summary
+from leastwise.core.exact.wide import suits_summary
+from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.inputs import as_matrix, read_weights
+from leastwise.core.selection.folds import FoldSummaries, Selection
+from leastwise.core.summary.moments import Moments
 from leastwise.estimators.learned import Learned
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split

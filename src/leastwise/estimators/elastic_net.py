@@ -10,18 +10,18 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import is_sparse
-from leastwise.core.centred import CentredTable
-from leastwise.core.inputs import as_matrix
-from leastwise.core.lasso import (
+from leastwise.core.exact.least_squares import Solution
+from leastwise.core.exact.wide import suits_summary
+from leastwise.core.rows.centred import CentredTable
+from leastwise.core.rows.inputs import as_matrix
+from leastwise.core.selection.lasso import (
     WIDEST_SUMMARY,
     RowSource,
     Settings,
     solve_elastic_net,
     without_l1,
 )
-from leastwise.core.least_squares import Solution
-from leastwise.core.moments import Moments
-from leastwise.core.wide import suits_summary
+from leastwise.core.summary.moments import Moments
 from leastwise.estimators.learned import Solver
 from leastwise.estimators.linear import Ridge
 from leastwise.estimators.streaming import SummaryModel, solved_attribute

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
-from leastwise.core.inputs import as_matrix
-from leastwise.core.lasso import alpha_grid
-from leastwise.core.net_search import NetSearch
+from leastwise.core.rows.inputs import as_matrix
+from leastwise.core.selection.lasso import alpha_grid
+from leastwise.core.selection.net_search import NetSearch
 from leastwise.estimators.elastic_net import ElasticNet, read_settings, warn_unless
 from leastwise.estimators.tuned import TunedModel, mean_over_folds, read_grid, split
 from leastwise.estimators.validation import (

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats
-from leastwise.core.distributions import critical_t
-from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.inference import describe, tabulate
-from leastwise.core.inputs import as_matrix, read_weights
-from leastwise.core.robust import LEVERAGE_POWERS, robust_covariance
-from leastwise.core.summary_table import Summary
+from leastwise.core.inference.distributions import critical_t
+from leastwise.core.inference.robust import LEVERAGE_POWERS, robust_covariance
+from leastwise.core.inference.summary_table import Summary
+from leastwise.core.inference.tabulate import describe, tabulate
+from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.inputs import as_matrix, read_weights
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     check_choice,

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.core.inputs import real_array
-from leastwise.core.progress import Descent, Line, Watcher
+from leastwise.core.descent.progress import Descent, Line, Watcher
+from leastwise.core.rows.inputs import real_array
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     Rows,

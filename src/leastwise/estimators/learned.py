@@ -2,10 +2,10 @@
 
 import functools
 
-from leastwise.core.least_squares import Solution
-from leastwise.core.moments import MAX_COLUMNS, Moments
-from leastwise.core.summarize import summarize
-from leastwise.core.uncertainty import Uncertainty
+from leastwise.core.exact.least_squares import Solution
+from leastwise.core.inference.uncertainty import Uncertainty
+from leastwise.core.summary.moments import MAX_COLUMNS, Moments
+from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.validation import Rows
 
 Solver = functools.partial[Solution]

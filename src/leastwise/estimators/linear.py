@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import Floats
-from leastwise.core.factor import singular_values
-from leastwise.core.inputs import as_matrix
-from leastwise.core.least_squares import Solution, solve
-from leastwise.core.wide import solve_wide
+from leastwise.core.exact.factor import singular_values
+from leastwise.core.exact.least_squares import Solution, solve
+from leastwise.core.exact.wide import solve_wide
+from leastwise.core.rows.inputs import as_matrix
 from leastwise.estimators.inference import PENALISED
 from leastwise.estimators.learned import Solver
 from leastwise.estimators.streaming import SummaryModel, solved_attribute

@@ -10,19 +10,19 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from leastwise.core.arrays import Array, Floats, is_sparse
-from leastwise.core.checks import require_finite
-from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.folds import Fold, FoldSummaries, take
-from leastwise.core.held_out import errors_from_summaries
-from leastwise.core.inputs import as_matrix
-from leastwise.core.least_squares import Solution
-from leastwise.core.leave_one_out import leave_one_out
-from leastwise.core.moments import MAX_COLUMNS, Moments
-from leastwise.core.ridge_path import ridge_path
-from leastwise.core.row_space import RowSpace
-from leastwise.core.summarize import summarize
-from leastwise.core.threads import blas_threads
-from leastwise.core.wide import suits_summary
+from leastwise.core.exact.least_squares import Solution
+from leastwise.core.exact.row_space import RowSpace
+from leastwise.core.exact.wide import suits_summary
+from leastwise.core.machine.threads import blas_threads
+from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.checks import require_finite
+from leastwise.core.rows.inputs import as_matrix
+from leastwise.core.selection.folds import Fold, FoldSummaries, take
+from leastwise.core.selection.held_out import errors_from_summaries
+from leastwise.core.selection.leave_one_out import leave_one_out
+from leastwise.core.selection.ridge_path import ridge_path
+from leastwise.core.summary.moments import MAX_COLUMNS, Moments
+from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.baseline import FixedRegressor
 from leastwise.estimators.linear import Ridge
 from leastwise.estimators.tuned import (

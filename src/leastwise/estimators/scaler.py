@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from leastwise.core.arrays import is_sparse
-from leastwise.core.column_statistics import ColumnStatistics, column_statistics
-from leastwise.core.columns import Columns
-from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.inputs import read_beside, read_weights
-from leastwise.core.rescale import rescale, rescale_sparse
+from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.columns import Columns
+from leastwise.core.rows.inputs import read_beside, read_weights
+from leastwise.core.rows.rescale import rescale, rescale_sparse
+from leastwise.core.summary.column_statistics import ColumnStatistics, column_statistics
 from leastwise.estimators.validation import (
     check_flag,
     is_fitted,

@@ -11,13 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from leastwise.core.batches import Batch
-from leastwise.core.moments import Moments
-from leastwise.core.progress import Descent, Line
-from leastwise.core.sgd import TOLERANCE, Learner, Plan, descend_stochastically, self_scaling
-from leastwise.core.sgd_scheduled import Scheduled
-from leastwise.core.summarize import summarize
-from leastwise.core.units import Units
+from leastwise.core.descent.progress import Descent, Line
+from leastwise.core.descent.row_batches import Batch
+from leastwise.core.descent.sgd import (
+    TOLERANCE,
+    Learner,
+    Plan,
+    descend_stochastically,
+    self_scaling,
+)
+from leastwise.core.descent.sgd_scheduled import Scheduled
+from leastwise.core.descent.units import Units
+from leastwise.core.summary.moments import Moments
+from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.iterative import IterativeModel, warn_if_short
 from leastwise.estimators.sgd_parameters import plan_for
 from leastwise.estimators.validation import is_fitted

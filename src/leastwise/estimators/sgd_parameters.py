@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.objective import LOSSES, Objective
-from leastwise.core.sgd import Plan
-from leastwise.core.sgd_scheduled import SCHEDULES, Schedule
+from leastwise.core.descent.objective import LOSSES, Objective
+from leastwise.core.descent.sgd import Plan
+from leastwise.core.descent.sgd_scheduled import SCHEDULES, Schedule
 from leastwise.estimators.iterative import check_positive
 from leastwise.estimators.validation import check_choice, check_flag, check_number
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.columns import Columns
-from leastwise.core.elsewhere import Elsewhere
-from leastwise.core.inputs import as_matrix
-from leastwise.core.least_squares import Solution
-from leastwise.core.moments import MAX_COLUMNS, Moments
-from leastwise.core.summarize import summarize
+from leastwise.core.exact.least_squares import Solution
+from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.columns import Columns
+from leastwise.core.rows.inputs import as_matrix
+from leastwise.core.summary.moments import MAX_COLUMNS, Moments
+from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.learned import Learned, Solver
 from leastwise.estimators.validation import (

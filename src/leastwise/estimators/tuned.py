@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from leastwise.core.arrays import Floats
-from leastwise.core.folds import Fold, consecutive_folds, read_folds
-from leastwise.core.least_squares import Solution
+from leastwise.core.exact.least_squares import Solution
 from leastwise.core.metrics import r_squared
-from leastwise.core.moments import Moments
+from leastwise.core.selection.folds import Fold, consecutive_folds, read_folds
+from leastwise.core.summary.moments import Moments
 from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.learned import Learned
 from leastwise.estimators.streaming import SummaryModel, kept_for_later

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from leastwise.core.columns import Columns
-from leastwise.core.elsewhere import Elsewhere, find
-from leastwise.core.inputs import (
+from leastwise.core.remote.elsewhere import Elsewhere, find
+from leastwise.core.rows.columns import Columns
+from leastwise.core.rows.inputs import (
     frame_columns,
     read_beside,
     read_targets,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.arrays import Floats
-from ..core.columns import Columns
+from ..core.rows.columns import Columns
 from . import limits
 from .census import Census, categories_in
 from .errors import InputError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.findings import rounded
+from ..core.diagnosis.findings import rounded
 from ..tables.dates import date_text
 from ..tables.errors import InputError, quoted
 from ..tables.names import name_key

@@ -10,7 +10,7 @@ from typing import Any
 
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
-from ..core.threads import thread_count
+from ..core.machine.threads import thread_count
 from ..tables.errors import InputError, quoted
 from ..tables.formats import is_parquet
 from ..tables.sources import Source

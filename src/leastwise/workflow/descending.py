@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.batches import Batch
-from ..core.descent import descend, from_summary
-from ..core.moments import Moments
-from ..core.objective import Objective
-from ..core.progress import Descent, DivergenceError
-from ..core.sgd import Plan, descend_stochastically
-from ..core.sgd_scheduled import Schedule
+from ..core.descent.batch import descend, from_summary
+from ..core.descent.objective import Objective
+from ..core.descent.progress import Descent, DivergenceError
+from ..core.descent.row_batches import Batch
+from ..core.descent.sgd import Plan, descend_stochastically
+from ..core.descent.sgd_scheduled import Schedule
+from ..core.summary.moments import Moments
 from ..tables.design import Design
 from ..tables.errors import InputError
 from ..tables.rows import Rows

@@ -4,9 +4,9 @@ import shlex
 from dataclasses import asdict
 
 from ..core.arrays import Indices
-from ..core.evidence import Evidence, RowSample, sample_size
-from ..core.findings import Diagnostics, Finding
-from ..core.moments import Moments
+from ..core.diagnosis.evidence import Evidence, RowSample, sample_size
+from ..core.diagnosis.findings import Diagnostics, Finding
+from ..core.summary.moments import Moments
 from ..tables.design import Design
 from .equation import Equation
 from .hashing import file_of

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ..core.diagnostics import diagnose
-from ..core.evidence import Evidence
-from ..core.report_data import Predictions, ReportData
+from ..core.diagnosis.diagnostics import diagnose
+from ..core.diagnosis.evidence import Evidence
+from ..core.diagnosis.report_data import Predictions, ReportData
 from ..tables.errors import listed
 from ..tables.rows import Mask
 from .equation import Equation

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ..core.findings import rounded
+from ..core.diagnosis.findings import rounded
 from ..core.metrics import against_the_mean
 from ..tables.errors import counted
 from .model import Model

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.findings import rounded
+from ..core.diagnosis.findings import rounded
 from ..tables.errors import InputError, quoted
 
 Solver = Literal["exact", "gd", "sgd"]

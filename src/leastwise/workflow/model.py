@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.inference import describe, tabulate
-from ..core.moments import Moments
-from ..core.summary_table import Summary as SummaryTable
-from ..core.uncertainty import Uncertainty
+from ..core.inference.summary_table import Summary as SummaryTable
+from ..core.inference.tabulate import describe, tabulate
+from ..core.inference.uncertainty import Uncertainty
+from ..core.summary.moments import Moments
 from ..tables.errors import InputError
 from ..tables.schema import Schema
 from ..tables.sources import PathLike
@@ -24,7 +24,7 @@ from .scores import finite
 from .summary import Summary
 
 if TYPE_CHECKING:
-    from ..core.report_data import ReportData
+    from ..core.diagnosis.report_data import ReportData
     from ..reporting.page import Report
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..core.moments import Moments
+from ..core.summary.moments import Moments
 from ..tables import limits
 from ..tables.atomic import check_output, replacing
 from ..tables.census import Census, categories_in

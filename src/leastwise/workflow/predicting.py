@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..core.arrays import Floats
-from ..core.threads import thread_count
+from ..core.machine.threads import thread_count
 from ..tables.atomic import check_output, replacing
 from ..tables.formats import open_table
 from ..tables.frames import frame_names, frame_table

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ..core.moments import Moments
+from ..core.summary.moments import Moments
 from ..tables.dates import date_text
 from ..tables.design import Design
 from ..tables.errors import counted, listed, quoted

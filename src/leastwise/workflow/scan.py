@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.arrays import Indices
-from ..core.threads import blas_threads, thread_count
+from ..core.machine.threads import blas_threads, thread_count
 from ..tables.formats import open_table
 from ..tables.observations import Observations, read_observations
 from ..tables.parser import Parser

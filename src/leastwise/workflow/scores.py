@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.metrics import Errors, sum_errors
-from ..core.moments import Moments
+from ..core.summary.moments import Moments
 from .equation import Equation
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.least_squares import solve
-from ..core.moments import Moments
+from ..core.exact.least_squares import solve
+from ..core.summary.moments import Moments
 from ..tables.census import Census
 from ..tables.design import Design
 from ..tables.errors import InputError
@@ -57,7 +57,7 @@ def _penalised(design: Design, moments: Moments, method: Method) -> Equation:
     if method.penalty == "ridge":
         solution = solve(standard.apply(moments), method.alpha)
     else:
-        from ..core.lasso import Settings, solve_elastic_net
+        from ..core.selection.lasso import Settings, solve_elastic_net
 
         settings = Settings(tol=1e-10, max_iter=100_000)
         solution = net = solve_elastic_net(standard.apply(moments), method.alpha, settings=settings)
@@ -71,7 +71,7 @@ def tune(schema: Schema, folds: Sequence[Summary], method: Method) -> Method:
     """Choose the penalty's strength by cross-validation, if that was asked for."""
     if not (method.tuned and method.penalty):
         return method
-    from ..core.tuning import choose_alpha
+    from ..core.selection.tuning import choose_alpha
 
     option = f"--{method.penalty} auto"
     if len(folds) < 2:

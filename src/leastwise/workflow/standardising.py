@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.moments import Moments
+from ..core.summary.moments import Moments
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.columns import resolution_of
-from ..core.moments import Moments
-from ..core.summarize import summarize
+from ..core.rows.columns import resolution_of
+from ..core.summary.moments import Moments
+from ..core.summary.summarize import summarize
 from ..tables.census import Census
 from ..tables.design import Design
 from ..tables.errors import InputError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..core.diagnostics import diagnose
+from ..core.diagnosis.diagnostics import diagnose
 from ..tables.atomic import check_output
 from ..tables.errors import InputError, counted
 from ..tables.sources import PathLike, Paths, open_sources

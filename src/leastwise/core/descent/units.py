@@ -1,0 +1,116 @@
+"""Running estimates of each column's centre and spread, which make steps free of units.
+
+They only steer the steps, so float64 sums are enough, and cheap enough to update for one row.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.core.arrays import Array, Floats, Indices
+from leastwise.core.descent.row_batches import Batch
+from leastwise.core.machine.jit import reordering_kernel
+from leastwise.core.machine.row_steps import column, span, weight_of
+from leastwise.core.rows.checks import column_label, out_of_range
+from leastwise.core.rows.columns import resolution_of
+
+# The table has a column for each feature and then one for y. Sums run over the stored entries,
+# less the origin, with weights relative to the first one.
+_ORIGIN, _COUNT, _WEIGHT, _SUM, _SQUARES = range(5)
+MEAN, SHIFT, PRECISION, RARITY = range(5, 9)
+"""SHIFT is the mean of a column with no gaps, and else zero, which keeps sparse rows sparse.
+PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is rows / stored entries."""
+
+
+class Units:
+    def __init__(self, n_features: int) -> None:
+        self.table = np.zeros((9, n_features + 1))
+        self.first_weight = 0.0
+        self.count = 0
+        """Rows with a weight above zero."""
+        self.weight = 0.0
+
+    def observe(self, batch: Batch, centre: bool) -> None:
+        """Add these rows. If any value is not finite, raise and add none."""
+        resolution = resolution_of(batch.arrays[0].dtype)
+        count, self.weight, self.first_weight = _observe(
+            *batch.arrays, batch.rows, self.table, self.first_weight, centre, resolution
+        )
+        if count < 0:
+            raise batch.refuse()
+        self.count = count
+
+    def require_usable(self, names: Sequence[str] | None) -> None:
+        if not self.count:
+            raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
+        lost = (self.table[_SQUARES] < 1e-290) & (self.table[_SUM] != 0)
+        for j in np.flatnonzero(lost)[:1]:
+            label = "y" if j == len(lost) - 1 else column_label(j, names)
+            raise out_of_range(label, too_large=False)
+
+    @property
+    def target_spread(self) -> float:
+        """The mean of (y - shift)², or of y² if y is constant."""
+        precision = self.table[PRECISION, -1]
+        return float(1 / precision if precision else self.table[MEAN, -1] ** 2)
+
+
+@reordering_kernel
+def _observe(
+    data: Array,
+    indices: Array | None,
+    starts: Array | None,
+    y: Floats,
+    weights: Floats,
+    rows: Indices,
+    table: Floats,
+    unit: float,
+    centre: bool,
+    resolution: float,
+) -> tuple[int, float, float]:
+    """Returns the count of all rows so far (-1 if these were refused), their weight, and `unit`."""
+    p = table.shape[1] - 1
+    size = 0.0
+    for entry in range(len(data)):
+        size += np.float64(data[entry]) * data[entry]
+    for row in range(len(y)):
+        size += y[row] * y[row]
+    if not size < 1e300:
+        return -1, table[_WEIGHT, p] * unit, unit
+
+    for row in rows:
+        w = weight_of(weights, row)
+        if w == 0:
+            continue
+        start, count = span(starts, row, p)
+        if unit == 0:
+            unit, table[_ORIGIN, p] = w, y[row]
+            for k in range(count):
+                table[_ORIGIN, column(indices, start, k)] = data[start + k]
+        w /= unit
+        for k in range(count):
+            j = column(indices, start, k)
+            x = data[start + k] - table[_ORIGIN, j]
+            table[_COUNT, j] += 1
+            table[_WEIGHT, j] += w
+            table[_SUM, j] += w * x
+            table[_SQUARES, j] += w * x * x
+        x = y[row] - table[_ORIGIN, p]
+        table[_COUNT, p] += 1
+        table[_WEIGHT, p] += w
+        table[_SUM, p] += w * x
+        table[_SQUARES, p] += w * x * x
+
+    n, weight = table[_COUNT, p], table[_WEIGHT, p]
+    for j in range(p + 1 if n else 0):
+        origin, share = table[_ORIGIN, j], table[_WEIGHT, j] / weight
+        offset, squares = table[_SUM, j] / weight, table[_SQUARES, j] / weight
+        about_zero = squares + origin * (2 * offset + origin * share)
+        centred = centre and table[_COUNT, j] == n
+        spread = squares - offset * offset if centred else about_zero
+        table[MEAN, j] = origin * share + offset
+        table[SHIFT, j] = table[MEAN, j] if centred else 0.0
+        noise = (resolution if j < p else 1e-16) ** 2 * about_zero
+        table[PRECISION, j] = 1 / spread if spread > max(noise, 1e-300) else 0.0
+        table[RARITY, j] = n / max(table[_COUNT, j], 1.0)
+    return int(n), weight * unit, unit

@@ -1,0 +1,1 @@
+"""Checks of a fit, and the numbers that a report shows."""

@@ -1,0 +1,1 @@
+"""Compilation, vector registers, threads and 32-digit arithmetic."""

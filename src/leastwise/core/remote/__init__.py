@@ -1,0 +1,1 @@
+"""Rows on a cluster or a GPU."""

@@ -1,0 +1,97 @@
+"""Rows that are not in this process's memory, and should stay where they are."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+
+if TYPE_CHECKING:
+    from leastwise.core.arrays import Array, Floats
+    from leastwise.core.summary.column_statistics import ColumnStatistics
+    from leastwise.core.summary.moments import Moments
+
+T = TypeVar("T")
+
+_DASK_PACKAGES = {"dask", "dask_expr"}
+_DEVICE_PACKAGES = {"cupy", "torch", "array_api_strict"}
+
+
+class Elsewhere(ABC):
+    """One column or a table, on a cluster or a GPU. Only small results come back from it."""
+
+    place: str
+    """What it is, for messages."""
+    remedy: str
+    """How a user brings it into memory."""
+    shape: tuple[Any, ...]
+    """The number of rows is NaN until `len` has counted them."""
+    names: Sequence[str] | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def refuse(self, what: str) -> NoReturn:
+        raise TypeError(
+            f"{what} needs the rows in memory, and will not collect a {self.place}. Use a model "
+            f"that works from a summary, such as LinearRegression or Lasso, or {self.remedy}."
+        )
+
+    def in_memory(self) -> Array | None:
+        """A NumPy view, if the values turn out to be in this process after all."""
+        return None
+
+    def collect(self, what: str) -> Array:
+        """The values, for a method that needs them in memory, if that moves nothing."""
+        values = self.in_memory()
+        return self.refuse(what) if values is None else values
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self.refuse("This method")
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> Self: ...
+
+    @abstractmethod
+    def reshaped(self, ndim: int) -> Self:
+        """One column, as (rows,) or (rows, 1)."""
+
+    @abstractmethod
+    def beside(self, values: Any, what: str) -> Self:
+        """Targets or weights for these rows, held as they are."""
+
+    @abstractmethod
+    def reduce(self, measure: Callable[..., T], *others: Self | None) -> T:
+        """Add up `measure(block, *other blocks)` over NumPy blocks of the same rows."""
+
+    @abstractmethod
+    def summarize(self, y: Self, weights: Self | None) -> Moments: ...
+
+    @abstractmethod
+    def statistics(self, weights: Self | None) -> ColumnStatistics: ...
+
+    @abstractmethod
+    def predict(self, coef: Floats, intercept: Any) -> Any:
+        """`X @ coef.T + intercept` as the caller's kind of array. `coef` has one or two axes."""
+
+    @abstractmethod
+    def rescale(self, mean: Floats, scale: Floats, inverse: bool) -> Any:
+        """`(X - mean) / scale`, or its inverse, as the caller's kind of array."""
+
+
+def find(values: object, what: str = "X") -> Elsewhere | None:
+    """Wrap a Dask collection or a device array. Their modules load only when one arrives."""
+    package = type(values).__module__.partition(".")[0]
+    if package in _DASK_PACKAGES:
+        from leastwise.core.remote.on_dask import Partitioned
+
+        return Partitioned.of(values, what)
+    if package in _DEVICE_PACKAGES:
+        from leastwise.core.remote.on_device import OnDevice
+
+        return OnDevice(values, what)
+    return values if package == "leastwise" and isinstance(values, Elsewhere) else None

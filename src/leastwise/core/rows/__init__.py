@@ -1,0 +1,1 @@
+"""Tables of numbers: viewing, checking, predicting from and rescaling them."""

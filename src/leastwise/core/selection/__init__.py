@@ -1,0 +1,1 @@
+"""The lasso, penalty paths and cross-validation."""

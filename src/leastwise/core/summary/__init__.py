@@ -1,0 +1,1 @@
+"""The mergeable summaries of rows, and the kernels that make them."""
