@@ -198,3 +198,12 @@ def test_a_short_file_follows_the_first_files_marks_unless_it_hints_otherwise(ru
     assert "--decimal" in words(unclear)
     told = run("predict", "model.json", "-", stdin="area;town;rate;x\n1.200;Bay;2;0,5\n")
     assert rows_of(told)[1][-1] == rows_of(plain)[1][-1]
+
+
+def test_predict_does_not_need_a_column_that_was_constant(run):
+    houses().with_columns(floors=2, land=pl.lit("UK")).write_csv("more.csv")
+    run("fit", "more.csv", "--target", "price", "--save", "more.json")
+    assert (
+        run("predict", "more.json", "houses.csv").stdout
+        == run("predict", "model.json", "houses.csv").stdout
+    )

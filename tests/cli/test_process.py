@@ -120,3 +120,10 @@ def test_a_small_fit_imports_nothing_heavy_and_draws_nothing_in_a_pipe():
         errors.split()
     )
     assert "\x1b" not in errors
+
+
+def test_predictions_are_not_appended_to_their_own_input():
+    before = folder()
+    with Path("new.csv").open("ab") as same:
+        assert finish(start(COMMANDS["predict"], stdout=same))[0] == 1
+    assert folder() == before

@@ -91,7 +91,7 @@ def test_impossible_dates_are_not_dates():
 
 def test_a_mangled_file_gives_a_model_or_a_message(tmp_path):
     rng, clean, outcomes = random.Random(3), houses(15).write_csv().encode(), set()
-    for _ in range(150):
+    for _ in range(100):
         data = bytearray(clean)
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(data))

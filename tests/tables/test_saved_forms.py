@@ -5,6 +5,8 @@ import gzip
 import json
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -199,3 +201,11 @@ def test_a_spreadsheets_serial_dates_are_dates(tmp_path):
     assert "from 2024-01-01 to 2024-02-19" in " ".join(
         lw.fit_file(tmp_path / "data", "price").notes
     )
+
+
+def test_parquet_types_that_polars_lacks(tmp_path):
+    table = FRAME.to_arrow()
+    wide = table["rate"].cast(pa.string()).cast(pa.decimal256(50, 2))
+    ids = pa.array([bytes(16)] * len(FRAME), pa.uuid())
+    pq.write_table(table.set_column(2, "rate", wide).append_column("u", ids), tmp_path / "data")
+    assert_same_model(lw.fit_file(tmp_path / "data", "price"))

@@ -1,4 +1,5 @@
 import datetime
+import json
 import pickle
 
 import numpy as np
@@ -257,3 +258,13 @@ def test_auto_turns_to_sgd_when_terms_are_too_many(fit, monkeypatch, tmp_path, o
     model.save(tmp_path / "model.json")
     assert lw.load(tmp_path / "model.json").to_dict() == model.to_dict()
     assert fit(frame, solver="exact", **options).coefficients == exact.coefficients
+
+
+@pytest.mark.parametrize(("name", "digits"), [("Pontius", 13), ("Filip", 7), ("Wampler5", 14)])
+def test_nist_polynomials(reference_data, name, digits):
+    case = json.loads((reference_data / "nist" / "certified.json").read_text())[name]
+    model = lw.fit_file(reference_data / "nist" / f"{name}.csv", "y", poly={"x": case["degree"]})
+    found = [model.intercept, *model.coefficients.values()]
+    assert found == pytest.approx(
+        [float(value) for value in case["coef"]], rel=10.0**-digits, abs=0
+    )

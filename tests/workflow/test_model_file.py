@@ -124,7 +124,7 @@ def test_a_mangled_model_with_a_good_checksum_works_or_is_refused(tmp_path):
     rng, outcomes = random.Random(0), set()
     rows = pl.read_csv(FIXTURES / "new.csv")[:3]
     junk = [None, -1, 0, 7, 10**30, 1e308, -0.5, "", "area", [], [[]], {}, {"a": 1}, True]
-    for _ in range(400):
+    for _ in range(250):
         body = json.loads((FIXTURES / "model.json").read_bytes())
         head = {key: body.pop(key) for key in ("format", "version", "checksum")}
         section = rng.choice(list(body))

@@ -97,6 +97,9 @@ def fit(
         # Files first, so that '| head' does not lose them.
         if save:
             model.save(save)
+        if report and model.report_data is None:
+            warn(["There is no report, since the terms are too many for a summary."])
+            report = None
         if report:
             write_report(model, report)
         print_model(model, as_json)

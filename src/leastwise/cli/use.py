@@ -33,12 +33,15 @@ def predict(
     with running():
         from ..tables.atomic import check_output
         from ..tables.errors import counted
+        from ..tables.sources import expand
         from ..tables.table import ReadOptions
         from ..workflow.model_file import load
         from ..workflow.predicting import predict_files
 
         if output := None if output == Path("-") else output:
             check_output(output, [model])
+        elif Path("/dev/stdout").is_file():  # as in '>> input.csv', which would never end
+            check_output("/dev/stdout", [model, *expand(files)])
         with progress_bar(output is not None or not sys.stdout.isatty()) as progress:
             destination = output or sys.stdout.buffer
             caveats = predict_files(

@@ -98,6 +98,8 @@ class Design:
         reasons = {}
         for column in self.schema.features:
             name = quoted(column.name)
+            if column.name not in rows.numbers and column.name not in rows.labels:
+                continue  # a constant, which no term needs
             if column.kind == "category":
                 codes, meanings = rows.levels([column.name])
                 known = self.levels[column.name]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from .errors import InputError
@@ -14,7 +15,8 @@ _NAME = "the data frame"
 
 def frame_names(frame: Any) -> list[str]:
     """The names of the columns of a Polars or pandas frame, or of a dict of columns."""
-    if not isinstance(frame, dict) and not hasattr(frame, "columns"):
+    is_pandas = hasattr(frame, "iloc") and hasattr(frame, "columns")
+    if not (is_pandas or isinstance(frame, dict | pl.DataFrame)):
         raise InputError(
             "This model finds its features by name, so it needs a data frame or a dict of "
             f"columns, not {type(frame).__name__}."
@@ -31,14 +33,18 @@ def frame_table(frame: Any, wanted: Sequence[str]) -> FrameTable:
     titles = dict(zip(frame_names(frame), _titles(frame), strict=True))
     found = ColumnFinder(list(titles), "The data frame")(wanted)
     columns = {name: _series(frame[titles[name]]) for name in found}
+    if len(set(map(len, columns.values()))) > 1:
+        raise InputError("The columns have different numbers of rows.")
     return FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)
 
 
 def _series(column: Any) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
+    if getattr(column, "ndim", 1) > 1:
+        raise InputError("The data frame has two columns of the same name. Rename one.")
     if hasattr(column, "iloc"):  # pandas, whose object columns can mix numbers and text
         return pl.Series(
             pl.from_pandas(column.astype("string") if column.dtype == object else column)
         )
-    return pl.Series(column, strict=False)
+    return pl.Series(column if np.ndim(column) else [column], strict=False)

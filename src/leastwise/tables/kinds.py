@@ -16,7 +16,8 @@ MOST_LEVELS_UNASKED = 1_000
 _FEW_CODES = 12
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$|^[A-Z]ID$")
 _COUNTER_NAME = re.compile(
-    r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|row.*|index|order|instant|record|obs|serial.*)$"
+    r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
+    r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
 _DATE_NAME = re.compile(r"(?i:(?:^|[\W_])date(?:$|[\W_])|^day$)|[a-z]Date$")
 

@@ -25,7 +25,7 @@ class ParquetTable(Table):
             super().__init__(source.name, file.schema_arrow.names)
             if len(set(self.titles)) < len(self.titles):
                 raise InputError(f"{source.name} has two columns of the same name. Rename one.")
-            self.types, metadata = pl.Schema(file.schema_arrow).dtypes(), file.metadata
+            self.types, metadata = pl.Schema(_readable(file.schema_arrow)).dtypes(), file.metadata
         self.group_rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
 
     @contextmanager
@@ -51,5 +51,15 @@ class ParquetTable(Table):
                 line += cells.num_rows
 
     def _convert(self, cells: pa.RecordBatch, names: dict[str, str], line: int) -> Batch:
+        if not (schema := _readable(cells.schema)).equals(cells.schema, check_metadata=True):
+            arrays = [getattr(array, "storage", array) for array in cells.columns]
+            cells = pa.RecordBatch.from_arrays(arrays, schema=schema)
         frame = pl.DataFrame(cells).rename(names)
         return Batch(frame, np.arange(frame.height) + line, frame.height / sum(self.group_rows))
+
+
+def _readable(schema: pa.Schema) -> pa.Schema:
+    """Polars computes with neither extension types nor 256-bit decimals."""
+    types = [getattr(field.type, "storage_type", field.type) for field in schema]
+    types = [pa.string() if pa.types.is_decimal256(kind) else kind for kind in types]
+    return pa.schema(zip(schema.names, types, strict=True))

@@ -82,12 +82,20 @@ class Answerer:
         self.width = 1 if level is None else 3
 
     def columns(self, names: Sequence[str]) -> list[Column]:
-        """What to read from a table with these names. A row's weight narrows its interval."""
-        schema = self._equation.design.schema
-        weight = schema.weight if self._uncertainty else None
-        if weight and name_key(weight.name) in map(name_key, names):
-            return [*schema.features, weight]
-        return list(schema.features)
+        """What to read from a table with these names. A constant may be absent, and so
+        may the weight, which only narrows an interval.
+        """
+        design, present = self._equation.design, set(map(name_key, names))
+        schema = design.schema
+        needed = {name for term in design.terms for name, _ in (*term.powers, *term.levels)}
+        needed |= {name for interaction in schema.interactions for name in interaction}
+        weight = [schema.weight] if schema.weight and self._uncertainty else []
+        columns = [
+            c
+            for c in (*schema.features, *weight)
+            if c.name in needed or name_key(c.name) in present
+        ]
+        return columns or list(schema.features)
 
     def answer(self, parser: Parser, batch: Batch) -> Answers:
         """A row with an unreadable cell has no rule either."""
@@ -135,7 +143,7 @@ class Answerer:
     def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
         design, masks = self._equation.design, {}
         for column in design.schema.features:
-            if column.kind != "category":
+            if column.name in rows.numbers:
                 spread, values = design.census.numbers[column.name], rows.numbers[column.name]
                 slack = _WELL_OUTSIDE * (spread.high - spread.low)
                 mask = (values < spread.low - slack) | (values > spread.high + slack)

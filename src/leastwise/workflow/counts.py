@@ -116,7 +116,7 @@ def missing_numbers(rows: Rows, schema: Schema, table: Table, among: Mask) -> di
     gaps = {}
     for column in schema.features:
         if (
-            column.kind != "category"
+            column.name in rows.numbers
             and (mask := np.isnan(rows.numbers[column.name]) & among).any()
         ):
             gaps[column.name] = mask

@@ -21,6 +21,7 @@ class Fingerprint:
     starts: dict[int, int] = field(default_factory=dict)  # by number of rows
 
     @classmethod
+    @np.errstate(all="ignore")
     def of(cls, rows: Rows, schema: Schema, first: int, lengths: Sequence[int]) -> "Fingerprint":
         """These rows' part, given that ``first`` rows come before them."""
         blend = np.zeros(len(rows))
