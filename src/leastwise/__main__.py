@@ -1,6 +1,6 @@
 """``python -m leastwise``."""
 
-from .cli import main
+from leastwise.cli import main
 
 if __name__ == "__main__":
     main()

@@ -161,7 +161,7 @@ def test_workbook(tmp_path):
         sheet.write_row(len(ROWS) + 2, 1, ["Total", None, None, SUMS[2]])
     assert_same_model(lw.fit_file(tmp_path / "book.xlsx", "price"))
     assert_same_model(lw.fit_file(tmp_path / "book.xlsx", "price", sheet="data"))
-    with pytest.raises(ValueError, match=r"no sheet 'Other'. Its sheets are 'Read me', 'Data'"):
+    with pytest.raises(ValueError, match=r"no sheet 'Other'. Its sheets are 'Read me' and 'Data'"):
         lw.fit_file(tmp_path / "book.xlsx", "price", sheet="Other")
 
 

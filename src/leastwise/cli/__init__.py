@@ -18,7 +18,7 @@ def main() -> None:
     # As an exception, termination removes half-written files on its way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        from .app import app
+        from leastwise.cli.app import app
 
         app(prog_name="leastwise")
     except KeyboardInterrupt:

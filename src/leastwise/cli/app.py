@@ -2,9 +2,9 @@
 
 import click
 
-from .demo import demo
-from .fit import fit
-from .use import predict, score, show, update
+from leastwise.cli.demo import demo
+from leastwise.cli.fit import fit
+from leastwise.cli.use import predict, score, show, update
 
 
 @click.group(

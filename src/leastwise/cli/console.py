@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..workflow.passes import Progress
+    from leastwise.workflow.passes import Progress
 
 FAILED, INTERRUPTED, CLOSED_PIPE = 1, 130, 141
 _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to import one
@@ -19,8 +19,8 @@ _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to 
 @contextmanager
 def running() -> Iterator[None]:
     """Around a command: a user's mistake ends in a message and a status, not in a traceback."""
-    from ..core.machine.jit import prefer_quick_start
-    from ..tables.errors import InputError
+    from leastwise.core.machine.jit import prefer_quick_start
+    from leastwise.tables.errors import InputError
 
     prefer_quick_start()
     try:
@@ -53,7 +53,7 @@ def _discard_output() -> None:
 
 def say(message: str, lead: str = "") -> None:
     """A message, on standard error."""
-    from ..workflow.text import paragraph
+    from leastwise.workflow.text import paragraph
 
     print(paragraph(message, lead), file=sys.stderr)
 

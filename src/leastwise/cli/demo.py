@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from . import options
-from .console import running, say
-from .fit import check_report, print_model, write_report
+from leastwise.cli import options
+from leastwise.cli.console import running, say
+from leastwise.cli.fit import check_report, print_model, write_report
 
 _TARGET = "progression"
 _INTRODUCTION = (
@@ -40,7 +40,7 @@ def demo(report: Path, as_json: bool) -> None:
         import polars as pl
         from sklearn.datasets import load_diabetes
 
-        from ..workflow.fitting import fit_file
+        from leastwise.workflow.fitting import fit_file
 
         check_report(report, [])
         diabetes = load_diabetes(scaled=False)

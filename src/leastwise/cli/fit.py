@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from . import options
-from .console import print_json, progress_bar, running, say, warn
-from .options import F
+from leastwise.cli import options
+from leastwise.cli.console import print_json, progress_bar, running, say, warn
+from leastwise.cli.options import F
 
 if TYPE_CHECKING:
-    from ..workflow.model import Model
+    from leastwise.workflow.model import Model
 
 
 def _degrees(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, int]:
@@ -80,13 +80,13 @@ def fit(
       leastwise fit wide.xlsx --target yield --ridge auto --report fit.html
     """
     with running():
-        from ..tables.atomic import check_output
-        from ..tables.sources import expand
-        from ..workflow.fitting import fit_file
+        from leastwise.tables.atomic import check_output
+        from leastwise.tables.sources import expand
+        from leastwise.workflow.fitting import fit_file
 
         inputs = expand(files)
         if save:
-            from ..workflow.model_file import check_model_output
+            from leastwise.workflow.model_file import check_model_output
 
             check_output(save, inputs)
             check_model_output(save)
@@ -119,8 +119,8 @@ def print_model(model: "Model", as_json: bool) -> None:
 
 def check_report(page: Path, inputs: list[str]) -> None:
     """Refuse to write a page over anything but a page."""
-    from ..tables.atomic import check_output
-    from ..tables.errors import InputError
+    from leastwise.tables.atomic import check_output
+    from leastwise.tables.errors import InputError
 
     check_output(page, inputs)
     if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
@@ -129,7 +129,7 @@ def check_report(page: Path, inputs: list[str]) -> None:
 
 def write_report(model: "Model", page: Path) -> None:
     """Write the page, whole or not at all."""
-    from ..tables.atomic import replacing
+    from leastwise.tables.atomic import replacing
 
     html = model.report().html
     with replacing(page) as file:

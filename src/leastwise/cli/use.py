@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from . import options
-from .console import print_json, progress_bar, running, say, warn
-from .fit import print_model
+from leastwise.cli import options
+from leastwise.cli.console import print_json, progress_bar, running, say, warn
+from leastwise.cli.fit import print_model
 
 
 @click.command()
@@ -31,12 +31,12 @@ def predict(
       leastwise predict model.json listings.csv --interval 0.95 | head
     """
     with running():
-        from ..tables.atomic import check_output
-        from ..tables.errors import counted
-        from ..tables.sources import expand
-        from ..tables.table import ReadOptions
-        from ..workflow.model_file import load
-        from ..workflow.predicting import predict_files
+        from leastwise.core.descent.progress import counted
+        from leastwise.tables.atomic import check_output
+        from leastwise.tables.sources import expand
+        from leastwise.tables.table import ReadOptions
+        from leastwise.workflow.model_file import load
+        from leastwise.workflow.predicting import predict_files
 
         if output := None if output == Path("-") else output:
             check_output(output, [model])
@@ -69,10 +69,10 @@ def score(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) ->
       leastwise score model.json next-month.csv
     """
     with running():
-        from ..tables.table import ReadOptions
-        from ..workflow.layout import note_lines, score_lines
-        from ..workflow.model_file import load
-        from ..workflow.scoring import score_files
+        from leastwise.tables.table import ReadOptions
+        from leastwise.workflow.layout import note_lines, score_lines
+        from leastwise.workflow.model_file import load
+        from leastwise.workflow.scoring import score_files
 
         loaded = load(model)
         with progress_bar() as progress:
@@ -100,8 +100,8 @@ def update(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -
       leastwise update model.json next-month.csv
     """
     with running():
-        from ..tables.table import ReadOptions
-        from ..workflow.updating import update_file
+        from leastwise.tables.table import ReadOptions
+        from leastwise.workflow.updating import update_file
 
         with progress_bar() as progress:
             updated = update_file(model, files, ReadOptions(**reading), progress)
@@ -120,6 +120,6 @@ def show(model: Path, as_json: bool) -> None:
       leastwise show model.json --json
     """
     with running():
-        from ..workflow.model_file import load
+        from leastwise.workflow.model_file import load
 
         print_model(load(model), as_json)

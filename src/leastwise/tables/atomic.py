@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import InputError
-from .sources import PathLike
+from leastwise.tables.errors import InputError
+from leastwise.tables.sources import PathLike
 
 
 def check_output(path: PathLike, inputs: Sequence[PathLike]) -> None:

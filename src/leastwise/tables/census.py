@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.arrays import Floats
-from . import limits
-from .errors import InputError, quoted
-from .labels import level_of
-from .rows import Rows
-from .schema import Column, Schema
+from leastwise.core.arrays import Floats
+from leastwise.tables import limits
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.labels import level_of
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Column, Schema
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import datetime
 
 import polars as pl
 
-from .table import DateOrder
+from leastwise.tables.table import DateOrder
 
 _SECONDS_A_DAY = 86_400
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905

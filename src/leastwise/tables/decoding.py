@@ -7,10 +7,8 @@ import zlib
 from collections.abc import Iterator
 from itertools import islice
 
-import chardet
-
-from .errors import InputError, quoted
-from .sources import Source
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.sources import Source
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
@@ -23,6 +21,8 @@ def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[tup
     for position, (raw, share) in enumerate(_raw_blocks(source, size)):
         # Plain ASCII says nothing of the encoding, so the first block that is not decides.
         if decoder is None and (not raw.isascii() or b"\0" in raw[:4]):
+            import chardet
+
             found = chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)
             if (encoding := found["encoding"]) is None:
                 raise InputError(f"{source.name} is not a CSV, Parquet or Excel file.")

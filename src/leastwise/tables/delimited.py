@@ -9,18 +9,18 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import clevercsv
 import numpy as np
 import polars as pl
 
-from . import limits
-from .decoding import read_blocks
-from .errors import InputError, counted, quoted
-from .header import HEAD_ROWS, find_header
-from .names import name_key
-from .records import Dialect, count_byte
-from .sources import Source
-from .table import Batch, Loader, ReadOptions, Table
+from leastwise.core.descent.progress import counted
+from leastwise.tables import limits
+from leastwise.tables.decoding import read_blocks
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.header import HEAD_ROWS, find_header
+from leastwise.tables.names import name_key
+from leastwise.tables.records import Dialect, count_byte
+from leastwise.tables.sources import Source
+from leastwise.tables.table import Batch, Loader, ReadOptions, Table
 
 BLOCK_BYTES = 4 << 20
 _HEAD_BYTES = 1 << 18
@@ -224,8 +224,7 @@ def _find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str]
     sample = sample[: sample.find("\n", _SNIFFED_CHARACTERS, 8 * _SNIFFED_CHARACTERS) + 1 or None]
     sample = sample[: 8 * _SNIFFED_CHARACTERS]
     if separator is None:
-        found = clevercsv.Sniffer().sniff(sample, delimiters=list(",;\t| ")) if sample else None
-        separator = found.delimiter if found else ""
+        separator = _sniff(sample)
         # One column, headed "Floor area" or holding 1,5, has no separator to find.
         keys = {name_key(name) for name in wanted}
         if filled and {name_key(filled[0].strip().strip('"'))} == keys:
@@ -238,6 +237,16 @@ def _find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str]
     unquoted = re.sub(r'"[^"]*"', '""', sample)
     padded = separator == " " or 2 * unquoted.count(f"{separator} ") > unquoted.count(separator)
     return Dialect(separator, '"' if quotes else None, padded)
+
+
+def _sniff(sample: str) -> str:
+    candidates = [character for character in ",;\t| " if character in sample]
+    if len(candidates) < 2:  # nothing to choose between, and the import takes 0.1 s
+        return "".join(candidates)
+    import clevercsv
+
+    found = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
+    return (found.delimiter or "") if found else ""
 
 
 def _titles(header: list[str], body: list[list[str]]) -> list[str]:

@@ -6,13 +6,13 @@ from itertools import product
 
 import numpy as np
 
-from ..core.arrays import Floats
-from .census import Census, categories_in
-from .errors import quoted
-from .names import unique_names
-from .rows import Mask, Rows
-from .schema import Schema
-from .terms import IS_MISSING, Encoder, Term, summary_terms
+from leastwise.core.arrays import Floats
+from leastwise.tables.census import Census, categories_in
+from leastwise.tables.errors import quoted
+from leastwise.tables.names import unique_names
+from leastwise.tables.rows import Mask, Rows
+from leastwise.tables.schema import Schema
+from leastwise.tables.terms import IS_MISSING, Encoder, Term, summary_terms
 
 
 class Design:

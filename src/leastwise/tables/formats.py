@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .sources import Source
-from .table import ReadOptions, Table
+from leastwise.tables.sources import Source
+from leastwise.tables.table import ReadOptions, Table
 
 
 def _signature(source: Source) -> bytes:
@@ -28,13 +28,13 @@ def open_table(source: Source, options: ReadOptions, wanted: Sequence[str]) -> T
 
 def _open(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Table:
     if is_parquet(source):
-        from .parquet import ParquetTable
+        from leastwise.tables.parquet import ParquetTable
 
         return ParquetTable(source)
     if _signature(source) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from .workbook import open_workbook
+        from leastwise.tables.workbook import open_workbook
 
         return open_workbook(source, options.sheet, wanted)
-    from .delimited import DelimitedTable
+    from leastwise.tables.delimited import DelimitedTable
 
     return DelimitedTable(source, options, wanted)

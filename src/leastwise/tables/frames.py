@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .errors import InputError
-from .names import ColumnFinder, unique_names
-from .table import FrameTable
+from leastwise.tables.errors import InputError
+from leastwise.tables.names import ColumnFinder, unique_names
+from leastwise.tables.table import FrameTable
 
 _NAME = "the data frame"
 

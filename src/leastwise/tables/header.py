@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .missing import is_missing_number
-from .names import name_key
-from .numbers import looks_like_number
+from leastwise.tables.missing import is_missing_number
+from leastwise.tables.names import name_key
+from leastwise.tables.numbers import looks_like_number
 
 HEAD_ROWS = 200
 Row = Sequence[str]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from .dates import looks_like_date
-from .labels import level_of, spelling_of
-from .missing import is_missing_number
-from .numbers import looks_like_number
-from .schema import Kind
+from leastwise.tables.dates import looks_like_date
+from leastwise.tables.labels import level_of, spelling_of
+from leastwise.tables.missing import is_missing_number
+from leastwise.tables.numbers import looks_like_number
+from leastwise.tables.schema import Kind
 
 MOST_LEVELS_UNASKED = 1_000
 _FEW_CODES = 12

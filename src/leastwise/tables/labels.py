@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .missing import MISSING_LABELS
-from .names import fold, tidy
+from leastwise.tables.missing import MISSING_LABELS
+from leastwise.tables.names import fold, tidy
 
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)[.,]0{1,2}$")
 

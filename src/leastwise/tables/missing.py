@@ -1,6 +1,6 @@
 """The ways in which people and programs write 'no value'."""
 
-from .names import fold
+from leastwise.tables.names import fold
 
 # fmt: off
 MISSING_LABELS = frozenset({

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from .errors import InputError, listed, quoted
+from leastwise.core.diagnosis.findings import listed
+from leastwise.tables.errors import InputError, quoted
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))
 
@@ -66,5 +67,5 @@ class ColumnFinder:
         if close := alike.get(key) or [alike[k][0] for k in keys]:
             hint = f"Did you mean {' or '.join(map(quoted, close))}?"
         else:
-            hint = f"Its columns are {listed(map(quoted, self._names), 12)}."
+            hint = f"Its columns are {listed([*map(quoted, self._names)] or ['none'], 12)}."
         raise InputError(f"{self._where} has no column {quoted(name)}. {hint}")

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from .dates import order_evidence
-from .errors import InputError, quoted
-from .numbers import decimal_evidence, looks_like_number
-from .schema import Column, Notation
-from .table import Batch, ReadOptions, Table
+from leastwise.tables.dates import order_evidence
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.numbers import decimal_evidence, looks_like_number
+from leastwise.tables.schema import Column, Notation
+from leastwise.tables.table import Batch, ReadOptions, Table
 
 _GLANCE = 1_000
 _MOST_OTHERS = 100

@@ -4,7 +4,7 @@ from collections import Counter
 
 import polars as pl
 
-from .table import Decimal
+from leastwise.tables.table import Decimal
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|[Kk]r\.?|zł|Kč)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from ..core.arrays import Indices
-from .errors import InputError
-from .names import name_key
-from .parser import Parsed, Parser
-from .pipeline import map_ahead
-from .rows import Mask, Rows
-from .schema import Schema
-from .table import Batch, Loader
-from .totals import RunningTotals, labelled_totals
+from leastwise.core.arrays import Indices
+from leastwise.tables.errors import InputError
+from leastwise.tables.names import name_key
+from leastwise.tables.parser import Parsed, Parser
+from leastwise.tables.pipeline import map_ahead
+from leastwise.tables.rows import Mask, Rows
+from leastwise.tables.schema import Schema
+from leastwise.tables.table import Batch, Loader
+from leastwise.tables.totals import RunningTotals, labelled_totals
 
 TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
 

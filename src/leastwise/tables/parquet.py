@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .errors import InputError
-from .sources import Source
-from .table import Batch, Loader, Table, rows_per_batch
+from leastwise.tables.errors import InputError
+from leastwise.tables.sources import Source
+from leastwise.tables.table import Batch, Loader, Table, rows_per_batch
 
 
 class ParquetTable(Table):

@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats
-from . import limits
-from .dates import days_of, parse_dates
-from .errors import InputError, quoted
-from .labels import Labels
-from .missing import MISSING_NUMBERS
-from .names import fold
-from .notation import find_notations, notation_of
-from .numbers import looks_like_number, odd_units, parse_formatted, parse_plain
-from .rows import Rows
-from .schema import Column, Notation
-from .table import Batch, Decimal, Loader, ReadOptions, Table
+from leastwise.core.arrays import Floats
+from leastwise.tables import limits
+from leastwise.tables.dates import days_of, parse_dates
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.labels import Labels
+from leastwise.tables.missing import MISSING_NUMBERS
+from leastwise.tables.names import fold
+from leastwise.tables.notation import find_notations, notation_of
+from leastwise.tables.numbers import looks_like_number, odd_units, parse_formatted, parse_plain
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Column, Notation
+from leastwise.tables.table import Batch, Decimal, Loader, ReadOptions, Table
 
 # The square of a larger number, summed over the rows, would overflow.
 _LARGEST = 1e140

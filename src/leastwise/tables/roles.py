@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from . import limits
-from .errors import InputError, listed, quoted
-from .formats import open_table
-from .kinds import Verdict, judge
-from .parser import Parser
-from .schema import Column, Missing, Schema
-from .sources import Source
-from .table import ReadOptions, Table
+from leastwise.core.diagnosis.findings import listed
+from leastwise.tables import limits
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.formats import open_table
+from leastwise.tables.kinds import Verdict, judge
+from leastwise.tables.parser import Parser
+from leastwise.tables.schema import Column, Missing, Schema
+from leastwise.tables.sources import Source
+from leastwise.tables.table import ReadOptions, Table
 
 _SAMPLE_ROWS = 5_000
 
@@ -174,8 +175,8 @@ def _require_numbers(name: str, verdict: Verdict | None, role: str) -> None:
 
 def _check_features(features: list[Column], set_aside: dict[str, str], table: Table) -> None:
     if not features:
-        reasons = listed(f"{name} ({why})" for name, why in set_aside.items())
-        hint = f" Set aside: {reasons}. Use one anyway with --feature." if reasons else ""
+        reasons = [f"{name} ({why})" for name, why in set_aside.items()]
+        hint = f" Set aside: {listed(reasons)}. Use one anyway with --feature." if reasons else ""
         raise InputError(f"{table.name} has no column to predict the target from.{hint}")
     for column in features:
         name = quoted(column.name)

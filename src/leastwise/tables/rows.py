@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats
-from .labels import Labels, level_of
-from .schema import Column, Schema
+from leastwise.core.arrays import Floats
+from leastwise.tables.labels import Labels, level_of
+from leastwise.tables.schema import Column, Schema
 
 Mask = NDArray[np.bool_]
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .errors import InputError
+from leastwise.tables.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]

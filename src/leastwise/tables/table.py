@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from . import limits
-from .errors import InputError
-from .names import ColumnFinder, unique_names
+from leastwise.tables import limits
+from leastwise.tables.errors import InputError
+from leastwise.tables.names import ColumnFinder, unique_names
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]

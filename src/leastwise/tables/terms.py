@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats
-from ..core.rows.columns import Columns
-from . import limits
-from .census import Census, categories_in
-from .errors import InputError
-from .labels import level_of
-from .rows import Rows
-from .schema import Schema
+from leastwise.core.arrays import Floats
+from leastwise.core.rows.columns import Columns
+from leastwise.tables import limits
+from leastwise.tables.census import Census, categories_in
+from leastwise.tables.errors import InputError
+from leastwise.tables.labels import level_of
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Schema
 
 IS_MISSING = 0  # as a power: 1 where the number is missing, else 0
 _DENSE_VALUES = 1 << 21

@@ -6,11 +6,11 @@
 import numpy as np
 import polars as pl
 
-from ..core.arrays import Floats, Indices
-from .names import name_key
-from .parser import Parsed
-from .rows import Mask, Rows
-from .schema import Column, Schema
+from leastwise.core.arrays import Floats, Indices
+from leastwise.tables.names import name_key
+from leastwise.tables.parser import Parsed
+from leastwise.tables.rows import Mask, Rows
+from leastwise.tables.schema import Column, Schema
 
 _WORD = "totals?|totaux|totale|totaal|sum|summe|gesamt|average|avg|mean"
 _CERTAIN = r"(?i)^\s*(?:sub[- ]?totals?|grand totals?)\b"

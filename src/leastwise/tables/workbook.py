@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import fastexcel
 import polars as pl
 
-from . import limits
-from .errors import InputError, listed, quoted
-from .header import HEAD_ROWS, Header, find_header
-from .names import fold, name_key
-from .sources import Source
-from .table import FrameTable
+from leastwise.core.diagnosis.findings import listed
+from leastwise.tables import limits
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.header import HEAD_ROWS, Header, find_header
+from leastwise.tables.names import fold, name_key
+from leastwise.tables.sources import Source
+from leastwise.tables.table import FrameTable
 
 
 def open_workbook(source: Source, sheet: str | None, wanted: Sequence[str]) -> FrameTable:
@@ -39,8 +40,8 @@ def open_workbook(source: Source, sheet: str | None, wanted: Sequence[str]) -> F
     )
     notes = []
     if len(book.sheet_names) > 1:
-        others = listed(quoted(name) for name in book.sheet_names if name != sheet)
-        notes.append(f"Read sheet {quoted(sheet)} of {source.name}; --sheet chooses {others}.")
+        others = listed([quoted(name) for name in book.sheet_names if name != sheet])
+        notes.append(f"Read sheet {quoted(sheet)} of {source.name}, and not {others} (--sheet).")
     if header.units_row is not None:
         notes.append(f"{source.name}, row {header.units_row + 1} was taken for units and left out.")
     return FrameTable(source.name, cells, header.titles, start + 1, notes)
@@ -54,10 +55,10 @@ def _choose_sheet(
     book: fastexcel.ExcelReader, name: str, sheet: str | None, wanted: Sequence[str]
 ) -> tuple[str, pl.DataFrame, Header]:
     sheets = [s for s in book.sheet_names if sheet is None or fold(s) == fold(sheet)]
-    if not sheets:
+    if book.sheet_names and not sheets:
         raise InputError(
             f"{name} has no sheet {quoted(sheet)}. "
-            f"Its sheets are {listed(map(quoted, book.sheet_names))}."
+            f"Its sheets are {listed([*map(quoted, book.sheet_names)], 20)}."
         )
     first = None
     for candidate in sheets:

@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 import polars as pl
 
-from .errors import InputError
-from .numbers import looks_like_number
-from .pipeline import map_ahead
+from leastwise.tables.errors import InputError
+from leastwise.tables.numbers import looks_like_number
+from leastwise.tables.pipeline import map_ahead
 
 _STARTS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _BARE_SIGN = r"^ *(?:-+|\+) *$"  # a dash for 'missing'

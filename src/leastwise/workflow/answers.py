@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.diagnosis.findings import rounded
-from ..tables.dates import date_text
-from ..tables.errors import InputError, quoted
-from ..tables.names import name_key
-from ..tables.observations import REMARKS, filled_cells
-from ..tables.parser import Parser
-from ..tables.rows import Mask, Rows
-from ..tables.schema import Column
-from ..tables.table import Batch
-from .counts import Occurrences, missing_numbers
-from .model import Model
+from leastwise.core.arrays import Floats
+from leastwise.core.diagnosis.findings import rounded
+from leastwise.tables.dates import date_text
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.names import name_key
+from leastwise.tables.observations import REMARKS, filled_cells
+from leastwise.tables.parser import Parser
+from leastwise.tables.rows import Mask, Rows
+from leastwise.tables.schema import Column
+from leastwise.tables.table import Batch
+from leastwise.workflow.counts import Occurrences, missing_numbers
+from leastwise.workflow.model import Model
 
 _WELL_OUTSIDE = 0.25  # of the training range's width
 _MOST_SENTENCES = 8

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .passes import Passes
-from .sample import Sample
-from .scan import Plan, Tally, Trial
-from .scores import Misses
+from leastwise.workflow.passes import Passes
+from leastwise.workflow.sample import Sample
+from leastwise.workflow.scan import Plan, Tally, Trial
+from leastwise.workflow.scores import Misses
 
 
 def assess(

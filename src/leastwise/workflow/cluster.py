@@ -10,12 +10,12 @@ from typing import Any
 
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
-from ..core.machine.threads import thread_count
-from ..tables.errors import InputError, quoted
-from ..tables.formats import is_parquet
-from ..tables.sources import Source
-from .passes import Passes, Progress
-from .scan import Piece, Plan, Tally, scan_piece
+from leastwise.core.machine.threads import thread_count
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.formats import is_parquet
+from leastwise.tables.sources import Source
+from leastwise.workflow.passes import Passes, Progress
+from leastwise.workflow.scan import Piece, Plan, Tally, scan_piece
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -27,7 +27,7 @@ def split_into_pieces(source: Source, rows: int) -> list[Piece]:
     """Runs of row groups for Parquet. Other files can only be read from their start."""
     if not is_parquet(source):
         return [Piece(source)]
-    from ..tables.parquet import ParquetTable
+    from leastwise.tables.parquet import ParquetTable
 
     pieces, start, size = [], 0, 0
     sizes = ParquetTable(source).group_rows

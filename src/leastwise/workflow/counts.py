@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..tables.errors import InputError, counted, quoted
-from ..tables.parser import Fault
-from ..tables.rows import Mask, Rows
-from ..tables.schema import Schema
-from ..tables.table import Batch, Table
+from leastwise.core.descent.progress import counted
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.parser import Fault
+from leastwise.tables.rows import Mask, Rows
+from leastwise.tables.schema import Schema
+from leastwise.tables.table import Batch, Table
 
 
 @dataclass(frozen=True)

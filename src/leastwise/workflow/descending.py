@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.descent.batch import descend, from_summary
-from ..core.descent.objective import Objective
-from ..core.descent.progress import Descent, DivergenceError
-from ..core.descent.row_batches import Batch
-from ..core.descent.sgd import Plan, descend_stochastically
-from ..core.descent.sgd_scheduled import Schedule
-from ..core.summary.moments import Moments
-from ..tables.design import Design
-from ..tables.errors import InputError
-from ..tables.rows import Rows
-from .equation import Equation
-from .method import Method
-from .standardising import Standard
+from leastwise.core.arrays import Floats
+from leastwise.core.descent.batch import descend, from_summary
+from leastwise.core.descent.objective import Objective
+from leastwise.core.descent.progress import Descent, DivergenceError
+from leastwise.core.descent.row_batches import Batch
+from leastwise.core.descent.sgd import Plan, descend_stochastically
+from leastwise.core.descent.sgd_scheduled import Schedule
+from leastwise.core.summary.moments import Moments
+from leastwise.tables.design import Design
+from leastwise.tables.errors import InputError
+from leastwise.tables.rows import Rows
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.method import Method
+from leastwise.workflow.standardising import Standard
 
 RowSource = Callable[[], Iterator[Rows]]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..tables.design import Design
-from ..tables.rows import Mask, Rows
+from leastwise.core.arrays import Floats
+from leastwise.tables.design import Design
+from leastwise.tables.rows import Mask, Rows
 
 
 @dataclass(frozen=True)

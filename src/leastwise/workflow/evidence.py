@@ -3,17 +3,17 @@
 import shlex
 from dataclasses import asdict
 
-from ..core.arrays import Indices
-from ..core.diagnosis.evidence import Evidence, RowSample, sample_size
-from ..core.diagnosis.findings import Diagnostics, Finding
-from ..core.summary.moments import Moments
-from ..tables.design import Design
-from .equation import Equation
-from .hashing import file_of
-from .method import Method
-from .results import Check
-from .sample import Sample
-from .scores import Scores, finite
+from leastwise.core.arrays import Indices
+from leastwise.core.diagnosis.evidence import Evidence, RowSample, sample_size
+from leastwise.core.diagnosis.findings import Diagnostics, Finding
+from leastwise.core.summary.moments import Moments
+from leastwise.tables.design import Design
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.hashing import file_of
+from leastwise.workflow.method import Method
+from leastwise.workflow.results import Check
+from leastwise.workflow.sample import Sample
+from leastwise.workflow.scores import Scores, finite
 
 
 def gather_evidence(

@@ -5,17 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from ..core.diagnosis.diagnostics import diagnose
-from ..core.diagnosis.evidence import Evidence
-from ..core.diagnosis.report_data import Predictions, ReportData
-from ..tables.errors import listed
-from ..tables.rows import Mask
-from .equation import Equation
-from .evidence import checks_of, gather_evidence, row_numbers
-from .model import Model
-from .remarks import unused_notes
-from .sample import Sample
-from .split import HELD_OUT, Split
+from leastwise.core.diagnosis.diagnostics import diagnose
+from leastwise.core.diagnosis.evidence import Evidence
+from leastwise.core.diagnosis.findings import listed
+from leastwise.core.diagnosis.report_data import Predictions, ReportData
+from leastwise.tables.rows import Mask
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.evidence import checks_of, gather_evidence, row_numbers
+from leastwise.workflow.model import Model
+from leastwise.workflow.remarks import unused_notes
+from leastwise.workflow.sample import Sample
+from leastwise.workflow.split import HELD_OUT, Split
 
 
 def examine(model: Model, sample: Sample, split: Split, unseen_by: Equation | None) -> Model:
@@ -54,7 +54,7 @@ def _report_data(
         numeric=measurements,
         loss_curve=equation.losses or None,
         method=model.method.title,
-        source=listed((file.name for file in model.learned), 3),
+        source=listed([file.name for file in model.learned], 3),
         rows_skipped=results.rows.skipped,
         notes=[note for note in model.notes if note not in unused],
         cautions=[warning for warning in model.warnings if warning not in diagnosed],

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..tables.labels import level_of
-from ..tables.rows import Rows
-from ..tables.schema import Schema
-from .hashing import mix
+from leastwise.tables.labels import level_of
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Schema
+from leastwise.workflow.hashing import mix
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, Literal, TypeVar
 
-from ..tables.errors import InputError, quoted
-from ..tables.roles import Choices, assign_roles
-from ..tables.schema import Missing
-from ..tables.sources import Paths, Source, open_sources
-from ..tables.table import DateOrder, Decimal, ReadOptions
-from .holdout import Holdout
-from .method import Method, Strength
-from .model import Model
-from .passes import Passes, Progress
-from .training import train
+from leastwise.tables.errors import InputError, quoted
+from leastwise.tables.roles import Choices, assign_roles
+from leastwise.tables.schema import Missing
+from leastwise.tables.sources import Paths, Source, open_sources
+from leastwise.tables.table import DateOrder, Decimal, ReadOptions
+from leastwise.workflow.holdout import Holdout
+from leastwise.workflow.method import Method, Strength
+from leastwise.workflow.model import Model
+from leastwise.workflow.passes import Passes, Progress
+from leastwise.workflow.training import train
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ def _passes(sources: list[Source], progress: Progress | None, cluster: Any) -> I
         return
     if find_spec("distributed") is None:
         raise InputError("--cluster needs Dask: pip install 'leastwise[dask]'.")
-    from .cluster import ClusterPasses, connect
+    from leastwise.workflow.cluster import ClusterPasses, connect
 
     with connect(cluster) as client:
         yield ClusterPasses(sources, progress, client)

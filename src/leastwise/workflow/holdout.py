@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..tables.dates import date_text
-from ..tables.errors import InputError, counted, quoted
-from .passes import Passes
-from .scan import Plan
-from .split import Split
+from leastwise.core.descent.progress import counted
+from leastwise.tables.dates import date_text
+from leastwise.tables.errors import InputError, quoted
+from leastwise.workflow.passes import Passes
+from leastwise.workflow.scan import Plan
+from leastwise.workflow.split import Split
 
 FEWEST_ROWS = 10  # with fewer, nothing is held out
 _MOST_FOLDS = 50

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from ..core.diagnosis.findings import rounded
-from ..core.metrics import against_the_mean
-from ..tables.errors import counted
-from .model import Model
-from .scores import Scores
-from .text import paragraph, table
+from leastwise.core.descent.progress import counted
+from leastwise.core.diagnosis.findings import rounded
+from leastwise.core.metrics import against_the_mean
+from leastwise.workflow.model import Model
+from leastwise.workflow.scores import Scores
+from leastwise.workflow.text import paragraph, table
 
 
 def score_lines(scores: Mapping[str, Scores]) -> list[str]:

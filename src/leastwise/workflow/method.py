@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ..core.diagnosis.findings import rounded
-from ..tables.errors import InputError, quoted
+from leastwise.core.diagnosis.findings import rounded
+from leastwise.tables.errors import InputError, quoted
 
 Solver = Literal["exact", "gd", "sgd"]
 Strength = float | Literal["auto"]

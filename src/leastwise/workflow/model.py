@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.inference.summary_table import Summary as SummaryTable
-from ..core.inference.tabulate import describe, tabulate
-from ..core.inference.uncertainty import Uncertainty
-from ..core.summary.moments import Moments
-from ..tables.errors import InputError
-from ..tables.schema import Schema
-from ..tables.sources import PathLike
-from . import remarks
-from .equation import Equation
-from .fingerprint import Learned
-from .method import Method
-from .results import Results
-from .scores import finite
-from .summary import Summary
+from leastwise.core.arrays import Floats
+from leastwise.core.inference.summary_table import Summary as SummaryTable
+from leastwise.core.inference.tabulate import describe, tabulate
+from leastwise.core.inference.uncertainty import Uncertainty
+from leastwise.core.summary.moments import Moments
+from leastwise.tables.errors import InputError
+from leastwise.tables.schema import Schema
+from leastwise.tables.sources import PathLike
+from leastwise.workflow import remarks
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.fingerprint import Learned
+from leastwise.workflow.method import Method
+from leastwise.workflow.results import Results
+from leastwise.workflow.scores import finite
+from leastwise.workflow.summary import Summary
 
 if TYPE_CHECKING:
-    from ..core.diagnosis.report_data import ReportData
-    from ..reporting.page import Report
+    from leastwise.core.diagnosis.report_data import ReportData
+    from leastwise.reporting.page import Report
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -110,26 +110,26 @@ class Model:
 
         A row for which the model has no rule gets NaN, and a warning says why.
         """
-        from .predicting import predict_frame
+        from leastwise.workflow.predicting import predict_frame
 
         return predict_frame(self, frame, None)[0]
 
     def predict_interval(self, frame: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """The bounds within which each row's target falls with probability ``level``."""
-        from .predicting import predict_frame
+        from leastwise.workflow.predicting import predict_frame
 
         _, lower, upper = predict_frame(self, frame, level)
         return lower, upper
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which holds no rows. It is written whole or not at all."""
-        from .model_file import save
+        from leastwise.workflow.model_file import save
 
         save(self, path)
 
     def report(self) -> "Report":
         """The interactive page. It draws a sample of the rows, so only a fresh fit has one."""
-        from ..reporting.page import Report
+        from leastwise.reporting.page import Report
 
         if self.report_data is None:
             raise InputError(
@@ -162,7 +162,7 @@ class Model:
         }
 
     def __repr__(self) -> str:
-        from .layout import model_text
+        from leastwise.workflow.layout import model_text
 
         return model_text(self)
 

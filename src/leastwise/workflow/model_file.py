@@ -9,21 +9,21 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..core.summary.moments import Moments
-from ..tables import limits
-from ..tables.atomic import check_output, replacing
-from ..tables.census import Census, categories_in
-from ..tables.design import Design
-from ..tables.errors import InputError
-from ..tables.schema import Schema
-from ..tables.sources import PathLike
-from ..tables.terms import Term, summary_terms
-from .equation import Equation
-from .fingerprint import Learned
-from .method import Method
-from .model import Model
-from .results import Results
-from .summary import Summary
+from leastwise.core.summary.moments import Moments
+from leastwise.tables import limits
+from leastwise.tables.atomic import check_output, replacing
+from leastwise.tables.census import Census, categories_in
+from leastwise.tables.design import Design
+from leastwise.tables.errors import InputError
+from leastwise.tables.schema import Schema
+from leastwise.tables.sources import PathLike
+from leastwise.tables.terms import Term, summary_terms
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.fingerprint import Learned
+from leastwise.workflow.method import Method
+from leastwise.workflow.model import Model
+from leastwise.workflow.results import Results
+from leastwise.workflow.summary import Summary
 
 FORMAT = "leastwise-model"
 VERSION = 1

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..tables.sources import Source
-from .fingerprint import Learned
-from .scan import Advance, Piece, Plan, Tally, scan_piece
+from leastwise.tables.sources import Source
+from leastwise.workflow.fingerprint import Learned
+from leastwise.workflow.scan import Advance, Piece, Plan, Tally, scan_piece
 
 Progress = Callable[[str, int, float], None]
 """Told what is being done, how many rows it has read, and which share of the work that is."""

@@ -9,20 +9,20 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from ..core.arrays import Floats
-from ..core.machine.threads import thread_count
-from ..tables.atomic import check_output, replacing
-from ..tables.formats import open_table
-from ..tables.frames import frame_names, frame_table
-from ..tables.names import name_key, unique_names
-from ..tables.parser import Parser
-from ..tables.pipeline import map_ahead
-from ..tables.sources import PathLike, Paths, Source, open_sources
-from ..tables.table import Batch, Loader, ReadOptions, Table
-from ..tables.writers import check_format, write_table
-from .answers import Answerer, Answers, Caveats
-from .model import Model
-from .passes import Passes, Progress
+from leastwise.core.arrays import Floats
+from leastwise.core.machine.threads import thread_count
+from leastwise.tables.atomic import check_output, replacing
+from leastwise.tables.formats import open_table
+from leastwise.tables.frames import frame_names, frame_table
+from leastwise.tables.names import name_key, unique_names
+from leastwise.tables.parser import Parser
+from leastwise.tables.pipeline import map_ahead
+from leastwise.tables.sources import PathLike, Paths, Source, open_sources
+from leastwise.tables.table import Batch, Loader, ReadOptions, Table
+from leastwise.tables.writers import check_format, write_table
+from leastwise.workflow.answers import Answerer, Answers, Caveats
+from leastwise.workflow.model import Model
+from leastwise.workflow.passes import Passes, Progress
 
 _ADDED = ["prediction", "lower", "upper"]
 

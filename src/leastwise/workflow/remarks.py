@@ -4,15 +4,17 @@ import re
 
 import numpy as np
 
-from ..core.summary.moments import Moments
-from ..tables.dates import date_text
-from ..tables.design import Design
-from ..tables.errors import counted, listed, quoted
-from ..tables.rows import Rows
-from ..tables.schema import Schema
-from .counts import RowCounts
-from .equation import Equation
-from .scan import Tally
+from leastwise.core.descent.progress import counted
+from leastwise.core.diagnosis.findings import listed
+from leastwise.core.summary.moments import Moments
+from leastwise.tables.dates import date_text
+from leastwise.tables.design import Design
+from leastwise.tables.errors import quoted
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Schema
+from leastwise.workflow.counts import RowCounts
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.scan import Tally
 
 _FEW_ROWS = 10
 _CODE = re.compile(r"(-[0-9]+|9{2,}[89]?)\.0+")
@@ -101,11 +103,13 @@ def giveaway(equation: Equation, moments: Moments) -> list[str]:
         error = moments.squared_error(equation.coef[None], equation.intercept)[0]
         if error > _UNEXPLAINED * scatter[-1, -1]:
             return []
-        culprits = np.abs(equation.coef) * spread[:-1] > 0.01 * spread[-1]
+        culprits = np.abs(equation.coef) * spread[:-1] >= min(
+            0.01 * spread[-1], (np.abs(equation.coef) * spread[:-1]).max()
+        )
     ranked = sorted(np.flatnonzero(culprits), key=lambda i: -abs(equation.coef[i]) * spread[i])
     return [
         f"R² is 1: {equation.design.schema.target.name} can be worked out from "
-        f"{listed(quoted(names[i]) for i in ranked)}. If that gives the target "
+        f"{listed([quoted(names[i]) for i in ranked])}. If that gives the target "
         "away and would not be known when predicting, leave it out with --drop."
     ]
 
@@ -138,7 +142,7 @@ def skipped_note(counts: RowCounts) -> list[str]:
     if not counts.skipped:
         return []
     reasons = ", ".join(f"{rows:,} with {why}" for why, rows in counts.reasons.items())
-    columns = listed(f"{name} {rows:,}" for name, rows in counts.missing.items())
+    columns = ", ".join(f"{name} {rows:,}" for name, rows in counts.missing.items())
     return [
         f"Skipped {counted(counts.skipped, 'row')}: {reasons}{f' ({columns})' * bool(columns)}."
     ]

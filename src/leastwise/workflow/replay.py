@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..tables.rows import Rows
-from .counts import usable_rows
-from .hashing import row_ids
-from .passes import Passes
-from .scan import Plan, open_piece
+from leastwise.tables.rows import Rows
+from leastwise.workflow.counts import usable_rows
+from leastwise.workflow.hashing import row_ids
+from leastwise.workflow.passes import Passes
+from leastwise.workflow.scan import Plan, open_piece
 
 
 class Replay:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from .counts import RowCounts
-from .scores import Scores
+from leastwise.workflow.counts import RowCounts
+from leastwise.workflow.scores import Scores
 
 
 @dataclass(frozen=True)

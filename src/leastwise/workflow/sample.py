@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats
-from ..tables.rows import Rows
-from .hashing import uniform
+from leastwise.core.arrays import Floats
+from leastwise.tables.rows import Rows
+from leastwise.workflow.hashing import uniform
 
 _MOST_ROWS = 100_000
 _MOST_CELLS = 1_000_000

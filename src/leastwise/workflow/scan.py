@@ -10,24 +10,24 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Indices
-from ..core.machine.threads import blas_threads, thread_count
-from ..tables.formats import open_table
-from ..tables.observations import Observations, read_observations
-from ..tables.parser import Parser
-from ..tables.pipeline import map_ahead
-from ..tables.rows import Rows
-from ..tables.schema import Schema
-from ..tables.sources import Source
-from ..tables.table import ReadOptions, Table
-from .counts import Occurrences, RowCounts, usable_rows
-from .equation import Equation
-from .fingerprint import Fingerprint
-from .hashing import row_ids
-from .sample import Sample, capacity, priority
-from .scores import Misses
-from .split import Split
-from .summary import Summary
+from leastwise.core.arrays import Indices
+from leastwise.core.machine.threads import blas_threads, thread_count
+from leastwise.tables.formats import open_table
+from leastwise.tables.observations import Observations, read_observations
+from leastwise.tables.parser import Parser
+from leastwise.tables.pipeline import map_ahead
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Schema
+from leastwise.tables.sources import Source
+from leastwise.tables.table import ReadOptions, Table
+from leastwise.workflow.counts import Occurrences, RowCounts, usable_rows
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.fingerprint import Fingerprint
+from leastwise.workflow.hashing import row_ids
+from leastwise.workflow.sample import Sample, capacity, priority
+from leastwise.workflow.scores import Misses
+from leastwise.workflow.split import Split
+from leastwise.workflow.summary import Summary
 
 # Each summary has a cost of its own, so several batches are summarised at once.
 _BUNDLE_VALUES = 2_000_000

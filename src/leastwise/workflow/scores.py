@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.metrics import Errors, sum_errors
-from ..core.summary.moments import Moments
-from .equation import Equation
+from leastwise.core.arrays import Floats
+from leastwise.core.metrics import Errors, sum_errors
+from leastwise.core.summary.moments import Moments
+from leastwise.workflow.equation import Equation
 
 
 @dataclass(frozen=True)

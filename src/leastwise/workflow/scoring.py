@@ -3,15 +3,15 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..tables.errors import InputError
-from ..tables.sources import Paths, open_sources
-from ..tables.table import ReadOptions
-from . import remarks
-from .counts import RowCounts
-from .model import Model
-from .passes import Passes, Progress
-from .scan import Plan, Trial
-from .scores import Misses, Scores
+from leastwise.tables.errors import InputError
+from leastwise.tables.sources import Paths, open_sources
+from leastwise.tables.table import ReadOptions
+from leastwise.workflow import remarks
+from leastwise.workflow.counts import RowCounts
+from leastwise.workflow.model import Model
+from leastwise.workflow.passes import Passes, Progress
+from leastwise.workflow.scan import Plan, Trial
+from leastwise.workflow.scores import Misses, Scores
 
 NO_RULE = "no rule in the model"
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.exact.least_squares import solve
-from ..core.summary.moments import Moments
-from ..tables.census import Census
-from ..tables.design import Design
-from ..tables.errors import InputError
-from ..tables.rows import Rows
-from ..tables.schema import Schema
-from .equation import Equation
-from .method import Method
-from .standardising import Standard
-from .summary import Summary
+from leastwise.core.exact.least_squares import solve
+from leastwise.core.summary.moments import Moments
+from leastwise.tables.census import Census
+from leastwise.tables.design import Design
+from leastwise.tables.errors import InputError
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Schema
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.method import Method
+from leastwise.workflow.standardising import Standard
+from leastwise.workflow.summary import Summary
 
 
 def solve_summary(
@@ -36,14 +36,14 @@ def solve_summary(
     except ValueError as error:
         raise InputError(str(error)) from None
     if method.solver == "sgd" and rows and design.terms:
-        from .descending import descend_rows
+        from leastwise.workflow.descending import descend_rows
 
         return descend_rows(design, moments, method, rows)
     assert moments is not None
     if not design.terms:
         return Equation(design, np.zeros(0), float(moments.mean[-1]))
     if method.solver == "gd":
-        from .descending import descend_summary
+        from leastwise.workflow.descending import descend_summary
 
         return descend_summary(design, moments, method)
     if method.penalty:
@@ -57,7 +57,7 @@ def _penalised(design: Design, moments: Moments, method: Method) -> Equation:
     if method.penalty == "ridge":
         solution = solve(standard.apply(moments), method.alpha)
     else:
-        from ..core.selection.lasso import Settings, solve_elastic_net
+        from leastwise.core.selection.lasso import Settings, solve_elastic_net
 
         settings = Settings(tol=1e-10, max_iter=100_000)
         solution = net = solve_elastic_net(standard.apply(moments), method.alpha, settings=settings)
@@ -71,7 +71,7 @@ def tune(schema: Schema, folds: Sequence[Summary], method: Method) -> Method:
     """Choose the penalty's strength by cross-validation, if that was asked for."""
     if not (method.tuned and method.penalty):
         return method
-    from ..core.selection.tuning import choose_alpha
+    from leastwise.core.selection.tuning import choose_alpha
 
     option = f"--{method.penalty} auto"
     if len(folds) < 2:

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Indices
-from ..tables.rows import Rows
-from .hashing import uniform
+from leastwise.core.arrays import Floats, Indices
+from leastwise.tables.rows import Rows
+from leastwise.workflow.hashing import uniform
 
 HELD_OUT = -1
 

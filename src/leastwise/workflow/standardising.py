@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.summary.moments import Moments
+from leastwise.core.arrays import Floats
+from leastwise.core.summary.moments import Moments
 
 
 @dataclass(frozen=True)

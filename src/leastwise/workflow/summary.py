@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.rows.columns import resolution_of
-from ..core.summary.moments import Moments
-from ..core.summary.summarize import summarize
-from ..tables.census import Census
-from ..tables.design import Design
-from ..tables.errors import InputError
-from ..tables.rows import Rows
-from ..tables.schema import Schema
-from ..tables.terms import Encoder, Term, summary_terms
+from leastwise.core.rows.columns import resolution_of
+from leastwise.core.summary.moments import Moments
+from leastwise.core.summary.summarize import summarize
+from leastwise.tables.census import Census
+from leastwise.tables.design import Design
+from leastwise.tables.errors import InputError
+from leastwise.tables.rows import Rows
+from leastwise.tables.schema import Schema
+from leastwise.tables.terms import Encoder, Term, summary_terms
 
 
 @dataclass(frozen=True)

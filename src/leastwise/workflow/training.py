@@ -5,24 +5,26 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
-from ..tables.errors import InputError, counted, listed
-from ..tables.roles import Roles
-from ..tables.table import ReadOptions
-from ..tables.terms import summary_terms
-from . import remarks
-from .assessing import assess
-from .equation import Equation
-from .examining import examine
-from .holdout import FEWEST_ROWS, Holdout, describe_split
-from .method import AUTO_EXACT_TERMS, MOST_EXACT_TERMS, Method
-from .model import Model
-from .passes import Passes
-from .replay import replaying
-from .results import CrossValidation, Results
-from .scan import Plan, Tally, Trial
-from .scores import Misses
-from .solving import solve_summary, tune
-from .split import HELD_OUT
+from leastwise.core.descent.progress import counted
+from leastwise.core.diagnosis.findings import listed
+from leastwise.tables.errors import InputError
+from leastwise.tables.roles import Roles
+from leastwise.tables.table import ReadOptions
+from leastwise.tables.terms import summary_terms
+from leastwise.workflow import remarks
+from leastwise.workflow.assessing import assess
+from leastwise.workflow.equation import Equation
+from leastwise.workflow.examining import examine
+from leastwise.workflow.holdout import FEWEST_ROWS, Holdout, describe_split
+from leastwise.workflow.method import AUTO_EXACT_TERMS, MOST_EXACT_TERMS, Method
+from leastwise.workflow.model import Model
+from leastwise.workflow.passes import Passes
+from leastwise.workflow.replay import replaying
+from leastwise.workflow.results import CrossValidation, Results
+from leastwise.workflow.scan import Plan, Tally, Trial
+from leastwise.workflow.scores import Misses
+from leastwise.workflow.solving import solve_summary, tune
+from leastwise.workflow.split import HELD_OUT
 
 
 def train(
@@ -72,13 +74,13 @@ def train(
 
     learned = passes.learned(tally)
     digests = [file.digest for file in learned]
-    copies = listed(file.name for i, file in enumerate(learned) if file.digest in digests[:i])
+    copies = [file.name for i, file in enumerate(learned) if file.digest in digests[:i]]
     shortfall = next((e.shortfall for e in equations.values() if e.shortfall), None)
     warnings = (
         *([shortfall] if shortfall else []),
         *remarks.left_out_warnings(tally),
         *remarks.suspected_codes(sample.rows, schema),
-        *([f"The rows of {copies} repeat another file's, and count twice."] if copies else []),
+        *([f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []),
     )
     results = Results(
         tally.counts,

@@ -6,23 +6,24 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..core.diagnosis.diagnostics import diagnose
-from ..tables.atomic import check_output
-from ..tables.errors import InputError, counted
-from ..tables.sources import PathLike, Paths, open_sources
-from ..tables.table import ReadOptions
-from . import remarks
-from .evidence import checks_of, gather_evidence
-from .fingerprint import Learned
-from .holdout import unanswered_note
-from .method import MOST_EXACT_TERMS, Method
-from .model import Model
-from .model_file import load, save
-from .passes import Passes, Progress
-from .results import Results
-from .scan import Plan, Tally, Trial
-from .scores import Misses, Scores
-from .solving import solve_summary
+from leastwise.core.descent.progress import counted
+from leastwise.core.diagnosis.diagnostics import diagnose
+from leastwise.tables.atomic import check_output
+from leastwise.tables.errors import InputError
+from leastwise.tables.sources import PathLike, Paths, open_sources
+from leastwise.tables.table import ReadOptions
+from leastwise.workflow import remarks
+from leastwise.workflow.evidence import checks_of, gather_evidence
+from leastwise.workflow.fingerprint import Learned
+from leastwise.workflow.holdout import unanswered_note
+from leastwise.workflow.method import MOST_EXACT_TERMS, Method
+from leastwise.workflow.model import Model
+from leastwise.workflow.model_file import load, save
+from leastwise.workflow.passes import Passes, Progress
+from leastwise.workflow.results import Results
+from leastwise.workflow.scan import Plan, Tally, Trial
+from leastwise.workflow.scores import Misses, Scores
+from leastwise.workflow.solving import solve_summary
 
 # The other checks need a sample of all the rows, and the old ones are gone.
 _CHECKS_FROM_SUMMARY = ("baseline", "overfitting", "collinearity")
