@@ -224,3 +224,26 @@ def test_a_sparse_column_that_only_weightless_rows_use():
     X = sparse.eye_array(400, 200, format="csr")
     model = lw.LinearRegression().fit(X, np.arange(400.0), np.arange(400) > 0)
     assert model.redundant_features_ == ["x0"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset"), [("f2", 2020), ("f4", 1e7), ("i8", 10**15), ("f8", 1e15)]
+)
+def test_steps_as_fine_as_the_dtype_allows_are_real(dtype, offset):
+    steps = np.arange(200) % 3
+    model = lw.LinearRegression().fit((offset + steps).astype(dtype)[:, None], 5 * steps)
+    assert model.coef_ == pytest.approx([5])
+
+
+def test_values_one_rounding_apart_are_constant():
+    X = np.c_[[0.1 + 0.2, 0.3] * 10, np.arange(20)]
+    assert lw.LinearRegression().fit(X, np.arange(20) ** 2).redundant_features_ == ["x0"]
+
+
+@pytest.mark.parametrize("giant", [1e7, 1e12])
+def test_small_effects_keep_their_digits_beside_a_giant_one(giant):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400_000, 5)) * [giant, 1, 1, 1, 1]
+    y = X.sum(axis=1) + rng.normal(size=len(X))
+    precise = in_chunks(lw.LinearRegression(), X, y, 20_000)
+    assert_allclose(lw.LinearRegression().fit(X, y).coef_, precise.coef_, rtol=1e-10)

@@ -153,6 +153,18 @@ def test_bad_rows_are_located():
         lw.Ridge().partial_fit(da.from_array(X), Y, 0 * W)
 
 
+def test_columns_are_matched_by_name():
+    def load(i):
+        return rows.iloc[150 * i : 150 * i + 150, :: 1 - 2 * i]
+
+    rows = FRAME[list("abcd")]
+    frame = dd.from_map(load, [0, 1], meta=rows.iloc[:0], enforce_metadata=False)
+    model = lw.Ridge().fit(frame, Y)
+    assert_allclose(terms(model), terms(lw.Ridge().fit(X, Y)), rtol=1e-13)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("dcba")])
+
+
 def test_the_threaded_scheduler_needs_no_cluster():
     with dask.config.set(scheduler="threads"):
         model = lw.Ridge().fit(*LAYOUTS["unlike"]())

@@ -181,3 +181,17 @@ def test_display_fits_a_terminal_and_keeps_names_as_text():
     assert max(map(len, repr(summary).splitlines())) <= 80
     assert "&lt;script&gt;" in summary._repr_html_()
     assert summary.to_frame().loc["c", "stderr"] == summary.stderr[3]
+
+
+def test_a_perfect_fit_has_no_p_values():
+    X = np.random.default_rng(0).integers(0, 9, (50, 3))
+    summary = lw.LinearRegression().fit(X, X @ [1, 0, 2]).summary()
+    assert np.isnan(summary.p_value).all()
+    assert "perfect" in repr(summary)
+
+
+def test_an_outlier_keeps_the_robust_errors():
+    X, y, _ = problem()
+    X[0, 0] = 999_999
+    summary = lw.LinearRegression().fit(X, y).summary(X, y, cov="HC1")
+    assert_allclose(summary.stderr, peer(X, y, None, cov_type="HC1").bse, rtol=1e-6)

@@ -109,3 +109,9 @@ def test_assigned_coefficients_are_used_until_the_model_learns_again():
     model.coef_ = np.array([5.0])
     assert model.predict([[2]]) == 10
     assert model.partial_fit([[2]], [2]).predict([[2]]) == 2
+
+
+def test_assigned_coefficients_need_no_fit():
+    model = lw.LinearRegression()
+    model.coef_, model.intercept_ = np.array([2.0, 3.0]), 1.0
+    assert model.predict([[1, 1]]) == 6

@@ -40,3 +40,10 @@ def test_a_forked_child_can_fit():
     expected = fit_large()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(fit_large).get(timeout=120), expected)
+
+
+def test_threads_that_feed_one_model_lose_no_rows():
+    X, model = np.random.default_rng(0).normal(size=(50_000, 9)), lw.LinearRegression()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: model.partial_fit(X[:, 1:], X[:, 0]), range(40)))
+    assert model.summary().n_rows == 2_000_000

@@ -1,5 +1,6 @@
 """More columns than rows, and sparse matrices too wide for a summary."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -87,6 +88,18 @@ def test_100_000_columns_never_need_a_square_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
+    assert model.rank_ is model.redundant_features_ is None
     assert_allclose(model.predict(X), y, atol=1e-9)
     with pytest.raises(ValueError, match="too many columns"):
         model.summary()
+
+
+@pytest.mark.parametrize("p", [300, 1500])
+def test_a_pickle_holds_no_rows(p):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20, p)), rng.normal(size=20)
+    model = lw.Ridge().fit(X, y)
+    saved = pickle.dumps(model)
+    assert X[3, :2].tobytes() not in saved
+    assert y[:2].tobytes() not in saved
+    assert_allclose(pickle.loads(saved).predict(X), model.predict(X))

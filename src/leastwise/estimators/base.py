@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from leastwise import metrics
 from leastwise.core.remote.elsewhere import Elsewhere
 from leastwise.core.rows.predict import predict
-from leastwise.estimators.validation import is_fitted, read_known_features
+from leastwise.estimators.validation import is_fitted, read_features, read_known_features
 
 
 class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -19,7 +19,13 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """`X @ coef_.T + intercept_`, of shape (rows,), or (rows, targets) if `coef_` is 2-D."""
-        return self._predict(read_known_features(self, X, True)[0], self.coef_, self.intercept_)
+        if "coef_" in self.__dict__ and not is_fitted(self):  # assigned, as scikit-learn allows
+            table, _ = read_features(X, True)
+            if table.shape[1] != (width := np.shape(self.coef_)[-1]):
+                raise ValueError(f"X has {table.shape[1]} features, but coef_ has {width}.")
+        else:
+            table, _ = read_known_features(self, X, True)
+        return self._predict(table, self.coef_, self.intercept_)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² of the predictions: 1 is perfect, and 0 is no better than the mean of y."""

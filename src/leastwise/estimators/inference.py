@@ -65,6 +65,8 @@ class InferringModel(LinearModel):
         require_fitted(self)
         check_choice("cov", cov, ["nonrobust", *LEVERAGE_POWERS])
         critical_t(level, 1)
+        if isinstance(sample_weight, str):
+            raise ValueError(f"Pass the kind of errors by name: cov={sample_weight!r}.")
         learned, terms = self._learned, feature_names(self)
         k = learned.moments.n_targets
         if target is None and k > 1:

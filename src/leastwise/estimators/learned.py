@@ -1,12 +1,15 @@
 """What a model that works from a summary has learned."""
 
 import functools
+from typing import Any
 
 from leastwise.core.exact.least_squares import Solution
 from leastwise.core.inference.uncertainty import Uncertainty
 from leastwise.core.summary.moments import MAX_COLUMNS, Moments
 from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.validation import Rows
+
+_SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
 
 Solver = functools.partial[Solution]
 
@@ -27,6 +30,14 @@ class Learned:
         self.flat = flat
         """Whether y had one dimension."""
         self._solution = solution
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A saved model holds no rows: their summary if that is small, and otherwise nothing."""
+        source = self._source
+        if isinstance(source, Rows):
+            source = self.moments if source.X.shape[1] <= _SAVED_SUMMARY_COLUMNS else None
+        kept = {"solver": self.solver, "flat": self.flat, "_solution": self._solution}
+        return {"_source": source, **kept}
 
     @property
     def fit_intercept(self) -> bool:

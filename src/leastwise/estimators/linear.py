@@ -66,11 +66,11 @@ class _ExactModel(SummaryModel):
         return self._unpenalised().rank
 
     @solved_attribute
-    def redundant_features_(self) -> list[str]:
+    def redundant_features_(self) -> list[str] | None:
         """The features that are constant or part of an exact dependency, as named at `fit` or as
-        x0, x1, ... The data cannot tell their effects apart."""
-        names = feature_names(self)
-        return [names[j] for j in self._unpenalised().redundant]
+        x0, x1, ... The data cannot tell their effects apart. None where `rank_` is."""
+        names, solution = feature_names(self), self._unpenalised()
+        return None if solution.rank is None else [names[j] for j in solution.redundant]
 
     def _unpenalised(self) -> Solution:
         return self._learned.solution

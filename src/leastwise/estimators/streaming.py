@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +26,8 @@ from leastwise.estimators.validation import (
     remember_columns,
     require_fitted,
 )
+
+_locks: WeakKeyDictionary[SummaryModel, threading.Lock] = WeakKeyDictionary()
 
 
 class solved_attribute:
@@ -75,13 +79,14 @@ class SummaryModel(InferringModel):
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows. The model is then the one that `fit` gives on all the rows so far, however
         they were ordered or cut. If this raises, the model is as it was."""
-        first = not is_fitted(self)
-        rows, solver = self._read(X, y, sample_weight, first=first)
-        moments = self._summarize(rows, None if first else self._learned.moments)
-        if not moments.count:
-            moments.require_solvable()
-        flat = rows.y.ndim == 1 if first else self._learned.flat
-        self._adopt(Learned(moments, solver, flat), moments.n_features, rows.names)
+        with _lock_of(self):
+            first = not is_fitted(self)
+            rows, solver = self._read(X, y, sample_weight, first=first)
+            moments = self._summarize(rows, None if first else self._learned.moments)
+            if not moments.count:
+                moments.require_solvable()
+            flat = rows.y.ndim == 1 if first else self._learned.flat
+            self._adopt(Learned(moments, solver, flat), moments.n_features, rows.names)
         return self
 
     def merge(self, other: SummaryModel) -> Self:
@@ -93,14 +98,13 @@ class SummaryModel(InferringModel):
             raise TypeError(f"Cannot merge a {type(other).__name__}: it keeps no summary of rows.")
         require_fitted(other)
         moments, names, flat = other._learned.moments, _names(other), other._learned.flat
-        if is_fitted(self):
-            if _names(self) != names:
-                raise ValueError(
-                    f"Cannot merge models with different feature names: {_names(self)} and {names}."
-                )
-            moments, flat = self._learned.moments + moments, self._learned.flat
-        learned = Learned(moments, self._solver(moments.n_targets), flat)
-        self._adopt(learned, moments.n_features, names)
+        with _lock_of(self):
+            if is_fitted(self):
+                if (own := _names(self)) != names:
+                    raise ValueError(f"Cannot merge different feature names: {own} and {names}.")
+                moments, flat = self._learned.moments + moments, self._learned.flat
+            learned = Learned(moments, self._solver(moments.n_targets), flat)
+            self._adopt(learned, moments.n_features, names)
         return self
 
     @solved_attribute
@@ -138,6 +142,11 @@ class SummaryModel(InferringModel):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _lock_of(model: SummaryModel) -> threading.Lock:
+    """Threads that feed one model take turns. The lock is kept outside it, as it cannot pickle."""
+    return _locks.setdefault(model, threading.Lock())
 
 
 def _names(model: SummaryModel) -> list[str] | None:

@@ -85,7 +85,10 @@ def read_features(X: Any, elsewhere: bool = False) -> tuple[Any, list[str] | Non
         return distant if elsewhere else Columns([distant.collect("This method")]), names
     if (table := frame_columns(X, names)) is not None:
         return table, names
-    if isinstance(X, np.ma.MaskedArray) or getattr(X, "dtype", np.dtype(float)).kind in "mM":
+    if isinstance(X, np.ma.MaskedArray) or getattr(getattr(X, "dtype", None), "kind", "") in (
+        "m",
+        "M",
+    ):
         X = real_array(X, "X")
     X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     return Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X, names
@@ -98,9 +101,17 @@ def read_known_features(
     require_fitted(estimator)
     known = getattr(estimator, "feature_names_in_", None)
     known_names = None if known is None else known.tolist()
-    if (known is not None or type(X) is not np.ndarray) and column_names(X) != known_names:
-        # It raises or warns in scikit-learn's words.
-        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    if known is not None or type(X) is not np.ndarray:
+        names = column_names(X)
+        if names != known_names:
+            # It raises or warns in scikit-learn's words, but does not know every kind of frame.
+            if names is None or find(X) is None:
+                validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+            if names is not None and known_names is not None:
+                raise ValueError(
+                    f"The feature names should match those that were passed during fit, in the "
+                    f"same order. They were {known_names}, and X has {names}."
+                )
     table, _ = read_features(X, elsewhere)
     if table.shape[1] != estimator.n_features_in_:
         raise ValueError(
@@ -137,7 +148,7 @@ def feature_names(estimator: Any) -> list[str]:
 
 
 def column_names(X: Any) -> list[str] | None:
-    columns = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    columns = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
     if columns is None:
         return None
     names = columns.tolist() if hasattr(columns, "tolist") else list(columns)

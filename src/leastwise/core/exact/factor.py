@@ -110,12 +110,13 @@ def rounding_noise(moments: Moments, centred: bool, resolution: float | None = N
 def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> Floats:
     """The sum of squares, for each column, that rounding its values could account for.
 
-    It scales with the column, so rank does not depend on units. Beyond the dtype's own rounding
-    it allows for values that were computed or printed, though never more than a thousandth of
-    the column's deviation: a small real spread on a vast mean is not noise.
+    It scales with the column, so rank does not depend on units. It covers the dtype's rounding,
+    and that of values that were computed or printed. Each is held to a share of the column's
+    deviation, because a small real spread on a vast mean is not noise.
     """
+    stored = np.minimum(resolution**2 * squares, 1e-2 * spread)
     computed = np.minimum(_RANK_TOLERANCE**2 * squares, 1e-6 * spread)
-    noise: Floats = np.maximum(resolution**2 * squares, computed)
+    noise: Floats = np.maximum(np.maximum(stored, computed), FLOAT64_RESOLUTION**2 * squares)
     return noise
 
 

@@ -34,7 +34,7 @@ def robust_covariance(
             whitened = fit.whiten(centred)
             leverage = w * np.einsum("nr,nr->n", whitened, whitened)
             totals += (w * residuals * residuals).sum(), leverage.sum()
-            alone = leverage > 1 - 1e-9
+            alone = leverage > 1 - 1e-12
             lone.append(whitened[alone])
             inflation = np.where(alone, 1, 1 - leverage) ** (-LEVERAGE_POWERS[kind] / 2)
             whitened *= (w * residuals * inflation)[:, None]

@@ -42,8 +42,7 @@ class Summary:
 
     @property
     def t(self) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.coef / self.stderr
+        return self.coef / np.where(self.stderr > 0, self.stderr, np.nan)
 
     @property
     def p_value(self) -> Floats:

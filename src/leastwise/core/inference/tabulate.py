@@ -66,6 +66,8 @@ def tabulate(
         )
     if not df:
         notes.append("There are no more rows than terms, so nothing is left to measure noise by.")
+    elif not sse:
+        notes.append("The fit is perfect, so there is no noise to test the terms against.")
     coef = fit.coef[None, target]
     intercept = exact_intercept(moments, fit.coef).hi[target : target + constant]
     return Summary(
@@ -96,7 +98,7 @@ def _robust_errors(
     directions = fit.sensitivity / norms[:, None]
     stderr = norms * np.sqrt(np.einsum("tr,tr->t", directions @ meat, directions))
     lone = lone_rows / np.hypot.reduce(lone_rows, axis=1, keepdims=True, initial=0.0)
-    stderr[(np.abs(directions @ lone.T) > 1e-7).any(axis=1)] = np.nan
+    stderr[(np.abs(directions @ lone.T) > 1e-4).any(axis=1)] = np.nan
     if len(lone_rows) or not fit.df_residual:
         return stderr * (1 if fit.df_residual else np.nan), np.nan
     p, constant = fit.moments.n_features, int(fit.fit_intercept)

@@ -59,6 +59,8 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work(item)` for each item, a thread each, in order. `work` must not call this again."""
     if len(items) == 1:
         return [work(items[0])]
+    if not threading.main_thread().is_alive():  # the pool takes no work once Python is exiting
+        return [work(item) for item in items]
     others = [_state.pool.submit(work, item) for item in items[1:]]
     first = work(items[0])
     return [first, *(future.result() for future in others)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
@@ -83,9 +84,16 @@ class Elsewhere(ABC):
         """`(X - mean) / scale`, or its inverse, as the caller's kind of array."""
 
 
+@functools.cache
+def _package_of(kind: type) -> str:
+    """The package that this type is from, or of those that matter here, the one it builds on."""
+    packages = [base.__module__.partition(".")[0] for base in kind.__mro__]
+    return next((p for p in packages if p in _DASK_PACKAGES | _DEVICE_PACKAGES), packages[0])
+
+
 def find(values: object, what: str = "X") -> Elsewhere | None:
     """Wrap a Dask collection or a device array. Their modules load only when one arrives."""
-    package = type(values).__module__.partition(".")[0]
+    package = _package_of(type(values))
     if package in _DASK_PACKAGES:
         from leastwise.core.remote.on_dask import Partitioned
 

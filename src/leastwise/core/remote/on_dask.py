@@ -41,6 +41,8 @@ class Partitioned(Elsewhere):
     what: str
     names: Sequence[str] | None = None
     float32: bool = False
+    labels: list[Any] | None = None
+    """A frame's columns. Its partitions may hold them in another order."""
 
     place = "Dask collection"
     remedy = "call .compute() on it, or stream its partitions through partial_fit"
@@ -55,8 +57,9 @@ class Partitioned(Elsewhere):
             lengths, float32 = list(values.chunks[0]), values.dtype == np.float32
             return cls(blocks, lengths, values.shape[1:], what, float32=float32)
         blocks = values.to_delayed(optimize_graph=False)
-        width = (len(values.columns),) if values.ndim == 2 else ()
-        return cls(blocks, [math.nan] * len(blocks), width, what)
+        labels = list(values.columns) if values.ndim == 2 else None
+        width = () if labels is None else (len(labels),)
+        return cls(blocks, [math.nan] * len(blocks), width, what, labels=labels)
 
     @property
     def shape(self) -> tuple[Any, ...]:  # type: ignore[override]
@@ -118,7 +121,7 @@ class Partitioned(Elsewhere):
         return True  # without counting the rows
 
     def _reader(self) -> Callable[[Any], Any]:
-        return functools.partial(_read, what=self.what, width=self.width, names=self.names)
+        return functools.partial(_read, self.what, self.width, self.names, self.labels)
 
     def _map(self, work: Callable[[Any], Any], width: tuple[int, ...], dtype: Any) -> Any:
         task = delayed(functools.partial(_measure, work, [self._reader()]), name="leastwise")
@@ -153,7 +156,9 @@ class Partitioned(Elsewhere):
             return self.blocks
         runs = pairwise(np.cumsum([0, *lengths]).tolist())
         groups = ([block for block, _ in self._pieces(*run)] for run in runs)
-        return [group[0] if len(group) == 1 else delayed(_join)(*group) for group in groups]
+        return [
+            group[0] if len(group) == 1 else delayed(_join)(self.labels, *group) for group in groups
+        ]
 
 
 class _Misaligned:
@@ -186,8 +191,16 @@ def _rows(block: Any, run: slice) -> Any:
     return getattr(block, "iloc", block)[run]
 
 
-def _join(*blocks: Any) -> Array:
-    return np.concatenate([real_array(block, "y") for block in blocks])
+def _in_order(block: Any, labels: list[Any] | None) -> Any:
+    if labels is None or not hasattr(block, "columns") or list(block.columns) == labels:
+        return block
+    if absent := [label for label in labels if label not in block.columns]:
+        raise ValueError(f"The columns {absent} are missing.")
+    return block[labels]
+
+
+def _join(labels: list[Any] | None, *blocks: Any) -> Array:
+    return np.concatenate([real_array(_in_order(block, labels), "y") for block in blocks])
 
 
 def _merge(*results: Any) -> Any:
@@ -195,7 +208,10 @@ def _merge(*results: Any) -> Any:
     return misaligned[0] if misaligned else functools.reduce(operator.add, results)
 
 
-def _read(block: Any, what: str, width: tuple[int, ...], names: Sequence[str] | None) -> Any:
+def _read(
+    what: str, width: tuple[int, ...], names: Sequence[str] | None, labels: Any, block: Any
+) -> Any:
+    block = _in_order(block, labels)
     if what != "X":
         return real_array(block, what).reshape(block.shape[0], *width)
     if is_sparse(block):

@@ -63,9 +63,8 @@ class OnDevice(Elsewhere):
         return OnDevice(self.xp.take(self.values, indices, axis=0), self.what)
 
     def in_memory(self) -> Array | None:
-        if not (array_api_compat.is_torch_array(self.values) and self.device.type == "cpu"):
-            return None
-        return self._on_host() if self.values.dtype == self.xp.bfloat16 else self.values.numpy()
+        on_cpu = array_api_compat.is_torch_array(self.values) and self.device.type == "cpu"
+        return self.values.numpy() if on_cpu and self.values.dtype != self.xp.bfloat16 else None
 
     def reshaped(self, ndim: int) -> OnDevice:
         return OnDevice(self.xp.reshape(self.values, (len(self), 1)[:ndim]), self.what)

@@ -14,7 +14,7 @@ FLOAT64, FLOAT32, INT64 = range(3)
 _KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BLOCK_VALUES = 1 << 16
 # Computed float64 values, such as 0.1 + 0.2 beside 0.3, are often a few roundings apart.
-FLOAT64_RESOLUTION = 4 * 2.0**-52
+FLOAT64_RESOLUTION = 2 * 2.0**-52
 _COARSE_RESOLUTIONS = {"f": 2.0**-24, "e": 2.0**-11}
 
 
@@ -84,7 +84,8 @@ class Columns:
         """
         readable = all(part.dtype in _KINDS for part in self.parts)
         for run in [rows] if readable else self.blocks(rows):
-            parts = [
+            parts: list[Array] = []  # frees the last block before the next is made
+            parts += [
                 part[run] if part.dtype in _KINDS else part[run].astype(np.float64)
                 for part in self.parts
             ]

@@ -21,7 +21,11 @@ _LONG_RUN = 4096  # rows; shorter runs of a Polars column are quicker to join th
 def real_array(values: object, what: str) -> Array:
     """An array of real numbers, not copied if it already is one. Missing values become NaN."""
     if type(values) is not np.ndarray and (distant := find(values, what)) is not None:
-        values = distant.collect(f"With the other inputs in memory, {what}")
+        values = distant.in_memory()
+        if values is None:
+            raise TypeError(
+                f"{what} is a {distant.place}, but the other inputs are in memory. Hold them alike."
+            )
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]

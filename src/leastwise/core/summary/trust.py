@@ -27,14 +27,26 @@ def vouch_for(squares: Floats, moments: Moments, measure: Callable[[Floats], Flo
     in_range = (moments.squares() > 1e-290) | (moments.magnitude == 0)
     if not (in_range & np.isfinite(squares) & (squares <= 16 * spread)).all():
         return False
-    coef = _assess(moments)
+    weakest, coef = _assess(moments)
     if coef is None:
         return False
     if (moments.cache[_CAPACITY][1][p:] < spread[p:]).any():
         targets = np.arange(p, len(spread))
-        excess = moments.residual_scatter(moments.contrast(coef)) - measure(coef)
+        residual = measure(coef)
+        if _has_faint_term(moments, coef, residual, weakest):
+            return False
+        excess = moments.residual_scatter(moments.contrast(coef)) - residual
         moments.exact_scatter[targets, targets] = moments.exact_scatter[targets, targets] - excess
     return True
+
+
+def _has_faint_term(moments: Moments, coef: Floats, residual: Floats, weakest: float) -> bool:
+    """Whether a real effect is so small beside the target that rounding took its later digits."""
+    p, deviation = moments.n_features, np.sqrt(moments.scatter.diagonal())
+    effect, whole = np.abs(coef) * deviation[:p], deviation[p:, None]
+    chance = 6 * np.sqrt(residual[:, None] / (moments.count * weakest))
+    real = effect > np.maximum(chance, 1e-14 * whole / weakest)
+    return bool((real & (effect < 1e-6 * whole)).any())
 
 
 def spare_capacity(earlier: Moments) -> Floats | None:
@@ -53,9 +65,9 @@ def pass_on_capacity(earlier: Moments, merged: Moments) -> None:
         merged.cache[_CAPACITY] = earlier.cache[_CAPACITY]
 
 
-def _assess(moments: Moments) -> Floats | None:
+def _assess(moments: Moments) -> tuple[float, Floats | None]:
     """Note how large each column's sum of squares may be before float64 rounding in it matters.
-    Returns the coefficients, or None if the features are ill-conditioned."""
+    Returns the summary's `conditioning`."""
     p, spread = moments.n_features, moments.scatter.diagonal()
     weakest, coef = conditioning(moments)
     capacity = None
@@ -64,4 +76,4 @@ def _assess(moments: Moments) -> Floats | None:
         room = spread[:p] * (weakest / WELL_CONDITIONED), unexplained / _NEAR_PERFECT
         capacity = np.concatenate(room)
     moments.cache[_CAPACITY] = (moments.count, capacity)
-    return coef
+    return weakest, coef
