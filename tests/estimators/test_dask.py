@@ -17,8 +17,6 @@ from sklearn.pipeline import make_pipeline
 import leastwise as lw
 from tests.oracle import NIST_CEILINGS, digits, nist_problem, terms
 
-pytestmark = pytest.mark.xdist_group("dask")
-
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4)) + np.array([0, 5, 1e6, 0])
 Y, W = X @ [1, 2, 3, 0] + RNG.normal(size=300), RNG.random(300)
