@@ -1,5 +1,6 @@
 import _thread
 import pickle
+import signal
 import threading
 import tracemalloc
 
@@ -150,6 +151,11 @@ def test_divergence_names_a_step_size_that_works(method, unit):
     assert np.mean((model.predict(X * unit) - y) ** 2) < np.mean(y**2)
 
 
+def test_a_robust_loss_does_not_hide_divergence_in_a_stream():
+    with pytest.raises(ValueError, match="diverged"):
+        lw.SGDRegressor("huber", eta0=0.01).partial_fit(X + 1000, y)
+
+
 def test_divergence_is_caught_a_row_at_a_time():
     with pytest.raises(ValueError, match="diverged"):
         stream(lw.SGDRegressor(**CONSTANT), X * 15, y, chunk=1)
@@ -177,7 +183,10 @@ def test_values_whose_squares_do_not_fit_are_refused(unit):
     ("settings", "words"),
     [
         ({"max_iter": 1}, "% above the least possible.*raise max_iter"),
-        ({"max_iter": 2, "loss": "huber"}, "not yet settled"),
+        ({"max_iter": 2, "loss": "huber"}, "even the least-squares line.*raise max_iter"),
+        ({"max_iter": 6, "loss": "huber"}, "not yet settled"),
+        ({"eta0": 1e-13, "loss": "huber"}, "even the least-squares line.*leave out learning_rate"),
+        ({"eta0": 1e-13, "penalty": "l1"}, "even the least-squares line.*leave out learning_rate"),
         ({"eta0": 1e-9}, "the least possible.*leave out learning_rate"),
     ],
 )
@@ -296,7 +305,9 @@ def test_sorted_batches_that_are_read_afresh_reach_the_optimum():
 def test_ctrl_c_stops_an_endless_run_and_keeps_the_last_fit(model):
     before = line(model.set_params(max_iter=1, tol=None).fit(X, y))
     model.set_params(max_iter=10**15)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs have none
     threading.Timer(0.05, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
+    signal.signal(signal.SIGINT, handler)
     np.testing.assert_array_equal(line(model), before)

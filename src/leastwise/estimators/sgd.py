@@ -11,16 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from leastwise.core.arrays import Array
 from leastwise.core.descent.progress import Descent, Line
 from leastwise.core.descent.row_batches import Batch
-from leastwise.core.descent.sgd import (
-    TOLERANCE,
-    Learner,
-    Plan,
-    descend_stochastically,
-    self_scaling,
-)
+from leastwise.core.descent.sgd import TOLERANCE, Learner, Plan, descend_stochastically
 from leastwise.core.descent.sgd_scheduled import Scheduled
+from leastwise.core.descent.sgd_stream import Stream
 from leastwise.core.descent.units import Units
 from leastwise.core.summary.moments import Moments
 from leastwise.core.summary.summarize import summarize
@@ -159,13 +155,14 @@ class SGDRegressor(IterativeModel):
         batch = Batch(rows.X, rows.y, rows.weights)
         learner = self._resumed(plan, batch.n_features)
         before, steps, order = learner.line, learner.steps, seed if self.shuffle else None
-        if not isinstance(learner, Scheduled):
-            loss = learner.learn(batch, plan.objective, plan.average_from, order)
+        if isinstance(learner, Stream):
+            loss = learner.learn(batch, order)
         else:
             assert plan.schedule is not None
             batches = (batch,).__iter__
             loss = learner.learn(batches, plan.objective, plan.schedule, plan.average_from, order)
-            learner.require_stable(batches, plan.objective, plan.schedule, _FAR_WORSE)
+            slack = _FAR_WORSE ** (1 if plan.objective.cap == math.inf else 0.5)  # not squared
+            learner.require_stable(batches, plan.objective, plan.schedule, slack)
 
         if first:
             self._adopt(Descent.starting(before, self.record_path), rows)
@@ -193,7 +190,7 @@ class SGDRegressor(IterativeModel):
             steps = 0
         elif (
             (plan is self._plan or _same_method(plan, self._plan))
-            and np.asarray(self.coef_).tobytes() == last.line.coef.tobytes()
+            and _is_same(np.asarray(self.coef_), last.line.coef)
             and np.asarray(self.intercept_).item() == last.line.intercept
         ):
             return last.forked() if isinstance(last, Scheduled) else last
@@ -201,7 +198,8 @@ class SGDRegressor(IterativeModel):
             start, steps = self._assigned_line(n_features), last.steps
         if plan.schedule:
             return Scheduled(start or Line(np.zeros(n_features), 0.0), steps)
-        return self_scaling(plan, getattr(last, "units", None) or Units(n_features), start, steps)
+        units = last.units if isinstance(last, Stream) else Units(n_features)
+        return Stream(plan.objective, plan.average_from, units, start, steps)
 
     def _assigned_line(self, n_features: int) -> Line:
         intercept = getattr(self, "intercept_", None) if self.fit_intercept else None
@@ -230,6 +228,11 @@ class SGDRegressor(IterativeModel):
             )
         chosen = np.concatenate(list(batch.runs(seed + 1)))
         return batch.only(np.sort(chosen[held:])), batch.only(np.sort(chosen[:held]))
+
+
+def _is_same(coef: Array, other: Array) -> bool:
+    """Bytes compare sooner, until copying them costs more than a call to NumPy."""
+    return coef.tobytes() == other.tobytes() if len(other) < 2000 else np.array_equal(coef, other)
 
 
 def _same_method(plan: Plan, other: Plan) -> bool:

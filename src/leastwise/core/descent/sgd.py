@@ -13,14 +13,12 @@ from leastwise.core.descent.landscape import RowLandscape, SummaryLandscape, mea
 from leastwise.core.descent.objective import Objective
 from leastwise.core.descent.progress import Descent, Line, Watcher, counted, how_far_short
 from leastwise.core.descent.row_batches import Batch, Batches
-from leastwise.core.descent.sgd_newton import Newton
-from leastwise.core.descent.sgd_online import Online
 from leastwise.core.descent.sgd_reduced import Reduced
 from leastwise.core.descent.sgd_scheduled import Schedule, Scheduled
-from leastwise.core.descent.units import Units
+from leastwise.core.descent.sgd_stream import Stream
 from leastwise.core.summary.moments import Moments
 
-Learner = Scheduled | Online | Newton
+Learner = Scheduled | Stream
 
 TOLERANCE = 1e-4
 _WORTH_A_WARNING = 0.01  # of the least loss
@@ -44,13 +42,6 @@ class Plan:
     """The step, counted from 1, at which averaging starts; 0 for never."""
 
 
-def self_scaling(plan: Plan, units: Units, start: Line | None, steps: int) -> Online | Newton:
-    """The learner for a stream with no schedule."""
-    if Newton.suits(units.table.shape[1] - 1, plan.objective, plan.average_from):
-        return Newton(units, start, steps)
-    return Online(units, start, steps, plan.average_from)
-
-
 @np.errstate(all="ignore")
 def descend_stochastically(
     batches: Batches,
@@ -66,11 +57,11 @@ def descend_stochastically(
 ) -> tuple[Descent, Learner]:
     """Returns the run, and a learner that can go on with further rows. Memory ignores their number.
 
-    A `seed` shuffles each batch. With `summary`, a run is checked against the exact optimum. With
+    A `seed` shuffles each batch. With `summary`, a run is checked against least squares. With
     `held_out`, it stops when R² on those rows rises by less than `tol`.
     """
     progress = _Progress(plan, held_out, watch)
-    optimum = _Optimum(summary, plan.objective) if summary and plan.objective.is_ridge else None
+    optimum = _Optimum(summary, batches, plan.objective) if summary else None
     learner: Learner
     if plan.schedule:
         learner = Scheduled(start or Line(np.zeros(n_features), 0.0))
@@ -84,16 +75,18 @@ def descend_stochastically(
         settled = _reduce_variance(
             reduced, plan, seed, run, progress, None if held_out else optimum
         )
-        learner = self_scaling(plan, reduced.landscape.units, run.line, reduced.steps)
+        units = reduced.landscape.units
+        learner = Stream(plan.objective, plan.average_from, units, run.line, reduced.steps)
 
     ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
-    if optimum and not (held_out and settled):
-        if gap := optimum.gap(run.line, max(plan.tol or 0.0, _WORTH_A_WARNING)):
-            run.shortfall = f"{ending}: {gap}."
-    elif isinstance(learner, Scheduled) and run.losses[-1] > 2 * learner.idle_loss > 0:
-        run.shortfall = f"{ending}: its loss is worse than that of always predicting zero."
-    elif plan.tol is not None and not settled:
-        run.shortfall = f"{ending}: the loss had not yet settled."
+    checked = None if held_out and settled else optimum
+    if checked and (gap := checked.gap(run.line, max(plan.tol or 0.0, _WORTH_A_WARNING))):
+        run.shortfall = f"{ending}: {gap}."
+    elif not (checked and plan.objective.is_ridge):
+        if isinstance(learner, Scheduled) and run.losses[-1] > 2 * learner.idle_loss > 0:
+            run.shortfall = f"{ending}: its loss is worse than that of always predicting zero."
+        elif plan.tol is not None and not settled:
+            run.shortfall = f"{ending}: the loss had not yet settled."
     return run, learner
 
 
@@ -178,11 +171,15 @@ def _reduce_variance(
 
 
 class _Optimum:
-    """The exact answer, worked out when first needed."""
+    """The exact least-squares or ridge line, worked out when first needed. For any other
+    objective it is not the optimum, but a run that it beats is still known to be short."""
 
-    def __init__(self, summary: Callable[[], Moments], objective: Objective) -> None:
-        self._summary, self._objective = summary, objective
-        self._rows, self._slack = 0, _NEARLY_ZERO
+    def __init__(
+        self, summary: Callable[[], Moments], batches: Batches, objective: Objective
+    ) -> None:
+        self._summary, self._batches, self._objective = summary, batches, objective
+        self._rows, self._slack, self._strength = 0, _NEARLY_ZERO, 1.0
+        self._judged: tuple[Line, float] | None = None
 
     def divide_by_rows(self, rows: int) -> None:
         """A schedule's loss is a mean over the rows, not their weight, and never quite vanishes."""
@@ -191,17 +188,29 @@ class _Optimum:
     @functools.cached_property
     def _landscape(self) -> SummaryLandscape:
         moments, objective = self._summary(), self._objective
-        if self._rows:
-            objective = objective._replace(l2=objective.l2 * self._rows / moments.weight)
-        return SummaryLandscape(moments, objective)
+        self._strength = self._rows / moments.weight if self._rows else 1.0
+        ridge = Objective(0.0, objective.l2 * self._strength, objective.fit_intercept)
+        return SummaryLandscape(moments, ridge)
 
     def gap(self, line: Line, share: float) -> str | None:
         """How far short this line is, if by more than this share of the least loss."""
-        landscape = self._landscape
-        least = landscape.least
-        allowed = max(share * least, self._slack * landscape.scale)
-        value = landscape.exact_value(line)
-        return how_far_short(value, least) if value - least > allowed else None
+        landscape, exact = self._landscape, self._objective.is_ridge
+        if self._judged is None or self._judged[0] is not line:
+            self._judged = line, self._value(line)
+        value, scale = self._judged[1], landscape.scale
+        least = landscape.least if exact else self._value(landscape.optimum)
+        scale = min(scale, self._objective.cap * math.sqrt(scale))
+        if not value - least > max(share * least, self._slack * scale):
+            return None
+        if exact:
+            return how_far_short(value, least)
+        return f"the loss is {value:.6g}, and even the least-squares line reaches {least:.6g}"
+
+    def _value(self, line: Line) -> float:
+        if self._objective.is_ridge:
+            return self._landscape.exact_value(line)
+        penalty = self._strength * self._objective.penalty(line.coef)
+        return mean_loss(self._batches, self._objective, line) + penalty
 
 
 def _share_unexplained(batch: Batch) -> Callable[[Line], float]:

@@ -2,79 +2,85 @@
 
 The step size is a matrix: the inverse curvature of all the rows so far (recursive least squares).
 It costs columns² a row, and lets one short pass cross the valleys that correlated columns make.
+The curvature is held as a triangular root. Updating its inverse instead would break down as soon
+as a column, or the weights, grew by some orders of magnitude.
 """
+
+import math
 
 import numpy as np
 
 from leastwise.core.arrays import Array, Floats, Indices
-from leastwise.core.descent.objective import Objective
 from leastwise.core.descent.progress import Line
 from leastwise.core.descent.row_batches import Batch
-from leastwise.core.descent.units import PRECISION, SHIFT, Units
+from leastwise.core.descent.units import PRECISION, Units
 from leastwise.core.machine.jit import reordering_kernel
 from leastwise.core.machine.row_steps import column, span, weight_of
-from leastwise.core.machine.simd import (
-    LANES,
-    REGISTER_BYTES,
-    fill_block,
-    fma,
-    load,
-    load_block,
-    splat,
-    spread,
-    store,
-    sum_rows,
-)
-from leastwise.core.machine.tiles import address_of, new_tiles, padded
+from leastwise.core.machine.simd import LANES, fma, load, splat, store
+from leastwise.core.machine.threads import blas_threads
+from leastwise.core.machine.tiles import address_of, padded
 
-_MOST_FEATURES = 64  # their matrix fits in a tile
-# The prediction at the mean and the weight so far are single numbers.
-_LEVEL, _WEIGHT, _COEF, _MEAN, _ROW, _DIRECTION = range(6)
-_TRUST_IN_ZERO = 1e-4  # in rows
+# A column for each feature, one for y, and zeros to fill a register. Weights are relative to the
+# first.
+_MEAN, _SCATTER, _ANCHOR, _TRUST, _DUE, _SCRATCH = range(6)
+_TRUST_IN_ANCHOR = 1e-4  # in rows; it settles the directions that the rows leave open
+_LEAST_TRUST = 1e-11  # of a column's scatter, which keeps the curvature clear of rounding
 
 
 class Newton:
-    def __init__(self, units: Units, start: Line | None, steps: int) -> None:
-        """A `start` counts for as much as the rows that `units` has seen."""
-        p = units.table.shape[1] - 1
-        self.units, self.steps = units, steps
-        self.line = start or Line(np.zeros(p), 0.0)
-        self.table = padded(np.zeros((6, p)), p)
-        width = self.table.shape[1]
-        self.gain = new_tiles(1, p)[0, : width * width].reshape(-1, width, LANES)
-        """The matrix, in panels of `LANES` columns."""
-        mean = units.table[SHIFT, :-1]
-        self.table[_COEF, :p], self.table[_MEAN, :p] = self.line.coef, mean
-        self.table[_LEVEL, 0] = self.line.intercept + mean @ self.line.coef
-        self.table[_WEIGHT, 0] = units.weight / (units.first_weight or 1.0)
-        if units.count:
-            j = np.arange(p)
-            self.gain[j // LANES, j, j % LANES] = units.table[PRECISION, j] / self.table[_WEIGHT, 0]
+    def __init__(self, units: Units, start: Line, centre: bool) -> None:
+        """`start` counts for as much as the rows that `units` has seen."""
+        p = len(start.coef)
+        self._units, self._centre = units, centre
+        self._weight = units.weight / (units.first_weight or 1.0)
+        self._table = table = padded(np.zeros((6, 0)), p + 1)
+        table[_MEAN, :p], table[_ANCHOR, :p] = units.mean[:p] * centre, start.coef
+        table[_MEAN, p] = start.intercept + table[_MEAN, :p] @ start.coef
+        precision = units.table[PRECISION, :p]
+        np.divide(self._weight, precision, out=table[_SCATTER, :p], where=precision > 0)
+        self._root = np.diag(np.sqrt(table[_SCATTER]))
+        """R, where RᵀR is the scatter of [X, y] and of the anchor."""
+        self._root[:, p] = self._root.diagonal() * table[_ANCHOR]
+        table[_SCATTER, p] = self._root[:, p] @ self._root[:, p]
+        self._error = 0.0
 
-    @staticmethod
-    def suits(n_features: int, objective: Objective, average_from: int) -> bool:
-        plain = objective == Objective(fit_intercept=objective.fit_intercept)
-        return n_features <= _MOST_FEATURES and plain and not average_from
+    @property
+    def unexplained(self) -> float:
+        """1 − R² on the rows so far."""
+        return self._error / float(self._table[_SCATTER, self._units.n_features] or 1.0)
 
-    def learn(
-        self, batch: Batch, objective: Objective, average_from: int, seed: int | None
-    ) -> float:
-        """As `Online.learn`."""
-        units, weight = self.units, self.units.weight
-        units.observe(batch, objective.fit_intercept)
-        total, line = 0.0, np.empty(batch.n_features + 1)
-        for order in batch.runs(None if seed is None else seed + self.steps):
-            losses, self.steps = _take_steps(
-                *batch.arrays, order, objective.fit_intercept, units.table, units.first_weight,
-                units.count / (units.weight or 1.0), self.steps, self.table, self.gain, line,
-            )  # fmt: skip
-            total += losses
-        self.line = Line(line[:-1], line[-1])
-        return total / (units.weight - weight or 1.0)
+    def step(self, batch: Batch, order: Indices, steps: int, line: Floats) -> tuple[float, int]:
+        """As `Online.step`. A row's loss is what it adds to the least possible."""
+        units, table, size = self._units, self._table, len(self._root)
+        rows = np.empty((len(order), size))
+        used, self._weight = _centre(
+            *batch.arrays, order, self._centre, units.table, units.first_weight, self._weight,
+            max(_TRUST_IN_ANCHOR / (units.count or 1), _LEAST_TRUST), table, rows,
+        )  # fmt: skip
+        steps += used
+        if used * (size + 30) ** 2 > 3e5 + size**3 / 2:  # rotations would take longer
+            with blas_threads(1):  # waking more costs as much as they save
+                self._factor_afresh(rows[:used])
+            used = 0
+        before, self._error = self._error, _rotate_in(rows, used, table, self._root, line)
+        return max(self._error - before, 0.0) * units.first_weight / 2, steps
+
+    def _factor_afresh(self, rows: Floats) -> None:
+        due, anchor, p = self._table[_DUE], self._table[_ANCHOR], self._units.n_features
+        scatter = self._root.T @ self._root
+        scatter += rows.T @ rows
+        scatter[p] += due * anchor
+        scatter[p, p] += due @ anchor**2
+        diagonal = scatter.ravel()[:: len(due) + 1]
+        diagonal += due
+        constant = np.flatnonzero(diagonal == 0)
+        diagonal[constant] = 1.0
+        self._root[:] = np.linalg.cholesky(scatter).T
+        self._root[constant], due[:] = 0.0, 0.0
 
 
 @reordering_kernel
-def _take_steps(
+def _centre(
     data: Array,
     indices: Array | None,
     starts: Array | None,
@@ -84,59 +90,70 @@ def _take_steps(
     centre: bool,
     units: Floats,
     weight_unit: float,
-    rows_per_weight: float,
-    t: int,
+    weight: float,
+    trust: float,
     table: Floats,
-    gain: Floats,
-    line: Floats,
-) -> tuple[float, int]:
-    p = len(line) - 1
-    centred, directions = address_of(table[_ROW]), address_of(table[_DIRECTION])
-    for j in range(p if weight_unit else 0):
-        if gain[j // LANES, j, j % LANES] == 0:  # the column has been constant until now
-            trust = _TRUST_IN_ZERO / (rows_per_weight * weight_unit)
-            gain[j // LANES, j, j % LANES] = units[PRECISION, j] / trust
-    level, weight = table[_LEVEL, 0], table[_WEIGHT, 0]
-    losses = 0.0
+    out: Floats,
+) -> tuple[int, float]:
+    """Write rows whose products are what these add to the scatter (Welford's update), and the
+    trust in the anchor that is due. Returns their number, and the weight so far."""
+    p, used = units.shape[1] - 1, 0
+    mean, scatter, varies = table[_MEAN], table[_SCATTER], np.sign(units[PRECISION])
     for row in order:
         given = weight_of(weights, row)
         if given == 0:
             continue
         start, count = span(starts, row, p)
-        for j in range(p):
-            table[_ROW, j] = -table[_MEAN, j]
+        out[used, p if indices is None else 0 :] = 0.0
         for k in range(count):
-            table[_ROW, column(indices, start, k)] += data[start + k]
-        for panel in range(len(gain)):
-            at, sums = address_of(gain) + panel * gain.strides[0], fill_block(0.0)
-            for i in range(0, p, LANES):
-                sums = fma(load_block(at + i * REGISTER_BYTES), spread(centred + 8 * i), sums)
-            store(directions + panel * REGISTER_BYTES, sum_rows(sums))
-        residual, reach = level - y[row], 0.0
-        for i in range(p):
-            residual += table[_ROW, i] * table[_COEF, i]
-            reach += table[_ROW, i] * table[_DIRECTION, i]
-        losses += given * residual * residual / 2
-
-        # The line passes through the running means, and the coefficients see what is left over.
+            out[used, column(indices, start, k)] = data[start + k]
+        out[used, p] = y[row]
         w = given / weight_unit
         newest = w / (weight + w) if centre else 0.0
-        leftover = w * weight / (weight + w) if centre else w
-        t, weight = t + 1, weight + w
-        damping = leftover / (1 + leftover * max(reach, 0.0))
-        level += (y[row] - level) * newest
-        for i in range(p):
-            table[_COEF, i] -= damping * residual * table[_DIRECTION, i]
-            table[_MEAN, i] += newest * table[_ROW, i]
-        for panel in range(len(gain)):
-            change = load(directions + panel * REGISTER_BYTES) * splat(-damping)
-            for i in range(0, p, LANES):
-                at = address_of(gain) + panel * gain.strides[0] + i * REGISTER_BYTES
-                store(at, fma(spread(directions + 8 * i), change, load_block(at)))
+        size = math.sqrt(weight * newest if centre else w)
+        for j in range(p + 1):
+            away = out[used, j] - mean[j]
+            mean[j] += newest * away
+            away *= size * varies[j]
+            out[used, j] = away
+            scatter[j] += away * away
+        used, weight = used + 1, weight + w
+    for j in range(p + 1):
+        wanted = scatter[j] * (trust if j < p else _LEAST_TRUST)
+        if wanted > 4.1 * table[_TRUST, j]:
+            table[_DUE, j], table[_TRUST, j] = wanted - table[_TRUST, j], wanted
+    return used, weight
 
-    table[_LEVEL, 0], table[_WEIGHT, 0] = level, weight
-    for j in range(p):
-        line[j] = table[_COEF, j]
-        level -= table[_MEAN, j] * line[j]
-    line[p] = level
-    return losses, t
+
+@reordering_kernel
+def _rotate_in(rows: Floats, used: int, table: Floats, root: Floats, line: Floats) -> float:
+    """Add some rows, and the trust that is due, to the root by Givens rotations. Writes the best
+    line, and returns its squared error."""
+    p = len(line) - 1
+    for i in range(used + p + 1):
+        row, first = rows[i] if i < used else table[_SCRATCH], max(i - used, 0)
+        if i >= used:
+            if table[_DUE, first] == 0:
+                continue
+            row[:] = 0.0
+            row[first], table[_DUE, first] = math.sqrt(table[_DUE, first]), 0.0
+            row[p] += row[first] * table[_ANCHOR, first]
+        for j in range(first, p + 1):
+            radius = math.sqrt(root[j, j] ** 2 + row[j] ** 2)
+            if row[j] != 0 and radius != 0:
+                cos, sin = splat(root[j, j] / radius), row[j] / radius
+                for k in range(j - j % LANES, len(row), LANES):
+                    above, below = address_of(root[j]) + 8 * k, address_of(row) + 8 * k
+                    a, b = load(above), load(below)
+                    store(above, fma(b, splat(sin), a * cos))
+                    store(below, fma(a, splat(-sin), b * cos))
+
+    intercept = table[_MEAN, p]
+    for j in range(p - 1, -1, -1):
+        total = root[j, p]
+        for k in range(np.uint64(j + 1), np.uint64(p)):
+            total -= root[j, k] * line[k]
+        line[j] = total / root[j, j] if root[j, j] else table[_ANCHOR, j]
+        intercept -= table[_MEAN, j] * line[j]
+    line[p] = intercept
+    return max(root[p, p] ** 2 - table[_TRUST, p], 0.0)

@@ -12,7 +12,7 @@ from leastwise.core.arrays import Array, Floats, Indices
 from leastwise.core.descent.objective import Objective
 from leastwise.core.descent.progress import Line
 from leastwise.core.descent.row_batches import Batch
-from leastwise.core.descent.units import MEAN, PRECISION, RARITY, SHIFT, Units
+from leastwise.core.descent.units import LEAN, PRECISION, RARITY, SHIFT, Units
 from leastwise.core.machine.jit import inlined, reordering_kernel
 from leastwise.core.machine.row_steps import (
     column,
@@ -24,44 +24,42 @@ from leastwise.core.machine.row_steps import (
     weight_of,
 )
 
-# The last column holds the prediction at the origin, its lag, the typical residual, and the weight
-# of the average. That average is `coef - lag / weight`, so a step touches only its row's entries.
+# The last column holds the prediction at the origin, its lag, the typical residual, the weight of
+# the average, and the number of columns that vary. The average is `coef - lag / weight`, so a step
+# touches only its row's entries.
 _COEF, _LAG, _ORIGIN, _OWED, _PAID, _SMALLNESS = range(6)
-_TYPICAL, _MASS = _ORIGIN, _OWED
+_TYPICAL, _MASS, _VARYING = _ORIGIN, _OWED, _SMALLNESS
 _FIRST_RATE = 2.0
 _JUMP = 2.0  # in a column's mean square
 _STEADY_STEPS = 10.0  # for each column, after which the rate falls as 1 / sqrt(steps)
 
 
 class Online:
-    def __init__(self, units: Units, start: Line | None, steps: int, average_from: int) -> None:
+    def __init__(
+        self, units: Units, start: Line | None, steps: int, objective: Objective, average_from: int
+    ) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
-        self.units, self.steps = units, steps
-        self.table = np.zeros((6, units.table.shape[1]))
-        self.line = start or Line(self.table[_COEF, :-1].copy(), 0.0)
-        self.table[_COEF, :-1], self.table[_COEF, -1] = self.line
-        self.table[_MASS, -1] = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
-        self._has_level = start is not None
+        self._units, self._objective, self._average_from = units, objective, average_from
+        self._table = table = np.zeros((6, units.n_features + 1))
+        self._has_level, self._is_new = start is not None, True
+        if start:
+            table[_COEF, :-1], table[_COEF, -1] = start
+        table[_MASS, -1] = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
 
-    def learn(
-        self, batch: Batch, objective: Objective, average_from: int, seed: int | None
-    ) -> float:
-        """Step on every row once. Returns the mean objective, each row's taken before its step."""
-        units, weight = self.units, self.units.weight
-        units.observe(batch, objective.fit_intercept)
+    def step(self, batch: Batch, order: Indices, steps: int, line: Floats) -> tuple[float, int]:
+        """Step on these rows, which the units have observed, and write the answer to `line`.
+        Returns the weighted sum of their losses, and the steps so far."""
+        units, table = self._units, self._table
         if not self._has_level and units.count:  # medians, since the loss may be a robust one
             y = batch.arrays[3] if batch.weights is None else batch.arrays[3][batch.weights > 0]
-            level = self.table[_COEF, -1] = np.median(y) * objective.fit_intercept
-            self.table[_TYPICAL, -1], self._has_level = np.median(np.abs(y - level)), True
-        total, line = 0.0, np.empty(self.table.shape[1])
-        for order in batch.runs(None if seed is None else seed + self.steps):
-            losses, self.steps = _take_steps(
-                *batch.arrays, order, objective, units.table, units.count, units.weight,
-                average_from, self.steps, self.table, line,
-            )  # fmt: skip
-            total += losses
-        self.line = Line(line[:-1], line[-1])
-        return total / (units.weight - weight or 1.0) + objective.penalty(self.line.coef)
+            level = table[_COEF, -1] = np.median(y) * self._objective.fit_intercept
+            table[_TYPICAL, -1], self._has_level = np.median(np.abs(y - level)), True
+        changed = np.arange(len(line)) if self._is_new else units.fresh
+        self._is_new = False
+        return _take_steps(
+            *batch.arrays, order, self._objective, units.table, changed, units.count, units.weight,
+            units.first_weight, self._average_from, steps, table, line,
+        )  # fmt: skip
 
 
 @inlined
@@ -79,18 +77,18 @@ def _take_steps(
     order: Indices,
     objective: Objective,
     units: Floats,
+    changed: Indices,
     count_so_far: int,
     weight_so_far: float,
+    weight_unit: float,
     average_from: int,
     t: int,
     table: Floats,
     line: Floats,
 ) -> tuple[float, int]:
-    """Returns the weighted sum of losses, and the steps so far. The average goes to `line`."""
     p = table.shape[1] - 1
     level, lag, typical, mass = table[_COEF, p], table[_LAG, p], table[_TYPICAL, p], table[_MASS, p]
-    best_level, varying = units[MEAN, p], 1.0
-    for j in range(p):
+    for j in changed[:-1]:
         move = units[SHIFT, j] - table[_ORIGIN, j]
         table[_ORIGIN, j] = units[SHIFT, j]
         # What was learned from a column's small values cannot be trusted on far larger ones,
@@ -102,13 +100,16 @@ def _take_steps(
             trust = max(trust, 1 / math.sqrt(max(claimed, 1.0)))
             table[_COEF, j] *= trust
             table[_LAG, j] *= trust
+        table[_VARYING, p] += 1.0 * (smallness > 0) - 1.0 * (table[_SMALLNESS, j] > 0)
         table[_SMALLNESS, j] = smallness
         level, lag = level + move * table[_COEF, j], lag + move * table[_LAG, j]
-        best_level += (units[SHIFT, j] - units[MEAN, j]) * table[_COEF, j]
-        varying += units[PRECISION, j] > 0
+    varying, per_weight = table[_VARYING, p] + 1, weight_unit / (weight_so_far or 1.0)
     through_means = objective.fit_intercept and _is_squared(objective)
     if through_means:
-        level = best_level
+        lean = 0.0
+        for j in range(p):
+            lean += units[LEAN, j] * table[_COEF, j]
+        level = units[SHIFT, p] - lean * per_weight
     # The spreads of the first few rows are too uncertain for full steps.
     first_rate = _FIRST_RATE / varying * count_so_far / (count_so_far + 10)
 
@@ -164,10 +165,13 @@ def _take_steps(
 
     table[_COEF, p], table[_LAG, p], table[_TYPICAL, p], table[_MASS, p] = level, lag, typical, mass
     share = 1 / mass if mass else 0.0
-    centre = MEAN if through_means else SHIFT
-    intercept = units[MEAN, p] if through_means else level - lag * share
     for j in range(p):
-        line[j] = table[_COEF, j] - table[_LAG, j] * share if table[_COEF, j] else 0.0
-        intercept -= units[centre, j] * line[j]
+        coef = table[_COEF, j]
+        line[j] = (coef - table[_LAG, j] * share) * (coef != 0)
+    intercept = units[SHIFT, p] if through_means else level - lag * share
+    for j in changed[:-1]:  # no other column is shifted
+        intercept -= units[SHIFT, j] * line[j]
+    for j in range(p * through_means):
+        intercept -= units[LEAN, j] * per_weight * line[j]
     line[p] = intercept
     return losses, t

@@ -14,7 +14,7 @@ from leastwise.core.arrays import Array, Floats, Indices
 from leastwise.core.descent.landscape import Place, RowLandscape
 from leastwise.core.descent.objective import Objective, dot
 from leastwise.core.descent.progress import Line
-from leastwise.core.descent.units import RARITY
+from leastwise.core.descent.units import RARITY, SHIFT
 from leastwise.core.machine.jit import inlined, reordering_kernel
 from leastwise.core.machine.row_steps import column, fetch_ahead, pull, span, weight_of
 
@@ -37,7 +37,7 @@ class Reduced:
         self._valley = _Valley(len(origin))
         self._precision = np.append(landscape.precision, landscape.objective.fit_intercept)
         self._table = np.zeros((8, len(origin)))
-        self._table[_SHIFT], self._table[_KEEP] = np.append(landscape.shift, landscape.level), 1.0
+        self._table[_SHIFT] = landscape.units.table[SHIFT]
 
     @property
     def line(self) -> Line:
@@ -66,7 +66,8 @@ class Reduced:
         elif dot(self._slope(reached), move) < dot(self._slope(anchor), move) / 3:
             self._rate = min(2 * self._rate, self._top_rate)
 
-        if self._crossed(anchor.point, reached.point).any():
+        creased = bool(self.landscape.objective.l1)
+        if creased and _crossed(anchor.point, reached.point).any():
             self._valley.forget()
         else:
             self._valley.remember(move, reached.gradient - anchor.gradient)
@@ -74,7 +75,8 @@ class Reduced:
         leap, gain = self._valley.leap(self._slope(best))
         if gain > max(negligible, (anchor.value - best.value) / 20):
             point = best.point + leap
-            point[:-1][self._crossed(best.point, point)] = 0
+            if creased:
+                point[:-1][_crossed(best.point, point)] = 0
             if not self._visit(point).value < best.value - gain / 10:
                 self._valley.forget()
         return self.place.value
@@ -85,13 +87,6 @@ class Reduced:
         if place.value <= self.place.value:
             self.place = place
         return place
-
-    def _crossed(self, point: Floats, other: Floats) -> Array:
-        """The coefficients that have one of the L1 penalty's creases between these points."""
-        if not self.landscape.objective.l1:
-            return np.zeros(len(point) - 1, bool)
-        crossed: Array = np.sign(point[:-1]) != np.sign(other[:-1])
-        return crossed
 
     def _slope(self, place: Place) -> Floats:
         l1 = self.landscape.objective.l1
@@ -105,18 +100,11 @@ class Reduced:
         objective = landscape.objective
         # A capped loss bends, on average, by about its cap over a typical residual.
         flatness = max(1 / objective.slope, landscape.typical_residual / objective.cap)
-        table = self._table
-        step = self._rate * flatness * self._precision
-        # What every step owes a sparse column is paid, in a larger sum, by the rows that hold it.
-        owed = step * landscape.units.table[RARITY]
-        table[_COEF] = table[_ANCHOR] = point
-        table[_STEP], table[_DRIFT], table[_LAG] = step, owed * gradient, 0.0
-        if objective.l1 or objective.l2:
-            table[_DRIFT, :-1] -= owed[:-1] * objective.l2 * point[:-1]
-            table[_THRESHOLD, :-1] = owed[:-1] * objective.l1
-            table[_KEEP, :-1] = (step[:-1] > 0) / (1 + owed[:-1] * objective.l2)
-            table[_STEP:_KEEP] *= table[_KEEP]
-
+        table, rate = self._table, self._rate * flatness
+        _start_epoch(
+            point, gradient, rate, self._precision, landscape.units.table[RARITY], objective.l1,
+            objective.l2, table,
+        )  # fmt: skip
         averaged = min(self.steps + 1 - average_from, 0) if average_from else -(1 << 62)
         for batch in landscape.batches():
             for order in batch.runs(None if seed is None else seed + self.steps):
@@ -126,39 +114,89 @@ class Reduced:
                 )  # fmt: skip
                 self.steps += len(order)
         self.rows_evaluated += landscape.count
-        coef: Floats = table[_COEF] - (table[_COEF] != 0) * table[_LAG] / max(averaged, 1)
-        return coef
+        coef: Floats = table[_COEF].copy()
+        return coef - (coef != 0) * table[_LAG] / averaged if averaged > 0 else coef
+
+
+def _crossed(point: Floats, other: Floats) -> Array:
+    """The coefficients that have one of the L1 penalty's creases between these points."""
+    crossed: Array = np.sign(point[:-1]) != np.sign(other[:-1])
+    return crossed
 
 
 class _Valley:
     """Recent moves, made conjugate, and how the gradient changes along each."""
 
     def __init__(self, size: int) -> None:
-        self._most = int(np.clip(_REMEMBERED_VALUES // size, 3, 60))
-        self._moves, self._changes = np.empty((2, min(self._most, size), size))
+        most = min(max(_REMEMBERED_VALUES // size, 3), 60, size)
+        self._moves, self._changes = np.empty((2, most, size))
         self._count = 0
 
     def forget(self) -> None:
         self._count = 0
 
     def remember(self, move: Floats, change: Floats) -> None:
-        moves, changes = self._moves[: self._count], self._changes[: self._count]
-        overlap = np.einsum("mp,p->m", changes, move)
-        new_move = move - np.einsum("m,mp->p", overlap, moves)
-        new_change = change - np.einsum("m,mp->p", overlap, changes)
-        if not dot(new_move, new_change) > 1e-12 * abs(dot(move, change)):
-            self._count, new_move, new_change = 0, move, change
-        if (curvature := dot(new_move, new_change)) > 0:
-            slot = self._count % len(self._moves)
-            self._moves[slot] = new_move / math.sqrt(curvature)
-            self._changes[slot] = new_change / math.sqrt(curvature)
-            self._count += 1
+        self._count = _remember(move, change, self._moves, self._changes, self._count)
 
     def leap(self, gradient: Floats) -> tuple[Floats, float]:
         """The best combination of the moves, and its gain, if the objective is quadratic."""
-        moves = self._moves[: self._count]
-        slopes = np.einsum("mp,p->m", moves, gradient)
-        return -np.einsum("m,mp->p", slopes, moves), dot(slopes, slopes) / 2
+        leap = np.zeros(len(gradient))
+        return leap, _leap(self._moves[: self._count], gradient, leap)
+
+
+@inlined
+def _inner(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@reordering_kernel
+def _remember(move: Floats, change: Floats, moves: Floats, changes: Floats, count: int) -> int:
+    """Returns the new count of moves. One that adds no direction starts the memory afresh."""
+    new_move, new_change = move.copy(), change.copy()
+    for m in range(min(count, len(moves))):
+        overlap = _inner(changes[m], move)
+        for j in range(len(move)):
+            new_move[j] -= overlap * moves[m, j]
+            new_change[j] -= overlap * changes[m, j]
+    curvature, whole = _inner(new_move, new_change), _inner(move, change)
+    if not curvature > 1e-12 * abs(whole):
+        count, new_move, new_change, curvature = 0, move, change, whole
+    if not curvature > 0:
+        return count
+    slot, unit = count % len(moves), 1 / math.sqrt(curvature)
+    for j in range(len(move)):
+        moves[slot, j], changes[slot, j] = new_move[j] * unit, new_change[j] * unit
+    return count + 1
+
+
+@reordering_kernel
+def _leap(moves: Floats, gradient: Floats, leap: Floats) -> float:
+    gain = 0.0
+    for m in range(len(moves)):
+        slope = _inner(moves[m], gradient)
+        gain += slope * slope / 2
+        for j in range(len(leap)):
+            leap[j] -= slope * moves[m, j]
+    return gain
+
+
+@reordering_kernel
+def _start_epoch(
+    point: Floats, gradient: Floats, rate: float, precision: Floats, rarity: Floats, l1: float,
+    l2: float, table: Floats,
+) -> None:  # fmt: skip
+    for j in range(len(point)):
+        step, penalised = rate * precision[j], j < len(point) - 1
+        # What every step owes a sparse column is paid, in a larger sum, by the rows that hold it.
+        owed = step * rarity[j]
+        keep = (step > 0) / (1 + owed * l2) if penalised and (l1 or l2) else 1.0
+        table[_COEF, j] = table[_ANCHOR, j] = point[j]
+        table[_STEP, j], table[_KEEP, j], table[_LAG, j] = keep * step, keep, 0.0
+        table[_DRIFT, j] = keep * owed * (gradient[j] - penalised * l2 * point[j])
+        table[_THRESHOLD, j] = keep * owed * l1 * penalised
 
 
 @inlined

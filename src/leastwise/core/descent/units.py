@@ -17,28 +17,42 @@ from leastwise.core.rows.columns import resolution_of
 # The table has a column for each feature and then one for y. Sums run over the stored entries,
 # less the origin, with weights relative to the first one.
 _ORIGIN, _COUNT, _WEIGHT, _SUM, _SQUARES = range(5)
-MEAN, SHIFT, PRECISION, RARITY = range(5, 9)
-"""SHIFT is the mean of a column with no gaps, and else zero, which keeps sparse rows sparse.
-PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is rows / stored entries."""
+LEAN, SHIFT, PRECISION, RARITY = range(5, 9)
+"""SHIFT is the mean of a column with no gaps, and else zero, which keeps sparse rows sparse. LEAN
+is the sum of x - shift. PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is
+rows / stored entries."""
 
 
 class Units:
     def __init__(self, n_features: int) -> None:
         self.table = np.zeros((9, n_features + 1))
+        self.n_features = n_features
         self.first_weight = 0.0
         self.count = 0
         """Rows with a weight above zero."""
         self.weight = 0.0
+        self.fresh = self._every = np.arange(n_features + 1)
+        """The columns whose PRECISION and RARITY are up to date, ending with y."""
 
-    def observe(self, batch: Batch, centre: bool) -> None:
-        """Add these rows. If any value is not finite, raise and add none."""
-        resolution = resolution_of(batch.arrays[0].dtype)
+    def observe(self, batch: Batch, centre: bool, lazily: bool = False) -> None:
+        """Add these rows. If any value is not finite, raise and add none.
+
+        `lazily` leaves alone the columns that a small sparse batch has no entries in.
+        """
+        data, indices = batch.arrays[:2]
+        fresh = self._every
+        if lazily and indices is not None and len(indices) < self.n_features:
+            touched = np.zeros(len(fresh), bool)
+            touched[indices] = touched[-1] = True
+            touched[self.fresh[self.table[SHIFT].take(self.fresh) != 0]] = True  # until a first gap
+            fresh = np.flatnonzero(touched)
         count, self.weight, self.first_weight = _observe(
-            *batch.arrays, batch.rows, self.table, self.first_weight, centre, resolution
-        )
+            *batch.arrays, batch.rows, self.table, fresh, self.first_weight, centre,
+            resolution_of(data.dtype),
+        )  # fmt: skip
         if count < 0:
             raise batch.refuse()
-        self.count = count
+        self.count, self.fresh = count, fresh
 
     def require_usable(self, names: Sequence[str] | None) -> None:
         if not self.count:
@@ -49,10 +63,15 @@ class Units:
             raise out_of_range(label, too_large=False)
 
     @property
+    def mean(self) -> Floats:
+        mean: Floats = self.table[SHIFT] + self.table[LEAN] / (self.table[_WEIGHT, -1] or 1.0)
+        return mean
+
+    @property
     def target_spread(self) -> float:
         """The mean of (y - shift)², or of y² if y is constant."""
         precision = self.table[PRECISION, -1]
-        return float(1 / precision if precision else self.table[MEAN, -1] ** 2)
+        return float(1 / precision if precision else self.mean[-1] ** 2)
 
 
 @reordering_kernel
@@ -64,6 +83,7 @@ def _observe(
     weights: Floats,
     rows: Indices,
     table: Floats,
+    fresh: Indices,
     unit: float,
     centre: bool,
     resolution: float,
@@ -78,6 +98,7 @@ def _observe(
     if not size < 1e300:
         return -1, table[_WEIGHT, p] * unit, unit
 
+    count_before, weight_before = table[_COUNT, p], table[_WEIGHT, p]
     for row in rows:
         w = weight_of(weights, row)
         if w == 0:
@@ -91,8 +112,9 @@ def _observe(
         for k in range(count):
             j = column(indices, start, k)
             x = data[start + k] - table[_ORIGIN, j]
-            table[_COUNT, j] += 1
-            table[_WEIGHT, j] += w
+            if indices is not None:
+                table[_COUNT, j] += 1
+                table[_WEIGHT, j] += w
             table[_SUM, j] += w * x
             table[_SQUARES, j] += w * x * x
         x = y[row] - table[_ORIGIN, p]
@@ -102,14 +124,17 @@ def _observe(
         table[_SQUARES, p] += w * x * x
 
     n, weight = table[_COUNT, p], table[_WEIGHT, p]
-    for j in range(p + 1 if n else 0):
+    for j in range(p if indices is None else 0):
+        table[_COUNT, j] += n - count_before
+        table[_WEIGHT, j] += weight - weight_before
+    for j in fresh[: len(fresh) if n else 0]:
         origin, share = table[_ORIGIN, j], table[_WEIGHT, j] / weight
         offset, squares = table[_SUM, j] / weight, table[_SQUARES, j] / weight
         about_zero = squares + origin * (2 * offset + origin * share)
         centred = centre and table[_COUNT, j] == n
         spread = squares - offset * offset if centred else about_zero
-        table[MEAN, j] = origin * share + offset
-        table[SHIFT, j] = table[MEAN, j] if centred else 0.0
+        mean = origin * share + offset
+        table[SHIFT, j], table[LEAN, j] = (mean, 0.0) if centred else (0.0, mean * weight)
         noise = (resolution if j < p else 1e-16) ** 2 * about_zero
         table[PRECISION, j] = 1 / spread if spread > max(noise, 1e-300) else 0.0
         table[RARITY, j] = n / max(table[_COUNT, j], 1.0)

@@ -1,0 +1,72 @@
+"""One pass of `partial_fit` with no schedule, on streams that change as they go."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import leastwise as lw
+from leastwise.core.descent.units import Units
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def stream(X, y, chunk, w=None, **settings):
+    model = lw.SGDRegressor(random_state=0, **settings)
+    for i in range(0, len(y), chunk):
+        rows = slice(i, i + chunk)
+        model.partial_fit(X[rows], y[rows], None if w is None else w[rows])
+    return model
+
+
+def shortfall(model, X, y, w=None):
+    return lw.LinearRegression().fit(X, y, w).score(X, y, w) - model.score(X, y, w)
+
+
+@pytest.mark.parametrize("chunk", [1, 50, 300])
+@pytest.mark.parametrize(
+    "change", ["column grows", "weights grow", "light first row", "outlier", "copies", "perfect"]
+)
+def test_a_stream_may_change_by_many_orders_of_magnitude(change, chunk):
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(900, 6)), np.ones(900)
+    y = X @ rng.normal(size=6) + 7 + rng.normal(size=900) * (change != "perfect")
+    if change == "column grows":
+        X[:300, 0] *= 1e-17
+    elif change == "weights grow":
+        w = np.exp(np.arange(900) / 15)
+    elif change == "light first row":
+        w[0] = 1e-200
+    elif change == "outlier":
+        X[400, 0] = 1e9
+    elif change == "copies":
+        X = np.c_[X, 1.8 * X[:, 0] + 32, np.eye(3)[rng.integers(3, size=900)], np.full(900, 0.1)]
+    model = stream(X, y, chunk, w)
+    assert shortfall(model, X, y, w) < 1e-6
+    assert np.abs(model.coef_).max() < 10
+
+
+@pytest.mark.parametrize(("n", "noise"), [(400, 1), (3000, 10), (9000, 0.3), (9000, 2)])
+@pytest.mark.parametrize("chunk", [70, 9000])
+@pytest.mark.parametrize("kind", ["correlated", "one-hot"])
+def test_one_pass_over_many_columns_comes_near_the_optimum(kind, chunk, n, noise):
+    rng = np.random.default_rng(0)
+    if kind == "correlated":
+        X = 0.2 * rng.normal(size=(n, 150)) + rng.normal(size=(n, 1))
+    else:
+        levels = (30 ** rng.random((n, 5))).astype(int) - 1
+        X = sparse.csr_array(np.eye(30)[levels].reshape(n, 150))
+    coef = rng.normal(size=150)
+    y = X @ (coef - coef.mean()) + noise * rng.normal(size=n)
+    assert shortfall(stream(X, y, chunk), X, y) < 0.005
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "huber"}, {"alpha": 0.01}], ids=str)
+def test_columns_that_a_sparse_batch_leaves_out_lose_nothing(settings, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 700)) * (rng.random((600, 700)) < 0.01)
+    X[:, 0], X[:95, 1] = 100 + rng.random(600), 5 + rng.random(95)  # no gaps, and none at first
+    X, y = sparse.csr_array(X), X @ rng.normal(size=700)
+    found = stream(X, y, 5, **settings).predict(X)
+    observe = Units.observe
+    monkeypatch.setattr(Units, "observe", lambda *given: observe(*given[:3]))
+    np.testing.assert_allclose(found, stream(X, y, 5, **settings).predict(X), atol=1e-9)
