@@ -290,3 +290,18 @@ def test_a_constant_target_and_a_weightless_fold():
     gap = lw.LassoCV(cv=4).fit(X, y, np.arange(120) >= 30)
     assert np.isnan(gap.mse_path_[:, 0]).all()
     assert_allclose(gap.coef_, lw.LassoCV(cv=3).fit(X[30:], y[30:]).coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0.3, 1e-5])
+def test_a_nearly_square_table_is_solved_and_can_stream_on(alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 250)) + rng.normal(size=(300, 1))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=300)
+
+    def objective(model):
+        return np.mean((model.predict(X) - y) ** 2) / 2 + alpha * np.abs(model.coef_).sum()
+
+    least = objective(lw.Lasso(alpha, tol=1e-10).partial_fit(X, y))
+    assert objective(lw.Lasso(alpha).fit(X, y)) <= least * (1 + 1e-4)
+    streamed = lw.Lasso(alpha).fit(X[:280], y[:280]).partial_fit(X[280:], y[280:])
+    assert objective(streamed) <= least * (1 + 1e-4)

@@ -142,3 +142,25 @@ def test_options_leave_out_what_they_do_not_need():
     np.testing.assert_array_equal(centring.fit_transform(X), [[-1, -10], [1, 10]])
     assert centring.scale_ is centring.var_ is None
     assert lw.StandardScaler(with_mean=False, with_std=False).fit(X).mean_ is None
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_csc_is_read_as_it_is(weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 5)) * (rng.random((200, 5)) < 0.3)
+    X[:, 0], X[:, 1], X[7, 2] = 1e12 + rng.normal(size=200), 0.1, np.nan
+    w = rng.random(200) * (rng.random(200) < 0.8) if weighted else None
+    dense = lw.StandardScaler(with_mean=False).fit(X, sample_weight=w)
+    monkeypatch.setattr(sparse.csc_array, "tocsr", None)
+    scaler = lw.StandardScaler(with_mean=False).fit(sparse.csc_array(X), sample_weight=w)
+    for name in ("mean_", "scale_", "n_samples_seen_"):
+        np.testing.assert_allclose(getattr(scaler, name), getattr(dense, name), rtol=1e-12)
+    scaled = scaler.transform(sparse.csc_array(X))
+    assert scaled.format == "csc"
+    np.testing.assert_allclose(scaled.toarray(), dense.transform(X), rtol=1e-12)
+
+
+def test_an_option_turned_on_after_fit_is_refused():
+    scaler = lw.StandardScaler(with_std=False).fit([[1.0], [3.0]]).set_params(with_std=True)
+    with pytest.raises(ValueError, match="Call fit again"):
+        scaler.transform([[1.0]])

@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
@@ -27,6 +26,9 @@ from leastwise.estimators.linear import Ridge
 from leastwise.estimators.streaming import SummaryModel, solved_attribute
 from leastwise.estimators.validation import Rows, check_choice, check_flag, check_number
 
+# With more columns than this and few rows for each, some passes cost less than a summary.
+_FEW_COLUMNS, _TRIAL_PASSES = 200, 80
+
 
 class ElasticNet(SummaryModel):
     """Least squares with both penalties. It minimises
@@ -44,6 +46,8 @@ class ElasticNet(SummaryModel):
     precompute, copy_X, selection, random_state : Accepted as in scikit-learn, where they pick an
         algorithm. They change nothing here.
     """
+
+    _learns_from_csc = True
 
     def __init__(
         self,
@@ -87,18 +91,11 @@ class ElasticNet(SummaryModel):
             start=None if start is None else np.array(start, dtype=np.float64, ndmin=2),
         )
 
-    def _read(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, first: bool
-    ) -> tuple[Rows, Solver]:
-        if not (is_sparse(X) and X.format == "csc"):
-            return super()._read(X, y, sample_weight, first=first)
-        # Descent wants columns, so an empty matrix stands in for the checks, which make rows.
-        blank = sparse.csr_array(X.shape, dtype=X.dtype)
-        rows, solver = super()._read(blank, y, sample_weight, first=first)
-        return rows._replace(X=X), solver
-
     def _solve_rows(self, rows: Rows) -> Solution | None:
-        if suits_summary(rows.X, WIDEST_SUMMARY):
+        n, p = rows.X.shape
+        could_summarize = suits_summary(rows.X, WIDEST_SUMMARY)
+        nearly_square = not is_sparse(rows.X) and p > _FEW_COLUMNS and n <= 2 * p
+        if could_summarize and not (nearly_square and self.alpha * self.l1_ratio):
             return None
         y = as_matrix(rows.y)
         given = self._solver(y.shape[1]).keywords
@@ -109,8 +106,13 @@ class ElasticNet(SummaryModel):
             exact = ridge._solve_rows(rows)
             return exact and without_l1(exact)
         source = RowSource(CentredTable(rows.X, y, rows.weights, given["fit_intercept"]))
-        solution = source.solve(*(given[k] for k in ("alpha", "l1_ratio", "settings", "start")))
-        warn_unless(solution.converged, given["settings"])
+        settings = given["settings"]
+        if could_summarize:  # which is the slower to start, but the better on hard problems
+            settings = settings._replace(max_iter=min(settings.max_iter, _TRIAL_PASSES))
+        solution = source.solve(given["alpha"], given["l1_ratio"], settings, given["start"])
+        if could_summarize and not solution.converged:
+            return None
+        warn_unless(solution.converged, settings)
         return solution
 
     @solved_attribute

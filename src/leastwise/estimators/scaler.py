@@ -48,7 +48,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
     """
 
     _statistics: ColumnStatistics
-    _learns_elsewhere = True
+    _learns_elsewhere = _learns_from_csc = True
     var_: Any
     scale_: Any
 
@@ -66,16 +66,16 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         return self._learn(X, sample_weight, first=not is_fitted(self))
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        return self._apply(X, read_known_features(self, X, True)[0], copy, inverse=False)
+        return self._apply(read_known_features(self, X, True, csc=True)[0], copy, inverse=False)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         require_fitted(self)
-        table, names = read_features(X, True)
+        table, names = read_features(X, True, csc=True)
         # What `transform` returned has no names, so check only those that there are.
         named = names is not None and hasattr(self, "feature_names_in_")
         if named or table.shape[1] != self.n_features_in_:
             read_known_features(self, X, True)
-        return self._apply(X, table, copy, inverse=True)
+        return self._apply(table, copy, inverse=True)
 
     def _learn(self, X: Any, sample_weight: ArrayLike | None, first: bool) -> Self:
         for name in ("copy", "with_mean", "with_std"):
@@ -98,8 +98,10 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         self.n_samples_seen_ = seen.copy() if np.count_nonzero(seen != seen[0]) else seen[0]
         return self
 
-    def _apply(self, X: Any, table: Any, copy: bool | None, inverse: bool) -> Any:
+    def _apply(self, table: Any, copy: bool | None, inverse: bool) -> Any:
         self._require_centrable(table)
+        if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
+            raise ValueError("with_mean or with_std was turned on after fit. Call fit again.")
         p = table.shape[1]
         in_place = not (self.copy if copy is None else copy)
         mean = np.asarray(self.mean_, np.float64) if self.with_mean else np.zeros(p)
@@ -110,10 +112,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
             return table.rescale(mean, scale, inverse)
         if isinstance(table, Columns):
             return rescale(table, mean, scale, inverse=inverse, in_place=in_place)
-        keeps_format = is_sparse(X) and X.format == "csc"
-        return rescale_sparse(
-            X if keeps_format else table, scale, inverse=inverse, in_place=in_place
-        )
+        return rescale_sparse(table, scale, inverse=inverse, in_place=in_place)
 
     def _require_centrable(self, table: Any) -> None:
         if self.with_mean and is_sparse(table):

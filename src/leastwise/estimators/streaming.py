@@ -14,6 +14,7 @@ from leastwise.core.exact.least_squares import Solution
 from leastwise.core.remote.elsewhere import Elsewhere
 from leastwise.core.rows.columns import Columns
 from leastwise.core.rows.inputs import as_matrix
+from leastwise.core.selection.lasso import WIDEST_SUMMARY
 from leastwise.core.summary.moments import MAX_COLUMNS, Moments
 from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.inference import InferringModel
@@ -156,7 +157,8 @@ def _names(model: SummaryModel) -> list[str] | None:
 def kept_for_later(rows: Rows) -> Rows | None:
     """A copy of rows that are smaller than their summary would be, in case one is needed."""
     n, p = rows.X.shape
-    if not (isinstance(rows.X, Columns) and n <= p <= MAX_COLUMNS):
+    small = n <= p <= MAX_COLUMNS or (n <= 2 * p and p <= WIDEST_SUMMARY)
+    if not (isinstance(rows.X, Columns) and small):
         return None
     X = Columns([part.copy() for part in rows.X.parts], rows.names)
     return Rows(

@@ -3,6 +3,7 @@
 Values are not scanned here. NaN and infinity spread to a kernel's result, and are located then.
 """
 
+import functools
 import numbers
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -63,17 +64,22 @@ def with_one_target(rows: Rows) -> Rows:
 
 
 def read_to_learn(estimator: Any, X: Any, first: bool) -> tuple[Any, list[str] | None]:
-    table, names = read_features(X, True) if first else read_known_features(estimator, X, True)
+    csc = getattr(estimator, "_learns_from_csc", False)
+    read = read_features if first else functools.partial(read_known_features, estimator)
+    table, names = read(X, True, csc)
     can_stay = getattr(estimator, "_learns_elsewhere", False)
     if isinstance(table, Elsewhere) and not (can_stay and table.in_memory() is None):
         table = Columns([table.collect(type(estimator).__name__)])
     return table, names
 
 
-def read_features(X: Any, elsewhere: bool = False) -> tuple[Any, list[str] | None]:
+def read_features(
+    X: Any, elsewhere: bool = False, csc: bool = False
+) -> tuple[Any, list[str] | None]:
     """X as `Columns` or a CSR matrix, without a copy where possible, and its column names.
 
     A Dask collection or a device array is refused, unless the caller can work on it `elsewhere`.
+    With `csc`, a CSC matrix stays one.
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return Columns([X]), None
@@ -90,12 +96,13 @@ def read_features(X: Any, elsewhere: bool = False) -> tuple[Any, list[str] | Non
         "M",
     ):
         X = real_array(X, "X")
-    X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+    formats = ["csr", "csc"] if csc else "csr"
+    X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name="X")
     return Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X, names
 
 
 def read_known_features(
-    estimator: Any, X: Any, elsewhere: bool = False
+    estimator: Any, X: Any, elsewhere: bool = False, csc: bool = False
 ) -> tuple[Any, list[str] | None]:
     """As `read_features`, for a fitted estimator, whose columns X must have."""
     require_fitted(estimator)
@@ -112,7 +119,7 @@ def read_known_features(
                     f"The feature names should match those that were passed during fit, in the "
                     f"same order. They were {known_names}, and X has {names}."
                 )
-    table, _ = read_features(X, elsewhere)
+    table, _ = read_features(X, elsewhere, csc)
     if table.shape[1] != estimator.n_features_in_:
         raise ValueError(
             f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting "

@@ -40,6 +40,9 @@ MEAN = 1
 _GROUP = 256  # columns in a tile
 _WORST_CANCELLATION = 256
 
+Sums = tuple[float, float, float, float, float]
+"""Of a sparse column: the weight of its entries and of its NaNs, its sum, squares and peak."""
+
 
 def of_dense(X: Columns, weights: Floats | None, shift: Floats) -> Floats:
     """Where the shift is NaN, it is set to a value from the column."""
@@ -121,18 +124,32 @@ def _sum_tiles(
 
 
 def of_sparse(X: Any, weights: Floats | None, shift: Floats) -> Floats:
-    X, (n, p) = canonical(X), X.shape
-    runs = split_rows(n, X.nnz * 2e-9 - p * 2e-8)
+    (n, p), by_rows = X.shape, X.format != "csc"
+    X = canonical(X if by_rows else X.T)
+    runs = split_rows(n, (X.nnz * 2e-9 - p * 2e-8) * by_rows)
     totals = np.zeros((len(runs), 7, p))
 
     def add(thread: int) -> None:
         run = runs[thread]
         w = np.ones(run.stop - run.start) if weights is None else weights[run].copy()
-        starts = X.indptr[run.start : run.stop + 1]
-        _sum_entries(starts, X.indices, X.data, w, shift, bool(shift.any()), totals[thread])
+        starts = X.indptr[run.start : run.stop + 1] if by_rows else X.indptr
+        _sum_entries(starts, X.indices, X.data, by_rows, w, shift, totals[thread])
 
     in_parallel(add, range(len(runs)))
     return totals
+
+
+@inlined
+def _with_entry(sums: Sums, w: float, x: float) -> Sums:
+    stored, missing, total, squares, peak = sums
+    if np.isnan(x):
+        return stored + w, missing + w, total, squares, peak
+    return stored + w, missing, total + w * x, squares + w * x * x, max(peak, abs(x) if w else 0.0)
+
+
+@inlined
+def _keep(table: Floats, j: Any, sums: Sums) -> None:
+    table[j, 0], table[j, 1], table[j, 2], table[j, 3], table[j, 4] = sums
 
 
 @kernel
@@ -140,33 +157,33 @@ def _sum_entries(
     starts: Indices,
     indices: Indices,
     data: Floats,
+    by_rows: bool,
     weights: Floats,
     shift: Floats,
-    shifted: bool,
     totals: Floats,
 ) -> None:
-    sums = np.zeros((len(shift), 4))  # side by side, for one cache miss an entry
-    weight = 0.0
-    for row in range(len(weights)):
-        w = weights[row]
-        weight += w
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            j = np.uint64(indices[entry])
-            sums[j, 0] += w
-            x = data[entry] - (shift[j] if shifted else 0.0)
-            if not np.isnan(x):
-                weighted = w * x
-                sums[j, 1] += weighted
-                sums[j, 2] += weighted * x
-                sums[j, 3] = max(sums[j, 3], abs(x) if w else 0.0)
-            else:
-                totals[_WEIGHT, j] += w
+    sums = np.zeros((len(shift), 5))  # side by side, for one cache miss an entry
+    shifted, weight = shift.any(), weights.sum()
+    for outer in range(len(starts) - 1):
+        entries = range(np.uint64(starts[outer]), np.uint64(starts[outer + 1]))
+        if by_rows:
+            for entry in entries:
+                j = np.uint64(indices[entry])
+                x = data[entry] - (shift[j] if shifted else 0.0)
+                so_far = sums[j, 0], sums[j, 1], sums[j, 2], sums[j, 3], sums[j, 4]
+                _keep(sums, j, _with_entry(so_far, weights[outer], x))
+        else:
+            so_far = 0.0, 0.0, 0.0, 0.0, 0.0
+            for entry in entries:
+                w = weights[np.uint64(indices[entry])]
+                so_far = _with_entry(so_far, w, data[entry] - shift[outer])
+            _keep(sums, outer, so_far)
     for k in range(len(shift)):
         zeros = weight - sums[k, 0]  # exactly 0 in a full column, which summed in the same order
-        totals[_WEIGHT, k] = weight - totals[_WEIGHT, k]
-        totals[_SUM, k] = sums[k, 1] - zeros * shift[k]
-        totals[_SQUARES, k] = sums[k, 2] + zeros * shift[k] * shift[k]
-        totals[_PEAK, k] = max(sums[k, 3], abs(shift[k]) if zeros else 0.0)
+        totals[_WEIGHT, k] = weight - sums[k, 1]
+        totals[_SUM, k] = sums[k, 2] - zeros * shift[k]
+        totals[_SQUARES, k] = sums[k, 3] + zeros * shift[k] * shift[k]
+        totals[_PEAK, k] = max(sums[k, 4], abs(shift[k]) if zeros else 0.0)
 
 
 @kernel
