@@ -46,3 +46,15 @@ def test_arrays_must_line_up():
         lw.train_test_split(ROWS, ROWS[1:])
     with pytest.raises(TypeError, match="options by name"):
         lw.train_test_split(ROWS, 0.2)
+
+
+def test_a_device_array_is_split_by_rows():
+    xp = pytest.importorskip("array_api_strict")
+    X = np.arange(30.0).reshape(10, 3)
+    train, _, expected, _ = lw.train_test_split(xp.asarray(X), X, random_state=0)
+    np.testing.assert_array_equal(np.from_dlpack(train), expected)
+
+
+def test_shuffle_must_be_a_flag():
+    with pytest.raises(ValueError, match="shuffle must be True or False"):
+        lw.train_test_split([1, 2, 3], shuffle="no")

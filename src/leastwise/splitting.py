@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace, device, is_array_api_obj, is_lazy_array
 
 from leastwise.core.arrays import Indices, is_sparse
 from leastwise.core.rows.inputs import require_same_rows
@@ -32,6 +33,8 @@ def train_test_split(
     """
     if not arrays:
         raise ValueError("train_test_split needs at least one array to split.")
+    if not isinstance(shuffle, bool | np.bool_):
+        raise ValueError(f"shuffle must be True or False, not {shuffle!r}.")
     lengths = {f"array {i + 1}": _length(array) for i, array in enumerate(arrays)}
     require_same_rows(**lengths)
     n = lengths["array 1"]
@@ -80,6 +83,9 @@ def _take(table: Any, rows: Indices) -> Any:
     if isinstance(table, np.ndarray):
         # `take` is the quicker, but first copies an array in any other order.
         return table.take(rows, axis=0) if table.flags.c_contiguous else table[rows]
-    if hasattr(table, "take"):  # pandas and Arrow
+    if hasattr(table, "iloc") or hasattr(table, "get_total_buffer_size"):  # pandas and Arrow
         return table.take(rows)
+    if is_array_api_obj(table) and not is_lazy_array(table):  # their own `take` would flatten
+        xp = array_namespace(table)
+        return xp.take(table, xp.asarray(rows, device=device(table)), axis=0)
     return table[rows] if hasattr(table, "shape") else [table[i] for i in rows.tolist()]

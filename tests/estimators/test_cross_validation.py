@@ -151,3 +151,22 @@ def test_routed_groups_reach_a_tuned_models_splitter():
         pipeline = make_pipeline(tuned).fit(X, y, groups=GROUPS)
     splits = list(model_selection.GroupKFold(3).split(X, y, GROUPS))
     assert_allclose(pipeline[-1].mse_path_, lw.LassoCV(cv=splits).fit(X, y).mse_path_)
+
+
+def test_weights_reach_the_steps_of_a_pipeline():
+    rng = np.random.default_rng(0)
+    X, y, w = rng.normal(size=(60, 3)), rng.normal(size=60), rng.integers(1, 5, 60)
+    model = make_pipeline(lw.StandardScaler(), "passthrough", lw.Ridge(50))
+    fold = [(np.arange(40), np.arange(40, 60))]
+    found = lw.cross_validate(model, X, y, fold, sample_weight=w)["test_score"]
+    model.fit(X[:40].repeat(w[:40], axis=0), y[:40].repeat(w[:40]))
+    np.testing.assert_allclose(found, [model.score(X[40:], y[40:], sample_weight=w[40:])])
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_absolute_error"])
+def test_a_fold_with_no_weight_has_no_score(scoring):
+    X = np.arange(12.0)[:, None]
+    results = lw.cross_validate(
+        lw.Ridge(), X, X[:, 0] ** 2, 3, scoring=scoring, sample_weight=X[:, 0] >= 4
+    )
+    assert np.isnan(results["test_score"]).tolist() == [True, False, False]

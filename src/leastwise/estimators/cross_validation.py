@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.core.arrays import Floats
 from leastwise.core.exact.wide import suits_summary
@@ -74,7 +76,8 @@ def cross_validate(
     # scikit-learn weights its scores only under a global setting, so it does the fits alone.
     weights = read_weights(sample_weight, len(np.asarray(y)))
     return_indices = options.pop("return_indices", False)
-    options |= {"params": {"sample_weight": weights, **(options.get("params") or {})}}
+    weighted = dict.fromkeys(_weight_names(model), weights)
+    options["params"] = weighted | (options.get("params") or {})
     fits = model_selection.cross_validate(
         model, X, y, scoring=lambda *_: 0.0, return_estimator=True, return_indices=True, **options
     )
@@ -87,6 +90,16 @@ def cross_validate(
         fits["score_time"][fold] = time.perf_counter() - start
     results = _without(fits, test_score=True) | {k: np.array(v) for k, v in scores.items()}
     return _without(results, estimator=not return_estimator, indices=not return_indices)
+
+
+def _weight_names(model: Any) -> list[str]:
+    """The arguments of `fit` that weight a model: in a pipeline, each step that takes weights."""
+    if not isinstance(model, Pipeline):
+        return ["sample_weight"]
+    *earlier, (last, final) = model.steps
+    names = [f"{last}__{name}" for name in _weight_names(final)]
+    weighted = (name for name, step in earlier if has_fit_parameter(step, "sample_weight"))
+    return [*(f"{name}__sample_weight" for name in weighted), *names]
 
 
 def _is_solved_from_summary(model: Any) -> bool:
@@ -156,8 +169,11 @@ class _RowScorer:
 
     def __call__(self, model: Any, rows: Selection) -> dict[str, float]:
         weighted = {} if self._weights is None else {"sample_weight": self._weights[rows]}
-        scores = self._scorer(model, *(table[rows] for table in self._tables), **weighted)
-        return scores if isinstance(scores, dict) else {"score": scores}
+        weightless = weighted and not weighted["sample_weight"].any()
+        tables = (table[rows] for table in self._tables)
+        scores = self._scorer(model, *tables, **({} if weightless else weighted))
+        named = scores if isinstance(scores, dict) else {"score": scores}
+        return dict.fromkeys(named, np.nan) if weightless else named
 
 
 def _without(results: dict[str, Any], **unwanted: bool) -> dict[str, Any]:
