@@ -133,3 +133,19 @@ def test_bad_parameters_are_named(bad):
 def test_a_bad_start_is_named(start):
     with pytest.raises(ValueError, match="coef_init must hold 1 finite"):
         lw.GradientDescentRegressor().fit([[1], [2]], [1, 2], coef_init=start)
+
+
+def test_tol_is_a_share_of_the_variance_without_an_intercept_too():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 60)) + rng.normal(size=(200, 1)) + 1e7 * np.eye(60)[0]
+    y = X[:, :3].sum(axis=1) + rng.normal(size=200)
+    ours, best = (
+        model(fit_intercept=False).fit(X, y).score(X, y)
+        for model in (lw.GradientDescentRegressor, lw.LinearRegression)
+    )
+    assert ours > best - 1e-8
+
+
+def test_the_summed_gradient_needs_a_rate():
+    with pytest.warns(UserWarning, match="takes effect only with a number"):
+        lw.GradientDescentRegressor(gradient="sum").fit([[1], [2]], [3, 5])

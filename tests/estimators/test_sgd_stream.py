@@ -70,3 +70,14 @@ def test_columns_that_a_sparse_batch_leaves_out_lose_nothing(settings, monkeypat
     observe = Units.observe
     monkeypatch.setattr(Units, "observe", lambda *given: observe(*given[:3]))
     np.testing.assert_allclose(found, stream(X, y, 5, **settings).predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("chunk", [1, 300])
+def test_large_means_do_no_harm_without_an_intercept(chunk):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4)) + np.array([1e6, 0, 0, 5])
+    y = X.sum(axis=1) + rng.normal(size=300)
+    model = stream(X, y, chunk, fit_intercept=False)
+    exact = lw.LinearRegression(fit_intercept=False).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), exact.predict(X), rtol=0, atol=1e-3)
+    assert model.intercept_ == 0

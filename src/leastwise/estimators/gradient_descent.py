@@ -1,5 +1,6 @@
 """Batch gradient descent: the textbook's steps, or its own."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -118,4 +119,7 @@ class GradientDescentRegressor(IterativeModel):
             raise ValueError(
                 f'learning_rate must be "auto" or a number, not {self.learning_rate!r}.'
             )
+        if self.gradient == "sum":
+            message = "gradient='sum' takes effect only with a number for learning_rate."
+            warnings.warn(message, UserWarning, stacklevel=3)
         return None

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from leastwise.core.arrays import Array, Floats, is_sparse
-from leastwise.core.exact.least_squares import Solution
 from leastwise.core.exact.row_space import RowSpace
 from leastwise.core.exact.wide import suits_summary
 from leastwise.core.machine.threads import blas_threads
@@ -204,18 +203,15 @@ class RidgeCV(TunedModel):
     ) -> Iterator[tuple[Floats, Floats]]:
         """The coefficients and intercepts for each alpha, from rows too wide for a summary."""
         few_rows = len(y) <= (_SPARSE_KERNEL_ROWS if is_sparse(X) else MAX_COLUMNS)
-        space = (
-            RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
-            if few_rows
-            else None
-        )
+        space = None
+        if few_rows:
+            space = RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
         for alpha in alphas:
-            solution: Solution | None = space.solve(alpha) if space else None
+            solution = space.solve(alpha) if space else None
             if solution is None:
                 ridge = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
-                solution = ridge.fit(
-                    X if is_sparse(X) else X.to_array(), y, weights
-                )._learned.solution
+                ridge.fit(X if is_sparse(X) else X.to_array(), y, weights)
+                solution = ridge._learned.solution
             yield solution.coef, solution.intercept
 
     def _score_lines(

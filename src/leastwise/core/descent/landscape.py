@@ -73,7 +73,8 @@ class SummaryLandscape(Landscape):
         spread = self.products.diagonal()[:p]
         varies = spread * moments.weight > rounding_noise(moments, centred)
         self.precision = np.divide(1, spread, out=np.zeros(p), where=varies)
-        self.scale = float(self.products[p, p] or self.level**2) / 2
+        variance, square = moments.scatter[p, p] / moments.weight, moments.mean[p] ** 2
+        self.scale = float(max(variance, 0.0 if centred else 1e-14 * square) or square) / 2
         best = solve(moments, objective.l2 * moments.weight, fit_intercept=centred)
         self.optimum = Line(best.coef[0], float(best.intercept[0]))
         self.least = self.exact_value(self.optimum)

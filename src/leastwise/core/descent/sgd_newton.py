@@ -24,7 +24,7 @@ from leastwise.core.machine.tiles import address_of, padded
 # first.
 _MEAN, _SCATTER, _ANCHOR, _TRUST, _DUE, _SCRATCH = range(6)
 _TRUST_IN_ANCHOR = 1e-4  # in rows; it settles the directions that the rows leave open
-_LEAST_TRUST = 1e-11  # of a column's scatter, which keeps the curvature clear of rounding
+_LEAST_TRUST = 1e-11  # of a column's squares, which keeps the curvature clear of rounding
 
 
 class Newton:
@@ -34,7 +34,7 @@ class Newton:
         self._units, self._centre = units, centre
         self._weight = units.weight / (units.first_weight or 1.0)
         self._table = table = padded(np.zeros((6, 0)), p + 1)
-        table[_MEAN, :p], table[_ANCHOR, :p] = units.mean[:p] * centre, start.coef
+        table[_MEAN, :p], table[_ANCHOR, :p] = units.mean[:p], start.coef
         table[_MEAN, p] = start.intercept + table[_MEAN, :p] @ start.coef
         precision = units.table[PRECISION, :p]
         np.divide(self._weight, precision, out=table[_SCATTER, :p], where=precision > 0)
@@ -55,7 +55,7 @@ class Newton:
         rows = np.empty((len(order), size))
         used, self._weight = _centre(
             *batch.arrays, order, self._centre, units.table, units.first_weight, self._weight,
-            max(_TRUST_IN_ANCHOR / (units.count or 1), _LEAST_TRUST), table, rows,
+            _TRUST_IN_ANCHOR / (units.count or 1), table, rows,
         )  # fmt: skip
         steps += used
         if used * (size + 30) ** 2 > 3e5 + size**3 / 2:  # rotations would take longer
@@ -63,6 +63,8 @@ class Newton:
                 self._factor_afresh(rows[:used])
             used = 0
         before, self._error = self._error, _rotate_in(rows, used, table, self._root, line)
+        if not self._centre:
+            line[-1] = 0.0
         return max(self._error - before, 0.0) * units.first_weight / 2, steps
 
     def _factor_afresh(self, rows: Floats) -> None:
@@ -109,17 +111,18 @@ def _centre(
             out[used, column(indices, start, k)] = data[start + k]
         out[used, p] = y[row]
         w = given / weight_unit
-        newest = w / (weight + w) if centre else 0.0
-        size = math.sqrt(weight * newest if centre else w)
+        newest = w / (weight + w)
+        size, whole = math.sqrt(weight * newest), math.sqrt(w)
         for j in range(p + 1):
             away = out[used, j] - mean[j]
             mean[j] += newest * away
             away *= size * varies[j]
-            out[used, j] = away
             scatter[j] += away * away
+            out[used, j] = away if centre else whole * out[used, j]
         used, weight = used + 1, weight + w
     for j in range(p + 1):
-        wanted = scatter[j] * (trust if j < p else _LEAST_TRUST)
+        squares = scatter[j] if centre else scatter[j] + weight * mean[j] ** 2
+        wanted = max(trust * scatter[j] * (j < p), _LEAST_TRUST * squares)
         if wanted > 4.1 * table[_TRUST, j]:
             table[_DUE, j], table[_TRUST, j] = wanted - table[_TRUST, j], wanted
     return used, weight

@@ -69,13 +69,8 @@ class _Pass:
         fit_intercept: bool,
         residuals: Floats | None,
     ) -> None:
-        self._X, self._y, self._weights, self._band, self._residuals = (
-            X,
-            y,
-            weights,
-            band,
-            residuals,
-        )
+        self._X, self._y, self._weights = X, y, weights
+        self._band, self._residuals = band, residuals
         p = X.shape[1]
         self._mean, low = moments.exact_mean.parts * fit_intercept
         spread = moments.scatter.diagonal() / moments.weight
