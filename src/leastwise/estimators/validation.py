@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from leastwise.core.arrays import is_sparse
 from leastwise.core.remote.elsewhere import Elsewhere, find
 from leastwise.core.rows.columns import Columns
 from leastwise.core.rows.inputs import (
@@ -83,6 +84,9 @@ def read_features(
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return Columns([X]), None
+    formats = ["csr", "csc"] if csc else ["csr"]
+    if is_sparse(X) and X.format in formats and X.ndim == 2 and X.nnz and X.dtype.kind in "fiub":
+        return X, None
     names = column_names(X)
     if (distant := find(X)) is not None:
         if distant.ndim != 2 or 0 in distant.shape:
@@ -96,7 +100,6 @@ def read_features(
         "M",
     ):
         X = real_array(X, "X")
-    formats = ["csr", "csc"] if csc else "csr"
     X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name="X")
     return Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X, names
 
