@@ -31,6 +31,7 @@ _FORMS = [
     rf"(?<day>)(?<month>{_MONTH})-(?<year>[0-9]{{2}})",  # as Excel shows a month
     rf"{_LONG_YEAR}(?<month>[0-9]{{2}})(?<day>[0-9]{{2}})",
 ]
+_COMPACT_TIME = r"^([0-9]{8})t([0-9]{2})([0-9]{2})([0-9]{2})"  # ISO 8601's basic form
 _LAYOUTS = {
     "day-first": ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y"],
     "month-first": ["%Y-%m-%d", "%m/%d/%Y"],
@@ -86,6 +87,7 @@ def _parse_layout(cells: pl.Series, layout: str) -> pl.Series:
 def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     left = distinct.str.strip_chars().str.to_lowercase().str.replace(_WEEKDAY, "")
+    left = left.str.replace(_COMPACT_TIME, "${1}t${2}:${3}:${4}")
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
     if (serials := left.str.contains(_SERIAL)).any():
         days = days.scatter(

@@ -20,7 +20,7 @@ from leastwise.tables.header import HEAD_ROWS, find_header
 from leastwise.tables.names import name_key
 from leastwise.tables.records import Dialect, count_byte
 from leastwise.tables.sources import Source
-from leastwise.tables.table import Batch, Loader, ReadOptions, Table
+from leastwise.tables.table import Batch, Loader, ReadOptions, Table, check_width
 
 BLOCK_BYTES = 4 << 20
 _HEAD_BYTES = 1 << 18
@@ -40,12 +40,13 @@ class DelimitedTable(Table):
         self._dialect = _find_dialect(lines, options.separator, wanted)
         self.separator = self._dialect.separator
         rows, last_lines = self._first_rows(lines)
+        check_width(source.name, max(map(len, rows), default=0))  # before the work on each cell
         header = find_header(rows, wanted)
         if header is None:
             raise InputError(f"{source.name} is empty.")
         self._lines_above = [0, *last_lines][header.first_data_row]
         body = [row for row in rows[header.first_data_row :] if any(map(str.strip, row))]
-        titles = _titles(header.titles, body)
+        titles = _titles(header.titles, body, self.separator)
         super().__init__(source.name, titles)
         # Rows may all end in a separator that the header lacks, or the other way round.
         lengths = Counter(
@@ -249,11 +250,15 @@ def _sniff(sample: str) -> str:
     return (found.delimiter or "") if found else ""
 
 
-def _titles(header: list[str], body: list[list[str]]) -> list[str]:
+def _titles(header: list[str], body: list[list[str]], separator: str) -> list[str]:
     """The header, less the empty columns that trailing separators make."""
-    numbered = [row[0] for row in body if len(row) == len(header) + 1 and row[-1].strip()]
-    if len(body) > 2 and numbered == [str(n + 1) for n in range(len(body))]:
-        return ["", *header]  # R's write.table gives its row numbers no title
+    extra = [row[0] for row in body if len(row) == len(header) + 1 and row[-1].strip()]
+    if len(set(extra)) == len(body) > 2:  # R and pandas give their row names no title
+        are_numbered = any(extra == [str(n + s) for n in range(len(body))] for s in (0, 1))
+        if are_numbered or (separator in " \t" and all(name[:1].isalpha() for name in extra)):
+            return ["", *header]
+    if header[0] == "#" and body and all(len(row) == len(header) - 1 for row in body):
+        return header[1:]  # NumPy's savetxt writes the header as a comment
     used = [
         index
         for row in [header, *(row for row in body if len(row) == len(header))]

@@ -14,12 +14,24 @@ from leastwise.tables.schema import Kind
 
 MOST_LEVELS_UNASKED = 1_000
 _FEW_CODES = 12
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$|^[A-Z]ID$")
+_LATEST_YEAR = 2200
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|[\W_]key$|^id[\W_])|[a-z]I[Dd]$|^[C-Z]ID$")
+# These name a code only if the values look like one. Paid, bid and liquid are not ids.
+_SERIAL_NAME = re.compile(
+    r"(?i:(?:(?<![abu])id|(?:^|[\W_])no\.?|number|code|key|phone|^account)$)|[a-z]No$"
+)
+_POSTAL_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|post(?:al)?)[\W_]?(?:code)?$")
+# 1, 2, 3 under such a name is a trend or a dose, and not the row's number.
+_MEASURE_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:[tx]|time|trend|period|(?:second|minute|hour|day|week|month|quarter|year)s?"
+    r"|yr|age|dose|temp(?:erature)?|size|depth|distance|quantity|experience)(?:$|[\W_])"
+)
 _COUNTER_NAME = re.compile(
     r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
     r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
-_DATE_NAME = re.compile(r"(?i:(?:^|[\W_])date(?:$|[\W_])|^day$)|[a-z]Date$")
+_DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
+_WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,7 @@ class Verdict:
     kind: Kind
     unusable: str | None = None  # why it is set aside unless asked for
     may_be_codes: bool = False
+    has_unit: bool = False  # text such as 70 kg
 
 
 def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
@@ -67,11 +80,11 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return Verdict("date")
     levels = len({level_of(cell) for cell in counts["cell"]})
     filled = counts["count"].sum()
+    unusable = f"over {MOST_LEVELS_UNASKED:,} levels" if levels > MOST_LEVELS_UNASKED else None
     if levels > max(10, filled / 2) or (len(cells) >= 4 and levels > 0.8 * len(cells) > 3):
-        return Verdict("category", "near-unique text")
-    if levels > MOST_LEVELS_UNASKED:
-        return Verdict("category", f"over {MOST_LEVELS_UNASKED:,} levels")
-    return Verdict("category")
+        unusable = "near-unique text"
+    has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
+    return Verdict("category", unusable, has_unit=has_unit)
 
 
 def _judge_numbers(name: str, text: pl.Series) -> Verdict:
@@ -83,15 +96,19 @@ def _judge_numbers(name: str, text: pl.Series) -> Verdict:
     is_named_counter = bool(_COUNTER_NAME.match(name))
     in_order = count >= 3 and (np.diff(values) == 1).all()
     shuffled = count >= 50 and distinct == count == high - low + 1
-    if (in_order or shuffled) and (low in (0, 1) or is_named_counter):
+    counts_rows = (
+        low in (0, 1) or is_named_counter or (count >= 200 and not 1900 < high < _LATEST_YEAR)
+    )
+    if (in_order or shuffled) and counts_rows and not _MEASURE_NAME.search(name):
         return Verdict("number", "a row counter")
     if is_named_counter and count >= 10 and distinct == count:
         return Verdict("number", "a row counter")
     if _DATE_NAME.search(name) and low > 1e4 and looks_like_date(text).all():
         return Verdict("date")
     same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    is_serial = same_length and name.lower().endswith(("id", "no", "no.", "number", "code"))
+    is_serial = same_length and bool(_SERIAL_NAME.search(name))
     padded = text.str.contains("^0[0-9]{3}").any()
     if _ID_NAME.search(name) or (count >= 10 and distinct > 0.9 * count and (is_serial or padded)):
         return Verdict("number", "an id code")
-    return Verdict("number", may_be_codes=3 <= distinct <= min(_FEW_CODES, count / 10))
+    are_few = 3 <= distinct <= min(_FEW_CODES, count / 10)
+    return Verdict("number", may_be_codes=are_few or bool(_POSTAL_NAME.search(name)))

@@ -8,3 +8,4 @@ WORKBOOK_BYTES = 1 << 30  # unpacked; a workbook is the one kind of file that is
 WORKBOOK_CELLS = 30_000_000
 TERMS = 100_000
 POWER = 10
+FACTORS = 5  # in one interaction

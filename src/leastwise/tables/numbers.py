@@ -91,6 +91,9 @@ def decimal_evidence(cells: pl.Series) -> tuple[Decimal | None, str | None]:
     pads = either.str.contains(r",[0-9]{2}0").any()
     if pads and cells.str.contains(r"^[^0-9.,]*[1-9][0-9]{0,2}[^0-9.,]*$").any():
         return ".", None
+    pads = either.str.contains(r"\.[0-9]{2}0").any()
+    if pads and cells.str.contains(r"^[^0-9.,]*[1-9][0-9]{2}[^0-9.,]*$").any():
+        return ",", None
     if either.str.contains(r"^[-(]?[$£¥₹]").all():
         return ".", None
     return None, either[0]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Indices
-from leastwise.tables.errors import InputError
+from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.names import name_key
 from leastwise.tables.parser import Parsed, Parser
 from leastwise.tables.pipeline import map_ahead
@@ -58,10 +58,14 @@ def read_observations(
             yield found
     if held:
         parsed, last = held
-        foot = totals.at_the_foot(parsed, last.rows)
-        left_out = {**last.left_out, TOTALS: last.left_out[TOTALS] + last.rows.lines[foot].tolist()}
+        ends = totals.at_the_foot(parsed, last.rows)
+        if head := totals.at_the_head():
+            if last.first:  # it has been learned by now
+                raise InputError(f"{table.place(head)} is the total of the rows below. Remove it.")
+            ends[0] = True
+        left_out = {**last.left_out, TOTALS: last.left_out[TOTALS] + last.rows.lines[ends].tolist()}
         yield replace(
-            last, rows=last.rows.where(~foot), unreadable=last.unreadable[~foot], left_out=left_out
+            last, rows=last.rows.where(~ends), unreadable=last.unreadable[~ends], left_out=left_out
         )
 
 
@@ -71,8 +75,8 @@ def _without_decoration(
     batch, keep, left_out = parsed.batch, np.ones(len(parsed.rows), bool), {}
     if parser.table.typed_by_hand:
         filled = filled_cells(batch, np.isnan(parsed.rows.numbers[schema.target.name]))
-        headers = _repeated_headers(parsed, schema.target.name)
-        totals = labelled_totals(parsed, schema.target, filled == 0) & ~headers
+        headers = _repeated_headers(parser, parsed, schema.target.name)
+        totals = labelled_totals(parsed, schema) & ~headers
         remarks = np.zeros(len(keep), bool)
         for fault in parsed.faults:  # a footnote, which a spreadsheet pads with empty cells
             remarks[fault.positions] = (filled[fault.positions] == 1) & ~totals[fault.positions]
@@ -107,11 +111,20 @@ def filled_cells(batch: Batch, doubtful: Mask) -> Indices:
     return filled
 
 
-def _repeated_headers(parsed: Parsed, target: str) -> Mask:
-    """The header once more, as where files were joined."""
+def _repeated_headers(parser: Parser, parsed: Parsed, target: str) -> Mask:
+    """The header once more, as where files were joined. Its columns must not have moved."""
     repeated = np.zeros(len(parsed.rows), bool)
     for fault in parsed.faults:
         if fault.column.name == target:
             cells = fault.cells.gather(fault.positions)
             repeated[fault.positions] = [name_key(str(cell)) == name_key(target) for cell in cells]
+    titles = dict(zip(parser.table.names, parser.table.titles, strict=True))
+    for position in np.flatnonzero(repeated).tolist():
+        for name in parser.columns:
+            cell = str(parsed.batch.cells[name][position] or "")
+            if name_key(cell) != name_key(titles[name]):
+                raise InputError(
+                    f"{parser.table.place(parsed.batch.lines[position])} is another header, with "
+                    f"{quoted(cell)} in place of {quoted(name)}. Give each table a file of its own."
+                )
     return repeated

@@ -134,7 +134,8 @@ class Parser:
         if column.kind == "date":
             order = self.notations[fault.cells.name]
             problem = f"is not a {order} date" if order else "is not a date"
-            return f"{place}: {quoted(cell)} {problem}. {as_missing}."
+            hint = "If these are not dates, use --category or --drop."
+            return f"{place}: {quoted(cell)} {problem}. {as_missing}. {hint}"
         if not looks_like_number(pl.Series([cell]))[0]:
             hint = "If these are not quantities, use --category or --drop."
             return f"{place}: {quoted(cell)} is not a number. {as_missing}. {hint}"

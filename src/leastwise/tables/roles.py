@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,7 @@ def assign_roles(sources: Sequence[Source], choices: Choices, options: ReadOptio
     [target], weight = find([choices.target]), find([choices.weight] if choices.weight else [])
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
     degrees = dict(zip(find(list(choices.poly)), choices.poly.values(), strict=True))
-    interactions = tuple(_interaction(names, table) for names in choices.interact)
+    interactions = _with_parts([_interaction(names, table) for names in choices.interact])
     asked = [*find(choices.features), *categories, *degrees, *(n for i in interactions for n in i)]
     asked += [name for name in logs if name != target]
     for name in [*asked, *weight]:
@@ -106,8 +107,13 @@ def assign_roles(sources: Sequence[Source], choices: Choices, options: ReadOptio
     numbers = [column.name for column in features if column == Column(column.name)]
     if codes := [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]:
         notes.append(
-            f"Read as quantities, though they have few values: {listed(codes, 6)}. "
-            "If one is a code, use --category."
+            f"Read as quantities, though they may be codes: {listed(codes, 6)}. "
+            "If one is, use --category."
+        )
+    if measures := [name for name in names if (v := verdicts[name]) and v.has_unit]:
+        notes.append(
+            f"Read as text, since a unit follows the numbers: {listed(measures, 6)}. "
+            "Move the unit to the header to use them as quantities."
         )
     return Roles(_with_habits(schema, table, options), set_aside, notes)
 
@@ -125,6 +131,18 @@ def _interaction(names: str | Sequence[str], table: Table) -> tuple[str, ...]:
     if len(names) < 2:
         raise InputError(f"--interact needs two columns, as in A:B, but got {quoted(text)}.")
     return tuple(table.find(names))
+
+
+def _with_parts(interactions: list[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
+    """A:B:C brings A:B, A:C and B:C, or the fit would change with the base levels."""
+    parts: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for names in interactions:
+        if len(names) > limits.FACTORS:
+            raise InputError(f"--interact takes at most {limits.FACTORS} columns at a time.")
+        for size in range(2, len(names) + 1):
+            for part in combinations(names, size):
+                parts.setdefault(tuple(sorted(part)), part)
+    return tuple(parts.values())
 
 
 def _judge_columns(

@@ -63,10 +63,7 @@ class Table(ABC):
     typed_by_hand = True  # and so may hold empty rows, totals and a repeated header
 
     def __init__(self, name: str, titles: Sequence[str], notes: Sequence[str] = ()) -> None:
-        if len(titles) > limits.COLUMNS:
-            raise InputError(
-                f"{name} has {len(titles):,} columns; the limit is {limits.COLUMNS:,}."
-            )
+        check_width(name, len(titles))
         self.name = name
         self.titles = list(titles)
         self.names = unique_names(titles)
@@ -91,6 +88,12 @@ class Table(ABC):
     def place(self, line: int) -> str:
         """Where a row is, as a message says it."""
         return f"{self.name}, {self.line_word} {line}"
+
+
+def check_width(name: str, columns: int) -> None:
+    """Refuse a table of too many columns."""
+    if columns > limits.COLUMNS:
+        raise InputError(f"{name} has {columns:,} columns; the limit is {limits.COLUMNS:,}.")
 
 
 def rows_per_batch(columns: int) -> int:

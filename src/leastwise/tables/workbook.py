@@ -74,6 +74,10 @@ def _choose_sheet(
 
 def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """A column read as text has its numbers rounded to nine decimals, so put them back."""
+    # A time of day comes with the calendar's first day, and a date with midnight.
+    text = text.str.strip_prefix("1899-12-31 ")
+    if text.str.ends_with(" 00:00:00").all():
+        text = text.str.strip_suffix(" 00:00:00")
     rounded = text.cast(pl.Float64, strict=False)
     is_code = text.str.contains(r"^[+0][0-9]")  # 00123 was typed as text, and stays so
     is_number = (rounded.is_not_null() & numbers.is_not_null() & ~is_code).fill_null(False)
