@@ -66,7 +66,7 @@ class _HeldOut:
 def examine(
     model: Any,
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None,
     *,
     sample_weight: ArrayLike | None = None,
     X_test: Any = None,
@@ -77,6 +77,17 @@ def examine(
     target: str | None = None,
 ) -> ReportData:
     """Score, summarise and sample the rows. `leastwise.report` describes the parameters."""
+    if hasattr(model, "report_data"):  # From a file. Its class would import Polars.
+        if X is not None or y is not None or model.report_data is None:
+            raise TypeError(
+                "A model of a file is shown with the rows that fit_file sampled: call "
+                "leastwise.report(leastwise.fit_file(...)), without X and y. A loaded model holds "
+                "no rows; print it, or read its .warnings and .summary()."
+            )
+        data: ReportData = model.report_data()
+        return data
+    if X is None or y is None:
+        raise TypeError("Give the rows that the model was fitted to, as X and y.")
     check_number("test_size", test_size, 0, 0.9)
     if (X_test is None) != (y_test is None):
         raise ValueError("Give both X_test and y_test, or neither.")

@@ -9,12 +9,15 @@ from leastwise.examination import Options, examine
 from leastwise.reporting.page import Report
 
 
-def report(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Report:
+def report(
+    model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
+) -> Report:
     """An interactive page about a fitted model. It has `save(path)`, and shows in notebooks.
 
     Parameters
     ----------
     model : A fitted linear model of one target, or a pipeline that ends in one. It is not changed.
+        A model from `fit_file` brings a sample of its rows, and is given alone.
     X, y, sample_weight : The rows that it was fitted to.
     X_test, y_test : Rows that it has not seen.
     test_size, random_state : Without `X_test`, this share of the rows (0.2 by default; 0 for
@@ -24,7 +27,9 @@ def report(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Repo
     return Report(examine(model, X, y, **options))
 
 
-def diagnose(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Diagnostics:
+def diagnose(
+    model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
+) -> Diagnostics:
     """Check a fitted model for the faults that mislead. The parameters are those of `report`.
 
     Print the result for the verdicts, read its `warnings`, or index it by a check's name.

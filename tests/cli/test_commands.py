@@ -207,3 +207,16 @@ def test_predict_does_not_need_a_column_that_was_constant(run):
         run("predict", "more.json", "houses.csv").stdout
         == run("predict", "model.json", "houses.csv").stdout
     )
+
+
+def test_update_refuses_a_longer_export_with_the_newest_rows_first(run):
+    pl.concat([houses(30, seed=1), houses()]).write_csv("export.csv")
+    refusal = run("update", "model.json", "export.csv", status=1).stderr
+    assert "export.csv ends with the 120 rows of houses.csv" in refusal
+
+
+def test_update_points_out_a_change_of_unit(run):
+    houses(seed=1).with_columns(pl.col("area") / 1000).write_csv("new.csv")
+    assert "may be in other units: area" in run("update", "model.json", "new.csv").stderr
+    houses(200, seed=2).write_csv("more.csv")
+    assert "other units" not in run("update", "model.json", "more.csv").stderr

@@ -1,6 +1,7 @@
 """Worker processes on loopback give the model that one machine does."""
 
 import os
+import signal
 import socket
 
 import polars as pl
@@ -90,3 +91,20 @@ def test_an_unreachable_scheduler(files, monkeypatch):
         reserved.bind(("127.0.0.1", 0))  # ours, and not listening
         with pytest.raises(ValueError, match="Cannot reach a Dask scheduler"):
             lw.fit_file(files, "price", cluster=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+
+
+def test_ctrl_c_waits_until_a_local_cluster_has_started():
+    steps = []
+
+    def start():
+        with cluster._interrupts_put_off():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("started")
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            start()
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert steps == ["started"]

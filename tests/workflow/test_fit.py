@@ -268,3 +268,34 @@ def test_nist_polynomials(reference_data, name, digits):
     assert found == pytest.approx(
         [float(value) for value in case["coef"]], rel=10.0**-digits, abs=0
     )
+
+
+def test_the_latest_of_several_dates_decides_the_hold_out(fit):
+    days = pl.int_range(pl.len())
+    frame = FRAME.with_columns(
+        built=(days * 37 % 400).cast(pl.Date), sold=(days + 9000).cast(pl.Date)
+    )
+    assert "(sold after" in fit(frame).notes[0]
+
+
+def test_three_columns_interact_as_in_a_formula(fit):
+    frame = FRAME.with_columns(flat=pl.int_range(pl.len()) % 3 == 0)
+    model = fit(frame, drop="rate", interact="area:town:flat")
+    peer = sm.OLS.from_formula("price ~ area * town * flat", frame.to_pandas()).fit()
+    assert model.predict(frame) == pytest.approx(peer.fittedvalues.to_numpy())
+
+
+def test_a_wild_target_outside_the_sample_is_named(fit):
+    frame = houses(30_000)
+    frame[12_345, "price"] = 1e12
+    assert fit(frame).results.checks["influence"].terms == ("price",)
+
+
+def test_a_model_of_a_file_has_a_report_until_it_is_saved(fit, tmp_path):
+    model = fit(FRAME)
+    assert lw.report(model).html == model.report().html
+    assert lw.diagnose(model)["baseline"].status == "ok"
+    model.save(tmp_path / "model.json")
+    for arguments in [(lw.load(tmp_path / "model.json"),), (model, FRAME, FRAME["price"])]:
+        with pytest.raises(TypeError, match=r"leastwise.report\(leastwise.fit_file"):
+            lw.report(*arguments)

@@ -2,10 +2,13 @@
 
 import logging
 import signal
+import sys
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from multiprocessing import resource_tracker
 from typing import Any
 
 from distributed import Client, KilledWorker, LocalCluster, as_completed
@@ -122,10 +125,10 @@ def connect(cluster: str | Client) -> Iterator[Client]:
     """A client for ``local``, for a scheduler's address, or the caller's own."""
     with ExitStack() as cleanup:
         if cluster == "local":
-            client = Client(
-                cleanup.enter_context(local_cluster(thread_count())), set_as_default=False
-            )
-            cleanup.enter_context(client).run(_ignore_interrupts)
+            with _interrupts_put_off():
+                workers = cleanup.enter_context(local_cluster(thread_count()))
+                client = cleanup.enter_context(Client(workers, set_as_default=False))
+                client.run(_ignore_interrupts)
         elif isinstance(cluster, str):
             try:
                 client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -142,6 +145,25 @@ def connect(cluster: str | Client) -> Iterator[Client]:
         except TimeoutError:
             raise InputError(f"The cluster had no worker for {WORKER_SECONDS} seconds.") from None
         yield client
+
+
+@contextmanager
+def _interrupts_put_off() -> Iterator[None]:
+    """Dask cannot stop a cluster that is half started. Its processes inherit the blocked signal."""
+    if threading.current_thread() is not threading.main_thread() or sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # which would unblock the signal as it starts
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _ignore_interrupts() -> None:

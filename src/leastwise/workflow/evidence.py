@@ -80,9 +80,8 @@ def checks_of(diagnostics: Diagnostics, design: Design) -> dict[str, Check]:
 
 def _option(finding: Finding, design: Design) -> str:
     terms = dict(zip(design.names, design.terms, strict=True))
-    columns = [
-        name for term in finding.terms for name, _ in (*terms[term].powers, *terms[term].levels)
-    ]
+    concerned = [terms[name] for name in finding.terms if name in terms]  # not the target
+    columns = [name for term in concerned for name, _ in (*term.powers, *term.levels)]
     if finding.check == "curvature" and columns and columns[0] not in design.levels:
         degree = next(c.degree for c in design.schema.features if c.name == columns[0])
         return f" Try --poly {shlex.quote(f'{columns[0]}={degree + 1}')}."

@@ -65,3 +65,8 @@ class Learned:
         """Whether the other file starts with all of this one's rows, in any order."""
         start = other.total if other.rows == self.rows else other.starts.get(self.rows)
         return 0 < self.rows <= other.rows and start == int(self.digest, 16)
+
+    def ends(self, other: Fingerprint) -> bool:
+        """Whether a longer file ends with all of this one's rows, as when the newest come first."""
+        before = other.starts.get(other.rows - self.rows) if 0 < self.rows < other.rows else None
+        return before is not None and (other.total - before) % 2**64 == int(self.digest, 16)

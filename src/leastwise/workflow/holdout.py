@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from leastwise.core.descent.progress import counted
 from leastwise.tables.dates import date_text
 from leastwise.tables.errors import InputError, quoted
@@ -48,12 +50,12 @@ class Holdout:
         if not tally.counts.used:
             return at_random
         sample = tally.sample()
-        for column in plan.schema.features:
-            if column.kind == "date":
-                by_date = Split("date", clock=column.name)
-                keys = by_date.keys(sample.rows, sample.ids)
-                if keys.min() < keys.max():
-                    return by_date.cut(keys, self.test_size, folds)
+        orders = [Split("date", clock=c.name) for c in plan.schema.features if c.kind == "date"]
+        keyed = [(order, order.keys(sample.rows, sample.ids)) for order in orders]
+        if varying := [(order, keys) for order, keys in keyed if keys.min() < keys.max()]:
+            # A birth comes before a sale, and the sale is when the row was observed.
+            order, keys = max(varying, key=lambda pair: float(np.median(pair[1])))
+            return order.cut(keys, self.test_size, folds)
         if self.how == "auto":
             return at_random
         return Split("position").cut(sample.ids.astype(float), self.test_size, folds)

@@ -133,8 +133,8 @@ class Model:
 
         if self.report_data is None:
             raise InputError(
-                "There is no report for this model: it takes a fresh fit, of few enough terms "
-                "for an exact summary."
+                "There is no report for this model: it takes a fresh fit_file(...), of few enough "
+                "terms for an exact summary. A loaded model holds no rows to draw."
             )
         return Report(self.report_data())
 

@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from leastwise.core.descent.progress import counted
-from leastwise.core.diagnosis.findings import listed
+from leastwise.core.diagnosis.findings import listed, rounded
 from leastwise.core.summary.moments import Moments
+from leastwise.tables.census import Census
 from leastwise.tables.dates import date_text
 from leastwise.tables.design import Design
 from leastwise.tables.errors import quoted
@@ -17,6 +18,7 @@ from leastwise.workflow.equation import Equation
 from leastwise.workflow.scan import Tally
 
 _FEW_ROWS = 10
+_OTHER_UNIT = 10  # times the mean
 _CODE = re.compile(r"(-[0-9]+|9{2,}[89]?)\.0+")
 _UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
 
@@ -58,7 +60,10 @@ def unused_notes(design: Design, set_aside: dict[str, str]) -> list[str]:
     """The columns that play no part."""
     notes = []
     if aside := [f"{name} ({why})" for name, why in set_aside.items()]:
-        notes.append(f"Set aside: {listed(aside, 20)}. --feature names the columns to use.")
+        notes.append(
+            f"Set aside: {listed(aside, 20)}. --category adds one as levels; --feature names all "
+            "the columns to use."
+        )
     if constants := [c.name for c in design.schema.features if not _varies(design, c.name)]:
         notes.append(f"Constant so far, and unused until they vary: {listed(constants, 20)}.")
     return notes
@@ -85,7 +90,9 @@ def design_warnings(design: Design) -> list[str]:
             f"Levels with under {_FEW_ROWS} rows have unreliable coefficients: {listed(rare, 5)}."
         )
     if totals := [
-        design.level_name(n, level) for n, level, _ in levels if "total" in level.split()
+        design.level_name(name, level)
+        for name, level, _ in levels
+        if {"total", "subtotal"} & set(level.split()) and _varies(design, name)
     ]:
         warnings.append(f"If the rows with {listed(totals)} are sums of others, remove them.")
     return warnings
@@ -135,6 +142,20 @@ def suspected_codes(rows: Rows, schema: Schema) -> list[str]:
         f"If it stands for 'missing', add --na {code:.0f}."
         for code, names in suspects.items()
     ]
+
+
+def changed_units(design: Design, new: Census) -> list[str]:
+    """Columns whose new values are all far above or below the old, as 0.12 is beside 12%."""
+    changed = []
+    for column in (design.schema.target, *design.schema.features):
+        if column.kind == "number" and not column.log:
+            a, b = design.census.numbers[column.name], new.numbers[column.name]
+            small, large = sorted([a, b], key=lambda spread: spread.mean)
+            if 0 < _OTHER_UNIT * small.mean < large.mean and small.low < small.high < large.low:
+                changed.append(f"{column.name} (about {rounded(b.mean)}, was {rounded(a.mean)})")
+    if not changed:
+        return []
+    return [f"The new rows may be in other units: {listed(changed, 4)}. If so, fit again."]
 
 
 def skipped_note(counts: RowCounts) -> list[str]:

@@ -1,7 +1,6 @@
 """``leastwise update``: adding rows to a saved model, without the old ones."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -9,12 +8,12 @@ from filelock import FileLock
 from leastwise.core.descent.progress import counted
 from leastwise.core.diagnosis.diagnostics import diagnose
 from leastwise.tables.atomic import check_output
+from leastwise.tables.census import Census
 from leastwise.tables.errors import InputError
 from leastwise.tables.sources import PathLike, Paths, open_sources
 from leastwise.tables.table import ReadOptions
 from leastwise.workflow import remarks
 from leastwise.workflow.evidence import checks_of, gather_evidence
-from leastwise.workflow.fingerprint import Learned
 from leastwise.workflow.holdout import unanswered_note
 from leastwise.workflow.method import MOST_EXACT_TERMS, Method
 from leastwise.workflow.model import Model
@@ -60,7 +59,7 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
         fingerprint=[1, *(file.rows for file in old.learned)],
     )
     tally = passes.run("Updating", plan)
-    _refuse_repeats(passes, plan, tally, old.learned)
+    _refuse_repeats(passes, plan, tally, old)
     if not tally.counts.used:
         raise InputError(
             " ".join(["There is no row to learn.", *remarks.skipped_note(tally.counts)])
@@ -99,29 +98,47 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
         set_aside=old.results.set_aside,
         checks={name: checks[name] for name in _CHECKS_FROM_SUMMARY},
         notes=(*tally.notes, *notes),
-        warnings=(*filter(None, [equation.shortfall]), *remarks.left_out_warnings(tally)),
+        warnings=(
+            *filter(None, [equation.shortfall]),
+            *remarks.left_out_warnings(tally),
+            *remarks.changed_units(old.equation.design, tally.summary().census),
+        ),
     )
     return Model(equation, summary, method, results, old.learned + passes.learned(tally))
 
 
-def _refuse_repeats(passes: Passes, plan: Plan, tally: Tally, learned: Sequence[Learned]) -> None:
-    prints, new = tally.fingerprints, passes.learned(tally)
+def _refuse_repeats(passes: Passes, plan: Plan, tally: Tally, old: Model) -> None:
+    prints, learned, new = tally.fingerprints, old.learned, passes.learned(tally)
     first_rows = [fingerprint.starts[1] for fingerprint in prints.values()]
-    if len(set(first_rows)) < len(first_rows):  # one new file may be the start of another
-        lengths = [file.rows for file in (*learned, *new)]
+    # Where the old rows would start is only known once the file has been counted.
+    extra = {a.rows - b.rows for a in new for b in learned if a.rows > b.rows}
+    may_end_alike = extra and _spans(tally.summary().census, old.learned_summary.census)
+    if may_end_alike or len(set(first_rows)) < len(first_rows):  # or one new file starts another
+        lengths = [*extra, *(file.rows for file in (*learned, *new))]
         again = Plan(plan.schema, plan.options, fingerprint=lengths)
         prints = passes.run("Comparing the files", again).fingerprints
     for own, (position, fingerprint) in zip(new, sorted(prints.items()), strict=True):
         name = passes.sources[position].name
         for file in (*learned, *new):
-            if file is own or not file.begins(fingerprint):
+            if file is own or not (file.begins(fingerprint) or file.ends(fingerprint)):
                 continue
             origin = "which is given too" if file not in learned else "which was already learned"
             if file.rows == fingerprint.rows:
                 problem = f"{name} has the same rows as {file.name}, {origin}."
             else:
+                verb = "begins" if file.begins(fingerprint) else "ends"
                 problem = (
-                    f"{name} begins with the {counted(file.rows, 'row')} of {file.name}, {origin}. "
+                    f"{name} {verb} with the {counted(file.rows, 'row')} of {file.name}, {origin}. "
                     "Give only the new rows, or fit again on the longer file."
                 )
             raise InputError(f"{problem} No row may count twice, so the model is unchanged.")
+
+
+def _spans(new: Census, old: Census) -> bool:
+    """Whether the new rows reach every extreme of the old, as they must if they include them."""
+    return all(
+        name in new.numbers
+        and new.numbers[name].low <= spread.low
+        and new.numbers[name].high >= spread.high
+        for name, spread in old.numbers.items()
+    )
