@@ -127,3 +127,14 @@ def test_predictions_are_not_appended_to_their_own_input():
     with Path("new.csv").open("ab") as same:
         assert finish(start(COMMANDS["predict"], stdout=same))[0] == 1
     assert folder() == before
+
+
+def test_help_on_a_full_disk():
+    with Path("/dev/full").open("wb") as full:
+        assert finish(start(["--help"], stdout=full)) == (1, "Error: No space left on device.\n")
+
+
+def test_closed_standard_streams():
+    closed = "import sys; sys.stdin = sys.stdout = None"
+    status, errors = finish(start(["fit", "-", "--target", "price"], closed))
+    assert (status, errors) == (1, "Error: standard input is empty.\n")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 
@@ -12,6 +13,9 @@ def main() -> None:
     # takes a fifth of a small job's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller, as with >&-
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a terminal may lack a character of a column's name
             stream.reconfigure(errors="backslashreplace")
@@ -23,3 +27,7 @@ def main() -> None:
         app(prog_name="leastwise")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except OSError as error:  # --help, on a full disk
+        from leastwise.cli.console import exit_for
+
+        exit_for(error)

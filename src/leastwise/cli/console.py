@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from leastwise.workflow.passes import Progress
@@ -36,13 +36,18 @@ def running() -> Iterator[None]:
         say("There is not enough memory. Use fewer columns or levels.", "Error: ")
         raise SystemExit(FAILED) from None
     except OSError as error:
-        if error.filename is None:
-            _discard_output()
-        if error.errno == errno.EPIPE:
-            raise SystemExit(CLOSED_PIPE) from None
-        place = f"{error.filename}: " if error.filename else ""
-        say(f"{place}{error.strerror or error}.", "Error: ")
-        raise SystemExit(FAILED) from None
+        exit_for(error)
+
+
+def exit_for(error: OSError) -> NoReturn:
+    """End with the system's own words, or in silence if the reader has gone."""
+    if error.filename is None:
+        _discard_output()
+    if error.errno == errno.EPIPE:
+        raise SystemExit(CLOSED_PIPE) from None
+    place = f"{error.filename}: " if error.filename else ""
+    say(f"{place}{error.strerror or error}.", "Error: ")
+    raise SystemExit(FAILED) from None
 
 
 def _discard_output() -> None:
