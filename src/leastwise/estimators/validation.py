@@ -95,10 +95,8 @@ def read_features(
         return distant if elsewhere else Columns([distant.collect("This method")]), names
     if (table := frame_columns(X, names)) is not None:
         return table, names
-    if isinstance(X, np.ma.MaskedArray) or getattr(getattr(X, "dtype", None), "kind", "") in (
-        "m",
-        "M",
-    ):
+    kind = getattr(getattr(X, "dtype", None), "kind", None)
+    if isinstance(X, np.ma.MaskedArray) or kind in ("m", "M"):
         X = real_array(X, "X")
     X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name="X")
     return Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X, names

@@ -52,12 +52,14 @@ def _has_faint_term(moments: Moments, coef: Floats, residual: Floats, weakest: f
 def spare_capacity(earlier: Moments) -> Floats | None:
     """The sums of squares that fast batches may add to this summary with no check of their own.
 
-    It is assessed again only when the rows have doubled, so a stream pays for few assessments.
+    It is assessed again only when it runs low and the rows have doubled, which is seldom.
     """
-    if earlier.count >= 2 * earlier.cache.get(_CAPACITY, (0,))[0]:
+    spread = earlier.scatter.diagonal()
+    assessed_at, capacity = earlier.cache.get(_CAPACITY, (0, None))
+    if earlier.count >= 2 * assessed_at and (capacity is None or (capacity <= 2 * spread).any()):
         _assess(earlier)
-    capacity: Floats | None = earlier.cache[_CAPACITY][1]
-    return None if capacity is None else capacity - earlier.scatter.diagonal()
+        capacity = earlier.cache[_CAPACITY][1]
+    return None if capacity is None else capacity - spread
 
 
 def pass_on_capacity(earlier: Moments, merged: Moments) -> None:
