@@ -141,6 +141,18 @@ def test_methods_that_need_rows_refuse_without_reading_any(tmp_path, model):
     assert not list(tmp_path.iterdir())
 
 
+def test_each_block_of_an_array_is_made_once(tmp_path):
+    def load(block_id=None):
+        with (tmp_path / str(block_id[0])).open("a") as file:
+            file.write("x")
+        return rows[100 * block_id[0] :][:100]
+
+    rows = np.c_[X, Y]
+    table = da.map_blocks(load, chunks=((100,) * 3, (5,)), meta=np.empty((0, 0)))
+    lw.Ridge().fit(table[:, :4] * 2, table[:, 4])
+    assert [log.read_text() for log in tmp_path.iterdir()] == ["x"] * 3
+
+
 def test_bad_rows_are_located():
     frame = dd.from_pandas(FRAME.assign(b=FRAME.b.mask(FRAME.index == 205)), npartitions=3)
     with pytest.raises(ValueError, match=r"partition 2: .* NaN in column 'b', row 5"):

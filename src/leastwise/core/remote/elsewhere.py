@@ -93,7 +93,8 @@ def _package_of(kind: type) -> str:
 
 def find(values: object, what: str = "X") -> Elsewhere | None:
     """Wrap a Dask collection or a device array. Their modules load only when one arrives."""
-    package = _package_of(type(values))
+    kind: type = type(values)
+    package = _package_of(kind)
     if package in _DASK_PACKAGES:
         from leastwise.core.remote.on_dask import Partitioned
 
