@@ -291,6 +291,12 @@ def test_a_wild_target_outside_the_sample_is_named(fit):
     assert fit(frame).results.checks["influence"].terms == ("price",)
 
 
+def test_a_page_does_not_replace_the_data(fit, tmp_path):
+    with pytest.raises(FileExistsError, match="is not a page"):
+        fit(FRAME).report().save(tmp_path / "data.csv")
+    assert pl.read_csv(tmp_path / "data.csv").equals(FRAME)
+
+
 def test_a_model_of_a_file_has_a_report_until_it_is_saved(fit, tmp_path):
     model = fit(FRAME)
     assert lw.report(model).html == model.report().html

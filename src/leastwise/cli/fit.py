@@ -119,12 +119,15 @@ def print_model(model: "Model", as_json: bool) -> None:
 
 def check_report(page: Path, inputs: list[str]) -> None:
     """Refuse to write a page over anything but a page."""
+    from leastwise.reporting.page import check_replaceable
     from leastwise.tables.atomic import check_output
     from leastwise.tables.errors import InputError
 
     check_output(page, inputs)
-    if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{page} exists and is not a page, so it is not replaced. Use .html.")
+    try:
+        check_replaceable(page)
+    except FileExistsError as error:
+        raise InputError(f"{error}.") from None
 
 
 def write_report(model: "Model", page: Path) -> None:

@@ -20,6 +20,12 @@ _TABLE_TERMS = 1000
 _RIDGE_TERMS = 10
 
 
+def check_replaceable(page: Path) -> None:
+    """Refuse to write a page over anything but a page."""
+    if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
+        raise FileExistsError(f"{page} exists and is not a page, so it is not replaced. Use .html")
+
+
 class Report:
     """An interactive page about a fitted model. A notebook shows it inline."""
 
@@ -44,6 +50,7 @@ class Report:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the page to `path`, and return that path."""
         page = Path(path)
+        check_replaceable(page)
         page.write_bytes(self.html.encode())
         return page
 
