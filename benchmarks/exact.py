@@ -3,7 +3,9 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ import pandas as pd
 import polars as pl
 from scipy import sparse
 from sklearn import linear_model, metrics
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import leastwise as lw
 from benchmarks.harness import Case, regression
@@ -132,6 +137,45 @@ def wide_and_sparse() -> Iterator[Case]:
     yield against_peers("100,000 × 100, sparse one-hot blocks", sparse.csr_array(X), y)
 
 
+def interfaces() -> Iterator[Case]:
+    def both(label: str, task: Callable[[Any], Callable[[], Any]]) -> Case:
+        return Case(label, task(lw), {"scikit-learn": task(scikit_learn)})
+
+    def scaled_ridge(library: Any) -> Any:
+        return make_pipeline(library.StandardScaler(), library.Ridge())
+
+    def search(X: Any, y: Any, library: Any) -> Callable[[], Any]:
+        grid = GridSearchCV(scaled_ridge(library), {"ridge__alpha": [0.1, 1, 10, 100]}, n_jobs=2)
+        return lambda: grid.fit(X, y).best_score_
+
+    def predicting(X: Any, y: Any, library: Any) -> Callable[[], Any]:
+        return partial(library.LinearRegression().fit(X, y).predict, X)
+
+    def piped(X: Any, y: Any, library: Any) -> Callable[[], Any]:
+        return lambda: scaled_ridge(library).fit(X, y).score(X, y)
+
+    def fitting(X: Any, y: Any, library: Any) -> Callable[[], Any]:
+        return fitted(library.LinearRegression, X, y)
+
+    scikit_learn = SimpleNamespace(**vars(linear_model), StandardScaler=StandardScaler)
+    for n, p in [(300, 17), (300_000, 33)]:
+        (X, y), shape = regression(n, p), f"{n:,} × {p}"
+        frames = {
+            "pandas": pd.DataFrame(X).add_prefix("x").astype({"x0": int}),
+            "Polars": pl.concat(list(pl.DataFrame(X).iter_slices(20_000)), rechunk=False),
+        }
+        for kind, frame in frames.items():
+            yield both(f"{shape}, fit on {kind}", partial(fitting, frame, y))
+            yield both(f"{shape}, predict on {kind}", partial(predicting, frame, y))
+        yield both(f"{shape}, predict 20 targets", partial(predicting, X, y[:, None] + range(20)))
+        thin = sparse.csr_array(X * (X > 1.5))
+        yield replace(
+            both(f"{shape}, predict on sparse", partial(predicting, thin, y)), tolerance=1e-3
+        )
+        yield both(f"{shape}, Pipeline fit and score", partial(piped, X, y))
+        yield both(f"{shape}, GridSearchCV(n_jobs=2)", partial(search, X, y))
+
+
 def first_call() -> Iterator[Case]:
     """A new process that imports, makes its data and fits once, with the kernels cached."""
 
@@ -156,5 +200,6 @@ TABLES = {
     "Metrics": scores,
     "Other shapes": other_shapes,
     "Wide and sparse": wide_and_sparse,
+    "Frames, pipelines and searches": interfaces,
     "The first fit in a new process": first_call,
 }
