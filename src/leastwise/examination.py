@@ -17,7 +17,6 @@ from leastwise.core.diagnosis.evidence import (
     sample_positions,
     sample_size,
 )
-from leastwise.core.diagnosis.findings import rounded
 from leastwise.core.diagnosis.report_data import Predictions, ReportData
 from leastwise.core.exact.least_squares import solve
 from leastwise.core.inference.tabulate import infer
@@ -26,6 +25,7 @@ from leastwise.core.rows.columns import Columns
 from leastwise.core.rows.inputs import as_matrix, read_targets, read_weights, require_same_rows
 from leastwise.core.summary.moments import Moments
 from leastwise.core.summary.summarize import summarize
+from leastwise.core.wording import rounded
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.splitting import train_test_split

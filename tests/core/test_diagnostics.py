@@ -9,9 +9,10 @@ import pytest
 
 from leastwise.core.diagnosis.diagnostics import diagnose
 from leastwise.core.diagnosis.evidence import Evidence, RowSample, sample_positions, sample_size
-from leastwise.core.diagnosis.findings import beyond_chance, listed, rounded
+from leastwise.core.diagnosis.findings import beyond_chance
 from leastwise.core.exact.least_squares import solve
 from leastwise.core.summary.summarize import summarize
+from leastwise.core.wording import listed, rounded
 
 
 def evidence_for(X, y, weights=None, *, held_out=None, alpha=0.0, fit_intercept=True):

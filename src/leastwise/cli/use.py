@@ -31,7 +31,7 @@ def predict(
       leastwise predict model.json listings.csv --interval 0.95 | head
     """
     with running():
-        from leastwise.core.descent.progress import counted
+        from leastwise.core.wording import counted
         from leastwise.tables.atomic import check_output
         from leastwise.tables.sources import expand
         from leastwise.tables.table import ReadOptions

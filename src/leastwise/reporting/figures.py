@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Floats, Indices
-from leastwise.core.diagnosis.findings import rounded
 from leastwise.core.diagnosis.report_data import Predictions, ReportData
+from leastwise.core.wording import rounded
 
 Spec = dict[str, Any]
 

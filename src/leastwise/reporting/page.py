@@ -12,8 +12,8 @@ import jinja2
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.diagnosis.findings import rounded
 from leastwise.core.diagnosis.report_data import ReportData
+from leastwise.core.wording import rounded
 from leastwise.reporting import figures
 
 _TABLE_TERMS = 1000

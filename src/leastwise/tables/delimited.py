@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.core.descent.progress import counted
+from leastwise.core.wording import counted
 from leastwise.tables import limits
 from leastwise.tables.decoding import read_blocks
 from leastwise.tables.errors import InputError, quoted

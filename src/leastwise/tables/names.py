@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from leastwise.core.diagnosis.findings import listed
+from leastwise.core.wording import listed
 from leastwise.tables.errors import InputError, quoted
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))

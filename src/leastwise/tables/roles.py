@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from leastwise.core.diagnosis.findings import listed
+from leastwise.core.wording import listed
 from leastwise.tables import limits
 from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.formats import open_table

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import fastexcel
 import polars as pl
 
-from leastwise.core.diagnosis.findings import listed
+from leastwise.core.wording import listed
 from leastwise.tables import limits
 from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.header import HEAD_ROWS, Header, find_header

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leastwise.core.arrays import Floats
-from leastwise.core.diagnosis.findings import rounded
+from leastwise.core.wording import rounded
 from leastwise.tables.dates import date_text
 from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.names import name_key

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leastwise.core.descent.progress import counted
+from leastwise.core.wording import counted
 from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.parser import Fault
 from leastwise.tables.rows import Mask, Rows

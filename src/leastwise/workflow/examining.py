@@ -7,8 +7,8 @@ import numpy as np
 
 from leastwise.core.diagnosis.diagnostics import diagnose
 from leastwise.core.diagnosis.evidence import Evidence
-from leastwise.core.diagnosis.findings import listed
 from leastwise.core.diagnosis.report_data import Predictions, ReportData
+from leastwise.core.wording import listed
 from leastwise.tables.rows import Mask
 from leastwise.workflow.equation import Equation
 from leastwise.workflow.evidence import checks_of, gather_evidence, row_numbers

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from leastwise.core.descent.progress import counted
+from leastwise.core.wording import counted
 from leastwise.tables.dates import date_text
 from leastwise.tables.errors import InputError, quoted
 from leastwise.workflow.passes import Passes

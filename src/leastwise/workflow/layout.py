@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from leastwise.core.descent.progress import counted
-from leastwise.core.diagnosis.findings import rounded
 from leastwise.core.metrics import against_the_mean
+from leastwise.core.wording import counted, rounded
 from leastwise.workflow.model import Model
 from leastwise.workflow.scores import Scores
 from leastwise.workflow.text import paragraph, table

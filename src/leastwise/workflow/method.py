@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from leastwise.core.diagnosis.findings import rounded
+from leastwise.core.wording import rounded
 from leastwise.tables.errors import InputError, quoted
 
 Solver = Literal["exact", "gd", "sgd"]

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from leastwise.core.descent.progress import counted
-from leastwise.core.diagnosis.findings import listed, rounded
 from leastwise.core.summary.moments import Moments
+from leastwise.core.wording import counted, listed, rounded
 from leastwise.tables.census import Census
 from leastwise.tables.dates import date_text
 from leastwise.tables.design import Design

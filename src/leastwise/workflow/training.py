@@ -5,8 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
-from leastwise.core.descent.progress import counted
-from leastwise.core.diagnosis.findings import listed
+from leastwise.core.wording import counted, listed
 from leastwise.tables.errors import InputError
 from leastwise.tables.roles import Roles
 from leastwise.tables.table import ReadOptions

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from leastwise.core.descent.progress import counted
 from leastwise.core.diagnosis.diagnostics import diagnose
+from leastwise.core.wording import counted
 from leastwise.tables.atomic import check_output
 from leastwise.tables.census import Census
 from leastwise.tables.errors import InputError

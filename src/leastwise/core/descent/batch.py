@@ -13,7 +13,6 @@ from leastwise.core.descent.progress import (
     DivergenceError,
     Line,
     Watcher,
-    counted,
     how_far_short,
     round_down,
 )
@@ -23,6 +22,7 @@ from leastwise.core.remote.elsewhere import Elsewhere
 from leastwise.core.rows.columns import Columns
 from leastwise.core.summary.moments import Moments
 from leastwise.core.summary.summarize import summarize
+from leastwise.core.wording import counted
 
 TOLERANCE = 1e-12
 _WORTH_A_WARNING = 1e-6  # of the variance of y

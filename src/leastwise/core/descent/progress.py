@@ -58,7 +58,3 @@ def how_far_short(value: float, least: float) -> str:
     gap = value / least - 1 if least else math.inf
     share = f", {100 * gap:.3g}% above" if gap < 9 else ", against"
     return f"the loss is {value:.6g}{share} the least possible, {least:.6g}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -11,12 +11,13 @@ import numpy as np
 
 from leastwise.core.descent.landscape import RowLandscape, SummaryLandscape, mean_loss
 from leastwise.core.descent.objective import Objective
-from leastwise.core.descent.progress import Descent, Line, Watcher, counted, how_far_short
+from leastwise.core.descent.progress import Descent, Line, Watcher, how_far_short
 from leastwise.core.descent.row_batches import Batch, Batches
 from leastwise.core.descent.sgd_reduced import Reduced
 from leastwise.core.descent.sgd_scheduled import Schedule, Scheduled
 from leastwise.core.descent.sgd_stream import Stream
 from leastwise.core.summary.moments import Moments
+from leastwise.core.wording import counted
 
 Learner = Scheduled | Stream
 

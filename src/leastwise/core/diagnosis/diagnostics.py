@@ -7,8 +7,9 @@ first keeps it quiet on a million rows, the second on ten.
 import numpy as np
 
 from leastwise.core.diagnosis.evidence import Evidence
-from leastwise.core.diagnosis.findings import Diagnostics, Finding, beyond_chance, listed, rounded
+from leastwise.core.diagnosis.findings import Diagnostics, Finding, beyond_chance
 from leastwise.core.diagnosis.residual_checks import check_residuals
+from leastwise.core.wording import listed, rounded
 
 _LEAST_GAIN = 0.02  # Share of the mean's squared error that a useful model removes.
 _OVERFIT_RATIO = 1.25  # Held-out RMSE over training RMSE.

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -87,19 +87,3 @@ def beyond_chance(share: float, used: float, free: float, tries: int = 1) -> boo
     rest = max(1 - share, 1e-16)
     log_bound = used * math.log(share / expected) + free * math.log(rest / (1 - expected))
     return log_bound / 2 < math.log(_CHANCE / tries)
-
-
-def listed(items: Sequence[object], most: int = 5) -> str:
-    """Items as a sentence has them: "a, b and c", or "a, b and 7 more"."""
-    words = [str(item) for item in items]
-    if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
-
-
-def rounded(value: float | None, digits: int = 4) -> str:
-    """A number for people to read: 12,346 or 54.77 or 1.2e-09, and a dash where there is none."""
-    if value is None or not math.isfinite(value):
-        return "–"
-    whole = 10 ** (digits - 1) <= abs(value) < 1e12
-    return f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}"

@@ -6,8 +6,9 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.diagnosis.evidence import Evidence
-from leastwise.core.diagnosis.findings import Finding, beyond_chance, listed
+from leastwise.core.diagnosis.findings import Finding, beyond_chance
 from leastwise.core.exact.least_squares import solve
+from leastwise.core.wording import listed
 
 _CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
 _BEND_SHARE = 0.04  # Of the squared error, removed by a bend.

@@ -1,0 +1,25 @@
+"""Counts, lists and numbers as a message writes them."""
+
+import math
+from collections.abc import Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun: "1 row", or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    """Items as a sentence has them: "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def rounded(value: float | None, digits: int = 4) -> str:
+    """A number for people to read: 12,346 or 54.77 or 1.2e-09, and a dash where there is none."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}"
