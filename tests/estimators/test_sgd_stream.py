@@ -68,7 +68,7 @@ def test_columns_that_a_sparse_batch_leaves_out_lose_nothing(settings, monkeypat
     X, y = sparse.csr_array(X), X @ rng.normal(size=700)
     found = stream(X, y, 5, **settings).predict(X)
     observe = Units.observe
-    monkeypatch.setattr(Units, "observe", lambda *given: observe(*given[:3]))
+    monkeypatch.setattr(Units, "observe", lambda *given, wary: observe(*given[:3]))
     np.testing.assert_allclose(found, stream(X, y, 5, **settings).predict(X), atol=1e-9)
 
 
@@ -81,3 +81,21 @@ def test_large_means_do_no_harm_without_an_intercept(chunk):
     exact = lw.LinearRegression(fit_intercept=False).fit(X, y)
     np.testing.assert_allclose(model.predict(X), exact.predict(X), rtol=0, atol=1e-3)
     assert model.intercept_ == 0
+
+
+@pytest.mark.parametrize("settings", [{}, {"alpha": 0.1}])
+def test_a_stream_refuses_what_is_too_small_to_square_and_stays_as_it_was(settings):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    y = X @ [2.0, 3.0]
+    with pytest.raises(ValueError, match="y are too small"):
+        lw.SGDRegressor(**settings).partial_fit(X, y * 1e-170)
+    model, untouched = (
+        lw.SGDRegressor(random_state=0, **settings).partial_fit(X * [1, 0], y) for _ in range(2)
+    )
+    with pytest.raises(ValueError, match="column 1 are too small"):
+        model.partial_fit(X * [1, 1e-170], y)
+    X[0, 1] = 0.0
+    untouched.partial_fit(X, y)
+    X[0, 1] = 1e-170  # harmless beside larger values
+    np.testing.assert_array_equal(model.partial_fit(X, y).coef_, untouched.coef_)

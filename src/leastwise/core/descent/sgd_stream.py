@@ -35,7 +35,7 @@ class Stream:
     def learn(self, batch: Batch, seed: int | None) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
         units, weight, objective = self.units, self.units.weight, self._objective
-        units.observe(batch, objective.fit_intercept, isinstance(self._method, Online))
+        units.observe(batch, objective.fit_intercept, isinstance(self._method, Online), wary=True)
         total, line = 0.0, np.empty(batch.n_features + 1)
         for order in batch.runs(None if seed is None else seed + self.steps):
             done = 0

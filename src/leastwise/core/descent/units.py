@@ -3,6 +3,7 @@
 They only steer the steps, so float64 sums are enough, and cheap enough to update for one row.
 """
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +23,9 @@ LEAN, SHIFT, PRECISION, RARITY = range(5, 9)
 is the sum of x - shift. PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is
 rows / stored entries."""
 
+_NOT_FINITE, _SOME_TINY = -1, -2
+_TINY = 1e-125  # the squared difference of two larger values cannot underflow
+
 
 class Units:
     def __init__(self, n_features: int) -> None:
@@ -34,10 +38,11 @@ class Units:
         self.fresh = self._every = np.arange(n_features + 1)
         """The columns whose PRECISION and RARITY are up to date, ending with y."""
 
-    def observe(self, batch: Batch, centre: bool, lazily: bool = False) -> None:
+    def observe(self, batch: Batch, centre: bool, lazily: bool = False, wary: bool = False) -> None:
         """Add these rows. If any value is not finite, raise and add none.
 
-        `lazily` leaves alone the columns that a small sparse batch has no entries in.
+        `lazily` leaves alone the columns that a small sparse batch has no entries in. `wary`
+        also refuses them if the rows so far would then be too small to square.
         """
         data, indices = batch.arrays[:2]
         fresh = self._every
@@ -48,15 +53,24 @@ class Units:
             fresh = np.flatnonzero(touched)
         count, self.weight, self.first_weight = _observe(
             *batch.arrays, batch.rows, self.table, fresh, self.first_weight, centre,
-            resolution_of(data.dtype),
+            resolution_of(data.dtype), _TINY if wary else 0.0,
         )  # fmt: skip
-        if count < 0:
+        if count == _NOT_FINITE:
             raise batch.refuse()
-        self.count, self.fresh = count, fresh
+        if count == _SOME_TINY:  # which is harmless beside larger values, so try it on a copy
+            trial = copy.deepcopy(self)
+            trial.observe(batch, centre, lazily)
+            trial._require_no_underflow(getattr(batch.X, "names", None))
+            self.observe(batch, centre, lazily)
+        else:
+            self.count, self.fresh = count, fresh
 
     def require_usable(self, names: Sequence[str] | None) -> None:
         if not self.count:
             raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
+        self._require_no_underflow(names)
+
+    def _require_no_underflow(self, names: Sequence[str] | None) -> None:
         lost = (self.table[_SQUARES] < 1e-290) & (self.table[_SUM] != 0)
         for j in np.flatnonzero(lost)[:1]:
             label = "y" if j == len(lost) - 1 else column_label(j, names)
@@ -87,16 +101,21 @@ def _observe(
     unit: float,
     centre: bool,
     resolution: float,
+    tiny: float,
 ) -> tuple[int, float, float]:
-    """Returns the count of all rows so far (-1 if these were refused), their weight, and `unit`."""
+    """Returns the count of all rows so far (or why these were left), their weight, and `unit`."""
     p = table.shape[1] - 1
-    size = 0.0
+    size, tiny_size = 0.0, 0.0
     for entry in range(len(data)):
-        size += np.float64(data[entry]) * data[entry]
+        x = abs(np.float64(data[entry]))
+        size += x * x
+        tiny_size += x if x < tiny else 0.0
     for row in range(len(y)):
-        size += y[row] * y[row]
-    if not size < 1e300:
-        return -1, table[_WEIGHT, p] * unit, unit
+        x = abs(y[row])
+        size += x * x
+        tiny_size += x if x < tiny else 0.0
+    if tiny_size or not size < 1e300:
+        return _SOME_TINY if size < 1e300 else _NOT_FINITE, table[_WEIGHT, p] * unit, unit
 
     count_before, weight_before = table[_COUNT, p], table[_WEIGHT, p]
     for row in rows:
