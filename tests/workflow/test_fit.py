@@ -305,3 +305,11 @@ def test_a_model_of_a_file_has_a_report_until_it_is_saved(fit, tmp_path):
     for arguments in [(lw.load(tmp_path / "model.json"),), (model, FRAME, FRAME["price"])]:
         with pytest.raises(TypeError, match=r"leastwise.report\(leastwise.fit_file"):
             lw.report(*arguments)
+
+
+@pytest.mark.parametrize("solver", ["auto", "exact"])
+def test_many_folds_leave_room_for_fewer_terms(fit, monkeypatch, solver):
+    monkeypatch.setattr(training, "MOST_SUMMARY_CELLS", 4 * 5**2)
+    assert fit(FRAME, cv=3, solver=solver).coefficients == pytest.approx(expected(FRAME))
+    with pytest.raises(ValueError, match=r"over 4 terms, the limit with 4 folds.*smaller --cv"):
+        fit(FRAME, cv=4, solver=solver)

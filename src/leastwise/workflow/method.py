@@ -12,6 +12,7 @@ Strength = float | Literal["auto"]
 
 AUTO_EXACT_TERMS = 2_000
 MOST_EXACT_TERMS = 5_000
+MOST_SUMMARY_CELLS = 100_000_000  # summaries × terms², at 16 bytes each
 
 _TITLES = {"exact": "least squares", "gd": "gradient descent", "sgd": "stochastic gradient descent"}
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from leastwise.core.arrays import Indices
 from leastwise.core.machine.threads import blas_threads, thread_count
+from leastwise.tables.errors import InputError
 from leastwise.tables.formats import open_table
 from leastwise.tables.observations import Observations, read_observations
 from leastwise.tables.parser import Parser
@@ -61,11 +62,20 @@ class Plan:
     options: ReadOptions
     split: Split = field(default_factory=Split)
     most_terms: int | None = None  # summarise each group, with moments up to this width
+    too_wide: str | None = None  # if given, the error for any more terms
     sample: bool = False
     trials: Sequence[Trial] = ()
     fingerprint: Sequence[int] | None = None  # of each file, and of starts of these lengths
     strict: bool = True  # whether an unreadable feature is an error, or skips its row
     threads: int | None = None
+
+    def check_width(self, tally: "Tally") -> None:
+        """Stop as soon as the terms are too many, if the plan cannot do without moments."""
+        if self.too_wide and self.most_terms:
+            parts = tally.summaries.values()
+            terms = set().union(*(part.terms for part in parts))
+            if len(terms) > self.most_terms or any(part.moments is None for part in parts):
+                raise InputError(self.too_wide)
 
 
 @dataclass(frozen=True)
@@ -130,6 +140,7 @@ def scan_piece(piece: Piece, plan: Plan, advance: Advance | None = None) -> Tall
     with blas_threads(1):
         for tally, share in map_ahead(work, _bundles(batches, plan.schema), threads, spare=0):
             total += tally
+            plan.check_width(total)
             if advance:
                 advance(tally.counts.read, share)
     return Tally(notes=tuple(table.notes)) + total

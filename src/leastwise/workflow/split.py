@@ -29,6 +29,11 @@ class Split:
         kept = 1 - test_size
         return cls("random", kept, tuple(kept * i / folds for i in range(1, folds)), seed)
 
+    @property
+    def count(self) -> int:
+        """The most groups that there can be."""
+        return len(self.edges) + 2
+
     def cut(self, keys: Floats, test_size: float, folds: int) -> "Split":
         """Hold out the last rows of this order, judging by a sample of the :meth:`keys`.
 

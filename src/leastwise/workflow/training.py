@@ -1,5 +1,6 @@
 """The steps of a fit, once the columns have their roles."""
 
+import math
 from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,7 +16,7 @@ from leastwise.workflow.assessing import assess
 from leastwise.workflow.equation import Equation
 from leastwise.workflow.examining import examine
 from leastwise.workflow.holdout import FEWEST_ROWS, Holdout, describe_split
-from leastwise.workflow.method import AUTO_EXACT_TERMS, MOST_EXACT_TERMS, Method
+from leastwise.workflow.method import AUTO_EXACT_TERMS, MOST_EXACT_TERMS, MOST_SUMMARY_CELLS, Method
 from leastwise.workflow.model import Model
 from leastwise.workflow.passes import Passes
 from leastwise.workflow.replay import replaying
@@ -40,7 +41,9 @@ def train(
     most_terms = MOST_EXACT_TERMS if needs_summary else AUTO_EXACT_TERMS
     plan = Plan(schema, options, most_terms=most_terms, sample=True, fingerprint=())
     plan = replace(plan, split=holdout.split(passes, plan, method.tuned))
+    plan = _within_limits(plan, most_terms, needs_summary)
     tally = passes.run("Fitting", plan)
+    plan.check_width(tally)
     if tally.counts.used < 2:
         raise InputError(
             f"{counted(tally.counts.used, 'row')} of {tally.counts.read:,} can be used, and a line "
@@ -50,8 +53,6 @@ def train(
     if summary.moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, summary.census))
         why = f"{terms:,} terms are more than the {most_terms:,} that are solved exactly"
-        if needs_summary:
-            raise InputError(f"{why}. Use --solver sgd, or fewer features.")
         method = replace(method, solver="sgd", why=f"since {why}")
 
     method, trials = _learn(passes, plan, tally, method, bool(holdout.cv))
@@ -94,6 +95,22 @@ def train(
     )
     model = Model(equations[None], summary, method, results, learned)
     return examine(model, sample, plan.split, equations[HELD_OUT] if test else None)
+
+
+def _within_limits(plan: Plan, most_terms: int, needs_summary: bool) -> Plan:
+    """Each fold has a summary of its own, so many folds leave room for fewer terms."""
+    room = math.isqrt(MOST_SUMMARY_CELLS // plan.split.count)
+    if room < most_terms:
+        too_wide = (
+            f"The model has over {room:,} terms, the limit with {plan.split.count - 1} folds, "
+            "since each fold keeps a summary in memory. Use a smaller --cv, or fewer features."
+        )
+        return replace(plan, most_terms=room, too_wide=too_wide)
+    too_wide = (
+        f"The model has over {most_terms:,} terms, the most that are solved exactly. "
+        "Use --solver sgd, or fewer features."
+    )
+    return replace(plan, too_wide=too_wide) if needs_summary else plan
 
 
 def _learn(
