@@ -81,6 +81,10 @@ FORMS = {
     "R row names": HEADER
     + "\n"
     + "".join(f'"{n}",{line}\n' for n, line in enumerate(BODY.splitlines(), 1)),
+    "R row names of a subset": HEADER.replace(",", "\t")
+    + "\n"
+    + "".join(f'"{3 * n}"\t{line}\n' for n, line in enumerate(text("\t").splitlines()[1:])),
+    "count of rows": CLEAN + "\n120 rows selected.\n",
     "total for a number": CLEAN + f"Total,,,{SUMS[2]}\n",
     "total for a category": CLEAN + f"{SUMS[0]},Total,{SUMS[1]},{SUMS[2]}\n",
     "total without a label": CLEAN + f"{SUMS[0]},,{SUMS[1]},{SUMS[2]:.2f}\n",

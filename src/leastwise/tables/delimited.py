@@ -1,13 +1,9 @@
 """CSV, TSV and their relatives."""
 
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,16 +12,12 @@ from leastwise.core.wording import counted
 from leastwise.tables import limits
 from leastwise.tables.decoding import read_blocks
 from leastwise.tables.errors import InputError, quoted
-from leastwise.tables.header import HEAD_ROWS, find_header
-from leastwise.tables.names import name_key
-from leastwise.tables.records import Dialect, count_byte
+from leastwise.tables.records import count_byte
 from leastwise.tables.sources import Source
-from leastwise.tables.table import Batch, Loader, ReadOptions, Table, check_width
+from leastwise.tables.table import Batch, Loader, ReadOptions, Table
+from leastwise.tables.text_layout import find_layout, too_long
 
 BLOCK_BYTES = 4 << 20
-_HEAD_BYTES = 1 << 18
-_SNIFFED_CHARACTERS = 8_000
-_NO_SEPARATOR = "\x1f"
 
 
 class DelimitedTable(Table):
@@ -36,71 +28,25 @@ class DelimitedTable(Table):
     def __init__(self, source: Source, options: ReadOptions, wanted: Sequence[str]) -> None:
         self._source, self._encoding = source, options.encoding
         self._first_batch: Batch | None = None
-        lines = self._first_lines()
-        self._dialect = _find_dialect(lines, options.separator, wanted)
-        self.separator = self._dialect.separator
-        rows, last_lines = self._first_rows(lines)
-        check_width(source.name, max(map(len, rows), default=0))  # before the work on each cell
-        header = find_header(rows, wanted)
-        if header is None:
-            raise InputError(f"{source.name} is empty.")
-        self._lines_above = [0, *last_lines][header.first_data_row]
-        body = [row for row in rows[header.first_data_row :] if any(map(str.strip, row))]
-        titles = _titles(header.titles, body, self.separator)
-        super().__init__(source.name, titles)
-        # Rows may all end in a separator that the header lacks, or the other way round.
-        lengths = Counter(
-            len(row)
-            for row in body
-            if len(row) == len(header.titles)
-            or (len(row) >= len(titles) and not "".join(row[len(titles) :]).strip())
-        )
-        self._fields = max(lengths, key=lengths.__getitem__, default=len(titles))
-        last = len(titles) - 1
-        self._last_is_filled = all(row[last].strip() for row in body if len(row) == self._fields)
-        if header.units_row is not None:
-            line = last_lines[header.units_row]
-            self.notes.append(f"{self.place(line)} was taken for units and left out.")
-
-    def _first_lines(self) -> list[str]:
-        head = b""
-        for block, _ in read_blocks(self._source, self._encoding, _HEAD_BYTES):
-            head += block
-            if len(head) - head.rfind(b"\n") > limits.LINE_BYTES:
-                raise self._too_long(head.count(b"\n") + 1)
-            if head.count(b"\n") > (HEAD_ROWS if len(head) < BLOCK_BYTES else 3):
-                head = head[: head.rfind(b"\n")]
-                break
-        return list(islice(io.StringIO(head.decode(), newline="\n"), HEAD_ROWS))
-
-    def _first_rows(self, lines: list[str]) -> tuple[list[list[str]], list[int]]:
-        """The first rows, and the line on which each ends."""
-        rows, last_lines = [], []
-        reader = self._reader(self._dialect.squeeze("".join(lines).encode()))
-        for row in reader:
-            rows.append(row)
-            last_lines.append(reader.line_num)
-        return rows, last_lines
-
-    def _reader(self, text: bytes) -> Any:
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
-        return csv.reader(
-            io.StringIO(text.decode(), newline="\n"),
-            delimiter=self._dialect.separator,
-            quoting=csv.QUOTE_MINIMAL if self._dialect.quote else csv.QUOTE_NONE,
-        )
+        self._layout = layout = find_layout(source, options, wanted)
+        super().__init__(source.name, layout.titles)
+        self._dialect, self._fields = layout.dialect, layout.fields
+        self.separator = layout.dialect.separator
+        if layout.units_line:
+            self.notes.append(f"{self.place(layout.units_line)} was taken for units and left out.")
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
         size = BLOCK_BYTES * min(max(self._fields // 100, 1), 8)
         split = partial(self._split, set(plain))
+        lines_above = self._layout.lines_above
         line, pending, pending_share = 1, b"", 0.0
         for block, share in read_blocks(self._source, self._encoding, size):
             pending_share += share
-            while line <= self._lines_above and b"\n" in block:
+            while line <= lines_above and b"\n" in block:
                 block, line = block.partition(b"\n")[2], line + 1
-            if line <= self._lines_above:
+            if line <= lines_above:
                 continue
             # Some rows stay behind, so that the last batch has enough to judge its totals by.
             most = len(block) - size // 16 if len(pending) + len(block) > size // 2 else 0
@@ -112,8 +58,8 @@ class DelimitedTable(Table):
             elif len(pending := pending + block) > limits.LINE_BYTES + size // 8:
                 if b"\n" in pending[size // 8 : limits.LINE_BYTES]:  # lines end, but no record does
                     raise self._bad_quote(pending, line)
-                raise self._too_long(line + pending.count(b"\n", 0, size // 8))
-        if pending and line > self._lines_above:
+                raise too_long(self._source, line + pending.count(b"\n", 0, size // 8))
+        if pending and line > lines_above:
             whole = pending.removesuffix(b"\n") + b"\n"
             yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share)
 
@@ -152,7 +98,7 @@ class DelimitedTable(Table):
         keep, remarks = np.ones(cells.height, bool), []
         for index in np.flatnonzero(records.fields != self._fields):
             text = block[records.starts[index] : records.starts[index + 1]]
-            row: list[str] = next(self._reader(text), []) if text.strip() else []
+            row: list[str] = next(dialect.reader(text), []) if text.strip() else []
             if not "".join(row).strip():
                 keep[index] = False
             elif _is_remark(row, self._fields):
@@ -190,7 +136,7 @@ class DelimitedTable(Table):
         ends_in_place = (
             len(row) >= width and row[width - 1].strip() and not "".join(row[width:]).strip()
         )
-        if ends_in_place and (len(row) < self._fields or self._last_is_filled):
+        if ends_in_place and (len(row) < self._fields or self._layout.last_is_filled):
             return
         if len(row) < self._fields:
             column = self.names[min(len(row), width - 1)]
@@ -212,63 +158,10 @@ class DelimitedTable(Table):
             'or put the cell in quotes and double the mark: "5"" nail".'
         )
 
-    def _too_long(self, line: int) -> InputError:
-        return InputError(
-            f"{self._source.name}, line {line} is longer than the limit of "
-            f"{limits.LINE_BYTES >> 20} MB. Is this a table?"
-        )
-
-
-def _find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str]) -> Dialect:
-    filled = [line for line in lines if line.strip()]
-    sample = "".join(filled).replace("\0", "")
-    sample = sample[: sample.find("\n", _SNIFFED_CHARACTERS, 8 * _SNIFFED_CHARACTERS) + 1 or None]
-    sample = sample[: 8 * _SNIFFED_CHARACTERS]
-    if separator is None:
-        separator = _sniff(sample)
-        # One column, headed "Floor area" or holding 1,5, has no separator to find.
-        keys = {name_key(name) for name in wanted}
-        if filled and {name_key(filled[0].strip().strip('"'))} == keys:
-            repeats = any(name_key(filled[0]) in name_key(line) for line in filled[1:])
-            separator = separator if repeats else ""
-    separator = separator or _NO_SEPARATOR
-    edge = re.escape(separator)
-    # In 5" nail the mark is an inch, so it only quotes if some cell starts with one.
-    quotes = '"' not in sample or re.search(rf'(?m)(?:^|{edge}) *"', sample)
-    unquoted = re.sub(r'"[^"]*"', '""', sample)
-    padded = separator == " " or 2 * unquoted.count(f"{separator} ") > unquoted.count(separator)
-    return Dialect(separator, '"' if quotes else None, padded)
-
-
-def _sniff(sample: str) -> str:
-    candidates = [character for character in ",;\t| " if character in sample]
-    if len(candidates) < 2:  # nothing to choose between, and the import takes 0.1 s
-        return "".join(candidates)
-    import clevercsv
-
-    found = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
-    return (found.delimiter or "") if found else ""
-
-
-def _titles(header: list[str], body: list[list[str]], separator: str) -> list[str]:
-    """The header, less the empty columns that trailing separators make."""
-    extra = [row[0] for row in body if len(row) == len(header) + 1 and row[-1].strip()]
-    if len(set(extra)) == len(body) > 2:  # R and pandas give their row names no title
-        are_numbered = any(extra == [str(n + s) for n in range(len(body))] for s in (0, 1))
-        if are_numbered or (separator in " \t" and all(name[:1].isalpha() for name in extra)):
-            return ["", *header]
-    if header[0] == "#" and body and all(len(row) == len(header) - 1 for row in body):
-        return header[1:]  # NumPy's savetxt writes the header as a comment
-    used = [
-        index
-        for row in [header, *(row for row in body if len(row) == len(header))]
-        for index in [max((i for i, cell in enumerate(row) if cell.strip()), default=0)]
-    ]
-    return header[: max(used) + 1]
-
 
 def _is_remark(row: list[str], fields: int) -> bool:
-    """A comment or footnote, such as 'Source: ...' or '(1338 rows)'."""
+    """A comment or footnote, such as 'Source: ...' or '1338 rows selected.'."""
     text = row[0].strip()
-    is_prose = len(row) == 1 and fields > 1 and not text[0].isdigit() and " " in text
+    is_words = (not text[0].isdigit() and " " in text) or re.match(r"[0-9,]+ (row|record)", text)
+    is_prose = len(row) == 1 and fields > 1 and bool(is_words)
     return is_prose or bool(re.match(r"#(?![0-9])|```|\x1a|[-=+]{3,}$", text))

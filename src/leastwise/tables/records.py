@@ -1,10 +1,15 @@
 """Where the records of delimited text begin and end, so that a fault has a line number."""
 
+import csv
+import io
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from leastwise.tables import limits
 
 
 def count_byte(block: bytes, byte: bytes) -> int:
@@ -28,6 +33,15 @@ class Dialect:
     separator: str
     quote: str | None
     padded: bool = False  # spaces stand beside the separators
+
+    def reader(self, text: bytes) -> Any:
+        """A ``csv.reader``, for the few rows that are looked at one by one."""
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
+        return csv.reader(
+            io.StringIO(text.decode(), newline="\n"),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+        )
 
     def whole_records(self, before: bytes, block: bytes, most: int) -> int:
         """Where the last record ends within the first ``most`` bytes of ``block``; 0 if none does.
