@@ -39,7 +39,7 @@ _READING = [
     ),
     click.option(
         "--dates",
-        type=click.Choice(["day-first", "month-first"]),
+        type=click.Choice(["day-first", "month-first", "year-first"]),
         help="The order, if 01/02/2024 is ambiguous.",
     ),
 ]

@@ -2,39 +2,52 @@
 
 import datetime
 
+import numpy as np
 import polars as pl
 
+from leastwise.tables.months import MONTH_NUMBERS
 from leastwise.tables.table import DateOrder
 
 _SECONDS_A_DAY = 86_400
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* +"
+_MONTH = "[a-zà-û]{3,}"
+# Other ways to write the same thing, and the plain way.
+_REWRITES = [
+    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* +| *\(.*\)$", ""),
+    (r" (?:at|de) |  +", " "),
+    (r"^([0-9]{8})t?([0-9]{2})([0-9]{2})([0-9]{2})", "${1}t${2}:${3}:${4}"),  # ISO's basic form
+    (r"^([a-z]{3} [0-9]+) ([0-9]+:.*) ([0-9]{4})$", "${1} ${3} ${2}"),  # C and Java
+    (r"^([0-9]+)[.年년] ?([0-9]+)[.月월] ?([0-9]+)[.日일]?( |$)", "${1}.${2}.${3}${4}"),
+    (r"^([0-9]+)[年년] ?([0-9]+)[月월]$", "${1}.${2}.1"),
+    (r"(?:上午|午前|오전) ?([0-9:]+)|([0-9]) ?a\. ?m\.", "${1}${2} am"),
+    (r"(?:下午|午後|오후) ?([0-9:]+)|([0-9]) ?p\. ?m\.", "${1}${2} pm"),
+]
 _TIME = (
-    r"(?:(?:t|,? +)(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
-    r"(?:[:.](?<second>[0-6][0-9](?:\.[0-9]+)?))? *(?<half>am|pm)?"
-    r" *(?:z|utc|gmt)?(?:(?<zone>[+-][0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
+    r"(?:(?:[t:]|,? )(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
+    r"(?:[:.](?<second>[0-6][0-9](?:[.,][0-9]+)?))? ?(?<half>am|pm)?"
+    r" ?(?:z|utc|[a-z]{2,4}t|[a-z]+/[a-z_/]+)?"
+    r"(?:(?<zone>[+-][0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?)?"
 )
 _YEAR, _SMALL = "(?<year>[0-9]{4}|[0-9]{2})", "[0-9]{1,2}"
 _LONG_YEAR = "(?<year>[12][0-9]{3})"
 _EITHER_ORDER = rf"(?<day>{_SMALL})[-/.](?<month>{_SMALL})[-/.]{_YEAR}"
 _FORMS = [
-    rf"(?<year>[0-9]{{4}})[-/.](?<month>{_SMALL})[-/.](?<day>{_SMALL})",
+    rf"(?<year>[0-9]{{4}})[-/.](?<month>{_SMALL}|{_MONTH})[-/.](?<day>{_SMALL})",
     _EITHER_ORDER,
     rf"(?<day>{_SMALL})(?:st|nd|rd|th|\.)?[- /]?(?<month>{_MONTH})[-,. /]*{_YEAR}",
     rf"(?<month>{_MONTH})\.?[- ](?<day>{_SMALL})(?:st|nd|rd|th)?[-, ]+{_YEAR}",
     rf"{_LONG_YEAR}[-/](?<month>[0-9]{{2}})(?<day>)",
-    rf"(?<day>)(?<month>{_MONTH}|{_SMALL})[- /]{_LONG_YEAR}",
-    rf"(?<day>)(?<month>{_MONTH})-(?<year>[0-9]{{2}})",  # as Excel shows a month
+    rf"(?<day>)(?<month>{_MONTH}|{_SMALL})(?:\. |[- /]){_LONG_YEAR}",
+    rf"(?<day>)(?<month>{_MONTH})\.?-(?<year>[0-9]{{2}})",  # as Excel shows a month
     rf"{_LONG_YEAR}(?<month>[0-9]{{2}})(?<day>[0-9]{{2}})",
 ]
-_COMPACT_TIME = r"^([0-9]{8})t([0-9]{2})([0-9]{2})([0-9]{2})"  # ISO 8601's basic form
 _LAYOUTS = {
     "day-first": ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y"],
     "month-first": ["%Y-%m-%d", "%m/%d/%Y"],
+    "year-first": ["%Y-%m-%d"],
+}
+_SWAPS = {  # from the day-first reading
+    "month-first": {"day": "month", "month": "day"},
+    "year-first": {"day": "year", "year": "day"},
 }
 _TIME_LAYOUTS = [
     "",
@@ -86,8 +99,11 @@ def _parse_layout(cells: pl.Series, layout: str) -> pl.Series:
 
 def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
     distinct = cells.unique().drop_nulls()
-    left = distinct.str.strip_chars().str.to_lowercase().str.replace(_WEEKDAY, "")
-    left = left.str.replace(_COMPACT_TIME, "${1}t${2}:${3}:${4}")
+    if not distinct.str.contains("[0-9]").any():
+        return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+    left = distinct.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    for pattern, plain in _REWRITES:
+        left = left.str.replace_all(pattern, plain)
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
     if (serials := left.str.contains(_SERIAL)).any():
         days = days.scatter(
@@ -98,8 +114,8 @@ def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
         matches = left.str.contains(pattern)
         if matches.any():
             parts = left.filter(matches).str.extract_groups(pattern).struct.unnest()
-            if form is _EITHER_ORDER and order == "month-first":
-                parts = parts.rename({"day": "month", "month": "day"})
+            if form is _EITHER_ORDER:
+                parts = parts.rename(_SWAPS.get(order, {}))
             days = days.scatter(matches.arg_true(), days_of(parts.select(_stamps()).to_series()))
             if matches.all():
                 break
@@ -108,11 +124,16 @@ def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
 
 def _stamps() -> pl.Expr:
     def number(part: str) -> pl.Expr:
-        return pl.col(part).cast(pl.Float64, strict=False).fill_null(0)
+        return (
+            pl.col(part)
+            .str.replace(",", ".", literal=True)
+            .cast(pl.Float64, strict=False)
+            .fill_null(0)
+        )
 
     year = pl.col("year").cast(pl.Int32)
     year = pl.when(year < 50).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
-    month = pl.col("month").str.head(3).replace(_MONTHS, [str(n) for n in range(1, 13)])
+    month = pl.col("month").replace(MONTH_NUMBERS)
     date = pl.concat_str(year, month, pl.col("day").replace("", "1"), separator="-")
     hour = number("hour")
     afternoon = 12 * (pl.col("half") == "pm")
@@ -138,8 +159,17 @@ def order_evidence(cells: pl.Series) -> tuple[DateOrder | None, str | None]:
     )
     if doubtful.is_empty():
         return None, None
+    if _may_start_with_year(doubtful):
+        return None, doubtful[0]
     day, month = parse_dates(doubtful, "day-first"), parse_dates(doubtful, "month-first")
     if day.null_count() != month.null_count():
         return ("day-first" if day.null_count() < month.null_count() else "month-first"), None
     either = doubtful.filter(day != month)
     return None, (None if either.is_empty() else either[0])
+
+
+def _may_start_with_year(cells: pl.Series) -> bool:
+    """Whether in the likes of 24/03/10 the last part runs through a month, and the first less."""
+    parts = cells.str.extract_groups(_EITHER_ORDER).struct.unnest().cast(pl.Int32).to_numpy()
+    first, middle, last = parts.T
+    return bool(28 <= last.max() <= 31 and middle.max() <= 12 and np.ptp(first) < np.ptp(last))

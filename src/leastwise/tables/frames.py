@@ -43,8 +43,17 @@ def _series(column: Any) -> pl.Series:
         return column
     if getattr(column, "ndim", 1) > 1:
         raise InputError("The data frame has two columns of the same name. Rename one.")
-    if hasattr(column, "iloc"):  # pandas, whose object columns can mix numbers and text
-        return pl.Series(
-            pl.from_pandas(column.astype("string") if column.dtype == object else column)
-        )
+    if hasattr(column, "iloc"):
+        return pl.Series(pl.from_pandas(_plain(column)))
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = column.astype("datetime64[us]")  # Polars lacks seconds and months
     return pl.Series(column if np.ndim(column) else [column], strict=False)
+
+
+def _plain(column: Any) -> Any:
+    """A pandas column in a type that Polars has. Objects can mix numbers and text."""
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    if getattr(column.dtype, "tz", None):
+        return column.dt.tz_convert(None)
+    return column.astype("string") if column.dtype.kind == "O" else column

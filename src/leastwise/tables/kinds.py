@@ -31,6 +31,7 @@ _COUNTER_NAME = re.compile(
     r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
+_COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
 _WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
 
 
@@ -56,6 +57,8 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     if cells.dtype == pl.Duration:
         return Verdict("number")
     text = cells.cast(pl.String)
+    if cells.dtype in (pl.Categorical, pl.Enum) and cells.n_unique() <= _FEW_CODES:
+        return Verdict("category")  # even if its levels are 1, 2 and 3
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() == 0 and values.is_finite().all():
         return _judge_numbers(name, text)
@@ -94,14 +97,16 @@ def _judge_numbers(name: str, text: pl.Series) -> Verdict:
     count, distinct = len(values), len(np.unique(values))
     low, high = values.min(), values.max()
     is_named_counter = bool(_COUNTER_NAME.match(name))
-    in_order = count >= 3 and (np.diff(values) == 1).all()
+    steps = np.diff(values)
+    in_order = count >= 3 and (steps == 1).all()
     shuffled = count >= 50 and distinct == count == high - low + 1
     counts_rows = (
         low in (0, 1) or is_named_counter or (count >= 200 and not 1900 < high < _LATEST_YEAR)
     )
     if (in_order or shuffled) and counts_rows and not _MEASURE_NAME.search(name):
         return Verdict("number", "a row counter")
-    if is_named_counter and count >= 10 and distinct == count:
+    # The index of joined frames starts again now and then.
+    if is_named_counter and count >= 10 and (distinct == count or (steps > 0).mean() > 0.9):
         return Verdict("number", "a row counter")
     if _DATE_NAME.search(name) and low > 1e4 and looks_like_date(text).all():
         return Verdict("date")
@@ -110,5 +115,8 @@ def _judge_numbers(name: str, text: pl.Series) -> Verdict:
     padded = text.str.contains("^0[0-9]{3}").any()
     if _ID_NAME.search(name) or (count >= 10 and distinct > 0.9 * count and (is_serial or padded)):
         return Verdict("number", "an id code")
+    # Quantities are never all valid dates such as 20240310, whatever the column's name.
+    if low > 1e7 and text.str.contains(_COMPACT_DATE).all() and looks_like_date(text).all():
+        return Verdict("date")
     are_few = 3 <= distinct <= min(_FEW_CODES, count / 10)
     return Verdict("number", may_be_codes=are_few or bool(_POSTAL_NAME.search(name)))

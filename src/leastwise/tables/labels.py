@@ -13,6 +13,17 @@ from leastwise.tables.missing import MISSING_LABELS
 from leastwise.tables.names import fold, tidy
 
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)[.,]0{1,2}$")
+_YES_NO = [
+    ("true", "false"),
+    ("yes", "no"),
+    ("y", "n"),
+    ("t", "f"),
+    ("1", "0"),
+    ("wahr", "falsch"),
+    ("vrai", "faux"),
+    ("verdadero", "falso"),
+]
+_IS_NO = {word: position for pair in _YES_NO for position, word in enumerate(pair)}
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -39,6 +50,21 @@ class Labels:
 
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Labels":
         return Labels(self.codes[which], self.spellings)
+
+    def yes_no(self) -> tuple[str, str] | None:
+        """The pair of words for yes and no, if there are no others. A lone F proves nothing."""
+        levels = set(map(level_of, self.spellings)) - {""}
+        pairs = (pair for pair in _YES_NO if levels <= set(pair))
+        return next(pairs, None) if len("".join(levels)) > 1 else None
+
+    def in_words(self, yes_no: tuple[str, str]) -> "Labels":
+        """With these words in place of any others for yes and no."""
+
+        def translate(spelling: str) -> str:
+            level = level_of(spelling)
+            return yes_no[_IS_NO[level]] if level in _IS_NO and level not in yes_no else spelling
+
+        return Labels(self.codes, [*map(translate, self.spellings)])
 
     @classmethod
     def parse(cls, cells: pl.Series, na: tuple[str, ...]) -> "Labels":

@@ -6,7 +6,10 @@ from leastwise.tables.names import fold
 MISSING_LABELS = frozenset({
     "", "?", "-", "--", "---", "–", "—", ".", "..", "...", "na", "n/a", "n.a.", "<na>", "nan",
     "-nan", "nat", "null", "\\n", "missing",
-    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#error!",
+    "(null)", "[null]", "<null>",
+    # The commonest of those errors in other languages.
+    "#nv", "#n/d", "#n/b", "#н/д", "#wert!", "#valeur!", "#valor!", "#¡valor!", "#¡div/0!",
 })
 # fmt: on
 # "None" is a real answer to "which kind of garage?", but not to "how large?".

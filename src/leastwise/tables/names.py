@@ -22,8 +22,8 @@ def fold(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Like :func:`fold`, and ``unit_price`` is ``Unit price`` too."""
-    return fold(name.replace("_", " "))
+    """Like :func:`fold`, and ``unit_price`` and R's ``Unit.price`` are ``Unit price`` too."""
+    return fold(name.replace("_", " ").replace(".", " "))
 
 
 def unique_names(titles: Sequence[str]) -> list[str]:
@@ -68,4 +68,6 @@ class ColumnFinder:
             hint = f"Did you mean {' or '.join(map(quoted, close))}?"
         else:
             hint = f"Its columns are {listed([*map(quoted, self._names)] or ['none'], 12)}."
+        if not (name.isascii() or "".join(self._names).isascii()):
+            hint += " If the file's names are garbled, give its --encoding."
         raise InputError(f"{self._where} has no column {quoted(name)}. {hint}")

@@ -1,6 +1,7 @@
 """Which decimal mark and which order of day and month each column of a file uses."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from leastwise.tables.dates import order_evidence
 from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.numbers import decimal_evidence, looks_like_number
 from leastwise.tables.schema import Column, Notation
-from leastwise.tables.table import Batch, ReadOptions, Table
+from leastwise.tables.table import Batch, DateOrder, Decimal, ReadOptions, Table
 
 _GLANCE = 1_000
 _MOST_OTHERS = 100
@@ -65,8 +66,11 @@ def notation_of(table: Table, batch: Batch, name: str, column: Column) -> Notati
 
 
 def _evidence(cells: pl.Series, column: Column) -> tuple[Notation | None, str | None]:
-    if cells.dtype != pl.String:
+    if column.notation == "year-first":  # a few such dates would pass for day-first
+        return column.notation, None
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None, None
+    cells = cells.cast(pl.String)
     return order_evidence(cells) if column.kind == "date" else decimal_evidence(cells)
 
 
@@ -77,7 +81,7 @@ def _is_foreign(table: Table, cells: pl.Series) -> bool:
 
 def _agreed(column: Column, shown: set[Notation | None]) -> Notation | None:
     """What the file's other columns show, if they agree."""
-    choices = {"day-first", "month-first"} if column.kind == "date" else {".", ","}
+    choices = get_args(DateOrder) if column.kind == "date" else get_args(Decimal)
     relevant = [notation for notation in shown if notation in choices]
     return relevant[0] if len(relevant) == 1 else None
 
@@ -105,7 +109,7 @@ def _customary(table: Table, cell: str, column: Column) -> Notation | None:
 def _doubt(table: Table, batch: Batch, name: str, cell: str, column: Column) -> InputError:
     line = batch.lines[(batch.cells[name] == cell).arg_true()[0]]
     if column.kind == "date":
-        question = "have the day or the month first. Add --dates day-first or --dates month-first"
+        question = "be read in several ways. Add --dates day-first, month-first or year-first"
     else:
         question = "be thousands or a decimal. Name the decimal mark with --decimal point or comma"
     place = f"{table.place(line)}, column {quoted(name)}"

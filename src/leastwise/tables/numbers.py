@@ -6,7 +6,10 @@ import polars as pl
 
 from leastwise.tables.table import Decimal
 
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|[Kk]r\.?|zł|Kč)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|SEK|NOK|DKK|PLN|INR"
+    r"|(?:[Kk]r|Fr|Rs|руб)\.?|zł|Kč|Ft|lei|TL|[円元원])"  # noqa: RUF001
+)
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 
 
@@ -27,11 +30,13 @@ def _bare(cells: pl.Series) -> pl.Series:
         return bare
     text = pl.first().str.replace_all(r"[²³¹⁰-₉]", "^").str.normalize("NFKC")  # 10² is not 102
     text = (
-        text.str.strip_chars()
-        .str.replace("−", "-", literal=True)
+        text.str.replace_all(r"\p{Cf}", "")  # invisible marks of writing direction
+        .str.strip_chars()
+        .str.replace("^[−–▲△]|−", "-")  # Japanese accounts mark a loss with a triangle
+        .str.replace(r"([0-9][.,])[-–]$", "${1}00")  # 12,- is a round price
         .str.replace(rf"^{_CURRENCY} *-$", "0")  # how accounting formats show zero
-        .str.replace(rf"^({_CURRENCY} *)?\((.*)\)$", "-${1}${2}")
-        .str.replace(rf"^([+-]?) *{_CURRENCY} *", "${1}")
+        .str.replace(rf"^({_CURRENCY} *)?\((.*)\)%?$", "-${1}${2}")
+        .str.replace(rf"^([+-]?) *(?:{_CURRENCY}|%) *", "${1}")
         .str.replace(rf" *(?:{_CURRENCY}|%)$", "")
         .str.replace(r"^([0-9][0-9.,]*)-$", "-${1}")
     )
@@ -60,14 +65,30 @@ def parse_formatted(cells: pl.Series, decimal: Decimal) -> pl.Series:
     return values.set(~bare.str.contains(_VALID[decimal]).fill_null(False), None)
 
 
-def odd_units(cells: pl.Series) -> pl.Series:
-    """The cells that break ranks: 0.5 among percentages, or euros among dollars."""
-    if any(cells.str.contains(mark, literal=True).all() for mark in "$€£%"):
+def unit_of(cells: pl.Series) -> str:
+    """The commonest percent or currency sign in cells of text, or "" if there is none."""
+    if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+        return ""
+    usual = _units(cells).drop_nulls().mode().sort()
+    return str(usual[-1]) if len(usual) else ""
+
+
+def _units(cells: pl.Series) -> pl.Series:
+    return cells.str.extract(r"([%\p{Sc}])").str.normalize("NFKC")
+
+
+def odd_units(cells: pl.Series, unit: str | None) -> pl.Series:
+    """The cells that break ranks: 0.5 among percentages, or euros among dollars.
+
+    ``unit`` is the sign to expect, if earlier rows have shown it.
+    """
+    marks = "$€£%" if unit is None else unit
+    if any(cells.str.contains(mark, literal=True).all() for mark in marks):
         return pl.repeat(False, len(cells), eager=True)
-    units = cells.str.extract(r"([%\p{Sc}])")
+    units = _units(cells)
     if (units == "%").any():  # a bare number could be either; zero is both
         units = units.fill_null("").set(~cells.str.contains("[1-9]").fill_null(False), None)
-    usual = units.drop_nulls().mode().sort()
+    usual = units.drop_nulls().mode().sort() if unit is None else [unit]
     return (units != usual[-1]).fill_null(False) if len(usual) else units.is_not_null()
 
 

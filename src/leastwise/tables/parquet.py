@@ -59,7 +59,12 @@ class ParquetTable(Table):
 
 
 def _readable(schema: pa.Schema) -> pa.Schema:
-    """Polars computes with neither extension types nor 256-bit decimals."""
-    types = [getattr(field.type, "storage_type", field.type) for field in schema]
-    types = [pa.string() if pa.types.is_decimal256(kind) else kind for kind in types]
-    return pa.schema(zip(schema.names, types, strict=True))
+    return pa.schema((field.name, _readable_type(field.type)) for field in schema)
+
+
+def _readable_type(kind: pa.DataType) -> pa.DataType:
+    """Polars lacks extension types, 256-bit decimals, and zones such as +05:30."""
+    kind = getattr(kind, "storage_type", kind)
+    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+        return pa.timestamp(kind.unit, "UTC")
+    return pa.string() if pa.types.is_decimal256(kind) else kind

@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,13 @@ from leastwise.tables.labels import Labels
 from leastwise.tables.missing import MISSING_NUMBERS
 from leastwise.tables.names import fold
 from leastwise.tables.notation import find_notations, notation_of
-from leastwise.tables.numbers import looks_like_number, odd_units, parse_formatted, parse_plain
+from leastwise.tables.numbers import (
+    looks_like_number,
+    odd_units,
+    parse_formatted,
+    parse_plain,
+    unit_of,
+)
 from leastwise.tables.rows import Rows
 from leastwise.tables.schema import Column, Notation
 from leastwise.tables.table import Batch, Decimal, Loader, ReadOptions, Table
@@ -92,6 +98,8 @@ class Parser:
 
     def _labels(self, batch: Batch, name: str) -> Labels:
         labels = Labels.parse(batch.cells[name], self._na)
+        if yes_no := self.columns[name].yes_no:
+            labels = labels.in_words(yes_no)
         for code, spelling in enumerate(labels.spellings):
             if len(spelling) > limits.LEVEL_CHARACTERS:
                 line = batch.lines[np.argmax(labels.codes == code)]
@@ -114,6 +122,8 @@ class Parser:
             cells = cells.cast(pl.String)
             notation = self.notations[name] or notation_of(self.table, batch, name, column)
             values = _read_text(cells, column, notation)
+        if column.unit == "%" and _are_fractions(cells, values):
+            values = np.where(values == 0, 0.0, np.nan)
         is_code = np.isin(values, self._na_numbers) if self._na_numbers else None
         low = 0.0 if column.log else -_LARGEST
         if is_code is None and values.min(initial=1) > low and values.max(initial=1) < _LARGEST:
@@ -139,8 +149,12 @@ class Parser:
         if not looks_like_number(pl.Series([cell]))[0]:
             hint = "If these are not quantities, use --category or --drop."
             return f"{place}: {quoted(cell)} is not a number. {as_missing}. {hint}"
-        value = _read_text(pl.Series([cell]), column, self.notations[fault.cells.name])[0]
-        if np.isnan(value):
+        value = _read_text(
+            pl.Series([cell]), replace(column, unit=None), self.notations[fault.cells.name]
+        )[0]
+        if column.unit == "%" and "%" not in cell and abs(value) <= 1:
+            problem = "has another unit than the rest of the column, which is in percent"
+        elif np.isnan(value):
             problem = "has another decimal mark than the rest of the column"
         elif column.log and value <= 0:
             problem = "has no logarithm, so --log cannot be used"
@@ -153,7 +167,7 @@ class Parser:
 
 def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:
     if column.kind == "date":
-        order = notation if notation == "month-first" else "day-first"
+        order = notation if notation in ("month-first", "year-first") else "day-first"
         return parse_dates(cells, order).to_numpy()
     decimal: Decimal = "," if notation == "," else "."
     values = parse_plain(cells, decimal)
@@ -164,5 +178,17 @@ def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> F
         formatted = parse_formatted(distinct, decimal)
         values.scatter(positions, rest.replace_strict(distinct, formatted, return_dtype=pl.Float64))
         if distinct.str.contains(r"[%\p{Sc}]").any():
-            values = values.set(odd_units(cells), None)
+            values = values.set(odd_units(cells, _expected_unit(column, distinct)), None)
     return values.to_numpy()
+
+
+def _expected_unit(column: Column, cells: pl.Series) -> str | None:
+    """A sign may join bare numbers, except that 12% must not stand beside 0.12."""
+    is_fraction = column.unit == "" and 0 < abs(column.placeholder) < 1 and not column.log
+    return "" if is_fraction and unit_of(cells) == "%" else column.unit or None
+
+
+def _are_fractions(cells: pl.Series, values: Floats) -> bool:
+    """A workbook holds 12% as 0.12, though its CSV has the sign."""
+    has_sign = cells.dtype == pl.String and cells.str.contains("%", literal=True).any()
+    return not (has_sign or (np.abs(values) > 1).any())

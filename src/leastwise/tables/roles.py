@@ -13,6 +13,8 @@ from leastwise.tables import limits
 from leastwise.tables.errors import InputError, quoted
 from leastwise.tables.formats import open_table
 from leastwise.tables.kinds import Verdict, judge
+from leastwise.tables.labels import Labels
+from leastwise.tables.numbers import unit_of
 from leastwise.tables.parser import Parser
 from leastwise.tables.schema import Column, Missing, Schema
 from leastwise.tables.sources import Source
@@ -207,25 +209,32 @@ def _check_features(features: list[Column], set_aside: dict[str, str], table: Ta
 
 
 def _with_habits(schema: Schema, table: Table, options: ReadOptions) -> Schema:
-    """Record each column's notation, and a typical value."""
+    """Record each column's notation and unit, and a typical value."""
     parser = Parser(table, schema.columns, options)
     batch = next(table.batches(list(parser.columns)), None)
     if batch is None:
         return schema
     head = replace(batch, cells=batch.cells.head(200), lines=batch.lines[:200])
-    numbers = parser.parse(head).rows.numbers
+    rows = parser.parse(head).rows
 
     def observed(column: Column) -> Column:
         if column.kind == "category":
-            return column
-        values = np.sort(numbers[column.name])  # NaN sorts last
+            if not rows.labels[column.name].yes_no():
+                return column
+            return replace(
+                column, yes_no=Labels.parse(batch.cells[column.name], options.na).yes_no()
+            )
+        values = np.sort(rows.numbers[column.name])  # NaN sorts last
         count = np.count_nonzero(~np.isnan(values))
         typical = float(values[count // 2]) if count else 0.0
-        notation, float32 = (
-            parser.notations[column.name],
-            head.cells[column.name].dtype == pl.Float32,
+        cells = head.cells[column.name]
+        return replace(
+            column,
+            placeholder=typical,
+            notation=parser.notations[column.name],
+            float32=cells.dtype == pl.Float32,
+            unit=unit_of(cells) if cells.dtype == pl.String else "",
         )
-        return replace(column, placeholder=typical, notation=notation, float32=float32)
 
     return replace(
         schema,

@@ -5,7 +5,7 @@ from typing import Literal
 
 Kind = Literal["number", "date", "category"]
 Missing = Literal["fill", "drop", "error"]
-Notation = Literal[".", ",", "day-first", "month-first"]
+Notation = Literal[".", ",", "day-first", "month-first", "year-first"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Column:
     notation: Notation | None = None
     # Stored in 32 bits, so that differences below their rounding mean nothing.
     float32: bool = False
+    # The first file's percent or currency sign; "" for bare numbers.
+    unit: str | None = None
+    # The first file's words for yes and no, which other such words then stand for.
+    yes_no: tuple[str, str] | None = None
 
     @property
     def label(self) -> str:

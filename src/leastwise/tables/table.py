@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from leastwise.tables.errors import InputError
 from leastwise.tables.names import ColumnFinder, unique_names
 
 Decimal = Literal[".", ","]
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class ReadOptions:
             raise InputError("--separator takes one character, or the word tab or space.")
         if self.decimal not in (None, ".", ","):
             raise InputError("--decimal takes point or comma.")
-        if self.dates not in (None, "day-first", "month-first"):
-            raise InputError("--dates takes day-first or month-first.")
+        if self.dates not in (None, *get_args(DateOrder)):
+            raise InputError("--dates takes day-first, month-first or year-first.")
 
     def with_na(self, codes: Sequence[str]) -> "ReadOptions":
         """These options, with a model's codes for 'missing' too."""
