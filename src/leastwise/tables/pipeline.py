@@ -1,8 +1,10 @@
 """Working on the next batches while the caller is busy with this one."""
 
+import functools
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,7 +21,7 @@ def map_ahead(
     if threads == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="leastwise-files")
+    pool = _pool(getattr(work, "__qualname__", ""), threads, os.getpid())
     running: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -29,4 +31,11 @@ def map_ahead(
         while running:
             yield running.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in running if not future.cancel()])
+
+
+@functools.cache
+def _pool(job: str, threads: int, process: int) -> ThreadPoolExecutor:
+    """The same threads do a job for every file, until a fork. The allocator keeps freed memory
+    for each thread, so new ones would make memory grow with the number of files."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="leastwise-files")
