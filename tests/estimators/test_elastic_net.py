@@ -229,7 +229,7 @@ def test_a_bad_value_is_named_by_its_place_in_the_whole_table(kind, model):
         (lw.LassoCV(alphas=[1, np.nan]), "alphas must be"),
         (lw.LassoCV(cv=1), "cv must be"),
         (lw.LassoCV(cv=500), "500 folds"),
-        (lw.LassoCV(cv=iter([])), "no folds"),
+        pytest.param(lw.LassoCV(cv=iter([])), "no folds", id="used-up folds"),
         (lw.ElasticNetCV(l1_ratio=0), "List the alphas"),
     ],
     ids=repr,
