@@ -1,11 +1,18 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """Estimators with no `random_state` draw from NumPy's global generator."""
+    np.random.seed(0)
 
 
 @pytest.fixture(scope="session")

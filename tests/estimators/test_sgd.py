@@ -151,9 +151,10 @@ def test_divergence_names_a_step_size_that_works(method, unit):
     assert np.mean((model.predict(X * unit) - y) ** 2) < np.mean(y**2)
 
 
-def test_a_robust_loss_does_not_hide_divergence_in_a_stream():
+@pytest.mark.parametrize("seed", range(40))
+def test_a_robust_loss_does_not_hide_divergence_in_a_stream(seed):
     with pytest.raises(ValueError, match="diverged"):
-        lw.SGDRegressor("huber", eta0=0.01).partial_fit(X + 1000, y)
+        lw.SGDRegressor("huber", eta0=0.01, random_state=seed).partial_fit(X + 1000, y)
 
 
 def test_divergence_is_caught_a_row_at_a_time():

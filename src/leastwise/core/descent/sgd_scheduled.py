@@ -63,6 +63,8 @@ class Scheduled:
         self._start = start
         self.idle_loss = 0.0
         """The mean loss that predicting zero has had, at its worst."""
+        self._recent_loss = 0.0
+        """The mean loss along the latest pass."""
         self._stiffness = 0.0
         """The most, for any row, that a step of rate 1 multiplies its residual by."""
 
@@ -90,6 +92,7 @@ class Scheduled:
                     raise self._failure(batch, objective, schedule)
         self.rows_an_epoch = self.steps - first
         self.idle_loss = max(self.idle_loss, idle / self.rows_an_epoch)
+        self._recent_loss = total / self.rows_an_epoch
         self.line = Line(line[:-1], line[-1])
         return total / self.rows_an_epoch + objective.penalty(self.line.coef)
 
@@ -108,6 +111,8 @@ class Scheduled:
         if schedule.kind >= _PA1 or schedule.rate * self._stiffness * min(objective.slope, 2) <= 2:
             return
         value = mean_loss(batches, objective, self.line)
+        if _rate_at(schedule, self.steps) * self._stiffness * min(objective.slope, 2) > 2:
+            value = max(value, self._recent_loss)  # a swinging line may end anywhere by luck
         references = (Line(np.zeros(len(self.line.coef)), 0.0), self._start)
         if not (
             value <= slack * self.idle_loss
