@@ -10,11 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.core.arrays import is_sparse
 from leastwise.core.exact.least_squares import Solution
-from leastwise.core.exact.wide import suits_summary
+from leastwise.core.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.core.rows.centred import CentredTable
 from leastwise.core.rows.inputs import as_matrix
 from leastwise.core.selection.lasso import (
-    WIDEST_SUMMARY,
     RowSource,
     Settings,
     solve_elastic_net,
@@ -93,7 +92,7 @@ class ElasticNet(SummaryModel):
 
     def _solve_rows(self, rows: Rows) -> Solution | None:
         n, p = rows.X.shape
-        could_summarize = suits_summary(rows.X, WIDEST_SUMMARY)
+        could_summarize = suits_summary(rows.X, WIDEST_LASSO_SUMMARY)
         nearly_square = not is_sparse(rows.X) and p > _FEW_COLUMNS and n <= 2 * p
         if could_summarize and not (nearly_square and self.alpha * self.l1_ratio):
             return None

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.exact.least_squares import Solution
+from leastwise.core.exact.wide import WIDEST_LASSO_SUMMARY
 from leastwise.core.remote.elsewhere import Elsewhere
+from leastwise.core.rows.checks import no_rows
 from leastwise.core.rows.columns import Columns
 from leastwise.core.rows.inputs import as_matrix
-from leastwise.core.selection.lasso import WIDEST_SUMMARY
 from leastwise.core.summary.moments import MAX_COLUMNS, Moments
 from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.inference import InferringModel
@@ -22,6 +23,7 @@ from leastwise.estimators.learned import Learned, Solver
 from leastwise.estimators.validation import (
     Rows,
     check_n_jobs,
+    fitted_names,
     is_fitted,
     read_rows,
     remember_columns,
@@ -85,7 +87,7 @@ class SummaryModel(InferringModel):
             rows, solver = self._read(X, y, sample_weight, first=first)
             moments = self._summarize(rows, None if first else self._learned.moments)
             if not moments.count:
-                moments.require_solvable()
+                raise no_rows()
             flat = rows.y.ndim == 1 if first else self._learned.flat
             self._adopt(Learned(moments, solver, flat), moments.n_features, rows.names)
         return self
@@ -98,10 +100,10 @@ class SummaryModel(InferringModel):
         if not isinstance(other, SummaryModel):
             raise TypeError(f"Cannot merge a {type(other).__name__}: it keeps no summary of rows.")
         require_fitted(other)
-        moments, names, flat = other._learned.moments, _names(other), other._learned.flat
+        moments, names, flat = other._learned.moments, fitted_names(other), other._learned.flat
         with _lock_of(self):
             if is_fitted(self):
-                if (own := _names(self)) != names:
+                if (own := fitted_names(self)) != names:
                     raise ValueError(f"Cannot merge different feature names: {own} and {names}.")
                 moments, flat = self._learned.moments + moments, self._learned.flat
             learned = Learned(moments, self._solver(moments.n_targets), flat)
@@ -150,14 +152,10 @@ def _lock_of(model: SummaryModel) -> threading.Lock:
     return _locks.setdefault(model, threading.Lock())
 
 
-def _names(model: SummaryModel) -> list[str] | None:
-    return list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
-
-
 def kept_for_later(rows: Rows) -> Rows | None:
     """A copy of rows that are smaller than their summary would be, in case one is needed."""
     n, p = rows.X.shape
-    small = n <= p <= MAX_COLUMNS or (n <= 2 * p and p <= WIDEST_SUMMARY)
+    small = n <= p <= MAX_COLUMNS or (n <= 2 * p and p <= WIDEST_LASSO_SUMMARY)
     if not (isinstance(rows.X, Columns) and small):
         return None
     X = Columns([part.copy() for part in rows.X.parts], rows.names)

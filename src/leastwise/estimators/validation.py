@@ -107,9 +107,8 @@ def read_known_features(
 ) -> tuple[Any, list[str] | None]:
     """As `read_features`, for a fitted estimator, whose columns X must have."""
     require_fitted(estimator)
-    known = getattr(estimator, "feature_names_in_", None)
-    known_names = None if known is None else known.tolist()
-    if known is not None or type(X) is not np.ndarray:
+    known_names = fitted_names(estimator)
+    if known_names is not None or type(X) is not np.ndarray:
         names = column_names(X)
         if names != known_names:
             # It raises or warns in scikit-learn's words, but does not know every kind of frame.
@@ -148,11 +147,15 @@ def require_fitted(estimator: Any) -> None:
         )
 
 
+def fitted_names(estimator: Any) -> list[str] | None:
+    """The names that the estimator was fitted with, if its columns had any."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return None if names is None else list(names)
+
+
 def feature_names(estimator: Any) -> list[str]:
     """The names that the estimator was fitted with, or x0, x1, ..."""
-    if hasattr(estimator, "feature_names_in_"):
-        return list(estimator.feature_names_in_)
-    return [f"x{j}" for j in range(estimator.n_features_in_)]
+    return fitted_names(estimator) or [f"x{j}" for j in range(estimator.n_features_in_)]
 
 
 def column_names(X: Any) -> list[str] | None:

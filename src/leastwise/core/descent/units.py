@@ -12,7 +12,7 @@ from leastwise.core.arrays import Array, Floats, Indices
 from leastwise.core.descent.row_batches import Batch
 from leastwise.core.machine.jit import reordering_kernel
 from leastwise.core.machine.row_steps import column, span, weight_of
-from leastwise.core.rows.checks import column_label, out_of_range
+from leastwise.core.rows.checks import column_label, no_rows, out_of_range
 from leastwise.core.rows.columns import resolution_of
 
 # The table has a column for each feature and then one for y. Sums run over the stored entries,
@@ -67,7 +67,7 @@ class Units:
 
     def require_usable(self, names: Sequence[str] | None) -> None:
         if not self.count:
-            raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
+            raise no_rows()
         self._require_no_underflow(names)
 
     def _require_no_underflow(self, names: Sequence[str] | None) -> None:

@@ -63,7 +63,7 @@ def least_norm(
     redundant = dependent
     if len(dependent):
         exact = factor.dependencies()
-        real = real_dependencies(moments, factor, centred)
+        real = _without_noise(exact, moments, factor, centred)
         redundant = np.sort(np.concatenate([dependent, basis[real.hi.any(axis=0)]]))
         # Giving the dependent columns t, and taking t @ B from the basis, changes no prediction.
         # The shortest result has (I + B·Bᵀ)·t = B·coef.
@@ -76,12 +76,14 @@ def least_norm(
     return coef, redundant
 
 
-def real_dependencies(moments: Moments, factor: Factor, centred: bool) -> DoubleDouble:
+def _without_noise(
+    exact: DoubleDouble, moments: Moments, factor: Factor, centred: bool
+) -> DoubleDouble:
     """The dependencies, less the terms that only fit rounding noise.
 
     Such a term is tiny, but beside a column in tiny units it would dominate the norm.
     """
-    dependencies = factor.dependencies()
+    dependencies = exact.copy()
     if dependencies.hi.any():
         noise = rounding_noise(moments, centred)
         total = factor.dependency_noise(dependencies.hi, noise)

@@ -10,6 +10,7 @@ from leastwise.core.summary.moments import MAX_COLUMNS
 
 _ALWAYS_SUMMARY = 64
 SPARSE_SUMMARY_COLUMNS = 1000
+WIDEST_LASSO_SUMMARY = 2000  # with more columns, descending on the rows is quicker than summarising
 _DENSIFIED_VALUES = 2_000_000
 _STEPS = 20_000
 

@@ -6,7 +6,13 @@ import numpy as np
 
 from leastwise.core.arrays import Array, Floats, Indices, is_sparse
 from leastwise.core.exact.factor import noise_level
-from leastwise.core.rows.checks import column_label, out_of_range, require_finite
+from leastwise.core.rows.checks import (
+    UNDERFLOW,
+    column_label,
+    no_rows,
+    out_of_range,
+    require_finite,
+)
 from leastwise.core.rows.columns import resolution_of
 
 
@@ -25,7 +31,7 @@ class CentredTable:
             kept = np.flatnonzero(self.has_weight)
             X, y, weights = X[kept], y[kept], weights[kept]
         if not len(y):
-            raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
+            raise no_rows()
         self._given, self._weighted, self.centre = X, weights is not None, centre
         self._weights = np.ones(len(y)) if weights is None else weights
         self.weight = float(self._weights.sum())
@@ -48,9 +54,9 @@ class CentredTable:
                 require_finite(given[1], "y")
                 worst = column_label(int(np.nan_to_num(squares, nan=np.inf).argmax()), names)
                 raise out_of_range(worst if np.isfinite(y_squares) else "y", too_large=True)
-        if y_squares < 1e-302 and self.y.any():
+        if y_squares < UNDERFLOW and self.y.any():
             raise out_of_range("y", too_large=False)
-        if len(tiny := np.flatnonzero(squares < 1e-302)):
+        if len(tiny := np.flatnonzero(squares < UNDERFLOW)):
             for column in tiny[self.X[:, tiny].nonzero()[1][:1]]:
                 raise out_of_range(column_label(column, names), too_large=False)
         self.noise = noise_level(squares, spread, resolution)

@@ -9,6 +9,9 @@ from leastwise.core.arrays import Floats, is_sparse
 from leastwise.core.remote.elsewhere import Elsewhere
 from leastwise.core.rows.columns import Columns
 
+UNDERFLOW = 1e-302
+"""A smaller sum of squares has lost digits to underflow."""
+
 
 def column_label(column: int, names: Sequence[str] | None) -> str:
     return f"column {column}" if names is None else f"column {str(names[column])!r}"
@@ -67,6 +70,10 @@ def count_weighted_rows(weights: Floats) -> int:
     if weights.min(initial=np.inf) > 0:
         return len(weights)
     return int(np.count_nonzero(weights != 0)) if check_weights(weights) else 0
+
+
+def no_rows() -> ValueError:
+    return ValueError("There are no rows to fit: none were given, or all weights are zero.")
 
 
 def out_of_range(label: str, too_large: bool) -> ValueError:

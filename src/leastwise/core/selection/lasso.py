@@ -21,7 +21,6 @@ from leastwise.core.selection.active_set import refine_exactly
 from leastwise.core.selection.coordinate_descent import Problem
 from leastwise.core.summary.moments import Moments
 
-WIDEST_SUMMARY = 2000  # with more columns, descending on the rows is quicker than summarising
 _NO_ROWS = np.empty(0, np.uint32)
 _LARGEST_FACTOR = 2040  # columns; not a power of two, whose rows would share cache sets
 _FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any small problem

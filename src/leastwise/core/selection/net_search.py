@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Array, Floats
-from leastwise.core.exact.wide import suits_summary
+from leastwise.core.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.core.machine.threads import blas_threads, in_parallel, thread_count
 from leastwise.core.rows.centred import CentredTable
 from leastwise.core.selection.folds import Fold, FoldSummaries, take
 from leastwise.core.selection.held_out import errors_from_rows, errors_from_summaries
 from leastwise.core.selection.lasso import (
-    WIDEST_SUMMARY,
     RowSource,
     Settings,
     Source,
@@ -45,7 +44,7 @@ class NetSearch:
     ) -> None:
         self._rows, self._folds, self._fit_intercept = (X, y, weights), folds, fit_intercept
         self._threads = thread_count(n_jobs) if X.shape[1] >= _THREADED_FEATURES else 1
-        narrow = suits_summary(X, WIDEST_SUMMARY)
+        narrow = suits_summary(X, WIDEST_LASSO_SUMMARY)
         self._summaries = FoldSummaries(X, y, weights, folds, n_jobs) if narrow else None
         self.moments = self._summaries.whole() if self._summaries else None
         if self.moments:

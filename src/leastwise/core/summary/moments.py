@@ -15,7 +15,7 @@ from leastwise.core.arrays import Floats, Indices
 from leastwise.core.machine import rounding
 from leastwise.core.machine.double_double import DoubleDouble, row_seconds
 from leastwise.core.machine.jit import across, optional_kernel
-from leastwise.core.rows.checks import column_label, out_of_range
+from leastwise.core.rows.checks import UNDERFLOW, column_label, no_rows, out_of_range
 from leastwise.core.rows.columns import FLOAT64_RESOLUTION
 
 MAX_COLUMNS = 8192  # a summary this wide takes 1 GiB
@@ -138,8 +138,8 @@ class Moments:
     def require_solvable(self, names: Sequence[str] | None = None) -> None:
         """Refuse what one batch may be, but not all the rows: empty, or lost to underflow."""
         if not self.count:
-            raise ValueError("There are no rows to fit: none were given, or all weights are zero.")
-        for column in (self.squares() < 1e-302).nonzero()[0].tolist():
+            raise no_rows()
+        for column in (self.squares() < UNDERFLOW).nonzero()[0].tolist():
             if self.magnitude[column]:
                 raise out_of_range(self.label(column, names), too_large=False)
 
