@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from tests.tables.houses import design, houses
+from tests.houses import design, houses
 
 FRAME = houses(300).with_columns(w=pl.int_range(pl.len()) % 4 + 0.5)
 X, Y, W = pl.DataFrame(design(FRAME)).cast(float), FRAME["price"].to_numpy(), FRAME["w"].to_numpy()

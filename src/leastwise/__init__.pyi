@@ -17,5 +17,5 @@ from .evaluation import evaluate as evaluate
 from .inspection import diagnose as diagnose
 from .inspection import report as report
 from .splitting import train_test_split as train_test_split
-from .workflow.fitting import fit_file as fit_file
-from .workflow.model_file import load as load
+from .storage.model_file import load as load
+from .tables import fit_file as fit_file

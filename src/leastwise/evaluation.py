@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.arrays import Floats
-from leastwise.core.metrics import Errors, against_the_mean
-from leastwise.core.remote.elsewhere import find
+from leastwise.kernels.arrays import Floats
 from leastwise.metrics import compare
+from leastwise.moments.error_sums import Errors, against_the_mean
+from leastwise.sources.arrays.elsewhere import find
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from leastwise.core.diagnosis.findings import Diagnostics
-from leastwise.examination import Options, examine
+from leastwise.diagnostics.findings import Diagnostics
+from leastwise.estimators.examination import Options, examine
 from leastwise.reporting.page import Report
 
 

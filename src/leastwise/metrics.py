@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.arrays import Array, Floats
-from leastwise.core.metrics import Errors, Only, sum_errors
-from leastwise.core.remote.elsewhere import find
-from leastwise.core.rows.inputs import (
+from leastwise.kernels.arrays import Array, Floats
+from leastwise.moments.error_sums import Errors, Only, sum_errors
+from leastwise.sources.arrays.elsewhere import find
+from leastwise.sources.arrays.inputs import (
     as_matrix,
     read_beside,
     read_targets,

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from plotly.graph_objects import Figure
 from sklearn.pipeline import Pipeline
 
-from leastwise.core.diagnosis.report_data import ReportData, thinned_curve
-from leastwise.examination import Options, examine
+from leastwise.diagnostics.report_data import ReportData, thinned_curve
+from leastwise.estimators.examination import Options, examine
 from leastwise.reporting import figures
 
 __all__ = [

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, device, is_array_api_obj, is_lazy_array
 
-from leastwise.core.arrays import Indices, is_sparse
-from leastwise.core.rows.inputs import require_same_rows
+from leastwise.kernels.arrays import Indices, is_sparse
+from leastwise.sources.arrays.inputs import require_same_rows
 
 
 def train_test_split(

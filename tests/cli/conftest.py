@@ -2,8 +2,8 @@ import pytest
 from click.testing import CliRunner
 
 from leastwise.cli.app import app
-from leastwise.core.machine import jit
-from tests.tables.houses import houses
+from leastwise.kernels import jit
+from tests.houses import houses
 
 
 @pytest.fixture

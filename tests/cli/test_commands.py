@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from tests.tables.houses import expected, houses
+from tests.houses import expected, houses
 
 FIT = ("fit", "houses.csv", "--target", "price")
 

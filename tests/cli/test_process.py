@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tables.houses import houses
+from tests.houses import houses
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full, pty and rlimits")
 

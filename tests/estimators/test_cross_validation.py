@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import leastwise as lw
-from leastwise.core.selection import folds
+from leastwise.fitting.selection import folds
 
 X, y = load_diabetes(return_X_y=True, scaled=False)
 GROUPS = np.arange(len(y)) % 7

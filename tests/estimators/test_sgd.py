@@ -13,8 +13,8 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import leastwise as lw
-from leastwise.core.descent.row_batches import Batch
-from leastwise.core.descent.sgd import Plan, descend_stochastically
+from leastwise.solvers.descent.row_batches import Batch
+from leastwise.solvers.descent.sgd import Plan, descend_stochastically
 
 short_is_fine = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 rng = np.random.default_rng(0)

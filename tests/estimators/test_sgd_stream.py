@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import leastwise as lw
-from leastwise.core.descent.units import Units
+from leastwise.solvers.descent.units import Units
 
 pytestmark = pytest.mark.filterwarnings("error")
 

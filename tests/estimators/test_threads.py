@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
-from leastwise.core.machine.threads import thread_count
+from leastwise.kernels.threads import thread_count
 
 
 def fit_large(_=None):

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from leastwise.wording import on_command_line, spelled
+
 if TYPE_CHECKING:
-    from leastwise.workflow.passes import Progress
+    from leastwise.fitting.tables.passes import Progress
 
 FAILED, INTERRUPTED, CLOSED_PIPE = 1, 130, 141
 _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to import one
@@ -19,10 +21,11 @@ _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to 
 @contextmanager
 def running() -> Iterator[None]:
     """Around a command: a user's mistake ends in a message and a status, not in a traceback."""
-    from leastwise.core.machine.jit import prefer_quick_start
-    from leastwise.tables.errors import InputError
+    from leastwise.errors import InputError
+    from leastwise.kernels.jit import prefer_quick_start
 
     prefer_quick_start()
+    reader = on_command_line.set(True)
     try:
         yield
         sys.stdout.flush()
@@ -37,6 +40,8 @@ def running() -> Iterator[None]:
         raise SystemExit(FAILED) from None
     except OSError as error:
         exit_for(error)
+    finally:
+        on_command_line.reset(reader)
 
 
 def exit_for(error: OSError) -> NoReturn:
@@ -58,9 +63,9 @@ def _discard_output() -> None:
 
 def say(message: str, lead: str = "") -> None:
     """A message, on standard error."""
-    from leastwise.workflow.text import paragraph
+    from leastwise.reporting.text import paragraph
 
-    print(paragraph(message, lead), file=sys.stderr)
+    print(paragraph(spelled(message), lead), file=sys.stderr)
 
 
 def warn(warnings: Iterable[str]) -> None:

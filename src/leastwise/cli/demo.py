@@ -40,7 +40,7 @@ def demo(report: Path, as_json: bool) -> None:
         import polars as pl
         from sklearn.datasets import load_diabetes
 
-        from leastwise.workflow.fitting import fit_file
+        from leastwise.tables import fit_file
 
         check_report(report, [])
         diabetes = load_diabetes(scaled=False)

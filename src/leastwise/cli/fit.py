@@ -11,7 +11,7 @@ from leastwise.cli.console import print_json, progress_bar, running, say, warn
 from leastwise.cli.options import F
 
 if TYPE_CHECKING:
-    from leastwise.workflow.model import Model
+    from leastwise.model import Model
 
 
 def _degrees(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, int]:
@@ -80,13 +80,13 @@ def fit(
       leastwise fit wide.xlsx --target yield --ridge auto --report fit.html
     """
     with running():
-        from leastwise.tables.atomic import check_output
-        from leastwise.tables.sources import expand
-        from leastwise.workflow.fitting import fit_file
+        from leastwise.sources.files.paths import expand
+        from leastwise.storage.atomic import check_output
+        from leastwise.tables import fit_file
 
         inputs = expand(files)
         if save:
-            from leastwise.workflow.model_file import check_model_output
+            from leastwise.storage.model_file import check_model_output
 
             check_output(save, inputs)
             check_model_output(save)
@@ -119,9 +119,9 @@ def print_model(model: "Model", as_json: bool) -> None:
 
 def check_report(page: Path, inputs: list[str]) -> None:
     """Refuse to write a page over anything but a page."""
+    from leastwise.errors import InputError
     from leastwise.reporting.page import check_replaceable
-    from leastwise.tables.atomic import check_output
-    from leastwise.tables.errors import InputError
+    from leastwise.storage.atomic import check_output
 
     check_output(page, inputs)
     try:
@@ -132,7 +132,7 @@ def check_report(page: Path, inputs: list[str]) -> None:
 
 def write_report(model: "Model", page: Path) -> None:
     """Write the page, whole or not at all."""
-    from leastwise.tables.atomic import replacing
+    from leastwise.storage.atomic import replacing
 
     html = model.report().html
     with replacing(page) as file:

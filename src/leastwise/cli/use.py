@@ -31,12 +31,12 @@ def predict(
       leastwise predict model.json listings.csv --interval 0.95 | head
     """
     with running():
-        from leastwise.core.wording import counted
-        from leastwise.tables.atomic import check_output
-        from leastwise.tables.sources import expand
-        from leastwise.tables.table import ReadOptions
-        from leastwise.workflow.model_file import load
-        from leastwise.workflow.predicting import predict_files
+        from leastwise.fitting.tables.predicting import predict_files
+        from leastwise.sources.files.paths import expand
+        from leastwise.sources.tables.table import ReadOptions
+        from leastwise.storage.atomic import check_output
+        from leastwise.storage.model_file import load
+        from leastwise.wording import counted
 
         if output := None if output == Path("-") else output:
             check_output(output, [model])
@@ -69,10 +69,10 @@ def score(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) ->
       leastwise score model.json next-month.csv
     """
     with running():
-        from leastwise.tables.table import ReadOptions
-        from leastwise.workflow.layout import note_lines, score_lines
-        from leastwise.workflow.model_file import load
-        from leastwise.workflow.scoring import score_files
+        from leastwise.fitting.tables.scoring import score_files
+        from leastwise.reporting.model_text import note_lines, score_lines
+        from leastwise.sources.tables.table import ReadOptions
+        from leastwise.storage.model_file import load
 
         loaded = load(model)
         with progress_bar() as progress:
@@ -100,8 +100,8 @@ def update(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -
       leastwise update model.json next-month.csv
     """
     with running():
-        from leastwise.tables.table import ReadOptions
-        from leastwise.workflow.updating import update_file
+        from leastwise.fitting.tables.updating import update_file
+        from leastwise.sources.tables.table import ReadOptions
 
         with progress_bar() as progress:
             updated = update_file(model, files, ReadOptions(**reading), progress)
@@ -120,6 +120,6 @@ def show(model: Path, as_json: bool) -> None:
       leastwise show model.json --json
     """
     with running():
-        from leastwise.workflow.model_file import load
+        from leastwise.storage.model_file import load
 
         print_model(load(model), as_json)

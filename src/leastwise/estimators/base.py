@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise import metrics
-from leastwise.core.remote.elsewhere import Elsewhere
-from leastwise.core.rows.predict import predict
 from leastwise.estimators.validation import is_fitted, read_features, read_known_features
+from leastwise.matrices.predict import predict
+from leastwise.sources.arrays.elsewhere import Elsewhere
 
 
 class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]

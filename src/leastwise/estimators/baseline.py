@@ -5,9 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.arrays import Floats
-from leastwise.core.rows.checks import require_finite
-from leastwise.core.rows.inputs import real_array
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     is_fitted,
@@ -15,7 +12,10 @@ from leastwise.estimators.validation import (
     read_rows,
     remember_columns,
 )
+from leastwise.kernels.arrays import Floats
+from leastwise.matrices.checks import require_finite
 from leastwise.metrics import compare
+from leastwise.sources.arrays.inputs import real_array
 
 
 class _Baseline(LinearModel):

@@ -13,16 +13,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from leastwise.core.arrays import Floats
-from leastwise.core.exact.wide import suits_summary
-from leastwise.core.remote.elsewhere import Elsewhere
-from leastwise.core.rows.inputs import as_matrix, read_weights
-from leastwise.core.selection.folds import FoldSummaries, Selection
-from leastwise.core.summary.moments import Moments
 from leastwise.estimators.learned import Learned
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split
 from leastwise.estimators.validation import Rows
+from leastwise.fitting.selection.folds import FoldSummaries, Selection
+from leastwise.kernels.arrays import Floats
+from leastwise.moments.moments import Moments
+from leastwise.solvers.exact.wide import suits_summary
+from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.sources.arrays.inputs import as_matrix, read_weights
 
 
 def cross_validate(

@@ -8,22 +8,22 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.core.arrays import is_sparse
-from leastwise.core.exact.least_squares import Solution
-from leastwise.core.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
-from leastwise.core.rows.centred import CentredTable
-from leastwise.core.rows.inputs import as_matrix
-from leastwise.core.selection.lasso import (
+from leastwise.estimators.learned import Solver
+from leastwise.estimators.linear import Ridge
+from leastwise.estimators.streaming import SummaryModel, solved_attribute
+from leastwise.estimators.validation import Rows, check_choice, check_flag, check_number
+from leastwise.kernels.arrays import is_sparse
+from leastwise.moments.moments import Moments
+from leastwise.solvers.centred import CentredTable
+from leastwise.solvers.exact.least_squares import Solution
+from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
+from leastwise.solvers.lasso.elastic_net import (
     RowSource,
     Settings,
     solve_elastic_net,
     without_l1,
 )
-from leastwise.core.summary.moments import Moments
-from leastwise.estimators.learned import Solver
-from leastwise.estimators.linear import Ridge
-from leastwise.estimators.streaming import SummaryModel, solved_attribute
-from leastwise.estimators.validation import Rows, check_choice, check_flag, check_number
+from leastwise.sources.arrays.inputs import as_matrix
 
 # With more columns than this and few rows for each, some passes cost less than a summary.
 _FEW_COLUMNS, _TRIAL_PASSES = 200, 80

@@ -6,10 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.arrays import Floats
-from leastwise.core.rows.inputs import as_matrix
-from leastwise.core.selection.lasso import alpha_grid
-from leastwise.core.selection.net_search import NetSearch
 from leastwise.estimators.elastic_net import ElasticNet, read_settings, warn_unless
 from leastwise.estimators.tuned import TunedModel, mean_over_folds, read_grid, split
 from leastwise.estimators.validation import (
@@ -19,6 +15,10 @@ from leastwise.estimators.validation import (
     read_rows,
     with_one_target,
 )
+from leastwise.fitting.selection.net_search import NetSearch
+from leastwise.kernels.arrays import Floats
+from leastwise.solvers.lasso.elastic_net import alpha_grid
+from leastwise.sources.arrays.inputs import as_matrix
 
 
 class ElasticNetCV(TunedModel):

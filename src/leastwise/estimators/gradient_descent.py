@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from leastwise.core.descent.batch import TOLERANCE, descend_rows
-from leastwise.core.descent.objective import Objective
-from leastwise.core.descent.progress import Line
 from leastwise.estimators.iterative import IterativeModel, check_positive, warn_if_short
 from leastwise.estimators.validation import check_choice, check_flag, check_number
+from leastwise.solvers.descent.batch import TOLERANCE, descend_rows
+from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.progress import Line
 
 
 class GradientDescentRegressor(IterativeModel):

@@ -7,13 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.arrays import Floats
-from leastwise.core.inference.distributions import critical_t
-from leastwise.core.inference.robust import LEVERAGE_POWERS, robust_covariance
-from leastwise.core.inference.summary_table import Summary
-from leastwise.core.inference.tabulate import describe, tabulate
-from leastwise.core.remote.elsewhere import Elsewhere
-from leastwise.core.rows.inputs import as_matrix, read_weights
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     check_choice,
@@ -23,6 +16,13 @@ from leastwise.estimators.validation import (
     read_rows,
     require_fitted,
 )
+from leastwise.inference.distributions import critical_t
+from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
+from leastwise.inference.summary_table import Summary
+from leastwise.inference.tabulate import describe, tabulate
+from leastwise.kernels.arrays import Floats
+from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.sources.arrays.inputs import as_matrix, read_weights
 
 if TYPE_CHECKING:
     from leastwise.estimators.learned import Learned

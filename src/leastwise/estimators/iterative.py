@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.core.descent.progress import Descent, Line, Watcher
-from leastwise.core.rows.inputs import real_array
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
     Rows,
@@ -18,6 +16,8 @@ from leastwise.estimators.validation import (
     remember_columns,
     with_one_target,
 )
+from leastwise.solvers.descent.progress import Descent, Line, Watcher
+from leastwise.sources.arrays.inputs import real_array
 
 _SECONDS_BETWEEN_LINES = 0.5
 

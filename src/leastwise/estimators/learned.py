@@ -3,11 +3,11 @@
 import functools
 from typing import Any
 
-from leastwise.core.exact.least_squares import Solution
-from leastwise.core.inference.uncertainty import Uncertainty
-from leastwise.core.summary.moments import MAX_COLUMNS, Moments
-from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.validation import Rows
+from leastwise.inference.uncertainty import Uncertainty
+from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.exact.least_squares import Solution
 
 _SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
 

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.core.arrays import Floats
-from leastwise.core.exact.factor import singular_values
-from leastwise.core.exact.least_squares import Solution, solve
-from leastwise.core.exact.wide import solve_wide
-from leastwise.core.rows.inputs import as_matrix
 from leastwise.estimators.inference import PENALISED
 from leastwise.estimators.learned import Solver
 from leastwise.estimators.streaming import SummaryModel, solved_attribute
 from leastwise.estimators.validation import Rows, check_choice, check_flag, feature_names
+from leastwise.kernels.arrays import Floats
+from leastwise.moments.factor import singular_values
+from leastwise.solvers.exact.least_squares import Solution, solve
+from leastwise.solvers.exact.wide import solve_wide
+from leastwise.sources.arrays.inputs import as_matrix
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 

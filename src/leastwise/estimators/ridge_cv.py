@@ -9,19 +9,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from leastwise.core.arrays import Array, Floats, is_sparse
-from leastwise.core.exact.row_space import RowSpace
-from leastwise.core.exact.wide import suits_summary
-from leastwise.core.machine.threads import blas_threads
-from leastwise.core.remote.elsewhere import Elsewhere
-from leastwise.core.rows.checks import require_finite
-from leastwise.core.rows.inputs import as_matrix
-from leastwise.core.selection.folds import Fold, FoldSummaries, take
-from leastwise.core.selection.held_out import errors_from_summaries
-from leastwise.core.selection.leave_one_out import leave_one_out
-from leastwise.core.selection.ridge_path import ridge_path
-from leastwise.core.summary.moments import MAX_COLUMNS, Moments
-from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.baseline import FixedRegressor
 from leastwise.estimators.linear import Ridge
 from leastwise.estimators.tuned import (
@@ -33,6 +20,19 @@ from leastwise.estimators.tuned import (
     split,
 )
 from leastwise.estimators.validation import Rows, check_choice, check_flag, check_n_jobs, read_rows
+from leastwise.fitting.selection.folds import Fold, FoldSummaries, take
+from leastwise.fitting.selection.held_out import errors_from_summaries
+from leastwise.fitting.selection.leave_one_out import leave_one_out
+from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.kernels.threads import blas_threads
+from leastwise.matrices.checks import require_finite
+from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.exact.ridge_path import ridge_path
+from leastwise.solvers.exact.row_space import RowSpace
+from leastwise.solvers.exact.wide import suits_summary
+from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.sources.arrays.inputs import as_matrix
 
 _SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is quicker
 

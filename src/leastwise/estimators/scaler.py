@@ -6,12 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
-from leastwise.core.arrays import is_sparse
-from leastwise.core.remote.elsewhere import Elsewhere
-from leastwise.core.rows.columns import Columns
-from leastwise.core.rows.inputs import read_beside, read_weights
-from leastwise.core.rows.rescale import rescale, rescale_sparse
-from leastwise.core.summary.column_statistics import ColumnStatistics, column_statistics
 from leastwise.estimators.validation import (
     check_flag,
     is_fitted,
@@ -21,6 +15,12 @@ from leastwise.estimators.validation import (
     remember_columns,
     require_fitted,
 )
+from leastwise.kernels.arrays import is_sparse
+from leastwise.matrices.columns import Columns
+from leastwise.matrices.rescale import rescale, rescale_sparse
+from leastwise.moments.column_statistics import ColumnStatistics, column_statistics
+from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.sources.arrays.inputs import read_beside, read_weights
 
 
 class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

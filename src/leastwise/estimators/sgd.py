@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from leastwise.core.arrays import Array
-from leastwise.core.descent.progress import Descent, Line
-from leastwise.core.descent.row_batches import Batch
-from leastwise.core.descent.sgd import TOLERANCE, Learner, Plan, descend_stochastically
-from leastwise.core.descent.sgd_scheduled import Scheduled
-from leastwise.core.descent.sgd_stream import Stream
-from leastwise.core.descent.units import Units
-from leastwise.core.summary.moments import Moments
-from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.iterative import IterativeModel, warn_if_short
 from leastwise.estimators.sgd_parameters import plan_for
 from leastwise.estimators.validation import is_fitted
+from leastwise.kernels.arrays import Array
+from leastwise.moments.moments import Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.descent.progress import Descent, Line
+from leastwise.solvers.descent.row_batches import Batch
+from leastwise.solvers.descent.sgd import TOLERANCE, Learner, Plan, descend_stochastically
+from leastwise.solvers.descent.sgd_scheduled import Scheduled
+from leastwise.solvers.descent.sgd_stream import Stream
+from leastwise.solvers.descent.units import Units
 
 _FAR_WORSE = 1000.0  # than predicting zero; a few rows may be fitted badly by chance
 _CHEAP_FEATURES, _CHEAP_PRODUCTS = 64, 5e8

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.descent.objective import LOSSES, Objective
-from leastwise.core.descent.sgd import Plan
-from leastwise.core.descent.sgd_scheduled import SCHEDULES, Schedule
 from leastwise.estimators.iterative import check_positive
 from leastwise.estimators.validation import check_choice, check_flag, check_number
+from leastwise.solvers.descent.objective import LOSSES, Objective
+from leastwise.solvers.descent.sgd import Plan
+from leastwise.solvers.descent.sgd_scheduled import SCHEDULES, Schedule
 
 _USUAL_ALPHA, _USUAL_RATE = 1e-4, 0.01  # scikit-learn's
 

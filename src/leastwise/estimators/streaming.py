@@ -10,14 +10,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.core.exact.least_squares import Solution
-from leastwise.core.exact.wide import WIDEST_LASSO_SUMMARY
-from leastwise.core.remote.elsewhere import Elsewhere
-from leastwise.core.rows.checks import no_rows
-from leastwise.core.rows.columns import Columns
-from leastwise.core.rows.inputs import as_matrix
-from leastwise.core.summary.moments import MAX_COLUMNS, Moments
-from leastwise.core.summary.summarize import summarize
 from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.learned import Learned, Solver
 from leastwise.estimators.validation import (
@@ -29,6 +21,14 @@ from leastwise.estimators.validation import (
     remember_columns,
     require_fitted,
 )
+from leastwise.matrices.checks import no_rows
+from leastwise.matrices.columns import Columns
+from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.exact.least_squares import Solution
+from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY
+from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.sources.arrays.inputs import as_matrix
 
 _locks: WeakKeyDictionary[SummaryModel, threading.Lock] = WeakKeyDictionary()
 

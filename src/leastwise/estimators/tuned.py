@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
-from leastwise.core.arrays import Floats
-from leastwise.core.exact.least_squares import Solution
-from leastwise.core.metrics import r_squared
-from leastwise.core.selection.folds import Fold, consecutive_folds, read_folds
-from leastwise.core.summary.moments import Moments
 from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.learned import Learned
 from leastwise.estimators.streaming import SummaryModel, kept_for_later
 from leastwise.estimators.validation import Rows, check_number, remember_columns
+from leastwise.fitting.selection.folds import Fold, consecutive_folds, read_folds
+from leastwise.kernels.arrays import Floats
+from leastwise.moments.error_sums import r_squared
+from leastwise.moments.moments import Moments
+from leastwise.solvers.exact.least_squares import Solution
 
 # Each takes the sum of squared errors, and the weight and sum of squares of the rows' targets.
 SCORES_OF_SQUARES: dict[str, Callable[[Floats, float, Floats], Floats]] = {

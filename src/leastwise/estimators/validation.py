@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from leastwise.core.arrays import is_sparse
-from leastwise.core.remote.elsewhere import Elsewhere, find
-from leastwise.core.rows.columns import Columns
-from leastwise.core.rows.inputs import (
+from leastwise.kernels.arrays import is_sparse
+from leastwise.matrices.columns import Columns
+from leastwise.sources.arrays.elsewhere import Elsewhere, find
+from leastwise.sources.arrays.inputs import (
     frame_columns,
     read_beside,
     read_targets,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Indices
-from leastwise.core.diagnosis.report_data import Predictions, ReportData
-from leastwise.core.wording import rounded
+from leastwise.diagnostics.report_data import Predictions, ReportData
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.wording import rounded
 
 Spec = dict[str, Any]
 

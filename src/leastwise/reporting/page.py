@@ -11,10 +11,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from leastwise.core.arrays import Floats
-from leastwise.core.diagnosis.report_data import ReportData
-from leastwise.core.wording import rounded
+from leastwise.diagnostics.report_data import ReportData
+from leastwise.kernels.arrays import Floats
 from leastwise.reporting import figures
+from leastwise.wording import rounded
 
 _TABLE_TERMS = 1000
 _RIDGE_TERMS = 10

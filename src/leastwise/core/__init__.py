@@ -1,1 +1,0 @@
-"""The summary, its kernels, solvers, inference and metrics. No files, no printing."""

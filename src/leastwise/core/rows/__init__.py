@@ -1,1 +1,0 @@
-"""Tables of numbers: viewing, checking, predicting from and rescaling them."""

@@ -1,1 +1,0 @@
-"""The lasso, penalty paths and cross-validation."""

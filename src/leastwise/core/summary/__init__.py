@@ -1,1 +1,0 @@
-"""The mergeable summaries of rows, and the kernels that make them."""

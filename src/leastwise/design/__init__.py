@@ -1,0 +1,1 @@
+"""From columns to terms: the schema, formulas, levels and encoding."""

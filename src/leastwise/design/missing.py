@@ -1,0 +1,21 @@
+"""The ways in which people and programs write 'no value'."""
+
+from leastwise.design.names import fold
+
+# fmt: off
+MISSING_LABELS = frozenset({
+    "", "?", "-", "--", "---", "–", "—", ".", "..", "...", "na", "n/a", "n.a.", "<na>", "nan",
+    "-nan", "nat", "null", "\\n", "missing",
+    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#error!",
+    "(null)", "[null]", "<null>",
+    # The commonest of those errors in other languages.
+    "#nv", "#n/d", "#n/b", "#н/д", "#wert!", "#valeur!", "#valor!", "#¡valor!", "#¡div/0!",
+})
+# fmt: on
+# "None" is a real answer to "which kind of garage?", but not to "how large?".
+MISSING_NUMBERS = MISSING_LABELS | {"none", "nil"}
+
+
+def is_missing_number(cell: str) -> bool:
+    """Whether the cell stands for no value in a column of numbers."""
+    return fold(cell) in MISSING_NUMBERS

@@ -1,0 +1,73 @@
+"""Matching names and categories however they were typed."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+from leastwise.errors import InputError, quoted
+from leastwise.wording import listed
+
+_INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """The text without stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def fold(text: str) -> str:
+    """What is left when letter case, spacing and the form of characters are ignored."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def name_key(name: str) -> str:
+    """Like :func:`fold`, and ``unit_price`` and R's ``Unit.price`` are ``Unit price`` too."""
+    return fold(name.replace("_", " ").replace(".", " "))
+
+
+def unique_names(titles: Sequence[str]) -> list[str]:
+    """A distinct name for each column, whatever the header lacks or repeats."""
+    names: dict[str, None] = {}
+    for position, title in enumerate(titles, 1):
+        name = stem = tidy(title) or f"column {position}"
+        if name == "*" or (name[0], name[-1]) == ("^", "$"):  # Polars takes these for patterns
+            name = stem = f"column {name}"
+        copy = 1
+        while name in names:
+            copy += 1
+            name = f"{stem} ({copy})"
+        names[name] = None
+    return list(names)
+
+
+class ColumnFinder:
+    """Finds the member of ``names`` that a typed name means."""
+
+    def __init__(self, names: Sequence[str], where: str) -> None:
+        self._names, self._where = dict.fromkeys(names), where
+        self._alike: dict[str, list[str]] = {}
+        for name in names:
+            self._alike.setdefault(name_key(name), []).append(name)
+
+    def get(self, name: str) -> str | None:
+        """The exact name, or else the only one like it."""
+        if tidy(name) in self._names:
+            return tidy(name)
+        matches = self._alike.get(name_key(name), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def __call__(self, wanted: Iterable[str]) -> list[str]:
+        """Each name's column. One that has none gets a suggestion."""
+        return [self.get(name) or self._refuse(name) for name in wanted]
+
+    def _refuse(self, name: str) -> NoReturn:
+        key, alike = name_key(name), self._alike
+        keys = difflib.get_close_matches(key, alike, n=2) or [k for k in alike if key in k][:2]
+        if close := alike.get(key) or [alike[k][0] for k in keys]:
+            hint = f"Did you mean {' or '.join(map(quoted, close))}?"
+        else:
+            hint = f"Its columns are {listed([*map(quoted, self._names)] or ['none'], 12)}."
+        if not (name.isascii() or "".join(self._names).isascii()):
+            hint += " If the file's names are garbled, give its --encoding."
+        raise InputError(f"{self._where} has no column {quoted(name)}. {hint}")

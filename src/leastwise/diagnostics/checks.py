@@ -1,0 +1,145 @@
+"""Check a fit for the faults that make its numbers misleading.
+
+A check warns only when the effect is both large enough to matter and too large to be chance. The
+first keeps it quiet on a million rows, the second on ten.
+"""
+
+import numpy as np
+
+from leastwise.diagnostics.evidence import Evidence
+from leastwise.diagnostics.findings import Diagnostics, Finding, beyond_chance
+from leastwise.diagnostics.residual_checks import check_residuals
+from leastwise.wording import listed, rounded
+
+_LEAST_GAIN = 0.02  # Share of the mean's squared error that a useful model removes.
+_OVERFIT_RATIO = 1.25  # Held-out RMSE over training RMSE.
+_INFLATION = 10.0
+_EXACT_INFLATION = 1e10
+
+
+def diagnose(evidence: Evidence) -> Diagnostics:
+    """Run every check. The cost depends on the terms and the sample, not on the number of rows."""
+    return Diagnostics(
+        (
+            _baseline(evidence),
+            _overfitting(evidence),
+            *check_residuals(evidence),
+            _collinearity(evidence),
+        )
+    )
+
+
+def _baseline(evidence: Evidence) -> Finding:
+    if evidence.spread[-1] == 0:
+        message = f"{evidence.target} is the same in every row, so there is nothing to explain."
+        return Finding("baseline", "warning", message, "Check that it is the right column.")
+    scores = evidence.test or evidence.train
+    rmse, baseline = scores["rmse"], scores["baseline_rmse"]
+    rows, fitted = evidence.moments.count, evidence.parameters
+    if rmse is None or not baseline or (evidence.test is None and rows < fitted + 3):
+        return Finding("baseline", "skipped", "There are too few rows to tell skill from luck.")
+
+    left = (rmse / baseline) ** 2
+    fails = left > 1 - _LEAST_GAIN
+    # A few held-out rows can be lucky or unlucky, so then the training rows have a say.
+    if evidence.test is None or (evidence.test_rows < 100 and left > 0.5):
+        fails = fails or _gain_is_luck(evidence)
+    if fails and evidence.test and evidence.test_rows < 30 and _trained_well(evidence):
+        return Finding("baseline", "skipped", "Too few rows were held out to tell.")
+
+    message = (
+        f"On {'held-out' if evidence.test else 'these'} rows the typical error is {rounded(rmse)}, "
+        f"against {rounded(baseline)} for always guessing the mean."
+    )
+    if not fails:
+        return Finding("baseline", "ok", message, value=rmse / baseline)
+    if left <= 1 - _LEAST_GAIN:
+        message += " Luck could explain a gain of that size."
+    advice = "Do not rely on this model: look for features that say more about the target."
+    return Finding("baseline", "warning", message, advice, rmse / baseline)
+
+
+def _gain_is_luck(evidence: Evidence) -> bool:
+    """Each coefficient soaks up some noise in the training rows, and adds as much in new ones."""
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train["r2"]
+    if not evidence.least_squares or rows <= fitted or r2 is None:
+        return False
+    return (1 - r2) * (rows + fitted) / (rows - fitted) * (rows - 1) / (rows + 1) > 1 - _LEAST_GAIN
+
+
+def _trained_well(evidence: Evidence) -> bool:
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train["r2"] or 0.0
+    convincing = rows < fitted + 10 or beyond_chance(r2, fitted - 1, rows - fitted)
+    return convincing and r2 > 0.25 and _overfitting(evidence).status != "warning"
+
+
+def _overfitting(evidence: Evidence) -> Finding:
+    seen, unseen = evidence.train["rmse"], evidence.test["rmse"] if evidence.test else None
+    if (seen is None or unseen is None) and evidence.fits_anything:
+        message = "With as many coefficients as rows, the model would fit any target exactly."
+        return Finding("overfitting", "warning", message, "Add rows, or use fewer features.")
+    if seen is None or unseen is None:
+        return Finding("overfitting", "skipped", "No rows were held out.")
+    message = (
+        f"The typical error is {rounded(unseen)} on held-out rows "
+        f"and {rounded(seen)} on training rows."
+    )
+    baseline = evidence.train["baseline_rmse"]
+    if not baseline or evidence.spread[-1] == 0 or unseen <= 1e-6 * baseline:
+        return Finding("overfitting", "ok", message)
+    ratio = unseen / max(seen, 1e-12 * baseline)
+    held, free = evidence.test_rows, max(evidence.moments.count - evidence.parameters, 1)
+    share = ratio**2 * held / (ratio**2 * held + free)
+    # Errors of real data have heavier tails than the normal curve, so count each row as a half.
+    if ratio < _OVERFIT_RATIO or not beyond_chance(share, held / 2, max(free / 2, 1)):
+        return Finding("overfitting", "ok", message, value=ratio)
+    advice = (
+        "The model has learned noise, or the held-out rows differ from the rest. "
+        "Try fewer features, more rows or a ridge penalty."
+    )
+    return Finding("overfitting", "warning", message, advice, ratio)
+
+
+def _collinearity(evidence: Evidence) -> Finding:
+    if evidence.penalised:
+        return Finding("collinearity", "skipped", "The penalty steadies overlapping features.")
+    spectrum = evidence.spectrum
+    if len(evidence.derived):
+        spectrum = evidence.spectrum_of(np.setdiff1d(spectrum.columns, evidence.derived))
+    count = len(spectrum.columns)
+    if count < 2:
+        return Finding("collinearity", "ok", "There are no two features to overlap.")
+    rows = evidence.moments.count - evidence.fit_intercept
+    if count > rows:
+        message = (
+            f"{evidence.moments.count:,} rows cannot settle {count:,} coefficients: "
+            "many different answers fit equally well."
+        )
+        return Finding("collinearity", "warning", message, "Add rows, or use a ridge penalty.")
+
+    inflation = spectrum.vectors**2 @ (1 / np.maximum(spectrum.values, 1e-15))
+    free = rows - int(spectrum.independent.sum()) + 1
+    overlapping = [
+        term
+        for term in np.argsort(-inflation, kind="stable")
+        if inflation[term] > _EXACT_INFLATION
+        or (
+            inflation[term] > _INFLATION
+            and beyond_chance(1 - 1 / inflation[term], count - 1, free, count)
+        )
+    ]
+    worst = float(inflation.max())
+    if not overlapping:
+        return Finding("collinearity", "ok", "No feature merely repeats the others.", value=worst)
+    names = tuple(evidence.terms[spectrum.columns[term]] for term in overlapping)
+    message = (
+        f"{listed(names)} can be largely worked out from the other features, so "
+        f"{'its coefficient is' if len(names) == 1 else 'their separate coefficients are'} "
+        + (
+            "unreliable."
+            if worst > _EXACT_INFLATION
+            else f"up to {worst**0.5:,.0f} times less sure."
+        )
+    )
+    advice = "Predictions are not harmed. To read the coefficients, drop one of these features."
+    return Finding("collinearity", "warning", message, advice, worst, names)

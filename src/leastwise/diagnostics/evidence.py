@@ -1,0 +1,123 @@
+"""What the diagnostics and the report know of a fit: a summary of all rows, and a sample."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.kernels.arrays import Floats, Indices
+
+if TYPE_CHECKING:
+    from leastwise.moments.moments import Moments
+
+Scores = Mapping[str, float | None]
+"""The keys are mae, mse, rmse, r2 and baseline_rmse; a score that is not defined is None."""
+
+_SAMPLE_ROWS = 4000
+_SAMPLE_CELLS = 1_000_000
+_FLAT = 1e-13  # A spread this small beside the mean is rounding.
+
+
+def sample_size(n_terms: int) -> int:
+    """How many rows are worth sampling from a table this wide."""
+    return min(_SAMPLE_ROWS, max(200, _SAMPLE_CELLS // max(n_terms, 1)))
+
+
+def sample_positions(n_rows: int, size: int, run: int = 2) -> Indices:
+    """At most `size` ascending positions, in random runs of neighbours, the same at every call."""
+    if n_rows <= size:
+        return np.arange(n_rows, dtype=np.intp)
+    starts = run * np.sort(np.random.default_rng(0).choice(n_rows // run, size // run, False))
+    return (starts[:, None] + np.arange(run)).ravel()
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """A bounded random sample of the rows, in their original order.
+
+    Serial correlation is judged on rows whose numbers differ by one, so sample pairs of neighbours.
+    """
+
+    X: Floats  # (m, p): the model's terms
+    y: Floats  # (m,): the target as the solver saw it
+    row: Indices  # (m,): the number by which the user can find each row
+    weights: Floats | None = None  # (m,), all positive
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The eigenvectors of the correlations between some terms, leaving out the constant ones."""
+
+    columns: Indices  # (q,): which terms
+    centre: Floats  # (q,)
+    norm: Floats  # (q,): root of the sum of squares about the centre
+    values: Floats  # (q,), never negative
+    vectors: Floats  # (q, q)
+
+    @property
+    def independent(self) -> NDArray[np.bool_]:
+        """The directions that stand clear of rounding."""
+        return self.values > _FLAT * max(len(self.values), 10)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A linear model of one target, with the data that it is judged on."""
+
+    terms: Sequence[str]
+    target: str
+    coef: Floats  # (p,)
+    intercept: float
+    moments: Moments  # of [terms, target] over all the rows that `train` scores
+    sample: RowSample  # drawn from those same rows
+    train: Scores
+    test: Scores | None = None
+    test_rows: int = 0
+    fit_intercept: bool = True
+    least_squares: bool = True  # Is `coef` the exact, unpenalised optimum of `moments`?
+    penalised: bool = False
+    derived: Sequence[int] = ()  # Powers and products of other terms, which overlap by design.
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The standard deviation of each term and, last, of the target; zero where constant."""
+        spread = np.sqrt(np.maximum(np.diag(self.moments.scatter), 0) / self.moments.weight)
+        return np.where(spread > _FLAT * np.abs(self.moments.mean), spread, 0.0)
+
+    @cached_property
+    def products(self) -> Floats:
+        """Cross-products of [terms, target]: about the means, or about zero with no intercept."""
+        if self.fit_intercept:
+            varies = self.spread > 0
+            return self.moments.scatter * np.outer(varies, varies)
+        mean = self.moments.mean
+        return self.moments.scatter + self.moments.weight * np.outer(mean, mean)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The spectrum of all the terms."""
+        return self.spectrum_of(np.arange(len(self.terms)))
+
+    def spectrum_of(self, columns: Indices) -> Spectrum:
+        """The spectrum of the chosen terms."""
+        norm = np.sqrt(np.diag(self.products)[columns])
+        columns, norm = columns[norm > 0], norm[norm > 0]
+        correlation = self.products[np.ix_(columns, columns)] / np.outer(norm, norm)
+        values, vectors = np.linalg.eigh(correlation)
+        centre = self.moments.mean[columns] * self.fit_intercept
+        return Spectrum(columns, centre, norm, np.maximum(values, 0), vectors)
+
+    @property
+    def parameters(self) -> int:
+        """How many numbers the data can pin down, the intercept included."""
+        return int(self.spectrum.independent.sum()) + self.fit_intercept
+
+    @property
+    def fits_anything(self) -> bool:
+        """Whether there are so few rows that a perfect fit was certain, and so means nothing."""
+        return self.least_squares and self.moments.count <= self.parameters

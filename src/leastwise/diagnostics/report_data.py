@@ -1,0 +1,190 @@
+"""The numbers that a report shows, computed once for Python callers and the command line alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.evidence import Evidence, sample_positions
+from leastwise.diagnostics.findings import Diagnostics
+from leastwise.kernels.arrays import Floats, Indices
+
+_POINTS = 1200  # In one scatter plot: more only hide each other.
+_CURVE_POINTS = 400
+_PLAYGROUND_ROWS = 500
+_PLAYGROUND_FEATURES = 1000
+_PLAYGROUND_CELLS = 60_000
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Some rows' actual and predicted values. Any number will do: a bounded sample is drawn."""
+
+    actual: Floats
+    predicted: Floats
+    row: Indices
+
+    def take(self, positions: Indices) -> "Predictions":
+        """The rows at these positions."""
+        return Predictions(self.actual[positions], self.predicted[positions], self.row[positions])
+
+    def thinned(self, size: int) -> "Predictions":
+        """At most `size` of the rows, at random."""
+        return self.take(sample_positions(len(self.row), size, run=1))
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """Ridge regression on the standardised terms, from no penalty to an overwhelming one."""
+
+    alpha: Floats  # (a,)
+    coef: Floats  # (a, q), for the terms in `columns`
+    columns: Indices  # (q,)
+    norm: Floats  # (a,)
+    rmse: Floats  # (a,), on the training rows
+
+
+@dataclass(frozen=True)
+class Playground:
+    """The rows on which the reader fits a line to one feature."""
+
+    features: dict[int, Floats]  # By the term's position.
+    y: Floats
+
+
+@dataclass(frozen=True)
+class ReportData:
+    """Everything that a report draws. What can be derived is computed on first use."""
+
+    evidence: Evidence
+    target: str  # What the scores measure: "price", where `evidence.target` may be "log(price)".
+    training: Predictions  # In the units of `target`.
+    held_out: Predictions | None = None  # By a model that never saw these rows.
+    intervals: Floats | None = None  # (p, 2): 95% bounds of each coefficient, NaN where unknown.
+    numeric: Sequence[int] | None = None  # The terms that are measurements; by default, not 0 or 1.
+    loss_curve: Sequence[float] | None = None
+    method: str = "Least squares"
+    source: str = ""  # The data's name, such as a file's.
+    rows_skipped: int = 0
+    notes: Sequence[str] = ()  # Plain sentences on how the data was read and split.
+    cautions: Sequence[str] = ()  # Warnings about the data, shown beside those of the checks.
+    mae_is_estimate: bool = False
+    # The rows behind `evidence.train`: all of them, held-out ones too; only the training rows; or
+    # given rows that are not the ones the model learned.
+    rows_label: Literal["All rows", "Training rows", "Given rows"] = "All rows"
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """The checks' findings."""
+        return diagnose(self.evidence)
+
+    @cached_property
+    def drawn(self) -> tuple[Predictions, Predictions | None]:
+        """The training and held-out rows to draw."""
+        held_out = self.held_out.thinned(_POINTS // 3) if self.held_out else None
+        return self.training.thinned(_POINTS - (len(held_out.row) if held_out else 0)), held_out
+
+    @cached_property
+    def _drawn_sample(self) -> Indices:
+        """A bounded part of the sample, with the rows that the checks point at."""
+        row = self.evidence.sample.row
+        pointed_at = np.flatnonzero(np.isin(row, self.diagnostics["influence"].rows[:20]))
+        return np.union1d(sample_positions(len(row), _POINTS, run=1), pointed_at)
+
+    @cached_property
+    def fitted(self) -> Predictions:
+        """The rows whose residuals are drawn, on the scale on which the model is linear."""
+        evidence, sample = self.evidence, self.evidence.sample
+        predicted = sample.X @ evidence.coef + evidence.intercept
+        if np.abs(sample.y - predicted).max() <= 1e-13 * np.abs(sample.y).max():
+            predicted = sample.y  # Or the axes would magnify rounding into a pattern.
+        return Predictions(sample.y, predicted, sample.row).take(self._drawn_sample)
+
+    @cached_property
+    def quantiles(self) -> tuple[Floats, Floats, Indices]:
+        """What a normal curve expects of each residual, the residuals in order, and their rows."""
+        residual, weights = self.fitted.actual - self.fitted.predicted, self.evidence.sample.weights
+        if weights is not None:
+            residual = residual * np.sqrt(weights[self._drawn_sample] / weights.mean())
+        order, count = np.argsort(residual), len(residual)
+        normal = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
+        return residual.mean() + residual.std() * normal, residual[order], self.fitted.row[order]
+
+    @cached_property
+    def standardised(self) -> Floats:
+        """The change in the prediction for one standard deviation of each term."""
+        return self.evidence.coef * self.evidence.spread[:-1]
+
+    @cached_property
+    def is_indicator(self) -> NDArray[np.bool_]:
+        """Which terms are only ever 0 or 1."""
+        X = self.evidence.sample.X
+        return np.asarray(((X == 0) | (X == 1)).all(axis=0))
+
+    @cached_property
+    def ranking(self) -> Indices:
+        """The terms, from the largest standardised coefficient to the smallest."""
+        return np.argsort(-np.abs(self.standardised), kind="stable")
+
+    @cached_property
+    def example(self) -> int | None:
+        """The strongest term whose coefficient can be read alone, if there is one."""
+        evidence, overlapping = self.evidence, set(self.diagnostics["collinearity"].terms)
+        if len(evidence.derived) or evidence.spread[-1] == 0:
+            return None
+        rare = self.is_indicator & (np.abs(evidence.moments.mean[:-1] - 0.5) > 0.45)
+        readable = (term for term in self.ranking if evidence.terms[term] not in overlapping)
+        return next((int(t) for t in readable if self.standardised[t] and not rare[t]), None)
+
+    @cached_property
+    def losses(self) -> tuple[Indices, Floats] | None:
+        """Iterations and their losses, for a model that has any."""
+        return thinned_curve(self.loss_curve)
+
+    @cached_property
+    def ridge(self) -> RidgePath | None:
+        """The ridge path, or None where there is no coefficient to shrink."""
+        evidence, spectrum = self.evidence, self.evidence.spectrum
+        if not len(spectrum.columns) or evidence.spread[-1] == 0:
+            return None
+        weight, kept = evidence.moments.weight, spectrum.independent
+        values, vectors = spectrum.values[kept], spectrum.vectors[:, kept]
+        along = evidence.products[spectrum.columns, -1] / spectrum.norm @ vectors
+        # Tenths of a decade, from a penalty that changes nothing to one that leaves nothing.
+        low, high = np.log10(weight * np.array([max(values[0], 1e-4) / 100, values[-1] * 100]))
+        alpha = np.append(0, 10 ** (np.arange(10 * np.floor(low), 10 * np.ceil(high) + 1) / 10))
+        shrunk = along / (values + alpha[:, None] / weight)
+        least = max(evidence.products[-1, -1] - along @ (along / values), 0)
+        error = least + (shrunk - shrunk[0]) ** 2 @ values
+        coef = shrunk @ vectors.T / np.sqrt(weight)
+        norm = np.linalg.norm(coef, axis=1)
+        return RidgePath(alpha, coef, spectrum.columns, norm, np.sqrt(error / weight))
+
+    @cached_property
+    def playground(self) -> Playground | None:
+        """Rows of the numeric terms, strongest correlation first; None where there is none."""
+        evidence, X = self.evidence, self.evidence.sample.X
+        terms = np.flatnonzero(~self.is_indicator)
+        if self.numeric is not None:
+            terms = np.array(self.numeric, dtype=np.intp)
+        terms = terms[evidence.spread[terms] > 0]
+        strength = np.abs(evidence.moments.scatter[terms, -1]) / evidence.spread[terms]
+        terms = terms[np.argsort(-strength, kind="stable")[:_PLAYGROUND_FEATURES]]
+        size = min(_PLAYGROUND_ROWS, _PLAYGROUND_CELLS // (len(terms) + 1))
+        rows = sample_positions(len(X), size, run=1)
+        features = {int(term): X[rows, term] for term in terms if np.ptp(X[rows, term]) > 0}
+        return Playground(features, evidence.sample.y[rows]) if features else None
+
+
+def thinned_curve(losses: Sequence[float] | None) -> tuple[Indices, Floats] | None:
+    """Some iterations and their losses, with every early one, where the curve is steep."""
+    if losses is None or not len(losses):
+        return None
+    spaced = [space(1, len(losses), _CURVE_POINTS) for space in (np.geomspace, np.linspace)]
+    steps = np.unique(np.rint(spaced).astype(np.intp))
+    return steps, np.asarray(losses, dtype=np.float64)[steps - 1]

@@ -1,0 +1,289 @@
+"""The checks that look for patterns in the errors of a sample of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.diagnostics.evidence import Evidence
+from leastwise.diagnostics.findings import Finding, beyond_chance
+from leastwise.kernels.arrays import Floats
+from leastwise.solvers.exact.least_squares import solve
+from leastwise.wording import listed
+
+_CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
+_BEND_SHARE = 0.04  # Of the squared error, removed by a bend.
+_PAIRED_TERMS = 8
+_SPREAD_RATIO = 1.6  # Between the errors at a column's two ends.
+_STREAK = 0.3  # Correlation between the errors of neighbours.
+_PULL = 2.0  # Standard errors by which a row moves its own prediction.
+_ERROR_SHARE = 0.25  # Of the squared error, held by one row.
+
+
+@dataclass(frozen=True)
+class _Residuals:
+    """The sampled rows' errors under least squares, each multiplied by the root of its weight."""
+
+    error: Floats
+    root_weight: Floats
+    room: Floats  # One minus the leverage: the share of a row's noise that stays in its error.
+    columns: Floats  # The prediction, then each term that varies; standardised over the sample.
+    names: list[str]  # Of the terms among `columns`.
+    strength: Floats  # The size of those terms' standardised coefficients.
+    total: float  # Squared error over all rows, sampled or not.
+    free: float  # The sample's degrees of freedom.
+
+    @property
+    def tame(self) -> Floats:
+        """The columns with far-off values drawn in, since one odd row is not a pattern."""
+        return np.clip(self.columns, -3, 3)
+
+    @property
+    def even(self) -> Floats:
+        """The errors, rescaled to have one variance when the noise has."""
+        return self.error / np.sqrt(self.room)
+
+
+def check_residuals(evidence: Evidence) -> list[Finding]:
+    """A finding for each kind of pattern that errors can show."""
+    reason = "There are too few rows to tell a pattern from chance."
+    if min(evidence.moments.count - evidence.parameters, len(evidence.sample.y)) >= 4:
+        residuals = _residuals(evidence)
+        rounding = max(1e-6 * evidence.spread[-1], 1e-13 * abs(evidence.moments.mean[-1]))
+        if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
+            shape = [_curvature(residuals, evidence), _interaction(residuals)]
+            straight = all(finding.status == "ok" for finding in shape)
+            return [
+                *shape,
+                _influence(residuals, evidence),
+                _unequal_variance(residuals, evidence, straight),
+                _serial_correlation(residuals, evidence),
+            ]
+        reason = "The features give the target exactly, which leaves no errors to study."
+    return [Finding(check, "skipped", reason) for check in _CHECKS]
+
+
+def _residuals(evidence: Evidence) -> _Residuals:
+    moments, sample, spectrum = evidence.moments, evidence.sample, evidence.spectrum
+    coef, intercept = evidence.coef[None], np.array([evidence.intercept])
+    if not evidence.least_squares:
+        # A penalty or an unfinished descent leaves a trend in the errors, which is not the data's.
+        solution = solve(moments, fit_intercept=evidence.fit_intercept)
+        coef, intercept = solution.coef, solution.intercept
+    fitted = sample.X @ coef[0] + intercept[0]
+    weights = np.ones(len(fitted)) if sample.weights is None else sample.weights
+
+    kept = spectrum.independent
+    whiten = spectrum.vectors[:, kept] / np.sqrt(spectrum.values[kept]) / spectrum.norm[:, None]
+    white = (sample.X[:, spectrum.columns] - spectrum.centre) @ whiten
+    distance = np.einsum("ij,ij->i", white, white) + evidence.fit_intercept / moments.weight
+    room = np.maximum(1 - weights * distance, 1e-12)
+
+    varying = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
+    return _Residuals(
+        error=(sample.y - fitted) * np.sqrt(weights),
+        root_weight=np.sqrt(weights),
+        room=room,
+        columns=_unit(np.column_stack([fitted, sample.X[:, varying]])) * np.sqrt(len(fitted)),
+        names=[evidence.terms[term] for term in varying.tolist()],
+        strength=np.abs(coef[0] * evidence.spread[:-1])[varying],
+        total=float(moments.squared_error(coef, intercept)[0]),
+        free=float(room.sum()),
+    )
+
+
+def _curvature(residuals: _Residuals, evidence: Evidence) -> Finding:
+    """Would a square or a cube of one column explain the errors?"""
+    tame = residuals.tame
+    share = _explained(residuals, [residuals.columns], [tame * tame, tame * tame * tame])
+    bent = [column for column in np.argsort(-share) if share[column] > _BEND_SHARE]
+    if not bent:
+        return Finding("curvature", "ok", "The errors show no clear bend.")
+    names = tuple(residuals.names[column - 1] for column in bent if column)
+    # A term is more use to the reader than the prediction, unless it explains clearly less.
+    best = next((column for column in bent if column and share[column] > 0.8 * share[bent[0]]), 0)
+    along = residuals.names[best - 1] if best else "the prediction"
+    message = (
+        f"The errors follow a curve along {along}, which accounts for "
+        f"{share[best]:.0%} of the squared error."
+    )
+    advice = (
+        f"Add the square or the logarithm of {along} as a feature."
+        if best
+        else _with_logarithm("Look for a feature that is missing", evidence)
+    )
+    return Finding("curvature", "warning", message, advice, float(share[best]), names)
+
+
+def _interaction(residuals: _Residuals) -> Finding:
+    """Would the product of two of the strongest terms explain the errors?"""
+    strongest = 1 + np.argsort(-residuals.strength)[:_PAIRED_TERMS]
+    first, second = (np.sort(strongest)[side] for side in np.triu_indices(len(strongest), 1))
+    a, b = residuals.tame[:, first], residuals.tame[:, second]
+    # The squares are set aside, or a bend in one of two related terms would pass for a product.
+    known = [residuals.columns[:, first], residuals.columns[:, second], a * a, b * b]
+    share = _explained(residuals, known, [a * b])
+    if share.max(initial=0) <= _BEND_SHARE:
+        return Finding("interaction", "ok", "No strong feature's effect depends on another's.")
+    best = share.argmax()
+    names = (residuals.names[first[best] - 1], residuals.names[second[best] - 1])
+    message = (
+        f"The effect of {names[0]} depends on {names[1]}, which accounts for "
+        f"{share[best]:.0%} of the squared error."
+    )
+    advice = "Add their product as a feature."
+    return Finding("interaction", "warning", message, advice, float(share[best]), names)
+
+
+def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats]) -> Floats:
+    """For each column, the share of squared error that `new` explains beyond `known`.
+
+    The share is zero where chance could account for it.
+    """
+    weight = residuals.root_weight[:, None]
+    basis = [weight / np.linalg.norm(weight)]
+    for part in known + new:
+        basis.append(_orthogonal(part * weight, basis))
+    error = _orthogonal(residuals.error[:, None], basis[:1])
+    pattern = np.sum([part * (error.T @ part) for part in basis[-len(new) :]], axis=0)
+    share = (pattern * pattern).sum(axis=0)
+    free = residuals.free - len(new)
+    real = np.array([beyond_chance(one, len(new), free, len(share)) for one in share], dtype=bool)
+    # Large errors at a column's ends mimic a pattern, so weigh it against the noise where it lies.
+    clear = share > 4 * np.linalg.norm(pattern * (error - pattern), axis=0)
+    return np.where(real & clear, share, 0.0)
+
+
+def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
+    """Is some row both a true outlier and able to move the fit?"""
+    rows, sampled = evidence.moments.count, len(residuals.error)
+    free = rows - evidence.parameters - 1
+    share = np.minimum(residuals.even**2 / residuals.total, 1 - 1e-16)  # Saved by dropping the row.
+    pull = np.sqrt(free * share / (1 - share) * np.abs(1 - residuals.room) / residuals.room)
+    suspects = np.flatnonzero((pull > _PULL) | (share > _ERROR_SHARE))
+    culprits = [
+        int(evidence.sample.row[row])
+        for row in suspects[np.argsort(-pull[suspects])]
+        if beyond_chance(share[row], 1, free, sampled)
+    ]
+    advice = "Look for typing mistakes, or codes such as -999 that stand for a missing value."
+    if culprits:
+        message = (
+            f"Row {culprits[0]} lies far from the rest, and changes the fit by itself."
+            if len(culprits) == 1
+            else f"Rows {listed(culprits)} lie far from the rest, "
+            "and each changes the fit by itself."
+        )
+        worst = float(pull[suspects].max())
+        return Finding("influence", "warning", message, advice, worst, rows=tuple(culprits))
+
+    if sampled < rows and (extreme := _extreme_outside_sample(residuals, evidence)):
+        message = (
+            f"A few rows hold extreme values of {listed(extreme)}: all rows together vary far "
+            f"more than a sample of {sampled:,} does."
+        )
+        return Finding("influence", "warning", message, advice, terms=extreme)
+    scope = "" if sampled == rows else f" in a sample of {sampled:,}"
+    message = f"No row{scope} is far enough from the rest to change the fit by itself."
+    return Finding("influence", "ok", message, value=float(pull.max()))
+
+
+def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[str, ...]:
+    """The summary has seen every row, so it betrays the wild values that the sample missed."""
+    X = evidence.sample.X
+    names = [
+        evidence.terms[term]
+        for term in np.flatnonzero(evidence.spread[:-1] > 10 * X.std(axis=0)).tolist()
+        if np.ptp(np.percentile(X[:, term], [25, 75])) > 0  # A mostly constant column is no guide.
+    ]
+    expected = residuals.error @ residuals.error / len(X) * evidence.moments.count
+    if residuals.total > 2 * expected and not names:
+        names.append(evidence.target)
+    return tuple(names)
+
+
+def _unequal_variance(residuals: _Residuals, evidence: Evidence, straight: bool) -> Finding:
+    """Do the errors grow towards one end of a column, or towards both?"""
+    usable = residuals.room > 0.01  # The fit passes through a row that is alone in its category.
+    size, columns = np.abs(residuals.even[usable]), residuals.tame[usable]
+    count = columns.shape[1]
+    if straight:  # A bend also leaves large errors at both ends, and has its own warning.
+        columns = np.hstack([columns, np.abs(columns)])
+    share = (_unit(_ranks(size)) @ _unit(columns)) ** 2
+    free = min(residuals.free, len(size) - 2)
+    ratios = {
+        column: _size_ratio(size, columns[:, column])
+        for column in np.argsort(-share).tolist()
+        if beyond_chance(share[column], 1, free, len(share))
+    }
+    uneven = [column for column, ratio in ratios.items() if ratio > _SPREAD_RATIO]
+    if not uneven:
+        return Finding("unequal_variance", "ok", "The errors do not clearly fan out.")
+    best = 0 if 0 in uneven else uneven[0]
+    along = residuals.names[best % count - 1] if best % count else "the predictions"
+    where = (
+        f"one end of {along} and the other"
+        if best < count
+        else f"the middle of {along} and its ends"
+    )
+    message = (
+        f"Errors differ {ratios[best]:,.1f}-fold in size between {where}, "
+        "so intervals may be too narrow or too wide."
+    )
+    advice = _with_logarithm("Give the noisier rows less weight", evidence)
+    names = dict.fromkeys(residuals.names[c % count - 1] for c in uneven if c % count)
+    return Finding("unequal_variance", "warning", message, advice, ratios[best], tuple(names))
+
+
+def _size_ratio(size: Floats, values: Floats) -> float:
+    """Compare the mean size at the two ends of `values`. It is 1 if an end has too few rows."""
+    low, high = np.percentile(values, [25, 75])
+    ends = [values <= low, values >= high] if low < high else [values == low, values != low]
+    if min(end.sum() for end in ends) < max(5, 0.05 * len(size)):
+        return 1.0
+    small, large = sorted(size[end].mean() for end in ends)
+    return float(large / max(small, 1e-6 * large))
+
+
+def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
+    """Does one row's error foretell the next one's?"""
+    first = np.flatnonzero(np.diff(evidence.sample.row) == 1)
+    if len(first) < 10:
+        return Finding("serial_correlation", "skipped", "There are too few neighbouring rows.")
+    ranks = _ranks(residuals.error)
+    correlation = float(_unit(ranks[first]) @ _unit(ranks[first + 1]))
+    free = len(first) * residuals.free / len(ranks) - 2
+    message = f"The correlation between one row's error and the next is {correlation:.2f}."
+    if abs(correlation) < _STREAK or not beyond_chance(correlation**2, 1, free):
+        return Finding("serial_correlation", "ok", message, value=correlation)
+    advice = (
+        "If the rows are in time order or in groups, the intervals and a random hold-out flatter "
+        "the model: add the time or the group as a feature. Sorting by the target does this too, "
+        "harmlessly."
+    )
+    return Finding("serial_correlation", "warning", message, advice, correlation)
+
+
+def _with_logarithm(advice: str, evidence: Evidence) -> str:
+    """Also suggest the target's logarithm, if it has one and is not one already."""
+    possible = evidence.sample.y.min() > 0 and not evidence.target.startswith("log")
+    return f"{advice}, or try the logarithm of the target." if possible else f"{advice}."
+
+
+def _orthogonal(columns: Floats, basis: list[Floats]) -> Floats:
+    """Each column less its part along that column of each of `basis`; of unit length, or zero."""
+    before = np.linalg.norm(columns, axis=0)
+    for part in basis:
+        columns = columns - part * (part * columns).sum(axis=0)
+    after = np.linalg.norm(columns, axis=0)
+    return columns / np.where(after > 1e-12 * before, after, np.inf)
+
+
+def _unit(columns: Floats) -> Floats:
+    """Centred and of unit length, so that a dot product is a correlation."""
+    return _orthogonal(columns, [np.array(len(columns) ** -0.5)])
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ranks, with ties sharing their mean."""
+    _, group, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(np.cumsum(counts) - counts / 2, dtype=np.float64)[group]

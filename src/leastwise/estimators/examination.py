@@ -1,0 +1,282 @@
+"""Gather what the diagnostics and the report need from an estimator and rows in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from leastwise.diagnostics.evidence import (
+    Evidence,
+    RowSample,
+    Scores,
+    sample_positions,
+    sample_size,
+)
+from leastwise.diagnostics.report_data import Predictions, ReportData
+from leastwise.estimators.streaming import SummaryModel
+from leastwise.estimators.validation import check_number, column_names, read_features
+from leastwise.inference.tabulate import infer
+from leastwise.kernels.arrays import Floats, Indices, is_sparse
+from leastwise.matrices.columns import Columns
+from leastwise.moments.error_sums import sum_errors
+from leastwise.moments.moments import Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.exact.least_squares import solve
+from leastwise.sources.arrays.inputs import as_matrix, read_targets, read_weights, require_same_rows
+from leastwise.splitting import train_test_split
+from leastwise.wording import rounded
+
+MOST_TERMS = 2000
+_FEWEST_TO_SPLIT = 10
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `examine`, which `diagnose`, `report` and the plots pass on."""
+
+    sample_weight: ArrayLike | None
+    X_test: Any
+    y_test: ArrayLike | None
+    test_size: float
+    random_state: int
+    feature_names: Sequence[str] | None
+    target: str | None
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A model seen as `table @ coef + intercept`."""
+
+    estimator: Any  # A pipeline's last step.
+    table: Any
+    terms: list[str]
+    coef: Floats
+    intercept: float
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    predictions: Predictions
+    scores: Scores
+
+
+def examine(
+    model: Any,
+    X: Any,
+    y: ArrayLike | None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    X_test: Any = None,
+    y_test: ArrayLike | None = None,
+    test_size: float = 0.2,
+    random_state: int = 42,
+    feature_names: Sequence[str] | None = None,
+    target: str | None = None,
+) -> ReportData:
+    """Score, summarise and sample the rows. `leastwise.report` describes the parameters."""
+    if hasattr(model, "report_data"):  # From a file. Its class would import Polars.
+        if X is not None or y is not None or model.report_data is None:
+            raise TypeError(
+                "A model of a file is shown with the rows that fit_file sampled: call "
+                "leastwise.report(leastwise.fit_file(...)), without X and y. A loaded model holds "
+                "no rows; print it, or read its .warnings and .summary()."
+            )
+        data: ReportData = model.report_data()
+        return data
+    if X is None or y is None:
+        raise TypeError("Give the rows that the model was fitted to, as X and y.")
+    check_number("test_size", test_size, 0, 0.9)
+    if (X_test is None) != (y_test is None):
+        raise ValueError("Give both X_test and y_test, or neither.")
+    actual, predicted = _one_target(y), _one_target(model.predict(X))
+    require_same_rows(X=len(predicted), y=len(actual))
+    weights = read_weights(sample_weight, len(actual))
+    line = _line(model, X, feature_names)
+    moments = summarize(line.table, actual, weights)
+
+    used = np.arange(len(actual)) if weights is None else np.flatnonzero(weights)
+    rows = used[sample_positions(len(used), sample_size(len(line.terms)))]
+    values = line.table[rows].toarray() if is_sparse(line.table) else line.table[rows].to_array()
+    sample = RowSample(
+        values.astype(np.float64), actual[rows], rows, None if weights is None else weights[rows]
+    )
+    _require_linear(line, sample.X, predicted[rows])
+
+    # Only a model that keeps a summary can tell whether these are the rows that it learned.
+    learned = moments
+    if isinstance(model, SummaryModel) and model._learned.has_summary:
+        learned = model._learned.moments if model.n_features_in_ == len(line.terms) else moments
+    is_training = learned.count == moments.count and bool(
+        np.allclose(learned.scatter.diagonal(), moments.scatter.diagonal(), rtol=1e-6, atol=0)
+    )
+    held_out, notes = None, []
+    if y_test is not None:
+        held_out = _hold_out(model, X_test, _one_target(y_test), moments.mean[-1])
+    elif not is_training:
+        notes.append("These rows or weights are not the ones that the model was fitted with.")
+    elif test_size and len(used) >= _FEWEST_TO_SPLIT:
+        held_out, note = _refit(model, X, actual, weights, test_size, random_state)
+        notes.append(note)
+        if held_out:
+            rows = np.setdiff1d(rows, held_out.predictions.row)
+
+    fit_intercept = bool(getattr(line.estimator, "fit_intercept", True) or line.intercept)
+    penalty = _penalty(line.estimator)
+    exact = not penalty and _is_least_squares(line, learned, fit_intercept)
+    target = target or str(getattr(y, "name", None) or (column_names(y) or ["y"])[0])
+    evidence = Evidence(
+        terms=line.terms,
+        target=target,
+        coef=line.coef,
+        intercept=line.intercept,
+        moments=moments,
+        sample=sample,
+        train=_scores(actual, predicted, weights, moments.mean[-1]),
+        test=held_out.scores if held_out else None,
+        test_rows=len(held_out.predictions.row) if held_out else 0,
+        fit_intercept=fit_intercept,
+        least_squares=exact and is_training,
+        penalised=bool(penalty),
+    )
+    method = type(line.estimator).__name__
+    return ReportData(
+        evidence,
+        target,
+        training=Predictions(actual[rows], predicted[rows], rows),
+        held_out=held_out.predictions if held_out else None,
+        intervals=_intervals(learned, line.terms, fit_intercept) if exact else None,
+        loss_curve=getattr(line.estimator, "loss_curve_", None),
+        method=f"{method}, α = {rounded(penalty)}" if penalty else method,
+        rows_skipped=len(actual) - len(used),
+        notes=notes,
+        rows_label=("All rows" if y_test is None else "Training rows")
+        if is_training
+        else "Given rows",
+    )
+
+
+def _one_target(y: object) -> Floats:
+    targets = as_matrix(read_targets(y))
+    if targets.shape[1] > 1:
+        raise ValueError(
+            f"Reports and diagnostics cover one target, and there are {targets.shape[1]}. "
+            "Fit a model to the column that you want to study."
+        )
+    return np.asarray(targets[:, 0], dtype=np.float64)
+
+
+def _line(model: Any, X: Any, feature_names: Sequence[str] | None) -> _Line:
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+    estimator = steps.pop()
+    if not hasattr(estimator, "coef_"):
+        raise TypeError(
+            f"{type(estimator).__name__} has no coef_. "
+            "Pass a fitted linear model, or a pipeline that ends in one."
+        )
+    coef = np.ravel(estimator.coef_).astype(np.float64)
+    intercept = float(np.ravel(estimator.intercept_)[0])
+    # Undo standard scalers, so that the coefficients are in the user's units.
+    while steps and hasattr(steps[-1], "with_std"):
+        scaler = steps.pop()
+        coef = coef / scaler.scale_ if scaler.with_std else coef
+        intercept -= float(coef @ scaler.mean_) if scaler.with_mean else 0.0
+
+    table, names = read_features(model[: len(steps)].transform(X) if steps else X)
+    if steps and all(hasattr(step, "get_feature_names_out") for step in steps):
+        feature_names = model[: len(steps)].get_feature_names_out(feature_names)
+    if feature_names is None:
+        feature_names = names or [f"x{j}" for j in range(len(coef))]
+    terms = [str(name) for name in feature_names]
+    if len(terms) != len(coef):
+        raise ValueError(f"There are {len(terms)} feature names for {len(coef)} coefficients.")
+
+    if len(terms) > MOST_TERMS:
+        kept = np.flatnonzero(coef)
+        if not 0 < len(kept) <= MOST_TERMS:
+            raise ValueError(
+                f"Reports and diagnostics cover 1 to {MOST_TERMS:,} features whose coefficient is "
+                f"not zero, and this model has {len(kept):,}. leastwise.evaluate scores any model."
+            )
+        table = table[:, kept] if is_sparse(table) else Columns([table.to_array()[:, kept]])
+        terms, coef = [terms[j] for j in kept], coef[kept]
+    return _Line(estimator, table, terms, coef, intercept)
+
+
+def _require_linear(line: _Line, X: Floats, predicted: Floats) -> None:
+    size = np.abs(X) @ np.abs(line.coef) + abs(line.intercept)
+    if np.any(np.abs(X @ line.coef + line.intercept - predicted) > 1e-4 * size.max()):
+        raise TypeError(
+            f"{type(line.estimator).__name__} does not predict X @ coef_ + intercept_, "
+            "so it is not a linear regression."
+        )
+
+
+def _penalty(estimator: Any) -> float:
+    alpha = getattr(estimator, "alpha_", getattr(estimator, "alpha", None))
+    unpenalised = alpha is None or getattr(estimator, "penalty", "l2") is None
+    return 0.0 if unpenalised else float(np.max(np.asarray(alpha)))
+
+
+def _is_least_squares(line: _Line, moments: Moments, fit_intercept: bool) -> bool:
+    best = solve(moments, fit_intercept=fit_intercept)
+    least = moments.squared_error(best.coef, best.intercept)[0]
+    error = moments.squared_error(line.coef[None], line.intercept)[0]
+    # Within a tenth of a standard error of the optimum, or of it but for rounding.
+    return bool(error - least <= 0.01 * least / moments.count + 1e-24 * moments.squares()[-1])
+
+
+def _intervals(moments: Moments, terms: list[str], fit_intercept: bool) -> Floats | None:
+    bounds = infer(moments, terms, fit_intercept).conf_int()[int(fit_intercept) :]
+    return bounds if np.isfinite(bounds).any() else None
+
+
+def _refit(
+    model: Any, X: Any, y: Floats, weights: Floats | None, test_size: float, seed: int
+) -> tuple[_HeldOut | None, str]:
+    """Score some rows with a copy of the model that is fitted to the others."""
+    X_rest, X_test, rest, test = train_test_split(
+        X, np.arange(len(y)), test_size=test_size, random_state=seed
+    )
+    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    rest_weights, test_weights = (None, None) if weights is None else (weights[rest], weights[test])
+    try:
+        keywords = {} if weights is None else {f"{step}sample_weight": rest_weights}
+        copy = clone(model).fit(X_rest, y[rest], **keywords)
+        mean = np.average(y[rest], weights=rest_weights)
+        held_out = _hold_out(copy, X_test, y[test], mean, test_weights, test)
+    except ValueError as error:  # Such as a category that only the held-out rows have.
+        return None, f"A copy of the model could not be scored on held-out rows: {error}"
+    return held_out, (
+        f"A random {test_size:.0%} of the rows were held out from a copy of the model, to score "
+        "it. The coefficients come from all the rows."
+    )
+
+
+def _hold_out(
+    model: Any,
+    X: Any,
+    actual: Floats,
+    mean: float,
+    weights: Floats | None = None,
+    rows: Indices | None = None,
+) -> _HeldOut:
+    predicted = _one_target(model.predict(X))
+    require_same_rows(X_test=len(predicted), y_test=len(actual))
+    scores = _scores(actual, predicted, read_weights(weights, len(actual)), mean)
+    predictions = Predictions(actual, predicted, np.arange(len(actual)) if rows is None else rows)
+    return _HeldOut(
+        predictions if weights is None else predictions.take(np.flatnonzero(weights)), scores
+    )
+
+
+def _scores(actual: Floats, predicted: Floats, weights: Floats | None, mean: float) -> Scores:
+    errors = sum_errors(actual[:, None], predicted[:, None], weights)
+    guess = sum_errors(actual[:, None], np.broadcast_to(mean, (len(actual), 1)), weights)
+    scores = {"mae": errors.mae, "mse": errors.mse, "rmse": errors.rmse}
+    scores |= {"r2": errors.r2(force_finite=False), "baseline_rmse": guess.rmse}
+    return {
+        name: float(score[0]) if np.isfinite(score[0]) else None for name, score in scores.items()
+    }

@@ -1,0 +1,146 @@
+"""Ridge's exact leave-one-out residuals for many alphas, in one more pass over summarised rows.
+
+Leaving a row out divides its residual by one less its leverage.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.fitting.selection.folds import Fold, FoldSummaries, leave_each_out
+from leastwise.fitting.selection.held_out import contrasts, drift
+from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
+from leastwise.kernels.threads import blas_threads, in_parallel, split_rows
+from leastwise.moments.moments import Moments
+from leastwise.solvers.exact.ridge_path import Band, band_coefficients, feature_bands, ridge_path
+
+_BLOCK_VALUES = 1 << 17
+_LEAST_FREEDOM = 1e-8  # a leverage nearer than this to 1 has too few digits left to divide by
+
+
+class LeftOut(NamedTuple):
+    squares: Floats
+    """The weighted sum of squared residuals: (alphas, targets)."""
+    residuals: Floats | None
+    """(alphas, targets, rows), if they were asked for."""
+
+
+def leave_one_out(
+    X: Any,
+    y: Array,
+    weights: Floats | None,
+    moments: Moments,
+    alphas: Floats,
+    fit_intercept: bool,
+    keep: bool,
+    n_jobs: int | None,
+) -> LeftOut:
+    """`moments` summarises these rows. y is (rows, targets), and every alpha is above zero."""
+    (n, p), k = X.shape, y.shape[1]
+    squares = np.empty((len(alphas), k))
+    residuals = np.empty((len(alphas), k, n)) if keep else None
+    for band in feature_bands(moments, alphas, fit_intercept):
+        job = _Pass(X, y, weights, moments, band, fit_intercept, residuals)
+        runs = split_rows(n, n * (p + 40) * (p + (k + 1) * len(band.at)) * 2e-11 - 2e-4, n_jobs)
+        if len(runs) == 1:
+            results = [job.run(runs[0])]
+        else:
+            with blas_threads(1):
+                results = in_parallel(job.run, runs)
+        squares[band.at] = sum(total for total, _ in results)
+        if len(lone := np.concatenate([rows for _, rows in results])):
+            exact = _refit_without(X, y, weights, lone, alphas[band.at], fit_intercept, n_jobs)
+            squares[band.at] += exact**2 @ (
+                np.ones(len(lone)) if weights is None else weights[lone]
+            )
+            if residuals is not None:
+                residuals[np.ix_(band.at, np.arange(k), lone)] = exact
+    return LeftOut(squares, residuals)
+
+
+class _Pass:
+    def __init__(
+        self,
+        X: Any,
+        y: Array,
+        weights: Floats | None,
+        moments: Moments,
+        band: Band,
+        fit_intercept: bool,
+        residuals: Floats | None,
+    ) -> None:
+        self._X, self._y, self._weights = X, y, weights
+        self._band, self._residuals = band, residuals
+        p = X.shape[1]
+        self._mean, low = moments.exact_mean.parts * fit_intercept
+        spread = moments.scatter.diagonal() / moments.weight
+        self._low = low if (low**2 > 1e-26 * spread).any() else None
+        self._share = fit_intercept / moments.weight
+        coef = band_coefficients(band, moments.products(fit_intercept).hi[p:, :p])
+        self._contrast = contrasts(coef)
+        self._stays_sparse = (
+            is_sparse(X)
+            and X.nnz < 0.05 * X.shape[0] * p
+            and (self._mean**2 <= 1e4 * spread)[:p].all()
+        )
+
+    def run(self, share: slice) -> tuple[Floats, Indices]:
+        """The sums of squares over these rows, less the rows of full leverage; and those rows."""
+        (count, directions), k = self._band.shrink.shape, self._y.shape[1]
+        squares, lone = np.zeros((count, k)), [np.empty(0, np.intp)]
+        step = max(256, _BLOCK_VALUES // (2 * directions + count * (k + 1)))
+        for start in range(share.start, share.stop, step):
+            run = slice(start, min(start + step, share.stop))
+            whitened, residuals = self._project(run)
+            weights = None if self._weights is None else self._weights[run]
+            freedom = self._band.shrink @ np.square(whitened, out=whitened)
+            if weights is None:
+                np.subtract(1 - self._share, freedom, out=freedom)
+            else:
+                freedom *= weights
+                np.subtract(1 - self._share * weights, freedom, out=freedom)
+            # The band's first alpha is its smallest, and gives the largest leverage.
+            if len(rows := np.flatnonzero(freedom[0] < _LEAST_FREEDOM)):
+                freedom[:, rows] = np.inf
+                lone.append(rows + start)
+            residuals = residuals.reshape(count, k, -1)
+            residuals /= freedom[:, None]
+            squares += np.vecdot(residuals, residuals if weights is None else residuals * weights)
+            if self._residuals is not None:
+                self._residuals[self._band.at, :, run] = residuals
+        return squares, np.concatenate(lone)
+
+    def _project(self, run: slice) -> tuple[Floats, Floats]:
+        """The centred rows along the band's directions, and their residuals: a column a row."""
+        X, p, basis = self._X[run], self._X.shape[1], self._band.basis
+        if self._stays_sparse:
+            residuals = self._contrast[:, p:] @ (self._y[run] - self._mean[p:]).T
+            residuals += (X @ self._contrast[:, :p].T - self._contrast[:, :p] @ self._mean[:p]).T
+            return (X @ basis - self._mean[:p] @ basis).T, residuals
+        rows, at = np.empty((len(self._mean), X.shape[0]), order="F" if p > 32 else "C"), 0
+        for part in (*([X.toarray()] if is_sparse(X) else X.parts), self._y[run]):
+            these = slice(at, at := at + part.shape[1])
+            np.subtract(part.T, self._mean[these, None], out=rows[these])
+        if self._low is not None:
+            rows -= self._low[:, None]
+        return basis.T @ rows[:p], self._contrast @ rows
+
+
+def _refit_without(
+    X: Any,
+    y: Array,
+    weights: Floats | None,
+    rows: Indices,
+    alphas: Floats,
+    fit_intercept: bool,
+    n_jobs: int | None,
+) -> Floats:
+    """The residuals of rows that some direction depends on alone, by really leaving each out."""
+    summaries = FoldSummaries(X, y, weights, [], n_jobs)
+    singles = [summaries.of(slice(row, row + 1)) for row in rows]
+    others = summaries.of(Fold(rows).training_rows(len(y)))
+    residuals = [
+        contrasts(ridge_path(train, alphas, fit_intercept)) @ drift(train, row, fit_intercept).hi
+        for train, row in zip(leave_each_out(singles, others), singles, strict=True)
+    ]
+    return np.stack(residuals, axis=-1).reshape(len(alphas), y.shape[1], len(rows))

@@ -1,0 +1,100 @@
+"""Cross-validate the elastic net over a grid of penalties."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from leastwise.fitting.selection.folds import Fold, FoldSummaries, take
+from leastwise.fitting.selection.held_out import errors_from_rows, errors_from_summaries
+from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.threads import blas_threads, in_parallel, thread_count
+from leastwise.moments.moments import Moments
+from leastwise.solvers.centred import CentredTable
+from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
+from leastwise.solvers.lasso.elastic_net import (
+    RowSource,
+    Settings,
+    Source,
+    SummarySource,
+)
+
+_PATH_VALUES = 1 << 21  # coefficients held at once for a fold
+_THREADED_FEATURES = 32
+
+Trial = Callable[[], tuple[Source, Callable[[Floats], Floats], float]]
+"""Prepares a fold: what to learn from, what measures its models' errors, and its test weight."""
+
+
+class NetSearch:
+    """y is (rows, 1). `whole` is what the final model learns from."""
+
+    whole: Source
+
+    def __init__(
+        self,
+        X: Any,
+        y: Array,
+        weights: Floats | None,
+        folds: Sequence[Fold],
+        fit_intercept: bool,
+        n_jobs: int | None,
+    ) -> None:
+        self._rows, self._folds, self._fit_intercept = (X, y, weights), folds, fit_intercept
+        self._threads = thread_count(n_jobs) if X.shape[1] >= _THREADED_FEATURES else 1
+        narrow = suits_summary(X, WIDEST_LASSO_SUMMARY)
+        self._summaries = FoldSummaries(X, y, weights, folds, n_jobs) if narrow else None
+        self.moments = self._summaries.whole() if self._summaries else None
+        if self.moments:
+            self.moments.require_solvable(getattr(X, "names", None))
+            self.whole = SummarySource(self.moments, fit_intercept)
+        else:
+            self.whole = RowSource(CentredTable(X, y, weights, fit_intercept))
+
+    def errors(self, ratios: Floats, grids: Floats, settings: Settings) -> tuple[Floats, bool]:
+        """The test MSE, (ratios, alphas, folds), with a row of `grids` for each ratio; and whether
+        every fit converged. A fold whose test rows have no weight gets NaN."""
+        step = max(1, _PATH_VALUES // self.whole.n_features)
+
+        def run(trial: Trial) -> tuple[Floats, bool]:
+            source, measure, weight = trial()
+            errors, converged = np.full(grids.shape, np.nan), True
+            for ratio, alphas, out in zip(ratios, grids, errors, strict=True) if weight else ():
+                start = None
+                for first in range(0, len(alphas), step):
+                    path = source.path(alphas[first : first + step], ratio, settings, start=start)
+                    out[first : first + step] = measure(path.coef[:, None])[:, 0] / weight
+                    start, converged = path.coef[-1], converged and bool(path.converged.all())
+            return errors, converged
+
+        trials, results = self._trials(), []
+        while batch := list(islice(trials, self._threads)):
+            if self._threads == 1:
+                results.append(run(batch[0]))
+                continue
+            with blas_threads(1):
+                results += in_parallel(run, batch)
+        return np.stack([e for e, _ in results], axis=-1), all(done for _, done in results)
+
+    def _trials(self) -> Iterator[Trial]:
+        if self._summaries:
+            return (functools.partial(self._from_summaries, *pair) for pair in self._summaries)
+        return (functools.partial(self._from_rows, fold) for fold in self._folds)
+
+    def _from_summaries(
+        self, train: Moments, test: Moments
+    ) -> tuple[Source, Callable[[Floats], Floats], float]:
+        measure = functools.partial(errors_from_summaries, train, test, self._fit_intercept)
+        return SummarySource(train, self._fit_intercept), measure, test.weight
+
+    def _from_rows(self, fold: Fold) -> tuple[Source, Callable[[Floats], Floats], float]:
+        train = take(*self._rows, fold.training_rows(len(self._rows[1])))
+        source = RowSource(CentredTable(*train, self._fit_intercept))
+        X, y, weights = take(*self._rows, fold.test)
+
+        def measure(coef: Floats) -> Floats:
+            return errors_from_rows(X, y, weights, coef, source.intercept(coef))
+
+        return source, measure, len(y) if weights is None else float(weights.sum())

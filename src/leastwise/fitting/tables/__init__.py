@@ -1,0 +1,1 @@
+"""Fitting, scoring, predicting and updating over tables."""

@@ -1,0 +1,103 @@
+"""Gradient descent and SGD for files. Steps are taken on standardised terms, so that a learning
+rate or a penalty means the same whatever the units."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from leastwise.design.design import Design
+from leastwise.design.rows import Rows
+from leastwise.errors import InputError
+from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.method import Method
+from leastwise.fitting.tables.standardising import Standard
+from leastwise.kernels.arrays import Floats
+from leastwise.moments.moments import Moments
+from leastwise.solvers.descent.batch import descend, from_summary
+from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.progress import Descent, DivergenceError
+from leastwise.solvers.descent.row_batches import Batch
+from leastwise.solvers.descent.sgd import Plan, descend_stochastically
+from leastwise.solvers.descent.sgd_scheduled import Schedule
+
+RowSource = Callable[[], Iterator[Rows]]
+
+_STEPS, _EPOCHS = 1000, 200
+
+
+def descend_summary(design: Design, moments: Moments, method: Method) -> Equation:
+    """Batch gradient descent, which needs nothing but the summary."""
+    standard = Standard.of(moments)
+    landscape = from_summary(standard.apply(moments), method.alpha / moments.weight)
+    steps = method.steps or _STEPS
+    return _equation(design, standard, lambda: descend(landscape, method.learning_rate, steps))
+
+
+def descend_rows(
+    design: Design, moments: Moments | None, method: Method, source: RowSource
+) -> Equation:
+    """Stochastic descent. With a summary, it is checked against the exact optimum."""
+    schema, encoder = design.schema, design.encoder
+    weight, count = design.census.numbers[schema.target.name].weight, design.census.rows
+    standard = Standard.of(moments) if moments else _measure(design, source, weight)
+    if encoder.is_sparse:  # centring an indicator would fill in its zeros
+        is_number = [not term.levels for term in design.terms]
+        standard = Standard(standard.means * is_number, standard.scales)
+
+    def standardised(rows: Rows) -> Any:
+        if not encoder.is_sparse:
+            return np.ascontiguousarray((encoder.matrix(rows) - standard.means) * standard.scales)
+        X = encoder.sparse(rows)
+        X.data = (X.data - standard.means[X.indices]) * standard.scales[X.indices]
+        return X
+
+    def batches() -> Iterator[Batch]:
+        for rows in source():
+            weights = rows.weights(schema)
+            weights = None if weights is None else weights * (count / weight)
+            yield Batch(standardised(rows), rows.numbers[schema.target.name], weights)
+
+    is_lasso = method.penalty == "lasso"
+    objective = Objective(method.alpha, 0.0) if is_lasso else Objective(0.0, method.alpha / weight)
+    schedule = Schedule.named("constant", method.learning_rate) if method.learning_rate else None
+    plan = Plan(objective, schedule, method.steps or _EPOCHS)
+    summary = (lambda: standard.apply(moments)) if moments else None
+
+    def run() -> Descent:
+        seed = method.seed % 2**32
+        return descend_stochastically(batches, encoder.size, plan, seed, summary=summary)[0]
+
+    return _equation(design, standard, run)
+
+
+def _measure(design: Design, source: RowSource, weight: float) -> Standard:
+    """Each term's mean and deviation, in two passes that never form a matrix."""
+
+    def totals(function: Callable[[Floats, Any], Floats]) -> Floats:
+        total = np.zeros(design.encoder.size + 1)  # the first takes the rows with no term
+        for rows in source():
+            weights = rows.weights(design.schema)
+            for term, values in design.encoder.slots(rows):
+                parts = function(np.ones(len(rows)) if values is None else values, term)
+                parts = parts if weights is None else parts * weights
+                total += np.bincount(np.broadcast_to(term + 1, len(rows)), parts, len(total))
+        return total[1:]
+
+    means = totals(lambda values, _: values) / weight
+    # The rows in which a term is zero lie a whole mean away from it.
+    is_indicator = np.array([bool(term.levels) for term in design.terms])
+    in_zero_rows = means**2 * is_indicator
+    squares = totals(lambda values, term: (values - means[term]) ** 2 - in_zero_rows[term])
+    return Standard.from_variances(means, squares / weight + in_zero_rows)
+
+
+def _equation(design: Design, standard: Standard, run: Callable[[], Descent]) -> Equation:
+    try:
+        descent = run()
+    except DivergenceError as error:
+        raise InputError(f"{error} Or leave out --learning-rate, and one is chosen.") from None
+    coef, intercept = standard.undo(descent.line.coef, descent.line.intercept)
+    remedy = " Raise --steps, leave out --learning-rate, or use --solver exact."
+    shortfall = descent.shortfall and descent.shortfall + remedy
+    return Equation(design, coef, intercept, descent.losses, shortfall)

@@ -1,0 +1,40 @@
+"""A fitted equation, and its answers for rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.design.design import Design
+from leastwise.design.rows import Mask, Rows
+from leastwise.kernels.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A coefficient for each of the design's terms, in the user's units."""
+
+    design: Design
+    coef: Floats
+    intercept: float
+    losses: Sequence[float] = ()  # after each step of a descent
+    shortfall: str | None = None  # a sentence, if the solver stopped short of the optimum
+
+    def linear(self, rows: Rows) -> Floats:
+        """The equation's value, which under ``--log`` is the logarithm of the prediction."""
+        with np.errstate(all="ignore"):
+            return self.design.encoder.combine(rows, self.coef) + self.intercept
+
+    def in_target_units(self, linear: Floats) -> Floats:
+        """Undo the target's logarithm, if it has one."""
+        with np.errstate(over="ignore"):
+            return np.exp(linear) if self.design.schema.target.log else linear
+
+    def predict(self, rows: Rows) -> tuple[Floats, dict[str, Mask]]:
+        """Predictions, with NaN where there is no rule, and the reasons for those."""
+        values, reasons = self.in_target_units(self.linear(rows)), self.design.without_rule(rows)
+        if (overflow := ~np.isfinite(values)).any():
+            reasons["the prediction is too large for a 64-bit number"] = overflow
+        for mask in reasons.values():
+            values[mask] = np.nan
+        return values, reasons

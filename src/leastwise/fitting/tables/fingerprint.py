@@ -1,0 +1,72 @@
+"""Recognising rows that were learned before, whatever format they were saved in since."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leastwise.design.labels import level_of
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Schema
+from leastwise.sources.tables.hashing import mix
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """The sum of a hash of each row, over a whole file and over its first few rows."""
+
+    rows: int = 0
+    total: int = 0
+    starts: dict[int, int] = field(default_factory=dict)  # by number of rows
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, rows: Rows, schema: Schema, first: int, lengths: Sequence[int]) -> "Fingerprint":
+        """These rows' part, given that ``first`` rows come before them."""
+        blend = np.zeros(len(rows))
+        for position, column in enumerate(schema.columns):
+            if column.kind == "category":
+                labels = rows.labels[column.name]
+                hashes = [zlib.crc32(level_of(text).encode()) for text in labels.spellings]
+                values = (np.array(hashes) / 2.0**32)[labels.codes]
+            else:
+                values = rows.numbers[column.name]
+                if np.isnan(values.min(initial=0)):
+                    values = np.nan_to_num(values, nan=-np.e)
+            # Scaled, so that a column of huge numbers does not drown the others.
+            blend += values * (np.sqrt(position + np.pi) / (abs(column.placeholder) or 1.0))
+        sums = np.concatenate([np.zeros(1, np.uint64), mix(blend.view(np.uint64)).cumsum()])
+        starts = {n: int(sums[min(max(n - first, 0), len(rows))]) for n in lengths}
+        return cls(len(rows), int(sums[-1]), starts)
+
+    def __add__(self, other: "Fingerprint") -> "Fingerprint":
+        starts = {
+            n: (self.starts.get(n, 0) + other.starts.get(n, 0)) % 2**64
+            for n in self.starts | other.starts
+        }
+        return Fingerprint(self.rows + other.rows, (self.total + other.total) % 2**64, starts)
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A file whose rows are in the model."""
+
+    name: str
+    rows: int
+    digest: str
+
+    @classmethod
+    def of(cls, name: str, fingerprint: Fingerprint) -> "Learned":
+        """What the model file keeps of a fingerprint."""
+        return cls(name, fingerprint.rows, f"{fingerprint.total:016x}")
+
+    def begins(self, other: Fingerprint) -> bool:
+        """Whether the other file starts with all of this one's rows, in any order."""
+        start = other.total if other.rows == self.rows else other.starts.get(self.rows)
+        return 0 < self.rows <= other.rows and start == int(self.digest, 16)
+
+    def ends(self, other: Fingerprint) -> bool:
+        """Whether a longer file ends with all of this one's rows, as when the newest come first."""
+        before = other.starts.get(other.rows - self.rows) if 0 < self.rows < other.rows else None
+        return before is not None and (other.total - before) % 2**64 == int(self.digest, 16)

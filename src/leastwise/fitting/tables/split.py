@@ -1,0 +1,61 @@
+"""Which rows are held out, and which fold each of the others is in."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.design.rows import Rows
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.sources.tables.hashing import uniform
+
+HELD_OUT = -1
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows are put in an order. Those past ``cutoff`` are held out; ``edges`` cut up the rest."""
+
+    order: Literal["random", "position", "date"] = "random"
+    cutoff: float = np.inf
+    edges: tuple[float, ...] = ()
+    seed: int = 0
+    clock: str = ""  # the date column
+
+    @classmethod
+    def at_random(cls, test_size: float, folds: int, seed: int) -> "Split":
+        """Folds of equal expected size."""
+        kept = 1 - test_size
+        return cls("random", kept, tuple(kept * i / folds for i in range(1, folds)), seed)
+
+    @property
+    def count(self) -> int:
+        """The most groups that there can be."""
+        return len(self.edges) + 2
+
+    def cut(self, keys: Floats, test_size: float, folds: int) -> "Split":
+        """Hold out the last rows of this order, judging by a sample of the :meth:`keys`.
+
+        Rows with equal keys stay on one side, so the share is met as nearly as ties allow.
+        """
+        values, counts = np.unique(keys, return_counts=True)
+        cutoff = np.inf
+        if test_size and len(values) > 1:
+            miss = np.abs(counts.cumsum()[:-1] - (1 - test_size) * len(keys))
+            cutoff = float(values[miss.argmin()])
+        edges = np.quantile(keys[keys <= cutoff], np.arange(1, folds) / folds, method="lower")
+        return Split(self.order, cutoff, tuple(edges.tolist()), self.seed, self.clock)
+
+    def keys(self, rows: Rows, ids: NDArray[np.int64]) -> Floats:
+        """Each row's place in the order. A row without a date counts as the earliest."""
+        if self.order == "date":
+            return np.nan_to_num(rows.numbers[self.clock], nan=-1e300)
+        return uniform(ids, self.seed) if self.order == "random" else ids.astype(np.float64)
+
+    def groups(self, rows: Rows, ids: NDArray[np.int64]) -> Indices:
+        """Each row's fold, or ``HELD_OUT``."""
+        keys = self.keys(rows, ids)
+        groups = np.searchsorted(self.edges, keys) if self.edges else np.zeros(len(keys), np.intp)
+        groups[keys > self.cutoff] = HELD_OUT
+        return groups

@@ -1,0 +1,1 @@
+"""Numbers in memory: viewing, checking, predicting from and rescaling them."""

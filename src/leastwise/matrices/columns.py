@@ -1,0 +1,93 @@
+"""Arrays side by side, seen as one table of numbers without copying them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from leastwise.kernels.arrays import Array, Floats, Indices
+
+FLOAT64, FLOAT32, INT64 = range(3)
+_KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
+_BLOCK_VALUES = 1 << 16
+# Computed float64 values, such as 0.1 + 0.2 beside 0.3, are often a few roundings apart.
+FLOAT64_RESOLUTION = 2 * 2.0**-52
+_COARSE_RESOLUTIONS = {"f": 2.0**-24, "e": 2.0**-11}
+
+
+def resolution_of(dtype: np.dtype[Any]) -> float:
+    """The relative rounding error that a value of this type may carry."""
+    return _COARSE_RESOLUTIONS.get(dtype.char, FLOAT64_RESOLUTION)
+
+
+@functools.lru_cache(maxsize=16)
+def _resolutions(parts: tuple[tuple[np.dtype[Any], int], ...]) -> Floats:
+    resolutions = np.repeat([resolution_of(d) for d, _ in parts], [width for _, width in parts])
+    resolutions.flags.writeable = False
+    return resolutions
+
+
+def row_blocks(n: int, p: int, rows: slice = slice(None)) -> Iterator[slice]:
+    """Cut these rows of an n × p table into runs small enough to copy."""
+    start, stop, _ = rows.indices(n)
+    step = max(256, _BLOCK_VALUES // max(1, p) // 256 * 256)
+    return (slice(i, min(i + step, stop)) for i in range(start, stop, step))
+
+
+class Columns:
+    """One- and two-dimensional arrays of equal length, of any real dtype and layout."""
+
+    __slots__ = ("names", "parts", "shape")
+
+    def __init__(self, parts: Sequence[Array], names: Sequence[str] | None = None) -> None:
+        self.parts = [part[:, None] if part.ndim == 1 else part for part in parts]
+        self.names = names
+        lengths = {len(part) for part in self.parts}
+        if len(lengths) != 1:
+            raise ValueError(f"The columns have different numbers of rows: {sorted(lengths)}.")
+        self.shape = (lengths.pop(), sum([part.shape[1] for part in self.parts]))
+
+    @classmethod
+    def of(cls, X: Array | Columns) -> Columns:
+        return X if isinstance(X, Columns) else cls([X])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice | Indices) -> Columns:
+        return Columns([part[rows] for part in self.parts], self.names)
+
+    def beside(self, other: Array) -> Columns:
+        return Columns([*self.parts, other], self.names)
+
+    def to_array(self) -> Floats:
+        """The values as float64. It may be the caller's own array: do not write to it."""
+        if len(self.parts) == 1:
+            return np.asarray(self.parts[0], dtype=np.float64)
+        return np.concatenate(self.parts, axis=1, dtype=np.float64)
+
+    def resolution(self) -> Floats:
+        """The relative rounding error of each column."""
+        return _resolutions(tuple([(part.dtype, part.shape[1]) for part in self.parts]))
+
+    def blocks(self, rows: slice = slice(None)) -> Iterator[slice]:
+        return row_blocks(*self.shape, rows)
+
+    def layouts(self, rows: slice) -> Iterator[tuple[slice, Indices]]:
+        """Describe these rows to a kernel, converting by blocks any dtype that it cannot read.
+
+        A layout has a row for each part: address, bytes between rows, bytes between columns,
+        number of columns, kind. It is valid until the next one is asked for.
+        """
+        readable = all(part.dtype in _KINDS for part in self.parts)
+        for run in [rows] if readable else self.blocks(rows):
+            parts: list[Array] = []  # frees the last block before the next is made
+            parts += [
+                part[run] if part.dtype in _KINDS else part[run].astype(np.float64)
+                for part in self.parts
+            ]
+            layout = [(p.ctypes.data, *p.strides, p.shape[1], _KINDS[p.dtype]) for p in parts]
+            yield run, np.array(layout, dtype=np.int64)

@@ -1,0 +1,132 @@
+"""Standardise columns, or undo that, in one pass."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.jit import inlined, kernel
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.matrices.checks import require_finite
+from leastwise.matrices.columns import Columns
+
+_BLOCK_VALUES = 1 << 18
+_LONG_ROW = 512  # short rows do not vectorise, so several are taken as one
+
+Block = tuple[Array, Array, slice, bool]
+"""Some of X, C-ordered room for its result, their columns, and whether those run across."""
+
+
+def rescale(
+    X: Columns, mean: Floats, scale: Floats, *, inverse: bool = False, in_place: bool = False
+) -> Array:
+    """`(X - mean) / scale`, or `X * scale + mean`, worked in float64. NaN passes through.
+
+    The result is float32 if X is, and else float64. `in_place` is honoured where X allows it.
+    """
+    (n, p), first, whole = X.shape, X.parts[0], len(X.parts) == 1
+    dtype = np.float32 if all(part.dtype == np.float32 for part in X.parts) else np.float64
+    in_place &= whole and first.dtype == dtype and first.flags.writeable and first.flags.forc
+    if in_place:
+        require_finite(X, "X", allow_nan=True)  # while nothing has been overwritten
+    by_rows = whole and (p == 1 or abs(first.strides[1]) <= abs(first.strides[0]))
+    out = first if in_place else np.empty((n, p), dtype, "C" if by_rows else "F")
+    blocks = list(_blocks(X, out, by_rows))
+    factors = np.array([mean, scale])
+
+    def work(share: slice) -> int:
+        infinite = 0
+        for source, room, columns, across in blocks[share]:
+            values = np.array(source, dtype, order="C", copy=in_place or None).ravel()
+            values.setflags(write=False)  # so that one compiled kernel serves all arrays
+            means, scales = factors[:, columns]
+            infinite += _rescale(values, means, scales, across, inverse, room.ravel())
+        return infinite
+
+    if sum(in_parallel(work, split_rows(len(blocks), n * p * 4e-10))):
+        if not in_place:
+            require_finite(X, "X", allow_nan=True)
+        raise _overflow(out)
+    return out
+
+
+def rescale_sparse(X: Any, scale: Floats, *, inverse: bool = False, in_place: bool = False) -> Any:
+    """As `rescale`, with no mean. CSC stays CSC, and other formats become CSR."""
+    X = X if X.format == "csc" else X.tocsr()
+    columns = X.indices
+    if X.format == "csc":
+        columns = np.arange(X.shape[1], dtype=columns.dtype).repeat(np.diff(X.indptr))
+    values = X.data if X.dtype == np.float32 else X.data.astype(np.float64, copy=False)
+    data = np.empty_like(values)
+    if _rescale_entries(values, columns, scale, inverse, data):
+        require_finite(X, "X", allow_nan=True)
+        raise _overflow(data)
+    if in_place:
+        X.data = data
+        return X
+    return type(X)((data, X.indices.copy(), X.indptr.copy()), X.shape)
+
+
+def _overflow(out: Array) -> ValueError:
+    return ValueError(f"A scaled value overflows {out.dtype}: it is far beyond those seen in fit.")
+
+
+def _blocks(X: Columns, out: Array, by_rows: bool) -> Iterator[Block]:
+    n, p = X.shape
+    if by_rows:
+        height = max(1, _BLOCK_VALUES // p)
+        for i in range(0, n, height):
+            yield X.parts[0][i : i + height], out[i : i + height], slice(None), True
+        return
+    width, start = max(1, _BLOCK_VALUES // n), 0
+    for part in X.parts:
+        for j in range(0, part.shape[1], width):
+            columns = slice(start + j, start + min(j + width, part.shape[1]))
+            for i in range(0, n, _BLOCK_VALUES):
+                rows = slice(i, i + _BLOCK_VALUES)
+                yield part[rows, j : j + width].T, out[rows, columns].T, columns, False
+        start += part.shape[1]
+
+
+@inlined
+def _scaled(value: float, mean: float, scale: float, inverse: bool) -> float:
+    return value * scale + mean if inverse else (value - mean) / scale
+
+
+@kernel
+def _rescale_entries(
+    values: Array, columns: Array, scale: Floats, inverse: bool, out: Array
+) -> int:
+    infinite = 0
+    for i in range(len(values)):
+        out[i] = _scaled(values[i], 0.0, scale[np.uint64(columns[i])], inverse)
+        infinite += abs(out[i]) == np.inf
+    return infinite
+
+
+@kernel
+def _rescale(
+    values: Array, mean: Floats, scale: Floats, across: bool, inverse: bool, out: Array
+) -> int:
+    """Returns how many results are infinite."""
+    p, infinite = len(mean), 0
+    if not across:
+        n = len(values) // p
+        for j in range(p):
+            centre, spread = mean[j], scale[j]
+            for i in range(np.uint64(j * n), np.uint64(j * n + n)):
+                out[i] = _scaled(values[i], centre, spread, inverse)
+                infinite += abs(out[i]) == np.inf
+        return infinite
+    width = p * max(1, min(_LONG_ROW, len(values)) // p)
+    means, scales = np.empty(width), np.empty(width)
+    for start in range(0, width, p):
+        for j in range(p):
+            means[start + j], scales[start + j] = mean[j], scale[j]
+    for start in range(0, len(values), width):
+        for j in range(min(width, len(values) - start)):
+            at = np.uint64(start + j)
+            out[at] = _scaled(values[at], means[j], scales[j], inverse)
+            infinite += abs(out[at]) == np.inf
+    return infinite

@@ -1,0 +1,207 @@
+"""The kernels that sum each column's weights, values and squares about a shift, skipping NaN.
+
+Totals have shape (threads, 7, columns): the three sums as (hi, lo) pairs, and then the peaks.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from leastwise.kernels import rounding
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.jit import inlined, kernel
+from leastwise.kernels.simd import (
+    LANES,
+    REGISTER_BYTES,
+    fma,
+    larger_magnitude,
+    load,
+    load_number,
+    splat,
+    store,
+    unless_nan,
+)
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.kernels.tiles import (
+    PANEL_BYTES,
+    TILE_ROWS,
+    address_of,
+    locate_columns,
+    new_tiles,
+    pack,
+    panel_count,
+)
+from leastwise.matrices.columns import FLOAT64, Columns
+from leastwise.moments.sparse_products import canonical
+
+_WEIGHT, _SUM, _SQUARES, _PEAK = 0, 2, 4, 6
+MEAN = 1
+"""`centre` gives the weight, the mean's two parts, the scatter and the peak."""
+_GROUP = 256  # columns in a tile
+_WORST_CANCELLATION = 256
+
+Sums = tuple[float, float, float, float, float]
+"""Of a sparse column: the weight of its entries and of its NaNs, its sum, squares and peak."""
+
+
+def of_dense(X: Columns, weights: Floats | None, shift: Floats) -> Floats:
+    """Where the shift is NaN, it is set to a value from the column."""
+    n, p = X.shape
+    runs = split_rows(n, n * (p + 4) * 2e-10)
+    totals = np.zeros((len(runs), 7, panel_count(p) * LANES))
+
+    def add(rows: slice, into: Floats) -> None:
+        room = new_tiles(1, min(p, _GROUP))
+        for run, layout in X.layouts(rows):
+            w = 0 if weights is None else weights[run].ctypes.data
+            _sum_tiles(layout, run.stop - run.start, w, shift, room, into)
+
+    if len(runs) == 1:
+        add(runs[0], totals[0])
+    else:
+        add(slice(0, min(n, TILE_ROWS)), totals[0].copy())  # so that the threads share a shift
+        in_parallel(lambda thread: add(runs[thread], totals[thread]), range(len(runs)))
+    return totals
+
+
+@inlined
+def _accumulate(at: int, stride: int, value: Floats) -> None:
+    hi, lo = rounding.add(load(at), load(at + stride), value, splat(0.0))
+    store(at, hi)
+    store(at + stride, lo)
+
+
+@inlined
+def _middle_value(columns: Indices, j: int, n: int) -> float:
+    """The median of three early values, or zero. It turns a constant column into exact zeros."""
+    address, stride, kind = columns[j, 0], columns[j, 1], columns[j, 2]
+    a = b = c = np.nan
+    for row in range(min(n, TILE_ROWS)):
+        value = load_number(address + row * stride, kind)
+        if np.isfinite(value):
+            a, b, c = b, c, value
+            if not np.isnan(a):
+                return max(min(a, b), min(max(a, b), c))
+    return 0.0 if np.isnan(c) else c
+
+
+@kernel
+def _sum_tiles(
+    layout: Indices, n: int, weights: int, shift: Floats, room: Floats, totals: Floats
+) -> None:
+    p, stride = len(shift), totals.strides[0]
+    columns = np.empty((p, 3), np.int64)
+    adjacent = locate_columns(layout, columns)
+    tile, origin = address_of(room), np.zeros(totals.shape[1])
+    for j in range(p):
+        if np.isnan(shift[j]):
+            shift[j] = _middle_value(columns, j, n)
+        origin[j] = shift[j]
+
+    for first in range(0, n, TILE_ROWS):
+        rows = min(TILE_ROWS, n - first)
+        for start in range(0, p, _GROUP):
+            width = min(_GROUP, p - start)
+            together = max(0, min(adjacent - start, width))
+            group = slice(start, start + _GROUP)
+            pack(columns[group], together, first, rows, origin[group], tile)
+            for panel in range(panel_count(width)):
+                at = address_of(totals) + 8 * start + panel * REGISTER_BYTES
+                weight = total = squares = peak = splat(0.0)
+                for row in range(rows):
+                    w = load_number(weights + 8 * (first + row), FLOAT64) if weights else 1.0
+                    raw = load(tile + panel * PANEL_BYTES + row * REGISTER_BYTES)
+                    values = unless_nan(raw, raw)
+                    weighted = values * splat(w)
+                    weight, total = weight + unless_nan(raw, splat(w)), total + weighted
+                    squares = fma(values, weighted, squares)
+                    if w:
+                        peak = larger_magnitude(peak, values)
+                _accumulate(at + _WEIGHT * stride, stride, weight)
+                _accumulate(at + _SUM * stride, stride, total)
+                _accumulate(at + _SQUARES * stride, stride, squares)
+                store(at + _PEAK * stride, larger_magnitude(load(at + _PEAK * stride), peak))
+
+
+def of_sparse(X: Any, weights: Floats | None, shift: Floats) -> Floats:
+    (n, p), by_rows = X.shape, X.format != "csc"
+    X = canonical(X if by_rows else X.T)
+    runs = split_rows(n, (X.nnz * 2e-9 - p * 2e-8) * by_rows)
+    totals = np.zeros((len(runs), 7, p))
+
+    def add(thread: int) -> None:
+        run = runs[thread]
+        w = np.ones(run.stop - run.start) if weights is None else weights[run].copy()
+        starts = X.indptr[run.start : run.stop + 1] if by_rows else X.indptr
+        _sum_entries(starts, X.indices, X.data, by_rows, w, shift, totals[thread])
+
+    in_parallel(add, range(len(runs)))
+    return totals
+
+
+@inlined
+def _with_entry(sums: Sums, w: float, x: float) -> Sums:
+    stored, missing, total, squares, peak = sums
+    if np.isnan(x):
+        return stored + w, missing + w, total, squares, peak
+    return stored + w, missing, total + w * x, squares + w * x * x, max(peak, abs(x) if w else 0.0)
+
+
+@inlined
+def _keep(table: Floats, j: Any, sums: Sums) -> None:
+    table[j, 0], table[j, 1], table[j, 2], table[j, 3], table[j, 4] = sums
+
+
+@kernel
+def _sum_entries(
+    starts: Indices,
+    indices: Indices,
+    data: Floats,
+    by_rows: bool,
+    weights: Floats,
+    shift: Floats,
+    totals: Floats,
+) -> None:
+    sums = np.zeros((len(shift), 5))  # side by side, for one cache miss an entry
+    shifted, weight = shift.any(), weights.sum()
+    for outer in range(len(starts) - 1):
+        entries = range(np.uint64(starts[outer]), np.uint64(starts[outer + 1]))
+        if by_rows:
+            for entry in entries:
+                j = np.uint64(indices[entry])
+                x = data[entry] - (shift[j] if shifted else 0.0)
+                so_far = sums[j, 0], sums[j, 1], sums[j, 2], sums[j, 3], sums[j, 4]
+                _keep(sums, j, _with_entry(so_far, weights[outer], x))
+        else:
+            so_far = 0.0, 0.0, 0.0, 0.0, 0.0
+            for entry in entries:
+                w = weights[np.uint64(indices[entry])]
+                so_far = _with_entry(so_far, w, data[entry] - shift[outer])
+            _keep(sums, outer, so_far)
+    for k in range(len(shift)):
+        zeros = weight - sums[k, 0]  # exactly 0 in a full column, which summed in the same order
+        totals[_WEIGHT, k] = weight - sums[k, 1]
+        totals[_SUM, k] = sums[k, 2] - zeros * shift[k]
+        totals[_SQUARES, k] = sums[k, 3] + zeros * shift[k] * shift[k]
+        totals[_PEAK, k] = max(sums[k, 4], abs(shift[k]) if zeros else 0.0)
+
+
+@kernel
+def centre(totals: Floats, shift: Floats) -> tuple[Floats, bool]:
+    """Add up the threads' totals. Also says whether any shift lay too far from its mean."""
+    out = np.zeros((5, len(shift)))
+    far_off = False
+    for j in range(len(shift)):
+        weight = total = squares = 0.0
+        for thread in range(len(totals)):
+            weight += totals[thread, _WEIGHT, j]
+            total += totals[thread, _SUM, j]
+            squares += totals[thread, _SQUARES, j]
+            out[4, j] = max(out[4, j], totals[thread, _PEAK, j])
+        if weight:
+            offset = total / weight
+            scatter = squares - total * offset
+            out[0, j], out[3, j] = weight, 0.0 if scatter < 0 else scatter
+            out[MEAN, j], out[MEAN + 1, j] = rounding.add(shift[j], 0.0, offset, 0.0)
+            far_off |= not squares <= _WORST_CANCELLATION * scatter
+    return out, far_off

@@ -1,0 +1,284 @@
+"""Factor a matrix of cross-products, setting aside the columns that add nothing to the others."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.kernels import rounding
+from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble, row_seconds
+from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.threads import blas_threads
+from leastwise.matrices.columns import FLOAT64_RESOLUTION
+from leastwise.moments.moments import Moments
+
+WELL_CONDITIONED = 1e-3
+"""Float64 loses three digits at most where the correlations have no eigenvalue below this."""
+_ALWAYS_EXACT_COLUMNS = 64
+_RANK_TOLERANCE = 1e-13
+
+
+class Factor(ABC):
+    """G = Rᵀ·R for the columns in `basis`. Those in `dependent` are combinations of them."""
+
+    basis: Indices
+    dependent: Indices
+    diagonal: Floats
+    """The diagonal of G, for the columns in `basis`."""
+
+    @abstractmethod
+    def solve(self, rhs: DoubleDouble) -> DoubleDouble:
+        """`rhs @ inverse(G)`. Its columns go with `basis`."""
+
+    @abstractmethod
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        """`rows @ inverse(R)`."""
+
+    @abstractmethod
+    def inverse_root(self) -> Floats:
+        """The inverse of R: `root @ root.T` is the inverse of G."""
+
+    @abstractmethod
+    def root(self) -> Floats:
+        """R, with columns for `basis` and then for `dependent`."""
+
+    @abstractmethod
+    def dependencies(self) -> DoubleDouble:
+        """Each dependent column as a combination of the basis: (dependent, basis)."""
+
+    def dependency_noise(self, dependencies: Floats, noise: Floats) -> Floats:
+        """The rounding noise of all the columns in each dependency."""
+        borrowed: Floats = np.square(dependencies * np.sqrt(noise[self.basis])).sum(axis=1)
+        return noise[self.dependent] + borrowed
+
+
+def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) -> Factor:
+    """Factor the features' cross-products, with `alpha` added to their diagonal."""
+    factor: Factor | None = moments.cache.get(centred) if alpha == 0 else None
+    if factor is None:
+        products = moments.products(centred)
+        # A penalty settles what coarse rounding would leave open, so only float64's counts then.
+        noise = rounding_noise(moments, centred, FLOAT64_RESOLUTION if alpha else None)
+        if len(noise) > _ALWAYS_EXACT_COLUMNS:
+            factor = FloatFactor.attempt(products.hi, noise, alpha)
+        factor = factor or ExactFactor(products, noise, alpha)
+        if alpha == 0:
+            moments.cache[centred] = factor
+    return factor
+
+
+def conditioning(moments: Moments) -> tuple[float, Floats | None]:
+    """The least eigenvalue of the correlations of the features that vary, in float64; and the
+    least-squares coefficients if that makes them well conditioned."""
+    p, scatter = moments.n_features, moments.scatter
+    varies = np.flatnonzero(scatter.diagonal()[:p])
+    coef = np.zeros((moments.n_targets, p))
+    if p > _ALWAYS_EXACT_COLUMNS:
+        factor = FloatFactor.attempt(scatter, rounding_noise(moments, True), 0.0)
+        if factor is None or len(factor.basis) < len(varies):
+            return 0.0, None
+        moments.cache[True] = factor
+        coef[:, varies] = factor.solve(DoubleDouble.of(scatter[p:, varies])).hi
+        return factor.weakest, coef
+    scale = np.sqrt(np.abs(scatter.diagonal()[varies]))
+    correlations = scatter[varies[:, None], varies] / scale / scale[:, None]
+    weakest = float(np.linalg.eigvalsh(correlations).min(initial=1.0))
+    if not weakest >= WELL_CONDITIONED:
+        return weakest, None
+    coef[:, varies] = np.linalg.solve(correlations, (scatter[p:, varies] / scale).T).T / scale
+    return weakest, coef
+
+
+def singular_values(moments: Moments, centred: bool) -> Floats:
+    """Those of the weighted rows themselves, largest first."""
+    values = np.zeros(min(moments.count, moments.n_features))
+    root = factor_features(moments, centred).root()
+    values[: len(root)] = np.linalg.svd(root, compute_uv=False)
+    return values
+
+
+def rounding_noise(moments: Moments, centred: bool, resolution: float | None = None) -> Floats:
+    """The `noise_level` of each feature."""
+    squares = moments.squares()
+    spread = moments.scatter.diagonal() if centred else squares
+    return noise_level(squares, spread, resolution or moments.resolution)[: moments.n_features]
+
+
+def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> Floats:
+    """The sum of squares, for each column, that rounding its values could account for.
+
+    It scales with the column, so rank does not depend on units. It covers the dtype's rounding,
+    and that of values that were computed or printed. Each is held to a share of the column's
+    deviation, because a small real spread on a vast mean is not noise.
+    """
+    stored = np.minimum(resolution**2 * squares, 1e-2 * spread)
+    computed = np.minimum(_RANK_TOLERANCE**2 * squares, 1e-6 * spread)
+    noise: Floats = np.maximum(np.maximum(stored, computed), FLOAT64_RESOLUTION**2 * squares)
+    return noise
+
+
+class ExactFactor(Factor):
+    """A pivoted Uᵀ·D·U factorisation in double-double, with ones on the diagonal of U."""
+
+    def __init__(self, products: DoubleDouble, noise: Floats, alpha: float = 0.0) -> None:
+        """Factor the first `len(noise)` columns of `products`."""
+        p = len(noise)
+        order = np.arange(p)
+        noise = np.maximum(noise, 5e-324)
+        upper, pivots = np.zeros((2, p, p)), np.zeros((2, p))
+        rank = _factorise(products.parts, alpha, noise, order, upper, pivots)
+        self._upper, self._pivots = DoubleDouble(upper), DoubleDouble(pivots)
+        # A pivot holds the noise of all the columns that were subtracted from it, too.
+        # The pivots fall relative to their noise, so the last tells whether any is in doubt.
+        doubtful = rank and pivots[0, rank - 1] < 1e6 * noise[order[rank - 1]]
+        for k in np.flatnonzero(pivots[0, :rank] < 1e6 * noise[order[:rank]]) if doubtful else ():
+            weights = _substitute(self._upper[:k, :k].T, self._upper[None, :k, k], False).hi[0]
+            if pivots[0, k] <= noise[order[k]] + weights**2 @ noise[order[:k]]:
+                rank = int(k)
+                break
+        self.basis, self.dependent = order[:rank], order[rank:]
+        self.diagonal = products.hi.diagonal()[self.basis] + alpha
+        self._beyond = self._upper[:rank, rank:]
+        self._upper, self._pivots = self._upper[:rank, :rank], self._pivots[None, :rank]
+        self._lower = self._upper.T
+
+    def solve(self, rhs: DoubleDouble) -> DoubleDouble:
+        halfway = _substitute(self._upper, rhs, True) / self._pivots
+        return _substitute(self._lower, halfway, False)
+
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        return _substitute(self._upper, rows, True).hi / np.sqrt(self._pivots.hi)
+
+    def inverse_root(self) -> Floats:
+        return self.whiten(DoubleDouble.of(np.eye(len(self.basis))))
+
+    def root(self) -> Floats:
+        return np.hstack([self._upper.hi, self._beyond.hi]) * np.sqrt(self._pivots.hi.T)
+
+    def dependencies(self) -> DoubleDouble:
+        return _substitute(self._lower, self._beyond.T, False)
+
+
+class FloatFactor(Factor):
+    """LAPACK's Cholesky factorisation: much quicker, and enough for well-conditioned columns."""
+
+    def __init__(self, root: Floats, varies: Array, diagonal: Floats) -> None:
+        self._root = root
+        self.basis, self.dependent = np.flatnonzero(varies), np.flatnonzero(~varies)
+        self.diagonal = diagonal[self.basis]
+
+    @classmethod
+    def attempt(cls, products: Floats, noise: Floats, alpha: float) -> FloatFactor | None:
+        """The factor, or None if the columns that vary are not well conditioned."""
+        from scipy.linalg.lapack import dpotrf
+
+        p = len(noise)
+        diagonal = products.diagonal()[:p] + alpha
+        varies = diagonal > noise
+        if not varies.any() or (diagonal * WELL_CONDITIONED < noise)[varies].any():
+            return None
+        matrix = products[:p, :p].copy() if varies.all() else products[:p, :p][varies][:, varies]
+        np.fill_diagonal(matrix, diagonal[varies])
+        # Idle BLAS threads spin for a while afterwards, and would slow the next batch's kernel.
+        with blas_threads(1):
+            lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            return None
+        factor = cls(lower.T, varies, diagonal)
+        return factor if factor.weakest >= WELL_CONDITIONED else None
+
+    @cached_property
+    def weakest(self) -> float:
+        """About the least eigenvalue of the correlations, by inverse iteration."""
+        scale = np.sqrt(self.diagonal)
+        probe = np.cos(np.arange(1.0, len(scale) + 1) ** 2)[None, :]  # favours no direction
+        for _ in range(3):
+            probe = probe / np.sqrt(np.vdot(probe, probe))
+            probe = self.solve(DoubleDouble.of(probe * scale)).hi * scale
+        return float(np.vdot(probe, probe) ** -0.5)
+
+    def solve(self, rhs: DoubleDouble) -> DoubleDouble:
+        from scipy.linalg.blas import dtrsv
+
+        lower = self._root.T
+        solved = [dtrsv(lower, dtrsv(lower, b, lower=True), lower=True, trans=1) for b in rhs.hi]
+        return DoubleDouble.of(np.reshape(solved, rhs.shape))
+
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        from scipy.linalg import solve_triangular
+
+        return np.asarray(solve_triangular(self._root.T, rows.hi.T, lower=True).T)
+
+    def inverse_root(self) -> Floats:
+        from scipy.linalg.lapack import dtrtri
+
+        inverse: Floats = dtrtri(self._root.T, lower=True)[0].T
+        return np.triu(inverse)
+
+    def root(self) -> Floats:
+        return np.pad(np.triu(self._root), ((0, 0), (0, len(self.dependent))))
+
+    def dependencies(self) -> DoubleDouble:
+        return DoubleDouble(np.zeros((2, len(self.dependent), len(self.basis))))
+
+
+def _substitute(triangle: DoubleDouble, rhs: DoubleDouble, upper: bool) -> DoubleDouble:
+    """`rhs @ inverse(triangle)`, for a triangular matrix with ones on its diagonal."""
+    solution = rhs.copy()
+    _substitute_in_place(triangle.parts, solution.parts, upper)
+    return solution
+
+
+@optional_kernel(lambda triangle, x, upper: row_seconds(x[0].size, x.shape[2]))
+def _substitute_in_place(triangle: Floats, x: Floats, upper: bool) -> None:
+    size = x.shape[2]
+    for i in range(x.shape[1]):
+        for step in range(size):
+            k = step if upper else size - 1 - step
+            if x[0, i, k] != 0:
+                start, stop = (k + 1, size) if upper else (0, k)
+                rounding.add_scaled_row(x, i, -x[0, i, k], -x[1, i, k], triangle, k, start, stop)
+
+
+@optional_kernel(
+    lambda g, alpha, noise, *_: row_seconds(len(noise) * (len(noise) + 8) / 2, len(noise))
+)
+def _factorise(
+    products: Floats, alpha: float, noise: Floats, order: Indices, upper: Floats, pivots: Floats
+) -> int:
+    """Take, in turn, the column with most left unexplained for its noise. Returns how many."""
+    p = len(noise)
+    for j in range(p):
+        pivots[0, j], pivots[1, j] = rounding.add(products[0, j, j], products[1, j, j], alpha, 0.0)
+    for k in range(p):
+        best = k
+        for j in range(k + 1, p):
+            if pivots[0, j] / noise[order[j]] > pivots[0, best] / noise[order[best]]:
+                best = j
+        if not pivots[0, best] > noise[order[best]]:
+            return k
+        order[k], order[best] = order[best], order[k]
+        for part in range(2):
+            pivots[part, k], pivots[part, best] = pivots[part, best], pivots[part, k]
+            for i in range(k):
+                upper[part, i, k], upper[part, i, best] = upper[part, i, best], upper[part, i, k]
+            for j in range(k + 1, p):
+                upper[part, k, j] = products[part, order[k], order[j]]
+        for i in range(k):
+            if upper[0, i, k] != 0:
+                hi, lo = rounding.add_product(
+                    0.0, 0.0, upper[0, i, k], upper[1, i, k], -pivots[0, i], -pivots[1, i]
+                )
+                rounding.add_scaled_row(upper, k, hi, lo, upper, i, k + 1, p)
+        pivot_hi, pivot_lo = pivots[0, k], pivots[1, k]
+        for j in across(k + 1, p):
+            hi, lo = rounding.divide(upper[0, k, j], upper[1, k, j], pivot_hi, pivot_lo)
+            pivots[0, j], pivots[1, j] = rounding.add_product(
+                pivots[0, j], pivots[1, j], -hi, -lo, upper[0, k, j], upper[1, k, j]
+            )
+            upper[0, k, j], upper[1, k, j] = hi, lo
+        upper[0, k, k] = 1.0
+    return p

@@ -1,0 +1,261 @@
+"""The kernels that sum cross-products over dense rows: a fast one and a precise one.
+
+Both work on the columns less a shift, with a column of ones after them. They add each tile's
+products to double-double totals, held as square blocks of the upper triangle.
+"""
+
+import functools
+
+import numpy as np
+
+from leastwise.kernels import rounding
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.jit import inlined, kernel
+from leastwise.kernels.simd import (
+    LANES,
+    REGISTER_BYTES,
+    fill_block,
+    fma,
+    larger_magnitude,
+    load,
+    load_block,
+    load_first,
+    load_number,
+    prefetch,
+    splat,
+    spread,
+    sqrt,
+    store,
+    store_rows,
+    transpose,
+)
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.kernels.tiles import (
+    PANEL_BYTES,
+    TILE_ROWS,
+    address_of,
+    list_cache_lines,
+    locate_columns,
+    new_tiles,
+    pack,
+    padded,
+    panel_count,
+)
+from leastwise.matrices.columns import FLOAT64, Columns
+from leastwise.moments.sums import Sums, sum_of_logs
+
+_BLOCK_BYTES = LANES * REGISTER_BYTES
+
+
+def sum_products(
+    rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
+) -> Sums:
+    n, m = rows.shape
+    panels = panel_count(m + 1)
+    origin = padded(shift, m + 1)
+    origin[m] = -1  # turns the first spare column into the ones
+    runs = split_rows(n, n * panels * (1.5 + panels) * (2e-9 if precise else 9e-10), n_jobs)
+    totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
+    extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and room for a tile's norms
+
+    tiles = new_tiles(len(runs) * (3 if precise and weights is not None else 1), m + 1)
+    tiles = tiles.reshape(len(runs), -1)
+
+    def work(thread: int) -> float:
+        for run, layout in rows.layouts(runs[thread]):
+            _sum_tiles(
+                layout, run.stop - run.start, m, 0 if weights is None else weights[run].ctypes.data,
+                origin, precise, tiles[thread], totals[thread], extents[thread],
+            )  # fmt: skip
+        return sum_of_logs(None if weights is None else weights[runs[thread]])
+
+    log_weight = sum(in_parallel(work, range(len(runs))))
+    products, sums = np.empty((2, m, m)), np.empty((2, m + 1))
+    _unpack(totals, products, sums)
+    peaks = functools.reduce(np.maximum, extents[:, 0, :m])
+    return Sums(shift, DoubleDouble(products), DoubleDouble(sums), peaks, log_weight)
+
+
+@kernel
+def _sum_tiles(
+    layout: Indices,
+    n: int,
+    m: int,
+    weights: int,
+    shift: Floats,
+    precise: bool,
+    tiles: Floats,
+    totals: Floats,
+    extents: Floats,
+) -> None:
+    panels = panel_count(m + 1)
+    tile, total = address_of(tiles), address_of(totals)
+    peaks = address_of(extents)
+    norms = peaks + panels * REGISTER_BYTES
+    columns = np.empty((m, 3), np.int64)
+    adjacent = locate_columns(layout, columns)
+    upcoming = np.empty(TILE_ROWS * (panels + 2), np.int64)
+    steps = np.empty(TILE_ROWS * (panels + 1), np.int64)
+    lines = list_cache_lines(columns, adjacent, upcoming[: len(steps)], steps)
+    for i in range(lines, len(upcoming)):
+        upcoming[i] = tile
+
+    for first in range(0, n, TILE_ROWS):
+        rows = min(TILE_ROWS, n - first)
+        pack(columns, adjacent, first, rows, shift, tile)
+        for i in range(lines):
+            upcoming[i] += steps[i]
+        w = weights + 8 * first if weights else 0
+        if precise:
+            _measure(tile, panels, rows, w, norms, peaks)
+            _add_precisely(tile, panels, rows, w != 0, norms, total, upcoming, lines)
+        else:
+            if w:
+                _scale_by_root(tile, panels, rows, w, norms)
+            _add_quickly(tile, panels, rows, total, upcoming, lines)
+
+
+@inlined
+def _block_at(total: int, i: int, j: int) -> int:
+    return total + (j * (j + 1) // 2 + i) * 2 * _BLOCK_BYTES
+
+
+@inlined
+def _accumulate(at: int, hi: Floats, lo: Floats) -> None:
+    hi, lo = rounding.add(load_block(at), load_block(at + _BLOCK_BYTES), hi, lo)
+    store(at, hi)
+    store(at + _BLOCK_BYTES, lo)
+
+
+@inlined
+def _scale_by_root(tile: int, panels: int, rows: int, weights: int, scratch: int) -> None:
+    for row in range(0, rows, LANES):
+        store(scratch, sqrt(load_first(weights + 8 * row, FLOAT64, rows - row)))
+        prefetch(weights + 8 * (row + TILE_ROWS))
+        roots = spread(scratch)
+        for panel in range(panels):
+            at = tile + panel * PANEL_BYTES + row * REGISTER_BYTES
+            store(at, load_block(at) * roots)
+
+
+@inlined
+def _add_quickly(
+    tile: int, panels: int, rows: int, total: int, upcoming: Indices, lines: int
+) -> None:
+    """Multiply every pair of panels, two pairs at a time, fetching the next tile meanwhile."""
+    zero = fill_block(0.0)
+    fetched = 0
+    for j in range(panels - 1, -1, -2):
+        right = tile + j * PANEL_BYTES
+        for i in range(j):
+            left = tile + i * PANEL_BYTES
+            a = b = zero
+            for line in range(0, 2 * _BLOCK_BYTES, 64):  # a wide table's totals outgrow the cache
+                prefetch(_block_at(total, i, j - 1) + line)
+                prefetch(_block_at(total, i, j) + line)
+            for row in range(rows):
+                at = row * REGISTER_BYTES
+                prefetch(upcoming[np.uint64(fetched + row)])
+                values = spread(left + at)
+                a = fma(values, load(right - PANEL_BYTES + at), a)
+                b = fma(values, load(right + at), b)
+            fetched = min(fetched + rows, lines)
+            _accumulate(_block_at(total, i, j - 1), a, zero)
+            _accumulate(_block_at(total, i, j), b, zero)
+        a = zero
+        for row in range(rows):
+            at = right + row * REGISTER_BYTES
+            prefetch(upcoming[np.uint64(fetched + row)])
+            a = fma(spread(at), load(at), a)
+        fetched = min(fetched + rows, lines)
+        _accumulate(_block_at(total, j, j), a, zero)
+
+
+@inlined
+def _measure(tile: int, panels: int, rows: int, weights: int, norms: int, peaks: int) -> None:
+    """Find each column's norm and peak. With weights, fill two more tiles with w·z, exactly."""
+    size = panels * PANEL_BYTES
+    for panel in range(panels):
+        squares, peak = splat(0.0), load(peaks + panel * REGISTER_BYTES)
+        for row in range(rows):
+            at = tile + panel * PANEL_BYTES + row * REGISTER_BYTES
+            values = weighted = load(at)
+            if weights:
+                w = load_number(weights + 8 * row, FLOAT64)
+                weighted = values * splat(w)
+                store(at + size, weighted)
+                store(at + 2 * size, fma(values, splat(w), splat(0.0) - weighted))
+                if w == 0:
+                    values = weighted
+            squares = fma(values, weighted, squares)
+            peak = larger_magnitude(peak, values)
+        store(norms + panel * REGISTER_BYTES, sqrt(squares + squares))
+        store(peaks + panel * REGISTER_BYTES, peak)
+
+
+@inlined
+def _add_precisely(
+    tile: int,
+    panels: int,
+    rows: int,
+    weighted: bool,
+    norms: int,
+    total: int,
+    upcoming: Indices,
+    lines: int,
+) -> None:
+    """As `_add_quickly`, but keeping every rounding error, in four operations a product.
+
+    Each sum starts at twice the largest value that it can reach (by Cauchy-Schwarz). It then
+    stays above every product, so the amount by which a step moved it is exact, and one more
+    fused multiply-add gives the part of the product that was rounded away.
+    """
+    size = panels * PANEL_BYTES
+    fetched = 0
+    for j in range(panels):
+        right = tile + j * PANEL_BYTES + (size if weighted else 0)
+        for i in range(j + 1):
+            left = tile + i * PANEL_BYTES
+            start = spread(norms + i * REGISTER_BYTES) * load(norms + j * REGISTER_BYTES)
+            hi, lo = start, fill_block(0.0)
+            for row in range(rows):
+                at = row * REGISTER_BYTES
+                prefetch(upcoming[np.uint64(fetched + row)])
+                a, b = spread(left + at), load(right + at)
+                moved = fma(a, b, hi)
+                lo = lo + fma(a, b, hi - moved)
+                hi = moved
+            for row in range(rows if weighted else 0):
+                at = row * REGISTER_BYTES
+                lo = fma(spread(left + at), load(right + size + at), lo)
+            fetched = min(fetched + rows, lines)
+            _accumulate(_block_at(total, i, j), hi - start, lo)
+
+
+@kernel
+def _unpack(totals: Floats, products: Floats, sums: Floats) -> None:
+    """Add up the threads' blocks, and lay them out as a symmetric matrix and its last column."""
+    m = products.shape[1]
+    base = address_of(totals)
+    for block_j in range(panel_count(m + 1)):
+        for block_i in range(block_j + 1):
+            at = _block_at(base, block_i, block_j)
+            for thread in range(1, len(totals)):
+                other = at + thread * totals.strides[0]
+                _accumulate(at, load_block(other), load_block(other + _BLOCK_BYTES))
+            i, j = block_i * LANES, block_j * LANES
+            for part in range(2):
+                source = at + part * _BLOCK_BYTES
+                if i < j and j + LANES <= m:
+                    block, corner = load_block(source), address_of(products) + part * 8 * m * m
+                    store_rows(corner + 8 * (i * m + j), 8 * m, block)
+                    store_rows(corner + 8 * (j * m + i), 8 * m, transpose(block))
+                    continue
+                for a in range(i, min(i + LANES, m + 1)):
+                    for b in range(max(a, j), min(j + LANES, m + 1)):
+                        value = load_number(source + 8 * ((a - i) * LANES + b - j), FLOAT64)
+                        if b == m:
+                            sums[part, a] = value
+                        else:
+                            products[part, a, b] = products[part, b, a] = value

@@ -1,0 +1,136 @@
+"""Precise cross-products of sparse rows, at a cost that follows the pairs of non-zeros."""
+
+from typing import Any
+
+import numpy as np
+
+from leastwise.kernels import rounding
+from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.jit import kernel
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.moments.sums import Sums, exact_shift, sum_of_logs
+
+_PAIR_SECONDS = 2e-9
+
+
+def is_quicker(X: Any) -> bool:
+    """Whether this kernel beats filling in the zeros for the dense one."""
+    n, p = X.shape
+    return bool(_seconds(X) < n * p * (1e-9 + p * 1.5e-11))
+
+
+def _seconds(X: Any) -> float:
+    lengths = np.diff(X.indptr) + 2.0
+    return float(np.square(lengths).sum()) / 2 * _PAIR_SECONDS
+
+
+def canonical(X: Any) -> Any:
+    """A float64 CSR matrix with sorted, distinct entries. The caller's is not changed."""
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.astype(np.float64)
+        X.sum_duplicates()
+    return X if X.dtype == np.float64 else X.astype(np.float64)
+
+
+def column_ranges(X: Any, weights: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest value in each column of a canonical matrix, zeros included, in the
+    rows that have weight."""
+    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
+    counts = np.zeros(X.shape[1], np.int64)
+    _find_ranges(X.indptr, X.indices, X.data, weights, low, high, counts)
+    gaps = counts < np.count_nonzero(weights)
+    return np.where(gaps, np.minimum(low, 0), low), np.where(gaps, np.maximum(high, 0), high)
+
+
+def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -> Sums:
+    X, y = canonical(X), np.array(y, dtype=np.float64, order="C")
+    n, m = X.shape[0], X.shape[1] + y.shape[1]
+    w = np.ones(n) if weights is None else weights
+    counted = y if weights is None else y[w != 0]
+    low, high = (
+        np.concatenate(ends)
+        for ends in zip(column_ranges(X, w), (counted.min(0), counted.max(0)), strict=True)
+    )
+    shift = exact_shift(low, high)
+
+    runs = split_rows(n, _seconds(X) - m * m * 5e-9, n_jobs)
+    pairs = np.zeros((len(runs), (m + 1) * (m + 2) // 2, 2))  # hi beside lo: one cache miss
+
+    def work(thread: int) -> None:
+        run = runs[thread]
+        starts = X.indptr[run.start : run.stop + 1]
+        _add_rows(starts, X.indices, X.data, y[run], w[run], shift, pairs[thread])
+
+    in_parallel(work, range(len(runs)))
+    products, totals = np.empty((2, m, m)), np.empty((2, m + 1))
+    _unpack(pairs, products, totals)
+    peaks = np.maximum(high - shift, shift - low)
+    return Sums(shift, DoubleDouble(products), DoubleDouble(totals), peaks, sum_of_logs(weights))
+
+
+@kernel
+def _find_ranges(
+    starts: Indices,
+    indices: Indices,
+    data: Floats,
+    weights: Floats,
+    low: Floats,
+    high: Floats,
+    counts: Indices,
+) -> None:
+    for row in range(len(weights)):
+        for entry in range(starts[row], starts[row + 1] if weights[row] else 0):
+            j = np.uint64(indices[entry])
+            low[j], high[j] = min(low[j], data[entry]), max(high[j], data[entry])
+            counts[j] += 1
+
+
+@kernel
+def _add_rows(
+    starts: Indices,
+    indices: Indices,
+    data: Floats,
+    y: Floats,
+    weights: Floats,
+    shift: Floats,
+    pairs: Floats,
+) -> None:
+    m = len(shift)
+    p = m - y.shape[1]
+    columns, values = np.empty(m + 1, np.uint64), np.empty(m + 1)
+    for row in range(len(y)):
+        size = 0
+        for entry in range(starts[row], starts[row + 1]):
+            columns[size], values[size] = indices[entry], data[entry] - shift[indices[entry]]
+            size += 1
+        for j in range(p, m + 1):
+            columns[size], values[size] = j, y[row, j - p] - shift[j] if j < m else 1.0
+            size += 1
+        for a in range(size):
+            hi = weights[row] * values[a]
+            lo = rounding.product_error(weights[row], values[a], hi)
+            line = columns[a] * (columns[a] + np.uint64(1)) // np.uint64(2)
+            for b in range(a + 1):
+                at = line + columns[b]
+                pairs[at, 0], pairs[at, 1] = rounding.add_product(
+                    pairs[at, 0], pairs[at, 1], hi, lo, values[b], 0.0
+                )
+
+
+@kernel
+def _unpack(pairs: Floats, products: Floats, totals: Floats) -> None:
+    """Add up the threads' lower triangles, as a symmetric matrix and its last row."""
+    m, at = products.shape[1], 0
+    for i in range(m + 1):
+        for j in range(i + 1):
+            hi, lo = pairs[0, at, 0], pairs[0, at, 1]
+            for thread in range(1, len(pairs)):
+                hi, lo = rounding.add(hi, lo, pairs[thread, at, 0], pairs[thread, at, 1])
+            at += 1
+            if i == m:
+                totals[0, j], totals[1, j] = hi, lo
+            else:
+                products[0, i, j] = products[0, j, i] = hi
+                products[1, i, j] = products[1, j, i] = lo

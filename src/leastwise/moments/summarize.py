@@ -1,0 +1,156 @@
+"""Read rows once into a summary, by the quickest way that is accurate enough for them."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.kernels.jit import can_skip_numba
+from leastwise.matrices.checks import check_weights, count_weighted_rows, require_finite
+from leastwise.matrices.columns import Columns
+from leastwise.matrices.predict import residual_squares
+from leastwise.moments import portable
+from leastwise.moments.moments import Moments, check_width
+from leastwise.moments.sums import Sums, exact_shift
+from leastwise.moments.trust import pass_on_capacity, spare_capacity, vouch_for
+from leastwise.sources.arrays.elsewhere import Elsewhere
+
+SAMPLE_ROWS = 31
+SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
+_DENSIFIED_VALUES = 1 << 22
+
+
+def summarize(
+    X: Any,
+    y: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    onto: Moments | None = None,
+    n_jobs: int | None = None,
+) -> Moments:
+    """Summarise X (a 2-D array, `Columns`, sparse, or `Elsewhere`) and y, of shape (n,) or (n, k).
+
+    With `onto`, the result is that summary plus these rows, and comes sooner than by adding them.
+    """
+    if isinstance(X, Elsewhere):
+        moments = X.summarize(y, weights)  # type: ignore[arg-type]
+        return onto + moments if onto else moments
+    y = np.asarray(y)
+    y = y[:, None] if y.ndim == 1 else y
+    n, p = X.shape
+    check_width(p)
+    if onto:
+        onto.require_shape(p, y.shape[1])
+    count = n
+    if weights is not None:
+        weights = np.require(weights, np.float64, ["C", "A"])
+        count = count_weighted_rows(weights)
+    if len(y) != n or (weights is not None and weights.shape != (n,)):
+        raise ValueError(f"X has {n} rows, so y and the weights need a value for each.")
+
+    with np.errstate(all="ignore"):  # bad values spread to the result, and are named below
+        if not count:
+            moments = Moments.empty(p, y.shape[1])
+        elif is_sparse(X):
+            moments = _from_sparse(X.tocsr(), y, weights, count, n_jobs)
+        else:
+            moments = _from_dense(Columns.of(X), y, weights, count, onto, n_jobs)
+    if not count or not moments.is_in_range():
+        require_finite(X, "X")
+        require_finite(y, "y")
+        if weights is not None:
+            check_weights(weights)
+        moments.require_in_range(getattr(X, "names", None))
+    if onto:
+        moments = onto + moments
+        pass_on_capacity(onto, moments)
+    return moments
+
+
+def _from_dense(
+    X: Columns,
+    y: Array,
+    weights: Floats | None,
+    count: int,
+    earlier: Moments | None,
+    n_jobs: int | None,
+) -> Moments:
+    rows = X.beside(y)
+    n, m = rows.shape
+    finish = functools.partial(
+        Sums.centre, count=count, n_targets=y.shape[1], resolution=rows.resolution()
+    )
+
+    large = n * m * m > SMALL_BATCH
+    spare = spare_capacity(earlier) if large and earlier else None
+    if large and (count > 1.25 * m or spare is not None):
+        shift = earlier.mean if earlier and spare is not None else _median(rows, weights, count)
+        sums = _sum(rows, weights, shift, False, n_jobs)
+        moments = finish(sums)
+        if (spare is not None and (sums.squares <= spare).all()) or vouch_for(
+            sums.squares,
+            moments,
+            lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs),
+        ):
+            return moments
+        if not np.isfinite(sums.squares).all():
+            require_finite(X, "X")
+
+    values = _sample(rows, weights, count)
+    shift = exact_shift(values.min(axis=0), values.max(axis=0))
+    sums = _sum(rows, weights, shift, True, n_jobs)
+    rounded = (sums.peaks >= np.abs(shift) / 2) & (shift != 0)
+    if rounded.any():
+        sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
+    return finish(sums)
+
+
+def _sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
+    """A few of the `count` rows that have weight, evenly spaced."""
+    spaced = slice(0, count, -(-count // SAMPLE_ROWS))
+    if weights is None or count == len(rows):
+        return rows[spaced].to_array()
+    return rows[np.flatnonzero(weights != 0)[spaced]].to_array()
+
+
+def _median(rows: Columns, weights: Floats | None, count: int) -> Floats:
+    """It is near the mean despite outliers, and turns a constant column into exact zeros."""
+    ordered = np.sort(_sample(rows, weights, count), axis=0)
+    return np.asarray(ordered[len(ordered) // 2])
+
+
+def _sum(
+    rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
+) -> Sums:
+    if can_skip_numba(portable.seconds(*rows.shape, precise)):
+        return portable.sum_products(rows, weights, shift, precise)
+    from leastwise.moments.products import sum_products
+
+    return sum_products(rows, weights, shift, precise, n_jobs)
+
+
+def _from_sparse(
+    X: Any, y: Array, weights: Floats | None, count: int, n_jobs: int | None
+) -> Moments:
+    from leastwise.moments import sparse_products
+
+    n, p = X.shape
+    if sparse_products.is_quicker(X):
+        sums = sparse_products.sum_products(X, y, weights, n_jobs)
+        resolution = Columns([np.empty((0, p), X.dtype), y[:0]]).resolution()
+        return sums.centre(count, y.shape[1], resolution)
+    if not np.isfinite(X.data).all() or not np.isfinite(y).all():
+        require_finite(X, "X")  # now, while the rows still have their own numbers
+        require_finite(y, "y")
+    step = max(_DENSIFIED_VALUES // max(p, 1), 4 * p)
+    runs = (slice(start, start + step) for start in range(0, n, step))
+    parts = (
+        summarize(
+            X[run].toarray(), y[run], None if weights is None else weights[run], n_jobs=n_jobs
+        )
+        for run in runs
+    )
+    return functools.reduce(operator.add, parts)

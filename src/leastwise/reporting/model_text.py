@@ -1,0 +1,65 @@
+"""Models and scores as text."""
+
+from collections.abc import Iterable, Mapping
+
+from leastwise.fitting.tables.scores import Scores
+from leastwise.model import Model
+from leastwise.moments.error_sums import against_the_mean
+from leastwise.reporting.text import paragraph, table
+from leastwise.wording import counted, rounded
+
+
+def score_lines(scores: Mapping[str, Scores]) -> list[str]:
+    """A row for each set of rows, and the last one's verdict against the mean."""
+    rows = [["", "rows", "MAE", "RMSE", "R²", "RMSE of the mean"]]
+    for label, s in scores.items():
+        r2 = f"{s.r2:.4f}" if s.r2 is not None and s.r2 > -1000 else rounded(s.r2)
+        mae = "~" * s.mae_is_estimate + rounded(s.mae)
+        rows.append([label, f"{s.rows:,}", mae, rounded(s.rmse), r2, rounded(s.baseline_rmse)])
+    lines = table(rows)
+    if any(s.mae_is_estimate for s in scores.values()):
+        lines.append("~ MAE is an estimate from a sample of the rows.")
+    label, last = list(scores.items())[-1]
+    if last.rmse is not None and last.baseline_rmse:
+        rmse = last.rmse * (last.rmse > 1e-12 * last.baseline_rmse)  # the rest is rounding
+        verdict = against_the_mean(rmse, last.baseline_rmse)
+        lines += ["", f"{label}: {verdict}."]
+    return lines
+
+
+def note_lines(notes: Iterable[str]) -> list[str]:
+    """A list, after an empty line."""
+    lines = [paragraph(note, "- ") for note in notes]
+    return ["", *lines] if lines else []
+
+
+def model_text(model: Model) -> str:
+    """The coefficients come first, so that the scores stay on the screen after 300 of them."""
+    results, method = model.results, model.method
+    title = (
+        f"{method.title} for {model.schema.target.label}: "
+        f"{counted(len(model.coefficients), 'term')}, "
+        f"{results.rows.used:,} of {counted(results.rows.read, 'row')} used"
+    )
+    scores = {"All rows": results.train}
+    if results.cv:
+        scores[f"{len(results.cv.folds)}-fold CV"] = results.cv.overall
+    if results.test:
+        scores["New rows" if results.split == "new" else "Held out"] = results.test
+    notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
+    lines = [paragraph(title), "", *_coefficient_lines(model), "", *score_lines(scores)]
+    return "\n".join([*lines, *note_lines(notes)])
+
+
+def _coefficient_lines(model: Model) -> list[str]:
+    values = [("(intercept)", model.intercept), *model.coefficients.items()]
+    rows = [["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)]
+    if model.uncertainty is None:
+        return [*table(rows), "", paragraph(model.why_no_uncertainty)]
+    summary = model.summary()
+    rows[0] += ["std err", "95% from", "to", "p"]
+    columns = summary.stderr, summary.conf_int(), summary.p_value, summary.identified
+    for row, error, bounds, p, identified in zip(rows[1:], *columns, strict=True):
+        row[0] += "" if identified else " †"
+        row += [rounded(error), *map(rounded, bounds), "<0.001" if p < 0.001 else rounded(p, 2)]
+    return [*table(rows), *(line for note in summary.notes for line in ("", paragraph(note)))]

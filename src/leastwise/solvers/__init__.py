@@ -1,0 +1,1 @@
+"""From a summary or from rows to coefficients."""

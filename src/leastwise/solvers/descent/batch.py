@@ -1,0 +1,272 @@
+"""Batch gradient descent on half the mean squared error, plus alpha·‖coef‖² / 2."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.kernels.jit import reordering_kernel
+from leastwise.matrices.columns import Columns
+from leastwise.moments.moments import Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.descent.landscape import Landscape, RowLandscape, SummaryLandscape
+from leastwise.solvers.descent.objective import Objective, dot
+from leastwise.solvers.descent.progress import (
+    Descent,
+    DivergenceError,
+    Line,
+    Watcher,
+    how_far_short,
+    round_down,
+)
+from leastwise.solvers.descent.row_batches import Batch
+from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.wording import counted
+
+TOLERANCE = 1e-12
+_WORTH_A_WARNING = 1e-6  # of the variance of y
+_SCALED_STEPS = 100  # before the summary is used to make the bowl round
+_ALWAYS_SUMMARY, _NEVER_SUMMARY = 300, 4096  # features
+
+Stretch = tuple[Floats, Floats, bool]
+"""Some steps: the point after each, the objective there, and whether the last one has arrived."""
+
+
+def from_summary(moments: Moments, alpha: float = 0.0, fit_intercept: bool = True) -> Landscape:
+    return SummaryLandscape(moments, Objective(0.0, float(alpha), fit_intercept))
+
+
+def descend_rows(
+    X: Any,
+    y: Array,
+    weights: Floats | None,
+    objective: Objective,
+    start: Line,
+    rate: float | None,
+    max_steps: int,
+    **options: Any,
+) -> Descent:
+    """`descend`, on a summary of the rows unless its steps would cost more than theirs."""
+    n, p = X.shape
+    entries = X.nnz if is_sparse(X) else n * p
+    narrow = p <= _ALWAYS_SUMMARY or (p <= _NEVER_SUMMARY and p * p <= entries)
+    if narrow or isinstance(X, Elsewhere):
+        moments = summarize(X, y, weights)
+        moments.require_solvable(getattr(X, "names", None))
+        return descend(
+            SummaryLandscape(moments, objective), rate, max_steps, start=start, **options
+        )
+
+    batch = Batch(X, y, weights)
+    landscape = RowLandscape(lambda: iter([batch]), p, objective)
+    if rate is None or is_sparse(X) or n >= min(_ALWAYS_SUMMARY, max_steps // 2):
+        return descend(landscape, rate, max_steps, start=start, **options)
+    # Textbook steps stay in the span of the start and these few rows, and turn with the axes.
+    rows = Columns.of(X).to_array()
+    axes, turned = np.linalg.qr(np.vstack([rows, start.coef]).T)
+    start = Line(turned[:, -1], start.intercept)
+    run = descend_rows(turned.T[:-1], y, weights, objective, start, rate, max_steps, **options)
+    run.line = Line(axes @ run.line.coef, run.line.intercept)
+    run.path = run.path and [Line(axes @ coef, intercept) for coef, intercept in run.path]
+    return run
+
+
+@np.errstate(all="ignore")
+def descend(
+    landscape: Landscape,
+    rate: float | None = None,
+    max_steps: int = 1000,
+    tol: float | None = TOLERANCE,
+    *,
+    summed: bool = False,
+    start: Line | None = None,
+    keep_path: bool = False,
+    watch: Watcher | None = None,
+) -> Descent:
+    """Take textbook steps of this `rate` on the mean or `summed` gradient, or with None, scaled
+    steps of the best length. Stop within `tol`·var(y) of the least mean squared error."""
+    start = start or Line(np.zeros(len(landscape.shift)), 0.0)
+    run = Descent.starting(start, keep_path)
+    if not max_steps:
+        return run
+    goal = -np.inf if tol is None else tol * landscape.scale
+    factor = landscape.weight if summed else 1.0
+    point = landscape.point(start)
+    if rate is None:
+        stretches = _automatic_steps(landscape, point, goal)
+    elif isinstance(landscape, SummaryLandscape):
+        stretches = _summary_steps(landscape, point, rate * factor, goal, max_steps)
+    else:
+        stretches = _row_steps(landscape, point, rate * factor, goal)
+
+    lowest, limit, arrived = (np.inf if rate is None else landscape.at(point).value), None, False
+    for points, values, arrived in stretches:
+        # Below the limit every step goes down, so a rise is divergence, or else only rounding.
+        rounding = 1e-13 * (lowest + landscape.scale)
+        if rate is not None and not (np.diff(values, prepend=lowest) <= rounding).all():
+            limit = limit or 2 / (_steepest_curvature(landscape) * factor)
+            if rate >= limit or not np.isfinite(values).all():
+                raise _diverged(rate, limit)
+        lowest, point = values[-1], points[-1]
+        run.losses += values.tolist()
+        if run.path is not None:
+            run.path += map(landscape.line, points)
+        if watch:
+            watch(len(run.losses), run.losses[-1])
+        if arrived or len(run.losses) == max_steps:
+            break
+    run.line, run.rows_evaluated = landscape.line(point), len(run.losses) * landscape.count
+    if not arrived:
+        run.shortfall = _shortfall(landscape, run, max(goal, _WORTH_A_WARNING * landscape.scale))
+    return run
+
+
+def _shortfall(landscape: Landscape, run: Descent, allowed: float) -> str | None:
+    opening = (
+        f"Gradient descent stopped short of the optimum after {counted(len(run.losses), 'step')}"
+    )
+    if isinstance(landscape, SummaryLandscape):
+        value = landscape.exact_value(run.line)
+        gap, detail = value - landscape.least, how_far_short(value, landscape.least)
+    else:
+        place = landscape.at(landscape.point(run.line))
+        gap = dot(place.gradient * _scaling(landscape), place.gradient) / 2
+        detail = f"the loss is {place.value:.6g} and still falling"
+    return f"{opening}: {detail}." if gap > allowed else None
+
+
+def _scaling(landscape: Landscape) -> Floats:
+    """The inverse of the curvature along each axis."""
+    precision = landscape.precision
+    return np.append(precision / (1 + landscape.objective.l2 * precision), 1.0)
+
+
+def _automatic_steps(landscape: Landscape, point: Floats, goal: float) -> Iterator[Stretch]:
+    """Conjugate gradients on standardised columns: the best step and momentum, found afresh."""
+    summary = landscape if isinstance(landscape, SummaryLandscape) else None
+    scaling = _scaling(landscape)
+    if landscape.objective.l2:  # a constant column's coefficient earns nothing for its penalty
+        point = np.where(scaling == 0, 0.0, point)
+    _, value, gradient = landscape.at(point)
+    direction = -scaling * gradient
+    slope = -dot(direction, gradient)
+    steps = 0
+    while summary is None or steps < _SCALED_STEPS:
+        change = landscape.bend(direction)
+        curvature = dot(direction, change)
+        if slope > 1e-26 * landscape.scale and curvature > 0:
+            length = slope / curvature
+            point, gradient = point + length * direction, gradient + length * change
+            value = max(value - length * slope / 2, summary.least if summary else 0.0)
+            slope, previous = dot(gradient * scaling, gradient), slope
+            direction = slope / previous * direction - scaling * gradient
+        steps += 1
+        # A small gradient can hide a long, flat valley, which only a summary rules out.
+        flat = slope <= 1e-4 * goal
+        if flat and summary:
+            value = summary.exact_value(summary.line(point))
+        arrived = flat and not (summary and value - summary.least > goal)
+        yield point[None], np.array([value]), arrived
+        if flat:
+            break
+    assert summary is not None
+    while True:  # in whitened columns the gradient points straight at the optimum
+        yield summary.point(summary.optimum)[None], np.array([summary.least]), goal >= 0
+
+
+def _raw_gradient(landscape: Landscape, gradient: Floats) -> Floats:
+    """With respect to the coefficients and the intercept, in place of the offset."""
+    raw: Floats = gradient + np.append(landscape.shift, 0.0) * gradient[-1]
+    return raw
+
+
+def _as_move(landscape: Landscape, change: Floats) -> Floats:
+    """A change in the coefficients and the intercept, as a change in the point."""
+    return np.append(change[:-1], change[-1] + dot(landscape.shift, change[:-1]))
+
+
+def _row_steps(landscape: Landscape, point: Floats, rate: float, goal: float) -> Iterator[Stretch]:
+    scaling, gradient = _scaling(landscape), landscape.at(point).gradient
+    while True:
+        point = point - rate * _as_move(landscape, _raw_gradient(landscape, gradient))
+        _, value, gradient = landscape.at(point)
+        yield point[None], np.array([value]), dot(gradient * scaling, gradient) / 2 <= goal
+
+
+def _summary_steps(
+    landscape: SummaryLandscape, point: Floats, rate: float, goal: float, steps: int
+) -> Iterator[Stretch]:
+    objective, point = landscape.objective, point.copy()
+    at_once = max(1, min(1000, 50_000_000 // len(point) ** 2))
+    for done in range(0, steps, at_once):
+        size = min(at_once, steps - done)
+        points, values = np.empty((size, len(point))), np.empty(size)
+        taken = _take_steps(
+            landscape.products, landscape.shift, objective.l2, rate, landscape.least + goal,
+            point, points, values,
+        )  # fmt: skip
+        arrived = values[taken - 1] <= landscape.least + goal
+        yield points[:taken], np.maximum(values[:taken], landscape.least), arrived
+
+
+@reordering_kernel
+def _take_steps(
+    products: Floats,
+    shift: Floats,
+    alpha: float,
+    rate: float,
+    target: float,
+    point: Floats,
+    points: Floats,
+    values: Floats,
+) -> int:
+    """`_row_steps` on a summary, until `values` is full or reaches the target. Returns how many."""
+    p = len(shift)
+    gradient = np.empty(p)
+    for step in range(len(values) + 1):
+        offset = point[p]
+        value = products[p, p] + offset * offset
+        for i in range(p):
+            bent = alpha * point[i]
+            for j in range(p):
+                bent += products[i, j] * point[j]
+            gradient[i] = bent - products[p, i] + shift[i] * offset
+            value += point[i] * (bent - 2 * products[p, i])
+        if step:
+            values[step - 1] = value / 2
+            if step == len(values) or value / 2 <= target:
+                return step
+        point[p] -= rate * offset
+        for i in range(p):
+            points[step, i] = point[i] = point[i] - rate * gradient[i]
+            point[p] -= rate * gradient[i] * shift[i]
+        points[step, p] = point[p]
+    return 0
+
+
+def _steepest_curvature(landscape: Landscape) -> float:
+    """The largest eigenvalue of the Hessian in the user's own columns, by Lanczos iteration."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    def bend(change: Floats) -> Floats:
+        return _raw_gradient(landscape, landscape.bend(_as_move(landscape, change)))
+
+    size = len(landscape.shift) + 1
+    probe = np.cos(np.arange(1.0, size + 1) ** 2)  # favours no direction
+    probe[-1] *= landscape.objective.fit_intercept
+    unit = float(np.abs(bend(probe)).max())
+    if not unit:
+        return np.finfo(float).tiny.item()
+    mask = np.append(np.ones(size - 1), landscape.objective.fit_intercept)
+    hessian = LinearOperator((size, size), lambda v: bend(v * mask) / unit, dtype=float)
+    return unit * float(eigsh(hessian, 1, v0=probe, tol=1e-6, return_eigenvectors=False)[0])
+
+
+def _diverged(rate: float, limit: float) -> DivergenceError:
+    safe = round_down(limit / 2)
+    return DivergenceError(
+        f"Gradient descent diverged: a learning rate of {rate:g} overshoots by more at every step. "
+        f"Use {safe:g}; on these columns it must stay below {limit:.3g}.",
+        safe,
+    )

@@ -1,0 +1,51 @@
+"""What descent minimises: the mean loss of the residuals, plus a penalty on the coefficients."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats
+
+LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
+_VERTICAL = 1e300  # finite, so that it times zero is zero
+
+
+class Objective(NamedTuple):
+    """mean(loss) + l1·‖coef‖₁ + l2·‖coef‖² / 2. The default is half the mean squared error.
+
+    One shape serves every loss: its derivative is zero up to `margin`, and then rises at `slope`
+    until it reaches `cap`.
+    """
+
+    l1: float = 0.0
+    l2: float = 0.0
+    fit_intercept: bool = True
+    margin: float = 0.0
+    slope: float = 1.0
+    cap: float = math.inf
+
+    def with_loss(self, loss: str, epsilon: float) -> Objective:
+        margin, slope, cap = {
+            "squared_error": (0.0, 1.0, math.inf),
+            "huber": (0.0, 1.0, epsilon),
+            "epsilon_insensitive": (epsilon, _VERTICAL, 1.0),
+            "squared_epsilon_insensitive": (epsilon, 2.0, math.inf),
+        }[loss]
+        return self._replace(margin=margin, slope=slope, cap=cap)
+
+    @property
+    def is_ridge(self) -> bool:
+        """Whether a summary of the rows gives the exact optimum."""
+        return self == Objective(0.0, self.l2, self.fit_intercept)
+
+    def penalty(self, coef: Floats) -> float:
+        lasso = self.l1 and self.l1 * float(np.abs(coef).sum())
+        return lasso + (self.l2 and self.l2 * dot(coef, coef) / 2)
+
+
+def dot(a: Floats, b: Floats) -> float:
+    # On long vectors BLAS would wake its own threads, which then spin beside ours.
+    return float(a.dot(b) if len(a) < 10_000 else np.einsum("p,p", a, b))

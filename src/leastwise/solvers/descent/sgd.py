@@ -1,0 +1,228 @@
+"""Run stochastic gradient descent for many epochs, and decide when it is done."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.moments.moments import Moments
+from leastwise.solvers.descent.landscape import RowLandscape, SummaryLandscape, mean_loss
+from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.progress import Descent, Line, Watcher, how_far_short
+from leastwise.solvers.descent.row_batches import Batch, Batches
+from leastwise.solvers.descent.sgd_reduced import Reduced
+from leastwise.solvers.descent.sgd_scheduled import Schedule, Scheduled
+from leastwise.solvers.descent.sgd_stream import Stream
+from leastwise.wording import counted
+
+Learner = Scheduled | Stream
+
+TOLERANCE = 1e-4
+_WORTH_A_WARNING = 0.01  # of the least loss
+_NEARLY_ZERO = 1e-12  # of the first loss: a fit this good is not held to a share of what is left
+_GOOD_FIT = 0.01  # of the variance of y
+_QUICK_GAIN = 0.02  # of the loss, in one epoch
+_REPRIEVES = 20
+_FAR_WORSE = 4.0  # than predicting zero
+
+
+@dataclass(frozen=True)
+class Plan:
+    objective: Objective = Objective()  # noqa: RUF009  (it is immutable)
+    schedule: Schedule | None = None
+    """None scales the columns, reduces the variance and picks the steps."""
+    max_epochs: int = 1000
+    tol: float | None = TOLERANCE
+    """Stop after `patience` epochs in a row that lower the loss by less than this share of it."""
+    patience: int = 5
+    average_from: int = 0
+    """The step, counted from 1, at which averaging starts; 0 for never."""
+
+
+@np.errstate(all="ignore")
+def descend_stochastically(
+    batches: Batches,
+    n_features: int,
+    plan: Plan,
+    seed: int | None,
+    *,
+    start: Line | None = None,
+    summary: Callable[[], Moments] | None = None,
+    held_out: Batch | None = None,
+    keep_path: bool = False,
+    watch: Watcher | None = None,
+) -> tuple[Descent, Learner]:
+    """Returns the run, and a learner that can go on with further rows. Memory ignores their number.
+
+    A `seed` shuffles each batch. With `summary`, a run is checked against least squares. With
+    `held_out`, it stops when R² on those rows rises by less than `tol`.
+    """
+    progress = _Progress(plan, held_out, watch)
+    optimum = _Optimum(summary, batches, plan.objective) if summary else None
+    learner: Learner
+    if plan.schedule:
+        learner = Scheduled(start or Line(np.zeros(n_features), 0.0))
+        run = Descent.starting(learner.line, keep_path)
+        settled = _follow_schedule(learner, batches, plan, seed, run, progress)
+        if optimum:
+            optimum.divide_by_rows(learner.rows_an_epoch)
+    else:
+        reduced = Reduced(RowLandscape(batches, n_features, plan.objective), start)
+        run = Descent.starting(reduced.line, keep_path)
+        settled = _reduce_variance(
+            reduced, plan, seed, run, progress, None if held_out else optimum
+        )
+        units = reduced.landscape.units
+        learner = Stream(plan.objective, plan.average_from, units, run.line, reduced.steps)
+
+    ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
+    checked = None if held_out and settled else optimum
+    if checked and (gap := checked.gap(run.line, max(plan.tol or 0.0, _WORTH_A_WARNING))):
+        run.shortfall = f"{ending}: {gap}."
+    elif not (checked and plan.objective.is_ridge):
+        if isinstance(learner, Scheduled) and run.losses[-1] > 2 * learner.idle_loss > 0:
+            run.shortfall = f"{ending}: its loss is worse than that of always predicting zero."
+        elif plan.tol is not None and not settled:
+            run.shortfall = f"{ending}: the loss had not yet settled."
+    return run, learner
+
+
+class _Progress:
+    """Records each epoch, and counts those in a row that gained too little."""
+
+    def __init__(self, plan: Plan, held_out: Batch | None, watch: Watcher | None) -> None:
+        self._plan, self._watch = plan, watch
+        self._held_out_error = None if held_out is None else _share_unexplained(held_out)
+        self._best, self._stalls = math.inf, 0
+
+    def has_stalled(
+        self, run: Descent, line: Line, value: float, size: float, overshoot: float = 0.0
+    ) -> bool:
+        """Gains are measured against `size`. An epoch that overshot has not shown a stall."""
+        run.record(line, value)
+        if self._watch:
+            self._watch(len(run.losses), value)
+        if self._plan.tol is None:
+            return False
+        enough = self._plan.tol * size
+        if self._held_out_error:
+            value, enough, overshoot = self._held_out_error(line), self._plan.tol, 0.0
+        if value < self._best - enough:
+            self._stalls = 0
+        elif overshoot <= enough:
+            self._stalls += 1
+        self._best = min(self._best, value)
+        stalled = self._stalls == self._plan.patience
+        self._stalls %= self._plan.patience
+        return stalled
+
+
+def _follow_schedule(
+    learner: Scheduled,
+    batches: Batches,
+    plan: Plan,
+    seed: int | None,
+    run: Descent,
+    progress: _Progress,
+) -> bool:
+    """Returns whether the loss settled before the epochs ran out."""
+    assert plan.schedule is not None
+    schedule: Schedule | None = plan.schedule
+    while schedule and len(run.losses) < plan.max_epochs:
+        value = learner.learn(batches, plan.objective, schedule, plan.average_from, seed)
+        floor = _NEARLY_ZERO * min(learner.idle_loss, run.losses[0] if run.losses else value)
+        if progress.has_stalled(run, learner.line, value, max(value, floor)):
+            schedule = schedule.slower(plan.schedule)
+    learner.require_stable(batches, plan.objective, plan.schedule, _FAR_WORSE)
+    run.rows_evaluated = learner.steps
+    return schedule is None
+
+
+def _reduce_variance(
+    learner: Reduced,
+    plan: Plan,
+    seed: int | None,
+    run: Descent,
+    progress: _Progress,
+    optimum: _Optimum | None,
+) -> bool:
+    """As `_follow_schedule`. A plateau that is known to be short of the optimum gets more time."""
+    tol, floor = plan.tol or 0.0, _NEARLY_ZERO * learner.place.value
+    # With as many columns as rows the loss creeps towards zero, by a steady share of itself. So a
+    # good fit is held to the variance of y instead, unless it is still improving quickly.
+    has_variance = plan.objective.fit_intercept and plan.objective.cap == math.inf
+    good_fit = _GOOD_FIT * learner.landscape.scale * has_variance
+    plateau, reprieves, settled = math.inf, 0, False
+    while not settled and len(run.losses) < plan.max_epochs:
+        negligible = 1e-6 * tol * max(learner.size, floor)
+        value = learner.learn(plan.average_from, seed, negligible)
+        overshoot = learner.overshoot - _NEARLY_ZERO * value - floor  # beyond mere rounding
+        size = max(learner.size, floor, min(good_fit, _QUICK_GAIN * value / (tol or 1.0)))
+        if progress.has_stalled(run, learner.line, value, size, overshoot):
+            if value < (1 - tol) * plateau:
+                plateau, reprieves = value, _REPRIEVES
+            reprieves -= 1
+            settled = not (optimum and reprieves and optimum.gap(run.line, max(10 * tol, 1e-6)))
+    run.rows_evaluated = learner.rows_evaluated
+    return settled
+
+
+class _Optimum:
+    """The exact least-squares or ridge line, worked out when first needed. For any other
+    objective it is not the optimum, but a run that it beats is still known to be short."""
+
+    def __init__(
+        self, summary: Callable[[], Moments], batches: Batches, objective: Objective
+    ) -> None:
+        self._summary, self._batches, self._objective = summary, batches, objective
+        self._rows, self._slack, self._strength = 0, _NEARLY_ZERO, 1.0
+        self._judged: tuple[Line, float] | None = None
+
+    def divide_by_rows(self, rows: int) -> None:
+        """A schedule's loss is a mean over the rows, not their weight, and never quite vanishes."""
+        self._rows, self._slack = rows, 1e-6
+
+    @functools.cached_property
+    def _landscape(self) -> SummaryLandscape:
+        moments, objective = self._summary(), self._objective
+        self._strength = self._rows / moments.weight if self._rows else 1.0
+        ridge = Objective(0.0, objective.l2 * self._strength, objective.fit_intercept)
+        return SummaryLandscape(moments, ridge)
+
+    def gap(self, line: Line, share: float) -> str | None:
+        """How far short this line is, if by more than this share of the least loss."""
+        landscape, exact = self._landscape, self._objective.is_ridge
+        if self._judged is None or self._judged[0] is not line:
+            self._judged = line, self._value(line)
+        value, scale = self._judged[1], landscape.scale
+        least = landscape.least if exact else self._value(landscape.optimum)
+        scale = min(scale, self._objective.cap * math.sqrt(scale))
+        if not value - least > max(share * least, self._slack * scale):
+            return None
+        if exact:
+            return how_far_short(value, least)
+        return f"the loss is {value:.6g}, and even the least-squares line reaches {least:.6g}"
+
+    def _value(self, line: Line) -> float:
+        if self._objective.is_ridge:
+            return self._landscape.exact_value(line)
+        penalty = self._strength * self._objective.penalty(line.coef)
+        return mean_loss(self._batches, self._objective, line) + penalty
+
+
+def _share_unexplained(batch: Batch) -> Callable[[Line], float]:
+    """1 − R² of a line on these rows."""
+    weights = None if batch.weights is None else batch.weights[batch.rows]
+    mean = float(np.average(batch.y[batch.rows], weights=weights))
+
+    def error(line: Line) -> float:
+        return mean_loss(lambda: iter([batch]), Objective(), line)
+
+    baseline = error(Line(np.zeros(batch.n_features), mean)) or mean * mean or 1.0
+    if not math.isfinite(baseline):
+        raise batch.refuse()
+    return lambda line: error(line) / baseline

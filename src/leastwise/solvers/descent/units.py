@@ -1,0 +1,160 @@
+"""Running estimates of each column's centre and spread, which make steps free of units.
+
+They only steer the steps, so float64 sums are enough, and cheap enough to update for one row.
+"""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.jit import reordering_kernel
+from leastwise.matrices.checks import column_label, no_rows, out_of_range
+from leastwise.matrices.columns import resolution_of
+from leastwise.solvers.descent.row_batches import Batch
+from leastwise.solvers.descent.row_steps import column, span, weight_of
+
+# The table has a column for each feature and then one for y. Sums run over the stored entries,
+# less the origin, with weights relative to the first one.
+_ORIGIN, _COUNT, _WEIGHT, _SUM, _SQUARES = range(5)
+LEAN, SHIFT, PRECISION, RARITY = range(5, 9)
+"""SHIFT is the mean of a column with no gaps, and else zero, which keeps sparse rows sparse. LEAN
+is the sum of x - shift. PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is
+rows / stored entries."""
+
+_NOT_FINITE, _SOME_TINY = -1, -2
+_TINY = 1e-125  # the squared difference of two larger values cannot underflow
+
+
+class Units:
+    def __init__(self, n_features: int) -> None:
+        self.table = np.zeros((9, n_features + 1))
+        self.n_features = n_features
+        self.first_weight = 0.0
+        self.count = 0
+        """Rows with a weight above zero."""
+        self.weight = 0.0
+        self.fresh = self._every = np.arange(n_features + 1)
+        """The columns whose PRECISION and RARITY are up to date, ending with y."""
+
+    def observe(self, batch: Batch, centre: bool, lazily: bool = False, wary: bool = False) -> None:
+        """Add these rows. If any value is not finite, raise and add none.
+
+        `lazily` leaves alone the columns that a small sparse batch has no entries in. `wary`
+        also refuses them if the rows so far would then be too small to square.
+        """
+        data, indices = batch.arrays[:2]
+        fresh = self._every
+        if lazily and indices is not None and len(indices) < self.n_features:
+            touched = np.zeros(len(fresh), bool)
+            touched[indices] = touched[-1] = True
+            touched[self.fresh[self.table[SHIFT].take(self.fresh) != 0]] = True  # until a first gap
+            fresh = np.flatnonzero(touched)
+        count, self.weight, self.first_weight = _observe(
+            *batch.arrays, batch.rows, self.table, fresh, self.first_weight, centre,
+            resolution_of(data.dtype), _TINY if wary else 0.0,
+        )  # fmt: skip
+        if count == _NOT_FINITE:
+            raise batch.refuse()
+        if count == _SOME_TINY:  # which is harmless beside larger values, so try it on a copy
+            trial = copy.deepcopy(self)
+            trial.observe(batch, centre, lazily)
+            trial._require_no_underflow(getattr(batch.X, "names", None))
+            self.observe(batch, centre, lazily)
+        else:
+            self.count, self.fresh = count, fresh
+
+    def require_usable(self, names: Sequence[str] | None) -> None:
+        if not self.count:
+            raise no_rows()
+        self._require_no_underflow(names)
+
+    def _require_no_underflow(self, names: Sequence[str] | None) -> None:
+        lost = (self.table[_SQUARES] < 1e-290) & (self.table[_SUM] != 0)
+        for j in np.flatnonzero(lost)[:1]:
+            label = "y" if j == len(lost) - 1 else column_label(j, names)
+            raise out_of_range(label, too_large=False)
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = self.table[SHIFT] + self.table[LEAN] / (self.table[_WEIGHT, -1] or 1.0)
+        return mean
+
+    @property
+    def target_spread(self) -> float:
+        """The mean of (y - shift)², or of y² if y is constant."""
+        precision = self.table[PRECISION, -1]
+        return float(1 / precision if precision else self.mean[-1] ** 2)
+
+
+@reordering_kernel
+def _observe(
+    data: Array,
+    indices: Array | None,
+    starts: Array | None,
+    y: Floats,
+    weights: Floats,
+    rows: Indices,
+    table: Floats,
+    fresh: Indices,
+    unit: float,
+    centre: bool,
+    resolution: float,
+    tiny: float,
+) -> tuple[int, float, float]:
+    """Returns the count of all rows so far (or why these were left), their weight, and `unit`."""
+    p = table.shape[1] - 1
+    size, tiny_size = 0.0, 0.0
+    for entry in range(len(data)):
+        x = abs(np.float64(data[entry]))
+        size += x * x
+        tiny_size += x if x < tiny else 0.0
+    for row in range(len(y)):
+        x = abs(y[row])
+        size += x * x
+        tiny_size += x if x < tiny else 0.0
+    if tiny_size or not size < 1e300:
+        return _SOME_TINY if size < 1e300 else _NOT_FINITE, table[_WEIGHT, p] * unit, unit
+
+    count_before, weight_before = table[_COUNT, p], table[_WEIGHT, p]
+    for row in rows:
+        w = weight_of(weights, row)
+        if w == 0:
+            continue
+        start, count = span(starts, row, p)
+        if unit == 0:
+            unit, table[_ORIGIN, p] = w, y[row]
+            for k in range(count):
+                table[_ORIGIN, column(indices, start, k)] = data[start + k]
+        w /= unit
+        for k in range(count):
+            j = column(indices, start, k)
+            x = data[start + k] - table[_ORIGIN, j]
+            if indices is not None:
+                table[_COUNT, j] += 1
+                table[_WEIGHT, j] += w
+            table[_SUM, j] += w * x
+            table[_SQUARES, j] += w * x * x
+        x = y[row] - table[_ORIGIN, p]
+        table[_COUNT, p] += 1
+        table[_WEIGHT, p] += w
+        table[_SUM, p] += w * x
+        table[_SQUARES, p] += w * x * x
+
+    n, weight = table[_COUNT, p], table[_WEIGHT, p]
+    for j in range(p if indices is None else 0):
+        table[_COUNT, j] += n - count_before
+        table[_WEIGHT, j] += weight - weight_before
+    for j in fresh[: len(fresh) if n else 0]:
+        origin, share = table[_ORIGIN, j], table[_WEIGHT, j] / weight
+        offset, squares = table[_SUM, j] / weight, table[_SQUARES, j] / weight
+        about_zero = squares + origin * (2 * offset + origin * share)
+        centred = centre and table[_COUNT, j] == n
+        spread = squares - offset * offset if centred else about_zero
+        mean = origin * share + offset
+        table[SHIFT, j], table[LEAN, j] = (mean, 0.0) if centred else (0.0, mean * weight)
+        noise = (resolution if j < p else 1e-16) ** 2 * about_zero
+        table[PRECISION, j] = 1 / spread if spread > max(noise, 1e-300) else 0.0
+        table[RARITY, j] = n / max(table[_COUNT, j], 1.0)
+    return int(n), weight * unit, unit

@@ -1,0 +1,120 @@
+"""Least squares and ridge regression from a summary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.moments.factor import ExactFactor, Factor, factor_features, rounding_noise
+from leastwise.moments.moments import Moments
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: Floats
+    """(targets, features)"""
+    intercept: Floats
+    """(targets,)"""
+    rank: int | None
+    """How many directions the data and the penalty determine; None if it was not worked out."""
+    redundant: Indices
+    """The features that are constant or part of an exact dependency."""
+
+
+def solve(
+    moments: Moments, alpha: ArrayLike = 0.0, *, fit_intercept: bool = True, positive: bool = False
+) -> Solution:
+    """Minimise Σ w·(y − X·coef − intercept)² + alpha·‖coef‖², with an alpha for each target.
+
+    Where columns are redundant, many coefficients tie, and these are the ones of least norm.
+    """
+    moments.require_solvable()
+    p, k = moments.n_features, moments.n_targets
+    alphas = np.full(k, alpha, dtype=np.float64)
+    coef = DoubleDouble(np.zeros((2, k, p)))
+    for penalty in sorted(set(alphas.tolist()), reverse=True):
+        targets = (alphas == penalty).nonzero()[0]
+        factor = factor_features(moments, fit_intercept, penalty)
+        coef[targets], redundant = least_norm(moments, factor, targets, fit_intercept)
+        if positive:
+            for target in targets[(coef.hi[targets] < 0).any(axis=1)]:
+                coef[target] = _non_negative(moments, factor, target, fit_intercept, penalty)
+    intercept = exact_intercept(moments, coef).hi if fit_intercept else np.zeros(k)
+    return Solution(coef.hi.copy(), intercept.copy(), len(factor.basis), redundant)
+
+
+def exact_intercept(moments: Moments, coef: DoubleDouble) -> DoubleDouble:
+    p = moments.n_features
+    intercept = moments.exact_mean[p:, None].copy()
+    intercept.add_product(-coef, moments.exact_mean[:p, None])
+    return intercept[:, 0]
+
+
+def least_norm(
+    moments: Moments, factor: Factor, targets: Indices, centred: bool
+) -> tuple[DoubleDouble, Indices]:
+    """The shortest coefficients that solve the normal equations, and the redundant features."""
+    basis, dependent = factor.basis, factor.dependent
+    products = moments.products(centred)
+    on_basis = factor.solve(products[(moments.n_features + targets)[:, None], basis])
+    coef = DoubleDouble(np.zeros((2, len(targets), moments.n_features)))
+    redundant = dependent
+    if len(dependent):
+        exact = factor.dependencies()
+        real = _without_noise(exact, moments, factor, centred)
+        redundant = np.sort(np.concatenate([dependent, basis[real.hi.any(axis=0)]]))
+        # Giving the dependent columns t, and taking t @ B from the basis, changes no prediction.
+        # The shortest result has (I + B·Bᵀ)·t = B·coef.
+        system = real @ real.T
+        moves = ExactFactor(system, 1e-28 * (1 + system.hi.diagonal()), alpha=1.0)
+        shares = moves.solve((real @ on_basis.T).T[:, moves.basis])
+        coef[:, dependent[moves.basis]] = shares
+        on_basis = on_basis - shares @ exact[moves.basis]
+    coef[:, basis] = on_basis
+    return coef, redundant
+
+
+def _without_noise(
+    exact: DoubleDouble, moments: Moments, factor: Factor, centred: bool
+) -> DoubleDouble:
+    """The dependencies, less the terms that only fit rounding noise.
+
+    Such a term is tiny, but beside a column in tiny units it would dominate the norm.
+    """
+    dependencies = exact.copy()
+    if dependencies.hi.any():
+        noise = rounding_noise(moments, centred)
+        total = factor.dependency_noise(dependencies.hi, noise)
+        uncertainty = np.outer(np.sqrt(total), np.hypot.reduce(factor.inverse_root(), axis=1))
+        dependencies.parts[:, np.abs(dependencies.hi) <= uncertainty] = 0
+    return dependencies
+
+
+def _non_negative(
+    moments: Moments, factor: Factor, target: int, centred: bool, alpha: float
+) -> DoubleDouble:
+    """Find which coefficients are above zero in float64, then solve for those exactly."""
+    from scipy.optimize import nnls
+
+    order = np.concatenate([factor.basis, factor.dependent])
+    root = factor.root()
+    unconstrained = factor.solve(
+        moments.products(centred)[None, moments.n_features + target][:, factor.basis]
+    )
+    image = root[:, : len(factor.basis)] @ unconstrained.hi[0]
+    scale = np.hypot.reduce(root, axis=0)
+    scale[scale**2 <= rounding_noise(moments, centred)[order]] = np.inf  # constant columns
+    size = np.hypot.reduce(image)
+    coef = DoubleDouble(np.zeros((2, moments.n_features)))
+    coef[order] = nnls(root / scale, image / size, maxiter=30 * len(order))[0] * size / scale
+
+    support = np.flatnonzero(coef.hi)
+    kept = moments.select(support)
+    polished, _ = least_norm(
+        kept, factor_features(kept, centred, alpha), np.array([target]), centred
+    )
+    if (polished.hi >= 0).all():
+        coef[support] = polished[0]
+    return coef

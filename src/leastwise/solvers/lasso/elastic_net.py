@@ -1,0 +1,225 @@
+"""The lasso and the elastic net, which minimise
+
+Σ w·residual² / 2Σw + alpha·l1_ratio·‖coef‖₁ + alpha·(1 − l1_ratio)·‖coef‖² / 2.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats, is_sparse
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.moments.factor import rounding_noise
+from leastwise.moments.moments import Moments
+from leastwise.solvers.centred import CentredTable
+from leastwise.solvers.exact.least_squares import Solution, exact_intercept, solve
+from leastwise.solvers.lasso import coordinate_descent as descent
+from leastwise.solvers.lasso.active_set import refine_exactly
+from leastwise.solvers.lasso.coordinate_descent import Problem
+
+_NO_ROWS = np.empty(0, np.uint32)
+_LARGEST_FACTOR = 2040  # columns; not a power of two, whose rows would share cache sets
+_FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any small problem
+_NEARLY_DEPENDENT = 1e-6
+
+
+class Settings(NamedTuple):
+    positive: bool = False
+    tol: float = 1e-4
+    """Stop once the duality gap is this share of the objective."""
+    max_iter: int = 1000
+    """The most work for one penalty, in passes over all the columns."""
+
+
+class Path(NamedTuple):
+    """The answers for one target, a row for each alpha."""
+
+    coef: Floats
+    dual_gap: Floats
+    n_iter: Floats
+    converged: Floats
+
+
+@dataclass(frozen=True)
+class NetSolution(Solution):
+    """Each field has an entry for each target."""
+
+    dual_gap: Floats
+    """The most by which the objective can be above its minimum."""
+    n_iter: list[int]
+    converged: bool
+
+
+class Source(ABC):
+    """Rows, or their summary, in the form that coordinate descent reads."""
+
+    weight: float
+    n_features: int
+    n_targets: int
+
+    @abstractmethod
+    def problem(self, target: int) -> Problem: ...
+
+    @abstractmethod
+    def intercept(self, coef: Floats) -> Floats:
+        """For coefficients of shape (targets, features)."""
+
+    def refine(self, target: int, coef: Floats, l1: float, l2: float, positive: bool) -> bool:
+        """Make `coef` exact where float64 is not enough, if there are more digits to be had."""
+        return False
+
+    def largest_alpha(self, positive: bool = False) -> float:
+        """The least alpha at which the lasso sets all the first target's coefficients to zero."""
+        problem = self.problem(0)
+        pull = (problem.pull if positive else np.abs(problem.pull))[problem.norms > 0]
+        return float(pull.max(initial=0.0)) / self.weight
+
+    def path(
+        self,
+        alphas: Floats,
+        l1_ratio: float,
+        settings: Settings,
+        target: int = 0,
+        start: Floats | None = None,
+    ) -> Path:
+        """Solve for each alpha, starting from the answer before. Falling alphas are quickest."""
+        problem = self.problem(target)
+        room = _new_room(problem, start)
+        with np.errstate(over="ignore"):
+            penalties = np.minimum(np.outer(alphas, [l1_ratio, 1 - l1_ratio]) * self.weight, 1e300)
+        coef, report = np.empty((len(alphas), len(room.coef))), np.empty((len(alphas), 4))
+        positive = bool(settings.positive)
+        if positive:
+            np.maximum(room.coef, 0.0, out=room.coef)
+        descent.descend(
+            problem, room, penalties, positive, float(settings.tol), float(settings.max_iter),
+            _FREE_WORK, coef, report,
+        )  # fmt: skip
+        gap, passes, converged, weakest = report.T
+        for at in np.flatnonzero(weakest < _NEARLY_DEPENDENT):
+            # Along a path only the errors matter, and columns that merely tie do not harm those.
+            cancels = np.abs(coef[at]) @ problem.norms > 1e3 * np.sqrt(problem.total)
+            matters = len(alphas) == 1 or cancels or not converged[at]
+            l1, l2 = penalties[at]
+            if matters and self.refine(target, coef[at], l1, l2, positive):
+                gap[at], converged[at] = 0.0, True
+        return Path(coef, gap / self.weight, np.ceil(passes), converged)
+
+    def solve(
+        self, alpha: float, l1_ratio: float, settings: Settings, start: Floats | None = None
+    ) -> NetSolution:
+        """Solve for every target, from zero or from `start`, of shape (targets, features)."""
+        if start is not None and start.shape != (self.n_targets, self.n_features):
+            start = None  # it came from other data
+        paths = [
+            self.path(np.array([alpha]), l1_ratio, settings, t, None if start is None else start[t])
+            for t in range(self.n_targets)
+        ]
+        coef, gap, n_iter, converged = (np.concatenate(parts) for parts in zip(*paths, strict=True))
+        return NetSolution(
+            coef, self.intercept(coef), None, np.empty(0, np.intp), gap,
+            n_iter.astype(int).tolist(), bool(converged.all()),
+        )  # fmt: skip
+
+
+class SummarySource(Source):
+    def __init__(self, moments: Moments, fit_intercept: bool = True) -> None:
+        moments.require_solvable()
+        self.weight = moments.weight
+        self.n_features, self.n_targets = moments.n_features, moments.n_targets
+        self._moments, self._centred = moments, fit_intercept
+        self._products = moments.products(fit_intercept)
+        self._noise = rounding_noise(moments, fit_intercept)
+
+    def problem(self, target: int) -> Problem:
+        products, p = np.require(self._products.hi, requirements="W"), len(self._noise)
+        squares, origin = products.diagonal()[:p], products[p + target]
+        norms = np.sqrt(np.where(squares > self._noise, squares, 0.0))
+        return Problem(
+            descent.PRODUCTS, products[:p].ravel(), np.arange(p + 1) * len(products), _NO_ROWS,
+            norms[:0], norms, origin, origin[:p], max(float(origin[p + target]), 0.0),
+        )  # fmt: skip
+
+    def intercept(self, coef: Floats) -> Floats:
+        if not self._centred:
+            return np.zeros(len(coef))
+        return exact_intercept(self._moments, DoubleDouble.of(coef)).hi.copy()
+
+    def refine(self, target: int, coef: Floats, l1: float, l2: float, positive: bool) -> bool:
+        return refine_exactly(self._products, self._noise, target, coef, l1, l2, positive)
+
+
+class RowSource(Source):
+    """For rows with too many columns for a summary."""
+
+    def __init__(self, table: CentredTable) -> None:
+        self.weight = table.weight
+        self.n_features, self.n_targets = len(table.mean), len(table.y_mean)
+        self._table, X = table, table.X
+        self._pulls = table.correlate(table.y)
+        if is_sparse(X):
+            rows = X.indices if X.indices.itemsize == 4 else X.indices.astype(np.uint32)
+            form, values, starts, rows = descent.SPARSE, X.data, X.indptr, rows.view(np.uint32)
+        else:
+            form, values, rows = descent.DENSE, X.ravel("F"), _NO_ROWS
+            starts = np.arange(self.n_features + 1) * len(X)
+        # Read-only arrays would be compiled for all over again.
+        values, rows = np.require(values, None, ["C", "W"]), np.require(rows, None, ["C", "W"])
+        self._columns = form, values, starts.astype(np.intp), rows, table.offsets, table.norms
+
+    def problem(self, target: int) -> Problem:
+        y = self._table.y[:, target]
+        total = float(np.einsum("n,n", y, y))
+        return Problem(*self._columns, np.append(y, 0.0), self._pulls[target], total)
+
+    def intercept(self, coef: Floats) -> Floats:
+        return self._table.intercept(coef)
+
+
+def solve_elastic_net(
+    moments: Moments,
+    alpha: float,
+    l1_ratio: float = 1.0,
+    *,
+    fit_intercept: bool = True,
+    settings: Settings = Settings(),  # noqa: B008  (it is immutable)
+    start: Floats | None = None,
+) -> NetSolution:
+    """Solve from a summary. The default ratio gives the lasso."""
+    if alpha * l1_ratio == 0:
+        ridge = alpha * moments.weight
+        return without_l1(
+            solve(moments, ridge, fit_intercept=fit_intercept, positive=settings.positive)
+        )
+    return SummarySource(moments, fit_intercept).solve(alpha, l1_ratio, settings, start)
+
+
+def without_l1(exact: Solution) -> NetSolution:
+    """Least squares or ridge, as the elastic net that it is."""
+    k = len(exact.coef)
+    return NetSolution(
+        exact.coef, exact.intercept, exact.rank, exact.redundant, np.zeros(k), [1] * k, True
+    )
+
+
+def alpha_grid(largest: float, count: int = 100, eps: float = 1e-3) -> Floats:
+    """Alphas that fall evenly on a log scale, from `largest` to `eps` times it."""
+    if not largest:  # no column helps, at any alpha
+        return np.full(count, 1e-15)
+    grid: Floats = largest * eps ** np.linspace(0, 1, count)
+    return grid
+
+
+def _new_room(problem: Problem, start: Floats | None) -> descent.Room:
+    p, length = len(problem.norms), len(problem.origin)
+    size = min(p, _LARGEST_FACTOR, 4 * length + 500)
+    coef = np.zeros(p) if start is None else np.where(problem.norms > 0, start, 0.0)
+    return descent.Room(
+        coef, np.empty(length), np.zeros(length), np.empty(p), np.empty(p), np.empty(p, np.intp),
+        np.empty(size, np.intp), np.zeros(p, np.intp), np.empty((size, size)), np.zeros((2, size)),
+        np.zeros(p), np.zeros(length),
+    )  # fmt: skip

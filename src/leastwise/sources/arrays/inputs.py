@@ -1,0 +1,128 @@
+"""Turn what a caller gives into checked arrays."""
+
+import sys
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.matrices.checks import check_weights
+from leastwise.matrices.columns import Columns
+from leastwise.matrices.stacked import Stacked
+from leastwise.sources.arrays.elsewhere import Elsewhere, find
+
+_SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
+_LONG_RUN = 4096  # rows; shorter runs of a Polars column are quicker to join than to visit
+
+
+def real_array(values: object, what: str) -> Array:
+    """An array of real numbers, not copied if it already is one. Missing values become NaN."""
+    if type(values) is not np.ndarray and (distant := find(values, what)) is not None:
+        values = distant.in_memory()
+        if values is None:
+            raise TypeError(
+                f"{what} is a {distant.place}, but the other inputs are in memory. Hold them alike."
+            )
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, and {what} is complex.")
+    if array.dtype.kind not in "OUST":
+        raise ValueError(f"{what} holds {array.dtype} values. Convert them to numbers first.")
+    try:
+        if hasattr(values, "isna"):  # pandas.NA has no float value
+            array = np.where(np.asarray(values.isna()), np.nan, array)
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} must hold numbers: {error}.") from error
+
+
+def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
+    """A view of a pandas or Polars frame. None for anything else, or for an empty frame."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(X, pandas.DataFrame) and X.size:
+        dtypes = set(X.dtypes.tolist())
+        if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
+            return None
+        if _is_one_block(X, dtypes):
+            return Columns([X.to_numpy()], names)
+        return Columns([_column(column, name) for name, column in X.items()], names)
+    if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
+        columns = X.get_columns()
+        runs = max((column.chunk_lengths() for column in columns), key=len)
+        if len(runs) == 1 or X.height < _LONG_RUN * len(runs):
+            return Columns([_column(c.to_numpy(), c.name) for c in columns], names)
+        frames = (X.slice(a, b - a) for a, b in pairwise(accumulate(runs, initial=0)) if a < b)
+        views = ([_column(c.to_numpy(), c.name) for c in f.get_columns()] for f in frames)
+        return Stacked(list(map(Columns, views)), names)
+    return None
+
+
+def _column(values: Any, name: object) -> Array:
+    return real_array(values, f"Column {name!r} of X")
+
+
+def _is_one_block(frame: Any, dtypes: set[Any]) -> bool:
+    """Whether a pandas frame turns into one numeric array with no copy that matters."""
+    dtype, *others = dtypes
+    if others or not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
+        return False
+    top = frame.iloc[:2] if frame.size >= _SMALL_FRAME else None
+    return top is None or np.may_share_memory(top.to_numpy(), top.iloc[:, 0].to_numpy())
+
+
+def read_targets(y: object, what: str = "y") -> Array:
+    """One target as (rows,), or several as (rows, targets)."""
+    array = real_array(y, what)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(
+            f"{what} must have shape (rows,) or (rows, targets), with at least one of each. "
+            f"Its shape is {array.shape}."
+        )
+    return array
+
+
+def as_matrix(y: Array) -> Array:
+    if y.ndim > 1:
+        return y
+    return y[:, None] if isinstance(y, np.ndarray) else y.reshaped(2)
+
+
+def read_beside(table: Elsewhere, y: Any, sample_weight: Any, what: str = "y") -> tuple[Any, Any]:
+    """Targets and weights, either of which may be None, held where the table is."""
+    targets = None if y is None else table.beside(y, what)
+    weights = None if sample_weight is None else table.beside(sample_weight, "sample_weight")
+    if targets is not None and targets.ndim not in (1, 2):
+        raise ValueError(f"{what} must have one or two dimensions, not {targets.ndim}.")
+    if weights is not None and weights.ndim != 1:
+        raise ValueError(f"sample_weight must have one dimension, not {weights.ndim}.")
+    return targets, weights
+
+
+def require_same_rows(**lengths: int) -> None:
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: {found}.")
+
+
+def read_weights(
+    sample_weight: ArrayLike | None, n_rows: int, *, allow_all_zero: bool = False
+) -> Floats | None:
+    """Contiguous float64 weights, finite and not negative. They may be the caller's own array."""
+    if sample_weight is None:
+        return None
+    weights = real_array(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+    weights = np.require(weights, np.float64, ["C", "A"])
+    if not check_weights(weights) and not allow_all_zero:
+        raise ValueError("Every sample weight is zero. At least one must be non-zero.")
+    return weights

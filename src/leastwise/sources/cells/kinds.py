@@ -1,0 +1,122 @@
+"""Whether a column holds numbers, dates, categories, or nothing that a model can use."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from leastwise.design.labels import level_of, spelling_of
+from leastwise.design.missing import is_missing_number
+from leastwise.design.schema import Kind
+from leastwise.sources.cells.dates import looks_like_date
+from leastwise.sources.cells.numbers import looks_like_number
+
+MOST_LEVELS_UNASKED = 1_000
+_FEW_CODES = 12
+_LATEST_YEAR = 2200
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|[\W_]key$|^id[\W_])|[a-z]I[Dd]$|^[C-Z]ID$")
+# These name a code only if the values look like one. Paid, bid and liquid are not ids.
+_SERIAL_NAME = re.compile(
+    r"(?i:(?:(?<![abu])id|(?:^|[\W_])no\.?|number|code|key|phone|^account)$)|[a-z]No$"
+)
+_POSTAL_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|post(?:al)?)[\W_]?(?:code)?$")
+# 1, 2, 3 under such a name is a trend or a dose, and not the row's number.
+_MEASURE_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:[tx]|time|trend|period|(?:second|minute|hour|day|week|month|quarter|year)s?"
+    r"|yr|age|dose|temp(?:erature)?|size|depth|distance|quantity|experience)(?:$|[\W_])"
+)
+_COUNTER_NAME = re.compile(
+    r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
+    r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
+)
+_DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
+_COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
+_WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a column is, judged from a sample of its cells."""
+
+    kind: Kind
+    unusable: str | None = None  # why it is set aside unless asked for
+    may_be_codes: bool = False
+    has_unit: bool = False  # text such as 70 kg
+
+
+def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
+    """``None`` if the cells are all missing."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        return Verdict("category", "not single values")
+    cells = cells.drop_nulls()
+    if cells.is_empty():
+        return None
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return Verdict("date")
+    if cells.dtype == pl.Duration:
+        return Verdict("number")
+    text = cells.cast(pl.String)
+    if cells.dtype in (pl.Categorical, pl.Enum) and cells.n_unique() <= _FEW_CODES:
+        return Verdict("category")  # even if its levels are 1, 2 and 3
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() == 0 and values.is_finite().all():
+        return _judge_numbers(name, text)
+
+    counts = text.rename("cell").value_counts()
+    present = [bool(spelling_of(cell, na)) for cell in counts["cell"]]
+    counts = counts.filter(pl.Series(present))
+    if counts.is_empty():
+        return None
+    is_number = looks_like_number(counts["cell"])
+    words = counts.filter(~is_number)
+    words = words.filter(
+        pl.Series([not is_missing_number(c) for c in words["cell"]], dtype=pl.Boolean)
+    )
+    numbers, others = int(counts.filter(is_number)["count"].sum()), int(words["count"].sum())
+    # Tickets such as 'PC 17599' among plain numbers are codes; one word, however often, is not.
+    is_code = words.height > 20 and others > 0.1 * numbers
+    if not is_code and (numbers > others or is_number.sum() >= max(6, 4 * words.height)):
+        return _judge_numbers(name, text.filter(looks_like_number(text)))
+    glance = words.head(200)
+    if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
+        return Verdict("date")
+    levels = len({level_of(cell) for cell in counts["cell"]})
+    filled = counts["count"].sum()
+    unusable = f"over {MOST_LEVELS_UNASKED:,} levels" if levels > MOST_LEVELS_UNASKED else None
+    if levels > max(10, filled / 2) or (len(cells) >= 4 and levels > 0.8 * len(cells) > 3):
+        unusable = "near-unique text"
+    has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
+    return Verdict("category", unusable, has_unit=has_unit)
+
+
+def _judge_numbers(name: str, text: pl.Series) -> Verdict:
+    values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+    if not (values == np.round(values)).all():
+        return Verdict("number")
+    count, distinct = len(values), len(np.unique(values))
+    low, high = values.min(), values.max()
+    is_named_counter = bool(_COUNTER_NAME.match(name))
+    steps = np.diff(values)
+    in_order = count >= 3 and (steps == 1).all()
+    shuffled = count >= 50 and distinct == count == high - low + 1
+    counts_rows = (
+        low in (0, 1) or is_named_counter or (count >= 200 and not 1900 < high < _LATEST_YEAR)
+    )
+    if (in_order or shuffled) and counts_rows and not _MEASURE_NAME.search(name):
+        return Verdict("number", "a row counter")
+    # The index of joined frames starts again now and then.
+    if is_named_counter and count >= 10 and (distinct == count or (steps > 0).mean() > 0.9):
+        return Verdict("number", "a row counter")
+    if _DATE_NAME.search(name) and low > 1e4 and looks_like_date(text).all():
+        return Verdict("date")
+    same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    is_serial = same_length and bool(_SERIAL_NAME.search(name))
+    padded = text.str.contains("^0[0-9]{3}").any()
+    if _ID_NAME.search(name) or (count >= 10 and distinct > 0.9 * count and (is_serial or padded)):
+        return Verdict("number", "an id code")
+    # Quantities are never all valid dates such as 20240310, whatever the column's name.
+    if low > 1e7 and text.str.contains(_COMPACT_DATE).all() and looks_like_date(text).all():
+        return Verdict("date")
+    are_few = 3 <= distinct <= min(_FEW_CODES, count / 10)
+    return Verdict("number", may_be_codes=are_few or bool(_POSTAL_NAME.search(name)))

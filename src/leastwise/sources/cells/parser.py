@@ -1,0 +1,194 @@
+"""From a batch of cells to numbers and levels, noting every cell that is neither."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from leastwise.design import limits
+from leastwise.design.labels import Labels
+from leastwise.design.missing import MISSING_NUMBERS
+from leastwise.design.names import fold
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Column, Notation
+from leastwise.errors import InputError, quoted
+from leastwise.kernels.arrays import Floats
+from leastwise.sources.cells.dates import days_of, parse_dates
+from leastwise.sources.cells.notation import find_notations, notation_of
+from leastwise.sources.cells.numbers import (
+    looks_like_number,
+    odd_units,
+    parse_formatted,
+    parse_plain,
+    unit_of,
+)
+from leastwise.sources.tables.table import Batch, Decimal, Loader, ReadOptions, Table
+
+# The square of a larger number, summed over the rows, would overflow.
+_LARGEST = 1e140
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The cells of one column that could not be read. They count as missing in the rows."""
+
+    column: Column
+    cells: pl.Series  # the whole column of the batch
+    positions: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A batch, and what it means."""
+
+    batch: Batch
+    rows: Rows
+    faults: list[Fault]
+
+
+class Parser:
+    """Reads the model's columns from one table, whatever their order and spelling there."""
+
+    def __init__(self, table: Table, columns: Sequence[Column], options: ReadOptions) -> None:
+        self.table = table
+        names = table.find(column.name for column in columns)
+        self.columns = dict(zip(names, columns, strict=True))
+        if len(self.columns) < len(columns):
+            shared = next(name for name in names if names.count(name) > 1)
+            raise InputError(f"{table.name} has one column {quoted(shared)}; two are needed.")
+        self.notations = find_notations(table, self.columns, options)
+        self._na = options.na
+        self._missing = [*MISSING_NUMBERS, *map(fold, options.na)]
+        self._na_numbers = []
+        for code in options.na:
+            with contextlib.suppress(ValueError):
+                self._na_numbers.append(float(code.replace(",", ".")))
+
+    def loaders(self, groups: range | None = None) -> Iterator[Loader]:
+        """The batches, for a caller that has no use for the cells' original text."""
+        plain = [
+            name
+            for name, notation in self.notations.items()
+            if self.columns[name].kind == "number"
+            and (notation == "." or (notation is None and self.table.separator != ";"))
+        ]
+        return self.table.loaders(list(self.columns), groups, plain)
+
+    def parse(self, batch: Batch) -> Parsed:
+        """Any thread may call this."""
+        numbers, labels, faults = {}, {}, []
+        for name, column in self.columns.items():
+            cells = batch.cells[name]
+            if cells.dtype.is_nested() or cells.dtype == pl.Object:
+                raise InputError(
+                    f"{self.table.name}: column {quoted(name)} holds {cells.dtype}, not single "
+                    "values. Leave it out with --drop."
+                )
+            if column.kind == "category":
+                labels[column.name] = self._labels(batch, name)
+                continue
+            numbers[column.name], unreadable = self._numbers(batch, name, column)
+            if len(unreadable):
+                faults.append(Fault(column, cells, unreadable))
+        return Parsed(batch, Rows(batch.lines, numbers, labels), faults)
+
+    def _labels(self, batch: Batch, name: str) -> Labels:
+        labels = Labels.parse(batch.cells[name], self._na)
+        if yes_no := self.columns[name].yes_no:
+            labels = labels.in_words(yes_no)
+        for code, spelling in enumerate(labels.spellings):
+            if len(spelling) > limits.LEVEL_CHARACTERS:
+                line = batch.lines[np.argmax(labels.codes == code)]
+                raise InputError(
+                    f"{self.table.place(line)}, column {quoted(name)}: a category is longer than "
+                    f"the limit of {limits.LEVEL_CHARACTERS:,} characters. Shorten it or --drop "
+                    "the column."
+                )
+        return labels
+
+    def _numbers(self, batch: Batch, name: str, column: Column) -> tuple[Floats, NDArray[np.intp]]:
+        cells = batch.cells[name]
+        if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
+            values = days_of(cells).to_numpy()
+        elif column.kind == "number" and cells.dtype == pl.Duration:
+            values = (cells.dt.total_microseconds() / 1e6).to_numpy()
+        elif column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            values = cells.cast(pl.Float64).to_numpy()
+        else:
+            cells = cells.cast(pl.String)
+            notation = self.notations[name] or notation_of(self.table, batch, name, column)
+            values = _read_text(cells, column, notation)
+        if column.unit == "%" and _are_fractions(cells, values):
+            values = np.where(values == 0, 0.0, np.nan)
+        is_code = np.isin(values, self._na_numbers) if self._na_numbers else None
+        low = 0.0 if column.log else -_LARGEST
+        if is_code is None and values.min(initial=1) > low and values.max(initial=1) < _LARGEST:
+            return (np.log(values) if column.log else values), np.empty(0, np.intp)
+
+        usable = (values > low) & (values < _LARGEST)
+        unreadable = np.flatnonzero(~usable if is_code is None else ~usable & ~is_code)
+        text = cells.gather(unreadable).cast(pl.String).fill_null("")
+        is_missing = text.str.strip_chars().str.to_lowercase().is_in(self._missing).to_numpy()
+        values = np.where(usable if is_code is None else usable & ~is_code, values, np.nan)
+        return (np.log(values) if column.log else values), unreadable[~is_missing]
+
+    def explain(self, fault: Fault, batch: Batch, position: int) -> str:
+        """Where an unreadable cell is, what is wrong with it, and what to do."""
+        column, cell = fault.column, str(fault.cells[position])
+        place = f"{self.table.place(batch.lines[position])}, column {quoted(fault.cells.name)}"
+        as_missing = f"Correct it, or treat it as missing with --na {shlex.quote(cell[:60])}"
+        if column.kind == "date":
+            order = self.notations[fault.cells.name]
+            problem = f"is not a {order} date" if order else "is not a date"
+            hint = "If these are not dates, use --category or --drop."
+            return f"{place}: {quoted(cell)} {problem}. {as_missing}. {hint}"
+        if not looks_like_number(pl.Series([cell]))[0]:
+            hint = "If these are not quantities, use --category or --drop."
+            return f"{place}: {quoted(cell)} is not a number. {as_missing}. {hint}"
+        value = _read_text(
+            pl.Series([cell]), replace(column, unit=None), self.notations[fault.cells.name]
+        )[0]
+        if column.unit == "%" and "%" not in cell and abs(value) <= 1:
+            problem = "has another unit than the rest of the column, which is in percent"
+        elif np.isnan(value):
+            problem = "has another decimal mark than the rest of the column"
+        elif column.log and value <= 0:
+            problem = "has no logarithm, so --log cannot be used"
+        elif abs(value) >= _LARGEST:
+            problem = f"is too large: the limit is {_LARGEST:g}"
+        else:
+            problem = "has another unit than the rest of the column"
+        return f"{place}: {quoted(cell)} {problem}. {as_missing}."
+
+
+def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:
+    if column.kind == "date":
+        order = notation if notation in ("month-first", "year-first") else "day-first"
+        return parse_dates(cells, order).to_numpy()
+    decimal: Decimal = "," if notation == "," else "."
+    values = parse_plain(cells, decimal)
+    if values.null_count() > cells.null_count():
+        positions = (values.is_null() & cells.is_not_null()).arg_true()
+        rest = cells.gather(positions)
+        distinct = rest.unique()
+        formatted = parse_formatted(distinct, decimal)
+        values.scatter(positions, rest.replace_strict(distinct, formatted, return_dtype=pl.Float64))
+        if distinct.str.contains(r"[%\p{Sc}]").any():
+            values = values.set(odd_units(cells, _expected_unit(column, distinct)), None)
+    return values.to_numpy()
+
+
+def _expected_unit(column: Column, cells: pl.Series) -> str | None:
+    """A sign may join bare numbers, except that 12% must not stand beside 0.12."""
+    is_fraction = column.unit == "" and 0 < abs(column.placeholder) < 1 and not column.log
+    return "" if is_fraction and unit_of(cells) == "%" else column.unit or None
+
+
+def _are_fractions(cells: pl.Series, values: Floats) -> bool:
+    """A workbook holds 12% as 0.12, though its CSV has the sign."""
+    has_sign = cells.dtype == pl.String and cells.str.contains("%", literal=True).any()
+    return not (has_sign or (np.abs(values) > 1).any())

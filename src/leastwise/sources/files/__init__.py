@@ -1,0 +1,1 @@
+"""CSV, Parquet and Excel files, opened as tables."""

@@ -1,0 +1,73 @@
+"""Turning what the user typed into files that can be read more than once."""
+
+import glob
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from leastwise.errors import InputError
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input file."""
+
+    path: Path
+    name: str  # as messages call it
+    position: int  # among the files of one command
+    opened: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.path, self.name, self.position)
+
+
+@contextmanager
+def open_sources(paths: Paths) -> Iterator[list[Source]]:
+    """Expand globs. Standard input (``-``) and pipes are kept in a temporary file meanwhile."""
+    with ExitStack() as cleanup:
+        sources: list[Source] = []
+        for name in expand(paths):
+            path = Path(name).expanduser()
+            if name == "-":
+                path, name = _spool(sys.stdin.buffer, cleanup), "standard input"
+            elif path.is_dir():
+                raise InputError(f"{name} is a folder. Name its files, as in {path / '*.csv'}.")
+            elif not path.is_file():
+                path = _spool(cleanup.enter_context(path.open("rb")), cleanup)
+            sources.append(Source(path.absolute(), name, len(sources)))
+        yield sources
+
+
+def expand(paths: Paths) -> list[str]:
+    """The names of the files that paths and globs stand for."""
+    patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
+    names = [name for pattern in patterns for name in _expand(os.fspath(pattern))]
+    if not names:
+        raise InputError("No file was given.")
+    return names
+
+
+def _expand(pattern: str) -> list[str]:
+    path = Path(pattern).expanduser()
+    if pattern == "-" or path.exists():
+        return [pattern]
+    # Path.glob cannot take an absolute pattern.
+    if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
+        return matches
+    raise InputError(f"There is no file {pattern}.")
+
+
+def _spool(stream: BinaryIO, cleanup: ExitStack) -> Path:
+    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="leastwise-"))) / "input"
+    with path.open("wb") as copy:
+        shutil.copyfileobj(stream, copy, 1 << 20)
+    return path

@@ -1,0 +1,211 @@
+"""Rows that add up other rows.
+
+'Total' and 'Average' are also brands, grades and the start of titles, so a row's numbers must bear
+the word out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from leastwise.design.names import name_key
+from leastwise.design.rows import Mask, Rows
+from leastwise.design.schema import Schema
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.sources.cells.parser import Parsed
+
+_SUM, _MEAN = "(?:sub[- ]?)?totals?|totaux|totale|totaal|sum|summe|gesamt", "average|avg|mean"
+_BARE = rf"(?i)^\s*(?:{_SUM}|{_MEAN})\s*:?\s*$"
+_PHRASE = rf"(?i)^\s*({_SUM}|{_MEAN})\b|\b({_SUM}|{_MEAN})\s*:?\s*$|^\s*(grand) total"
+_CERTAIN = r"(?i)^\s*grand totals?\b"
+_STATISTIC = (
+    r"(?i)^\s*(?:median|mode|count|range|variance|min(?:imum)?|max(?:imum)?|sd|std"
+    r"|(?:std?|standard)\.? ?dev(?:iation|\.)?)\s*:?\s*$"
+)
+_LABEL_COLUMNS = 3
+_SUMMED_COLUMNS = 5
+_FOOT_ROWS = 10
+_TOLERANCE = 1e-5  # cells are rounded for show, and their total is not
+_BY_ACCIDENT = 1e-3  # a match that is less likely than this bears a label out
+_OUTSIZED = 4  # times the other rows; in a series that doubles, each row is about their sum
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """For each column, of one set of rows or of several."""
+
+    count: Floats
+    total: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Sums":
+        present = ~np.isnan(values)
+        values = values if present.all() else np.where(present, values, 0)
+        return cls(present.sum(-1), values.sum(-1), np.einsum("...i,...i", values, values))
+
+    def plus(self, other: "_Sums", sign: int = 1) -> "_Sums":
+        return _Sums(
+            self.count + sign * other.count,
+            self.total + sign * other.total,
+            self.squares + sign * other.squares,
+        )
+
+    @property
+    def mean(self) -> Floats:
+        return self.total / np.maximum(self.count, 1)
+
+    @property
+    def spread(self) -> Floats:
+        """Zero if the values are all alike."""
+        square = self.squares / np.maximum(self.count, 1)
+        variance = square - self.mean**2
+        return np.sqrt(np.where(variance > 1e-12 * square, variance, 0))
+
+
+@np.errstate(all="ignore")
+def _chances(claimed: Floats, rows: _Sums, ordinary: _Sums) -> tuple[Floats, Floats]:
+    """For each cell, roughly how likely an ordinary one is to come as near to the rows' sum, and
+    to their mean. It is 1 for a cell that is neither, even allowing for its last digit."""
+    unit = np.zeros(claimed.shape)
+    for digits in range(6, -1, -1):
+        unit[np.isclose(claimed, claimed.round(digits), 1e-12, 0)] = 10.0**-digits
+    slack = np.maximum(unit / 2, _TOLERANCE * np.abs(claimed))
+    distance = (claimed - ordinary.mean) / ordinary.spread
+    chance = np.fmin(2 * slack / ordinary.spread / (1 + distance**2), 1)
+    # Sparse columns repeat their one value, and the mean of a constant is that constant.
+    is_repeat = np.isclose(rows.squares, rows.total**2, 1e-9, 0)
+    is_sum = (np.abs(claimed - rows.total) <= slack) & ~is_repeat
+    is_mean = (np.abs(claimed - rows.mean) <= slack) & (rows.spread > 0)
+    return np.where(is_sum & (claimed != 0), chance, 1), np.where(is_mean, chance, 1)
+
+
+def _summed(rows: Rows, schema: Schema) -> Floats:
+    """A few columns of numbers, the target first, each as a row of the result."""
+    columns = [column for column in schema.columns if column.kind == "number"]
+    return np.array([rows.as_written(column) for column in columns[:_SUMMED_COLUMNS]])
+
+
+def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
+    """Rows with such a word where a number belongs, or whose numbers bear the word out."""
+    totals = np.zeros(len(parsed.rows), bool)
+    for fault in parsed.faults:
+        words = fault.cells.gather(fault.positions).cast(pl.String)
+        totals[fault.positions] |= _matches(words, _PHRASE)
+    for cells in _label_columns(parsed):
+        named = _matches(cells, _PHRASE)
+        if not named.any():
+            continue
+        totals |= _matches(cells, _CERTAIN)
+        found = cells.filter(named).str.to_lowercase().str.extract_groups(_PHRASE).struct.unnest()
+        words = found.select(pl.coalesce(pl.all())).to_series()
+        values = _summed(parsed.rows, schema)
+        for word in words.unique(maintain_order=True):
+            positions = np.flatnonzero(named)[(words == word).to_numpy()]
+            # Other words may be totals too, or levels whose rows are part of the sum.
+            own = totals.copy()
+            own[positions] = True
+            if _add_up(values, own | named, positions) or _add_up(values, own, positions):
+                totals = own
+    return totals
+
+
+def _add_up(values: Floats, is_label: Mask, positions: Indices) -> bool:
+    """Whether most of these rows are the sum or mean of the run above, the run below, or all."""
+    claimed, others = values[:, positions].T, np.where(is_label, np.nan, values)
+    run, filled, everything = np.cumsum(is_label), np.nan_to_num(others), _Sums.of(others)
+    count, total, squares = (
+        np.array([np.bincount(run, column) for column in part], float).T
+        for part in (~np.isnan(others), filled, filled**2)
+    )
+    sides = (run[positions] - 1, run[positions])
+    runs = [_Sums(count[side], total[side], squares[side]) for side in sides]
+    # A total that is in a batch without its rows shows only by its size.
+    telling = np.abs(claimed[:, 0]) > _OUTSIZED * np.abs(filled[0]).max()
+    telling &= everything.count[0] >= _FOOT_ROWS and everything.spread[0] > 0
+    for rows in (*runs, everything):
+        as_sum, as_mean = _chances(claimed, rows, everything)
+        telling |= np.minimum(as_sum, as_mean).prod(axis=1) < _BY_ACCIDENT
+        if len(positions) >= 3 and (as_sum < 1).any(axis=1).mean() > 0.7:
+            return True  # small counts, each of which could be an accident
+    return bool(telling.mean() > 0.5)
+
+
+def _label_columns(parsed: Parsed) -> list[pl.Series]:
+    quantities = set(map(name_key, parsed.rows.numbers))
+    text = [
+        c for c in parsed.batch.cells if c.dtype == pl.String and name_key(c.name) not in quantities
+    ]
+    return text[:_LABEL_COLUMNS]
+
+
+def _matches(cells: pl.Series, pattern: str) -> Mask:
+    return cells.str.contains(pattern).fill_null(False).to_numpy()
+
+
+class RunningTotals:
+    """Adds up a file's rows, to find the totals at its head and foot, whatever they are called."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._sums = _Sums(np.zeros(1), np.zeros(1), np.zeros(1))
+        self._head: Rows | None = None
+
+    def add(self, rows: Rows) -> None:
+        """Take in the next rows."""
+        self._head = self._head or rows[np.arange(1)]
+        self._sums = self._sums.plus(_Sums.of(_summed(rows, self._schema)))
+
+    def at_the_foot(self, parsed: Parsed, rows: Rows) -> Mask:
+        """Which of the last rows added, which came from ``parsed``, are totals. They are then
+        taken out of the sums."""
+        totals = np.zeros(len(rows), bool)
+        last = rows[-_FOOT_ROWS:]
+        values = _summed(last, self._schema)
+        is_total = _called_totals(parsed, last.lines, np.isnan(values[0]))
+        for start in range(len(last)):
+            body = self._sums.plus(_Sums.of(values[:, start:]), -1)
+            matches = np.minimum(*_chances(values.T[start:], body, body))[:, 0] < 1
+            if matches[0] and any(_sums_up(row, body) for row in values.T[start:]):
+                is_total[start:] |= matches
+                break
+        if self._sums.count[0] - is_total.sum() >= 3:
+            totals[-len(last) :] = is_total
+            self._sums = self._sums.plus(_Sums.of(values[:, is_total]), -1)
+        return totals
+
+    def at_the_head(self) -> int | None:
+        """The line of the first row, if it is the total of all the others."""
+        if self._head is None:
+            return None
+        values = _summed(self._head, self._schema)
+        is_total = _sums_up(values[:, 0], self._sums.plus(_Sums.of(values), -1))
+        return int(self._head.lines[0]) if is_total else None
+
+
+def _sums_up(row: Floats, body: _Sums) -> bool:
+    """Whether the numbers alone show a row to be the sum of the others."""
+    chances = _chances(row, body, body)[0]
+    is_sum = chances < 1
+    if not (is_sum[0] and body.count[0] >= 3):
+        return False
+    if is_sum[1:].any() and chances.prod() < _BY_ACCIDENT / 10:
+        return True
+    # Small counts can match by chance, and so one match alone is not enough either.
+    is_outsized = row[0] ** 2 > _OUTSIZED * body.squares[0] and body.count[0] >= _FOOT_ROWS
+    return bool(abs(row[0]) >= 10 and (is_outsized or (is_sum | np.isnan(row))[1:].any()))
+
+
+def _called_totals(parsed: Parsed, lines: Indices, lacks_target: Mask) -> Mask:
+    """Which of the file's last rows belong to a closing block of labels that no other row has."""
+    called = np.zeros(len(lines), bool)
+    at = np.searchsorted(parsed.batch.lines, lines)
+    for cells in _label_columns(parsed):
+        tail = cells[int(at[0]) :]
+        bare, statistic = _matches(tail, _BARE), _matches(tail, _STATISTIC)
+        # Alone, 'Max' is a name and 'SD' a state.
+        in_company = statistic & ((statistic.sum() > 1) | (bare.cumsum() > 0))
+        for row in np.flatnonzero((bare | in_company)[at - at[0]]):
+            called[row] |= (cells == cells[int(at[row])]).sum() == 1
+    return called & np.logical_and.accumulate((called | lacks_target)[::-1])[::-1]

@@ -1,0 +1,43 @@
+"""Rows that can be read as often as asked, and the statistics that add up over their batches."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, Protocol, Self, TypeVar
+
+_MERGED_AT_ONCE = 8
+
+
+class Accumulator(Protocol):
+    """A statistic of some rows. The sum of two is the statistic of both sets, in that order."""
+
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+A = TypeVar("A", bound=Accumulator)
+T = TypeVar("T")
+Batch_co = TypeVar("Batch_co", covariant=True)
+
+
+class Source(Protocol[Batch_co]):
+    """Arrays, a frame, files, a Dask collection or a device."""
+
+    def reduce(self, of: Callable[[Batch_co], A]) -> A:
+        """Add up `of(batch)` over the batches, wherever they are. `of` must pickle."""
+        ...
+
+
+class Together(tuple[Any, ...]):
+    """Several accumulators of the same rows, which add up side by side."""
+
+    def __add__(self, other: Together) -> Together:  # type: ignore[override]
+        return Together(map(operator.add, self, other))
+
+
+def merge_in_tree(parts: list[T], merge: Callable[..., T]) -> T:
+    """Join a scheduler's tasks a few at a time, in order, so that no worker holds them all."""
+    while len(parts) > 1:
+        starts = range(0, len(parts), _MERGED_AT_ONCE)
+        parts = [merge(*parts[start : start + _MERGED_AT_ONCE]) for start in starts]
+    return parts[0]

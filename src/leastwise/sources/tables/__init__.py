@@ -1,0 +1,1 @@
+"""Tables with named columns, read a batch at a time."""

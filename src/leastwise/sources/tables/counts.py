@@ -1,0 +1,130 @@
+"""What became of the rows: used, skipped or unanswered, and why."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leastwise.design.rows import Mask, Rows
+from leastwise.design.schema import Schema
+from leastwise.errors import InputError, quoted
+from leastwise.sources.cells.parser import Fault
+from leastwise.sources.tables.table import Batch, Table
+from leastwise.wording import counted
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """A skipped row has one reason, but may lack values in several columns."""
+
+    read: int = 0
+    used: int = 0
+    reasons: dict[str, int] = field(default_factory=dict)
+    missing: dict[str, int] = field(default_factory=dict)  # by column, in the rows skipped for it
+
+    @property
+    def skipped(self) -> int:
+        """Rows that were read and not used."""
+        return self.read - self.used
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
+            self.read + other.read,
+            self.used + other.used,
+            dict(Counter(self.reasons) + Counter(other.reasons)),
+            dict(Counter(self.missing) + Counter(other.missing)),
+        )
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    """How often each thing happened, and where it first did."""
+
+    found: dict[str, tuple[int, str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, masks: dict[str, Mask], rows: Rows, table: Table) -> "Occurrences":
+        """From the rows in which each thing happened."""
+        return cls(
+            {
+                what: (int(mask.sum()), table.place(rows.lines[mask.argmax()]))
+                for what, mask in masks.items()
+                if mask.any()
+            }
+        )
+
+    @classmethod
+    def of_lines(cls, lines: dict[str, list[int]], table: Table) -> "Occurrences":
+        """From the lines on which each thing happened."""
+        return cls({what: (len(at), table.place(min(at))) for what, at in lines.items() if at})
+
+    @classmethod
+    def of_faults(cls, faults: list[Fault], batch: Batch, table: Table) -> "Occurrences":
+        """From the cells that could not be read."""
+        found = {}
+        for fault in faults:
+            column, first = fault.column, int(fault.positions[0])
+            needed = "a number above 0" if column.log else f"a {column.kind}"
+            place = f"{table.place(batch.lines[first])}: {quoted(fault.cells[first])}"
+            found[f"{quoted(column.name)} is not {needed}"] = len(fault.positions), place
+        return cls(found)
+
+    def __add__(self, other: "Occurrences") -> "Occurrences":
+        found = dict(self.found)
+        for what, (count, place) in other.found.items():
+            earlier, first_place = found.get(what, (0, place))
+            found[what] = earlier + count, first_place
+        return Occurrences(found)
+
+    def sentences(self, template: str, noun: str = "row") -> list[str]:
+        """``template`` may use ``{count}`` and ``{what}``. The first place follows."""
+        return [
+            template.format(count=counted(count, noun), what=what)
+            + f" ({'first at ' * (count > 1)}{place})."
+            for what, (count, place) in self.found.items()
+        ]
+
+
+def usable_rows(
+    rows: Rows, schema: Schema, table: Table, unreadable: Mask
+) -> tuple[Mask, RowCounts]:
+    """The rows that can be learned from or scored."""
+    faults = {"no target": np.isnan(rows.numbers[schema.target.name])}
+    if schema.weight:
+        weights = rows.numbers[schema.weight.name]
+        if (negative := weights < 0).any():
+            raise InputError(
+                f"{table.place(rows.lines[negative.argmax()])}, column "
+                f"{quoted(schema.weight.name)}: a weight cannot be negative."
+            )
+        faults["no weight"] = ~(weights > 0)
+    faults["an unreadable cell"] = unreadable
+    usable, reasons = np.ones(len(rows), bool), {}
+    for reason, mask in faults.items():
+        reasons[reason] = int((mask & usable).sum())
+        usable &= ~mask
+    gaps = {} if schema.missing == "fill" else missing_numbers(rows, schema, table, usable)
+    if gaps:
+        lacking = np.logical_or.reduce(list(gaps.values()))
+        reasons["a missing number"] = int(lacking.sum())
+        usable &= ~lacking
+    by_column = {name: int(mask.sum()) for name, mask in gaps.items()}
+    return usable, RowCounts() + RowCounts(len(rows), int(usable.sum()), reasons, by_column)
+
+
+def missing_numbers(rows: Rows, schema: Schema, table: Table, among: Mask) -> dict[str, Mask]:
+    """Where each feature lacks a number. Under ``--missing error``, the first is refused."""
+    gaps = {}
+    for column in schema.features:
+        if (
+            column.name in rows.numbers
+            and (mask := np.isnan(rows.numbers[column.name]) & among).any()
+        ):
+            gaps[column.name] = mask
+    if gaps and schema.missing == "error":
+        name = min(gaps, key=lambda name: gaps[name].argmax())
+        raise InputError(
+            f"{table.place(rows.lines[gaps[name].argmax()])}, column {quoted(name)}: the value is "
+            "missing, which --missing error refuses. Fill it in, or use --missing fill or drop."
+        )
+    return gaps

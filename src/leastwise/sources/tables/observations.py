@@ -1,0 +1,130 @@
+"""A table's observations, numbered, without the rows that only decorate it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from leastwise.design.names import name_key
+from leastwise.design.rows import Mask, Rows
+from leastwise.design.schema import Schema
+from leastwise.errors import InputError, quoted
+from leastwise.kernels.arrays import Indices
+from leastwise.kernels.pipeline import map_ahead
+from leastwise.sources.cells.parser import Parsed, Parser
+from leastwise.sources.files.totals import RunningTotals, labelled_totals
+from leastwise.sources.tables.table import Batch, Loader
+
+TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Consecutive rows of data."""
+
+    rows: Rows
+    first: int  # how many come before them in the file
+    share: float  # of the file
+    unreadable: Mask  # rows with a feature that could not be read
+    left_out: dict[str, list[int]] = field(default_factory=dict)  # lines, by what they hold
+
+
+def read_observations(
+    parser: Parser, loaders: Iterator[Loader], schema: Schema, threads: int, *, strict: bool
+) -> Iterator[Observations]:
+    """An unreadable target or weight is an error; if ``strict``, so is an unreadable feature."""
+    table = parser.table
+
+    def clean(load: Loader) -> tuple[Parsed, Observations]:
+        parsed = parser.parse(load())
+        return parsed, _without_decoration(parser, parsed, schema, strict)
+
+    batches = map_ahead(clean, loaders, threads)
+    if not table.typed_by_hand:
+        yield from (replace(found, first=int(found.rows.lines[0]) - 1) for _, found in batches)
+        return
+
+    totals = RunningTotals(schema)
+    count, held = 0, None
+    for parsed, found in batches:
+        if len(found.rows):
+            totals.add(found.rows)
+            if held:
+                yield held[1]
+            held = parsed, replace(found, first=count)
+            count += len(found.rows)
+        else:
+            yield found
+    if held:
+        parsed, last = held
+        ends = totals.at_the_foot(parsed, last.rows)
+        if head := totals.at_the_head():
+            if last.first:  # it has been learned by now
+                raise InputError(f"{table.place(head)} is the total of the rows below. Remove it.")
+            ends[0] = True
+        left_out = {**last.left_out, TOTALS: last.left_out[TOTALS] + last.rows.lines[ends].tolist()}
+        yield replace(
+            last, rows=last.rows.where(~ends), unreadable=last.unreadable[~ends], left_out=left_out
+        )
+
+
+def _without_decoration(
+    parser: Parser, parsed: Parsed, schema: Schema, strict: bool
+) -> Observations:
+    batch, keep, left_out = parsed.batch, np.ones(len(parsed.rows), bool), {}
+    if parser.table.typed_by_hand:
+        filled = filled_cells(batch, np.isnan(parsed.rows.numbers[schema.target.name]))
+        headers = _repeated_headers(parser, parsed, schema.target.name)
+        totals = labelled_totals(parsed, schema) & ~headers
+        remarks = np.zeros(len(keep), bool)
+        for fault in parsed.faults:  # a footnote, which a spreadsheet pads with empty cells
+            remarks[fault.positions] = (filled[fault.positions] == 1) & ~totals[fault.positions]
+        keep = ~((filled == 0) | headers | totals | remarks)
+        left_out = {
+            TOTALS: batch.lines[totals].tolist(),
+            HEADERS: batch.lines[headers].tolist(),
+            REMARKS: batch.remarks + batch.lines[remarks].tolist(),
+        }
+    unreadable = np.zeros(len(keep), bool)
+    for fault in parsed.faults:
+        positions = fault.positions[keep[fault.positions]]
+        if len(positions) and (strict or fault.column in (schema.target, schema.weight)):
+            raise InputError(parser.explain(fault, batch, int(positions[0])))
+        unreadable[positions] = True
+    return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out)
+
+
+def filled_cells(batch: Batch, doubtful: Mask) -> Indices:
+    """How many cells hold more than a rule of dashes. Rows not in doubt count as full."""
+    filled = np.full(len(doubtful), batch.cells.width)
+    if doubtful.any():
+        cells = batch.cells.filter(doubtful)
+        filled[doubtful] = sum(
+            (
+                column.str.contains(r"[^\s=_+:-]").fill_null(False)
+                if column.dtype == pl.String
+                else column.is_not_null()
+            ).to_numpy()
+            for column in cells
+        )
+    return filled
+
+
+def _repeated_headers(parser: Parser, parsed: Parsed, target: str) -> Mask:
+    """The header once more, as where files were joined. Its columns must not have moved."""
+    repeated = np.zeros(len(parsed.rows), bool)
+    for fault in parsed.faults:
+        if fault.column.name == target:
+            cells = fault.cells.gather(fault.positions)
+            repeated[fault.positions] = [name_key(str(cell)) == name_key(target) for cell in cells]
+    titles = dict(zip(parser.table.names, parser.table.titles, strict=True))
+    for position in np.flatnonzero(repeated).tolist():
+        for name in parser.columns:
+            cell = str(parsed.batch.cells[name][position] or "")
+            if name_key(cell) != name_key(titles[name]):
+                raise InputError(
+                    f"{parser.table.place(parsed.batch.lines[position])} is another header, with "
+                    f"{quoted(cell)} in place of {quoted(name)}. Give each table a file of its own."
+                )
+    return repeated

@@ -1,1 +1,0 @@
-"""Files to numeric batches: reading, column roles and terms."""

@@ -1,0 +1,51 @@
+"""Counts, lists, numbers and options as a message writes them."""
+
+import math
+import re
+import shlex
+from collections.abc import Sequence
+from contextvars import ContextVar
+
+on_command_line = ContextVar("on_command_line", default=False)
+
+_FLAGS = {"features": "feature", "categories": "category"}
+_OPTION = re.compile("⟦(--[^⟦]*?)¦([a-z_]+=[^⟦]*?)⟧")
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun: "1 row", or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    """Items as a sentence has them: "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def rounded(value: float | None, digits: int = 4) -> str:
+    """A number for people to read: 12,346 or 54.77 or 1.2e-09, and a dash where there is none."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}"
+
+
+def option(name: str, value: object = None) -> str:
+    """An option, for a message. `spelled` later writes it as the reader would type it.
+
+    `name` is the Python keyword. Messages cross threads, workers and model files before anyone
+    reads them, so each carries both spellings.
+    """
+    flag = "--" + _FLAGS.get(name, name).replace("_", "-")
+    if value is None:
+        return f"⟦{flag}¦{name}=⟧"
+    typed = "=".join(map(str, *value.items())) if isinstance(value, dict) else str(value)
+    return f"⟦{flag} {shlex.quote(typed)}¦{name}={value!r}⟧"
+
+
+def spelled(text: str) -> str:
+    """The text with each `option` in the reader's form: `--na -200`, or `na='-200'` in Python."""
+    return _OPTION.sub(r"\1" if on_command_line.get() else r"\2", text)

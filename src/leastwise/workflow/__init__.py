@@ -1,1 +1,0 @@
-"""Fit, score, predict and update over files: hold-out, tuning and the model file."""

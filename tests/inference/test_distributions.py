@@ -1,0 +1,19 @@
+import itertools
+
+import pytest
+from scipy import stats
+
+from leastwise.inference.distributions import critical_t, f_tail, t_tails
+
+DEGREES = [1, 2, 7, 100, 1999, 2001, 10**6, 10**9]
+
+
+@pytest.mark.parametrize("df", DEGREES)
+def test_agrees_with_scipy(df):
+    close = {"rel": max(1e-11, df * 1e-15), "abs": 1e-300}
+    for t in [0, 1e-3, 0.3, -1, 1.7, 2, 6, 30, 1e4, float("inf")]:
+        assert t_tails(t, df) == pytest.approx(2 * stats.t.sf(abs(t), df), **close)
+    for f, model in itertools.product([0.2, 0.99, 1, 1.02, 1.5, 40], [1, 2, 9, 500, 8000]):
+        assert f_tail(f, model, df) == pytest.approx(stats.f.sf(f, model, df), **close)
+    for level in [0.01, 0.5, 0.95, 0.999999]:
+        assert critical_t(level, df) == pytest.approx(stats.t.isf((1 - level) / 2, df), **close)

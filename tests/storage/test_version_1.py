@@ -1,0 +1,68 @@
+"""Models that release 0.1.0 saved, and its answers. Their files must never be written again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import leastwise as lw
+from leastwise.cli.app import app
+from leastwise.kernels import jit
+
+FOLDER = Path(__file__).with_name("version_1") / "shops"
+ANSWERS = json.loads((FOLDER / "answers.json").read_bytes())
+NEW = pl.read_csv(FOLDER / "new.csv", infer_schema=False)
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture
+def update(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
+
+    def update(name, file):
+        path = shutil.copy(FOLDER / f"{name}.json", tmp_path)
+        return CliRunner().invoke(app, ["update", str(path), str(FOLDER / file)]), lw.load(path)
+
+    return update
+
+
+def assert_holds(found, released):
+    """Later releases may add keys."""
+    if isinstance(released, dict | list):
+        assert isinstance(released, dict) or len(found) == len(released)
+        for key in released if isinstance(released, dict) else range(len(released)):
+            assert_holds(found[key], released[key])
+    else:
+        assert found == (pytest.approx(released, rel=1e-7) if type(released) is float else released)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_it_opens_whole_and_survives_saving(name, tmp_path):
+    answers, released = ANSWERS[name], lw.load(FOLDER / f"{name}.json")
+    released.save(tmp_path / "again.json")
+    for model in (released, lw.load(tmp_path / "again.json")):
+        assert_holds(json.loads(json.dumps(model.to_dict())), answers["shown"])
+        np.testing.assert_allclose(
+            model.predict(NEW), np.array(answers["predictions"], float), rtol=1e-11
+        )
+        if "lower" in answers:
+            lower = model.predict_interval(NEW, 0.9)[0]
+            np.testing.assert_allclose(lower, np.array(answers["lower"], float), rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", [name for name in ANSWERS if "updated" in ANSWERS[name]])
+def test_it_updates_as_it_did(name, update):
+    assert "already learned" in " ".join(update(name, "old.csv")[0].output.split())
+    result, model = update(name, "new.csv")
+    assert result.exit_code == 0, result.output
+    found = {"intercept": model.intercept, **model.coefficients}
+    assert found == pytest.approx(ANSWERS[name]["updated"], rel=1e-7)
+
+
+def test_without_a_summary_it_cannot_be_updated(update):
+    assert "too many terms" in update("no_summary", "new.csv")[0].output
