@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.design.schema import Schema
+from leastwise.diagnostics.scores import finite
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import Learned
 from leastwise.fitting.tables.method import Method
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.scores import finite
 from leastwise.fitting.tables.summary import Summary
 from leastwise.inference.summary_table import Summary as SummaryTable
 from leastwise.inference.tabulate import describe, tabulate

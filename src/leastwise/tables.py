@@ -12,7 +12,7 @@ from leastwise.fitting.tables.method import Method, Strength
 from leastwise.fitting.tables.passes import Passes, Progress
 from leastwise.fitting.tables.training import train
 from leastwise.model import Model
-from leastwise.sources.files.paths import Paths, Source, open_sources
+from leastwise.sources.files.paths import File, Paths, open_files
 from leastwise.sources.tables.roles import Choices, assign_roles
 from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
 
@@ -71,14 +71,14 @@ def fit_file(
         _many(interact),
         missing,
     )
-    with open_sources(paths) as sources:
+    with open_files(paths) as sources:
         roles = assign_roles(sources, choices, options)
         with _passes(sources, progress, cluster) as passes:
             return train(passes, roles, options, method, holdout, solver == "auto")
 
 
 @contextmanager
-def _passes(sources: list[Source], progress: Progress | None, cluster: Any) -> Iterator[Passes]:
+def _passes(sources: list[File], progress: Progress | None, cluster: Any) -> Iterator[Passes]:
     if cluster is None:
         yield Passes(sources, progress)
         return

@@ -10,6 +10,7 @@ import pytest
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_positions, sample_size
 from leastwise.diagnostics.findings import beyond_chance
+from leastwise.diagnostics.scores import Scores
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
 from leastwise.wording import listed, rounded
@@ -24,7 +25,7 @@ def evidence_for(X, y, weights=None, *, held_out=None, alpha=0.0, fit_intercept=
         mse = np.average((y - X @ coef - intercept) ** 2, weights=weights)
         baseline = np.average((y - moments.mean[-1]) ** 2, weights=weights)
         r2 = 1 - mse / baseline if baseline else None
-        return {"rmse": mse**0.5, "baseline_rmse": baseline**0.5, "r2": r2}
+        return Scores(len(y), None, mse, mse**0.5, r2, baseline**0.5)
 
     rows = sample_positions(len(y), sample_size(X.shape[1]))
     return Evidence(
@@ -36,7 +37,6 @@ def evidence_for(X, y, weights=None, *, held_out=None, alpha=0.0, fit_intercept=
         sample=RowSample(X[rows], y[rows], rows, None if weights is None else weights[rows]),
         train=scores(X, y, weights),
         test=scores(*held_out) if held_out else None,
-        test_rows=len(held_out[1]) if held_out else 0,
         fit_intercept=fit_intercept,
         least_squares=not alpha,
         penalised=bool(alpha),

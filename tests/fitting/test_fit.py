@@ -13,7 +13,7 @@ from leastwise.fitting.tables import sample, scan, training
 from leastwise.fitting.tables.method import Method
 from leastwise.fitting.tables.solving import solve_summary
 from leastwise.fitting.tables.split import HELD_OUT, Split
-from leastwise.sources.files.paths import open_sources
+from leastwise.sources.files.paths import open_files
 from leastwise.sources.tables.cluster import split_into_pieces
 from leastwise.sources.tables.hashing import row_ids, uniform
 from leastwise.sources.tables.roles import Choices, assign_roles
@@ -211,7 +211,7 @@ def test_pieces_can_be_scanned_elsewhere_and_merged_by_name(tmp_path, monkeypatc
     monkeypatch.setattr(sample, "_MOST_ROWS", 50)
     frame = FRAME.sort("town")  # so that each piece finds other levels
     frame.write_parquet(tmp_path / "data.parquet", row_group_size=50)
-    with open_sources(tmp_path / "data.parquet") as [source]:
+    with open_files(tmp_path / "data.parquet") as [source]:
         schema = assign_roles([source], Choices("price"), ReadOptions()).schema
         split = Split.at_random(0.2, 1, 42)
         plan = scan.Plan(schema, ReadOptions(), split, 100, sample=True, fingerprint=[120])

@@ -66,7 +66,7 @@ def test_other_rows_are_not_called_training_rows(diabetes):
     model = lw.LinearRegression().fit(X, y)
     report = lw.report(model, X_test, y_test)
     assert "On the 89 rows given" in report.html
-    assert report.data.evidence.train["r2"] == pytest.approx(model.score(X_test, y_test))
+    assert report.data.evidence.train.r2 == pytest.approx(model.score(X_test, y_test))
     np.testing.assert_allclose(report.data.intervals, lw.report(model, X, y).data.intervals)
 
 
@@ -79,7 +79,7 @@ def test_weighted_intervals_and_ridge_path(diabetes, fit_intercept):
     design = sm.add_constant(X) if fit_intercept else X
     expected = sm.WLS(y[w > 0], design[w > 0], w[w > 0]).fit().conf_int()[-10:]
     np.testing.assert_allclose(data.intervals, expected, rtol=1e-8)
-    assert data.ridge.rmse[0] == pytest.approx(data.evidence.train["rmse"])
+    assert data.ridge.rmse[0] == pytest.approx(data.evidence.train.rmse)
     assert data.rows_skipped == 111
     assert w[np.concatenate([data.training.row, data.held_out.row])].all()
 

@@ -34,7 +34,7 @@ def _baseline(evidence: Evidence) -> Finding:
         message = f"{evidence.target} is the same in every row, so there is nothing to explain."
         return Finding("baseline", "warning", message, "Check that it is the right column.")
     scores = evidence.test or evidence.train
-    rmse, baseline = scores["rmse"], scores["baseline_rmse"]
+    rmse, baseline = scores.rmse, scores.baseline_rmse
     rows, fitted = evidence.moments.count, evidence.parameters
     if rmse is None or not baseline or (evidence.test is None and rows < fitted + 3):
         return Finding("baseline", "skipped", "There are too few rows to tell skill from luck.")
@@ -61,20 +61,20 @@ def _baseline(evidence: Evidence) -> Finding:
 
 def _gain_is_luck(evidence: Evidence) -> bool:
     """Each coefficient soaks up some noise in the training rows, and adds as much in new ones."""
-    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train["r2"]
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.r2
     if not evidence.least_squares or rows <= fitted or r2 is None:
         return False
     return (1 - r2) * (rows + fitted) / (rows - fitted) * (rows - 1) / (rows + 1) > 1 - _LEAST_GAIN
 
 
 def _trained_well(evidence: Evidence) -> bool:
-    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train["r2"] or 0.0
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.r2 or 0.0
     convincing = rows < fitted + 10 or beyond_chance(r2, fitted - 1, rows - fitted)
     return convincing and r2 > 0.25 and _overfitting(evidence).status != "warning"
 
 
 def _overfitting(evidence: Evidence) -> Finding:
-    seen, unseen = evidence.train["rmse"], evidence.test["rmse"] if evidence.test else None
+    seen, unseen = evidence.train.rmse, evidence.test.rmse if evidence.test else None
     if (seen is None or unseen is None) and evidence.fits_anything:
         message = "With as many coefficients as rows, the model would fit any target exactly."
         return Finding("overfitting", "warning", message, "Add rows, or use fewer features.")
@@ -84,7 +84,7 @@ def _overfitting(evidence: Evidence) -> Finding:
         f"The typical error is {rounded(unseen)} on held-out rows "
         f"and {rounded(seen)} on training rows."
     )
-    baseline = evidence.train["baseline_rmse"]
+    baseline = evidence.train.baseline_rmse
     if not baseline or evidence.spread[-1] == 0 or unseen <= 1e-6 * baseline:
         return Finding("overfitting", "ok", message)
     ratio = unseen / max(seen, 1e-12 * baseline)

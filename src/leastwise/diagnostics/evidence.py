@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwise.diagnostics.scores import Scores
 from leastwise.kernels.arrays import Floats, Indices
 
 if TYPE_CHECKING:
     from leastwise.moments.moments import Moments
-
-Scores = Mapping[str, float | None]
-"""The keys are mae, mse, rmse, r2 and baseline_rmse; a score that is not defined is None."""
 
 _SAMPLE_ROWS = 4000
 _SAMPLE_CELLS = 1_000_000
@@ -77,7 +75,6 @@ class Evidence:
     sample: RowSample  # drawn from those same rows
     train: Scores
     test: Scores | None = None
-    test_rows: int = 0
     fit_intercept: bool = True
     least_squares: bool = True  # Is `coef` the exact, unpenalised optimum of `moments`?
     penalised: bool = False
@@ -111,6 +108,10 @@ class Evidence:
         values, vectors = np.linalg.eigh(correlation)
         centre = self.moments.mean[columns] * self.fit_intercept
         return Spectrum(columns, centre, norm, np.maximum(values, 0), vectors)
+
+    @property
+    def test_rows(self) -> int:
+        return self.test.rows if self.test else 0
 
     @property
     def parameters(self) -> int:

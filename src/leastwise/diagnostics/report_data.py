@@ -73,7 +73,6 @@ class ReportData:
     rows_skipped: int = 0
     notes: Sequence[str] = ()  # Plain sentences on how the data was read and split.
     cautions: Sequence[str] = ()  # Warnings about the data, shown beside those of the checks.
-    mae_is_estimate: bool = False
     # The rows behind `evidence.train`: all of them, held-out ones too; only the training rows; or
     # given rows that are not the ones the model learned.
     rows_label: Literal["All rows", "Training rows", "Given rows"] = "All rows"

@@ -12,17 +12,16 @@ from sklearn.pipeline import Pipeline
 from leastwise.diagnostics.evidence import (
     Evidence,
     RowSample,
-    Scores,
     sample_positions,
     sample_size,
 )
 from leastwise.diagnostics.report_data import Predictions, ReportData
+from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.inference.tabulate import infer
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
-from leastwise.moments.error_sums import sum_errors
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
@@ -134,9 +133,8 @@ def examine(
         intercept=line.intercept,
         moments=moments,
         sample=sample,
-        train=_scores(actual, predicted, weights, moments.mean[-1]),
+        train=Misses.of(actual, predicted, weights, moments.mean[-1]).scores(),
         test=held_out.scores if held_out else None,
-        test_rows=len(held_out.predictions.row) if held_out else 0,
         fit_intercept=fit_intercept,
         least_squares=exact and is_training,
         penalised=bool(penalty),
@@ -265,18 +263,8 @@ def _hold_out(
 ) -> _HeldOut:
     predicted = _one_target(model.predict(X))
     require_same_rows(X_test=len(predicted), y_test=len(actual))
-    scores = _scores(actual, predicted, read_weights(weights, len(actual)), mean)
+    scores = Misses.of(actual, predicted, read_weights(weights, len(actual)), mean).scores()
     predictions = Predictions(actual, predicted, np.arange(len(actual)) if rows is None else rows)
     return _HeldOut(
         predictions if weights is None else predictions.take(np.flatnonzero(weights)), scores
     )
-
-
-def _scores(actual: Floats, predicted: Floats, weights: Floats | None, mean: float) -> Scores:
-    errors = sum_errors(actual[:, None], predicted[:, None], weights)
-    guess = sum_errors(actual[:, None], np.broadcast_to(mean, (len(actual), 1)), weights)
-    scores = {"mae": errors.mae, "mse": errors.mse, "rmse": errors.rmse}
-    scores |= {"r2": errors.r2(force_finite=False), "baseline_rmse": guess.rmse}
-    return {
-        name: float(score[0]) if np.isfinite(score[0]) else None for name, score in scores.items()
-    }

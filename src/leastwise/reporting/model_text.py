@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from leastwise.fitting.tables.scores import Scores
+from leastwise.diagnostics.scores import Scores
 from leastwise.model import Model
 from leastwise.moments.error_sums import against_the_mean
 from leastwise.reporting.text import paragraph, table

@@ -15,7 +15,7 @@ from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.tables.counts import Occurrences, missing_numbers
 from leastwise.sources.tables.observations import REMARKS, filled_cells
-from leastwise.sources.tables.table import Batch
+from leastwise.sources.tables.table import Cells
 from leastwise.wording import rounded
 
 _WELL_OUTSIDE = 0.25  # of the training range's width
@@ -97,7 +97,7 @@ class Answerer:
         ]
         return columns or list(schema.features)
 
-    def answer(self, parser: Parser, batch: Batch) -> Answers:
+    def answer(self, parser: Parser, batch: Cells) -> Answers:
         """A row with an unreadable cell has no rule either."""
         parsed, table = parser.parse(batch), parser.table
         rows, readable = parsed.rows, np.ones(len(batch.lines), bool)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwise.diagnostics.scores import Misses
 from leastwise.fitting.tables.passes import Passes
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.scan import Plan, Tally, Trial
-from leastwise.fitting.tables.scores import Misses
 
 
 def assess(
@@ -33,7 +33,7 @@ def assess(
         actual, weights = rows.as_written(schema.target), rows.weights(schema)
         gaps = np.abs(actual - equation.linear(rows))
         mae = float(np.average(gaps, weights=weights)) if len(rows) else math.nan
-        results[position] = Misses.from_moments(equation, moments, mae, not sample.is_complete)
+        results[position] = equation.misses_on(moments, mae, not sample.is_complete)
 
     if remaining := [position for position in range(len(trials)) if position not in results]:
         again = Plan(plan.schema, plan.options, plan.split, threads=plan.threads)

@@ -1,5 +1,6 @@
 """A fitted equation, and its answers for rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
+from leastwise.diagnostics.scores import Misses
 from leastwise.kernels.arrays import Floats
+from leastwise.moments.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,19 @@ class Equation:
     intercept: float
     losses: Sequence[float] = ()  # after each step of a descent
     shortfall: str | None = None  # a sentence, if the solver stopped short of the optimum
+
+    @property
+    def target_mean(self) -> float:
+        """The guess that the equation has to beat."""
+        return self.design.means[self.design.schema.target.name]
+
+    def misses_on(
+        self, moments: Moments, mae: float = math.nan, is_estimate: bool = False
+    ) -> Misses:
+        """The errors on summarised rows."""
+        return Misses.from_moments(
+            moments, self.coef, self.intercept, self.target_mean, mae, is_estimate
+        )
 
     def linear(self, rows: Rows) -> Floats:
         """The equation's value, which under ``--log`` is the logarithm of the prediction."""

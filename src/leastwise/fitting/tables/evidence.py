@@ -1,16 +1,15 @@
 """Handing a fit to the diagnostics."""
 
 import shlex
-from dataclasses import asdict
 
 from leastwise.design.design import Design
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
 from leastwise.diagnostics.findings import Diagnostics, Finding
+from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.method import Method
 from leastwise.fitting.tables.results import Check
 from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.scores import Scores, finite
 from leastwise.kernels.arrays import Indices
 from leastwise.moments.moments import Moments
 from leastwise.sources.tables.hashing import file_of
@@ -45,9 +44,8 @@ def gather_evidence(
         equation.intercept,
         moments,
         rows,
-        asdict(train),
-        asdict(test) if test else None,
-        test.rows if test else 0,
+        train,
+        test,
         least_squares=method.is_least_squares,
         penalised=method.penalty is not None,
         derived=derived,

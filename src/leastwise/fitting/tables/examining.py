@@ -58,7 +58,6 @@ def _report_data(
         rows_skipped=results.rows.skipped,
         notes=[note for note in model.notes if note not in unused],
         cautions=[warning for warning in model.warnings if warning not in diagnosed],
-        mae_is_estimate=results.train.mae_is_estimate,
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from leastwise.fitting.tables.fingerprint import Learned
 from leastwise.fitting.tables.scan import Advance, Piece, Plan, Tally, scan_piece
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 
 Progress = Callable[[str, int, float], None]
 """Told what is being done, how many rows it has read, and which share of the work that is."""
@@ -14,7 +14,7 @@ Progress = Callable[[str, int, float], None]
 class Passes:
     """Runs plans over the files in this process, reporting progress."""
 
-    def __init__(self, sources: Sequence[Source], progress: Progress | None = None) -> None:
+    def __init__(self, sources: Sequence[File], progress: Progress | None = None) -> None:
         self.sources = sources
         self.progress = progress
 
@@ -36,12 +36,12 @@ class Passes:
             for position, fingerprint in sorted(tally.fingerprints.items())
         )
 
-    def watch(self, label: str) -> Callable[[Source], Advance]:
+    def watch(self, label: str) -> Callable[[File], Advance]:
         """Start counting a pass. Each file weighs as much as its size."""
         sizes = [source.path.stat().st_size for source in self.sources]
         rows_read, done = 0, 0.0
 
-        def for_file(source: Source) -> Advance:
+        def for_file(source: File) -> Advance:
             def advance(rows: int, share: float) -> None:
                 nonlocal rows_read, done
                 rows_read += rows

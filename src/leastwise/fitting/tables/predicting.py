@@ -18,9 +18,9 @@ from leastwise.kernels.threads import thread_count
 from leastwise.model import Model
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.files.formats import open_table
-from leastwise.sources.files.paths import PathLike, Paths, Source, open_sources
+from leastwise.sources.files.paths import File, PathLike, Paths, open_files
 from leastwise.sources.tables.frames import frame_names, frame_table
-from leastwise.sources.tables.table import Batch, Loader, ReadOptions, Table
+from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.writers import check_format, write_table
 
@@ -55,10 +55,10 @@ def predict_files(
     features, threads = model.schema.features, thread_count()
     caveats = Caveats()
 
-    def table_of(source: Source) -> Table:
+    def table_of(source: File) -> Table:
         return open_table(source, options, [column.name for column in features])
 
-    def frames(sources: Sequence[Source]) -> Iterator[pl.DataFrame]:
+    def frames(sources: Sequence[File]) -> Iterator[pl.DataFrame]:
         nonlocal caveats
         watch = Passes(sources, progress).watch("Predicting")
         for source in sources:
@@ -66,7 +66,7 @@ def predict_files(
             parser = Parser(table, answerer.columns(table.names), options)
             caveats += Caveats(notes=tuple(table.notes))
 
-            def work(load: Loader, parser: Parser = parser) -> tuple[Batch, Answers]:
+            def work(load: Loader, parser: Parser = parser) -> tuple[Cells, Answers]:
                 batch = load()
                 return batch, answerer.answer(parser, batch)
 
@@ -77,7 +77,7 @@ def predict_files(
         if not caveats.rows:
             yield layout.arrange(pl.DataFrame(), [np.empty(0)] * answerer.width)
 
-    with open_sources(paths) as sources:
+    with open_files(paths) as sources:
         name = os.fspath(output) if isinstance(output, str | os.PathLike) else ""
         if name:
             check_format(name)

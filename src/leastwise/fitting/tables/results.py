@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from leastwise.fitting.tables.scores import Scores
+from leastwise.diagnostics.scores import Scores
 from leastwise.sources.tables.counts import RowCounts
 
 

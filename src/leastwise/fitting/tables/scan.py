@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
+from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import Fingerprint
 from leastwise.fitting.tables.sample import Sample, capacity, priority
-from leastwise.fitting.tables.scores import Misses
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.summary import Summary
 from leastwise.kernels.arrays import Indices
@@ -24,7 +24,7 @@ from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import blas_threads, thread_count
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.files.formats import open_table
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 from leastwise.sources.tables.counts import Occurrences, RowCounts, usable_rows
 from leastwise.sources.tables.hashing import row_ids
 from leastwise.sources.tables.observations import Observations, read_observations
@@ -42,7 +42,7 @@ Advance = Callable[[int, float], None]
 class Piece:
     """A whole file, or some row groups of a Parquet file."""
 
-    source: Source
+    source: File
     groups: range | None = None
 
 
@@ -196,7 +196,9 @@ def _tally(
             if trial.group in (None, group):
                 predicted, reasons = trial.equation.predict(rows)
                 actual, weights = rows.as_written(schema.target), rows.weights(schema)
-                misses = {position: Misses.of(trial.equation, actual, predicted, weights)}
+                misses = {
+                    position: Misses.of(actual, predicted, weights, trial.equation.target_mean)
+                }
                 total += Tally(misses=misses, unanswered=Occurrences.of(reasons, rows, table))
     return total
 

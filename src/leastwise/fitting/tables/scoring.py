@@ -3,13 +3,13 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.passes import Passes, Progress
 from leastwise.fitting.tables.scan import Plan, Trial
-from leastwise.fitting.tables.scores import Misses, Scores
 from leastwise.model import Model
-from leastwise.sources.files.paths import Paths, open_sources
+from leastwise.sources.files.paths import Paths, open_files
 from leastwise.sources.tables.counts import RowCounts
 from leastwise.sources.tables.table import ReadOptions
 
@@ -48,7 +48,7 @@ def score_files(
         fingerprint=[file.rows for file in model.learned],
         strict=False,
     )
-    with open_sources(paths) as sources:
+    with open_files(paths) as sources:
         tally = Passes(sources, progress).run("Scoring", plan)
     misses, counts = tally.misses.get(0, Misses()), tally.counts
     unanswered = counts.used - misses.rows

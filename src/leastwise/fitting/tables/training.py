@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from leastwise.design.terms import summary_terms
+from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.assessing import assess
@@ -23,7 +24,6 @@ from leastwise.fitting.tables.passes import Passes
 from leastwise.fitting.tables.replay import replaying
 from leastwise.fitting.tables.results import CrossValidation, Results
 from leastwise.fitting.tables.scan import Plan, Tally, Trial
-from leastwise.fitting.tables.scores import Misses
 from leastwise.fitting.tables.solving import solve_summary, tune
 from leastwise.fitting.tables.split import HELD_OUT
 from leastwise.model import Model

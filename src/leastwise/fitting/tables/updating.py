@@ -1,12 +1,12 @@
 """``leastwise update``: adding rows to a saved model, without the old ones."""
 
-import math
 from pathlib import Path
 
 from filelock import FileLock
 
 from leastwise.design.census import Census
 from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.scores import Scores
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.evidence import checks_of, gather_evidence
@@ -15,10 +15,9 @@ from leastwise.fitting.tables.method import MOST_EXACT_TERMS, Method
 from leastwise.fitting.tables.passes import Passes, Progress
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.scan import Plan, Tally, Trial
-from leastwise.fitting.tables.scores import Misses, Scores
 from leastwise.fitting.tables.solving import solve_summary
 from leastwise.model import Model
-from leastwise.sources.files.paths import PathLike, Paths, open_sources
+from leastwise.sources.files.paths import PathLike, Paths, open_files
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.storage.atomic import check_output
 from leastwise.storage.model_file import load, save
@@ -34,7 +33,7 @@ def update_file(
     """Replace the model file by one that has learned these files too, or leave it as it was."""
     load(path)  # before a lock file appears beside something that is no model
     real = Path(path).resolve()
-    with open_sources(paths) as sources:
+    with open_files(paths) as sources:
         check_output(path, [source.path for source in sources])
         # A second update waits here, and then starts from the first one's result.
         with FileLock(real.with_name(f".{real.name}.lock")):
@@ -81,7 +80,7 @@ def _updated(old: Model, passes: Passes, options: ReadOptions) -> Model:
     train = Scores(moments.count, None, None, None, None, None)
     notes = ["Training scores in the original units would need the old rows."] * schema.target.log
     if not schema.target.log:
-        train = Misses.from_moments(equation, moments, math.nan).scores()
+        train = equation.misses_on(moments).scores()
     misses = tally.misses[0]
     test = misses.scores() if misses.rows else None
     checks = checks_of(

@@ -9,7 +9,7 @@ from leastwise.design.schema import Column, Notation
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.dates import order_evidence
 from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number
-from leastwise.sources.tables.table import Batch, DateOrder, Decimal, ReadOptions, Table
+from leastwise.sources.tables.table import Cells, DateOrder, Decimal, ReadOptions, Table
 
 _GLANCE = 1_000
 _MOST_OTHERS = 100
@@ -55,7 +55,7 @@ def find_notations(
     return found
 
 
-def notation_of(table: Table, batch: Batch, name: str, column: Column) -> Notation | None:
+def notation_of(table: Table, batch: Cells, name: str, column: Column) -> Notation | None:
     """The notation of one batch of a column whose first rows did not show it."""
     notation, cell = _evidence(batch.cells[name], column)
     if cell is None:
@@ -106,7 +106,7 @@ def _customary(table: Table, cell: str, column: Column) -> Notation | None:
     return column.notation if column.notation == hinted else None
 
 
-def _doubt(table: Table, batch: Batch, name: str, cell: str, column: Column) -> InputError:
+def _doubt(table: Table, batch: Cells, name: str, cell: str, column: Column) -> InputError:
     line = batch.lines[(batch.cells[name] == cell).arg_true()[0]]
     if column.kind == "date":
         question = "be read in several ways. Add --dates day-first, month-first or year-first"

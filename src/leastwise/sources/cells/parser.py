@@ -26,7 +26,7 @@ from leastwise.sources.cells.numbers import (
     parse_plain,
     unit_of,
 )
-from leastwise.sources.tables.table import Batch, Decimal, Loader, ReadOptions, Table
+from leastwise.sources.tables.table import Cells, Decimal, Loader, ReadOptions, Table
 
 # The square of a larger number, summed over the rows, would overflow.
 _LARGEST = 1e140
@@ -45,7 +45,7 @@ class Fault:
 class Parsed:
     """A batch, and what it means."""
 
-    batch: Batch
+    batch: Cells
     rows: Rows
     faults: list[Fault]
 
@@ -78,7 +78,7 @@ class Parser:
         ]
         return self.table.loaders(list(self.columns), groups, plain)
 
-    def parse(self, batch: Batch) -> Parsed:
+    def parse(self, batch: Cells) -> Parsed:
         """Any thread may call this."""
         numbers, labels, faults = {}, {}, []
         for name, column in self.columns.items():
@@ -96,7 +96,7 @@ class Parser:
                 faults.append(Fault(column, cells, unreadable))
         return Parsed(batch, Rows(batch.lines, numbers, labels), faults)
 
-    def _labels(self, batch: Batch, name: str) -> Labels:
+    def _labels(self, batch: Cells, name: str) -> Labels:
         labels = Labels.parse(batch.cells[name], self._na)
         if yes_no := self.columns[name].yes_no:
             labels = labels.in_words(yes_no)
@@ -110,7 +110,7 @@ class Parser:
                 )
         return labels
 
-    def _numbers(self, batch: Batch, name: str, column: Column) -> tuple[Floats, NDArray[np.intp]]:
+    def _numbers(self, batch: Cells, name: str, column: Column) -> tuple[Floats, NDArray[np.intp]]:
         cells = batch.cells[name]
         if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
             values = days_of(cells).to_numpy()
@@ -136,7 +136,7 @@ class Parser:
         values = np.where(usable if is_code is None else usable & ~is_code, values, np.nan)
         return (np.log(values) if column.log else values), unreadable[~is_missing]
 
-    def explain(self, fault: Fault, batch: Batch, position: int) -> str:
+    def explain(self, fault: Fault, batch: Cells, position: int) -> str:
         """Where an unreadable cell is, what is wrong with it, and what to do."""
         column, cell = fault.column, str(fault.cells[position])
         place = f"{self.table.place(batch.lines[position])}, column {quoted(fault.cells.name)}"

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from leastwise.errors import InputError, quoted
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
-def read_blocks(source: Source, encoding: str | None, size: int) -> Iterator[tuple[bytes, float]]:
+def read_blocks(source: File, encoding: str | None, size: int) -> Iterator[tuple[bytes, float]]:
     """The file's text in pieces, each with the share of the file that it took."""
     decoder = _decoder(encoding) if encoding else None
     held = b""
@@ -53,7 +53,7 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding)()
 
 
-def _raw_blocks(source: Source, size: int) -> Iterator[tuple[bytes, float]]:
+def _raw_blocks(source: File, size: int) -> Iterator[tuple[bytes, float]]:
     """Ends with an empty block."""
     total = max(source.path.stat().st_size, 1)
     with source.path.open("rb") as file:

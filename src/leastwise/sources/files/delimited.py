@@ -11,10 +11,10 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import read_blocks
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 from leastwise.sources.files.records import count_byte
 from leastwise.sources.files.text_layout import find_layout, too_long
-from leastwise.sources.tables.table import Batch, Loader, ReadOptions, Table
+from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.wording import counted
 
 BLOCK_BYTES = 4 << 20
@@ -25,9 +25,9 @@ class DelimitedTable(Table):
 
     line_word = "line"
 
-    def __init__(self, source: Source, options: ReadOptions, wanted: Sequence[str]) -> None:
+    def __init__(self, source: File, options: ReadOptions, wanted: Sequence[str]) -> None:
         self._source, self._encoding = source, options.encoding
-        self._first_batch: Batch | None = None
+        self._first_batch: Cells | None = None
         self._layout = layout = find_layout(source, options, wanted)
         super().__init__(source.name, layout.titles)
         self._dialect, self._fields = layout.dialect, layout.fields
@@ -63,7 +63,7 @@ class DelimitedTable(Table):
             whole = pending.removesuffix(b"\n") + b"\n"
             yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
         """The first is looked at several times before any pass, and so is kept."""
         if self._first_batch is None:
             self._first_batch = next(super().batches(columns), None)
@@ -73,7 +73,7 @@ class DelimitedTable(Table):
 
     def _split(
         self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float
-    ) -> Batch:
+    ) -> Cells:
         dialect = self._dialect
         block = dialect.squeeze(block)
         cells = self._read(block, plain, cut_long_lines=False)
@@ -90,7 +90,7 @@ class DelimitedTable(Table):
             raise self._bad_quote(block, first_line)
         cells = pl.DataFrame(dict(zip(self.names, cells, strict=False)))
         if is_regular:
-            return Batch(cells, np.arange(cells.height) + first_line, share)
+            return Cells(cells, np.arange(cells.height) + first_line, share)
         records = dialect.measure(block)
         if len(records.lines) != cells.height:
             raise self._bad_quote(block, first_line)
@@ -106,7 +106,7 @@ class DelimitedTable(Table):
                 remarks.append(int(lines[index]))
             else:
                 self._check_length(row, int(lines[index]))
-        return Batch(cells.filter(keep), lines[keep], share, remarks)
+        return Cells(cells.filter(keep), lines[keep], share, remarks)
 
     def _read(self, block: bytes, plain: set[str], cut_long_lines: bool) -> pl.DataFrame | None:
         """``None`` if a line is too long, a plain number is not one, or quotes do not pair."""

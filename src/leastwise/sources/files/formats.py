@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import ReadOptions, Table
 
 
-def _signature(source: Source) -> bytes:
+def _signature(source: File) -> bytes:
     with source.path.open("rb") as file:
         return file.read(4)
 
 
-def is_parquet(source: Source) -> bool:
+def is_parquet(source: File) -> bool:
     """Judged by content, since standard input has no name."""
     return _signature(source) == b"PAR1"
 
 
-def open_table(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Table:
+def open_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
     """Open a file. ``wanted`` names help find the header."""
     if source.position:  # keeping them all would take memory for each
         return _open(source, options, wanted)
@@ -26,7 +26,7 @@ def open_table(source: Source, options: ReadOptions, wanted: Sequence[str]) -> T
     return table
 
 
-def _open(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Table:
+def _open(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
     if is_parquet(source):
         from leastwise.sources.files.parquet import ParquetTable
 

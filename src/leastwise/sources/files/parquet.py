@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leastwise.errors import InputError
-from leastwise.sources.files.paths import Source
-from leastwise.sources.tables.table import Batch, Loader, Table, rows_per_batch
+from leastwise.sources.files.paths import File
+from leastwise.sources.tables.table import Cells, Loader, Table, rows_per_batch
 
 
 class ParquetTable(Table):
@@ -19,7 +19,7 @@ class ParquetTable(Table):
 
     typed_by_hand = False
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: File) -> None:
         self._source = source
         with self._open() as file:
             super().__init__(source.name, file.schema_arrow.names)
@@ -50,12 +50,12 @@ class ParquetTable(Table):
                 yield partial(self._convert, cells, names, line)
                 line += cells.num_rows
 
-    def _convert(self, cells: pa.RecordBatch, names: dict[str, str], line: int) -> Batch:
+    def _convert(self, cells: pa.RecordBatch, names: dict[str, str], line: int) -> Cells:
         if not (schema := _readable(cells.schema)).equals(cells.schema, check_metadata=True):
             arrays = [getattr(array, "storage", array) for array in cells.columns]
             cells = pa.RecordBatch.from_arrays(arrays, schema=schema)
         frame = pl.DataFrame(cells).rename(names)
-        return Batch(frame, np.arange(frame.height) + line, frame.height / sum(self.group_rows))
+        return Cells(frame, np.arange(frame.height) + line, frame.height / sum(self.group_rows))
 
 
 def _readable(schema: pa.Schema) -> pa.Schema:

@@ -18,7 +18,7 @@ Paths = PathLike | Sequence[PathLike]
 
 
 @dataclass(frozen=True)
-class Source:
+class File:
     """One input file."""
 
     path: Path
@@ -27,14 +27,14 @@ class Source:
     opened: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.path, self.name, self.position)
+        return File, (self.path, self.name, self.position)
 
 
 @contextmanager
-def open_sources(paths: Paths) -> Iterator[list[Source]]:
+def open_files(paths: Paths) -> Iterator[list[File]]:
     """Expand globs. Standard input (``-``) and pipes are kept in a temporary file meanwhile."""
     with ExitStack() as cleanup:
-        sources: list[Source] = []
+        sources: list[File] = []
         for name in expand(paths):
             path = Path(name).expanduser()
             if name == "-":
@@ -43,7 +43,7 @@ def open_sources(paths: Paths) -> Iterator[list[Source]]:
                 raise InputError(f"{name} is a folder. Name its files, as in {path / '*.csv'}.")
             elif not path.is_file():
                 path = _spool(cleanup.enter_context(path.open("rb")), cleanup)
-            sources.append(Source(path.absolute(), name, len(sources)))
+            sources.append(File(path.absolute(), name, len(sources)))
         yield sources
 
 

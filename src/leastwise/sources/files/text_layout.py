@@ -12,7 +12,7 @@ from leastwise.design.names import name_key
 from leastwise.errors import InputError
 from leastwise.sources.files.decoding import read_blocks
 from leastwise.sources.files.header import HEAD_ROWS, find_header
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 from leastwise.sources.files.records import Dialect
 from leastwise.sources.tables.table import ReadOptions, check_width
 
@@ -33,7 +33,7 @@ class Layout:
     units_line: int | None
 
 
-def find_layout(source: Source, options: ReadOptions, wanted: Sequence[str]) -> Layout:
+def find_layout(source: File, options: ReadOptions, wanted: Sequence[str]) -> Layout:
     """``wanted`` names help find the header."""
     lines = _first_lines(source, options.encoding)
     dialect = _find_dialect(lines, options.separator, wanted)
@@ -67,7 +67,7 @@ def find_layout(source: Source, options: ReadOptions, wanted: Sequence[str]) -> 
     )
 
 
-def too_long(source: Source, line: int) -> InputError:
+def too_long(source: File, line: int) -> InputError:
     """The error for a line past the limit."""
     return InputError(
         f"{source.name}, line {line} is longer than the limit of "
@@ -75,7 +75,7 @@ def too_long(source: Source, line: int) -> InputError:
     )
 
 
-def _first_lines(source: Source, encoding: str | None) -> list[str]:
+def _first_lines(source: File, encoding: str | None) -> list[str]:
     head = b""
     for block, _ in read_blocks(source, encoding, _HEAD_BYTES):
         head += block

@@ -11,12 +11,12 @@ from leastwise.design import limits
 from leastwise.design.names import fold, name_key
 from leastwise.errors import InputError, quoted
 from leastwise.sources.files.header import HEAD_ROWS, Header, find_header
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import FrameTable
 from leastwise.wording import listed
 
 
-def open_workbook(source: Source, sheet: str | None, wanted: Sequence[str]) -> FrameTable:
+def open_workbook(source: File, sheet: str | None, wanted: Sequence[str]) -> FrameTable:
     """The named sheet, or else the first that has the wanted columns."""
     try:
         _check_size(source)
@@ -89,7 +89,7 @@ def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return exact.zip_with(is_number & ~is_whole.fill_null(False), text)
 
 
-def _check_size(source: Source) -> None:
+def _check_size(source: File) -> None:
     size, cells = source.path.stat().st_size, 0
     if zipfile.is_zipfile(source.path):
         with zipfile.ZipFile(source.path) as archive:

@@ -18,7 +18,7 @@ from leastwise.fitting.tables.passes import Passes, Progress
 from leastwise.fitting.tables.scan import Piece, Plan, Tally, scan_piece
 from leastwise.kernels.threads import thread_count
 from leastwise.sources.files.formats import is_parquet
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -26,7 +26,7 @@ _PIECE_ROWS = 1_000_000
 _FAN_IN = 8
 
 
-def split_into_pieces(source: Source, rows: int) -> list[Piece]:
+def split_into_pieces(source: File, rows: int) -> list[Piece]:
     """Runs of row groups for Parquet. Other files can only be read from their start."""
     if not is_parquet(source):
         return [Piece(source)]
@@ -45,9 +45,7 @@ def split_into_pieces(source: Source, rows: int) -> list[Piece]:
 class ClusterPasses(Passes):
     """A task for each piece, and a tree of sums that keeps the pieces' order."""
 
-    def __init__(
-        self, sources: Sequence[Source], progress: Progress | None, client: Client
-    ) -> None:
+    def __init__(self, sources: Sequence[File], progress: Progress | None, client: Client) -> None:
         super().__init__(sources, progress)
         self._client = client
 
@@ -106,7 +104,7 @@ def _add(*results: tuple[Tally, float]) -> tuple[Tally, float]:
 
 
 @contextmanager
-def _blaming(source: Source) -> Iterator[None]:
+def _blaming(source: File) -> Iterator[None]:
     try:
         yield
     except KilledWorker:

@@ -9,7 +9,7 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.parser import Fault
-from leastwise.sources.tables.table import Batch, Table
+from leastwise.sources.tables.table import Cells, Table
 from leastwise.wording import counted
 
 
@@ -59,7 +59,7 @@ class Occurrences:
         return cls({what: (len(at), table.place(min(at))) for what, at in lines.items() if at})
 
     @classmethod
-    def of_faults(cls, faults: list[Fault], batch: Batch, table: Table) -> "Occurrences":
+    def of_faults(cls, faults: list[Fault], batch: Cells, table: Table) -> "Occurrences":
         """From the cells that could not be read."""
         found = {}
         for fault in faults:

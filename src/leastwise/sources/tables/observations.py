@@ -14,7 +14,7 @@ from leastwise.kernels.arrays import Indices
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.sources.cells.parser import Parsed, Parser
 from leastwise.sources.files.totals import RunningTotals, labelled_totals
-from leastwise.sources.tables.table import Batch, Loader
+from leastwise.sources.tables.table import Cells, Loader
 
 TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
 
@@ -95,7 +95,7 @@ def _without_decoration(
     return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out)
 
 
-def filled_cells(batch: Batch, doubtful: Mask) -> Indices:
+def filled_cells(batch: Cells, doubtful: Mask) -> Indices:
     """How many cells hold more than a rule of dashes. Rows not in doubt count as full."""
     filled = np.full(len(doubtful), batch.cells.width)
     if doubtful.any():

@@ -16,7 +16,7 @@ from leastwise.sources.cells.kinds import Verdict, judge
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.files.formats import open_table
-from leastwise.sources.files.paths import Source
+from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import ReadOptions, Table
 from leastwise.wording import listed
 
@@ -47,7 +47,7 @@ class Roles:
     notes: list[str]
 
 
-def assign_roles(sources: Sequence[Source], choices: Choices, options: ReadOptions) -> Roles:
+def assign_roles(sources: Sequence[File], choices: Choices, options: ReadOptions) -> Roles:
     """The first file's columns are the candidates; later files must have those that are used."""
     table = open_table(sources[0], options, [choices.target, *choices.features])
     find = table.find
@@ -148,7 +148,7 @@ def _with_parts(interactions: list[tuple[str, ...]]) -> tuple[tuple[str, ...], .
 
 
 def _judge_columns(
-    sources: Sequence[Source], names: list[str], options: ReadOptions
+    sources: Sequence[File], names: list[str], options: ReadOptions
 ) -> dict[str, Verdict | None]:
     """Read until each column has shown enough values, which may take to the end."""
     samples: dict[str, list[pl.Series]] = {name: [] for name in names}

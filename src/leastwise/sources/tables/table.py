@@ -43,7 +43,7 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Cells:
     """Consecutive rows, with their cells as the file has them."""
 
     cells: pl.DataFrame
@@ -52,7 +52,7 @@ class Batch:
     remarks: list[int] = field(default_factory=list)  # lines that were prose, not rows
 
 
-Loader = Callable[[], Batch]
+Loader = Callable[[], Cells]
 
 
 class Table(ABC):
@@ -81,7 +81,7 @@ class Table(ABC):
         numbers, where that is quicker.
         """
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
         """The batches, one after the other."""
         return (load() for load in self.loaders(columns))
 
@@ -126,5 +126,5 @@ class FrameTable(Table):
         for start in range(0, height, step):
             cells = self._frame.slice(start, step)
             lines = np.arange(cells.height) + self._first_line + start
-            batch = Batch(cells, lines, cells.height / self._frame.height)
+            batch = Cells(cells, lines, cells.height / self._frame.height)
             yield lambda batch=batch: batch  # type: ignore[misc]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.fitting.tables.equation import Equation
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import Errors, sum_errors
 from leastwise.moments.moments import Moments
@@ -26,7 +25,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Misses:
-    """An equation's errors on some rows, and those of the mean that it learned. They add up."""
+    """A model's errors on some rows, and those of guessing its training mean. They add up."""
 
     errors: Errors | None = None
     baseline: float = 0.0  # the mean's weighted sum of squared errors
@@ -34,7 +33,7 @@ class Misses:
 
     @classmethod
     def of(
-        cls, equation: Equation, actual: Floats, predicted: Floats, weights: Floats | None
+        cls, actual: Floats, predicted: Floats, weights: Floats | None, guess: float
     ) -> "Misses":
         """Over the rows that have a prediction."""
         answered = ~np.isnan(predicted)
@@ -42,23 +41,29 @@ class Misses:
             return cls()
         weights = None if weights is None else weights[answered]
         errors = sum_errors(actual[answered, None], predicted[answered, None], weights)
-        return cls(errors, _baseline(equation, errors))
+        return cls(errors, _baseline(errors, guess))
 
     @classmethod
     def from_moments(
-        cls, equation: Equation, moments: Moments, mae: float, is_estimate: bool = False
+        cls,
+        moments: Moments,
+        coef: Floats,
+        intercept: float,
+        guess: float,
+        mae: float = math.nan,
+        is_estimate: bool = False,
     ) -> "Misses":
         """A summary has no absolute errors, so their mean comes from elsewhere, or is NaN."""
         errors = Errors(
             moments.count,
             moments.weight,
             np.array([mae * moments.weight]),
-            moments.squared_error(equation.coef[None], equation.intercept),
+            moments.squared_error(coef[None], intercept),
             moments.mean[-1:],
             np.zeros(1),
             np.maximum(moments.scatter[-1, -1:], 0),
         )
-        return cls(errors, _baseline(equation, errors), is_estimate)
+        return cls(errors, _baseline(errors, guess), is_estimate)
 
     @property
     def rows(self) -> int:
@@ -87,8 +92,8 @@ class Misses:
         )
 
 
-def _baseline(equation: Equation, errors: Errors) -> float:
-    gap = errors.actual_mean - equation.design.means[equation.design.schema.target.name]
+def _baseline(errors: Errors, guess: float) -> float:
+    gap = errors.actual_mean - guess
     with np.errstate(over="ignore"):
         return float((errors.spread * errors.unit * errors.unit + errors.weight * gap * gap)[0])
 
