@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _SAMPLE_ROWS = 4000
 _SAMPLE_CELLS = 1_000_000
-_FLAT = 1e-13  # A spread this small beside the mean is rounding.
+_EIGENVALUE_ROUNDING = 1e-13
 
 
 def sample_size(n_terms: int) -> int:
@@ -60,7 +60,7 @@ class Spectrum:
     @property
     def independent(self) -> NDArray[np.bool_]:
         """The directions that stand clear of rounding."""
-        return self.values > _FLAT * max(len(self.values), 10)
+        return self.values > _EIGENVALUE_ROUNDING * max(len(self.values), 10)
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,10 @@ class Evidence:
     penalised: bool = False
     derived: Sequence[int] = ()  # Powers and products of other terms, which overlap by design.
 
-    @cached_property
+    @property
     def spread(self) -> Floats:
         """The standard deviation of each term and, last, of the target; zero where constant."""
-        spread = np.sqrt(np.maximum(np.diag(self.moments.scatter), 0) / self.moments.weight)
-        return np.where(spread > _FLAT * np.abs(self.moments.mean), spread, 0.0)
+        return self.moments.deviations
 
     @cached_property
     def products(self) -> Floats:

@@ -12,7 +12,7 @@ from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.checks import column_label, out_of_range, require_finite
 from leastwise.matrices.columns import Columns, resolution_of
-from leastwise.moments.factor import noise_level
+from leastwise.moments.noise import standard_deviations
 
 _MOST_PASSES = 20  # each brings the shift sixteen digits nearer to the mean
 
@@ -57,16 +57,14 @@ class ColumnStatistics:
         """
         variance = self.scatter / self.weight
         mean = self.exact_mean.hi + 0 * variance
-        squares = variance + mean * mean
-        varies = variance > noise_level(squares, variance, self.resolution)
-        scale = np.sqrt(variance)
-        if not (varies.all() and variance.min() > 1e-300):
-            for j in np.flatnonzero(np.isinf(squares) & (self.peak > 0))[:1]:
+        scale = standard_deviations(mean, variance, self.resolution)
+        if not (scale.all() and variance.min() > 1e-300):
+            for j in np.flatnonzero(np.isinf(variance + mean * mean) & (self.peak > 0))[:1]:
                 raise out_of_range(column_label(j, names), too_large=True)
             lost = (variance <= 1e-300) & (self.peak > self.resolution * np.abs(mean))
             for j in np.flatnonzero(lost)[:1]:
                 raise out_of_range(column_label(j, names), too_large=False)
-            scale[~varies & (self.weight > 0)] = 1.0
+            scale = np.where(self.weight > 0, np.where(scale > 0, scale, 1.0), np.nan)
         return mean, variance, scale
 
 

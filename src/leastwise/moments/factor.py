@@ -14,11 +14,11 @@ from leastwise.kernels.jit import across, optional_kernel
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
+from leastwise.moments.noise import noise_level
 
 WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
 _ALWAYS_EXACT_COLUMNS = 64
-_RANK_TOLERANCE = 1e-13
 
 
 class Factor(ABC):
@@ -105,19 +105,6 @@ def rounding_noise(moments: Moments, centred: bool, resolution: float | None = N
     squares = moments.squares()
     spread = moments.scatter.diagonal() if centred else squares
     return noise_level(squares, spread, resolution or moments.resolution)[: moments.n_features]
-
-
-def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> Floats:
-    """The sum of squares, for each column, that rounding its values could account for.
-
-    It scales with the column, so rank does not depend on units. It covers the dtype's rounding,
-    and that of values that were computed or printed. Each is held to a share of the column's
-    deviation, because a small real spread on a vast mean is not noise.
-    """
-    stored = np.minimum(resolution**2 * squares, 1e-2 * spread)
-    computed = np.minimum(_RANK_TOLERANCE**2 * squares, 1e-6 * spread)
-    noise: Floats = np.maximum(np.maximum(stored, computed), FLOAT64_RESOLUTION**2 * squares)
-    return noise
 
 
 class ExactFactor(Factor):

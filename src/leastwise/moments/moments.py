@@ -17,6 +17,7 @@ from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, optional_kernel
 from leastwise.matrices.checks import UNDERFLOW, column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
+from leastwise.moments.noise import standard_deviations
 
 MAX_COLUMNS = 8192  # a summary this wide takes 1 GiB
 
@@ -69,6 +70,12 @@ class Moments:
     def scatter(self) -> Floats:
         """The sum of w·(z − mean)(z − mean)ᵀ over the rows z of `[X, y]`."""
         return self.exact_scatter.hi
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Each column's population standard deviation, or zero if it is constant."""
+        variance = self.scatter.diagonal() / (self.weight or 1.0)
+        return standard_deviations(self.mean, variance, self.resolution)
 
     def require_shape(self, n_features: int, n_targets: int) -> None:
         if (self.n_features, self.n_targets) != (n_features, n_targets):

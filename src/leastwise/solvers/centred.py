@@ -13,7 +13,7 @@ from leastwise.matrices.checks import (
     require_finite,
 )
 from leastwise.matrices.columns import resolution_of
-from leastwise.moments.factor import noise_level
+from leastwise.moments.noise import noise_level
 
 
 class CentredTable:

@@ -10,7 +10,7 @@ from leastwise.kernels.jit import reordering_kernel
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.checks import out_of_range, require_finite
 from leastwise.matrices.columns import resolution_of
-from leastwise.moments.factor import noise_level
+from leastwise.moments.noise import noise_level
 from leastwise.moments.sparse_products import canonical, column_ranges
 from leastwise.moments.sums import exact_shift
 from leastwise.solvers.exact.least_squares import Solution
