@@ -13,8 +13,8 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import leastwise as lw
-from leastwise.solvers.descent.row_batches import Batch
-from leastwise.solvers.descent.sgd import Plan, descend_stochastically
+from leastwise.solvers.descent.packed_rows import PackedRows
+from leastwise.solvers.descent.sgd import SGDOptions, descend_stochastically
 
 short_is_fine = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 rng = np.random.default_rng(0)
@@ -241,7 +241,7 @@ def test_the_seed_and_the_shuffle_matter():
 
 
 def test_every_order_of_the_rows_is_as_likely():
-    batch = Batch(np.eye(3), np.zeros(3))
+    batch = PackedRows(np.eye(3), np.zeros(3))
     orders = [np.concatenate(batch.runs(seed)) for seed in range(3000)]
     _, counts = np.unique(orders, axis=0, return_counts=True)
     assert len(counts) == 6
@@ -292,9 +292,11 @@ def test_sparse_input_is_never_filled_in(model):
 
 def test_sorted_batches_that_are_read_afresh_reach_the_optimum():
     def batches():
-        return (Batch(X[rows] * 50 + 1e4, y[rows]) for rows in np.array_split(np.argsort(y), 7))
+        return (
+            PackedRows(X[rows] * 50 + 1e4, y[rows]) for rows in np.array_split(np.argsort(y), 7)
+        )
 
-    run, _ = descend_stochastically(batches, 12, Plan(), seed=0)
+    run, _ = descend_stochastically(batches, 12, SGDOptions(), seed=0)
     np.testing.assert_allclose(run.line.coef * 50, lw.LinearRegression().fit(X, y).coef_, atol=1e-3)
 
 

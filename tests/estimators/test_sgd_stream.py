@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import leastwise as lw
-from leastwise.solvers.descent.units import Units
+from leastwise.solvers.descent.scales import RunningScales
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -67,8 +67,8 @@ def test_columns_that_a_sparse_batch_leaves_out_lose_nothing(settings, monkeypat
     X[:, 0], X[:95, 1] = 100 + rng.random(600), 5 + rng.random(95)  # no gaps, and none at first
     X, y = sparse.csr_array(X), X @ rng.normal(size=700)
     found = stream(X, y, 5, **settings).predict(X)
-    observe = Units.observe
-    monkeypatch.setattr(Units, "observe", lambda *given, wary: observe(*given[:3]))
+    observe = RunningScales.observe
+    monkeypatch.setattr(RunningScales, "observe", lambda *given, wary: observe(*given[:3]))
     np.testing.assert_allclose(found, stream(X, y, 5, **settings).predict(X), atol=1e-9)
 
 

@@ -11,7 +11,7 @@ from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.lasso.elastic_net import RowSource, Settings, alpha_grid
+from leastwise.solvers.lasso.elastic_net import NetOptions, RowNetSolver, alpha_grid
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_path_takes_few_passes_though_many_alike_columns_wait_to_enter(l1_rati
     rng = np.random.default_rng(0)
     X = rng.normal(size=(25, 400)) + 5 * rng.normal(size=(25, 1))
     y = X[:, :3].sum(axis=1, keepdims=True) + rng.normal(size=(25, 1))
-    source = RowSource(CentredTable(Columns([X]), y, None, True))
-    path = source.path(alpha_grid(source.largest_alpha() / l1_ratio, 20), l1_ratio, Settings())
+    source = RowNetSolver(CentredTable(Columns([X]), y, None, True))
+    path = source.path(alpha_grid(source.largest_alpha() / l1_ratio, 20), l1_ratio, NetOptions())
     assert path.converged.all()
     assert path.n_iter.max() < 200

@@ -18,8 +18,8 @@ from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.least_squares import Solution
 from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.solvers.lasso.elastic_net import (
-    RowSource,
-    Settings,
+    NetOptions,
+    RowNetSolver,
     solve_elastic_net,
     without_l1,
 )
@@ -104,7 +104,7 @@ class ElasticNet(SummaryModel):
             ridge.set_params(fit_intercept=self.fit_intercept, positive=self.positive)
             exact = ridge._solve_rows(rows)
             return exact and without_l1(exact)
-        source = RowSource(CentredTable(rows.X, y, rows.weights, given["fit_intercept"]))
+        source = RowNetSolver(CentredTable(rows.X, y, rows.weights, given["fit_intercept"]))
         settings = given["settings"]
         if could_summarize:  # which is the slower to start, but the better on hard problems
             settings = settings._replace(max_iter=min(settings.max_iter, _TRIAL_PASSES))
@@ -170,14 +170,14 @@ class Lasso(ElasticNet):
         )  # fmt: skip
 
 
-def read_settings(estimator: Any) -> Settings:
+def read_settings(estimator: Any) -> NetOptions:
     check_number("tol", estimator.tol)
     check_number("max_iter", estimator.max_iter, 1, whole=True)
     check_choice("selection", estimator.selection, ("cyclic", "random"))
-    return Settings(check_flag("positive", estimator.positive), estimator.tol, estimator.max_iter)
+    return NetOptions(check_flag("positive", estimator.positive), estimator.tol, estimator.max_iter)
 
 
-def warn_unless(converged: bool, settings: Settings, what: str = "Coordinate descent") -> None:
+def warn_unless(converged: bool, settings: NetOptions, what: str = "Coordinate descent") -> None:
     if not converged:
         warnings.warn(
             f"{what} did not converge: after max_iter={settings.max_iter} passes the duality gap "

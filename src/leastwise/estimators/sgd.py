@@ -17,12 +17,12 @@ from leastwise.estimators.validation import is_fitted
 from leastwise.kernels.arrays import Array
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.progress import Descent, Line
-from leastwise.solvers.descent.row_batches import Batch
-from leastwise.solvers.descent.sgd import TOLERANCE, Learner, Plan, descend_stochastically
-from leastwise.solvers.descent.sgd_scheduled import Scheduled
-from leastwise.solvers.descent.sgd_stream import Stream
-from leastwise.solvers.descent.units import Units
+from leastwise.solvers.descent.scales import RunningScales
+from leastwise.solvers.descent.sgd import TOLERANCE, Learner, SGDOptions, descend_stochastically
+from leastwise.solvers.descent.sgd_scheduled import ScheduledSGD
+from leastwise.solvers.descent.sgd_stream import StreamingSGD
 
 _FAR_WORSE = 1000.0  # than predicting zero; a few rows may be fitted badly by chance
 _CHEAP_FEATURES, _CHEAP_PRODUCTS = 64, 5e8
@@ -129,7 +129,7 @@ class SGDRegressor(IterativeModel):
         if warm or coef_init is not None or intercept_init is not None:
             last = self._assigned_line(p) if warm else Line(np.zeros(p), 0.0)
             start = self._start(last, coef_init, intercept_init)
-        batch, held_out = self._split(Batch(rows.X, rows.y, rows.weights), plan, seed)
+        batch, held_out = self._split(PackedRows(rows.X, rows.y, rows.weights), plan, seed)
         run, learner = descend_stochastically(
             lambda: iter([batch]), p, plan, seed if self.shuffle else None, start=start,
             summary=_cheap_summary(batch, plan), held_out=held_out, keep_path=self.record_path,
@@ -152,10 +152,10 @@ class SGDRegressor(IterativeModel):
             raise ValueError("early_stopping should be False with partial_fit.")
         seed = self._draw_seed() if first else self._seed
         rows = self._read(X, y, sample_weight, first)
-        batch = Batch(rows.X, rows.y, rows.weights)
+        batch = PackedRows(rows.X, rows.y, rows.weights)
         learner = self._resumed(plan, batch.n_features)
         before, steps, order = learner.line, learner.steps, seed if self.shuffle else None
-        if isinstance(learner, Stream):
+        if isinstance(learner, StreamingSGD):
             loss = learner.learn(batch, order)
         else:
             assert plan.schedule is not None
@@ -177,12 +177,12 @@ class SGDRegressor(IterativeModel):
             print(f"Batch {len(self.loss_curve_):,}: loss {loss:.8g}", flush=True)
         return self
 
-    def _keep(self, learner: Learner, plan: Plan, seed: int) -> None:
+    def _keep(self, learner: Learner, plan: SGDOptions, seed: int) -> None:
         self._learner, self._plan, self._seed = learner, plan, seed
         self._planned = _parameters(self)
         self.t_ = learner.steps + 1.0
 
-    def _resumed(self, plan: Plan, n_features: int) -> Learner:
+    def _resumed(self, plan: SGDOptions, n_features: int) -> Learner:
         """The last learner, or a new one if the user has since changed the line or the method."""
         last = getattr(self, "_learner", None)
         if last is None:
@@ -193,13 +193,13 @@ class SGDRegressor(IterativeModel):
             and _is_same(np.asarray(self.coef_), last.line.coef)
             and np.asarray(self.intercept_).item() == last.line.intercept
         ):
-            return last.forked() if isinstance(last, Scheduled) else last
+            return last.forked() if isinstance(last, ScheduledSGD) else last
         else:
             start, steps = self._assigned_line(n_features), last.steps
         if plan.schedule:
-            return Scheduled(start or Line(np.zeros(n_features), 0.0), steps)
-        units = last.units if isinstance(last, Stream) else Units(n_features)
-        return Stream(plan.objective, plan.average_from, units, start, steps)
+            return ScheduledSGD(start or Line(np.zeros(n_features), 0.0), steps)
+        units = last.units if isinstance(last, StreamingSGD) else RunningScales(n_features)
+        return StreamingSGD(plan.objective, plan.average_from, units, start, steps)
 
     def _assigned_line(self, n_features: int) -> Line:
         intercept = getattr(self, "intercept_", None) if self.fit_intercept else None
@@ -211,7 +211,9 @@ class SGDRegressor(IterativeModel):
             state = check_random_state(state).randint(2**31)
         return int(state) * 0x2545F491  # apart, since each epoch adds its steps to the seed
 
-    def _split(self, batch: Batch, plan: Plan, seed: int) -> tuple[Batch, Batch | None]:
+    def _split(
+        self, batch: PackedRows, plan: SGDOptions, seed: int
+    ) -> tuple[PackedRows, PackedRows | None]:
         """The rows to step on, and those held out."""
         if batch.weights is not None and (self.early_stopping or not plan.schedule):
             batch = batch.only(np.flatnonzero(batch.weights))
@@ -235,14 +237,14 @@ def _is_same(coef: Array, other: Array) -> bool:
     return coef.tobytes() == other.tobytes() if len(other) < 2000 else np.array_equal(coef, other)
 
 
-def _same_method(plan: Plan, other: Plan) -> bool:
+def _same_method(plan: SGDOptions, other: SGDOptions) -> bool:
     """Whether a learner can go on from one to the other. Only a schedule may change midway."""
     if plan.average_from != other.average_from or bool(plan.schedule) != bool(other.schedule):
         return False
     return bool(plan.schedule) or plan.objective == other.objective
 
 
-def _cheap_summary(batch: Batch, plan: Plan) -> Callable[[], Moments] | None:
+def _cheap_summary(batch: PackedRows, plan: SGDOptions) -> Callable[[], Moments] | None:
     """A way to summarise the rows in use, if that costs little beside the run."""
     n, p = batch.X.shape
     # A self-scaling run is the longer, and is trusted to reach the optimum.

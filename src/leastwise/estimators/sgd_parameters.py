@@ -8,13 +8,13 @@ import numpy as np
 from leastwise.estimators.iterative import check_positive
 from leastwise.estimators.validation import check_choice, check_flag, check_number
 from leastwise.solvers.descent.objective import LOSSES, Objective
-from leastwise.solvers.descent.sgd import Plan
+from leastwise.solvers.descent.sgd import SGDOptions
 from leastwise.solvers.descent.sgd_scheduled import SCHEDULES, Schedule
 
 _USUAL_ALPHA, _USUAL_RATE = 1e-4, 0.01  # scikit-learn's
 
 
-def plan_for(model: Any) -> Plan:
+def plan_for(model: Any) -> SGDOptions:
     _check(model)
     penalty, name = model.penalty, model.learning_rate
     if penalty == "auto":
@@ -34,7 +34,7 @@ def plan_for(model: Any) -> Plan:
     l1_share = float(model.l1_ratio if penalty == "elasticnet" else penalty == "l1")
     objective = Objective(strength * l1_share, strength * (1 - l1_share), bool(model.fit_intercept))
     rate = model.eta0 or _USUAL_RATE
-    return Plan(
+    return SGDOptions(
         objective.with_loss(model.loss, float(model.epsilon)),
         None if name == "auto" else Schedule.named(name, rate, model.power_t, alpha),
         model.max_iter,

@@ -15,23 +15,23 @@ from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.solvers.lasso.elastic_net import (
-    RowSource,
-    Settings,
-    Source,
-    SummarySource,
+    NetOptions,
+    NetSolver,
+    RowNetSolver,
+    SummaryNetSolver,
 )
 
 _PATH_VALUES = 1 << 21  # coefficients held at once for a fold
 _THREADED_FEATURES = 32
 
-Trial = Callable[[], tuple[Source, Callable[[Floats], Floats], float]]
+Trial = Callable[[], tuple[NetSolver, Callable[[Floats], Floats], float]]
 """Prepares a fold: what to learn from, what measures its models' errors, and its test weight."""
 
 
 class NetSearch:
     """y is (rows, 1). `whole` is what the final model learns from."""
 
-    whole: Source
+    whole: NetSolver
 
     def __init__(
         self,
@@ -49,11 +49,11 @@ class NetSearch:
         self.moments = self._summaries.whole() if self._summaries else None
         if self.moments:
             self.moments.require_solvable(getattr(X, "names", None))
-            self.whole = SummarySource(self.moments, fit_intercept)
+            self.whole = SummaryNetSolver(self.moments, fit_intercept)
         else:
-            self.whole = RowSource(CentredTable(X, y, weights, fit_intercept))
+            self.whole = RowNetSolver(CentredTable(X, y, weights, fit_intercept))
 
-    def errors(self, ratios: Floats, grids: Floats, settings: Settings) -> tuple[Floats, bool]:
+    def errors(self, ratios: Floats, grids: Floats, settings: NetOptions) -> tuple[Floats, bool]:
         """The test MSE, (ratios, alphas, folds), with a row of `grids` for each ratio; and whether
         every fit converged. A fold whose test rows have no weight gets NaN."""
         step = max(1, _PATH_VALUES // self.whole.n_features)
@@ -85,13 +85,13 @@ class NetSearch:
 
     def _from_summaries(
         self, train: Moments, test: Moments
-    ) -> tuple[Source, Callable[[Floats], Floats], float]:
+    ) -> tuple[NetSolver, Callable[[Floats], Floats], float]:
         measure = functools.partial(errors_from_summaries, train, test, self._fit_intercept)
-        return SummarySource(train, self._fit_intercept), measure, test.weight
+        return SummaryNetSolver(train, self._fit_intercept), measure, test.weight
 
-    def _from_rows(self, fold: Fold) -> tuple[Source, Callable[[Floats], Floats], float]:
+    def _from_rows(self, fold: Fold) -> tuple[NetSolver, Callable[[Floats], Floats], float]:
         train = take(*self._rows, fold.training_rows(len(self._rows[1])))
-        source = RowSource(CentredTable(*train, self._fit_intercept))
+        source = RowNetSolver(CentredTable(*train, self._fit_intercept))
         X, y, weights = take(*self._rows, fold.test)
 
         def measure(coef: Floats) -> Floats:

@@ -9,7 +9,7 @@ from leastwise.fitting.selection.folds import leave_each_out
 from leastwise.fitting.selection.held_out import errors_from_summaries
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.ridge_path import ridge_path
-from leastwise.solvers.lasso.elastic_net import Settings, SummarySource, alpha_grid
+from leastwise.solvers.lasso.elastic_net import NetOptions, SummaryNetSolver, alpha_grid
 
 
 def choose_alpha(folds: Sequence[Moments], penalty: Literal["ridge", "lasso"]) -> float:
@@ -25,12 +25,12 @@ def choose_alpha(folds: Sequence[Moments], penalty: Literal["ridge", "lasso"]) -
     if penalty == "ridge":
         alphas = alpha_grid(1e3 * whole.weight, 111, 1e-11)
     else:
-        alphas = alpha_grid(SummarySource(whole).largest_alpha(), 101, 1e-5)
+        alphas = alpha_grid(SummaryNetSolver(whole).largest_alpha(), 101, 1e-5)
     errors = np.zeros(len(alphas))
     for train, test in zip(leave_each_out(folds), folds, strict=True):
         if penalty == "ridge":
             coef = ridge_path(train, alphas)
         else:
-            coef = SummarySource(train).path(alphas, 1.0, Settings()).coef[:, None]
+            coef = SummaryNetSolver(train).path(alphas, 1.0, NetOptions()).coef[:, None]
         errors += errors_from_summaries(train, test, True, coef)[:, 0]
     return float(alphas[errors.argmin()])

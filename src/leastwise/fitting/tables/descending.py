@@ -16,9 +16,9 @@ from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.solvers.descent.batch import descend, from_summary
 from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.progress import Descent, DivergenceError
-from leastwise.solvers.descent.row_batches import Batch
-from leastwise.solvers.descent.sgd import Plan, descend_stochastically
+from leastwise.solvers.descent.sgd import SGDOptions, descend_stochastically
 from leastwise.solvers.descent.sgd_scheduled import Schedule
 
 RowSource = Callable[[], Iterator[Rows]]
@@ -29,9 +29,9 @@ _STEPS, _EPOCHS = 1000, 200
 def descend_summary(design: Design, moments: Moments, method: Method) -> Equation:
     """Batch gradient descent, which needs nothing but the summary."""
     standard = Standard.of(moments)
-    landscape = from_summary(standard.apply(moments), method.alpha / moments.weight)
+    evaluator = from_summary(standard.apply(moments), method.alpha / moments.weight)
     steps = method.steps or _STEPS
-    return _equation(design, standard, lambda: descend(landscape, method.learning_rate, steps))
+    return _equation(design, standard, lambda: descend(evaluator, method.learning_rate, steps))
 
 
 def descend_rows(
@@ -52,16 +52,16 @@ def descend_rows(
         X.data = (X.data - standard.means[X.indices]) * standard.scales[X.indices]
         return X
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[PackedRows]:
         for rows in source():
             weights = rows.weights(schema)
             weights = None if weights is None else weights * (count / weight)
-            yield Batch(standardised(rows), rows.numbers[schema.target.name], weights)
+            yield PackedRows(standardised(rows), rows.numbers[schema.target.name], weights)
 
     is_lasso = method.penalty == "lasso"
     objective = Objective(method.alpha, 0.0) if is_lasso else Objective(0.0, method.alpha / weight)
     schedule = Schedule.named("constant", method.learning_rate) if method.learning_rate else None
-    plan = Plan(objective, schedule, method.steps or _EPOCHS)
+    plan = SGDOptions(objective, schedule, method.steps or _EPOCHS)
     summary = (lambda: standard.apply(moments)) if moments else None
 
     def run() -> Descent:

@@ -57,9 +57,9 @@ def _penalised(design: Design, moments: Moments, method: Method) -> Equation:
     if method.penalty == "ridge":
         solution = solve(standard.apply(moments), method.alpha)
     else:
-        from leastwise.solvers.lasso.elastic_net import Settings, solve_elastic_net
+        from leastwise.solvers.lasso.elastic_net import NetOptions, solve_elastic_net
 
-        settings = Settings(tol=1e-10, max_iter=100_000)
+        settings = NetOptions(tol=1e-10, max_iter=100_000)
         solution = net = solve_elastic_net(standard.apply(moments), method.alpha, settings=settings)
         if not net.converged:
             shortfall = f"The lasso stopped up to {net.dual_gap[0]:.3g} above its least objective."

@@ -10,8 +10,9 @@ from leastwise.kernels.jit import reordering_kernel
 from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
-from leastwise.solvers.descent.landscape import Landscape, RowLandscape, SummaryLandscape
+from leastwise.solvers.descent.evaluators import Evaluator, RowEvaluator, SummaryEvaluator
 from leastwise.solvers.descent.objective import Objective, dot
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.progress import (
     Descent,
     DivergenceError,
@@ -20,7 +21,6 @@ from leastwise.solvers.descent.progress import (
     how_far_short,
     round_down,
 )
-from leastwise.solvers.descent.row_batches import Batch
 from leastwise.sources.arrays.elsewhere import Elsewhere
 from leastwise.wording import counted
 
@@ -33,8 +33,8 @@ Stretch = tuple[Floats, Floats, bool]
 """Some steps: the point after each, the objective there, and whether the last one has arrived."""
 
 
-def from_summary(moments: Moments, alpha: float = 0.0, fit_intercept: bool = True) -> Landscape:
-    return SummaryLandscape(moments, Objective(0.0, float(alpha), fit_intercept))
+def from_summary(moments: Moments, alpha: float = 0.0, fit_intercept: bool = True) -> Evaluator:
+    return SummaryEvaluator(moments, Objective(0.0, float(alpha), fit_intercept))
 
 
 def descend_rows(
@@ -55,13 +55,13 @@ def descend_rows(
         moments = summarize(X, y, weights)
         moments.require_solvable(getattr(X, "names", None))
         return descend(
-            SummaryLandscape(moments, objective), rate, max_steps, start=start, **options
+            SummaryEvaluator(moments, objective), rate, max_steps, start=start, **options
         )
 
-    batch = Batch(X, y, weights)
-    landscape = RowLandscape(lambda: iter([batch]), p, objective)
+    batch = PackedRows(X, y, weights)
+    evaluator = RowEvaluator(lambda: iter([batch]), p, objective)
     if rate is None or is_sparse(X) or n >= min(_ALWAYS_SUMMARY, max_steps // 2):
-        return descend(landscape, rate, max_steps, start=start, **options)
+        return descend(evaluator, rate, max_steps, start=start, **options)
     # Textbook steps stay in the span of the start and these few rows, and turn with the axes.
     rows = Columns.of(X).to_array()
     axes, turned = np.linalg.qr(np.vstack([rows, start.coef]).T)
@@ -74,7 +74,7 @@ def descend_rows(
 
 @np.errstate(all="ignore")
 def descend(
-    landscape: Landscape,
+    evaluator: Evaluator,
     rate: float | None = None,
     max_steps: int = 1000,
     tol: float | None = TOLERANCE,
@@ -86,76 +86,76 @@ def descend(
 ) -> Descent:
     """Take textbook steps of this `rate` on the mean or `summed` gradient, or with None, scaled
     steps of the best length. Stop within `tol`·var(y) of the least mean squared error."""
-    start = start or Line(np.zeros(len(landscape.shift)), 0.0)
+    start = start or Line(np.zeros(len(evaluator.shift)), 0.0)
     run = Descent.starting(start, keep_path)
     if not max_steps:
         return run
-    goal = -np.inf if tol is None else tol * landscape.scale
-    factor = landscape.weight if summed else 1.0
-    point = landscape.point(start)
+    goal = -np.inf if tol is None else tol * evaluator.scale
+    factor = evaluator.weight if summed else 1.0
+    point = evaluator.point(start)
     if rate is None:
-        stretches = _automatic_steps(landscape, point, goal)
-    elif isinstance(landscape, SummaryLandscape):
-        stretches = _summary_steps(landscape, point, rate * factor, goal, max_steps)
+        stretches = _automatic_steps(evaluator, point, goal)
+    elif isinstance(evaluator, SummaryEvaluator):
+        stretches = _summary_steps(evaluator, point, rate * factor, goal, max_steps)
     else:
-        stretches = _row_steps(landscape, point, rate * factor, goal)
+        stretches = _row_steps(evaluator, point, rate * factor, goal)
 
-    lowest, limit, arrived = (np.inf if rate is None else landscape.at(point).value), None, False
+    lowest, limit, arrived = (np.inf if rate is None else evaluator.at(point).value), None, False
     for points, values, arrived in stretches:
         # Below the limit every step goes down, so a rise is divergence, or else only rounding.
-        rounding = 1e-13 * (lowest + landscape.scale)
+        rounding = 1e-13 * (lowest + evaluator.scale)
         if rate is not None and not (np.diff(values, prepend=lowest) <= rounding).all():
-            limit = limit or 2 / (_steepest_curvature(landscape) * factor)
+            limit = limit or 2 / (_steepest_curvature(evaluator) * factor)
             if rate >= limit or not np.isfinite(values).all():
                 raise _diverged(rate, limit)
         lowest, point = values[-1], points[-1]
         run.losses += values.tolist()
         if run.path is not None:
-            run.path += map(landscape.line, points)
+            run.path += map(evaluator.line, points)
         if watch:
             watch(len(run.losses), run.losses[-1])
         if arrived or len(run.losses) == max_steps:
             break
-    run.line, run.rows_evaluated = landscape.line(point), len(run.losses) * landscape.count
+    run.line, run.rows_evaluated = evaluator.line(point), len(run.losses) * evaluator.count
     if not arrived:
-        run.shortfall = _shortfall(landscape, run, max(goal, _WORTH_A_WARNING * landscape.scale))
+        run.shortfall = _shortfall(evaluator, run, max(goal, _WORTH_A_WARNING * evaluator.scale))
     return run
 
 
-def _shortfall(landscape: Landscape, run: Descent, allowed: float) -> str | None:
+def _shortfall(evaluator: Evaluator, run: Descent, allowed: float) -> str | None:
     opening = (
         f"Gradient descent stopped short of the optimum after {counted(len(run.losses), 'step')}"
     )
-    if isinstance(landscape, SummaryLandscape):
-        value = landscape.exact_value(run.line)
-        gap, detail = value - landscape.least, how_far_short(value, landscape.least)
+    if isinstance(evaluator, SummaryEvaluator):
+        value = evaluator.exact_value(run.line)
+        gap, detail = value - evaluator.least, how_far_short(value, evaluator.least)
     else:
-        place = landscape.at(landscape.point(run.line))
-        gap = dot(place.gradient * _scaling(landscape), place.gradient) / 2
+        place = evaluator.at(evaluator.point(run.line))
+        gap = dot(place.gradient * _scaling(evaluator), place.gradient) / 2
         detail = f"the loss is {place.value:.6g} and still falling"
     return f"{opening}: {detail}." if gap > allowed else None
 
 
-def _scaling(landscape: Landscape) -> Floats:
+def _scaling(evaluator: Evaluator) -> Floats:
     """The inverse of the curvature along each axis."""
-    precision = landscape.precision
-    return np.append(precision / (1 + landscape.objective.l2 * precision), 1.0)
+    precision = evaluator.precision
+    return np.append(precision / (1 + evaluator.objective.l2 * precision), 1.0)
 
 
-def _automatic_steps(landscape: Landscape, point: Floats, goal: float) -> Iterator[Stretch]:
+def _automatic_steps(evaluator: Evaluator, point: Floats, goal: float) -> Iterator[Stretch]:
     """Conjugate gradients on standardised columns: the best step and momentum, found afresh."""
-    summary = landscape if isinstance(landscape, SummaryLandscape) else None
-    scaling = _scaling(landscape)
-    if landscape.objective.l2:  # a constant column's coefficient earns nothing for its penalty
+    summary = evaluator if isinstance(evaluator, SummaryEvaluator) else None
+    scaling = _scaling(evaluator)
+    if evaluator.objective.l2:  # a constant column's coefficient earns nothing for its penalty
         point = np.where(scaling == 0, 0.0, point)
-    _, value, gradient = landscape.at(point)
+    _, value, gradient = evaluator.at(point)
     direction = -scaling * gradient
     slope = -dot(direction, gradient)
     steps = 0
     while summary is None or steps < _SCALED_STEPS:
-        change = landscape.bend(direction)
+        change = evaluator.bend(direction)
         curvature = dot(direction, change)
-        if slope > 1e-26 * landscape.scale and curvature > 0:
+        if slope > 1e-26 * evaluator.scale and curvature > 0:
             length = slope / curvature
             point, gradient = point + length * direction, gradient + length * change
             value = max(value - length * slope / 2, summary.least if summary else 0.0)
@@ -175,39 +175,39 @@ def _automatic_steps(landscape: Landscape, point: Floats, goal: float) -> Iterat
         yield summary.point(summary.optimum)[None], np.array([summary.least]), goal >= 0
 
 
-def _raw_gradient(landscape: Landscape, gradient: Floats) -> Floats:
+def _raw_gradient(evaluator: Evaluator, gradient: Floats) -> Floats:
     """With respect to the coefficients and the intercept, in place of the offset."""
-    raw: Floats = gradient + np.append(landscape.shift, 0.0) * gradient[-1]
+    raw: Floats = gradient + np.append(evaluator.shift, 0.0) * gradient[-1]
     return raw
 
 
-def _as_move(landscape: Landscape, change: Floats) -> Floats:
+def _as_move(evaluator: Evaluator, change: Floats) -> Floats:
     """A change in the coefficients and the intercept, as a change in the point."""
-    return np.append(change[:-1], change[-1] + dot(landscape.shift, change[:-1]))
+    return np.append(change[:-1], change[-1] + dot(evaluator.shift, change[:-1]))
 
 
-def _row_steps(landscape: Landscape, point: Floats, rate: float, goal: float) -> Iterator[Stretch]:
-    scaling, gradient = _scaling(landscape), landscape.at(point).gradient
+def _row_steps(evaluator: Evaluator, point: Floats, rate: float, goal: float) -> Iterator[Stretch]:
+    scaling, gradient = _scaling(evaluator), evaluator.at(point).gradient
     while True:
-        point = point - rate * _as_move(landscape, _raw_gradient(landscape, gradient))
-        _, value, gradient = landscape.at(point)
+        point = point - rate * _as_move(evaluator, _raw_gradient(evaluator, gradient))
+        _, value, gradient = evaluator.at(point)
         yield point[None], np.array([value]), dot(gradient * scaling, gradient) / 2 <= goal
 
 
 def _summary_steps(
-    landscape: SummaryLandscape, point: Floats, rate: float, goal: float, steps: int
+    evaluator: SummaryEvaluator, point: Floats, rate: float, goal: float, steps: int
 ) -> Iterator[Stretch]:
-    objective, point = landscape.objective, point.copy()
+    objective, point = evaluator.objective, point.copy()
     at_once = max(1, min(1000, 50_000_000 // len(point) ** 2))
     for done in range(0, steps, at_once):
         size = min(at_once, steps - done)
         points, values = np.empty((size, len(point))), np.empty(size)
         taken = _take_steps(
-            landscape.products, landscape.shift, objective.l2, rate, landscape.least + goal,
+            evaluator.products, evaluator.shift, objective.l2, rate, evaluator.least + goal,
             point, points, values,
         )  # fmt: skip
-        arrived = values[taken - 1] <= landscape.least + goal
-        yield points[:taken], np.maximum(values[:taken], landscape.least), arrived
+        arrived = values[taken - 1] <= evaluator.least + goal
+        yield points[:taken], np.maximum(values[:taken], evaluator.least), arrived
 
 
 @reordering_kernel
@@ -245,20 +245,20 @@ def _take_steps(
     return 0
 
 
-def _steepest_curvature(landscape: Landscape) -> float:
+def _steepest_curvature(evaluator: Evaluator) -> float:
     """The largest eigenvalue of the Hessian in the user's own columns, by Lanczos iteration."""
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     def bend(change: Floats) -> Floats:
-        return _raw_gradient(landscape, landscape.bend(_as_move(landscape, change)))
+        return _raw_gradient(evaluator, evaluator.bend(_as_move(evaluator, change)))
 
-    size = len(landscape.shift) + 1
+    size = len(evaluator.shift) + 1
     probe = np.cos(np.arange(1.0, size + 1) ** 2)  # favours no direction
-    probe[-1] *= landscape.objective.fit_intercept
+    probe[-1] *= evaluator.objective.fit_intercept
     unit = float(np.abs(bend(probe)).max())
     if not unit:
         return np.finfo(float).tiny.item()
-    mask = np.append(np.ones(size - 1), landscape.objective.fit_intercept)
+    mask = np.append(np.ones(size - 1), evaluator.objective.fit_intercept)
     hessian = LinearOperator((size, size), lambda v: bend(v * mask) / unit, dtype=float)
     return unit * float(eigsh(hessian, 1, v0=probe, tol=1e-6, return_eigenvectors=False)[0])
 

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.moments.moments import Moments
-from leastwise.solvers.descent.landscape import RowLandscape, SummaryLandscape, mean_loss
+from leastwise.solvers.descent.evaluators import RowEvaluator, SummaryEvaluator, mean_loss
 from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows
 from leastwise.solvers.descent.progress import Descent, Line, Watcher, how_far_short
-from leastwise.solvers.descent.row_batches import Batch, Batches
-from leastwise.solvers.descent.sgd_reduced import Reduced
-from leastwise.solvers.descent.sgd_scheduled import Schedule, Scheduled
-from leastwise.solvers.descent.sgd_stream import Stream
+from leastwise.solvers.descent.sgd_scheduled import Schedule, ScheduledSGD
+from leastwise.solvers.descent.sgd_stream import StreamingSGD
+from leastwise.solvers.descent.sgd_svrg import SVRG
 from leastwise.wording import counted
 
-Learner = Scheduled | Stream
+Learner = ScheduledSGD | StreamingSGD
 
 TOLERANCE = 1e-4
 _WORTH_A_WARNING = 0.01  # of the least loss
@@ -31,7 +31,7 @@ _FAR_WORSE = 4.0  # than predicting zero
 
 
 @dataclass(frozen=True)
-class Plan:
+class SGDOptions:
     objective: Objective = Objective()  # noqa: RUF009  (it is immutable)
     schedule: Schedule | None = None
     """None scales the columns, reduces the variance and picks the steps."""
@@ -45,14 +45,14 @@ class Plan:
 
 @np.errstate(all="ignore")
 def descend_stochastically(
-    batches: Batches,
+    batches: PackedBatches,
     n_features: int,
-    plan: Plan,
+    plan: SGDOptions,
     seed: int | None,
     *,
     start: Line | None = None,
     summary: Callable[[], Moments] | None = None,
-    held_out: Batch | None = None,
+    held_out: PackedRows | None = None,
     keep_path: bool = False,
     watch: Watcher | None = None,
 ) -> tuple[Descent, Learner]:
@@ -61,40 +61,42 @@ def descend_stochastically(
     A `seed` shuffles each batch. With `summary`, a run is checked against least squares. With
     `held_out`, it stops when R² on those rows rises by less than `tol`.
     """
-    progress = _Progress(plan, held_out, watch)
+    progress = _StoppingRule(plan, held_out, watch)
     optimum = _Optimum(summary, batches, plan.objective) if summary else None
     learner: Learner
     if plan.schedule:
-        learner = Scheduled(start or Line(np.zeros(n_features), 0.0))
+        learner = ScheduledSGD(start or Line(np.zeros(n_features), 0.0))
         run = Descent.starting(learner.line, keep_path)
         settled = _follow_schedule(learner, batches, plan, seed, run, progress)
         if optimum:
             optimum.divide_by_rows(learner.rows_an_epoch)
     else:
-        reduced = Reduced(RowLandscape(batches, n_features, plan.objective), start)
+        reduced = SVRG(RowEvaluator(batches, n_features, plan.objective), start)
         run = Descent.starting(reduced.line, keep_path)
         settled = _reduce_variance(
             reduced, plan, seed, run, progress, None if held_out else optimum
         )
-        units = reduced.landscape.units
-        learner = Stream(plan.objective, plan.average_from, units, run.line, reduced.steps)
+        units = reduced.evaluator.units
+        learner = StreamingSGD(plan.objective, plan.average_from, units, run.line, reduced.steps)
 
     ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
     checked = None if held_out and settled else optimum
     if checked and (gap := checked.gap(run.line, max(plan.tol or 0.0, _WORTH_A_WARNING))):
         run.shortfall = f"{ending}: {gap}."
     elif not (checked and plan.objective.is_ridge):
-        if isinstance(learner, Scheduled) and run.losses[-1] > 2 * learner.idle_loss > 0:
+        if isinstance(learner, ScheduledSGD) and run.losses[-1] > 2 * learner.idle_loss > 0:
             run.shortfall = f"{ending}: its loss is worse than that of always predicting zero."
         elif plan.tol is not None and not settled:
             run.shortfall = f"{ending}: the loss had not yet settled."
     return run, learner
 
 
-class _Progress:
+class _StoppingRule:
     """Records each epoch, and counts those in a row that gained too little."""
 
-    def __init__(self, plan: Plan, held_out: Batch | None, watch: Watcher | None) -> None:
+    def __init__(
+        self, plan: SGDOptions, held_out: PackedRows | None, watch: Watcher | None
+    ) -> None:
         self._plan, self._watch = plan, watch
         self._held_out_error = None if held_out is None else _share_unexplained(held_out)
         self._best, self._stalls = math.inf, 0
@@ -122,12 +124,12 @@ class _Progress:
 
 
 def _follow_schedule(
-    learner: Scheduled,
-    batches: Batches,
-    plan: Plan,
+    learner: ScheduledSGD,
+    batches: PackedBatches,
+    plan: SGDOptions,
     seed: int | None,
     run: Descent,
-    progress: _Progress,
+    progress: _StoppingRule,
 ) -> bool:
     """Returns whether the loss settled before the epochs ran out."""
     assert plan.schedule is not None
@@ -143,11 +145,11 @@ def _follow_schedule(
 
 
 def _reduce_variance(
-    learner: Reduced,
-    plan: Plan,
+    learner: SVRG,
+    plan: SGDOptions,
     seed: int | None,
     run: Descent,
-    progress: _Progress,
+    progress: _StoppingRule,
     optimum: _Optimum | None,
 ) -> bool:
     """As `_follow_schedule`. A plateau that is known to be short of the optimum gets more time."""
@@ -155,7 +157,7 @@ def _reduce_variance(
     # With as many columns as rows the loss creeps towards zero, by a steady share of itself. So a
     # good fit is held to the variance of y instead, unless it is still improving quickly.
     has_variance = plan.objective.fit_intercept and plan.objective.cap == math.inf
-    good_fit = _GOOD_FIT * learner.landscape.scale * has_variance
+    good_fit = _GOOD_FIT * learner.evaluator.scale * has_variance
     plateau, reprieves, settled = math.inf, 0, False
     while not settled and len(run.losses) < plan.max_epochs:
         negligible = 1e-6 * tol * max(learner.size, floor)
@@ -176,7 +178,7 @@ class _Optimum:
     objective it is not the optimum, but a run that it beats is still known to be short."""
 
     def __init__(
-        self, summary: Callable[[], Moments], batches: Batches, objective: Objective
+        self, summary: Callable[[], Moments], batches: PackedBatches, objective: Objective
     ) -> None:
         self._summary, self._batches, self._objective = summary, batches, objective
         self._rows, self._slack, self._strength = 0, _NEARLY_ZERO, 1.0
@@ -187,19 +189,19 @@ class _Optimum:
         self._rows, self._slack = rows, 1e-6
 
     @functools.cached_property
-    def _landscape(self) -> SummaryLandscape:
+    def _evaluator(self) -> SummaryEvaluator:
         moments, objective = self._summary(), self._objective
         self._strength = self._rows / moments.weight if self._rows else 1.0
         ridge = Objective(0.0, objective.l2 * self._strength, objective.fit_intercept)
-        return SummaryLandscape(moments, ridge)
+        return SummaryEvaluator(moments, ridge)
 
     def gap(self, line: Line, share: float) -> str | None:
         """How far short this line is, if by more than this share of the least loss."""
-        landscape, exact = self._landscape, self._objective.is_ridge
+        evaluator, exact = self._evaluator, self._objective.is_ridge
         if self._judged is None or self._judged[0] is not line:
             self._judged = line, self._value(line)
-        value, scale = self._judged[1], landscape.scale
-        least = landscape.least if exact else self._value(landscape.optimum)
+        value, scale = self._judged[1], evaluator.scale
+        least = evaluator.least if exact else self._value(evaluator.optimum)
         scale = min(scale, self._objective.cap * math.sqrt(scale))
         if not value - least > max(share * least, self._slack * scale):
             return None
@@ -209,12 +211,12 @@ class _Optimum:
 
     def _value(self, line: Line) -> float:
         if self._objective.is_ridge:
-            return self._landscape.exact_value(line)
+            return self._evaluator.exact_value(line)
         penalty = self._strength * self._objective.penalty(line.coef)
         return mean_loss(self._batches, self._objective, line) + penalty
 
 
-def _share_unexplained(batch: Batch) -> Callable[[Line], float]:
+def _share_unexplained(batch: PackedRows) -> Callable[[Line], float]:
     """1 − R² of a line on these rows."""
     weights = None if batch.weights is None else batch.weights[batch.rows]
     mean = float(np.average(batch.y[batch.rows], weights=weights))

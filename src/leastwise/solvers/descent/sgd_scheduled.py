@@ -9,10 +9,10 @@ import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.jit import inlined, reordering_kernel
-from leastwise.solvers.descent.landscape import mean_loss
+from leastwise.solvers.descent.evaluators import mean_loss
 from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows
 from leastwise.solvers.descent.progress import DivergenceError, Line, round_down
-from leastwise.solvers.descent.row_batches import Batch, Batches
 from leastwise.solvers.descent.row_steps import (
     column,
     fetch_ahead,
@@ -49,7 +49,7 @@ class Schedule(NamedTuple):
         return None
 
 
-class Scheduled:
+class ScheduledSGD:
     """The state of one run. Weights multiply the steps, so their units matter here."""
 
     def __init__(self, start: Line, steps: int = 0) -> None:
@@ -70,7 +70,7 @@ class Scheduled:
 
     def learn(
         self,
-        batches: Batches,
+        batches: PackedBatches,
         objective: Objective,
         schedule: Schedule,
         average_from: int,
@@ -96,16 +96,16 @@ class Scheduled:
         self.line = Line(line[:-1], line[-1])
         return total / self.rows_an_epoch + objective.penalty(self.line.coef)
 
-    def forked(self) -> Scheduled:
+    def forked(self) -> ScheduledSGD:
         """A copy that owes no L1 penalty, as at each of scikit-learn's calls to `partial_fit`."""
-        fork = object.__new__(Scheduled)
+        fork = object.__new__(ScheduledSGD)
         vars(fork).update(vars(self))
         fork.table, fork.carried, fork._resuming = self.table.copy(), self.carried.copy(), True
         fork.carried[_CLOCK] = self.steps
         return fork
 
     def require_stable(
-        self, batches: Batches, objective: Objective, schedule: Schedule, slack: float
+        self, batches: PackedBatches, objective: Objective, schedule: Schedule, slack: float
     ) -> None:
         """Raise if steps overshot, and left a line `slack` times as bad as none or as the start."""
         if schedule.kind >= _PA1 or schedule.rate * self._stiffness * min(objective.slope, 2) <= 2:
@@ -120,7 +120,7 @@ class Scheduled:
         ):
             raise self._failure(next(batches()), objective, schedule)
 
-    def _failure(self, batch: Batch, objective: Objective, schedule: Schedule) -> ValueError:
+    def _failure(self, batch: PackedRows, objective: Objective, schedule: Schedule) -> ValueError:
         batch.require_finite()
         stiffness = self._stiffness * min(objective.slope, 2)
         if not 1 < schedule.rate * stiffness < math.inf:

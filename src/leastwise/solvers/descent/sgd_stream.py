@@ -3,46 +3,52 @@
 import numpy as np
 
 from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_batches import Batch
-from leastwise.solvers.descent.sgd_newton import Newton
-from leastwise.solvers.descent.sgd_online import Online
-from leastwise.solvers.descent.units import Units
+from leastwise.solvers.descent.scales import RunningScales
+from leastwise.solvers.descent.sgd_implicit import ImplicitSGD
+from leastwise.solvers.descent.sgd_rls import RLS
 
 _ALWAYS_NEWTON, _NEVER_NEWTON = 64, 512  # features
 _NEWTON_ROWS = 2048  # at once
 _LITTLE_LEFT = 0.004  # of R²
 
 
-class Stream:
+class StreamingSGD:
     """Plain least squares on few columns takes second-order steps. On some hundreds it starts with
     them, and goes over to first-order steps once more rows could add little to R²."""
 
     def __init__(
-        self, objective: Objective, average_from: int, units: Units, start: Line | None, steps: int
+        self,
+        objective: Objective,
+        average_from: int,
+        units: RunningScales,
+        start: Line | None,
+        steps: int,
     ) -> None:
         """A `start` counts for as much as the rows that `units` has seen, in these `steps`."""
         p = units.n_features
         self._objective, self.units, self.steps = objective, units, steps
         self.line = start or Line(np.zeros(p), 0.0)
         plain = objective.is_ridge and not objective.l2 and not average_from
-        self._method: Newton | Online
+        self._method: RLS | ImplicitSGD
         if plain and p <= (_ALWAYS_NEWTON if units.count else _NEVER_NEWTON):
-            self._method = Newton(units, self.line, objective.fit_intercept)
+            self._method = RLS(units, self.line, objective.fit_intercept)
         else:
-            self._method = Online(units, start, steps, objective, average_from)
+            self._method = ImplicitSGD(units, start, steps, objective, average_from)
 
-    def learn(self, batch: Batch, seed: int | None) -> float:
+    def learn(self, batch: PackedRows, seed: int | None) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
         units, weight, objective = self.units, self.units.weight, self._objective
-        units.observe(batch, objective.fit_intercept, isinstance(self._method, Online), wary=True)
+        lazily = isinstance(self._method, ImplicitSGD)
+        units.observe(batch, objective.fit_intercept, lazily, wary=True)
         total, line = 0.0, np.empty(batch.n_features + 1)
         for order in batch.runs(None if seed is None else seed + self.steps):
             done = 0
             while done < len(order):
                 if self._has_little_left():
-                    self._method = Online(units, self.line, self.steps, objective, 0)
-                end = done + _NEWTON_ROWS if isinstance(self._method, Newton) else None
+                    self._method = ImplicitSGD(units, self.line, self.steps, objective, 0)
+                end = done + _NEWTON_ROWS if isinstance(self._method, RLS) else None
                 rows = order[done:end]
                 losses, self.steps = self._method.step(batch, rows, self.steps, line)
                 total, done, self.line = total + losses, done + len(rows), Line(line[:-1], line[-1])
@@ -51,6 +57,6 @@ class Stream:
     def _has_little_left(self) -> bool:
         """Fitted to n rows, p columns miss the best R² by about p / n of the noise's share."""
         n, p = self.steps, len(self.line.coef)
-        if p <= _ALWAYS_NEWTON or n < 4 * p or isinstance(self._method, Online):
+        if p <= _ALWAYS_NEWTON or n < 4 * p or isinstance(self._method, ImplicitSGD):
             return False
         return self._method.unexplained * p / (n - p) < _LITTLE_LEFT

@@ -27,7 +27,7 @@ _FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any smal
 _NEARLY_DEPENDENT = 1e-6
 
 
-class Settings(NamedTuple):
+class NetOptions(NamedTuple):
     positive: bool = False
     tol: float = 1e-4
     """Stop once the duality gap is this share of the objective."""
@@ -35,7 +35,7 @@ class Settings(NamedTuple):
     """The most work for one penalty, in passes over all the columns."""
 
 
-class Path(NamedTuple):
+class NetPath(NamedTuple):
     """The answers for one target, a row for each alpha."""
 
     coef: Floats
@@ -54,7 +54,7 @@ class NetSolution(Solution):
     converged: bool
 
 
-class Source(ABC):
+class NetSolver(ABC):
     """Rows, or their summary, in the form that coordinate descent reads."""
 
     weight: float
@@ -82,10 +82,10 @@ class Source(ABC):
         self,
         alphas: Floats,
         l1_ratio: float,
-        settings: Settings,
+        settings: NetOptions,
         target: int = 0,
         start: Floats | None = None,
-    ) -> Path:
+    ) -> NetPath:
         """Solve for each alpha, starting from the answer before. Falling alphas are quickest."""
         problem = self.problem(target)
         room = _new_room(problem, start)
@@ -107,10 +107,10 @@ class Source(ABC):
             l1, l2 = penalties[at]
             if matters and self.refine(target, coef[at], l1, l2, positive):
                 gap[at], converged[at] = 0.0, True
-        return Path(coef, gap / self.weight, np.ceil(passes), converged)
+        return NetPath(coef, gap / self.weight, np.ceil(passes), converged)
 
     def solve(
-        self, alpha: float, l1_ratio: float, settings: Settings, start: Floats | None = None
+        self, alpha: float, l1_ratio: float, settings: NetOptions, start: Floats | None = None
     ) -> NetSolution:
         """Solve for every target, from zero or from `start`, of shape (targets, features)."""
         if start is not None and start.shape != (self.n_targets, self.n_features):
@@ -126,7 +126,7 @@ class Source(ABC):
         )  # fmt: skip
 
 
-class SummarySource(Source):
+class SummaryNetSolver(NetSolver):
     def __init__(self, moments: Moments, fit_intercept: bool = True) -> None:
         moments.require_solvable()
         self.weight = moments.weight
@@ -153,7 +153,7 @@ class SummarySource(Source):
         return refine_exactly(self._products, self._noise, target, coef, l1, l2, positive)
 
 
-class RowSource(Source):
+class RowNetSolver(NetSolver):
     """For rows with too many columns for a summary."""
 
     def __init__(self, table: CentredTable) -> None:
@@ -186,7 +186,7 @@ def solve_elastic_net(
     l1_ratio: float = 1.0,
     *,
     fit_intercept: bool = True,
-    settings: Settings = Settings(),  # noqa: B008  (it is immutable)
+    settings: NetOptions = NetOptions(),  # noqa: B008  (it is immutable)
     start: Floats | None = None,
 ) -> NetSolution:
     """Solve from a summary. The default ratio gives the lasso."""
@@ -195,7 +195,7 @@ def solve_elastic_net(
         return without_l1(
             solve(moments, ridge, fit_intercept=fit_intercept, positive=settings.positive)
         )
-    return SummarySource(moments, fit_intercept).solve(alpha, l1_ratio, settings, start)
+    return SummaryNetSolver(moments, fit_intercept).solve(alpha, l1_ratio, settings, start)
 
 
 def without_l1(exact: Solution) -> NetSolution:

@@ -12,7 +12,7 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.jit import reordering_kernel
 from leastwise.matrices.checks import column_label, no_rows, out_of_range
 from leastwise.matrices.columns import resolution_of
-from leastwise.solvers.descent.row_batches import Batch
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.row_steps import column, span, weight_of
 
 # The table has a column for each feature and then one for y. Sums run over the stored entries,
@@ -27,7 +27,7 @@ _NOT_FINITE, _SOME_TINY = -1, -2
 _TINY = 1e-125  # the squared difference of two larger values cannot underflow
 
 
-class Units:
+class RunningScales:
     def __init__(self, n_features: int) -> None:
         self.table = np.zeros((9, n_features + 1))
         self.n_features = n_features
@@ -38,7 +38,9 @@ class Units:
         self.fresh = self._every = np.arange(n_features + 1)
         """The columns whose PRECISION and RARITY are up to date, ending with y."""
 
-    def observe(self, batch: Batch, centre: bool, lazily: bool = False, wary: bool = False) -> None:
+    def observe(
+        self, batch: PackedRows, centre: bool, lazily: bool = False, wary: bool = False
+    ) -> None:
         """Add these rows. If any value is not finite, raise and add none.
 
         `lazily` leaves alone the columns that a small sparse batch has no entries in. `wary`

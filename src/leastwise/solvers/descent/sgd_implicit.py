@@ -11,8 +11,8 @@ import numpy as np
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.jit import inlined, reordering_kernel
 from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_batches import Batch
 from leastwise.solvers.descent.row_steps import (
     column,
     fetch_ahead,
@@ -22,7 +22,7 @@ from leastwise.solvers.descent.row_steps import (
     truncate,
     weight_of,
 )
-from leastwise.solvers.descent.units import LEAN, PRECISION, RARITY, SHIFT, Units
+from leastwise.solvers.descent.scales import LEAN, PRECISION, RARITY, SHIFT, RunningScales
 
 # The last column holds the prediction at the origin, its lag, the typical residual, the weight of
 # the average, and the number of columns that vary. The average is `coef - lag / weight`, so a step
@@ -34,9 +34,14 @@ _JUMP = 2.0  # in a column's mean square
 _STEADY_STEPS = 10.0  # for each column, after which the rate falls as 1 / sqrt(steps)
 
 
-class Online:
+class ImplicitSGD:
     def __init__(
-        self, units: Units, start: Line | None, steps: int, objective: Objective, average_from: int
+        self,
+        units: RunningScales,
+        start: Line | None,
+        steps: int,
+        objective: Objective,
+        average_from: int,
     ) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
         self._units, self._objective, self._average_from = units, objective, average_from
@@ -46,7 +51,9 @@ class Online:
             table[_COEF, :-1], table[_COEF, -1] = start
         table[_MASS, -1] = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
 
-    def step(self, batch: Batch, order: Indices, steps: int, line: Floats) -> tuple[float, int]:
+    def step(
+        self, batch: PackedRows, order: Indices, steps: int, line: Floats
+    ) -> tuple[float, int]:
         """Step on these rows, which the units have observed, and write the answer to `line`.
         Returns the weighted sum of their losses, and the steps so far."""
         units, table = self._units, self._table

@@ -15,10 +15,10 @@ from leastwise.kernels.jit import reordering_kernel
 from leastwise.kernels.simd import LANES, fma, load, splat, store
 from leastwise.kernels.threads import blas_threads
 from leastwise.kernels.tiles import address_of, padded
+from leastwise.solvers.descent.packed_rows import PackedRows
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_batches import Batch
 from leastwise.solvers.descent.row_steps import column, span, weight_of
-from leastwise.solvers.descent.units import PRECISION, Units
+from leastwise.solvers.descent.scales import PRECISION, RunningScales
 
 # A column for each feature, one for y, and zeros to fill a register. Weights are relative to the
 # first.
@@ -27,8 +27,8 @@ _TRUST_IN_ANCHOR = 1e-4  # in rows; it settles the directions that the rows leav
 _LEAST_TRUST = 1e-11  # of a column's squares, which keeps the curvature clear of rounding
 
 
-class Newton:
-    def __init__(self, units: Units, start: Line, centre: bool) -> None:
+class RLS:
+    def __init__(self, units: RunningScales, start: Line, centre: bool) -> None:
         """`start` counts for as much as the rows that `units` has seen."""
         p = len(start.coef)
         self._units, self._centre = units, centre
@@ -49,8 +49,10 @@ class Newton:
         """1 − R² on the rows so far."""
         return self._error / float(self._table[_SCATTER, self._units.n_features] or 1.0)
 
-    def step(self, batch: Batch, order: Indices, steps: int, line: Floats) -> tuple[float, int]:
-        """As `Online.step`. A row's loss is what it adds to the least possible."""
+    def step(
+        self, batch: PackedRows, order: Indices, steps: int, line: Floats
+    ) -> tuple[float, int]:
+        """As `ImplicitSGD.step`. A row's loss is what it adds to the least possible."""
         units, table, size = self._units, self._table, len(self._root)
         rows = np.empty((len(order), size))
         used, self._weight = _centre(

@@ -19,24 +19,24 @@ from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.descent.objective import Objective, dot
+from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_batches import Batch, Batches
 from leastwise.solvers.descent.row_steps import column, loss, pull, span, weight_of
-from leastwise.solvers.descent.units import PRECISION, SHIFT, Units
+from leastwise.solvers.descent.scales import PRECISION, SHIFT, RunningScales
 from leastwise.solvers.exact.least_squares import solve
 
 _LOSS, _SIZE, _WEIGHT = -3, -2, -1
 _OUTLYING = 2.5  # typical residuals
 
 
-class Place(NamedTuple):
+class Iterate(NamedTuple):
     point: Floats
     value: float
     gradient: Floats
     """Of all but the L1 penalty."""
 
 
-class Landscape(ABC):
+class Evaluator(ABC):
     objective: Objective
     count: int
     weight: float
@@ -48,7 +48,7 @@ class Landscape(ABC):
     """Half the variance of y: the size that tolerances are relative to."""
 
     @abstractmethod
-    def at(self, point: Floats) -> Place: ...
+    def at(self, point: Floats) -> Iterate: ...
 
     @abstractmethod
     def bend(self, direction: Floats) -> Floats:
@@ -61,7 +61,7 @@ class Landscape(ABC):
         return Line(point[:-1].copy(), self.level + point[-1] - dot(self.shift, point[:-1]))
 
 
-class SummaryLandscape(Landscape):
+class SummaryEvaluator(Evaluator):
     """For the squared loss. Each gradient costs features², whatever the number of rows."""
 
     def __init__(self, moments: Moments, objective: Objective) -> None:
@@ -83,12 +83,12 @@ class SummaryLandscape(Landscape):
         error = float(self.moments.squared_error(line.coef, line.intercept)[0])
         return error / (2 * self.weight) + self.objective.penalty(line.coef)
 
-    def at(self, point: Floats) -> Place:
+    def at(self, point: Floats) -> Iterate:
         gradient = self.bend(point)
         gradient[:-1] -= self.products[-1, :-1]
         value = self.products[-1, -1] + dot(point, gradient)
         value -= dot(point[:-1], self.products[-1, :-1])
-        return Place(point, max(value / 2, self.least), gradient)
+        return Iterate(point, max(value / 2, self.least), gradient)
 
     def bend(self, direction: Floats) -> Floats:
         change: Floats = self.products[:, :-1] @ direction[:-1] + self.objective.l2 * direction
@@ -96,11 +96,11 @@ class SummaryLandscape(Landscape):
         return change
 
 
-class RowLandscape(Landscape):
+class RowEvaluator(Evaluator):
     """For any loss. Each gradient costs a pass over the rows, and a first pass finds the units."""
 
-    def __init__(self, batches: Batches, n_features: int, objective: Objective) -> None:
-        self.batches, self.objective, self.units = batches, objective, Units(n_features)
+    def __init__(self, batches: PackedBatches, n_features: int, objective: Objective) -> None:
+        self.batches, self.objective, self.units = batches, objective, RunningScales(n_features)
         names = None
         for batch in batches():
             self.units.observe(batch, objective.fit_intercept)
@@ -114,11 +114,11 @@ class RowLandscape(Landscape):
         self.typical_residual = math.inf
         """A mean that is clipped by its own last value, so that passes wear outliers out of it."""
 
-    def at(self, point: Floats) -> Place:
+    def at(self, point: Floats) -> Iterate:
         gradient, means = self._sweep(point, 1.0)
         if math.isfinite(means[_SIZE]):
             self.typical_residual = float(means[_SIZE])
-        return Place(point, float(means[_LOSS]) + self.objective.penalty(point[:-1]), gradient)
+        return Iterate(point, float(means[_LOSS]) + self.objective.penalty(point[:-1]), gradient)
 
     def bend(self, direction: Floats) -> Floats:
         return self._sweep(direction, 0.0)[0]
@@ -136,14 +136,14 @@ class RowLandscape(Landscape):
         return gradient, sums
 
 
-def mean_loss(batches: Batches, objective: Objective, line: Line) -> float:
+def mean_loss(batches: PackedBatches, objective: Objective, line: Line) -> float:
     point = np.append(line.coef, line.intercept)
     sums = _sweep(batches, objective, np.zeros(len(line.coef)), 0.0, point, 1.0, 0.0)
     return float(sums[_LOSS]) / (float(sums[_WEIGHT]) or 1.0)
 
 
 def _sweep(
-    batches: Batches,
+    batches: PackedBatches,
     objective: Objective,
     shift: Floats,
     level: float,
@@ -153,7 +153,7 @@ def _sweep(
 ) -> Floats:
     """Weighted sums over the rows: of the gradient, the loss, min(|residual|, ceiling) and one."""
 
-    def work(batch: Batch, run: slice) -> Floats:
+    def work(batch: PackedRows, run: slice) -> Floats:
         sums = np.zeros(len(point) + 3)
         _sweep_rows(
             *batch.arrays, batch.rows[run], objective, shift, level, point, y_factor, ceiling, sums

@@ -16,7 +16,7 @@ _ENTRIES_AT_ONCE = 1 << 24  # between two looks for Ctrl-C
 _DENSE_ENOUGH = 1 / 3
 
 
-class Batch:
+class PackedRows:
     """X (an array, `Columns` or a sparse matrix), one target, and checked weights or None.
 
     X is copied unless it is CSR, or a C-ordered array of floats.
@@ -36,9 +36,9 @@ class Batch:
         self.rows = np.arange(n)
         """The rows in use."""
 
-    def only(self, rows: Indices) -> Batch:
+    def only(self, rows: Indices) -> PackedRows:
         """These rows alone, with no copy of the values."""
-        part = object.__new__(Batch)
+        part = object.__new__(PackedRows)
         for name in self.__slots__:
             setattr(part, name, getattr(self, name))
         part.rows = rows
@@ -68,7 +68,7 @@ class Batch:
         return out_of_range("X or y", too_large=True)
 
 
-Batches = Callable[[], Iterator[Batch]]
+PackedBatches = Callable[[], Iterator[PackedRows]]
 """Reads all the rows afresh, a batch at a time."""
 
 

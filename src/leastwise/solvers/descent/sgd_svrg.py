@@ -12,44 +12,44 @@ import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.jit import inlined, reordering_kernel
-from leastwise.solvers.descent.landscape import Place, RowLandscape
+from leastwise.solvers.descent.evaluators import Iterate, RowEvaluator
 from leastwise.solvers.descent.objective import Objective, dot
 from leastwise.solvers.descent.progress import Line
 from leastwise.solvers.descent.row_steps import column, fetch_ahead, pull, span, weight_of
-from leastwise.solvers.descent.units import RARITY, SHIFT
+from leastwise.solvers.descent.scales import RARITY, SHIFT
 
 _COEF, _ANCHOR, _SHIFT, _STEP, _DRIFT, _THRESHOLD, _KEEP, _LAG = range(8)
 _FIRST_REACH = 20  # rate × rows: an epoch goes as far as this many batch steps would
 _REMEMBERED_VALUES = 1 << 22
 
 
-class Reduced:
-    def __init__(self, landscape: RowLandscape, start: Line | None) -> None:
-        self.landscape = landscape
-        origin = np.zeros(len(landscape.shift) + 1)
-        self.place = landscape.at(origin if start is None else landscape.point(start))
+class SVRG:
+    def __init__(self, evaluator: RowEvaluator, start: Line | None) -> None:
+        self.evaluator = evaluator
+        origin = np.zeros(len(evaluator.shift) + 1)
+        self.place = evaluator.at(origin if start is None else evaluator.point(start))
         self.steps = 0
-        self.rows_evaluated = landscape.count
+        self.rows_evaluated = evaluator.count
         self.overshoot = 0.0
         """How far uphill the last epoch's own steps went."""
-        self._top_rate = 1 / (np.count_nonzero(landscape.precision) + 1)
-        self._rate = min(self._top_rate / 2, _FIRST_REACH / landscape.count)
+        self._top_rate = 1 / (np.count_nonzero(evaluator.precision) + 1)
+        self._rate = min(self._top_rate / 2, _FIRST_REACH / evaluator.count)
         self._valley = _Valley(len(origin))
-        self._precision = np.append(landscape.precision, landscape.objective.fit_intercept)
+        self._precision = np.append(evaluator.precision, evaluator.objective.fit_intercept)
         self._table = np.zeros((8, len(origin)))
-        self._table[_SHIFT] = landscape.units.table[SHIFT]
+        self._table[_SHIFT] = evaluator.units.table[SHIFT]
 
     @property
     def line(self) -> Line:
-        return self.landscape.line(self.place.point)
+        return self.evaluator.line(self.place.point)
 
     @property
     def size(self) -> float:
         """What a gain is measured against: the objective, less any outliers' share of it."""
-        objective, (point, value, _) = self.landscape.objective, self.place
+        objective, (point, value, _) = self.evaluator.objective, self.place
         if objective.cap == math.inf:
             return value
-        typical = objective.cap * self.landscape.typical_residual
+        typical = objective.cap * self.evaluator.typical_residual
         return min(value, typical + objective.penalty(point[:-1]))
 
     def learn(self, average_from: int, seed: int | None, negligible: float) -> float:
@@ -66,7 +66,7 @@ class Reduced:
         elif dot(self._slope(reached), move) < dot(self._slope(anchor), move) / 3:
             self._rate = min(2 * self._rate, self._top_rate)
 
-        creased = bool(self.landscape.objective.l1)
+        creased = bool(self.evaluator.objective.l1)
         if creased and _crossed(anchor.point, reached.point).any():
             self._valley.forget()
         else:
@@ -81,39 +81,39 @@ class Reduced:
                 self._valley.forget()
         return self.place.value
 
-    def _visit(self, point: Floats) -> Place:
-        place = self.landscape.at(point)
-        self.rows_evaluated += self.landscape.count
+    def _visit(self, point: Floats) -> Iterate:
+        place = self.evaluator.at(point)
+        self.rows_evaluated += self.evaluator.count
         if place.value <= self.place.value:
             self.place = place
         return place
 
-    def _slope(self, place: Place) -> Floats:
-        l1 = self.landscape.objective.l1
+    def _slope(self, place: Iterate) -> Floats:
+        l1 = self.evaluator.objective.l1
         if not l1:
             return place.gradient
         slope: Floats = place.gradient + np.append(l1 * np.sign(place.point[:-1]), 0.0)
         return slope
 
     def _step_on_rows(self, average_from: int, seed: int | None) -> Floats:
-        landscape, (point, _, gradient) = self.landscape, self.place
-        objective = landscape.objective
+        evaluator, (point, _, gradient) = self.evaluator, self.place
+        objective = evaluator.objective
         # A capped loss bends, on average, by about its cap over a typical residual.
-        flatness = max(1 / objective.slope, landscape.typical_residual / objective.cap)
+        flatness = max(1 / objective.slope, evaluator.typical_residual / objective.cap)
         table, rate = self._table, self._rate * flatness
         _start_epoch(
-            point, gradient, rate, self._precision, landscape.units.table[RARITY], objective.l1,
+            point, gradient, rate, self._precision, evaluator.units.table[RARITY], objective.l1,
             objective.l2, table,
         )  # fmt: skip
         averaged = min(self.steps + 1 - average_from, 0) if average_from else -(1 << 62)
-        for batch in landscape.batches():
+        for batch in evaluator.batches():
             for order in batch.runs(None if seed is None else seed + self.steps):
                 averaged = _take_steps(
-                    *batch.arrays, order, objective, landscape.count / landscape.weight,
+                    *batch.arrays, order, objective, evaluator.count / evaluator.weight,
                     1 / flatness, averaged, table,
                 )  # fmt: skip
                 self.steps += len(order)
-        self.rows_evaluated += landscape.count
+        self.rows_evaluated += evaluator.count
         coef: Floats = table[_COEF].copy()
         return coef - (coef != 0) * table[_LAG] / averaged if averaged > 0 else coef
 
