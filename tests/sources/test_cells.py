@@ -8,7 +8,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.errors import InputError
-from leastwise.sources.cells.dates import parse_dates
+from leastwise.sources.cells.dates import days_of, parse_dates
 from leastwise.sources.cells.numbers import decimal_evidence, parse_formatted
 from leastwise.storage.writers import as_text
 from tests.houses import houses
@@ -110,3 +110,18 @@ def test_only_text_that_would_run_as_a_formula_changes():
     risky = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=x", " =x", "-cmd|' /C calc'!A0"]
     safe = ["-5", "+1.5e3", "-1.234,5", "-$5", "-5%", "-", "a=b", "", None]
     assert as_text(pl.Series(risky + safe)).to_list() == ["'" + cell for cell in risky] + safe
+
+
+@pytest.mark.parametrize("copies", [1, 3_000])
+def test_times_near_the_origin_keep_their_microseconds(copies):
+    cells = pl.Series(["2024-03-10 00:00:00.000001", "10 Mar 2024 00:00:00.000003", "45361.5"])
+    days = parse_dates(pl.concat([cells] * copies), "day-first", origin=19_792)
+    assert (days[:3] * 86_400).to_list() == pytest.approx([1e-6, 3e-6, 43_200], rel=1e-15, abs=0)
+
+
+def test_an_origin_keeps_nanoseconds_however_far_the_other_times_are():
+    start = 19_792 * 86_400 * 10**9
+    stamps = pl.Series([start + 7, -(9 * 10**18)]).cast(pl.Datetime("ns", "UTC"))
+    seconds = (days_of(stamps, origin=19_792) * 86_400).to_list()
+    assert seconds == pytest.approx([7e-9, -9e9 - start / 1e9], rel=1e-15, abs=0)
+    assert days_of(stamps).equals(stamps.dt.epoch("us") / 1e6 / 86_400)

@@ -64,9 +64,16 @@ _SERIAL_OF_1970 = 25_569
 _FEW_CELLS = 2_000
 
 
-def days_of(stamps: pl.Series) -> pl.Series:
-    """Days since 1970 for a column that already has a date type."""
-    return stamps.dt.epoch("us") / 1e6 / _SECONDS_A_DAY
+def days_of(stamps: pl.Series, origin: int = 0) -> pl.Series:
+    """Days since ``origin``, itself in days since 1970, for a column that has a date type.
+
+    The origin is subtracted before anything is rounded, so times near it keep every digit.
+    """
+    microseconds = stamps.dt.epoch("us") - origin * _SECONDS_A_DAY * 10**6
+    # Version 1 models hash the values at origin 0, which lack the nanoseconds.
+    if origin and getattr(stamps.dtype, "time_unit", None) == "ns":
+        microseconds += (stamps.dt.epoch("ns") - 1000 * stamps.dt.epoch("us")) / 1000
+    return microseconds / 1e6 / _SECONDS_A_DAY
 
 
 def date_text(days: float) -> str:
@@ -76,28 +83,27 @@ def date_text(days: float) -> str:
     return datetime.date.fromordinal(min(max(ordinal, first), last)).isoformat()
 
 
-def parse_dates(cells: pl.Series, order: DateOrder) -> pl.Series:
-    """Days since 1970. Cells that are not dates become null."""
+def parse_dates(cells: pl.Series, order: DateOrder, origin: int = 0) -> pl.Series:
+    """Days since ``origin``, as in :func:`days_of`. Cells that are not dates become null."""
     sample = cells.drop_nulls().head(1)
     if len(cells) > _FEW_CELLS and len(sample):
         # Times are all different, and Polars reads one fixed layout many times quicker.
         for layout in (date + time for date in _LAYOUTS[order] for time in _TIME_LAYOUTS):
-            if _parse_layout(sample, layout).null_count() == 0:
-                days = _parse_layout(cells, layout)
-                rest = (days.is_null() & cells.is_not_null()).arg_true()
-                return (
-                    days.scatter(rest, _parse_any(cells.gather(rest), order)) if len(rest) else days
-                )
-    return _parse_any(cells, order)
+            if _parse_layout(sample, layout, origin).null_count() == 0:
+                days = _parse_layout(cells, layout, origin)
+                if len(rest := (days.is_null() & cells.is_not_null()).arg_true()):
+                    days.scatter(rest, _parse_any(cells.gather(rest), order, origin))
+                return days
+    return _parse_any(cells, order, origin)
 
 
-def _parse_layout(cells: pl.Series, layout: str) -> pl.Series:
+def _parse_layout(cells: pl.Series, layout: str, origin: int) -> pl.Series:
     stamps = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     is_doubtful = ~stamps.dt.year().is_between(1000, 9999)  # 20 is not the year 20
-    return days_of(stamps).set(is_doubtful.fill_null(False), None)
+    return days_of(stamps, origin).set(is_doubtful.fill_null(False), None)
 
 
-def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
+def _parse_any(cells: pl.Series, order: DateOrder, origin: int) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     if not distinct.str.contains("[0-9]").any():
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
@@ -106,9 +112,8 @@ def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
         left = left.str.replace_all(pattern, plain)
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
     if (serials := left.str.contains(_SERIAL)).any():
-        days = days.scatter(
-            serials.arg_true(), left.filter(serials).cast(pl.Float64) - _SERIAL_OF_1970
-        )
+        serial_days = left.filter(serials).cast(pl.Float64)
+        days.scatter(serials.arg_true(), serial_days - (_SERIAL_OF_1970 + origin))
     for form in _FORMS:
         pattern = f"^{form}{_TIME}$"
         matches = left.str.contains(pattern)
@@ -116,7 +121,7 @@ def _parse_any(cells: pl.Series, order: DateOrder) -> pl.Series:
             parts = left.filter(matches).str.extract_groups(pattern).struct.unnest()
             if form is _EITHER_ORDER:
                 parts = parts.rename(_SWAPS.get(order, {}))
-            days = days.scatter(matches.arg_true(), days_of(parts.select(_stamps()).to_series()))
+            days.scatter(matches.arg_true(), days_of(parts.select(_stamps()).to_series(), origin))
             if matches.all():
                 break
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
