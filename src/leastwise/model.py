@@ -22,6 +22,7 @@ from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.sources.files.paths import PathLike
+from leastwise.wording import spelled
 
 if TYPE_CHECKING:
     from leastwise.diagnostics.report_data import ReportData
@@ -92,7 +93,7 @@ class Model:
             *remarks.skipped_note(results.rows),
             *remarks.unused_notes(self.equation.design, results.set_aside),
             *remarks.design_notes(self.equation.design),
-            *results.notes,
+            *map(spelled, results.notes),
         ]
 
     @property

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 on_command_line = ContextVar("on_command_line", default=False)
 
 _FLAGS = {"features": "feature", "categories": "category"}
+_WORDS = {"decimal": {".": "point", ",": "comma"}, "separator": {"\t": "tab", " ": "space"}}
 _OPTION = re.compile("⟦(--[^⟦]*?)¦([a-z_]+=[^⟦]*?)⟧")
 
 
@@ -43,6 +44,7 @@ def option(name: str, value: object = None) -> str:
     if value is None:
         return f"⟦{flag}¦{name}=⟧"
     typed = "=".join(map(str, *value.items())) if isinstance(value, dict) else str(value)
+    typed = _WORDS.get(name, {}).get(typed, typed)
     return f"⟦{flag} {shlex.quote(typed)}¦{name}={value!r}⟧"
 
 

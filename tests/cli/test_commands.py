@@ -195,7 +195,7 @@ def test_a_short_file_follows_the_first_files_marks_unless_it_hints_otherwise(ru
     assert rows_of(plain)[2] == [""] * 4
     assert "1 row: the row is empty" in words(plain)
     unclear = run("predict", "model.json", "-", stdin="area;town;rate\n1.200;Bay;2\n", status=1)
-    assert "--decimal" in words(unclear)
+    assert "--decimal point or --decimal comma" in words(unclear)
     told = run("predict", "model.json", "-", stdin="area;town;rate;x\n1.200;Bay;2;0,5\n")
     assert rows_of(told)[1][-1] == rows_of(plain)[1][-1]
 

@@ -68,7 +68,7 @@ def test_a_decimal_after_many_integers(fit, monkeypatch, separator, decimal):
 
 def test_thousands_or_decimal_is_asked(fit):
     lines = ["x;y", *(f"{i % 7 + 1},{i + 101};{i}" for i in range(20))]
-    with pytest.raises(ValueError, match=r"line 2, column 'x': '1,101' .* --decimal"):
+    with pytest.raises(ValueError, match=r"line 2, column 'x': '1,101' .* decimal=','"):
         fit(lines, "y")
     comma, point = (fit(lines, "y", decimal=mark).coefficients["x"] for mark in ",.")
     assert comma == pytest.approx(1000 * point)
@@ -77,7 +77,7 @@ def test_thousands_or_decimal_is_asked(fit):
 def test_day_or_month_is_asked_unless_a_late_row_tells(fit, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 300)
     lines = ["day,y", *(f"{day}/03/2024,{day}" for day in np.arange(120) // 10 + 1)]
-    with pytest.raises(ValueError, match=r"column 'day': '1/03/2024' .* --dates day-first"):
+    with pytest.raises(ValueError, match=r"column 'day': '1/03/2024' .* dates='day-first'"):
         fit(lines, "y")
     assert fit(lines, "y", dates="day-first").coefficients["day"] == pytest.approx(1)
     assert fit([*lines, "13/03/2024,13"], "y").coefficients["day"] == pytest.approx(1)

@@ -113,7 +113,7 @@ def test_a_name_in_another_encoding_gets_a_hint(tmp_path):
     (tmp_path / "data").write_bytes(
         FRAME.rename({"price": "цена"}).write_csv().replace("É", "E").encode("cp1251")
     )
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         lw.fit_file(tmp_path / "data", "цена")
 
 

@@ -165,6 +165,9 @@ def test_workbook(tmp_path):
         sheet.write_row(len(ROWS) + 2, 1, ["Total", None, None, SUMS[2]])
     assert_same_model(lw.fit_file(tmp_path / "book.xlsx", "price"))
     assert_same_model(lw.fit_file(tmp_path / "book.xlsx", "price", sheet="data"))
+    assert "and not 'Read me' (sheet=)." in " ".join(
+        lw.fit_file(tmp_path / "book.xlsx", "price").notes
+    )
     with pytest.raises(ValueError, match=r"no sheet 'Other'. Its sheets are 'Read me' and 'Data'"):
         lw.fit_file(tmp_path / "book.xlsx", "price", sheet="Other")
 

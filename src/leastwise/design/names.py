@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 from leastwise.errors import InputError, quoted
-from leastwise.wording import listed
+from leastwise.wording import listed, option
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))
 
@@ -69,5 +69,7 @@ class ColumnFinder:
         else:
             hint = f"Its columns are {listed([*map(quoted, self._names)] or ['none'], 12)}."
         if not (name.isascii() or "".join(self._names).isascii()):
-            hint += " If the file's names are garbled, give its --encoding."
+            hint += (
+                f" If the file's names are garbled, name its encoding with {option('encoding')}."
+            )
         raise InputError(f"{self._where} has no column {quoted(name)}. {hint}")

@@ -23,6 +23,7 @@ from leastwise.sources.tables.frames import frame_names, frame_table
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.writers import check_format, write_table
+from leastwise.wording import spelled
 
 _ADDED = ["prediction", "lower", "upper"]
 
@@ -64,7 +65,7 @@ def predict_files(
         for source in sources:
             table, advance = table_of(source), watch(source)
             parser = Parser(table, answerer.columns(table.names), options)
-            caveats += Caveats(notes=tuple(table.notes))
+            caveats += Caveats(notes=tuple(map(spelled, table.notes)))
 
             def work(load: Loader, parser: Parser = parser) -> tuple[Cells, Answers]:
                 batch = load()

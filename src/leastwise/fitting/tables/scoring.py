@@ -12,6 +12,7 @@ from leastwise.model import Model
 from leastwise.sources.files.paths import Paths, open_files
 from leastwise.sources.tables.counts import RowCounts
 from leastwise.sources.tables.table import ReadOptions
+from leastwise.wording import spelled
 
 NO_RULE = "no rule in the model"
 
@@ -53,7 +54,7 @@ def score_files(
     misses, counts = tally.misses.get(0, Misses()), tally.counts
     unanswered = counts.used - misses.rows
     counts += RowCounts(0, -unanswered, {NO_RULE: unanswered})
-    notes = [*remarks.skipped_note(counts), *tally.notes]
+    notes = [*remarks.skipped_note(counts), *map(spelled, tally.notes)]
     warnings = tally.unanswered.sentences("Not scored: {count} where {what}")
     if not misses.rows:
         raise InputError(" ".join(["There is no row to score.", *notes, *warnings]))

@@ -10,6 +10,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.dates import order_evidence
 from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number
 from leastwise.sources.tables.table import Cells, DateOrder, Decimal, ReadOptions, Table
+from leastwise.wording import option
 
 _GLANCE = 1_000
 _MOST_OTHERS = 100
@@ -109,8 +110,10 @@ def _customary(table: Table, cell: str, column: Column) -> Notation | None:
 def _doubt(table: Table, batch: Cells, name: str, cell: str, column: Column) -> InputError:
     line = batch.lines[(batch.cells[name] == cell).arg_true()[0]]
     if column.kind == "date":
-        question = "be read in several ways. Add --dates day-first, month-first or year-first"
+        orders = ", ".join(option("dates", order) for order in get_args(DateOrder))
+        question = f"be read in several ways. Add one of {orders}"
     else:
-        question = "be thousands or a decimal. Name the decimal mark with --decimal point or comma"
+        marks = " or ".join(option("decimal", mark) for mark in get_args(Decimal))
+        question = f"be thousands or a decimal. Name the decimal mark with {marks}"
     place = f"{table.place(line)}, column {quoted(name)}"
     return InputError(f"{place}: {quoted(cell)} could {question}.")

@@ -7,8 +7,9 @@ import zlib
 from collections.abc import Iterator
 from itertools import islice
 
-from leastwise.errors import InputError, quoted
+from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
+from leastwise.wording import option
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
@@ -34,7 +35,7 @@ def read_blocks(source: File, encoding: str | None, size: int) -> Iterator[tuple
             line = 1 + sum(before) + raw.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
                 f"{source.name}, line {line}: this is not {encoding} text. "
-                "Name the file's encoding with --encoding."
+                f"Name the file's encoding with {option('encoding')}."
             ) from None
         if held or b"\r" in block:
             block = held + block
@@ -48,7 +49,7 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
         "".encode(encoding)
     except LookupError:
         raise InputError(
-            f"--encoding {quoted(encoding)} is unknown. Examples: utf-8, cp1251, shift-jis."
+            f"{option('encoding', encoding)} is unknown. Examples: utf-8, cp1251, shift-jis."
         ) from None
     return codecs.getincrementaldecoder(encoding)()
 

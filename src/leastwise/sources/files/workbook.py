@@ -13,7 +13,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.files.header import HEAD_ROWS, Header, find_header
 from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import FrameTable
-from leastwise.wording import listed
+from leastwise.wording import listed, option
 
 
 def open_workbook(source: File, sheet: str | None, wanted: Sequence[str]) -> FrameTable:
@@ -41,7 +41,9 @@ def open_workbook(source: File, sheet: str | None, wanted: Sequence[str]) -> Fra
     notes = []
     if len(book.sheet_names) > 1:
         others = listed([quoted(name) for name in book.sheet_names if name != sheet])
-        notes.append(f"Read sheet {quoted(sheet)} of {source.name}, and not {others} (--sheet).")
+        notes.append(
+            f"Read sheet {quoted(sheet)} of {source.name}, and not {others} ({option('sheet')})."
+        )
     if header.units_row is not None:
         notes.append(f"{source.name}, row {header.units_row + 1} was taken for units and left out.")
     return FrameTable(source.name, cells, header.titles, start + 1, notes)
