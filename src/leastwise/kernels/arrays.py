@@ -10,6 +10,8 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+FLOAT64, FLOAT32, INT64 = range(3)  # the dtypes that a kernel can read through an address
+
 
 def is_sparse(X: object) -> bool:
     """Whether X is a SciPy sparse matrix, without paying to import SciPy."""

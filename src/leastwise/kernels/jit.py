@@ -5,6 +5,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterable
+from inspect import isfunction
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -14,17 +15,12 @@ P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Numba notices edits to a kernel's own file only. These hold code that kernels elsewhere call.
-_SHARED_FILES = (
-    "kernels/simd.py",
-    "kernels/rounding.py",
-    "kernels/tiles.py",
-    "solvers/descent/row_steps.py",
-)
+_SHARED_FILES = [Path(__file__).with_name(name) for name in ("simd.py", "rounding.py", "tiles.py")]
 _LOAD_SECONDS = 0.5  # importing Numba and loading the first cached kernel
 
 _lock = threading.RLock()
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[Callable[[Any], object]] = []
+"""Each tells `numba.extending` of one function that kernels may call."""
 _seconds_to_spare = 0.0
 
 
@@ -43,15 +39,32 @@ def can_skip_numba(seconds: float) -> bool:
     return True
 
 
+def inlined(function: F) -> F:
+    """Mark a plain function that kernels may call."""
+    options = {"error_model": "numpy", "forceinline": True}
+    _unregistered.append(lambda extending: extending.register_jitable(**options)(function))
+    vars(function)["inlined"] = True
+    return function
+
+
+def compiled_as(overload: Callable[..., Any], **options: Any) -> Callable[[F], F]:
+    """Mark a function that kernels replace with the one that `overload` returns."""
+
+    def mark(function: F) -> F:
+        _unregistered.append(lambda extending: extending.overload(function, **options)(overload))
+        return function
+
+    return mark
+
+
+# Unsigned indices spare the test for a negative one, which would stop vectorisation.
+@compiled_as(
+    lambda start, stop: lambda start, stop: range(np.uint64(start), np.uint64(stop)),
+    inline="always",
+)
 def across(start: int, stop: int) -> Iterable[Any]:
     """Loop over independent elements: `range` when compiled, one NumPy slice when not."""
     return (slice(start, stop),)
-
-
-def inlined(function: F) -> F:
-    """Mark a plain function that kernels may call."""
-    _unregistered.append(function)
-    return function
 
 
 class Kernel(Generic[P, R]):
@@ -78,16 +91,12 @@ class Kernel(Generic[P, R]):
     def _compile(self) -> None:
         import numba
 
-        from leastwise.kernels import simd  # noqa: F401  (it teaches Numba `fma` and `across`)
-
         with _lock:
             if self._compiled is not None:
                 return
             while _unregistered:
-                numba.extending.register_jitable(error_model="numpy", forceinline=True)(
-                    _unregistered.pop()
-                )
-            self._function.__qualname__ += _shared_digest()  # it names the cache file
+                _unregistered.pop()(numba.extending)
+            self._function.__qualname__ += _callee_digest(self._function)  # names the cache file
             options = {"nogil": True, "error_model": "numpy", **self._options}
             try:
                 self._compiled = numba.njit(cache=True, **options)(self._function)
@@ -111,7 +120,9 @@ def optional_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]],
     return lambda function: Kernel(function, seconds, {})
 
 
-@functools.cache
-def _shared_digest() -> str:
-    source = b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED_FILES)
-    return f"_{zlib.crc32(source):08x}"
+def _callee_digest(function: Callable[..., Any]) -> str:
+    """Numba's cache notices edits to a kernel's own file only. This changes with the others that
+    it may call: the shared ones, and those from which its module imports an `inlined` function."""
+    callees = [f for f in function.__globals__.values() if isfunction(f) and "inlined" in vars(f)]
+    files = {Path(callee.__code__.co_filename) for callee in callees}.union(_SHARED_FILES)
+    return f"_{zlib.crc32(b''.join(map(Path.read_bytes, sorted(files)))):08x}"

@@ -7,11 +7,18 @@ Each function serves NumPy arrays, and scalars and vector registers in kernels. 
 from typing import Any
 
 from leastwise.kernels.arrays import Floats
-from leastwise.kernels.jit import across, inlined
+from leastwise.kernels.jit import across, compiled_as, inlined
 
 Pair = tuple[Any, Any]
 
 
+def _fused_product_error(a, b, product):  # type: ignore[no-untyped-def]
+    from leastwise.kernels.simd import scalar_fma
+
+    return lambda a, b, product: scalar_fma(a, b, -product)
+
+
+@compiled_as(_fused_product_error, jit_options={"forceinline": True})
 def product_error(a: Any, b: Any, product: Any) -> Any:
     """What rounding took from `product = a * b`. Kernels get it from one fused multiply-add."""
     a_hi, a_lo = _halves(a)

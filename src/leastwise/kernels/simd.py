@@ -14,17 +14,9 @@ import numba
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    models,
-    overload,
-    register_model,
-    type_callable,
-)
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from leastwise.kernels import jit, rounding
-from leastwise.matrices.columns import FLOAT32, FLOAT64, INT64
+from leastwise.kernels.arrays import FLOAT32, FLOAT64, INT64
 
 _features = numba.config.CPU_FEATURES
 if _features is None:
@@ -288,17 +280,6 @@ def prefetch(builder: Any, address: Any) -> None:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _scalar_fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+def scalar_fma(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     signature = types.float64(types.float64, types.float64, types.float64)
     return signature, lambda context, builder, signature, args: builder.fma(*args)
-
-
-@overload(rounding.product_error, jit_options={"forceinline": True})
-def _product_error(a, b, product):  # type: ignore[no-untyped-def]
-    return lambda a, b, product: _scalar_fma(a, b, -product)
-
-
-@overload(jit.across, inline="always")
-def _across(start, stop):  # type: ignore[no-untyped-def]
-    # Unsigned indices spare the test for a negative one, which would stop vectorisation.
-    return lambda start, stop: range(numba.uint64(start), numba.uint64(stop))

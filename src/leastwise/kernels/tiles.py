@@ -6,7 +6,7 @@ read it from end to end.
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import FLOAT32, Floats, Indices
 from leastwise.kernels.jit import inlined
 from leastwise.kernels.simd import (
     LANES,
@@ -21,7 +21,6 @@ from leastwise.kernels.simd import (
     store,
     transpose,
 )
-from leastwise.matrices.columns import FLOAT32
 
 TILE_ROWS = 128
 # The spare row keeps the same row of every panel from falling into one cache set.
@@ -35,11 +34,11 @@ def panel_count(columns: int) -> int:
 
 
 def new_tiles(count: int, columns: int) -> Floats:
-    """Zeroed room for some tiles, one a row, each aligned to a cache line."""
+    """Zeroed memory for some tiles, one a row, each aligned to a cache line."""
     size = panel_count(columns) * PANEL_BYTES // 8
-    room = np.zeros(count * size + 8)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + count * size].reshape(count, size)
+    memory = np.zeros(count * size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + count * size].reshape(count, size)
 
 
 def padded(values: Floats, columns: int) -> Floats:

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.arrays import FLOAT32, FLOAT64, INT64, Array, Floats, Indices
 
-FLOAT64, FLOAT32, INT64 = range(3)
 _KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BLOCK_VALUES = 1 << 16
 # Computed float64 values, such as 0.1 + 0.2 beside 0.3, are often a few roundings apart.

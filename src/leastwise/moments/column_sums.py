@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Floats, Indices
 from leastwise.kernels.jit import inlined, kernel
 from leastwise.kernels.simd import (
     LANES,
@@ -31,7 +31,7 @@ from leastwise.kernels.tiles import (
     pack,
     panel_count,
 )
-from leastwise.matrices.columns import FLOAT64, Columns
+from leastwise.matrices.columns import Columns
 from leastwise.moments.sparse_products import canonical
 
 _WEIGHT, _SUM, _SQUARES, _PEAK = 0, 2, 4, 6

@@ -9,7 +9,7 @@ import functools
 import numpy as np
 
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import inlined, kernel
 from leastwise.kernels.simd import (
@@ -42,7 +42,7 @@ from leastwise.kernels.tiles import (
     padded,
     panel_count,
 )
-from leastwise.matrices.columns import FLOAT64, Columns
+from leastwise.matrices.columns import Columns
 from leastwise.moments.sums import Sums, sum_of_logs
 
 _BLOCK_BYTES = LANES * REGISTER_BYTES
