@@ -13,14 +13,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from leastwise.estimators.learned import Learned
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split
 from leastwise.estimators.validation import Rows
+from leastwise.fitting.fit import Fit
 from leastwise.fitting.selection.folds import FoldSummaries, Selection
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.wide import suits_summary
+from leastwise.solvers.choose import suits_summary
 from leastwise.sources.arrays.elsewhere import Elsewhere
 from leastwise.sources.arrays.inputs import as_matrix, read_weights
 
@@ -127,9 +127,8 @@ def _from_summaries(
     for fold, (train, test) in zip(folds, summaries, strict=True):
         train.require_solvable(rows.names)
         fitted.append(fit := clone(model))
-        learned = Learned(train, fit._solver(train.n_targets), rows.y.ndim == 1)
-        fit._adopt(learned, p, rows.names)
-        solution = learned.solution
+        fit._adopt(Fit(fit._method(train.n_targets), train), rows.y.ndim == 1, p, rows.names)
+        solution = fit._solution
         results["fit_time"].append(shared + time.perf_counter() - start)
         start = time.perf_counter()
         for side, moments in zip(sides, (test, train), strict=False):

@@ -1,32 +1,15 @@
 """The lasso and the elastic net, for one penalty."""
 
-import functools
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.estimators.learned import Solver
-from leastwise.estimators.linear import Ridge
-from leastwise.estimators.streaming import SummaryModel, solved_attribute
-from leastwise.estimators.validation import Rows, check_choice, check_flag, check_number
-from leastwise.kernels.arrays import is_sparse
-from leastwise.moments.moments import Moments
-from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.exact.least_squares import Solution
-from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
-from leastwise.solvers.lasso.elastic_net import (
-    NetOptions,
-    RowNetSolver,
-    solve_elastic_net,
-    without_l1,
-)
-from leastwise.sources.arrays.inputs import as_matrix
-
-# With more columns than this and few rows for each, some passes cost less than a summary.
-_FEW_COLUMNS, _TRIAL_PASSES = 200, 80
+from leastwise.estimators.inference import solved_attribute
+from leastwise.estimators.streaming import SummaryModel
+from leastwise.estimators.validation import check_choice, check_flag, check_number
+from leastwise.kernels.arrays import Floats
+from leastwise.solvers.method import Method
 
 
 class ElasticNet(SummaryModel):
@@ -77,47 +60,15 @@ class ElasticNet(SummaryModel):
         self.selection = selection
         self.n_jobs = n_jobs
 
-    def _solver(self, n_targets: int) -> Solver:
+    def _method(self, n_targets: int) -> Method:
         check_number("alpha", self.alpha)
         check_number("l1_ratio", self.l1_ratio, 0, 1)
-        start = vars(self).get("coef_") if check_flag("warm_start", self.warm_start) else None
-        return functools.partial(
-            _solve_summary,
-            alpha=float(self.alpha),
-            l1_ratio=float(self.l1_ratio),
-            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
-            settings=read_settings(self),
-            start=None if start is None else np.array(start, dtype=np.float64, ndmin=2),
-        )
+        check_flag("warm_start", self.warm_start)
+        return net_method(self, float(self.alpha), float(self.l1_ratio))
 
-    def _solve_rows(self, rows: Rows) -> Solution | None:
-        n, p = rows.X.shape
-        could_summarize = suits_summary(rows.X, WIDEST_LASSO_SUMMARY)
-        nearly_square = not is_sparse(rows.X) and p > _FEW_COLUMNS and n <= 2 * p
-        if could_summarize and not (nearly_square and self.alpha * self.l1_ratio):
-            return None
-        y = as_matrix(rows.y)
-        given = self._solver(y.shape[1]).keywords
-        if self.alpha * self.l1_ratio == 0:
-            weight = len(y) if rows.weights is None else rows.weights.sum()
-            ridge = Ridge(self.alpha * weight, n_jobs=self.n_jobs)
-            ridge.set_params(fit_intercept=self.fit_intercept, positive=self.positive)
-            exact = ridge._solve_rows(rows)
-            return exact and without_l1(exact)
-        source = RowNetSolver(CentredTable(rows.X, y, rows.weights, given["fit_intercept"]))
-        settings = given["settings"]
-        if could_summarize:  # which is the slower to start, but the better on hard problems
-            settings = settings._replace(max_iter=min(settings.max_iter, _TRIAL_PASSES))
-        solution = source.solve(given["alpha"], given["l1_ratio"], settings, given["start"])
-        if could_summarize and not solution.converged:
-            return None
-        warn_unless(solution.converged, settings)
-        return solution
-
-    @solved_attribute
-    def coef_(self) -> Any:
-        """(features,) for one target, however y was shaped, or else (targets, features)."""
-        return self._for_each_target("coef")
+    def _start(self) -> Floats | None:
+        start = vars(self).get("coef_") if self.warm_start else None
+        return None if start is None else np.array(start, dtype=np.float64, ndmin=2)
 
     @solved_attribute
     def sparse_coef_(self) -> Any:
@@ -127,16 +78,12 @@ class ElasticNet(SummaryModel):
     @solved_attribute
     def dual_gap_(self) -> Any:
         """The most by which the objective can be above its minimum, for each target."""
-        return self._for_each_target("dual_gap")
+        return np.full(len(self._solution.coef), self._solution.dual_gap).squeeze()[()]
 
     @solved_attribute
     def n_iter_(self) -> Any:
         """The work that was done for each target, in passes over all the columns."""
-        return self._for_each_target("n_iter")
-
-    def _for_each_target(self, name: str) -> Any:
-        values = getattr(self._learned.solution, name)
-        return values[0] if len(values) == 1 else values
+        return np.full(len(self._solution.coef), self._solution.passes, int).squeeze().tolist()
 
 
 class Lasso(ElasticNet):
@@ -170,24 +117,14 @@ class Lasso(ElasticNet):
         )  # fmt: skip
 
 
-def read_settings(estimator: Any) -> NetOptions:
+def net_method(estimator: Any, alpha: float = 0.0, l1_ratio: float = 1.0) -> Method:
+    """Check the parameters that `ElasticNet` shares with `ElasticNetCV`."""
     check_number("tol", estimator.tol)
     check_number("max_iter", estimator.max_iter, 1, whole=True)
     check_choice("selection", estimator.selection, ("cyclic", "random"))
-    return NetOptions(check_flag("positive", estimator.positive), estimator.tol, estimator.max_iter)
-
-
-def warn_unless(converged: bool, settings: NetOptions, what: str = "Coordinate descent") -> None:
-    if not converged:
-        warnings.warn(
-            f"{what} did not converge: after max_iter={settings.max_iter} passes the duality gap "
-            f"is still above tol={settings.tol:g} of the objective. Raise max_iter or alpha.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
-
-
-def _solve_summary(moments: Moments, **options: Any) -> Solution:
-    solution = solve_elastic_net(moments, **options)
-    warn_unless(solution.converged, options["settings"])
-    return solution
+    return Method(
+        penalty="lasso", alpha=alpha, l1_ratio=l1_ratio,
+        tol=float(estimator.tol), steps=int(estimator.max_iter),
+        fit_intercept=check_flag("fit_intercept", estimator.fit_intercept),
+        positive=check_flag("positive", estimator.positive),
+    )  # fmt: skip

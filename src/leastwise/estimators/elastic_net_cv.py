@@ -1,15 +1,16 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
 import numbers
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.estimators.elastic_net import ElasticNet, read_settings, warn_unless
-from leastwise.estimators.tuned import TunedModel, mean_over_folds, read_grid, split
+from leastwise.estimators.elastic_net import ElasticNet, net_method
+from leastwise.estimators.inference import InferringModel, warn_if_short
+from leastwise.estimators.tuned import mean_over_folds, read_grid, split
 from leastwise.estimators.validation import (
-    check_flag,
     check_n_jobs,
     check_number,
     read_rows,
@@ -17,11 +18,11 @@ from leastwise.estimators.validation import (
 )
 from leastwise.fitting.selection.net_search import NetSearch
 from leastwise.kernels.arrays import Floats
-from leastwise.solvers.lasso.elastic_net import alpha_grid
+from leastwise.solvers.lasso.elastic_net import alpha_grid, unconverged
 from leastwise.sources.arrays.inputs import as_matrix
 
 
-class ElasticNetCV(TunedModel):
+class ElasticNetCV(InferringModel):
     """`ElasticNet`, with the alpha and `l1_ratio` of least mean squared error over the folds.
 
     Parameters
@@ -40,6 +41,8 @@ class ElasticNetCV(TunedModel):
     mse_path_ : The test errors, (ratios, alphas, folds), without any axis of length 1.
     coef_, intercept_, dual_gap_, n_iter_ : Of the final fit, to all the rows.
     """
+
+    dual_gap_, n_iter_ = ElasticNet.dual_gap_, ElasticNet.n_iter_
 
     def __init__(
         self,
@@ -84,8 +87,8 @@ class ElasticNetCV(TunedModel):
         """Choose the penalty, then fit all the rows. Weights apply to the fits and to the test
         errors. `groups` goes to the splitter."""
         check_n_jobs(self.n_jobs)
-        settings, ratios = read_settings(self), read_grid("l1_ratio", self.l1_ratio, 1)
-        fit_intercept, given = check_flag("fit_intercept", self.fit_intercept), self._given(ratios)
+        method, ratios = net_method(self), read_grid("l1_ratio", self.l1_ratio, 1)
+        given = self._given(ratios)
         rows = read_rows(self, X, y, sample_weight)
         if rows.y.ndim > 1:
             if rows.y.shape[1] > 1:
@@ -93,30 +96,24 @@ class ElasticNetCV(TunedModel):
             rows = with_one_target(rows)
         folds = split(self.cv, X, y, groups, len(rows.y))
         search = NetSearch(
-            rows.X, as_matrix(rows.y), rows.weights, folds, fit_intercept, self.n_jobs
+            rows.X, as_matrix(rows.y), rows.weights, folds, method.fit_intercept, self.n_jobs
         )
         if isinstance(given, int):
-            largest = search.whole.largest_alpha(settings.positive)
+            largest = search.whole.largest_alpha(method.positive)
             grids = np.array([alpha_grid(largest / ratio, given, self.eps) for ratio in ratios])
         else:
             grids = np.tile(given, (len(ratios), 1))
 
-        errors, converged = search.errors(ratios, grids, settings)
-        warn_unless(converged, settings, "Some of the fits to the folds")
+        errors, converged = search.errors(ratios, grids, method)
+        if not converged:
+            warn_if_short(method, unconverged(method, "Some of the fits to the folds"))
         best = np.unravel_index(mean_over_folds(errors).argmin(), grids.shape)
         alpha, ratio = float(grids[best]), float(ratios[best[0]])
-        winner = ElasticNet(
-            alpha, l1_ratio=ratio, fit_intercept=fit_intercept, n_jobs=self.n_jobs,
-            **settings._asdict(),
-        )  # fmt: skip
-        solution = None
-        if search.moments is None and alpha * ratio:
-            solution = search.whole.solve(alpha, ratio, settings)
-            warn_unless(solution.converged, settings)
-        self._become(winner, rows, search.moments, solution)
+        method = replace(method, alpha=alpha, l1_ratio=ratio, tuned=True)
+        solution = search.whole.solve(method) if method.l1 and not search.moments else None
+        self._learn(method, rows, search.moments, solution)
         self.alpha_, self.l1_ratio_, self.mse_path_ = alpha, ratio, np.squeeze(errors)
         self.alphas_ = grids if isinstance(given, int) and len(ratios) > 1 else grids[0]
-        self.dual_gap_, self.n_iter_ = winner.dual_gap_, winner.n_iter_
         return self
 
     def _given(self, ratios: Floats) -> int | Floats:

@@ -106,8 +106,8 @@ def examine(
 
     # Only a model that keeps a summary can tell whether these are the rows that it learned.
     learned = moments
-    if isinstance(model, SummaryModel) and model._learned.has_summary:
-        learned = model._learned.moments if model.n_features_in_ == len(line.terms) else moments
+    if isinstance(model, SummaryModel) and model._fit.moments:
+        learned = model._fit.moments if model.n_features_in_ == len(line.terms) else moments
     is_training = learned.count == moments.count and bool(
         np.allclose(learned.scatter.diagonal(), moments.scatter.diagonal(), rtol=1e-6, atol=0)
     )

@@ -1,44 +1,118 @@
-"""`summary` and `predict_interval`, for the estimators that keep a summary of their rows."""
+"""The estimators that wrap a `Fit`, and so have `summary` and `predict_interval`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Literal
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
+    Rows,
     check_choice,
     check_number,
     feature_names,
     read_known_features,
     read_rows,
+    remember_columns,
     require_fitted,
 )
+from leastwise.fitting.fit import Fit
 from leastwise.inference.distributions import critical_t
 from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
 from leastwise.inference.summary_table import Summary
-from leastwise.inference.tabulate import describe, tabulate
+from leastwise.inference.tabulate import tabulate
 from leastwise.kernels.arrays import Floats
+from leastwise.matrices.columns import Columns
+from leastwise.moments.moments import Moments
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.choose import is_smaller_than_summary, solve, solve_rows
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.elsewhere import Elsewhere
 from leastwise.sources.arrays.inputs import as_matrix, read_weights
 
-if TYPE_CHECKING:
-    from leastwise.estimators.learned import Learned
 
-PENALISED = (
-    "A penalty pulls the coefficients toward zero, so the usual errors, intervals and p-values "
-    "would be invalid. LinearRegression gives them."
-)
+class solved_attribute:
+    """A fitted attribute that is worked out when read. Assigning to it overrides it."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self._read = read
+        self.__doc__ = read.__doc__
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        require_fitted(estimator)  # its error is also an AttributeError
+        return self._read(estimator)
+
+
+def warn_if_short(method: Method, shortfall: str | None) -> None:
+    if shortfall:
+        is_lasso = method.penalty == "lasso"
+        remedy = "Raise max_iter or alpha." if is_lasso else "Add a ridge penalty, or raise it."
+        warnings.warn(f"{shortfall} {remedy}", ConvergenceWarning, stacklevel=4)
 
 
 class InferringModel(LinearModel):
-    _learned: Learned
+    n_jobs: int | None
+    _fit: Fit
+    _flat: bool
+    """Whether y had one dimension."""
+    _learns_elsewhere = True
+    _squeezes_coef = True
+    """Whether one target's `coef_` has one dimension however y was shaped, as in scikit-learn."""
 
-    def _why_no_inference(self) -> str | None:
-        """None only if the coefficients are those of plain least squares."""
-        return PENALISED
+    @solved_attribute
+    def coef_(self) -> Any:
+        """(features,) for one target, or (targets, features)."""
+        coef = self._solution.coef
+        return coef[0] if self._flat or (self._squeezes_coef and len(coef) == 1) else coef
+
+    @solved_attribute
+    def intercept_(self) -> Any:
+        """A number, or (targets,) if y had two dimensions. It is 0.0 if none was fitted."""
+        if not self._fit.method.fit_intercept:
+            return 0.0
+        return self._solution.intercept[0] if self._flat else self._solution.intercept
+
+    @property
+    def _solution(self) -> Solution:
+        """`predict` may not change the estimator's own attributes, so the `Fit` holds this."""
+        if not self._fit.is_solved:
+            warn_if_short(self._fit.method, self._fit.solution.shortfall)
+        return self._fit.solution
+
+    def _learn(
+        self, method: Method, rows: Rows, moments: Moments | None = None,
+        solution: Solution | None = None, start: Floats | None = None,
+    ) -> None:  # fmt: skip
+        """Fit these rows alone, whose summary or solution may be at hand."""
+        X, y, weights, n_jobs = rows.X, as_matrix(rows.y), rows.weights, self.n_jobs
+        if not (moments or solution or isinstance(X, Elsewhere)):
+            solution = solve_rows(method, X, y, weights, n_jobs, start)
+        later = None
+        if solution is None:
+            moments = moments or summarize(X, y, weights, n_jobs=n_jobs)
+            moments.require_solvable(rows.names)
+            solution = solve(method, moments, start)
+        elif is_smaller_than_summary(X):
+            X = Columns([part.copy() for part in X.parts], rows.names)
+            later = partial(summarize, X, y.copy(), None if weights is None else weights.copy())
+        warn_if_short(method, solution.shortfall)
+        self._adopt(
+            Fit(method, moments or later, solution), rows.y.ndim == 1, X.shape[1], rows.names
+        )
+        self.coef_, self.intercept_ = self.coef_, self.intercept_
+
+    def _adopt(self, fit: Fit, flat: bool, n_features: int, names: list[str] | None) -> None:
+        self.__dict__.pop("coef_", None)
+        self.__dict__.pop("intercept_", None)
+        self._fit, self._flat = fit, flat
+        remember_columns(self, n_features, names)
 
     def summary(
         self,
@@ -67,21 +141,15 @@ class InferringModel(LinearModel):
         critical_t(level, 1)
         if isinstance(sample_weight, str):
             raise ValueError(f"Pass the kind of errors by name: cov={sample_weight!r}.")
-        learned, terms = self._learned, feature_names(self)
-        k = learned.moments.n_targets
+        fit, terms, k = self._fit, feature_names(self), len(self._solution.coef)
         if target is None and k > 1:
             raise ValueError(f"This model has {k} targets. Choose one, as in summary(target=0).")
         target = target or 0
         check_number("target", target, 0, k - 1, whole=True)
 
-        if reason := self._why_no_inference():
-            if cov != "nonrobust":
-                raise ValueError(reason)
-            intercept = learned.solution.intercept if learned.fit_intercept else None
-            coef = learned.solution.coef
-            return describe(learned.moments, terms, coef, intercept, reason, target=target)
         if cov == "nonrobust":
-            return tabulate(learned.uncertainty, terms, target, level)
+            return fit.summary(terms, level, target)
+        uncertainty = fit.require_uncertainty()
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")
         table, targets, weights, _ = read_rows(self, X, y, sample_weight, first=False)
@@ -90,10 +158,10 @@ class InferringModel(LinearModel):
         if as_matrix(targets).shape[1] != k:
             raise ValueError(f"y must have the {k} targets that the model learned.")
         robust = robust_covariance(
-            learned.uncertainty, target, cov, table, as_matrix(targets)[:, target], weights,
-            getattr(self, "n_jobs", None),
+            uncertainty, target, cov, table, as_matrix(targets)[:, target], weights,
+            self.n_jobs,
         )  # fmt: skip
-        return tabulate(learned.uncertainty, terms, target, level, cov, robust)
+        return tabulate(uncertainty, terms, target, level, cov, robust)
 
     def predict_interval(
         self,
@@ -110,23 +178,14 @@ class InferringModel(LinearModel):
         """
         table, _ = read_known_features(self, X)
         check_choice("kind", kind, ["observation", "mean"])
-        if reason := self._why_no_inference():
-            raise ValueError(reason)
-        fit = self._learned.uncertainty
-        if not fit.df_residual:
-            raise ValueError(
-                "The model has as many terms as rows, so nothing is left to measure noise by. "
-                "An interval needs more rows or fewer features."
-            )
-        predictions = self._predict(table, self.coef_, self.intercept_)
         weights = read_weights(sample_weight, table.shape[0])
-        precision = None if kind == "mean" else 1.0 if weights is None else weights
-        margins = fit.margins(table, level, precision)
+        margins = self._fit.margins(table, level, kind, 1.0 if weights is None else weights)
+        predictions = self._predict(table, self.coef_, self.intercept_)
         for row in np.flatnonzero(np.isnan(margins[:, 0]))[:1]:
-            names = feature_names(self)
+            names, redundant = feature_names(self), self._fit.require_uncertainty().redundant
             raise ValueError(
                 f"Row {row} (counting from 0) breaks a relation that held in every training row, "
-                f"among {[names[j] for j in fit.redundant]}. The data cannot bound its prediction."
+                f"among {[names[j] for j in redundant]}. The data cannot bound its prediction."
             )
         margins = margins.reshape(predictions.shape)
         return predictions - margins, predictions + margins

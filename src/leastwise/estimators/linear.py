@@ -1,23 +1,19 @@
 """Least squares and ridge regression, solved exactly."""
 
-import functools
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.estimators.inference import PENALISED
-from leastwise.estimators.learned import Solver
-from leastwise.estimators.streaming import SummaryModel, solved_attribute
-from leastwise.estimators.validation import Rows, check_choice, check_flag, feature_names
+from leastwise.estimators.inference import solved_attribute
+from leastwise.estimators.streaming import SummaryModel
+from leastwise.estimators.validation import check_choice, check_flag, feature_names
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.factor import singular_values
-from leastwise.solvers.exact.least_squares import Solution, solve
-from leastwise.solvers.exact.wide import solve_wide
-from leastwise.sources.arrays.inputs import as_matrix
+from leastwise.solvers.exact.least_squares import solve
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
@@ -25,37 +21,18 @@ _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfg
 class _ExactModel(SummaryModel):
     fit_intercept: bool
     positive: bool
-    n_jobs: int | None
 
-    def _alphas(self, n_targets: int) -> Floats:
-        return np.zeros(n_targets)
-
-    def _solver(self, n_targets: int) -> Solver:
-        return functools.partial(
-            solve,
-            alpha=self._alphas(n_targets),
+    def _method(self, n_targets: int) -> Method:
+        alphas = self._alphas(n_targets)
+        return Method(
+            penalty="ridge" if any(alphas) else None,
+            target_alphas=alphas,
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             positive=check_flag("positive", self.positive),
         )
 
-    def _why_no_inference(self) -> str | None:
-        settings = self._learned.solver.keywords
-        if settings["positive"]:
-            return (
-                "Keeping the coefficients positive changes their distribution, so the usual "
-                "errors, intervals and p-values would be invalid."
-            )
-        return PENALISED if settings["alpha"].any() else None
-
-    def _solve_rows(self, rows: Rows) -> Solution | None:
-        y = as_matrix(rows.y)
-        solution, shortfall = solve_wide(
-            rows.X, y, rows.weights, self._alphas(y.shape[1]),
-            bool(self.fit_intercept), bool(self.positive), self.n_jobs,
-        )  # fmt: skip
-        if shortfall:
-            warnings.warn(shortfall, ConvergenceWarning, stacklevel=3)
-        return solution
+    def _alphas(self, n_targets: int) -> tuple[float, ...]:
+        return ()
 
     @solved_attribute
     def rank_(self) -> int | None:
@@ -73,7 +50,7 @@ class _ExactModel(SummaryModel):
         return None if solution.rank is None else [names[j] for j in solution.redundant]
 
     def _unpenalised(self) -> Solution:
-        return self._learned.solution
+        return self._solution
 
 
 class LinearRegression(_ExactModel):
@@ -96,6 +73,8 @@ class LinearRegression(_ExactModel):
     (array([2.]), 1.0)
     """
 
+    _squeezes_coef = False
+
     def __init__(
         self,
         *,
@@ -114,9 +93,9 @@ class LinearRegression(_ExactModel):
     @solved_attribute
     def singular_(self) -> Floats:
         """The singular values of the weighted, centred X, largest first."""
-        if not self._learned.has_summary:
+        if (moments := self._fit.moments) is None:
             raise AttributeError("singular_ is not worked out for this many columns.")
-        return singular_values(self._learned.moments, self._learned.fit_intercept)
+        return singular_values(moments, self._fit.method.fit_intercept)
 
 
 class Ridge(_ExactModel):
@@ -153,20 +132,14 @@ class Ridge(_ExactModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _alphas(self, n_targets: int) -> Floats:
+    def _alphas(self, n_targets: int) -> tuple[float, ...]:
         check_choice("solver", self.solver, _SOLVERS)
         alpha = np.asarray(self.alpha)
         if alpha.dtype.kind not in "fiu" or not all(0 <= a < np.inf for a in alpha.flat):
             raise ValueError(f"alpha must be finite and zero or more, not {self.alpha!r}.")
         if alpha.size not in (1, n_targets):
             raise ValueError(f"alpha has {alpha.size} values, but y has {n_targets} targets.")
-        return np.full(n_targets, alpha.ravel(), dtype=np.float64)
-
-    @solved_attribute
-    def coef_(self) -> Any:
-        """(features,) for one target, however y was shaped, or else (targets, features)."""
-        coef = self._learned.solution.coef
-        return coef[0] if len(coef) == 1 else coef
+        return tuple(np.full(n_targets, alpha.ravel(), dtype=np.float64).tolist())
 
     @solved_attribute
     def n_iter_(self) -> int:
@@ -176,9 +149,9 @@ class Ridge(_ExactModel):
     @solved_attribute
     def solver_(self) -> str:
         """The nearest of scikit-learn's names for the method that ran."""
-        return "sparse_cg" if self._learned.solution.rank is None else "cholesky"
+        return "sparse_cg" if self._solution.rank is None else "cholesky"
 
     def _unpenalised(self) -> Solution:
-        if not self._learned.has_summary:
-            return replace(self._learned.solution, rank=None)
-        return solve(self._learned.moments, fit_intercept=self._learned.fit_intercept)
+        if (moments := self._fit.moments) is None:
+            return replace(self._solution, rank=None)
+        return solve(moments, fit_intercept=self._fit.method.fit_intercept)

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from leastwise.estimators.baseline import FixedRegressor
+from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.linear import Ridge
 from leastwise.estimators.tuned import (
-    TunedModel,
     follows_from_squares,
     mean_over_folds,
     read_grid,
@@ -28,13 +28,12 @@ from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.checks import require_finite
 from leastwise.moments.moments import MAX_COLUMNS, Moments
 from leastwise.moments.summarize import summarize
+from leastwise.solvers.choose import suits_kernel, suits_summary
 from leastwise.solvers.exact.ridge_path import ridge_path
 from leastwise.solvers.exact.row_space import RowSpace
-from leastwise.solvers.exact.wide import suits_summary
+from leastwise.solvers.method import Method
 from leastwise.sources.arrays.elsewhere import Elsewhere
 from leastwise.sources.arrays.inputs import as_matrix
-
-_SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is quicker
 
 
 class _Search(NamedTuple):
@@ -45,7 +44,7 @@ class _Search(NamedTuple):
     results: Floats | None = None
 
 
-class RidgeCV(TunedModel):
+class RidgeCV(InferringModel):
     """`Ridge`, with the alpha that predicts unseen rows best.
 
     Parameters
@@ -106,8 +105,11 @@ class RidgeCV(TunedModel):
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
         best = alphas[np.nanargmax(search.scores, axis=0)]
         solution = search.space.solve(best) if search.space else None
-        winner = Ridge(best, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
-        self._become(winner, rows, search.moments, solution)
+        each = tuple(np.ravel(best).tolist())
+        method = Method(
+            penalty="ridge", target_alphas=each, tuned=True, fit_intercept=bool(self.fit_intercept)
+        )
+        self._learn(method, rows, search.moments, solution)
         self.alpha_, self.best_score_ = best, np.nanmax(search.scores, axis=0)
         self.__dict__.pop("cv_results_", None)
         if search.results is not None:
@@ -202,16 +204,15 @@ class RidgeCV(TunedModel):
         self, X: Any, y: Array, weights: Floats | None, alphas: Floats
     ) -> Iterator[tuple[Floats, Floats]]:
         """The coefficients and intercepts for each alpha, from rows too wide for a summary."""
-        few_rows = len(y) <= (_SPARSE_KERNEL_ROWS if is_sparse(X) else MAX_COLUMNS)
         space = None
-        if few_rows:
+        if suits_kernel(X):
             space = RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
         for alpha in alphas:
             solution = space.solve(alpha) if space else None
             if solution is None:
                 ridge = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
                 ridge.fit(X if is_sparse(X) else X.to_array(), y, weights)
-                solution = ridge._learned.solution
+                solution = ridge._solution
             yield solution.coef, solution.intercept
 
     def _score_lines(

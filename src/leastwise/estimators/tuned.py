@@ -8,15 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
-from leastwise.estimators.inference import InferringModel
-from leastwise.estimators.learned import Learned
-from leastwise.estimators.streaming import SummaryModel, kept_for_later
-from leastwise.estimators.validation import Rows, check_number, remember_columns
+from leastwise.estimators.validation import check_number
 from leastwise.fitting.selection.folds import Fold, consecutive_folds, read_folds
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import r_squared
 from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.least_squares import Solution
 
 # Each takes the sum of squared errors, and the weight and sum of squares of the rows' targets.
 SCORES_OF_SQUARES: dict[str, Callable[[Floats, float, Floats], Floats]] = {
@@ -73,22 +69,3 @@ def read_grid(name: str, values: object, high: float = np.inf) -> Floats:
         limits = f"from 0 to {high:g}" if high < np.inf else "that are zero or more"
         raise ValueError(f"{name} must be one or more finite numbers {limits}, not {values!r}.")
     return grid.astype(np.float64)
-
-
-class TunedModel(InferringModel):
-    """It cannot stream or merge, because more rows would call for another choice of penalty."""
-
-    _learns_elsewhere = True
-
-    def _become(
-        self, winner: SummaryModel, rows: Rows, moments: Moments | None, solution: Solution | None
-    ) -> None:
-        """Take on what `winner` learns from these rows, given their summary or its solution."""
-        solver = winner._solver(1 if rows.y.ndim == 1 else rows.y.shape[1])
-        if moments is None and solution is None:
-            solution = winner._solve_rows(rows)
-            moments = None if solution else winner._summarize(rows)
-        learned = Learned(moments or kept_for_later(rows), solver, rows.y.ndim == 1, solution)
-        winner._adopt(learned, rows.X.shape[1], rows.names)
-        self.coef_, self.intercept_, self._learned = winner.coef_, winner.intercept_, learned
-        remember_columns(self, rows.X.shape[1], rows.names)

@@ -3,7 +3,7 @@
 Leaving a row out divides its residual by one less its leverage.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +18,6 @@ _BLOCK_VALUES = 1 << 17
 _LEAST_FREEDOM = 1e-8  # a leverage nearer than this to 1 has too few digits left to divide by
 
 
-class LeftOut(NamedTuple):
-    squares: Floats
-    """The weighted sum of squared residuals: (alphas, targets)."""
-    residuals: Floats | None
-    """(alphas, targets, rows), if they were asked for."""
-
-
 def leave_one_out(
     X: Any,
     y: Array,
@@ -34,8 +27,12 @@ def leave_one_out(
     fit_intercept: bool,
     keep: bool,
     n_jobs: int | None,
-) -> LeftOut:
-    """`moments` summarises these rows. y is (rows, targets), and every alpha is above zero."""
+) -> tuple[Floats, Floats | None]:
+    """`moments` summarises these rows. y is (rows, targets), and every alpha is above zero.
+
+    Returns the weighted sums of squares, (alphas, targets), and if they are to `keep`, the
+    residuals, (alphas, targets, rows).
+    """
     (n, p), k = X.shape, y.shape[1]
     squares = np.empty((len(alphas), k))
     residuals = np.empty((len(alphas), k, n)) if keep else None
@@ -55,7 +52,7 @@ def leave_one_out(
             )
             if residuals is not None:
                 residuals[np.ix_(band.at, np.arange(k), lone)] = exact
-    return LeftOut(squares, residuals)
+    return squares, residuals
 
 
 class _Pass:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,13 +14,13 @@ from leastwise.kernels.arrays import Array, Floats
 from leastwise.kernels.threads import blas_threads, in_parallel, thread_count
 from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.exact.wide import WIDEST_LASSO_SUMMARY, suits_summary
+from leastwise.solvers.choose import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.solvers.lasso.elastic_net import (
-    NetOptions,
     NetSolver,
     RowNetSolver,
     SummaryNetSolver,
 )
+from leastwise.solvers.method import Method
 
 _PATH_VALUES = 1 << 21  # coefficients held at once for a fold
 _THREADED_FEATURES = 32
@@ -53,7 +54,7 @@ class NetSearch:
         else:
             self.whole = RowNetSolver(CentredTable(X, y, weights, fit_intercept))
 
-    def errors(self, ratios: Floats, grids: Floats, settings: NetOptions) -> tuple[Floats, bool]:
+    def errors(self, ratios: Floats, grids: Floats, method: Method) -> tuple[Floats, bool]:
         """The test MSE, (ratios, alphas, folds), with a row of `grids` for each ratio; and whether
         every fit converged. A fold whose test rows have no weight gets NaN."""
         step = max(1, _PATH_VALUES // self.whole.n_features)
@@ -62,9 +63,9 @@ class NetSearch:
             source, measure, weight = trial()
             errors, converged = np.full(grids.shape, np.nan), True
             for ratio, alphas, out in zip(ratios, grids, errors, strict=True) if weight else ():
-                start = None
+                start, each = None, replace(method, l1_ratio=ratio)
                 for first in range(0, len(alphas), step):
-                    path = source.path(alphas[first : first + step], ratio, settings, start=start)
+                    path = source.path(each, alphas[first : first + step], start=start)
                     out[first : first + step] = measure(path.coef[:, None])[:, 0] / weight
                     start, converged = path.coef[-1], converged and bool(path.converged.all())
             return errors, converged

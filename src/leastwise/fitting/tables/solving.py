@@ -12,10 +12,9 @@ from leastwise.design.schema import Schema
 from leastwise.errors import InputError
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.method import Method
-from leastwise.fitting.tables.standardising import Standard
 from leastwise.fitting.tables.summary import Summary
-from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.least_squares import solve
+from leastwise.solvers.choose import solve
+from leastwise.solvers.method import Method as General
 
 
 def solve_summary(
@@ -46,25 +45,12 @@ def solve_summary(
         from leastwise.fitting.tables.descending import descend_summary
 
         return descend_summary(design, moments, method)
-    if method.penalty:
-        return _penalised(design, moments, method)
-    solution = solve(moments)
-    return Equation(design, solution.coef[0], float(solution.intercept[0]))
+    solution = solve(_general(method), moments)
+    return Equation(design, solution.coef[0], float(solution.intercept[0]), (), solution.shortfall)
 
 
-def _penalised(design: Design, moments: Moments, method: Method) -> Equation:
-    standard, shortfall = Standard.of(moments), None
-    if method.penalty == "ridge":
-        solution = solve(standard.apply(moments), method.alpha)
-    else:
-        from leastwise.solvers.lasso.elastic_net import NetOptions, solve_elastic_net
-
-        settings = NetOptions(tol=1e-10, max_iter=100_000)
-        solution = net = solve_elastic_net(standard.apply(moments), method.alpha, settings=settings)
-        if not net.converged:
-            shortfall = f"The lasso stopped up to {net.dual_gap[0]:.3g} above its least objective."
-    coef, intercept = standard.undo(solution.coef[0], solution.intercept[0])
-    return Equation(design, coef, intercept, shortfall=shortfall)
+def _general(method: Method) -> General:
+    return General(penalty=method.penalty, alpha=method.alpha, standardise=True)
 
 
 def tune(schema: Schema, folds: Sequence[Summary], method: Method) -> Method:
@@ -82,6 +68,4 @@ def tune(schema: Schema, folds: Sequence[Summary], method: Method) -> Method:
         raise InputError(f"There are too many terms for {option}. Give a number.")
     if not design.terms:
         return method
-    standard = Standard.of(sum(parts[1:], parts[0]))
-    alpha = choose_alpha([standard.apply(part) for part in parts], method.penalty)
-    return replace(method, alpha=alpha)
+    return replace(method, alpha=choose_alpha(parts, _general(method)))

@@ -13,7 +13,7 @@ from leastwise.matrices.columns import resolution_of
 from leastwise.moments.noise import noise_level
 from leastwise.moments.sparse_products import canonical, column_ranges
 from leastwise.moments.sums import exact_shift
-from leastwise.solvers.exact.least_squares import Solution
+from leastwise.solvers.solution import Solution
 
 TOLERANCE = 1e-12  # of the gradient, in each column's own scale
 _UNSCALED_STEPS = 300

@@ -1,26 +1,13 @@
 """Least squares and ridge regression from a summary."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.factor import ExactFactor, Factor, factor_features, rounding_noise
 from leastwise.moments.moments import Moments
-
-
-@dataclass(frozen=True)
-class Solution:
-    coef: Floats
-    """(targets, features)"""
-    intercept: Floats
-    """(targets,)"""
-    rank: int | None
-    """How many directions the data and the penalty determine; None if it was not worked out."""
-    redundant: Indices
-    """The features that are constant or part of an exact dependency."""
+from leastwise.solvers.solution import Solution
 
 
 def solve(

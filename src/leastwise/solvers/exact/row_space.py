@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from leastwise.fitting.selection.leave_one_out import LeftOut
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows, thread_count
 from leastwise.moments.factor import Factor, FloatFactor
 from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.exact.least_squares import Solution
 from leastwise.solvers.exact.ridge_path import Band, band_coefficients, bands
+from leastwise.solvers.solution import Solution
 
 _CONDITION = 1e6  # float64 may lose this many times its rounding error
 _FEW_ALPHAS = 8  # a factor for each is then quicker than the eigenvectors
@@ -65,8 +64,9 @@ class RowSpace:
                 coef[targets], rank = _solve_stably(centred, y, table.noise, each)
         return Solution(coef, table.intercept(coef), rank, np.arange(0 if alphas.all() else p))
 
-    def leave_one_out(self, alphas: Floats) -> LeftOut:
-        """For alphas above zero. Rows with no weight get a residual of 0."""
+    def leave_one_out(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """For alphas above zero: the weighted sums of squares, (alphas, targets), and the
+        residuals, (alphas, targets, rows). Rows with no weight get a residual of 0."""
         table = self._table
         weighted = np.empty((len(alphas), *table.y.T.shape))
         with self._blas():
@@ -75,7 +75,7 @@ class RowSpace:
                 weighted[band.at] = band_coefficients(band, table.y.T) / diagonal[:, None]
         residuals = np.zeros((*weighted.shape[:2], len(table.has_weight)))
         residuals[:, :, table.has_weight] = weighted / (table.unit * np.sqrt(table.weight))
-        return LeftOut(np.vecdot(weighted, weighted), residuals)
+        return np.vecdot(weighted, weighted), residuals
 
     def _blas(self) -> AbstractContextManager[None]:
         return blas_threads(1 if len(self._unit) <= _FEW_ROWS else thread_count(self._n_jobs))

@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,23 +15,18 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.exact.least_squares import Solution, exact_intercept, solve
+from leastwise.solvers.exact.least_squares import exact_intercept
 from leastwise.solvers.lasso import coordinate_descent as descent
 from leastwise.solvers.lasso.active_set import refine_exactly
 from leastwise.solvers.lasso.coordinate_descent import Problem
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
 
 _NO_ROWS = np.empty(0, np.uint32)
 _LARGEST_FACTOR = 2040  # columns; not a power of two, whose rows would share cache sets
 _FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any small problem
 _NEARLY_DEPENDENT = 1e-6
-
-
-class NetOptions(NamedTuple):
-    positive: bool = False
-    tol: float = 1e-4
-    """Stop once the duality gap is this share of the objective."""
-    max_iter: int = 1000
-    """The most work for one penalty, in passes over all the columns."""
+_MOST_PASSES = 100_000
 
 
 class NetPath(NamedTuple):
@@ -42,16 +36,6 @@ class NetPath(NamedTuple):
     dual_gap: Floats
     n_iter: Floats
     converged: Floats
-
-
-@dataclass(frozen=True)
-class NetSolution(Solution):
-    """Each field has an entry for each target."""
-
-    dual_gap: Floats
-    """The most by which the objective can be above its minimum."""
-    n_iter: list[int]
-    converged: bool
 
 
 class NetSolver(ABC):
@@ -80,23 +64,22 @@ class NetSolver(ABC):
 
     def path(
         self,
+        method: Method,
         alphas: Floats,
-        l1_ratio: float,
-        settings: NetOptions,
         target: int = 0,
         start: Floats | None = None,
     ) -> NetPath:
         """Solve for each alpha, starting from the answer before. Falling alphas are quickest."""
-        problem = self.problem(target)
+        problem, l1_ratio = self.problem(target), method.l1_ratio
         room = _new_room(problem, start)
         with np.errstate(over="ignore"):
             penalties = np.minimum(np.outer(alphas, [l1_ratio, 1 - l1_ratio]) * self.weight, 1e300)
         coef, report = np.empty((len(alphas), len(room.coef))), np.empty((len(alphas), 4))
-        positive = bool(settings.positive)
+        positive, limit = method.positive, method.steps or _MOST_PASSES
         if positive:
             np.maximum(room.coef, 0.0, out=room.coef)
         descent.descend(
-            problem, room, penalties, positive, float(settings.tol), float(settings.max_iter),
+            problem, room, penalties, positive, float(method.tol), float(limit),
             _FREE_WORK, coef, report,
         )  # fmt: skip
         gap, passes, converged, weakest = report.T
@@ -109,21 +92,19 @@ class NetSolver(ABC):
                 gap[at], converged[at] = 0.0, True
         return NetPath(coef, gap / self.weight, np.ceil(passes), converged)
 
-    def solve(
-        self, alpha: float, l1_ratio: float, settings: NetOptions, start: Floats | None = None
-    ) -> NetSolution:
+    def solve(self, method: Method, start: Floats | None = None) -> Solution:
         """Solve for every target, from zero or from `start`, of shape (targets, features)."""
         if start is not None and start.shape != (self.n_targets, self.n_features):
             start = None  # it came from other data
         paths = [
-            self.path(np.array([alpha]), l1_ratio, settings, t, None if start is None else start[t])
+            self.path(method, np.array([method.alpha]), t, None if start is None else start[t])
             for t in range(self.n_targets)
         ]
-        coef, gap, n_iter, converged = (np.concatenate(parts) for parts in zip(*paths, strict=True))
-        return NetSolution(
-            coef, self.intercept(coef), None, np.empty(0, np.intp), gap,
-            n_iter.astype(int).tolist(), bool(converged.all()),
-        )  # fmt: skip
+        coef, gap, passes, converged = (np.concatenate(parts) for parts in zip(*paths, strict=True))
+        shortfall = None if converged.all() else unconverged(method, "Coordinate descent")
+        return Solution(
+            coef, self.intercept(coef), shortfall=shortfall, dual_gap=gap, passes=passes
+        )
 
 
 class SummaryNetSolver(NetSolver):
@@ -180,29 +161,10 @@ class RowNetSolver(NetSolver):
         return self._table.intercept(coef)
 
 
-def solve_elastic_net(
-    moments: Moments,
-    alpha: float,
-    l1_ratio: float = 1.0,
-    *,
-    fit_intercept: bool = True,
-    settings: NetOptions = NetOptions(),  # noqa: B008  (it is immutable)
-    start: Floats | None = None,
-) -> NetSolution:
-    """Solve from a summary. The default ratio gives the lasso."""
-    if alpha * l1_ratio == 0:
-        ridge = alpha * moments.weight
-        return without_l1(
-            solve(moments, ridge, fit_intercept=fit_intercept, positive=settings.positive)
-        )
-    return SummaryNetSolver(moments, fit_intercept).solve(alpha, l1_ratio, settings, start)
-
-
-def without_l1(exact: Solution) -> NetSolution:
-    """Least squares or ridge, as the elastic net that it is."""
-    k = len(exact.coef)
-    return NetSolution(
-        exact.coef, exact.intercept, exact.rank, exact.redundant, np.zeros(k), [1] * k, True
+def unconverged(method: Method, what: str) -> str:
+    return (
+        f"{what} did not converge: after {method.steps or _MOST_PASSES:,} passes the duality gap "
+        f"is still above {method.tol:g} of the objective."
     )
 
 

@@ -1,0 +1,136 @@
+"""What was learned from some rows. `Model` and the estimators both wrap it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from leastwise.errors import InputError
+from leastwise.inference.summary_table import Summary
+from leastwise.inference.tabulate import describe, tabulate
+from leastwise.inference.uncertainty import Uncertainty
+from leastwise.kernels.arrays import Floats
+from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.solvers.choose import solve
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
+from leastwise.wording import option, spelled
+
+if TYPE_CHECKING:
+    from leastwise.design.design import Design
+
+_SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
+
+
+class Fit:
+    """A method, the summary of the rows, and the solution.
+
+    The summary may be a function, to be called if it is needed, or None if the columns are too
+    many. With no `solution`, the summary is solved on demand, so that a stream pays for one solve.
+    Arrays have no `design`: their columns are the terms.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        moments: Moments | Callable[[], Moments | None] | None,
+        solution: Solution | None = None,
+        design: Design | None = None,
+    ) -> None:
+        self.method, self.design = method, design
+        self._moments, self._solution = moments, solution
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A saved fit holds no rows, which a summary that is still to be made would."""
+        is_vast = callable(self._moments) and self.solution.coef.shape[1] > _SAVED_SUMMARY_COLUMNS
+        return vars(
+            Fit(self.method, None if is_vast else self.moments, self._solution, self.design)
+        )
+
+    @property
+    def moments(self) -> Moments | None:
+        if callable(self._moments):
+            self._moments = self._moments()
+        return self._moments
+
+    def require_moments(self) -> Moments:
+        if (moments := self.moments) is None:
+            raise InputError(self._why_no_summary())
+        return moments
+
+    @property
+    def is_solved(self) -> bool:
+        return self._solution is not None
+
+    @property
+    def solution(self) -> Solution:
+        if self._solution is None:
+            self._solution = solve(self.method, self.require_moments())
+        return self._solution
+
+    @property
+    def why_no_inference(self) -> str | None:
+        """None only if the coefficients are those of plain least squares, with their summary."""
+        invalid = "so the usual errors, intervals and p-values would be invalid."
+        if self.method.positive:
+            return f"Keeping the coefficients positive changes their distribution, {invalid}"
+        if self.method.penalty:
+            remedy = "" if self.design else " LinearRegression gives them."
+            return f"A penalty pulls the coefficients toward zero, {invalid}{remedy}"
+        if self.method.solver != "exact":
+            exact = option("solver", "exact")
+            return spelled(
+                f"Errors and intervals hold for the exact solution, which {exact} gives."
+            )
+        return self._why_no_summary() if self.moments is None else None
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty | None:
+        """What errors and intervals follow from, or None if there is a `why_no_inference`."""
+        if self.why_no_inference:
+            return None
+        return Uncertainty(self.require_moments(), self.method.fit_intercept)
+
+    def require_uncertainty(self) -> Uncertainty:
+        if self.uncertainty is None:
+            raise InputError(self.why_no_inference)
+        return self.uncertainty
+
+    @property
+    def df_residual(self) -> int | None:
+        return self.uncertainty.df_residual if self.uncertainty else None
+
+    def summary(self, names: Sequence[str], level: float = 0.95, target: int = 0) -> Summary:
+        """The coefficients and the fit, with errors, tests and intervals where they are valid."""
+        moments, reason = self.require_moments(), self.why_no_inference
+        if reason is None:
+            return tabulate(self.require_uncertainty(), names, target, level)
+        intercept = self.solution.intercept if self.method.fit_intercept else None
+        return describe(moments, names, self.solution.coef, intercept, reason, target=target)
+
+    def margins(
+        self, X: Any, level: float, kind: str = "observation", weights: Floats | float | None = None
+    ) -> Floats:
+        """Half the width of each row's interval: (rows, targets), NaN where the data bounds none.
+
+        It holds the "mean" at that row, or a new "observation" of this weight, which by default is
+        the mean weight of those learned.
+        """
+        uncertainty = self.require_uncertainty()
+        if not uncertainty.df_residual:
+            raise InputError(
+                "The model has as many terms as rows, so nothing is left to measure noise by. "
+                "An interval needs more rows or fewer features."
+            )
+        if weights is None:
+            weights = uncertainty.moments.weight / uncertainty.moments.count
+        return uncertainty.margins(X, level, None if kind == "mean" else weights)
+
+    def _why_no_summary(self) -> str:
+        if self.design:
+            return "This model has too many terms for a summary; see .coefficients."
+        return (
+            "This model was fitted on too many columns for fit to keep a summary of the rows. "
+            f"Up to {MAX_COLUMNS:,} columns, learn from the start with partial_fit to keep one."
+        )

@@ -1,0 +1,144 @@
+"""The one place that chooses a solver. With n rows and p columns:
+
+- A summary is the rule. `solve` gives least squares and ridge from it exactly, the lasso by
+  coordinate descent, and batch gradient descent if that was asked for.
+- A summary takes p² memory and p³ time, so `solve_rows` takes wide arrays instead. Ridge and least
+  squares use the n × n kernel where dense n ≤ p, and else conjugate gradients. The lasso descends
+  on the columns. Each hands back to the summary if that is possible and it has not converged.
+- A table of too many terms for a summary is fitted by SGD.
+
+SciPy and Numba load only once a solver needs them.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.matrices.columns import Columns
+from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.solvers.centred import CentredTable
+from leastwise.solvers.exact import least_squares
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
+from leastwise.solvers.standardise import Standard
+
+AUTO_EXACT_TERMS = 2_000  # a table with more gets SGD, unless another solver is asked for
+MOST_EXACT_TERMS = 5_000
+MOST_SUMMARY_CELLS = 100_000_000  # a table's summaries × terms², at 16 bytes each
+WIDEST_LASSO_SUMMARY = 2000  # with more columns, descending on the rows is quicker than summarising
+
+_ALWAYS_SUMMARY = 64  # columns
+_SPARSE_SUMMARY_COLUMNS = 1000
+_SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is quicker
+_DENSIFIED_VALUES = 2_000_000
+# With more columns than this and few rows for each, some passes cost less than a summary.
+_FEW_COLUMNS, _TRIAL_PASSES = 200, 80
+_GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
+
+
+def solve(method: Method, moments: Moments, start: Floats | None = None) -> Solution:
+    """Solve from a summary. SGD needs rows, so here it gets the optimum that it aims at.
+
+    The lasso begins at the coefficients `start`. Gradient descent may raise `DivergenceError`.
+    """
+    if not moments.n_features:
+        return Solution(np.zeros((moments.n_targets, 0)), moments.mean * method.fit_intercept, 0)
+    if method.standardise and (method.penalty or method.solver == "gd"):
+        standard = Standard.of(moments, method.fit_intercept)
+        solution = solve(replace(method, standardise=False), standard.apply(moments))
+        coef, intercept = standard.undo(solution.coef, solution.intercept)
+        return replace(solution, coef=coef, intercept=intercept)
+    if method.solver == "gd":
+        from leastwise.solvers.descent.batch import descend, from_summary
+
+        landscape = from_summary(moments, method.alpha / moments.weight, method.fit_intercept)
+        run = descend(landscape, method.learning_rate, method.steps or _GRADIENT_STEPS)
+        coef, intercept = run.line.coef[None], np.array([run.line.intercept])
+        return Solution(coef, intercept, shortfall=run.shortfall, losses=run.losses)
+    if method.l1:
+        from leastwise.solvers.lasso.elastic_net import SummaryNetSolver
+
+        return SummaryNetSolver(moments, method.fit_intercept).solve(method, start)
+    alpha = method.ridge_alpha(moments.weight)
+    return least_squares.solve(
+        moments, alpha, fit_intercept=method.fit_intercept, positive=method.positive
+    )
+
+
+def solve_rows(
+    method: Method, X: Any, y: Array, weights: Floats | None,
+    n_jobs: int | None = None, start: Floats | None = None,
+) -> Solution | None:  # fmt: skip
+    """Solve from `Columns` or a sparse matrix, or return None where a summary is the better way.
+
+    y is (rows, targets). The columns are taken as they are, never standardised.
+    """
+    n, p = X.shape
+    if p <= (_SPARSE_SUMMARY_COLUMNS if is_sparse(X) and not method.l1 else _ALWAYS_SUMMARY):
+        return None
+    if not method.l1:
+        alpha = method.ridge_alpha(n if weights is None else float(weights.sum()))
+        return _solve_wide_ridge(method, X, y, weights, np.full(y.shape[1], alpha), n_jobs)
+
+    could_summarize = suits_summary(X, WIDEST_LASSO_SUMMARY)
+    if could_summarize:  # which is the slower to start, but the better on hard problems
+        if is_sparse(X) or p <= _FEW_COLUMNS or n > 2 * p:
+            return None
+        method = replace(method, steps=min(method.steps or _TRIAL_PASSES, _TRIAL_PASSES))
+    from leastwise.solvers.lasso.elastic_net import RowNetSolver
+
+    solution = RowNetSolver(CentredTable(X, y, weights, method.fit_intercept)).solve(method, start)
+    return None if could_summarize and solution.shortfall else solution
+
+
+def _solve_wide_ridge(
+    method: Method, X: Any, y: Array, weights: Floats | None, alphas: Floats, n_jobs: int | None
+) -> Solution | None:
+    (n, p), centred = X.shape, method.fit_intercept
+    if is_sparse(X) and n <= p and n * p <= _DENSIFIED_VALUES:
+        X = Columns([X.toarray()])
+    if not is_sparse(X):
+        if n <= p and not method.positive:
+            from leastwise.solvers.exact.row_space import RowSpace
+
+            return RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
+        if p <= (_SPARSE_SUMMARY_COLUMNS if n <= p else MAX_COLUMNS):
+            return None
+        X = X.to_array()
+
+    from leastwise.solvers.exact.iterative import CentredRows, solve_iteratively
+
+    rows, steps = CentredRows(X, weights, centred, n_jobs), _CONJUGATE_STEPS
+    if p <= MAX_COLUMNS:  # step for no longer than factoring a summary would take
+        steps = min(steps, 100 + p**3 // (20 * (rows.X.nnz + 10 * p)))
+    solution, gradient = solve_iteratively(rows, y, alphas, centred, method.positive, steps)
+    if not gradient:
+        return solution
+    shortfall = (
+        f"After {steps:,} steps the gradient is still {gradient:.1e} of its first size: the "
+        "columns are nearly collinear."
+    )
+    return None if p <= MAX_COLUMNS else replace(solution, shortfall=shortfall)
+
+
+def suits_summary(X: Any, widest: int = MAX_COLUMNS) -> bool:
+    """Whether many models of X are best solved from its summary, which is then the smaller."""
+    if not (is_sparse(X) or isinstance(X, Columns)):
+        return True
+    n, p = X.shape
+    limit = _SPARSE_SUMMARY_COLUMNS if is_sparse(X) else MAX_COLUMNS
+    return bool(p <= max(_ALWAYS_SUMMARY, min(n, widest, limit)))
+
+
+def suits_kernel(X: Any) -> bool:
+    """Whether many ridge models of wide rows are best solved from their `RowSpace`."""
+    return bool(X.shape[0] <= (_SPARSE_KERNEL_ROWS if is_sparse(X) else MAX_COLUMNS))
+
+
+def is_smaller_than_summary(X: Any) -> bool:
+    """Whether a fit had better keep these rows, in case it is asked for their summary."""
+    n, p = X.shape
+    small = n <= p <= MAX_COLUMNS or (n <= 2 * p and p <= WIDEST_LASSO_SUMMARY)
+    return isinstance(X, Columns) and bool(small)

@@ -1,0 +1,40 @@
+"""Columns with a mean of 0 and a standard deviation of 1, and the way back."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats
+from leastwise.moments.moments import Moments
+
+
+@dataclass(frozen=True)
+class Standard:
+    """`(column - mean) * scale`. The scale of a constant is 0."""
+
+    means: Floats
+    scales: Floats
+
+    @classmethod
+    def of(cls, moments: Moments, centred: bool = True) -> Self:
+        """From a summary. A model with no intercept is not `centred`: it measures from zero."""
+        squares = moments.scatter.diagonal() if centred else moments.squares()
+        p = moments.n_features
+        return cls.from_variances(moments.mean[:p] * centred, squares[:p] / moments.weight)
+
+    @classmethod
+    def from_variances(cls, means: Floats, variances: Floats) -> Self:
+        """A spread that is only rounding counts as none."""
+        deviations = np.sqrt(np.maximum(variances, 0))
+        varies = deviations > 1e-15 * np.abs(means)
+        return cls(means, np.divide(1, deviations, out=np.zeros(len(means)), where=varies))
+
+    def apply(self, moments: Moments) -> Moments:
+        """The summary of the standardised columns."""
+        return moments.transform(np.diag(self.scales), -self.means * self.scales)
+
+    def undo(self, coef: Floats, intercept: Any) -> tuple[Floats, Any]:
+        """The same line, or one for each target, in the columns' own units."""
+        coef = coef * self.scales
+        return coef, intercept - coef @ self.means
