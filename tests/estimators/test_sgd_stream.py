@@ -68,7 +68,7 @@ def test_columns_that_a_sparse_batch_leaves_out_lose_nothing(settings, monkeypat
     X, y = sparse.csr_array(X), X @ rng.normal(size=700)
     found = stream(X, y, 5, **settings).predict(X)
     observe = RunningScales.observe
-    monkeypatch.setattr(RunningScales, "observe", lambda *given, wary: observe(*given[:3]))
+    monkeypatch.setattr(RunningScales, "observe", lambda *given, strict: observe(*given[:3]))
     np.testing.assert_allclose(found, stream(X, y, 5, **settings).predict(X), atol=1e-9)
 
 

@@ -1,6 +1,7 @@
 """Batch gradient descent: the textbook's steps, or its own."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from leastwise.solvers.descent.objective import Objective
 from leastwise.solvers.descent.progress import Line
 
 
+@dataclass(eq=False, repr=False)
 class GradientDescentRegressor(IterativeModel):
     """Minimise MSE / 2 + alpha·‖coef‖² / 2 by steps against the gradient over all the rows.
 
@@ -50,30 +52,17 @@ class GradientDescentRegressor(IterativeModel):
 
     _learns_elsewhere = True
 
-    def __init__(
-        self,
-        learning_rate: float | str = "auto",
-        max_iter: int = 1000,
-        tol: float | None = TOLERANCE,
-        gradient: str = "mean",
-        init: str = "zeros",
-        alpha: float = 0.0,
-        random_state: Any = None,
-        *,
-        fit_intercept: bool = True,
-        record_path: bool = False,
-        verbose: int = 0,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.gradient = gradient
-        self.init = init
-        self.alpha = alpha
-        self.random_state = random_state
-        self.fit_intercept = fit_intercept
-        self.record_path = record_path
-        self.verbose = verbose
+    learning_rate: float | str = "auto"
+    max_iter: int = 1000
+    tol: float | None = TOLERANCE
+    gradient: str = "mean"
+    init: str = "zeros"
+    alpha: float = 0.0
+    random_state: Any = None
+    _: KW_ONLY
+    fit_intercept: bool = True
+    record_path: bool = False
+    verbose: int = 0
 
     def fit(
         self,

@@ -1,4 +1,4 @@
-"""Turn SGDRegressor's parameters into a plan, and object to any that the plan would ignore."""
+"""Turn SGDRegressor's parameters into options, and object to any that would be ignored."""
 
 import warnings
 from typing import Any
@@ -14,7 +14,7 @@ from leastwise.solvers.descent.sgd_scheduled import SCHEDULES, Schedule
 _USUAL_ALPHA, _USUAL_RATE = 1e-4, 0.01  # scikit-learn's
 
 
-def plan_for(model: Any) -> SGDOptions:
+def options_for(model: Any) -> SGDOptions:
     _check(model)
     penalty, name = model.penalty, model.learning_rate
     if penalty == "auto":

@@ -1,4 +1,8 @@
-"""Batch gradient descent on half the mean squared error, plus alpha·‖coef‖² / 2."""
+"""Batch gradient descent on half the mean squared error, plus alpha·‖coef‖² / 2.
+
+Textbook steps converge only at a rate below 2 / the Hessian's largest eigenvalue. Automatic ones
+are conjugate gradients (Hestenes and Stiefel, 1952), preconditioned by the Hessian's diagonal.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,10 +30,10 @@ from leastwise.wording import counted
 
 TOLERANCE = 1e-12
 _WORTH_A_WARNING = 1e-6  # of the variance of y
-_SCALED_STEPS = 100  # before the summary is used to make the bowl round
+_SCALED_STEPS = 100  # before the summary is used as the preconditioner
 _ALWAYS_SUMMARY, _NEVER_SUMMARY = 300, 4096  # features
 
-Stretch = tuple[Floats, Floats, bool]
+Steps = tuple[Floats, Floats, bool]
 """Some steps: the point after each, the objective there, and whether the last one has arrived."""
 
 
@@ -94,18 +98,18 @@ def descend(
     factor = evaluator.weight if summed else 1.0
     point = evaluator.point(start)
     if rate is None:
-        stretches = _automatic_steps(evaluator, point, goal)
+        runs_of_steps = _automatic_steps(evaluator, point, goal)
     elif isinstance(evaluator, SummaryEvaluator):
-        stretches = _summary_steps(evaluator, point, rate * factor, goal, max_steps)
+        runs_of_steps = _summary_steps(evaluator, point, rate * factor, goal, max_steps)
     else:
-        stretches = _row_steps(evaluator, point, rate * factor, goal)
+        runs_of_steps = _row_steps(evaluator, point, rate * factor, goal)
 
     lowest, limit, arrived = (np.inf if rate is None else evaluator.at(point).value), None, False
-    for points, values, arrived in stretches:
+    for points, values, arrived in runs_of_steps:
         # Below the limit every step goes down, so a rise is divergence, or else only rounding.
         rounding = 1e-13 * (lowest + evaluator.scale)
         if rate is not None and not (np.diff(values, prepend=lowest) <= rounding).all():
-            limit = limit or 2 / (_steepest_curvature(evaluator) * factor)
+            limit = limit or 2 / (_largest_eigenvalue(evaluator) * factor)
             if rate >= limit or not np.isfinite(values).all():
                 raise _diverged(rate, limit)
         lowest, point = values[-1], points[-1]
@@ -130,22 +134,21 @@ def _shortfall(evaluator: Evaluator, run: Descent, allowed: float) -> str | None
         value = evaluator.exact_value(run.line)
         gap, detail = value - evaluator.least, how_far_short(value, evaluator.least)
     else:
-        place = evaluator.at(evaluator.point(run.line))
-        gap = dot(place.gradient * _scaling(evaluator), place.gradient) / 2
-        detail = f"the loss is {place.value:.6g} and still falling"
+        iterate = evaluator.at(evaluator.point(run.line))
+        gap = dot(iterate.gradient * _preconditioner(evaluator), iterate.gradient) / 2
+        detail = f"the loss is {iterate.value:.6g} and still falling"
     return f"{opening}: {detail}." if gap > allowed else None
 
 
-def _scaling(evaluator: Evaluator) -> Floats:
-    """The inverse of the curvature along each axis."""
+def _preconditioner(evaluator: Evaluator) -> Floats:
+    """The inverse of the Hessian's diagonal."""
     precision = evaluator.precision
     return np.append(precision / (1 + evaluator.objective.l2 * precision), 1.0)
 
 
-def _automatic_steps(evaluator: Evaluator, point: Floats, goal: float) -> Iterator[Stretch]:
-    """Conjugate gradients on standardised columns: the best step and momentum, found afresh."""
+def _automatic_steps(evaluator: Evaluator, point: Floats, goal: float) -> Iterator[Steps]:
     summary = evaluator if isinstance(evaluator, SummaryEvaluator) else None
-    scaling = _scaling(evaluator)
+    scaling = _preconditioner(evaluator)
     if evaluator.objective.l2:  # a constant column's coefficient earns nothing for its penalty
         point = np.where(scaling == 0, 0.0, point)
     _, value, gradient = evaluator.at(point)
@@ -153,7 +156,7 @@ def _automatic_steps(evaluator: Evaluator, point: Floats, goal: float) -> Iterat
     slope = -dot(direction, gradient)
     steps = 0
     while summary is None or steps < _SCALED_STEPS:
-        change = evaluator.bend(direction)
+        change = evaluator.hessian_times(direction)
         curvature = dot(direction, change)
         if slope > 1e-26 * evaluator.scale and curvature > 0:
             length = slope / curvature
@@ -162,7 +165,7 @@ def _automatic_steps(evaluator: Evaluator, point: Floats, goal: float) -> Iterat
             slope, previous = dot(gradient * scaling, gradient), slope
             direction = slope / previous * direction - scaling * gradient
         steps += 1
-        # A small gradient can hide a long, flat valley, which only a summary rules out.
+        # With correlated columns a small gradient may be far from the optimum. A summary tells.
         flat = slope <= 1e-4 * goal
         if flat and summary:
             value = summary.exact_value(summary.line(point))
@@ -186,8 +189,8 @@ def _as_move(evaluator: Evaluator, change: Floats) -> Floats:
     return np.append(change[:-1], change[-1] + dot(evaluator.shift, change[:-1]))
 
 
-def _row_steps(evaluator: Evaluator, point: Floats, rate: float, goal: float) -> Iterator[Stretch]:
-    scaling, gradient = _scaling(evaluator), evaluator.at(point).gradient
+def _row_steps(evaluator: Evaluator, point: Floats, rate: float, goal: float) -> Iterator[Steps]:
+    scaling, gradient = _preconditioner(evaluator), evaluator.at(point).gradient
     while True:
         point = point - rate * _as_move(evaluator, _raw_gradient(evaluator, gradient))
         _, value, gradient = evaluator.at(point)
@@ -196,7 +199,7 @@ def _row_steps(evaluator: Evaluator, point: Floats, rate: float, goal: float) ->
 
 def _summary_steps(
     evaluator: SummaryEvaluator, point: Floats, rate: float, goal: float, steps: int
-) -> Iterator[Stretch]:
+) -> Iterator[Steps]:
     objective, point = evaluator.objective, point.copy()
     at_once = max(1, min(1000, 50_000_000 // len(point) ** 2))
     for done in range(0, steps, at_once):
@@ -212,15 +215,9 @@ def _summary_steps(
 
 @reordering_kernel
 def _take_steps(
-    products: Floats,
-    shift: Floats,
-    alpha: float,
-    rate: float,
-    target: float,
-    point: Floats,
-    points: Floats,
-    values: Floats,
-) -> int:
+    products: Floats, shift: Floats, alpha: float, rate: float, target: float, point: Floats,
+    points: Floats, values: Floats,
+) -> int:  # fmt: skip
     """`_row_steps` on a summary, until `values` is full or reaches the target. Returns how many."""
     p = len(shift)
     gradient = np.empty(p)
@@ -228,11 +225,11 @@ def _take_steps(
         offset = point[p]
         value = products[p, p] + offset * offset
         for i in range(p):
-            bent = alpha * point[i]
+            product = alpha * point[i]
             for j in range(p):
-                bent += products[i, j] * point[j]
-            gradient[i] = bent - products[p, i] + shift[i] * offset
-            value += point[i] * (bent - 2 * products[p, i])
+                product += products[i, j] * point[j]
+            gradient[i] = product - products[p, i] + shift[i] * offset
+            value += point[i] * (product - 2 * products[p, i])
         if step:
             values[step - 1] = value / 2
             if step == len(values) or value / 2 <= target:
@@ -245,21 +242,21 @@ def _take_steps(
     return 0
 
 
-def _steepest_curvature(evaluator: Evaluator) -> float:
-    """The largest eigenvalue of the Hessian in the user's own columns, by Lanczos iteration."""
+def _largest_eigenvalue(evaluator: Evaluator) -> float:
+    """Of the Hessian in the user's own columns, by Lanczos iteration."""
     from scipy.sparse.linalg import LinearOperator, eigsh
 
-    def bend(change: Floats) -> Floats:
-        return _raw_gradient(evaluator, evaluator.bend(_as_move(evaluator, change)))
+    def hessian_times(change: Floats) -> Floats:
+        return _raw_gradient(evaluator, evaluator.hessian_times(_as_move(evaluator, change)))
 
     size = len(evaluator.shift) + 1
     probe = np.cos(np.arange(1.0, size + 1) ** 2)  # favours no direction
     probe[-1] *= evaluator.objective.fit_intercept
-    unit = float(np.abs(bend(probe)).max())
+    unit = float(np.abs(hessian_times(probe)).max())
     if not unit:
         return np.finfo(float).tiny.item()
     mask = np.append(np.ones(size - 1), evaluator.objective.fit_intercept)
-    hessian = LinearOperator((size, size), lambda v: bend(v * mask) / unit, dtype=float)
+    hessian = LinearOperator((size, size), lambda v: hessian_times(v * mask) / unit, dtype=float)
     return unit * float(eigsh(hessian, 1, v0=probe, tol=1e-6, return_eigenvectors=False)[0])
 
 

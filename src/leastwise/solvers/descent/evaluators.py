@@ -1,7 +1,7 @@
 """The objective and its gradient at any point, from a summary or from the rows.
 
-A point is the coefficients, then an offset: it predicts `(x - shift) @ coef + level + offset`.
-With the columns' means for `shift` and y's for `level`, no digits are lost to large means.
+A point is the coefficients, then an offset: it predicts `(x - shift) @ coef + y_shift + offset`.
+With the means of X and y for the shifts, no digits are lost to large means.
 """
 
 from __future__ import annotations
@@ -13,20 +13,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.jit import reordering_kernel
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.descent.objective import Objective, dot
-from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows
+from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows, RowArrays
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_steps import column, loss, pull, span, weight_of
+from leastwise.solvers.descent.row_steps import column, dloss, loss, span, weight_of
 from leastwise.solvers.descent.scales import PRECISION, SHIFT, RunningScales
 from leastwise.solvers.exact.least_squares import solve
 
 _LOSS, _SIZE, _WEIGHT = -3, -2, -1
-_OUTLYING = 2.5  # typical residuals
+_OUTLYING = 2.5  # residual scales
 
 
 class Iterate(NamedTuple):
@@ -41,7 +41,7 @@ class Evaluator(ABC):
     count: int
     weight: float
     shift: Floats
-    level: float
+    y_shift: float
     precision: Floats
     """1 / each shifted column's mean square, or zero for a constant."""
     scale: float
@@ -51,14 +51,14 @@ class Evaluator(ABC):
     def at(self, point: Floats) -> Iterate: ...
 
     @abstractmethod
-    def bend(self, direction: Floats) -> Floats:
-        """How the gradient of a squared loss changes along this direction."""
+    def hessian_times(self, direction: Floats) -> Floats:
+        """For the squared loss: how the gradient changes along this direction."""
 
     def point(self, line: Line) -> Floats:
-        return np.append(line.coef, line.intercept + dot(self.shift, line.coef) - self.level)
+        return np.append(line.coef, line.intercept + dot(self.shift, line.coef) - self.y_shift)
 
     def line(self, point: Floats) -> Line:
-        return Line(point[:-1].copy(), self.level + point[-1] - dot(self.shift, point[:-1]))
+        return Line(point[:-1].copy(), self.y_shift + point[-1] - dot(self.shift, point[:-1]))
 
 
 class SummaryEvaluator(Evaluator):
@@ -68,7 +68,7 @@ class SummaryEvaluator(Evaluator):
         p, centred = moments.n_features, objective.fit_intercept
         self.moments, self.objective = moments, objective
         self.count, self.weight = moments.count, moments.weight
-        self.shift, self.level = moments.mean[:p] * centred, float(moments.mean[p] * centred)
+        self.shift, self.y_shift = moments.mean[:p] * centred, float(moments.mean[p] * centred)
         self.products = moments.products(centred).hi / moments.weight
         spread = self.products.diagonal()[:p]
         varies = spread * moments.weight > rounding_noise(moments, centred)
@@ -84,50 +84,49 @@ class SummaryEvaluator(Evaluator):
         return error / (2 * self.weight) + self.objective.penalty(line.coef)
 
     def at(self, point: Floats) -> Iterate:
-        gradient = self.bend(point)
+        gradient = self.hessian_times(point)
         gradient[:-1] -= self.products[-1, :-1]
         value = self.products[-1, -1] + dot(point, gradient)
         value -= dot(point[:-1], self.products[-1, :-1])
         return Iterate(point, max(value / 2, self.least), gradient)
 
-    def bend(self, direction: Floats) -> Floats:
+    def hessian_times(self, direction: Floats) -> Floats:
         change: Floats = self.products[:, :-1] @ direction[:-1] + self.objective.l2 * direction
         change[-1] = direction[-1]
         return change
 
 
 class RowEvaluator(Evaluator):
-    """For any loss. Each gradient costs a pass over the rows, and a first pass finds the units."""
+    """For any loss. Each gradient costs a pass over the rows, and a first pass finds the scales."""
 
     def __init__(self, batches: PackedBatches, n_features: int, objective: Objective) -> None:
-        self.batches, self.objective, self.units = batches, objective, RunningScales(n_features)
+        self.batches, self.objective, self.scales = batches, objective, RunningScales(n_features)
         names = None
         for batch in batches():
-            self.units.observe(batch, objective.fit_intercept)
+            self.scales.observe(batch, objective.fit_intercept)
             names = getattr(batch.X, "names", None)
-        self.units.require_usable(names)
-        table = self.units.table
-        self.count, self.weight = self.units.count, self.units.weight
-        self.shift, self.level = table[SHIFT, :-1].copy(), float(table[SHIFT, -1])
+        self.scales.require_usable(names)
+        table = self.scales.table
+        self.count, self.weight = self.scales.count, self.scales.weight
+        self.shift, self.y_shift = table[SHIFT, :-1].copy(), float(table[SHIFT, -1])
         self.precision = table[PRECISION, :-1].copy()
-        self.scale = self.units.target_spread / 2
-        self.typical_residual = math.inf
-        """A mean that is clipped by its own last value, so that passes wear outliers out of it."""
+        self.scale = self.scales.target_variance / 2
+        self.residual_scale = math.inf
+        """The mean |residual|, each clipped at a multiple of its last value to resist outliers."""
 
     def at(self, point: Floats) -> Iterate:
         gradient, means = self._sweep(point, 1.0)
         if math.isfinite(means[_SIZE]):
-            self.typical_residual = float(means[_SIZE])
+            self.residual_scale = float(means[_SIZE])
         return Iterate(point, float(means[_LOSS]) + self.objective.penalty(point[:-1]), gradient)
 
-    def bend(self, direction: Floats) -> Floats:
+    def hessian_times(self, direction: Floats) -> Floats:
         return self._sweep(direction, 0.0)[0]
 
     def _sweep(self, point: Floats, y_factor: float) -> tuple[Floats, Floats]:
-        ceiling = _OUTLYING * self.typical_residual or math.inf
-        sums = _sweep(
-            self.batches, self.objective, self.shift, self.level, point, y_factor, ceiling
-        )
+        ceiling = _OUTLYING * self.residual_scale or math.inf
+        shifts = self.scales.table[SHIFT]
+        sums = _sweep(self.batches, self.objective, shifts, point, y_factor, ceiling)
         sums /= self.weight
         gradient = sums[:_LOSS]
         if self.objective.l2:
@@ -138,26 +137,20 @@ class RowEvaluator(Evaluator):
 
 def mean_loss(batches: PackedBatches, objective: Objective, line: Line) -> float:
     point = np.append(line.coef, line.intercept)
-    sums = _sweep(batches, objective, np.zeros(len(line.coef)), 0.0, point, 1.0, 0.0)
+    sums = _sweep(batches, objective, np.zeros(len(point)), point, 1.0, 0.0)
     return float(sums[_LOSS]) / (float(sums[_WEIGHT]) or 1.0)
 
 
 def _sweep(
-    batches: PackedBatches,
-    objective: Objective,
-    shift: Floats,
-    level: float,
-    point: Floats,
-    y_factor: float,
+    batches: PackedBatches, objective: Objective, shifts: Floats, point: Floats, y_factor: float,
     ceiling: float,
-) -> Floats:
+) -> Floats:  # fmt: skip
     """Weighted sums over the rows: of the gradient, the loss, min(|residual|, ceiling) and one."""
 
     def work(batch: PackedRows, run: slice) -> Floats:
         sums = np.zeros(len(point) + 3)
-        _sweep_rows(
-            *batch.arrays, batch.rows[run], objective, shift, level, point, y_factor, ceiling, sums
-        )
+        rows = batch.rows[run]
+        _sweep_rows(batch.arrays, rows, objective, shifts, point, y_factor, ceiling, sums)
         return sums
 
     total = np.zeros(len(point) + 3)
@@ -170,34 +163,25 @@ def _sweep(
 
 @reordering_kernel
 def _sweep_rows(
-    data: Array,
-    indices: Array | None,
-    starts: Array | None,
-    y: Floats,
-    weights: Floats,
-    rows: Indices,
-    objective: Objective,
-    shift: Floats,
-    level: float,
-    point: Floats,
-    y_factor: float,
-    ceiling: float,
-    sums: Floats,
-) -> None:
-    p = len(shift)
-    pulls = losses = sizes = weight = 0.0
+    arrays: RowArrays, rows: Indices, objective: Objective, shift: Floats, point: Floats,
+    y_factor: float, ceiling: float, sums: Floats,
+) -> None:  # fmt: skip
+    data, indices, starts, y, weights = arrays
+    p, y_shift = len(shift) - 1, shift[-1]
+    derivatives = losses = sizes = weight = 0.0
     for row in rows:
         start, count = span(starts, row, p)
         predicted = point[p]
         for k in range(count):
             j = column(indices, start, k)
             predicted += (data[start + k] - shift[j]) * point[j]
-        residual = predicted - y_factor * (y[row] - level)
+        residual = predicted - y_factor * (y[row] - y_shift)
         w = weight_of(weights, row)
-        force = w * pull(objective, residual, objective.slope)
+        derivative = w * dloss(objective, residual, objective.slope)
         for k in range(count):
             j = column(indices, start, k)
-            sums[j] += (data[start + k] - shift[j]) * force
-        pulls, losses, weight = pulls + force, losses + w * loss(objective, residual), weight + w
+            sums[j] += (data[start + k] - shift[j]) * derivative
+        derivatives, weight = derivatives + derivative, weight + w
+        losses += w * loss(objective, residual)
         sizes += w * min(abs(residual), ceiling)
-    sums[p], sums[_LOSS], sums[_SIZE], sums[_WEIGHT] = pulls, losses, sizes, weight
+    sums[p], sums[_LOSS], sums[_SIZE], sums[_WEIGHT] = derivatives, losses, sizes, weight

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -15,6 +16,9 @@ from leastwise.matrices.columns import Columns
 _ENTRIES_AT_ONCE = 1 << 24  # between two looks for Ctrl-C
 _DENSE_ENOUGH = 1 / 3
 
+RowArrays = tuple[Array, Array | None, Array | None, Floats, Floats]
+"""What a kernel takes: CSR's data, indices and row starts, then y and the weights or none."""
+
 
 class PackedRows:
     """X (an array, `Columns` or a sparse matrix), one target, and checked weights or None.
@@ -22,25 +26,20 @@ class PackedRows:
     X is copied unless it is CSR, or a C-ordered array of floats.
     """
 
-    __slots__ = ("X", "arrays", "n_features", "rows", "weights", "y")
-
     def __init__(self, X: Any, y: Array, weights: Floats | None = None) -> None:
         self.X, self.y, self.weights = X, y, weights
         n, self.n_features = X.shape
-        self.arrays = (
+        self.arrays: RowArrays = (
             *_entries(X),
             _frozen(np.ascontiguousarray(y, np.float64)),
             _NO_WEIGHTS if weights is None else _frozen(weights),
         )
-        """What a kernel takes: data, indices, starts, y, weights."""
         self.rows = np.arange(n)
         """The rows in use."""
 
     def only(self, rows: Indices) -> PackedRows:
         """These rows alone, with no copy of the values."""
-        part = object.__new__(PackedRows)
-        for name in self.__slots__:
-            setattr(part, name, getattr(self, name))
+        part = copy.copy(self)
         part.rows = rows
         return part
 

@@ -40,15 +40,9 @@ def weight_of(weights: Floats, row: Any) -> Any:
 
 @inlined
 def fetch_ahead(
-    data: Array,
-    indices: Array | None,
-    starts: Array | None,
-    y: Floats,
-    weights: Floats,
-    order: Array,
-    i: int,
-    p: int,
-) -> None:
+    data: Array, indices: Array | None, starts: Array | None, y: Floats, weights: Floats,
+    order: Array, i: int, p: int,
+) -> None:  # fmt: skip
     """Start loading a later row. In shuffled order, waiting for memory is most of the cost."""
     row = order[min(i + _ROWS_AHEAD, len(order) - 1)]
     start, count = span(starts, row, p)
@@ -80,21 +74,22 @@ def excess(objective: Objective, residual: float) -> float:
 
 
 @inlined
-def pull(objective: Objective, residual: float, slope: float) -> float:
-    """The derivative of the loss, were its slope this one."""
+def dloss(objective: Objective, residual: float, slope: float) -> float:
+    """The loss's derivative in the residual, were its slope this one."""
     size = slope * excess(objective, residual)
     return np.copysign(objective.cap if size > objective.cap else size, residual)  # type: ignore[no-any-return]
 
 
 @inlined
 def loss(objective: Objective, residual: float) -> float:
-    size = abs(pull(objective, residual, objective.slope))
+    size = abs(dloss(objective, residual, objective.slope))
     return size * (excess(objective, residual) - size * (0.5 / objective.slope))
 
 
 @inlined
-def truncate(value: float, owed: float, paid: float) -> float:
-    """Move towards zero by the L1 penalty that is still due (Tsuruoka et al., 2009)."""
-    if value > 0:
-        return max(0.0, value - (owed + paid))
-    return min(0.0, value + (owed - paid)) if value < 0 else value
+def truncate(w: float, u: float, q: float) -> float:
+    """The cumulative L1 penalty (Tsuruoka, Tsujii and Ananiadou, 2009). Coefficient w moves towards
+    zero by what is left of u, all the shrinkage so far, after q, the signed moves made already."""
+    if w > 0:
+        return max(0.0, w - (u + q))
+    return min(0.0, w + (u - q)) if w < 0 else w

@@ -8,20 +8,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.jit import reordering_kernel
 from leastwise.matrices.checks import column_label, no_rows, out_of_range
-from leastwise.matrices.columns import resolution_of
-from leastwise.solvers.descent.packed_rows import PackedRows
+from leastwise.matrices.columns import FLOAT64_RESOLUTION
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
 from leastwise.solvers.descent.row_steps import column, span, weight_of
 
 # The table has a column for each feature and then one for y. Sums run over the stored entries,
 # less the origin, with weights relative to the first one.
 _ORIGIN, _COUNT, _WEIGHT, _SUM, _SQUARES = range(5)
-LEAN, SHIFT, PRECISION, RARITY = range(5, 9)
-"""SHIFT is the mean of a column with no gaps, and else zero, which keeps sparse rows sparse. LEAN
-is the sum of x - shift. PRECISION is 1 / mean((x - shift)²), or zero for a constant. RARITY is
-rows / stored entries."""
+SHIFT, SHIFTED_SUM, PRECISION, SPARSITY = range(5, 9)
+"""SHIFT is the mean of a column with no gaps, and else zero, which keeps sparse rows sparse.
+SHIFTED_SUM is the sum of x - shift. PRECISION is 1 / mean((x - shift)²), or zero for a constant.
+SPARSITY is rows / stored entries."""
 
 _NOT_FINITE, _SOME_TINY = -1, -2
 _TINY = 1e-125  # the squared difference of two larger values cannot underflow
@@ -36,26 +36,25 @@ class RunningScales:
         """Rows with a weight above zero."""
         self.weight = 0.0
         self.fresh = self._every = np.arange(n_features + 1)
-        """The columns whose PRECISION and RARITY are up to date, ending with y."""
+        """The columns whose PRECISION and SPARSITY are up to date, ending with y."""
 
     def observe(
-        self, batch: PackedRows, centre: bool, lazily: bool = False, wary: bool = False
+        self, batch: PackedRows, centre: bool, lazily: bool = False, strict: bool = False
     ) -> None:
         """Add these rows. If any value is not finite, raise and add none.
 
-        `lazily` leaves alone the columns that a small sparse batch has no entries in. `wary`
+        `lazily` leaves alone the columns that a small sparse batch has no entries in. `strict`
         also refuses them if the rows so far would then be too small to square.
         """
-        data, indices = batch.arrays[:2]
-        fresh = self._every
+        indices, fresh = batch.arrays[1], self._every
         if lazily and indices is not None and len(indices) < self.n_features:
             touched = np.zeros(len(fresh), bool)
             touched[indices] = touched[-1] = True
             touched[self.fresh[self.table[SHIFT].take(self.fresh) != 0]] = True  # until a first gap
             fresh = np.flatnonzero(touched)
         count, self.weight, self.first_weight = _observe(
-            *batch.arrays, batch.rows, self.table, fresh, self.first_weight, centre,
-            resolution_of(data.dtype), _TINY if wary else 0.0,
+            batch.arrays, batch.rows, self.table, fresh, self.first_weight, centre,
+            _TINY if strict else 0.0,
         )  # fmt: skip
         if count == _NOT_FINITE:
             raise batch.refuse()
@@ -80,11 +79,12 @@ class RunningScales:
 
     @property
     def mean(self) -> Floats:
-        mean: Floats = self.table[SHIFT] + self.table[LEAN] / (self.table[_WEIGHT, -1] or 1.0)
+        table = self.table
+        mean: Floats = table[SHIFT] + table[SHIFTED_SUM] / (table[_WEIGHT, -1] or 1.0)
         return mean
 
     @property
-    def target_spread(self) -> float:
+    def target_variance(self) -> float:
         """The mean of (y - shift)², or of y² if y is constant."""
         precision = self.table[PRECISION, -1]
         return float(1 / precision if precision else self.mean[-1] ** 2)
@@ -92,20 +92,11 @@ class RunningScales:
 
 @reordering_kernel
 def _observe(
-    data: Array,
-    indices: Array | None,
-    starts: Array | None,
-    y: Floats,
-    weights: Floats,
-    rows: Indices,
-    table: Floats,
-    fresh: Indices,
-    unit: float,
-    centre: bool,
-    resolution: float,
+    arrays: RowArrays, rows: Indices, table: Floats, fresh: Indices, unit: float, centre: bool,
     tiny: float,
-) -> tuple[int, float, float]:
+) -> tuple[int, float, float]:  # fmt: skip
     """Returns the count of all rows so far (or why these were left), their weight, and `unit`."""
+    data, indices, starts, y, weights = arrays
     p = table.shape[1] - 1
     size, tiny_size = 0.0, 0.0
     for entry in range(len(data)):
@@ -153,10 +144,11 @@ def _observe(
         offset, squares = table[_SUM, j] / weight, table[_SQUARES, j] / weight
         about_zero = squares + origin * (2 * offset + origin * share)
         centred = centre and table[_COUNT, j] == n
-        spread = squares - offset * offset if centred else about_zero
+        variance = squares - offset * offset if centred else about_zero
         mean = origin * share + offset
-        table[SHIFT, j], table[LEAN, j] = (mean, 0.0) if centred else (0.0, mean * weight)
-        noise = (resolution if j < p else 1e-16) ** 2 * about_zero
-        table[PRECISION, j] = 1 / spread if spread > max(noise, 1e-300) else 0.0
-        table[RARITY, j] = n / max(table[_COUNT, j], 1.0)
+        table[SHIFT, j], table[SHIFTED_SUM, j] = (mean, 0.0) if centred else (0.0, mean * weight)
+        # As in `standard_deviations`, where only this floor can make a column constant.
+        noise = (FLOAT64_RESOLUTION if j < p else 1e-16) ** 2 * about_zero
+        table[PRECISION, j] = 1 / variance if variance > max(noise, 1e-300) else 0.0
+        table[SPARSITY, j] = n / max(table[_COUNT, j], 1.0)
     return int(n), weight * unit, unit

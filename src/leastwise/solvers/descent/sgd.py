@@ -26,7 +26,7 @@ _WORTH_A_WARNING = 0.01  # of the least loss
 _NEARLY_ZERO = 1e-12  # of the first loss: a fit this good is not held to a share of what is left
 _GOOD_FIT = 0.01  # of the variance of y
 _QUICK_GAIN = 0.02  # of the loss, in one epoch
-_REPRIEVES = 20
+_RETRIES = 20
 _FAR_WORSE = 4.0  # than predicting zero
 
 
@@ -47,7 +47,7 @@ class SGDOptions:
 def descend_stochastically(
     batches: PackedBatches,
     n_features: int,
-    plan: SGDOptions,
+    options: SGDOptions,
     seed: int | None,
     *,
     start: Line | None = None,
@@ -61,32 +61,31 @@ def descend_stochastically(
     A `seed` shuffles each batch. With `summary`, a run is checked against least squares. With
     `held_out`, it stops when R² on those rows rises by less than `tol`.
     """
-    progress = _StoppingRule(plan, held_out, watch)
-    optimum = _Optimum(summary, batches, plan.objective) if summary else None
+    objective, stopping = options.objective, _StoppingRule(options, held_out, watch)
+    optimum = _Optimum(summary, batches, objective) if summary else None
     learner: Learner
-    if plan.schedule:
+    if options.schedule:
         learner = ScheduledSGD(start or Line(np.zeros(n_features), 0.0))
         run = Descent.starting(learner.line, keep_path)
-        settled = _follow_schedule(learner, batches, plan, seed, run, progress)
+        settled = _follow_schedule(learner, batches, options, seed, run, stopping)
         if optimum:
             optimum.divide_by_rows(learner.rows_an_epoch)
     else:
-        reduced = SVRG(RowEvaluator(batches, n_features, plan.objective), start)
-        run = Descent.starting(reduced.line, keep_path)
-        settled = _reduce_variance(
-            reduced, plan, seed, run, progress, None if held_out else optimum
-        )
-        units = reduced.evaluator.units
-        learner = StreamingSGD(plan.objective, plan.average_from, units, run.line, reduced.steps)
+        svrg = SVRG(RowEvaluator(batches, n_features, objective), start)
+        run = Descent.starting(svrg.line, keep_path)
+        known = None if held_out else optimum
+        settled = _reduce_variance(svrg, options, seed, run, stopping, known)
+        scales = svrg.evaluator.scales
+        learner = StreamingSGD(objective, options.average_from, scales, run.line, svrg.steps)
 
     ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
     checked = None if held_out and settled else optimum
-    if checked and (gap := checked.gap(run.line, max(plan.tol or 0.0, _WORTH_A_WARNING))):
+    if checked and (gap := checked.gap(run.line, max(options.tol or 0.0, _WORTH_A_WARNING))):
         run.shortfall = f"{ending}: {gap}."
-    elif not (checked and plan.objective.is_ridge):
-        if isinstance(learner, ScheduledSGD) and run.losses[-1] > 2 * learner.idle_loss > 0:
+    elif not (checked and objective.is_ridge):
+        if isinstance(learner, ScheduledSGD) and run.losses[-1] > 2 * learner.null_loss > 0:
             run.shortfall = f"{ending}: its loss is worse than that of always predicting zero."
-        elif plan.tol is not None and not settled:
+        elif options.tol is not None and not settled:
             run.shortfall = f"{ending}: the loss had not yet settled."
     return run, learner
 
@@ -95,9 +94,9 @@ class _StoppingRule:
     """Records each epoch, and counts those in a row that gained too little."""
 
     def __init__(
-        self, plan: SGDOptions, held_out: PackedRows | None, watch: Watcher | None
+        self, options: SGDOptions, held_out: PackedRows | None, watch: Watcher | None
     ) -> None:
-        self._plan, self._watch = plan, watch
+        self._options, self._watch = options, watch
         self._held_out_error = None if held_out is None else _share_unexplained(held_out)
         self._best, self._stalls = math.inf, 0
 
@@ -108,67 +107,67 @@ class _StoppingRule:
         run.record(line, value)
         if self._watch:
             self._watch(len(run.losses), value)
-        if self._plan.tol is None:
+        if self._options.tol is None:
             return False
-        enough = self._plan.tol * size
+        enough = self._options.tol * size
         if self._held_out_error:
-            value, enough, overshoot = self._held_out_error(line), self._plan.tol, 0.0
+            value, enough, overshoot = self._held_out_error(line), self._options.tol, 0.0
         if value < self._best - enough:
             self._stalls = 0
         elif overshoot <= enough:
             self._stalls += 1
         self._best = min(self._best, value)
-        stalled = self._stalls == self._plan.patience
-        self._stalls %= self._plan.patience
+        stalled = self._stalls == self._options.patience
+        self._stalls %= self._options.patience
         return stalled
 
 
 def _follow_schedule(
     learner: ScheduledSGD,
     batches: PackedBatches,
-    plan: SGDOptions,
+    options: SGDOptions,
     seed: int | None,
     run: Descent,
-    progress: _StoppingRule,
+    stopping: _StoppingRule,
 ) -> bool:
     """Returns whether the loss settled before the epochs ran out."""
-    assert plan.schedule is not None
-    schedule: Schedule | None = plan.schedule
-    while schedule and len(run.losses) < plan.max_epochs:
-        value = learner.learn(batches, plan.objective, schedule, plan.average_from, seed)
-        floor = _NEARLY_ZERO * min(learner.idle_loss, run.losses[0] if run.losses else value)
-        if progress.has_stalled(run, learner.line, value, max(value, floor)):
-            schedule = schedule.slower(plan.schedule)
-    learner.require_stable(batches, plan.objective, plan.schedule, _FAR_WORSE)
+    assert options.schedule is not None
+    schedule: Schedule | None = options.schedule
+    while schedule and len(run.losses) < options.max_epochs:
+        value = learner.learn(batches, options.objective, schedule, options.average_from, seed)
+        floor = _NEARLY_ZERO * min(learner.null_loss, run.losses[0] if run.losses else value)
+        if stopping.has_stalled(run, learner.line, value, max(value, floor)):
+            schedule = schedule.slower(options.schedule)
+    learner.require_stable(batches, options.objective, options.schedule, _FAR_WORSE)
     run.rows_evaluated = learner.steps
     return schedule is None
 
 
 def _reduce_variance(
     learner: SVRG,
-    plan: SGDOptions,
+    options: SGDOptions,
     seed: int | None,
     run: Descent,
-    progress: _StoppingRule,
+    stopping: _StoppingRule,
     optimum: _Optimum | None,
 ) -> bool:
     """As `_follow_schedule`. A plateau that is known to be short of the optimum gets more time."""
-    tol, floor = plan.tol or 0.0, _NEARLY_ZERO * learner.place.value
+    tol, floor = options.tol or 0.0, _NEARLY_ZERO * learner.iterate.value
     # With as many columns as rows the loss creeps towards zero, by a steady share of itself. So a
     # good fit is held to the variance of y instead, unless it is still improving quickly.
-    has_variance = plan.objective.fit_intercept and plan.objective.cap == math.inf
+    has_variance = options.objective.fit_intercept and options.objective.cap == math.inf
     good_fit = _GOOD_FIT * learner.evaluator.scale * has_variance
-    plateau, reprieves, settled = math.inf, 0, False
-    while not settled and len(run.losses) < plan.max_epochs:
+    plateau, retries, settled = math.inf, 0, False
+    while not settled and len(run.losses) < options.max_epochs:
         negligible = 1e-6 * tol * max(learner.size, floor)
-        value = learner.learn(plan.average_from, seed, negligible)
+        value = learner.learn(options.average_from, seed, negligible)
         overshoot = learner.overshoot - _NEARLY_ZERO * value - floor  # beyond mere rounding
         size = max(learner.size, floor, min(good_fit, _QUICK_GAIN * value / (tol or 1.0)))
-        if progress.has_stalled(run, learner.line, value, size, overshoot):
+        if stopping.has_stalled(run, learner.line, value, size, overshoot):
             if value < (1 - tol) * plateau:
-                plateau, reprieves = value, _REPRIEVES
-            reprieves -= 1
-            settled = not (optimum and reprieves and optimum.gap(run.line, max(10 * tol, 1e-6)))
+                plateau, retries = value, _RETRIES
+            retries -= 1
+            settled = not (optimum and retries and optimum.gap(run.line, max(10 * tol, 1e-6)))
     run.rows_evaluated = learner.rows_evaluated
     return settled
 

@@ -1,184 +1,172 @@
 """Stochastic descent that needs no tuning, for rows that are seen once.
 
-Steps are taken on columns standardised by all the rows so far. They are implicit, so none can
-overshoot, and the answer is an average of the lines visited, weighted towards the latest.
+With D = 1 / each column's variance so far, a row x moves the coefficients by −rate·D·x·dloss(r).
+The step is implicit (Toulis and Airoldi, 2017): r is the residual *after* it, which for the squared
+loss is the one before over 1 + rate·xᵀDx. So no step can overshoot. The answer is the average of
+the lines visited, with weight t² on step t (Shamir and Zhang, 2013). It is held as
+`coef − lag / total weight`, so that a step touches only its row's entries.
 """
 
 import math
 
 import numpy as np
 
-from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.kernels.jit import inlined, reordering_kernel
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.jit import reordering_kernel
 from leastwise.solvers.descent.objective import Objective
-from leastwise.solvers.descent.packed_rows import PackedRows
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
 from leastwise.solvers.descent.progress import Line
 from leastwise.solvers.descent.row_steps import (
     column,
+    dloss,
     fetch_ahead,
     loss,
-    pull,
     span,
     truncate,
     weight_of,
 )
-from leastwise.solvers.descent.scales import LEAN, PRECISION, RARITY, SHIFT, RunningScales
+from leastwise.solvers.descent.scales import PRECISION, SHIFT, SHIFTED_SUM, SPARSITY, RunningScales
 
-# The last column holds the prediction at the origin, its lag, the typical residual, the weight of
-# the average, and the number of columns that vary. The average is `coef - lag / weight`, so a step
-# touches only its row's entries.
-_COEF, _LAG, _ORIGIN, _OWED, _PAID, _SMALLNESS = range(6)
-_TYPICAL, _MASS, _VARYING = _ORIGIN, _OWED, _SMALLNESS
+# A column for each feature, and a last for `offset`, the prediction at the origin. U and Q are as
+# in `truncate`, and ENTRY_PRECISION is 1 / the mean square of a column's stored entries.
+_COEF, _LAG, _ORIGIN, _U, _Q, _ENTRY_PRECISION = range(6)
+_RESIDUAL_SCALE, _TOTAL_WEIGHT, _VARYING_COLUMNS = range(3)  # of the state
 _FIRST_RATE = 2.0
-_JUMP = 2.0  # in a column's mean square
+_GROWTH = 2.0  # in a column's mean square, beyond which its coefficient is shrunk
 _STEADY_STEPS = 10.0  # for each column, after which the rate falls as 1 / sqrt(steps)
 
 
 class ImplicitSGD:
     def __init__(
         self,
-        units: RunningScales,
+        scales: RunningScales,
         start: Line | None,
         steps: int,
         objective: Objective,
         average_from: int,
     ) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
-        self._units, self._objective, self._average_from = units, objective, average_from
-        self._table = table = np.zeros((6, units.n_features + 1))
-        self._has_level, self._is_new = start is not None, True
+        self._scales, self._objective, self._average_from = scales, objective, average_from
+        self._table = table = np.zeros((6, scales.n_features + 1))
+        self._has_offset, self._is_new = start is not None, True
         if start:
             table[_COEF, :-1], table[_COEF, -1] = start
-        table[_MASS, -1] = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
+        total_weight = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
+        self._state = np.array([0.0, total_weight, 0.0])
 
     def step(
         self, batch: PackedRows, order: Indices, steps: int, line: Floats
     ) -> tuple[float, int]:
-        """Step on these rows, which the units have observed, and write the answer to `line`.
+        """Step on these rows, which the scales have observed, and write the answer to `line`.
         Returns the weighted sum of their losses, and the steps so far."""
-        units, table = self._units, self._table
-        if not self._has_level and units.count:  # medians, since the loss may be a robust one
+        scales, table = self._scales, self._table
+        if not self._has_offset and scales.count:  # medians, since the loss may be a robust one
             y = batch.arrays[3] if batch.weights is None else batch.arrays[3][batch.weights > 0]
-            level = table[_COEF, -1] = np.median(y) * self._objective.fit_intercept
-            table[_TYPICAL, -1], self._has_level = np.median(np.abs(y - level)), True
-        changed = np.arange(len(line)) if self._is_new else units.fresh
+            offset = table[_COEF, -1] = np.median(y) * self._objective.fit_intercept
+            self._state[_RESIDUAL_SCALE], self._has_offset = np.median(np.abs(y - offset)), True
+        changed = np.arange(len(line)) if self._is_new else scales.fresh
         self._is_new = False
         return _take_steps(
-            *batch.arrays, order, self._objective, units.table, changed, units.count, units.weight,
-            units.first_weight, self._average_from, steps, table, line,
+            batch.arrays, order, self._objective, scales.table, changed, scales.count,
+            scales.weight, scales.first_weight, self._average_from, steps, table, self._state, line,
         )  # fmt: skip
-
-
-@inlined
-def _is_squared(objective: Objective) -> bool:
-    return objective.margin == 0 and objective.cap == math.inf
 
 
 @reordering_kernel
 def _take_steps(
-    data: Array,
-    indices: Array | None,
-    starts: Array | None,
-    y: Floats,
-    weights: Floats,
-    order: Indices,
-    objective: Objective,
-    units: Floats,
-    changed: Indices,
-    count_so_far: int,
-    weight_so_far: float,
-    weight_unit: float,
-    average_from: int,
-    t: int,
-    table: Floats,
-    line: Floats,
-) -> tuple[float, int]:
+    arrays: RowArrays, order: Indices, objective: Objective, scales: Floats, changed: Indices,
+    count_so_far: int, weight_so_far: float, weight_unit: float, average_from: int, t: int,
+    table: Floats, state: Floats, line: Floats,
+) -> tuple[float, int]:  # fmt: skip
+    data, indices, starts, y, weights = arrays
     p = table.shape[1] - 1
-    level, lag, typical, mass = table[_COEF, p], table[_LAG, p], table[_TYPICAL, p], table[_MASS, p]
+    offset, lag = table[_COEF, p], table[_LAG, p]
+    sigma, total_weight = state[_RESIDUAL_SCALE], state[_TOTAL_WEIGHT]
     for j in changed[:-1]:
-        move = units[SHIFT, j] - table[_ORIGIN, j]
-        table[_ORIGIN, j] = units[SHIFT, j]
+        move = scales[SHIFT, j] - table[_ORIGIN, j]
+        table[_ORIGIN, j] = scales[SHIFT, j]
         # What was learned from a column's small values cannot be trusted on far larger ones,
         # unless y has been seen to vary as much as it would then predict.
-        smallness = units[PRECISION, j] / units[RARITY, j]
-        if 0 < _JUMP * smallness < table[_SMALLNESS, j]:
-            trust = _JUMP * smallness / table[_SMALLNESS, j]
-            claimed = table[_COEF, j] ** 2 * units[PRECISION, p] / smallness
-            trust = max(trust, 1 / math.sqrt(max(claimed, 1.0)))
-            table[_COEF, j] *= trust
-            table[_LAG, j] *= trust
-        table[_VARYING, p] += 1.0 * (smallness > 0) - 1.0 * (table[_SMALLNESS, j] > 0)
-        table[_SMALLNESS, j] = smallness
-        level, lag = level + move * table[_COEF, j], lag + move * table[_LAG, j]
-    varying, per_weight = table[_VARYING, p] + 1, weight_unit / (weight_so_far or 1.0)
-    through_means = objective.fit_intercept and _is_squared(objective)
+        precision = scales[PRECISION, j] / scales[SPARSITY, j]
+        if 0 < _GROWTH * precision < table[_ENTRY_PRECISION, j]:
+            shrink = _GROWTH * precision / table[_ENTRY_PRECISION, j]
+            explained = table[_COEF, j] ** 2 * scales[PRECISION, p] / precision
+            shrink = max(shrink, 1 / math.sqrt(max(explained, 1.0)))
+            table[_COEF, j] *= shrink
+            table[_LAG, j] *= shrink
+        state[_VARYING_COLUMNS] += 1.0 * (precision > 0) - 1.0 * (table[_ENTRY_PRECISION, j] > 0)
+        table[_ENTRY_PRECISION, j] = precision
+        offset, lag = offset + move * table[_COEF, j], lag + move * table[_LAG, j]
+    varying, per_weight = state[_VARYING_COLUMNS] + 1, weight_unit / (weight_so_far or 1.0)
+    through_means = objective.fit_intercept and objective.margin == 0 and objective.cap == math.inf
     if through_means:
-        lean = 0.0
+        shifted = 0.0
         for j in range(p):
-            lean += units[LEAN, j] * table[_COEF, j]
-        level = units[SHIFT, p] - lean * per_weight
+            shifted += scales[SHIFTED_SUM, j] * table[_COEF, j]
+        offset = scales[SHIFT, p] - shifted * per_weight
     # The spreads of the first few rows are too uncertain for full steps.
     first_rate = _FIRST_RATE / varying * count_so_far / (count_so_far + 10)
 
     losses = 0.0
     for i in range(len(order)):
-        fetch_ahead(data, indices, starts, y, weights, order, i, p)
+        fetch_ahead(*arrays, order, i, p)
         row = order[i]
         w = weight_of(weights, row)
         if w == 0:
             continue
         start, count = span(starts, row, p)
-        product, reach = 0.0, 1.0 * objective.fit_intercept
+        product, xDx = 0.0, 1.0 * objective.fit_intercept
         for k in range(count):
             j = column(indices, start, k)
-            x = data[start + k] - units[SHIFT, j]
+            x = data[start + k] - scales[SHIFT, j]
             product += x * table[_COEF, j]
-            reach += x * x * units[PRECISION, j]
-        residual = product + (level - y[row])
+            xDx += x * x * scales[PRECISION, j]
+        residual = product + (offset - y[row])
         losses += w * loss(objective, residual)
 
         t += 1
         rate = first_rate / math.sqrt(1 + t / (_STEADY_STEPS * varying))
-        damping = 1.0  # the share of its pull that an implicit step passes on, on average
-        if objective.cap < math.inf:  # such a pull does not grow with the residuals, so steps must
+        damping = 1.0  # an implicit step over an explicit one, on average
+        if objective.cap < math.inf:  # dloss does not grow with the residuals, so the rate must
             size = abs(residual)
-            typical += (min(size, 4 * typical) - typical) / (2 + 2 * varying) if typical else size
-            rate *= max(1 / objective.slope, typical / objective.cap)
+            sigma += (min(size, 4 * sigma) - sigma) / (2 + 2 * varying) if sigma else size
+            rate *= max(1 / objective.slope, sigma / objective.cap)
         else:
             rate, damping = rate / objective.slope, 1 / (1 + rate * varying)
         step = rate * (w / weight_so_far * count_so_far)
-        force = step * pull(objective, residual, 1 / (1 / objective.slope + step * reach))
+        g = step * dloss(objective, residual, 1 / (1 / objective.slope + step * xDx))
         if objective.l1 or objective.l2:
             for k in range(count):
                 j = column(indices, start, k)
-                due = damping * rate * units[PRECISION, j] * units[RARITY, j]
-                push = force * units[PRECISION, j] * (data[start + k] - units[SHIFT, j])
-                keep = 1 / (1 + due * objective.l2)
-                before = (table[_COEF, j] - push) * keep
-                table[_OWED, j] += due * objective.l1 * keep
-                after = truncate(before, table[_OWED, j], table[_PAID, j])
-                table[_PAID, j] += after - before
-                table[_LAG, j] += mass * (after - table[_COEF, j])
+                penalty_rate = damping * rate * scales[PRECISION, j] * scales[SPARSITY, j]
+                change = g * scales[PRECISION, j] * (data[start + k] - scales[SHIFT, j])
+                keep = 1 / (1 + penalty_rate * objective.l2)
+                before = (table[_COEF, j] - change) * keep
+                table[_U, j] += penalty_rate * objective.l1 * keep
+                after = truncate(before, table[_U, j], table[_Q, j])
+                table[_Q, j] += after - before
+                table[_LAG, j] += total_weight * (after - table[_COEF, j])
                 table[_COEF, j] = after
         else:
             for k in range(count):
                 j = column(indices, start, k)
-                push = force * units[PRECISION, j] * (data[start + k] - units[SHIFT, j])
-                table[_COEF, j] -= push
-                table[_LAG, j] -= mass * push
+                change = g * scales[PRECISION, j] * (data[start + k] - scales[SHIFT, j])
+                table[_COEF, j] -= change
+                table[_LAG, j] -= total_weight * change
         if objective.fit_intercept:
-            level, lag = level - force, lag - mass * force
-        mass += 1.0 * (t >= average_from) if average_from else 1.0 * t * t
+            offset, lag = offset - g, lag - total_weight * g
+        total_weight += 1.0 * (t >= average_from) if average_from else 1.0 * t * t
 
-    table[_COEF, p], table[_LAG, p], table[_TYPICAL, p], table[_MASS, p] = level, lag, typical, mass
-    share = 1 / mass if mass else 0.0
+    table[_COEF, p], table[_LAG, p] = offset, lag
+    state[_RESIDUAL_SCALE], state[_TOTAL_WEIGHT] = sigma, total_weight
+    share = 1 / total_weight if total_weight else 0.0
     for j in range(p):
         coef = table[_COEF, j]
         line[j] = (coef - table[_LAG, j] * share) * (coef != 0)
-    intercept = units[SHIFT, p] if through_means else level - lag * share
+    intercept = scales[SHIFT, p] if through_means else offset - lag * share
     for j in changed[:-1]:  # no other column is shifted
-        intercept -= units[SHIFT, j] * line[j]
+        intercept -= scales[SHIFT, j] * line[j]
     for j in range(p * through_means):
-        intercept -= units[LEAN, j] * per_weight * line[j]
+        intercept -= scales[SHIFTED_SUM, j] * per_weight * line[j]
     line[p] = intercept
     return losses, t

@@ -1,63 +1,63 @@
-"""Second-order stochastic descent, for a stream of few columns and the plain squared loss.
+"""Recursive least squares, for a stream of few columns and the plain squared loss.
 
-The step size is a matrix: the inverse curvature of all the rows so far (recursive least squares).
-It costs columns² a row, and lets one short pass cross the valleys that correlated columns make.
-The curvature is held as a triangular root. Updating its inverse instead would break down as soon
-as a column, or the weights, grew by some orders of magnitude.
+The step size is a matrix: the inverse Hessian of all the rows so far. It costs columns² a row, and
+one short pass is enough however correlated the columns. The state is a triangular R with
+RᵀR = the scatter of [X, y] + a weak prior, Σ precision·(coef − prior mean)². Rows enter by Givens
+rotations (Gentleman, 1973), and back substitution gives the line. Updating the inverse instead
+would break down as soon as a column, or the weights, grew by some orders of magnitude.
 """
 
 import math
 
 import numpy as np
 
-from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.jit import reordering_kernel
 from leastwise.kernels.simd import LANES, fma, load, splat, store
 from leastwise.kernels.threads import blas_threads
 from leastwise.kernels.tiles import address_of, padded
-from leastwise.solvers.descent.packed_rows import PackedRows
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
 from leastwise.solvers.descent.progress import Line
 from leastwise.solvers.descent.row_steps import column, span, weight_of
 from leastwise.solvers.descent.scales import PRECISION, RunningScales
 
 # A column for each feature, one for y, and zeros to fill a register. Weights are relative to the
-# first.
-_MEAN, _SCATTER, _ANCHOR, _TRUST, _DUE, _SCRATCH = range(6)
-_TRUST_IN_ANCHOR = 1e-4  # in rows; it settles the directions that the rows leave open
-_LEAST_TRUST = 1e-11  # of a column's squares, which keeps the curvature clear of rounding
+# first. PRIOR is the prior's precision, and PENDING the part of it that R does not yet hold.
+_MEAN, _SCATTER, _PRIOR_MEAN, _PENDING, _PRIOR, _SCRATCH = range(6)
+_PRIOR_ROWS = 1e-4  # the prior's worth; it settles the directions that the rows leave open
+_LEAST_PRIOR = 1e-11  # of a column's squares, which keeps the Hessian clear of rounding
 
 
 class RLS:
-    def __init__(self, units: RunningScales, start: Line, centre: bool) -> None:
-        """`start` counts for as much as the rows that `units` has seen."""
+    def __init__(self, scales: RunningScales, start: Line, centre: bool) -> None:
+        """`start` counts for as much as the rows that `scales` has seen."""
         p = len(start.coef)
-        self._units, self._centre = units, centre
-        self._weight = units.weight / (units.first_weight or 1.0)
+        self._scales, self._centre = scales, centre
+        self._weight = scales.weight / (scales.first_weight or 1.0)
         self._table = table = padded(np.zeros((6, 0)), p + 1)
-        table[_MEAN, :p], table[_ANCHOR, :p] = units.mean[:p], start.coef
+        table[_MEAN, :p], table[_PRIOR_MEAN, :p] = scales.mean[:p], start.coef
         table[_MEAN, p] = start.intercept + table[_MEAN, :p] @ start.coef
-        precision = units.table[PRECISION, :p]
+        precision = scales.table[PRECISION, :p]
         np.divide(self._weight, precision, out=table[_SCATTER, :p], where=precision > 0)
         self._root = np.diag(np.sqrt(table[_SCATTER]))
-        """R, where RᵀR is the scatter of [X, y] and of the anchor."""
-        self._root[:, p] = self._root.diagonal() * table[_ANCHOR]
+        self._root[:, p] = self._root.diagonal() * table[_PRIOR_MEAN]
         table[_SCATTER, p] = self._root[:, p] @ self._root[:, p]
         self._error = 0.0
 
     @property
     def unexplained(self) -> float:
         """1 − R² on the rows so far."""
-        return self._error / float(self._table[_SCATTER, self._units.n_features] or 1.0)
+        return self._error / float(self._table[_SCATTER, self._scales.n_features] or 1.0)
 
     def step(
         self, batch: PackedRows, order: Indices, steps: int, line: Floats
     ) -> tuple[float, int]:
         """As `ImplicitSGD.step`. A row's loss is what it adds to the least possible."""
-        units, table, size = self._units, self._table, len(self._root)
+        scales, table, size = self._scales, self._table, len(self._root)
         rows = np.empty((len(order), size))
         used, self._weight = _centre(
-            *batch.arrays, order, self._centre, units.table, units.first_weight, self._weight,
-            _TRUST_IN_ANCHOR / (units.count or 1), table, rows,
+            batch.arrays, order, self._centre, scales.table, scales.first_weight, self._weight,
+            _PRIOR_ROWS / (scales.count or 1), table, rows,
         )  # fmt: skip
         steps += used
         if used * (size + 30) ** 2 > 3e5 + size**3 / 2:  # rotations would take longer
@@ -67,42 +67,32 @@ class RLS:
         before, self._error = self._error, _rotate_in(rows, used, table, self._root, line)
         if not self._centre:
             line[-1] = 0.0
-        return max(self._error - before, 0.0) * units.first_weight / 2, steps
+        return max(self._error - before, 0.0) * scales.first_weight / 2, steps
 
     def _factor_afresh(self, rows: Floats) -> None:
-        due, anchor, p = self._table[_DUE], self._table[_ANCHOR], self._units.n_features
+        (prior_mean, pending), p = self._table[_PRIOR_MEAN : _PENDING + 1], self._scales.n_features
         scatter = self._root.T @ self._root
         scatter += rows.T @ rows
-        scatter[p] += due * anchor
-        scatter[p, p] += due @ anchor**2
-        diagonal = scatter.ravel()[:: len(due) + 1]
-        diagonal += due
+        scatter[p] += pending * prior_mean
+        scatter[p, p] += pending @ prior_mean**2
+        diagonal = scatter.ravel()[:: len(pending) + 1]
+        diagonal += pending
         constant = np.flatnonzero(diagonal == 0)
         diagonal[constant] = 1.0
         self._root[:] = np.linalg.cholesky(scatter).T
-        self._root[constant], due[:] = 0.0, 0.0
+        self._root[constant], pending[:] = 0.0, 0.0
 
 
 @reordering_kernel
 def _centre(
-    data: Array,
-    indices: Array | None,
-    starts: Array | None,
-    y: Floats,
-    weights: Floats,
-    order: Indices,
-    centre: bool,
-    units: Floats,
-    weight_unit: float,
-    weight: float,
-    trust: float,
-    table: Floats,
-    out: Floats,
-) -> tuple[int, float]:
+    arrays: RowArrays, order: Indices, centre: bool, scales: Floats, weight_unit: float,
+    weight: float, prior: float, table: Floats, out: Floats,
+) -> tuple[int, float]:  # fmt: skip
     """Write rows whose products are what these add to the scatter (Welford's update), and the
-    trust in the anchor that is due. Returns their number, and the weight so far."""
-    p, used = units.shape[1] - 1, 0
-    mean, scatter, varies = table[_MEAN], table[_SCATTER], np.sign(units[PRECISION])
+    prior's pending precision. Returns their number, and the weight so far."""
+    data, indices, starts, y, weights = arrays
+    p, used = scales.shape[1] - 1, 0
+    mean, scatter, varies = table[_MEAN], table[_SCATTER], np.sign(scales[PRECISION])
     for row in order:
         given = weight_of(weights, row)
         if given == 0:
@@ -113,36 +103,35 @@ def _centre(
             out[used, column(indices, start, k)] = data[start + k]
         out[used, p] = y[row]
         w = given / weight_unit
-        newest = w / (weight + w)
-        size, whole = math.sqrt(weight * newest), math.sqrt(w)
+        share = w / (weight + w)
+        size, root_weight = math.sqrt(weight * share), math.sqrt(w)
         for j in range(p + 1):
-            away = out[used, j] - mean[j]
-            mean[j] += newest * away
-            away *= size * varies[j]
-            scatter[j] += away * away
-            out[used, j] = away if centre else whole * out[used, j]
+            deviation = out[used, j] - mean[j]
+            mean[j] += share * deviation
+            deviation *= size * varies[j]
+            scatter[j] += deviation * deviation
+            out[used, j] = deviation if centre else root_weight * out[used, j]
         used, weight = used + 1, weight + w
     for j in range(p + 1):
         squares = scatter[j] if centre else scatter[j] + weight * mean[j] ** 2
-        wanted = max(trust * scatter[j] * (j < p), _LEAST_TRUST * squares)
-        if wanted > 4.1 * table[_TRUST, j]:
-            table[_DUE, j], table[_TRUST, j] = wanted - table[_TRUST, j], wanted
+        wanted = max(prior * scatter[j] * (j < p), _LEAST_PRIOR * squares)
+        if wanted > 4.1 * table[_PRIOR, j]:
+            table[_PENDING, j], table[_PRIOR, j] = wanted - table[_PRIOR, j], wanted
     return used, weight
 
 
 @reordering_kernel
 def _rotate_in(rows: Floats, used: int, table: Floats, root: Floats, line: Floats) -> float:
-    """Add some rows, and the trust that is due, to the root by Givens rotations. Writes the best
-    line, and returns its squared error."""
+    """Add some rows, and the pending prior, to R. Writes the best line, and returns its error."""
     p = len(line) - 1
     for i in range(used + p + 1):
         row, first = rows[i] if i < used else table[_SCRATCH], max(i - used, 0)
         if i >= used:
-            if table[_DUE, first] == 0:
+            if table[_PENDING, first] == 0:
                 continue
             row[:] = 0.0
-            row[first], table[_DUE, first] = math.sqrt(table[_DUE, first]), 0.0
-            row[p] += row[first] * table[_ANCHOR, first]
+            row[first], table[_PENDING, first] = math.sqrt(table[_PENDING, first]), 0.0
+            row[p] += row[first] * table[_PRIOR_MEAN, first]
         for j in range(first, p + 1):
             radius = math.sqrt(root[j, j] ** 2 + row[j] ** 2)
             if row[j] != 0 and radius != 0:
@@ -158,7 +147,7 @@ def _rotate_in(rows: Floats, used: int, table: Floats, root: Floats, line: Float
         total = root[j, p]
         for k in range(np.uint64(j + 1), np.uint64(p)):
             total -= root[j, k] * line[k]
-        line[j] = total / root[j, j] if root[j, j] else table[_ANCHOR, j]
+        line[j] = total / root[j, j] if root[j, j] else table[_PRIOR_MEAN, j]
         intercept -= table[_MEAN, j] * line[j]
     line[p] = intercept
-    return max(root[p, p] ** 2 - table[_TRUST, p], 0.0)
+    return max(root[p, p] ** 2 - table[_PRIOR, p], 0.0)

@@ -1,4 +1,9 @@
-"""Plain stochastic gradient descent on the user's own columns, step for step as scikit-learn's."""
+"""Plain stochastic gradient descent on the user's own columns, step for step as scikit-learn's.
+
+A row x moves the coefficients by −rate·x·dloss(r). That multiplies its residual r by
+1 − rate·slope·‖x‖², so a rate above 2 / (slope·‖x‖²) overshoots. "pa1" and "pa2" are the
+passive-aggressive steps of Crammer et al. (2006).
+"""
 
 from __future__ import annotations
 
@@ -7,17 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.jit import inlined, reordering_kernel
 from leastwise.solvers.descent.evaluators import mean_loss
 from leastwise.solvers.descent.objective import Objective
-from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows
+from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows, RowArrays
 from leastwise.solvers.descent.progress import DivergenceError, Line, round_down
 from leastwise.solvers.descent.row_steps import (
     column,
+    dloss,
     fetch_ahead,
     loss,
-    pull,
     span,
     truncate,
     weight_of,
@@ -25,8 +30,8 @@ from leastwise.solvers.descent.row_steps import (
 
 SCHEDULES = ("constant", "adaptive", "invscaling", "optimal", "pa1", "pa2")
 _ADAPTIVE, _INVSCALING, _OPTIMAL, _PA1, _PA2 = range(1, 6)
-_COEF, _AVERAGE, _PAID = range(3)  # in the last column: the intercepts, and the L1 penalty owed
-_SCALE, _SHARE, _DIVISOR, _CLOCK = range(4)
+_COEF, _AVERAGE, _Q = range(3)  # a column for each feature, and a last for the intercept
+_SCALE, _SHARE, _DIVISOR, _U, _CLOCK = range(5)  # of the state; U and Q are as in `truncate`
 _LEAST_SHARE = 1e-4  # of its first rate, at which the adaptive schedule ends
 
 
@@ -54,19 +59,17 @@ class ScheduledSGD:
 
     def __init__(self, start: Line, steps: int = 0) -> None:
         self.table = np.zeros((3, len(start.coef) + 1))
-        self.table[:_PAID, :-1], self.table[:_PAID, -1] = start
-        self.carried = np.array([1.0, 0.0, 1.0, steps])
+        self.table[:_Q, :-1], self.table[:_Q, -1] = start
+        self.state = np.array([1.0, 0.0, 1.0, 0.0, steps])
         self._resuming = False
-        self.steps = steps
-        self.rows_an_epoch = 0
-        self.line = start
-        self._start = start
-        self.idle_loss = 0.0
+        self.steps, self.rows_an_epoch = steps, 0
+        self.line = self._start = start
+        self.null_loss = 0.0
         """The mean loss that predicting zero has had, at its worst."""
         self._recent_loss = 0.0
         """The mean loss along the latest pass."""
-        self._stiffness = 0.0
-        """The most, for any row, that a step of rate 1 multiplies its residual by."""
+        self._largest_norm = 0.0
+        """The largest weight·‖x‖² of any row, with the intercept's 1."""
 
     def learn(
         self,
@@ -77,55 +80,56 @@ class ScheduledSGD:
         seed: int | None,
     ) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
-        total = idle = 0.0
+        total = null = 0.0
         first, line = self.steps, np.empty(self.table.shape[1])
         for batch in batches():
             for order in batch.runs(None if seed is None else seed + self.steps):
-                losses, idle_losses, stiffness = _take_steps(
-                    *batch.arrays, order, objective, schedule, average_from, self._resuming,
-                    self.table, self.carried, line,
+                losses, null_losses, largest_norm = _take_steps(
+                    batch.arrays, order, objective, schedule, average_from, self._resuming,
+                    self.table, self.state, line,
                 )  # fmt: skip
                 self.steps, self._resuming = self.steps + len(order), False
-                self._stiffness = max(self._stiffness, stiffness)
-                total, idle = total + losses, idle + idle_losses
-                if not math.isfinite(total + idle):
+                self._largest_norm = max(self._largest_norm, largest_norm)
+                total, null = total + losses, null + null_losses
+                if not math.isfinite(total + null):
                     raise self._failure(batch, objective, schedule)
         self.rows_an_epoch = self.steps - first
-        self.idle_loss = max(self.idle_loss, idle / self.rows_an_epoch)
+        self.null_loss = max(self.null_loss, null / self.rows_an_epoch)
         self._recent_loss = total / self.rows_an_epoch
         self.line = Line(line[:-1], line[-1])
         return total / self.rows_an_epoch + objective.penalty(self.line.coef)
 
     def forked(self) -> ScheduledSGD:
-        """A copy that owes no L1 penalty, as at each of scikit-learn's calls to `partial_fit`."""
+        """A copy with no L1 shrinkage left over, as in scikit-learn's `partial_fit`."""
         fork = object.__new__(ScheduledSGD)
         vars(fork).update(vars(self))
-        fork.table, fork.carried, fork._resuming = self.table.copy(), self.carried.copy(), True
-        fork.carried[_CLOCK] = self.steps
+        fork.table, fork.state, fork._resuming = self.table.copy(), self.state.copy(), True
+        fork.state[_CLOCK] = self.steps
         return fork
 
     def require_stable(
         self, batches: PackedBatches, objective: Objective, schedule: Schedule, slack: float
     ) -> None:
         """Raise if steps overshot, and left a line `slack` times as bad as none or as the start."""
-        if schedule.kind >= _PA1 or schedule.rate * self._stiffness * min(objective.slope, 2) <= 2:
+        curvature = self._largest_norm * min(objective.slope, 2)
+        if schedule.kind >= _PA1 or schedule.rate * curvature <= 2:
             return
         value = mean_loss(batches, objective, self.line)
-        if _rate_at(schedule, self.steps) * self._stiffness * min(objective.slope, 2) > 2:
+        if _rate_at(schedule, self.steps) * curvature > 2:
             value = max(value, self._recent_loss)  # a swinging line may end anywhere by luck
         references = (Line(np.zeros(len(self.line.coef)), 0.0), self._start)
         if not (
-            value <= slack * self.idle_loss
+            value <= slack * self.null_loss
             or any(value <= slack * mean_loss(batches, objective, line) for line in references)
         ):
             raise self._failure(next(batches()), objective, schedule)
 
     def _failure(self, batch: PackedRows, objective: Objective, schedule: Schedule) -> ValueError:
         batch.require_finite()
-        stiffness = self._stiffness * min(objective.slope, 2)
-        if not 1 < schedule.rate * stiffness < math.inf:
+        curvature = self._largest_norm * min(objective.slope, 2)
+        if not 1 < schedule.rate * curvature < math.inf:
             return batch.refuse()
-        safe = round_down(1 / stiffness)
+        safe = round_down(1 / curvature)
         return DivergenceError(
             f"Stochastic gradient descent diverged: a step size of {schedule.rate:g} overshoots on "
             f"these rows. Use a constant {safe:g}, or give none, and it will scale its own steps.",
@@ -145,7 +149,7 @@ def _rate_at(schedule: Schedule, t: int) -> float:
 
 
 @inlined
-def _settle(table: Floats, scale: float, share: float, divisor: float) -> None:
+def _fold_in_factors(table: Floats, scale: float, share: float, divisor: float) -> None:
     for j in range(table.shape[1] - 1):
         table[_AVERAGE, j] = (table[_AVERAGE, j] + share * table[_COEF, j]) / divisor
         table[_COEF, j] *= scale
@@ -153,36 +157,25 @@ def _settle(table: Floats, scale: float, share: float, divisor: float) -> None:
 
 @reordering_kernel
 def _take_steps(
-    data: Array,
-    indices: Array | None,
-    starts: Array | None,
-    y: Floats,
-    weights: Floats,
-    order: Indices,
-    objective: Objective,
-    schedule: Schedule,
-    average_from: int,
-    resuming: bool,
-    table: Floats,
-    carried: Floats,
-    line: Floats,
-) -> tuple[float, float, float]:
-    """Returns the sum of the losses, that of predicting zero, and the greatest stiffness.
+    arrays: RowArrays, order: Indices, objective: Objective, schedule: Schedule, average_from: int,
+    resuming: bool, table: Floats, state: Floats, line: Floats,
+) -> tuple[float, float, float]:  # fmt: skip
+    """Returns the sum of the losses, that of predicting zero, and the largest weight·‖x‖².
     Writes the answer so far to `line`.
 
     So that a step touches only its row's entries, the coefficients are held as `scale * coef`,
     and their average as `(average + share * coef) / divisor` (Bottou, 2012).
     """
+    data, indices, starts, y, weights = arrays
     p = table.shape[1] - 1
-    scale, share, divisor = carried[_SCALE], carried[_SHARE], carried[_DIVISOR]
+    scale, share, divisor, u = state[_SCALE], state[_SHARE], state[_DIVISOR], state[_U]
     if resuming:
-        _settle(table, scale, share, divisor)
-        scale, share, divisor, table[_PAID] = 1.0, 0.0, 1.0, 0.0
-    intercept, mean_intercept, owed = table[_COEF, p], table[_AVERAGE, p], table[_PAID, p]
-    t = int(carried[_CLOCK])
-    losses = idle_losses = stiffness = 0.0
+        _fold_in_factors(table, scale, share, divisor)
+        scale, share, divisor, u, table[_Q] = 1.0, 0.0, 1.0, 0.0, 0.0
+    intercept, mean_intercept, t = table[_COEF, p], table[_AVERAGE, p], int(state[_CLOCK])
+    losses = null_losses = largest_norm = 0.0
     for i in range(len(order)):
-        fetch_ahead(data, indices, starts, y, weights, order, i, p)
+        fetch_ahead(*arrays, order, i, p)
         row = order[i]
         start, count = span(starts, row, p)
         product = norm = 0.0
@@ -193,8 +186,8 @@ def _take_steps(
         residual = product * scale + (intercept - y[row])
         w, row_loss = weight_of(weights, row), loss(objective, residual)
         losses += w * row_loss
-        idle_losses += w * loss(objective, y[row])
-        stiffness = max(stiffness, w * (norm + objective.fit_intercept))
+        null_losses += w * loss(objective, y[row])
+        largest_norm = max(largest_norm, w * (norm + objective.fit_intercept))
 
         if schedule.kind == _PA1 and norm == 0:
             continue
@@ -205,12 +198,12 @@ def _take_steps(
         elif schedule.kind == _PA2:
             update = -w * math.copysign(row_loss / (norm + 0.5 / rate), residual)
         else:
-            update = -w * rate * pull(objective, residual, objective.slope)
+            update = -w * rate * dloss(objective, residual, objective.slope)
         intercept += update * objective.fit_intercept
         if objective.l2:
             scale *= max(0.0, 1 - rate * objective.l2)
             if scale < 1e-9:
-                _settle(table, scale, share, divisor)
+                _fold_in_factors(table, scale, share, divisor)
                 scale, share, divisor = 1.0, 0.0, 1.0
             update *= 1 / scale
         for k in range(count):
@@ -227,20 +220,20 @@ def _take_steps(
             share += newest * divisor * scale
             mean_intercept += (intercept - mean_intercept) * newest
         if objective.l1:
-            owed += rate * objective.l1
+            u += rate * objective.l1
             inverse = 1 / scale
             for k in range(count):
                 j = column(indices, start, k)
                 before = table[_COEF, j] * scale
-                after = truncate(before, owed, table[_PAID, j])
+                after = truncate(before, u, table[_Q, j])
                 table[_COEF, j] = after * inverse
-                table[_PAID, j] += after - before
-    table[_COEF, p], table[_AVERAGE, p], table[_PAID, p] = intercept, mean_intercept, owed
-    carried[_SCALE], carried[_SHARE], carried[_DIVISOR], carried[_CLOCK] = scale, share, divisor, t
+                table[_Q, j] += after - before
+    table[_COEF, p], table[_AVERAGE, p], state[_U] = intercept, mean_intercept, u
+    state[_SCALE], state[_SHARE], state[_DIVISOR], state[_CLOCK] = scale, share, divisor, t
     averaging = 0 < average_from <= t
     for j in range(p):
         coef = table[_COEF, j]
         line[j] = (table[_AVERAGE, j] + share * coef) / divisor if averaging else scale * coef
         losses += 0 * coef  # not a number if the last step overflowed
     line[p] = mean_intercept if averaging else intercept
-    return losses, idle_losses, stiffness
+    return losses, null_losses, largest_norm

@@ -9,8 +9,8 @@ from leastwise.solvers.descent.scales import RunningScales
 from leastwise.solvers.descent.sgd_implicit import ImplicitSGD
 from leastwise.solvers.descent.sgd_rls import RLS
 
-_ALWAYS_NEWTON, _NEVER_NEWTON = 64, 512  # features
-_NEWTON_ROWS = 2048  # at once
+_ALWAYS_RLS, _NEVER_RLS = 64, 512  # features
+_RLS_ROWS = 2048  # at once
 _LITTLE_LEFT = 0.004  # of R²
 
 
@@ -22,41 +22,41 @@ class StreamingSGD:
         self,
         objective: Objective,
         average_from: int,
-        units: RunningScales,
+        scales: RunningScales,
         start: Line | None,
         steps: int,
     ) -> None:
-        """A `start` counts for as much as the rows that `units` has seen, in these `steps`."""
-        p = units.n_features
-        self._objective, self.units, self.steps = objective, units, steps
+        """A `start` counts for as much as the rows that `scales` has seen, in these `steps`."""
+        p = scales.n_features
+        self._objective, self.scales, self.steps = objective, scales, steps
         self.line = start or Line(np.zeros(p), 0.0)
         plain = objective.is_ridge and not objective.l2 and not average_from
         self._method: RLS | ImplicitSGD
-        if plain and p <= (_ALWAYS_NEWTON if units.count else _NEVER_NEWTON):
-            self._method = RLS(units, self.line, objective.fit_intercept)
+        if plain and p <= (_ALWAYS_RLS if scales.count else _NEVER_RLS):
+            self._method = RLS(scales, self.line, objective.fit_intercept)
         else:
-            self._method = ImplicitSGD(units, start, steps, objective, average_from)
+            self._method = ImplicitSGD(scales, start, steps, objective, average_from)
 
     def learn(self, batch: PackedRows, seed: int | None) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
-        units, weight, objective = self.units, self.units.weight, self._objective
+        scales, weight, objective = self.scales, self.scales.weight, self._objective
         lazily = isinstance(self._method, ImplicitSGD)
-        units.observe(batch, objective.fit_intercept, lazily, wary=True)
+        scales.observe(batch, objective.fit_intercept, lazily, strict=True)
         total, line = 0.0, np.empty(batch.n_features + 1)
         for order in batch.runs(None if seed is None else seed + self.steps):
             done = 0
             while done < len(order):
                 if self._has_little_left():
-                    self._method = ImplicitSGD(units, self.line, self.steps, objective, 0)
-                end = done + _NEWTON_ROWS if isinstance(self._method, RLS) else None
+                    self._method = ImplicitSGD(scales, self.line, self.steps, objective, 0)
+                end = done + _RLS_ROWS if isinstance(self._method, RLS) else None
                 rows = order[done:end]
                 losses, self.steps = self._method.step(batch, rows, self.steps, line)
                 total, done, self.line = total + losses, done + len(rows), Line(line[:-1], line[-1])
-        return total / (units.weight - weight or 1.0) + objective.penalty(self.line.coef)
+        return total / (scales.weight - weight or 1.0) + objective.penalty(self.line.coef)
 
     def _has_little_left(self) -> bool:
         """Fitted to n rows, p columns miss the best R² by about p / n of the noise's share."""
         n, p = self.steps, len(self.line.coef)
-        if p <= _ALWAYS_NEWTON or n < 4 * p or isinstance(self._method, ImplicitSGD):
+        if p <= _ALWAYS_RLS or n < 4 * p or isinstance(self._method, ImplicitSGD):
             return False
         return self._method.unexplained * p / (n - p) < _LITTLE_LEFT

@@ -19,10 +19,10 @@ def refine_exactly(
     """Move `coef` to the minimum, and say whether it got there. `products` are those of `[X, y]`.
 
     It solves for the present signs, drops a column that would cross zero, and otherwise takes in
-    the column whose slope is furthest above the penalty.
+    the column whose slope is furthest above the penalty (Osborne, Presnell and Turlach, 2000).
     """
     p = len(noise)
-    squares, pull = products.hi.diagonal(), products[None, p + target][:, :p]
+    squares, Xty = products.hi.diagonal(), products[None, p + target][:, :p]
     norms = np.sqrt(np.where(squares[:p] > noise, squares[:p], 0.0))
     margin = 1e-12 * l1 + 1e-26 * norms * np.sqrt(abs(squares[p + target]))
     features = products[:p, :p]
@@ -37,23 +37,23 @@ def refine_exactly(
             step[0, used[factor.dependent[0]]] = 1.0
             step, limit = -step if step.hi[0] @ signs > -1e-12 else step, np.inf
         else:
-            aim = factor.solve(pull[:, basis] - l1 * signs[None, basis])
-            step[:, basis], limit = aim - exact[:, basis], 1.0
+            minimum = factor.solve(Xty[:, basis] - l1 * signs[None, basis])
+            step[:, basis], limit = minimum - exact[:, basis], 1.0
         shrinking = np.flatnonzero(step.hi[0] * signs < 0)
-        reach = np.abs(exact.hi[0, shrinking] / step.hi[0, shrinking])
-        if reach.min(initial=limit) < limit:
-            leaving = shrinking[reach.argmin()]
-            barred[leaving] |= reach.min() == 0  # it has only just come in
-            exact = exact + step * reach.min()
+        lengths = np.abs(exact.hi[0, shrinking] / step.hi[0, shrinking])
+        if lengths.min(initial=limit) < limit:
+            leaving = shrinking[lengths.argmin()]
+            barred[leaving] |= lengths.min() == 0  # it has only just come in
+            exact = exact + step * lengths.min()
             exact[0, leaving] = signs[leaving] = 0.0
             continue
         exact = exact + step
-        slopes = (pull - exact @ features).hi[0]
-        excess = (slopes if positive else np.abs(slopes)) - l1 - margin
-        candidates = np.flatnonzero((excess > 0) & (signs == 0) & ~barred)
+        slopes = (Xty - exact @ features).hi[0]
+        violation = (slopes if positive else np.abs(slopes)) - l1 - margin
+        candidates = np.flatnonzero((violation > 0) & (signs == 0) & ~barred)
         if not len(candidates):
             coef[:] = exact.hi[0]
             return True
-        entering = candidates[(excess[candidates] / norms[candidates]).argmax()]
+        entering = candidates[(violation[candidates] / norms[candidates]).argmax()]
         signs[entering] = np.sign(slopes[entering])
     return False

@@ -1,9 +1,13 @@
 """The kernel that minimises ½‖y − X·w‖² + l1·‖w‖₁ + ½·l2·‖w‖² for a series of penalties.
 
-It sweeps a working set of columns, and stops when the duality gap over all of them is small.
-Between sweeps it jumps to the minimum for the current signs, where the sweeps so far have cost as
-much as that will. So correlated columns take a few sweeps, and easy problems never pay for a jump.
-With too many columns in use to jump, it shuffles them and gathers momentum.
+Column j's *slope* is sⱼ = xⱼᵀ(y − X·w) − l2·wⱼ. At the minimum sⱼ = l1·sign(wⱼ), or |sⱼ| ≤ l1 where
+wⱼ = 0; its *violation* is how far it is from that. Coordinate descent (Friedman, Hastie and
+Tibshirani, 2010) sets each wⱼ to soft_threshold(sⱼ + c·wⱼ, l1) / c, with c = ‖xⱼ‖² + l2. It sweeps
+a working set of columns, and stops when the duality gap over all of them is small.
+
+Between sweeps a Newton step finds the minimum for the current signs (Osborne, Presnell and Turlach,
+2000), once the sweeps have cost as much as that will. So correlated columns take a few sweeps, and
+easy problems never pay for one. With too many columns in use, it shuffles them and adds momentum.
 """
 
 import math
@@ -15,11 +19,11 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.jit import Kernel, across, inlined
 
 PRODUCTS, DENSE, SPARSE = range(3)
-GAP, PASSES, CONVERGED, WEAKEST_PIVOT = range(4)  # the columns of a report
+GAP, PASSES, CONVERGED, PIVOT = range(4)  # of a report; the pivot is the factor's smallest
 
 _ROUNDING = 2e-15
-_DAMPING = 1e-11  # with dependent columns, a jump then runs on until one of them reaches zero
-_FEWEST_NEWCOMERS = 64
+_DAMPING = 1e-11  # with dependent columns, a Newton step runs on until one reaches zero
+_FEWEST_CANDIDATES = 64
 _SWEEPS_WHILE_GROWING = 2
 
 
@@ -39,18 +43,16 @@ class Problem(NamedTuple):
     norms: Floats
     """Of the centred columns. One of norm 0 is never used."""
     origin: Floats
-    pull: Floats
-    """Xᵀy"""
-    total: float
-    """yᵀy"""
+    Xty: Floats
+    yty: float
 
 
-class Room(NamedTuple):
-    """All the memory that the kernel uses. `members` are the columns that `root` factors."""
+class Workspace(NamedTuple):
+    """All the memory that the kernel uses. `root` is the Cholesky factor of the `members`."""
 
     coef: Floats
     state: Floats
-    blank: Floats
+    zero_state: Floats
     slopes: Floats
     scores: Floats
     working: Indices
@@ -93,80 +95,84 @@ def _move(problem: Problem, state: Floats, j: int, change: float) -> None:
 
 
 @inlined
-def _balance(slope: float, w: float, l1: float, positive: bool) -> float:
-    """The slope that the l1 penalty cancels at w, or of several, the nearest to this one."""
+def _subgradient(slope: float, w: float, l1: float, positive: bool) -> float:
+    """Of l1·|w|: where there are several, the nearest to this slope."""
     if w != 0:
         return l1 if w > 0 else -l1
     return l1 if slope > l1 else slope if positive or slope > -l1 else -l1
 
 
 @inlined
-def _gap(l1: float, l2: float, error: float, steepest: float, held: float, off: float) -> float:
-    """The gap to the best multiple of the residuals that is feasible in the dual. `held` is
-    l1·‖w‖₁. `off` sums w·excess, or without an l1 penalty, excess²."""
+def _gap(
+    l1: float, l2: float, error: float, max_slope: float, penalty: float, violations: float
+) -> float:
+    """The gap to the best multiple of the residuals that is feasible in the dual. `penalty` is
+    l1·‖w‖₁. `violations` sums w·violation, or without an l1 penalty, violation²."""
     if l1 == 0 and l2 > 0:
-        return off / (2 * l2)
-    share = l1 / steepest if steepest > l1 else 1.0
-    return (1 - share) ** 2 * error / 2 + (1 - share) * held + share * abs(off)
+        return violations / (2 * l2)
+    share = l1 / max_slope if max_slope > l1 else 1.0
+    return (1 - share) ** 2 * error / 2 + (1 - share) * penalty + share * abs(violations)
 
 
 @inlined
 def _sweep(
-    problem: Problem, room: Room, count: int, l1: float, l2: float, positive: bool,
-    error: float, slack: float,
+    problem: Problem, space: Workspace, count: int, l1: float, l2: float, positive: bool,
+    error: float, rounding: float,
 ) -> tuple[float, bool]:  # fmt: skip
     """Minimise along each working column. Returns about the gap that the sweep started from, and
     whether it changed any sign."""
-    steepest = held = off = 0.0
+    max_slope = penalty = violations = 0.0
     flipped = False
     for place in range(count):
-        j = room.working[place]
-        w, norm = room.coef[j], problem.norms[j]
-        slope = _slope(problem, room.state, j) - l2 * w
-        excess = slope - _balance(slope, w, l1, positive)
-        held += l1 * abs(w)
-        if abs(excess) > slack * norm:
-            steepest = max(steepest, slope if positive else abs(slope))
-            off += excess * (w if l1 else excess)
+        j = space.working[place]
+        w, norm = space.coef[j], problem.norms[j]
+        slope = _slope(problem, space.state, j) - l2 * w
+        violation = slope - _subgradient(slope, w, l1, positive)
+        penalty += l1 * abs(w)
+        if abs(violation) > rounding * norm:
+            max_slope = max(max_slope, slope if positive else abs(slope))
+            violations += violation * (w if l1 else violation)
             curvature = norm * norm + l2
-            free = slope + curvature * w
-            new = (free - _balance(free, 0.0, l1, positive)) / curvature
-            _move(problem, room.state, j, new - w)
-            room.coef[j] = new
+            unpenalised = slope + curvature * w
+            new = (unpenalised - _subgradient(unpenalised, 0.0, l1, positive)) / curvature
+            _move(problem, space.state, j, new - w)
+            space.coef[j] = new
             flipped |= not new * w > 0
-    return _gap(l1, l2, error, steepest, held, off), flipped
+    return _gap(l1, l2, error, max_slope, penalty, violations), flipped
 
 
 @inlined
-def _choose(problem: Problem, room: Room, bar: float, positive: bool) -> tuple[int, int, int, bool]:
-    """List the columns in use, and the most promising of those with a slope above the bar. Returns
-    their number, their length in all, how many are in use, and whether it left promising ones."""
-    p, used, promising, best = len(room.coef), 0, 0, 0.0
+def _choose_working_set(
+    problem: Problem, space: Workspace, cutoff: float, positive: bool
+) -> tuple[int, int, int, bool]:
+    """List the columns in use, and the most promising of those with a slope above `cutoff`.
+    Returns their number, their length in all, how many are in use, and whether any were left."""
+    p, used, promising, best = len(space.coef), 0, 0, 0.0
     for j in range(p):
-        slope = room.slopes[j] if positive else abs(room.slopes[j])
-        room.scores[j] = 0.0
-        if room.coef[j] != 0:
+        slope = space.slopes[j] if positive else abs(space.slopes[j])
+        space.scores[j] = 0.0
+        if space.coef[j] != 0:
             used += 1
-        elif slope > bar and problem.norms[j] > 0:
-            room.scores[j] = (slope - bar) / problem.norms[j]
-            best = max(best, room.scores[j])
+        elif slope > cutoff and problem.norms[j] > 0:
+            space.scores[j] = (slope - cutoff) / problem.norms[j]
+            best = max(best, space.scores[j])
             promising += 1
-    wanted = min(max(2 * used, _FEWEST_NEWCOMERS), len(room.state) + 1)
+    wanted = min(max(2 * used, _FEWEST_CANDIDATES), len(space.state) + 1)
     least, found = 0.0, promising
     for _ in range(12):  # bisect for a score that about the wanted number beat
         if wanted // 2 <= found <= wanted or promising <= wanted:
             break
         middle, above = (least + best) / 2, 0
         for j in range(p):
-            above += room.scores[j] > middle
+            above += space.scores[j] > middle
         if above < wanted // 2:
             best = middle
         else:
             least, found = middle, above
     count = length = 0
     for j in range(p):
-        if room.coef[j] != 0 or room.scores[j] > least:
-            room.working[count] = j
+        if space.coef[j] != 0 or space.scores[j] > least:
+            space.working[count] = j
             count += 1
             length += problem.starts[j + 1] - problem.starts[j] + 1
     return count, length, used, found < promising
@@ -182,33 +188,33 @@ def _solve_lower(root: Floats, size: int, x: Floats) -> None:
 
 
 @inlined
-def _admit(problem: Problem, room: Room, size: int, j: int, l2: float) -> None:
+def _add_column(problem: Problem, space: Workspace, size: int, j: int, l2: float) -> None:
     """Extend the Cholesky factor by column j."""
-    column = room.steps[0]
-    _move(problem, room.blank, j, -1.0)
+    column = space.steps[0]
+    _move(problem, space.zero_state, j, -1.0)
     for i in range(size):
-        column[i] = _slope(problem, room.blank, room.members[i])
-    _move(problem, room.blank, j, 1.0)
-    _solve_lower(room.root, size, column)
+        column[i] = _slope(problem, space.zero_state, space.members[i])
+    _move(problem, space.zero_state, j, 1.0)
+    _solve_lower(space.root, size, column)
     left = whole = problem.norms[j] ** 2 + l2
     for i in range(size):
-        room.root[i, size] = column[i]
+        space.root[i, size] = column[i]
         left -= column[i] * column[i]
-    room.root[size, size] = math.sqrt(max(left, 0.0) + _DAMPING * whole)
-    room.members[size], room.is_member[j] = j, 1
+    space.root[size, size] = math.sqrt(max(left, 0.0) + _DAMPING * whole)
+    space.members[size], space.is_member[j] = j, 1
 
 
 @inlined
-def _dismiss(room: Room, size: int, place: int) -> None:
+def _drop_column(space: Workspace, size: int, place: int) -> None:
     """Take a column out of the factor, and rotate the rows after it back into a triangle."""
-    room.is_member[room.members[place]] = 0
+    space.is_member[space.members[place]] = 0
     for i in range(size):
-        row = room.root[i]
+        row = space.root[i]
         for k in range(np.uint64(max(place, i - 1)), np.uint64(size - 1)):
             row[k] = row[k + np.uint64(1)]
     for i in range(place, size - 1):
-        room.members[i], room.steps[1, i] = room.members[i + 1], room.steps[1, i + 1]
-        upper, lower = room.root[i], room.root[i + 1]
+        space.members[i], space.steps[1, i] = space.members[i + 1], space.steps[1, i + 1]
+        upper, lower = space.root[i], space.root[i + 1]
         radius = math.sqrt(upper[i] ** 2 + lower[i] ** 2)
         cos, sin = upper[i] / radius, lower[i] / radius
         for k in across(i, size - 1):
@@ -216,81 +222,82 @@ def _dismiss(room: Room, size: int, place: int) -> None:
 
 
 @inlined
-def _jump(
-    problem: Problem, room: Room, count: int, size: int, l1: float, l2: float, factored_l2: float
-) -> tuple[int, int]:
+def _newton_step(
+    problem: Problem, space: Workspace, count: int, size: int, l1: float, l2: float,
+    factored_l2: float,
+) -> tuple[int, int]:  # fmt: skip
     """Newton's step on the columns in use, dropping each that reaches zero on the way. Returns the
     factor's new size, and how many solves it took."""
-    coef, step, excess, before = room.coef, room.steps[0], room.steps[1], room.scores
+    coef, step, violation, before = space.coef, space.steps[0], space.steps[1], space.scores
     for place in range(size - 1, -1, -1):
-        if coef[room.members[place]] == 0:
-            _dismiss(room, size, place)
+        if coef[space.members[place]] == 0:
+            _drop_column(space, size, place)
             size -= 1
     for place in range(count):
-        j = room.working[place]
+        j = space.working[place]
         before[j] = coef[j]
-        if coef[j] != 0 and not room.is_member[j]:
-            _admit(problem, room, size, j, factored_l2)
+        if coef[j] != 0 and not space.is_member[j]:
+            _add_column(problem, space, size, j, factored_l2)
             size += 1
     for i in range(size):
-        j = room.members[i]
-        excess[i] = _slope(problem, room.state, j) - l2 * coef[j] - math.copysign(l1, coef[j])
+        j = space.members[i]
+        violation[i] = _slope(problem, space.state, j) - l2 * coef[j] - math.copysign(l1, coef[j])
     solves = 0
     while True:
         solves += 1
         for i in range(size):
-            step[i] = excess[i]
-        _solve_lower(room.root, size, step)
-        reach, blocked = 1.0, -1
+            step[i] = violation[i]
+        _solve_lower(space.root, size, step)
+        length, blocked = 1.0, -1
         for i in range(size - 1, -1, -1):
-            total, row = step[i], room.root[i]
+            total, row = step[i], space.root[i]
             for k in range(np.uint64(i + 1), np.uint64(size)):
                 total -= row[k] * step[k]
-            step[i], w = total / row[i], coef[room.members[i]]
-            if (w > 0) != (step[i] > 0) and abs(w) < reach * abs(step[i]):
-                reach, blocked = abs(w / step[i]), i
+            step[i], w = total / row[i], coef[space.members[i]]
+            if (w > 0) != (step[i] > 0) and abs(w) < length * abs(step[i]):
+                length, blocked = abs(w / step[i]), i
         for i in range(size):
-            j = room.members[i]
-            new = coef[j] + reach * step[i]
+            j = space.members[i]
+            new = coef[j] + length * step[i]
             coef[j] = new if i != blocked and (new > 0) == (before[j] > 0) else 0.0
-            excess[i] *= 1 - reach
+            violation[i] *= 1 - length
         if blocked < 0:
             break
-        _dismiss(room, size, blocked)
+        _drop_column(space, size, blocked)
         size -= 1
     for place in range(count):
-        j = room.working[place]
+        j = space.working[place]
         if coef[j] != before[j]:
-            _move(problem, room.state, j, coef[j] - before[j])
+            _move(problem, space.state, j, coef[j] - before[j])
     return size, solves
 
 
 @inlined
-def _coast(
-    problem: Problem, room: Room, count: int, l1: float, l2: float, streak: int, lowest: float
+def _extrapolate(
+    problem: Problem, space: Workspace, count: int, l1: float, l2: float, streak: int, lowest: float
 ) -> tuple[int, float]:
-    """Carry on along the last step, as in Nesterov's method, or undo it if the objective rose.
+    """Nesterov's momentum, restarted if the objective rose (O'Donoghue and Candès, 2015).
     Returns the new count of steps that went down, and the objective."""
-    coef, state = room.coef, room.state
+    coef, state = space.coef, space.state
     objective = 0.0
     for place in range(count):
-        j = room.working[place]
+        j = space.working[place]
         objective += l1 * abs(coef[j]) + l2 * coef[j] ** 2 / 2
         if problem.form == PRODUCTS:
-            objective -= coef[j] * (problem.pull[j] + state[j]) / 2
+            objective -= coef[j] * (problem.Xty[j] + state[j]) / 2
     if problem.form != PRODUCTS:
         for i in range(len(state)):
             objective += state[i] ** 2 / 2
         objective -= state[-1] ** 2
     rose = streak > 1 and objective > lowest
-    push = -1.0 if rose else streak / (streak + 3)
+    momentum = -1.0 if rose else streak / (streak + 3)
     for place in range(count):
-        j = room.working[place]
+        j = space.working[place]
         w = coef[j]
-        coef[j], room.past_coef[j] = w + push * (w - room.past_coef[j]), w
+        coef[j], space.past_coef[j] = w + momentum * (w - space.past_coef[j]), w
     for i in range(len(state)):
         now = state[i]
-        state[i], room.past_state[i] = now + push * (now - room.past_state[i]), now
+        state[i], space.past_state[i] = now + momentum * (now - space.past_state[i]), now
     return 0 if rose else streak + 1, objective
 
 
@@ -305,119 +312,121 @@ def _shuffle(working: Indices, count: int, seed: int) -> int:
 
 
 @inlined
-def _refresh(problem: Problem, room: Room) -> None:
+def _refresh(problem: Problem, space: Workspace) -> None:
     """Work out the state afresh, since its rounding errors add up, and then every slope."""
-    for i in range(len(room.state)):
-        room.state[i] = problem.origin[i]
+    for i in range(len(space.state)):
+        space.state[i] = problem.origin[i]
     used = False
-    for j in range(len(room.coef)):
-        if room.coef[j] != 0:
-            _move(problem, room.state, j, room.coef[j])
+    for j in range(len(space.coef)):
+        if space.coef[j] != 0:
+            _move(problem, space.state, j, space.coef[j])
             used = True
-    for j in range(len(room.coef)):
-        room.slopes[j] = _slope(problem, room.state, j) if used else problem.pull[j]
+    for j in range(len(space.coef)):
+        space.slopes[j] = _slope(problem, space.state, j) if used else problem.Xty[j]
 
 
 @inlined
 def _assess(
-    problem: Problem, room: Room, l1: float, l2: float, positive: bool
+    problem: Problem, space: Workspace, l1: float, l2: float, positive: bool
 ) -> tuple[float, float, float, float]:
     """The gap, the objective, its squared terms, and the rounding in a unit column's slope.
 
-    An excess that rounding accounts for is none, or a column in vast units could never pass.
+    A violation that rounding accounts for is none, or a column in vast units could never pass.
     """
-    error, size, held = problem.total, math.sqrt(problem.total), 0.0
-    for j in range(len(room.coef)):
-        w = room.coef[j]
-        error += w * (l2 * w - problem.pull[j] - room.slopes[j])
+    error, size, penalty = problem.yty, math.sqrt(problem.yty), 0.0
+    for j in range(len(space.coef)):
+        w = space.coef[j]
+        error += w * (l2 * w - problem.Xty[j] - space.slopes[j])
         size += abs(w) * problem.norms[j]
-        held += l1 * abs(w)
-    error, slack = max(error, 0.0), _ROUNDING * size
-    steepest = off = 0.0
-    for j in range(len(room.coef)):
-        w = room.coef[j]
-        slope = room.slopes[j] - l2 * w
-        excess = slope - _balance(slope, w, l1, positive)
-        if abs(excess) > slack * problem.norms[j] > 0:
-            steepest = max(steepest, slope if positive else abs(slope))
-            off += excess * (w if l1 else excess)
-    return _gap(l1, l2, error, steepest, held, off), error / 2 + held, error, slack
+        penalty += l1 * abs(w)
+    error, rounding = max(error, 0.0), _ROUNDING * size
+    max_slope = violations = 0.0
+    for j in range(len(space.coef)):
+        w = space.coef[j]
+        slope = space.slopes[j] - l2 * w
+        violation = slope - _subgradient(slope, w, l1, positive)
+        if abs(violation) > rounding * problem.norms[j] > 0:
+            max_slope = max(max_slope, slope if positive else abs(slope))
+            violations += violation * (w if l1 else violation)
+    return _gap(l1, l2, error, max_slope, penalty, violations), error / 2 + penalty, error, rounding
 
 
 @inlined
-def _jump_cost(problem: Problem, room: Room, count: int, length: int) -> tuple[int, float]:
-    """How many columns are in use, and about the work of a jump: boundless if they do not fit."""
+def _newton_cost(problem: Problem, space: Workspace, count: int, length: int) -> tuple[int, float]:
+    """How many columns are in use, and a Newton step's work: infinite if they do not fit."""
     used = new = 0
     for place in range(count):
-        j = room.working[place]
-        used += room.coef[j] != 0
-        new += room.coef[j] != 0 and not room.is_member[j]
+        j = space.working[place]
+        used += space.coef[j] != 0
+        new += space.coef[j] != 0 and not space.is_member[j]
     depth = 1 if problem.form == PRODUCTS else length // count
     cost = new * used * (used - new * 0.8 + 2 * depth) / 2 + used * used
-    return used, cost if used <= len(room.root) else math.inf
+    return used, cost if used <= len(space.root) else math.inf
 
 
 def _descend(
-    problem: Problem, room: Room, penalties: Floats, positive: bool, tol: float, passes: float,
-    credit: float, path: Floats, report: Floats,
+    problem: Problem, space: Workspace, penalties: Floats, positive: bool, tol: float,
+    passes: float, budget: float, path: Floats, report: Floats,
 ) -> None:  # fmt: skip
-    """For each (l1, l2) in turn, from `room.coef`, fill in a row of `path` and of `report`.
+    """For each (l1, l2) in turn, from `space.coef`, fill in a row of `path` and of `report`.
 
-    Work is counted in values read. `credit` is the work that jumps may do before any sweep.
+    Work is counted in values read. `budget` is what Newton steps may do before any sweep.
     """
-    p, size, factored_l2, stale, seed, were_used = len(room.coef), 0, 0.0, True, 0, -1
+    p, size, factored_l2, stale, seed, were_used = len(space.coef), 0, 0.0, True, 0, -1
     whole = len(problem.values) + p
     for at in range(len(penalties)):
         l1, l2 = penalties[at, 0], penalties[at, 1]
         # A factor made for a somewhat larger l2 only takes shorter steps.
         if not 0.75 * factored_l2 <= l2 <= factored_l2:
             for i in range(size):
-                room.is_member[room.members[i]] = 0
+                space.is_member[space.members[i]] = 0
             size, factored_l2 = 0, l2
-        # Slopes seldom change faster than l1, so the last answer shows which columns may enter.
-        bar = min(l1, max(2 * l1 - penalties[max(at - 1, 0), 0], 0.8 * l1))
-        work, extra_round, jumps = 0, False, False
+        # Slopes seldom change faster than l1, so the last answer shows which columns may enter:
+        # the strong rule of Tibshirani et al. (2012).
+        cutoff = min(l1, max(2 * l1 - penalties[max(at - 1, 0), 0], 0.8 * l1))
+        work, extra_round, newton = 0, False, False
         while True:
             if stale:
-                _refresh(problem, room)
-            gap, objective, error, slack = _assess(problem, room, l1, l2, positive)
+                _refresh(problem, space)
+            gap, objective, error, rounding = _assess(problem, space, l1, l2, positive)
             stale, close = False, work > 0 and gap <= tol * objective
-            # Where jumps are cheap, one more round usually ends on the exact answer.
-            extra_round = close and jumps and not extra_round and gap > 1e-4 * tol * objective
+            # Where Newton steps are cheap, one more round usually ends on the exact answer.
+            extra_round = close and newton and not extra_round and gap > 1e-4 * tol * objective
             if (close and not extra_round) or work >= passes * whole:
                 break
-            count, length, used, crowded = _choose(problem, room, bar, positive)
-            growing, were_used = crowded and used > 1.2 * were_used, used
+            count, length, used, more_left = _choose_working_set(problem, space, cutoff, positive)
+            growing, were_used = more_left and used > 1.2 * were_used, used
             # Look at the other columns again before the work has grown by half.
             limit = min(passes * whole, work + max(work / 2, 4 * whole))
-            sweeps, streak, lowest, stale, bar = 0, 0, 0.0, count > 0, l1
+            sweeps, streak, lowest, stale, cutoff = 0, 0, 0.0, count > 0, l1
             while count and work < limit and not (growing and sweeps == _SWEEPS_WHILE_GROWING):
-                used, cost = _jump_cost(problem, room, count, length)
-                # While the set grows, a jump is only to keep it from outnumbering the rows.
-                jumps = cost <= credit and (not growing or (used >= len(room.state) and not sweeps))
-                if jumps:
-                    size, solves = _jump(problem, room, count, size, l1, l2, factored_l2)
-                    credit, streak = credit - cost - 2 * (solves - 1) * used * used, 0
+                used, cost = _newton_cost(problem, space, count, length)
+                # While the set grows, Newton steps only keep it from outnumbering the rows.
+                useful = not growing or (used >= len(space.state) and not sweeps)
+                newton = useful and cost <= budget
+                if newton:
+                    size, solves = _newton_step(problem, space, count, size, l1, l2, factored_l2)
+                    budget, streak = budget - cost - 2 * (solves - 1) * used * used, 0
                 elif sweeps >= 2:
-                    seed = _shuffle(room.working, count, seed)
-                    if length > len(room.state):
-                        streak, lowest = _coast(problem, room, count, l1, l2, streak, lowest)
-                estimate, flipped = _sweep(problem, room, count, l1, l2, positive, error, slack)
-                sweeps, work, credit = sweeps + 1, work + length, credit + 2 * length + 100 * count
-                if estimate <= tol * objective / 2 and not (jumps and flipped):
+                    seed = _shuffle(space.working, count, seed)
+                    if length > len(space.state):
+                        streak, lowest = _extrapolate(problem, space, count, l1, l2, streak, lowest)
+                estimate, flipped = _sweep(problem, space, count, l1, l2, positive, error, rounding)
+                sweeps, work, budget = sweeps + 1, work + length, budget + 2 * length + 100 * count
+                if estimate <= tol * objective / 2 and not (newton and flipped):
                     break
             work += p
-        weakest = 1.0
+        pivot = 1.0
         for i in range(size):
-            weakest = min(weakest, (room.root[i, i] / problem.norms[room.members[i]]) ** 2)
+            pivot = min(pivot, (space.root[i, i] / problem.norms[space.members[i]]) ** 2)
         for j in range(p):
-            path[at, j] = room.coef[j]
+            path[at, j] = space.coef[j]
         report[at, GAP], report[at, PASSES] = gap, min(work / whole, passes)
-        report[at, CONVERGED], report[at, WEAKEST_PIVOT] = gap <= tol * objective, weakest
+        report[at, CONVERGED], report[at, PIVOT] = gap <= tol * objective, pivot
 
 
-def _python_seconds(problem: Problem, room: Room, penalties: Floats, *_: object) -> float:
-    p = len(room.coef)
+def _python_seconds(problem: Problem, space: Workspace, penalties: Floats, *_: object) -> float:
+    p = len(space.coef)
     return (len(penalties) + 5) * p * (3e-5 + 5e-7 * p) if problem.form == PRODUCTS else math.inf
 
 

@@ -59,8 +59,8 @@ class NetSolver(ABC):
     def largest_alpha(self, positive: bool = False) -> float:
         """The least alpha at which the lasso sets all the first target's coefficients to zero."""
         problem = self.problem(0)
-        pull = (problem.pull if positive else np.abs(problem.pull))[problem.norms > 0]
-        return float(pull.max(initial=0.0)) / self.weight
+        Xty = (problem.Xty if positive else np.abs(problem.Xty))[problem.norms > 0]
+        return float(Xty.max(initial=0.0)) / self.weight
 
     def path(
         self,
@@ -71,21 +71,21 @@ class NetSolver(ABC):
     ) -> NetPath:
         """Solve for each alpha, starting from the answer before. Falling alphas are quickest."""
         problem, l1_ratio = self.problem(target), method.l1_ratio
-        room = _new_room(problem, start)
+        space = _new_workspace(problem, start)
         with np.errstate(over="ignore"):
             penalties = np.minimum(np.outer(alphas, [l1_ratio, 1 - l1_ratio]) * self.weight, 1e300)
-        coef, report = np.empty((len(alphas), len(room.coef))), np.empty((len(alphas), 4))
+        coef, report = np.empty((len(alphas), len(space.coef))), np.empty((len(alphas), 4))
         positive, limit = method.positive, method.steps or _MOST_PASSES
         if positive:
-            np.maximum(room.coef, 0.0, out=room.coef)
+            np.maximum(space.coef, 0.0, out=space.coef)
         descent.descend(
-            problem, room, penalties, positive, float(method.tol), float(limit),
+            problem, space, penalties, positive, float(method.tol), float(limit),
             _FREE_WORK, coef, report,
         )  # fmt: skip
-        gap, passes, converged, weakest = report.T
-        for at in np.flatnonzero(weakest < _NEARLY_DEPENDENT):
+        gap, passes, converged, pivot = report.T
+        for at in np.flatnonzero(pivot < _NEARLY_DEPENDENT):
             # Along a path only the errors matter, and columns that merely tie do not harm those.
-            cancels = np.abs(coef[at]) @ problem.norms > 1e3 * np.sqrt(problem.total)
+            cancels = np.abs(coef[at]) @ problem.norms > 1e3 * np.sqrt(problem.yty)
             matters = len(alphas) == 1 or cancels or not converged[at]
             l1, l2 = penalties[at]
             if matters and self.refine(target, coef[at], l1, l2, positive):
@@ -141,7 +141,7 @@ class RowNetSolver(NetSolver):
         self.weight = table.weight
         self.n_features, self.n_targets = len(table.mean), len(table.y_mean)
         self._table, X = table, table.X
-        self._pulls = table.correlate(table.y)
+        self._Xty = table.correlate(table.y)
         if is_sparse(X):
             rows = X.indices if X.indices.itemsize == 4 else X.indices.astype(np.uint32)
             form, values, starts, rows = descent.SPARSE, X.data, X.indptr, rows.view(np.uint32)
@@ -155,7 +155,7 @@ class RowNetSolver(NetSolver):
     def problem(self, target: int) -> Problem:
         y = self._table.y[:, target]
         total = float(np.einsum("n,n", y, y))
-        return Problem(*self._columns, np.append(y, 0.0), self._pulls[target], total)
+        return Problem(*self._columns, np.append(y, 0.0), self._Xty[target], total)
 
     def intercept(self, coef: Floats) -> Floats:
         return self._table.intercept(coef)
@@ -176,11 +176,11 @@ def alpha_grid(largest: float, count: int = 100, eps: float = 1e-3) -> Floats:
     return grid
 
 
-def _new_room(problem: Problem, start: Floats | None) -> descent.Room:
+def _new_workspace(problem: Problem, start: Floats | None) -> descent.Workspace:
     p, length = len(problem.norms), len(problem.origin)
     size = min(p, _LARGEST_FACTOR, 4 * length + 500)
     coef = np.zeros(p) if start is None else np.where(problem.norms > 0, start, 0.0)
-    return descent.Room(
+    return descent.Workspace(
         coef, np.empty(length), np.zeros(length), np.empty(p), np.empty(p), np.empty(p, np.intp),
         np.empty(size, np.intp), np.zeros(p, np.intp), np.empty((size, size)), np.zeros((2, size)),
         np.zeros(p), np.zeros(length),
