@@ -13,6 +13,7 @@ from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.solvers.exact.ridge_path import band_coefficients, spectral_band
 
 _POINTS = 1200  # In one scatter plot: more only hide each other.
 _CURVE_POINTS = 400
@@ -153,16 +154,14 @@ class ReportData:
             return None
         weight, kept = evidence.moments.weight, spectrum.independent
         values, vectors = spectrum.values[kept], spectrum.vectors[:, kept]
-        along = evidence.products[spectrum.columns, -1] / spectrum.norm @ vectors
+        cross = evidence.products[None, -1, spectrum.columns] / spectrum.norm / np.sqrt(weight)
         # Tenths of a decade, from a penalty that changes nothing to one that leaves nothing.
         low, high = np.log10(weight * np.array([max(values[0], 1e-4) / 100, values[-1] * 100]))
         alpha = np.append(0, 10 ** (np.arange(10 * np.floor(low), 10 * np.ceil(high) + 1) / 10))
-        shrunk = along / (values + alpha[:, None] / weight)
-        least = max(evidence.products[-1, -1] - along @ (along / values), 0)
-        error = least + (shrunk - shrunk[0]) ** 2 @ values
-        coef = shrunk @ vectors.T / np.sqrt(weight)
-        norm = np.linalg.norm(coef, axis=1)
-        return RidgePath(alpha, coef, spectrum.columns, norm, np.sqrt(error / weight))
+        coef = band_coefficients(spectral_band(values, vectors, alpha / weight), cross)[:, 0]
+        least = max(evidence.products[-1, -1] / weight - cross[0] @ coef[0], 0)
+        rmse = np.sqrt(least + ((coef - coef[0]) @ vectors) ** 2 @ values)
+        return RidgePath(alpha, coef, spectrum.columns, np.linalg.norm(coef, axis=1), rmse)
 
     @cached_property
     def playground(self) -> Playground | None:

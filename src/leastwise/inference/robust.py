@@ -1,4 +1,7 @@
-"""Heteroscedasticity-consistent (sandwich) covariances, from a second pass over the rows."""
+"""Heteroscedasticity-consistent (sandwich) covariances, from a second pass over the rows.
+
+HC0 is from White (1980), and HC1 to HC3 from MacKinnon and White (1985).
+"""
 
 from typing import Any
 

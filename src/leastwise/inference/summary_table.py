@@ -68,8 +68,8 @@ class Summary:
 
     def conf_int(self, level: float | None = None) -> Floats:
         """Confidence intervals, as (terms, 2). The default is the summary's own `level`."""
-        reach = critical_t(self.level if level is None else level, self.df_residual or 0)
-        return self.coef[:, None] + np.outer(self.stderr, [-reach, reach])
+        critical = critical_t(self.level if level is None else level, self.df_residual or 0)
+        return self.coef[:, None] + np.outer(self.stderr, [-critical, critical])
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each term. `pl.DataFrame(to_dict())` is for Polars."""
@@ -88,14 +88,14 @@ class Summary:
     def __repr__(self) -> str:
         rows = self._cells()
         widths = [max(len(row[j]) for row in rows) for j in range(len(rows[0]))]
-        room = min(widths[0], max(12, _WIDTH - sum(width + 2 for width in widths[1:])))
+        name_width = min(widths[0], max(12, _WIDTH - sum(width + 2 for width in widths[1:])))
         lines = []
         for name, *cells in rows:
-            if len(name) > room:  # on a line of its own: shortened names can look alike
+            if len(name) > name_width:  # on a line of its own: shortened names can look alike
                 lines.append(name)
                 name = ""
             numbers = (cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True))
-            lines.append((name.ljust(room) + "".join(numbers)).rstrip())
+            lines.append((name.ljust(name_width) + "".join(numbers)).rstrip())
         lines.insert(1, "─" * len(lines[0]))
         return "\n".join([*lines, "", *(textwrap.fill(line, _WIDTH) for line in self._footer())])
 

@@ -95,8 +95,8 @@ class Uncertainty:
             return np.ones(len(centred), dtype=bool)
         dependencies, noise = self._dependencies
         gap = centred[:, dependent] - centred[:, basis] @ dependencies.T
-        reach = np.reshape(leverage + 1 / self.moments.weight, (-1, 1))
-        return np.asarray((np.abs(gap) <= 30 * np.sqrt(noise) * np.sqrt(reach)).all(axis=1))
+        variance = np.reshape(leverage + 1 / self.moments.weight, (-1, 1))
+        return np.asarray((np.abs(gap) <= 30 * np.sqrt(noise) * np.sqrt(variance)).all(axis=1))
 
     @cached_property
     def _dependencies(self) -> tuple[Floats, Floats]:

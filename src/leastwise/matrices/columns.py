@@ -36,6 +36,15 @@ def row_blocks(n: int, p: int, rows: slice = slice(None)) -> Iterator[slice]:
     return (slice(i, min(i + step, stop)) for i in range(start, stop, step))
 
 
+def canonical(X: Any) -> Any:
+    """A float64 CSR matrix with sorted, distinct entries. The caller's is not changed."""
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.astype(np.float64)
+        X.sum_duplicates()
+    return X if X.dtype == np.float64 else X.astype(np.float64)
+
+
 class Columns:
     """One- and two-dimensional arrays of equal length, of any real dtype and layout."""
 

@@ -52,10 +52,10 @@ def _combine_tiles(
     shift: Floats,
     coef: Floats,
     intercept: Floats,
-    room: Floats,
+    scratch: Floats,
     out: Floats,
 ) -> None:
-    tile = address_of(room)
+    tile = address_of(scratch)
     columns = np.empty((p, 3), np.int64)
     adjacent = locate_columns(layout, columns)
     results = np.empty(TILE_ROWS)

@@ -14,8 +14,8 @@ from leastwise.matrices.columns import Columns
 _BLOCK_VALUES = 1 << 18
 _LONG_ROW = 512  # short rows do not vectorise, so several are taken as one
 
-Block = tuple[Array, Array, slice, bool]
-"""Some of X, C-ordered room for its result, their columns, and whether those run across."""
+_Block = tuple[Array, Array, slice, bool]
+"""Some of X, C-ordered space for its result, their columns, and whether those run across."""
 
 
 def rescale(
@@ -37,11 +37,11 @@ def rescale(
 
     def work(share: slice) -> int:
         infinite = 0
-        for source, room, columns, across in blocks[share]:
+        for source, result, columns, across in blocks[share]:
             values = np.array(source, dtype, order="C", copy=in_place or None).ravel()
             values.setflags(write=False)  # so that one compiled kernel serves all arrays
             means, scales = factors[:, columns]
-            infinite += _rescale(values, means, scales, across, inverse, room.ravel())
+            infinite += _rescale(values, means, scales, across, inverse, result.ravel())
         return infinite
 
     if sum(in_parallel(work, split_rows(len(blocks), n * p * 4e-10))):
@@ -72,7 +72,7 @@ def _overflow(out: Array) -> ValueError:
     return ValueError(f"A scaled value overflows {out.dtype}: it is far beyond those seen in fit.")
 
 
-def _blocks(X: Columns, out: Array, by_rows: bool) -> Iterator[Block]:
+def _blocks(X: Columns, out: Array, by_rows: bool) -> Iterator[_Block]:
     n, p = X.shape
     if by_rows:
         height = max(1, _BLOCK_VALUES // p)

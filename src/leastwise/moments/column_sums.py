@@ -31,8 +31,7 @@ from leastwise.kernels.tiles import (
     pack,
     panel_count,
 )
-from leastwise.matrices.columns import Columns
-from leastwise.moments.sparse_products import canonical
+from leastwise.matrices.columns import Columns, canonical
 
 _WEIGHT, _SUM, _SQUARES, _PEAK = 0, 2, 4, 6
 MEAN = 1
@@ -40,7 +39,7 @@ MEAN = 1
 _GROUP = 256  # columns in a tile
 _WORST_CANCELLATION = 256
 
-Sums = tuple[float, float, float, float, float]
+_EntrySums = tuple[float, float, float, float, float]
 """Of a sparse column: the weight of its entries and of its NaNs, its sum, squares and peak."""
 
 
@@ -51,10 +50,10 @@ def of_dense(X: Columns, weights: Floats | None, shift: Floats) -> Floats:
     totals = np.zeros((len(runs), 7, panel_count(p) * LANES))
 
     def add(rows: slice, into: Floats) -> None:
-        room = new_tiles(1, min(p, _GROUP))
+        scratch = new_tiles(1, min(p, _GROUP))
         for run, layout in X.layouts(rows):
             w = 0 if weights is None else weights[run].ctypes.data
-            _sum_tiles(layout, run.stop - run.start, w, shift, room, into)
+            _sum_tiles(layout, run.stop - run.start, w, shift, scratch, into)
 
     if len(runs) == 1:
         add(runs[0], totals[0])
@@ -87,12 +86,12 @@ def _middle_value(columns: Indices, j: int, n: int) -> float:
 
 @kernel
 def _sum_tiles(
-    layout: Indices, n: int, weights: int, shift: Floats, room: Floats, totals: Floats
+    layout: Indices, n: int, weights: int, shift: Floats, scratch: Floats, totals: Floats
 ) -> None:
     p, stride = len(shift), totals.strides[0]
     columns = np.empty((p, 3), np.int64)
     adjacent = locate_columns(layout, columns)
-    tile, origin = address_of(room), np.zeros(totals.shape[1])
+    tile, origin = address_of(scratch), np.zeros(totals.shape[1])
     for j in range(p):
         if np.isnan(shift[j]):
             shift[j] = _middle_value(columns, j, n)
@@ -140,7 +139,7 @@ def of_sparse(X: Any, weights: Floats | None, shift: Floats) -> Floats:
 
 
 @inlined
-def _with_entry(sums: Sums, w: float, x: float) -> Sums:
+def _with_entry(sums: _EntrySums, w: float, x: float) -> _EntrySums:
     stored, missing, total, squares, peak = sums
     if np.isnan(x):
         return stored + w, missing + w, total, squares, peak
@@ -148,7 +147,7 @@ def _with_entry(sums: Sums, w: float, x: float) -> Sums:
 
 
 @inlined
-def _keep(table: Floats, j: Any, sums: Sums) -> None:
+def _keep(table: Floats, j: Any, sums: _EntrySums) -> None:
     table[j, 0], table[j, 1], table[j, 2], table[j, 3], table[j, 4] = sums
 
 

@@ -51,8 +51,8 @@ class Factor(ABC):
 
     def dependency_noise(self, dependencies: Floats, noise: Floats) -> Floats:
         """The rounding noise of all the columns in each dependency."""
-        borrowed: Floats = np.square(dependencies * np.sqrt(noise[self.basis])).sum(axis=1)
-        return noise[self.dependent] + borrowed
+        of_basis: Floats = np.square(dependencies * np.sqrt(noise[self.basis])).sum(axis=1)
+        return noise[self.dependent] + of_basis
 
 
 def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) -> Factor:
@@ -82,14 +82,14 @@ def conditioning(moments: Moments) -> tuple[float, Floats | None]:
             return 0.0, None
         moments.cache[True] = factor
         coef[:, varies] = factor.solve(DoubleDouble.of(scatter[p:, varies])).hi
-        return factor.weakest, coef
+        return factor.least_eigenvalue, coef
     scale = np.sqrt(np.abs(scatter.diagonal()[varies]))
     correlations = scatter[varies[:, None], varies] / scale / scale[:, None]
-    weakest = float(np.linalg.eigvalsh(correlations).min(initial=1.0))
-    if not weakest >= WELL_CONDITIONED:
-        return weakest, None
+    least_eigenvalue = float(np.linalg.eigvalsh(correlations).min(initial=1.0))
+    if not least_eigenvalue >= WELL_CONDITIONED:
+        return least_eigenvalue, None
     coef[:, varies] = np.linalg.solve(correlations, (scatter[p:, varies] / scale).T).T / scale
-    return weakest, coef
+    return least_eigenvalue, coef
 
 
 def singular_values(moments: Moments, centred: bool) -> Floats:
@@ -108,7 +108,10 @@ def rounding_noise(moments: Moments, centred: bool, resolution: float | None = N
 
 
 class ExactFactor(Factor):
-    """A pivoted Uᵀ·D·U factorisation in double-double, with ones on the diagonal of U."""
+    """A pivoted Uᵀ·D·U factorisation in double-double, with ones on the diagonal of U.
+
+    It is Cholesky's with diagonal pivoting (Higham 1990), which reveals the rank.
+    """
 
     def __init__(self, products: DoubleDouble, noise: Floats, alpha: float = 0.0) -> None:
         """Factor the first `len(noise)` columns of `products`."""
@@ -128,7 +131,7 @@ class ExactFactor(Factor):
                 break
         self.basis, self.dependent = order[:rank], order[rank:]
         self.diagonal = products.hi.diagonal()[self.basis] + alpha
-        self._beyond = self._upper[:rank, rank:]
+        self._of_dependent = self._upper[:rank, rank:]
         self._upper, self._pivots = self._upper[:rank, :rank], self._pivots[None, :rank]
         self._lower = self._upper.T
 
@@ -143,10 +146,10 @@ class ExactFactor(Factor):
         return self.whiten(DoubleDouble.of(np.eye(len(self.basis))))
 
     def root(self) -> Floats:
-        return np.hstack([self._upper.hi, self._beyond.hi]) * np.sqrt(self._pivots.hi.T)
+        return np.hstack([self._upper.hi, self._of_dependent.hi]) * np.sqrt(self._pivots.hi.T)
 
     def dependencies(self) -> DoubleDouble:
-        return _substitute(self._lower, self._beyond.T, False)
+        return _substitute(self._lower, self._of_dependent.T, False)
 
 
 class FloatFactor(Factor):
@@ -175,10 +178,10 @@ class FloatFactor(Factor):
         if failed:
             return None
         factor = cls(lower.T, varies, diagonal)
-        return factor if factor.weakest >= WELL_CONDITIONED else None
+        return factor if factor.least_eigenvalue >= WELL_CONDITIONED else None
 
     @cached_property
-    def weakest(self) -> float:
+    def least_eigenvalue(self) -> float:
         """About the least eigenvalue of the correlations, by inverse iteration."""
         scale = np.sqrt(self.diagonal)
         probe = np.cos(np.arange(1.0, len(scale) + 1) ** 2)[None, :]  # favours no direction

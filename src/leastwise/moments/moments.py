@@ -260,11 +260,14 @@ def _merge(
     other_scatter: Floats,
     out: Floats,
 ) -> None:
-    """Chan's update. `weight` and `mean` change in place, and the merged scatter goes to `out`."""
+    """The pairwise update of Chan, Golub and LeVeque (1979). `weight` and `mean` change in place,
+    and `out` gets S₁ + S₂ + reduced·gap·gapᵀ, where reduced = w₁·w₂ / (w₁ + w₂)."""
     m = mean.shape[1]
     total_hi, total_lo = rounding.add(weight[0], weight[1], other_weight[0], other_weight[1])
     share_hi, share_lo = rounding.divide(other_weight[0], other_weight[1], total_hi, total_lo)
-    pull_hi, pull_lo = rounding.add_product(0.0, 0.0, share_hi, share_lo, weight[0], weight[1])
+    reduced_hi, reduced_lo = rounding.add_product(
+        0.0, 0.0, share_hi, share_lo, weight[0], weight[1]
+    )
     weight[0], weight[1] = total_hi, total_lo
     gap = np.empty((2, 1, m))
     for j in across(0, m):
@@ -278,7 +281,7 @@ def _merge(
             out[0, i, j], out[1, i, j] = rounding.add(
                 scatter[0, i, j], scatter[1, i, j], other_scatter[0, i, j], other_scatter[1, i, j]
             )
-        hi, lo = rounding.add_product(0.0, 0.0, gap[0, 0, i], gap[1, 0, i], pull_hi, pull_lo)
+        hi, lo = rounding.add_product(0.0, 0.0, gap[0, 0, i], gap[1, 0, i], reduced_hi, reduced_lo)
         rounding.add_scaled_row(out, i, hi, lo, gap, 0, 0, m)
 
 

@@ -57,7 +57,7 @@ def sum_products(
     origin[m] = -1  # turns the first spare column into the ones
     runs = split_rows(n, n * panels * (1.5 + panels) * (2e-9 if precise else 9e-10), n_jobs)
     totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
-    extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and room for a tile's norms
+    extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and space for a tile's norms
 
     tiles = new_tiles(len(runs) * (3 if precise and weights is not None else 1), m + 1)
     tiles = tiles.reshape(len(runs), -1)
@@ -209,7 +209,8 @@ def _add_precisely(
 
     Each sum starts at twice the largest value that it can reach (by Cauchy-Schwarz). It then
     stays above every product, so the amount by which a step moved it is exact, and one more
-    fused multiply-add gives the part of the product that was rounded away.
+    fused multiply-add gives the part of the product that was rounded away. This is
+    Dekker's (1971) fast two-sum, offset as in Rump's (2009) FastAccSum.
     """
     size = panels * PANEL_BYTES
     fetched = 0

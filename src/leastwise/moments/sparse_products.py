@@ -9,6 +9,7 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import kernel
 from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.matrices.columns import canonical
 from leastwise.moments.sums import Sums, exact_shift, sum_of_logs
 
 _PAIR_SECONDS = 2e-9
@@ -25,34 +26,16 @@ def _seconds(X: Any) -> float:
     return float(np.square(lengths).sum()) / 2 * _PAIR_SECONDS
 
 
-def canonical(X: Any) -> Any:
-    """A float64 CSR matrix with sorted, distinct entries. The caller's is not changed."""
-    X = X.tocsr()
-    if not X.has_canonical_format:
-        X = X.astype(np.float64)
-        X.sum_duplicates()
-    return X if X.dtype == np.float64 else X.astype(np.float64)
-
-
-def column_ranges(X: Any, weights: Floats) -> tuple[Floats, Floats]:
-    """The least and greatest value in each column of a canonical matrix, zeros included, in the
-    rows that have weight."""
-    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    counts = np.zeros(X.shape[1], np.int64)
-    _find_ranges(X.indptr, X.indices, X.data, weights, low, high, counts)
-    gaps = counts < np.count_nonzero(weights)
-    return np.where(gaps, np.minimum(low, 0), low), np.where(gaps, np.maximum(high, 0), high)
-
-
 def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -> Sums:
     X, y = canonical(X), np.array(y, dtype=np.float64, order="C")
     n, m = X.shape[0], X.shape[1] + y.shape[1]
     w = np.ones(n) if weights is None else weights
+    low, high, counts = np.full(m, np.inf), np.full(m, -np.inf), np.zeros(m, np.int64)
+    _find_ranges(X.indptr, X.indices, X.data, w, low, high, counts)
+    gaps = counts < np.count_nonzero(w)
+    low, high = np.where(gaps, np.minimum(low, 0), low), np.where(gaps, np.maximum(high, 0), high)
     counted = y if weights is None else y[w != 0]
-    low, high = (
-        np.concatenate(ends)
-        for ends in zip(column_ranges(X, w), (counted.min(0), counted.max(0)), strict=True)
-    )
+    low[X.shape[1] :], high[X.shape[1] :] = counted.min(0), counted.max(0)
     shift = exact_shift(low, high)
 
     runs = split_rows(n, _seconds(X) - m * m * 5e-9, n_jobs)

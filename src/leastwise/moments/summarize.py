@@ -15,7 +15,7 @@ from leastwise.matrices.predict import residual_squares
 from leastwise.moments import portable
 from leastwise.moments.moments import Moments, check_width
 from leastwise.moments.sums import Sums, exact_shift
-from leastwise.moments.trust import pass_on_capacity, spare_capacity, vouch_for
+from leastwise.moments.trust import is_accurate, keep_limits, unchecked_squares
 from leastwise.sources.arrays.elsewhere import Elsewhere
 
 SAMPLE_ROWS = 31
@@ -66,7 +66,7 @@ def summarize(
         moments.require_in_range(getattr(X, "names", None))
     if onto:
         moments = onto + moments
-        pass_on_capacity(onto, moments)
+        keep_limits(onto, moments)
     return moments
 
 
@@ -85,12 +85,12 @@ def _from_dense(
     )
 
     large = n * m * m > SMALL_BATCH
-    spare = spare_capacity(earlier) if large and earlier else None
-    if large and (count > 1.25 * m or spare is not None):
-        shift = earlier.mean if earlier and spare is not None else _median(rows, weights, count)
+    allowed = unchecked_squares(earlier) if large and earlier else None
+    if large and (count > 1.25 * m or allowed is not None):
+        shift = earlier.mean if earlier and allowed is not None else _median(rows, weights, count)
         sums = _sum(rows, weights, shift, False, n_jobs)
         moments = finish(sums)
-        if (spare is not None and (sums.squares <= spare).all()) or vouch_for(
+        if (allowed is not None and (sums.squares <= allowed).all()) or is_accurate(
             sums.squares,
             moments,
             lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs),

@@ -14,10 +14,10 @@ from leastwise.moments.factor import WELL_CONDITIONED, conditioning
 from leastwise.moments.moments import Moments
 
 _NEAR_PERFECT = 1e-6  # of a target's variance left unexplained
-_CAPACITY = "capacity"
+_LIMITS = "limits"
 
 
-def vouch_for(squares: Floats, moments: Moments, measure: Callable[[Floats], Floats]) -> bool:
+def is_accurate(squares: Floats, moments: Moments, measure: Callable[[Floats], Floats]) -> bool:
     """Whether a batch's fast summary can stand. `squares` are its sums about the shift.
 
     A near-perfect fit would lose its residual in the rounding. Then `measure(coef)` goes back to
@@ -27,55 +27,57 @@ def vouch_for(squares: Floats, moments: Moments, measure: Callable[[Floats], Flo
     in_range = (moments.squares() > 1e-290) | (moments.magnitude == 0)
     if not (in_range & np.isfinite(squares) & (squares <= 16 * spread)).all():
         return False
-    weakest, coef = _assess(moments)
+    least_eigenvalue, coef = _assess(moments)
     if coef is None:
         return False
-    if (moments.cache[_CAPACITY][1][p:] < spread[p:]).any():
+    if (moments.cache[_LIMITS][1][p:] < spread[p:]).any():
         targets = np.arange(p, len(spread))
         residual = measure(coef)
-        if _has_faint_term(moments, coef, residual, weakest):
+        if _has_tiny_effect(moments, coef, residual, least_eigenvalue):
             return False
         excess = moments.residual_scatter(moments.contrast(coef)) - residual
         moments.exact_scatter[targets, targets] = moments.exact_scatter[targets, targets] - excess
     return True
 
 
-def _has_faint_term(moments: Moments, coef: Floats, residual: Floats, weakest: float) -> bool:
+def _has_tiny_effect(
+    moments: Moments, coef: Floats, residual: Floats, least_eigenvalue: float
+) -> bool:
     """Whether a real effect is so small beside the target that rounding took its later digits."""
     p, deviation = moments.n_features, np.sqrt(moments.scatter.diagonal())
     effect, whole = np.abs(coef) * deviation[:p], deviation[p:, None]
-    chance = 6 * np.sqrt(residual[:, None] / (moments.count * weakest))
-    real = effect > np.maximum(chance, 1e-14 * whole / weakest)
+    chance = 6 * np.sqrt(residual[:, None] / (moments.count * least_eigenvalue))
+    real = effect > np.maximum(chance, 1e-14 * whole / least_eigenvalue)
     return bool((real & (effect < 1e-6 * whole)).any())
 
 
-def spare_capacity(earlier: Moments) -> Floats | None:
+def unchecked_squares(earlier: Moments) -> Floats | None:
     """The sums of squares that fast batches may add to this summary with no check of their own.
 
-    It is assessed again only when it runs low and the rows have doubled, which is seldom.
+    It is assessed again only when little is left and the rows have doubled, which is seldom.
     """
     spread = earlier.scatter.diagonal()
-    assessed_at, capacity = earlier.cache.get(_CAPACITY, (0, None))
-    if earlier.count >= 2 * assessed_at and (capacity is None or (capacity <= 2 * spread).any()):
+    assessed_at, limits = earlier.cache.get(_LIMITS, (0, None))
+    if earlier.count >= 2 * assessed_at and (limits is None or (limits <= 2 * spread).any()):
         _assess(earlier)
-        capacity = earlier.cache[_CAPACITY][1]
-    return None if capacity is None else capacity - spread
+        limits = earlier.cache[_LIMITS][1]
+    return None if limits is None else limits - spread
 
 
-def pass_on_capacity(earlier: Moments, merged: Moments) -> None:
-    if _CAPACITY in earlier.cache:
-        merged.cache[_CAPACITY] = earlier.cache[_CAPACITY]
+def keep_limits(earlier: Moments, merged: Moments) -> None:
+    if _LIMITS in earlier.cache:
+        merged.cache[_LIMITS] = earlier.cache[_LIMITS]
 
 
 def _assess(moments: Moments) -> tuple[float, Floats | None]:
     """Note how large each column's sum of squares may be before float64 rounding in it matters.
     Returns the summary's `conditioning`."""
     p, spread = moments.n_features, moments.scatter.diagonal()
-    weakest, coef = conditioning(moments)
-    capacity = None
+    least_eigenvalue, coef = conditioning(moments)
+    limits = None
     if coef is not None:
         unexplained = spread[p:] - np.einsum("kp,kp->k", coef, moments.scatter[p:, :p])
-        room = spread[:p] * (weakest / WELL_CONDITIONED), unexplained / _NEAR_PERFECT
-        capacity = np.concatenate(room)
-    moments.cache[_CAPACITY] = (moments.count, capacity)
-    return weakest, coef
+        of_features = spread[:p] * (least_eigenvalue / WELL_CONDITIONED)
+        limits = np.concatenate([of_features, unexplained / _NEAR_PERFECT])
+    moments.cache[_LIMITS] = (moments.count, limits)
+    return least_eigenvalue, coef

@@ -12,16 +12,18 @@ from leastwise.matrices.checks import (
     out_of_range,
     require_finite,
 )
-from leastwise.matrices.columns import resolution_of
+from leastwise.matrices.columns import canonical, resolution_of
 from leastwise.moments.noise import noise_level
 
 
 class CentredTable:
     """The rows that have weight. The centred features are `X - outer(unit, offsets)`, so that a
-    sparse X, which is held by columns, stays sparse. X may be the caller's own array."""
+    sparse X stays sparse. X may be the caller's own array."""
 
-    def __init__(self, X: Any, y: Array, weights: Floats | None, centre: bool) -> None:
-        """X is `Columns` or a sparse matrix, and y is (rows, targets)."""
+    def __init__(
+        self, X: Any, y: Array, weights: Floats | None, centre: bool, by_rows: bool = False
+    ) -> None:
+        """X is `Columns` or a sparse matrix, kept as CSC or `by_rows`. y is (rows, targets)."""
         given, names = (X, y), getattr(X, "names", None)
         self.has_weight = np.ones(len(y), bool) if weights is None else weights != 0
         """Which of the given rows are here."""
@@ -42,7 +44,7 @@ class CentredTable:
             self.y, self.y_mean = self._centred(y)
             if is_sparse(X):
                 resolution = np.full(X.shape[1], resolution_of(X.dtype))
-                self.X, shift, self.offsets, spread = self._sparse(X)
+                self.X, shift, self.offsets, spread = self._sparse(X, by_rows)
             else:
                 resolution = X.resolution()
                 self.X, shift, self.offsets, spread = self._dense(X.to_array())
@@ -107,25 +109,24 @@ class CentredTable:
         X, mean = self._centred(X)
         return X, mean, zeros, np.einsum("np,np->p", X, X)
 
-    def _sparse(self, X: Any) -> tuple[Any, Floats, Floats, Floats]:
-        from scipy.sparse import csc_array
+    def _sparse(self, X: Any, by_rows: bool) -> tuple[Any, Floats, Floats, Floats]:
+        from scipy.sparse import csr_array
 
-        X = csc_array(X.tocsc(), dtype=np.float64)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        (n, p), values = X.shape, X.data
+        X = canonical(csr_array(X)) if by_rows else canonical(csr_array(X.T)).T
+        (n, p), values, lengths = X.shape, X.data, np.diff(X.indptr)
 
         def holding(values: Floats) -> Any:
-            return csc_array((values, X.indices, X.indptr), X.shape)
+            return type(X)((values, X.indices, X.indptr), X.shape)
 
         # Only a column with no gaps can have a mean that dwarfs its spread.
-        shift, full = np.zeros(p), np.flatnonzero(np.diff(X.indptr) == n)
+        shift, heaviest = np.zeros(p), self._weights.argmax()
+        full = np.flatnonzero((np.bincount(X.indices) if by_rows else lengths) == n)
         if self.centre and len(full):
-            shift[full] = values[X.indptr[full] + self._weights.argmax()]
-            values = values - shift.repeat(np.diff(X.indptr))
+            shift[full] = X[np.full(len(full), heaviest), full]
+            values = values - (shift[X.indices] if by_rows else shift.repeat(lengths))
         if self._weighted:
-            values = values * np.sqrt(self._weights)[X.indices]
+            roots = np.sqrt(self._weights)
+            values = values * (roots.repeat(lengths) if by_rows else roots[X.indices])
         offsets = self.unit @ holding(values) if self.centre else np.zeros(p)
-        spread = np.maximum(holding(values * values).sum(axis=0) - offsets**2, 0.0)
+        spread = np.maximum(np.ones(n) @ holding(values * values) - offsets**2, 0.0)
         return holding(values), shift, offsets, spread

@@ -108,12 +108,14 @@ def _solve_wide_ridge(
             return None
         X = X.to_array()
 
-    from leastwise.solvers.exact.iterative import CentredRows, solve_iteratively
+    from scipy.sparse import csr_array
 
-    rows, steps = CentredRows(X, weights, centred, n_jobs), _CONJUGATE_STEPS
+    from leastwise.solvers.exact.iterative import solve_iteratively
+
+    rows, steps = CentredTable(csr_array(X), y, weights, centred, by_rows=True), _CONJUGATE_STEPS
     if p <= MAX_COLUMNS:  # step for no longer than factoring a summary would take
         steps = min(steps, 100 + p**3 // (20 * (rows.X.nnz + 10 * p)))
-    solution, gradient = solve_iteratively(rows, y, alphas, centred, method.positive, steps)
+    solution, gradient = solve_iteratively(rows, alphas, method.positive, steps, n_jobs)
     if not gradient:
         return solution
     shortfall = (

@@ -12,7 +12,12 @@ from leastwise.fitting.selection.held_out import contrasts, drift
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows
 from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.ridge_path import Band, band_coefficients, feature_bands, ridge_path
+from leastwise.solvers.exact.ridge_path import (
+    Band,
+    band_coefficients,
+    feature_bands,
+    ridge_path,
+)
 
 _BLOCK_VALUES = 1 << 17
 _LEAST_FREEDOM = 1e-8  # a leverage nearer than this to 1 has too few digits left to divide by

@@ -75,7 +75,7 @@ def _entries(X: Any) -> tuple[Array, Array | None, Array | None]:
     if not isinstance(X, Columns | np.ndarray):
         X = X.tocsr()
         if X.nnz < _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
-            from leastwise.moments.sparse_products import canonical
+            from leastwise.matrices.columns import canonical
 
             X = canonical(X)
             data = np.ascontiguousarray(X.data, np.float64)

@@ -11,7 +11,7 @@ from leastwise.moments.factor import factor_features
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import solve
 
-_REACH = 1e6  # a band loses this many times the rounding error of float64, at most
+_BAND_CONDITION = 1e6  # a band loses this many times the rounding error of float64, at most
 
 
 class Band(NamedTuple):
@@ -22,6 +22,18 @@ class Band(NamedTuple):
     basis: Floats
     shrink: Floats
     """(alphas, directions)"""
+
+
+class LeftOut(NamedTuple):
+    squares: Floats
+    """The weighted sum of squared residuals: (alphas, targets)."""
+    residuals: Floats | None
+    """(alphas, targets, rows), if they were asked for."""
+
+
+def spectral_band(values: Floats, vectors: Floats, alphas: Floats) -> Band:
+    """One band for all the alphas, from the eigenvalues and eigenvectors of G."""
+    return Band(np.arange(len(alphas)), vectors, 1 / (values + alphas[:, None]))
 
 
 def bands(alphas: Floats, inverse_root: Callable[[float], Floats]) -> Iterator[Band]:
@@ -37,7 +49,7 @@ def bands(alphas: Floats, inverse_root: Callable[[float], Floats]) -> Iterator[B
         values, vectors = np.linalg.eigh(root.T @ root)
         # A column that was set aside as redundant may count again at a larger alpha.
         complete = root.shape[0] <= root.shape[1]
-        near = extra * values[-1] <= _REACH if complete and len(values) else extra == 0
+        near = extra * values[-1] <= _BAND_CONDITION if complete and len(values) else extra == 0
         shrink = 1 / (1 + np.outer(extra[near], np.maximum(values, 0.0)))
         yield Band(left[near], root @ vectors, shrink)
         left = left[~near]
@@ -68,10 +80,10 @@ def ridge_path(moments: Moments, alphas: Floats, fit_intercept: bool = True) -> 
     moments.require_solvable()
     p = moments.n_features
     coef = np.empty((len(alphas), moments.n_targets, p))
-    pull = moments.products(fit_intercept).hi[p:, :p]
+    cross_products = moments.products(fit_intercept).hi[p:, :p]
     penalised = np.flatnonzero(alphas)
     for band in feature_bands(moments, alphas[penalised], fit_intercept):
-        coef[penalised[band.at]] = band_coefficients(band, pull)
+        coef[penalised[band.at]] = band_coefficients(band, cross_products)
     if not alphas.all():
         coef[alphas == 0] = solve(moments, fit_intercept=fit_intercept).coef
     return coef

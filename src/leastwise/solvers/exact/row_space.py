@@ -14,7 +14,12 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows, thread_count
 from leastwise.moments.factor import Factor, FloatFactor
 from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.exact.ridge_path import Band, band_coefficients, bands
+from leastwise.solvers.exact.ridge_path import (
+    Band,
+    band_coefficients,
+    bands,
+    spectral_band,
+)
 from leastwise.solvers.solution import Solution
 
 _CONDITION = 1e6  # float64 may lose this many times its rounding error
@@ -117,7 +122,7 @@ class RowSpace:
         values, vectors = self._eigen
         if not values[-1] < _CONDITION * (values[0] + alphas.min()):
             return None
-        return Band(np.arange(len(alphas)), vectors, 1 / (values + alphas[:, None]))
+        return spectral_band(values, vectors, alphas)
 
     def _kernel_of(self, columns: Indices, scales: Floats | None = None) -> Floats:
         X, unit, offsets = self._table.X, self._table.unit, self._table.offsets[columns]

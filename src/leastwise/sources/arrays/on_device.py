@@ -21,7 +21,7 @@ from leastwise.moments.column_statistics import ColumnStatistics, column_statist
 from leastwise.moments.moments import Moments, check_width
 from leastwise.moments.summarize import SAMPLE_ROWS, SMALL_BATCH, summarize
 from leastwise.moments.sums import Sums, exact_shift
-from leastwise.moments.trust import vouch_for
+from leastwise.moments.trust import is_accurate
 from leastwise.sources.arrays.elsewhere import Elsewhere
 from leastwise.sources.arrays.inputs import real_array, require_same_rows
 
@@ -127,7 +127,7 @@ class OnDevice(Elsewhere):
 
     @np.errstate(all="ignore")
     def _summarize_block(self, y: OnDevice, weights: OnDevice | None) -> Moments:
-        """As `summarize` does on the host: quickly where that can be vouched for."""
+        """As `summarize` does on the host: in float64 where that is accurate enough."""
         xp, p = self.xp, self.shape[1]
         X, targets, w = self._float64(), y._float64(), None
         if weights is not None:
@@ -167,7 +167,7 @@ class OnDevice(Elsewhere):
 
         moments = sums.centre(n, m - p, resolution)
         if moments.is_in_range() and (
-            precise or vouch_for(sums.squares, moments, residual_squares)
+            precise or is_accurate(sums.squares, moments, residual_squares)
         ):
             return moments
         # Ill-conditioned or faulty rows go to the host, for its precise kernel or its messages.
