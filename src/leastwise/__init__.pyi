@@ -16,6 +16,6 @@ from .estimators.sgd import SGDRegressor as SGDRegressor
 from .evaluation import evaluate as evaluate
 from .inspection import diagnose as diagnose
 from .inspection import report as report
+from .model import load as load
 from .splitting import train_test_split as train_test_split
-from .storage.model_file import load as load
 from .tables import fit_file as fit_file

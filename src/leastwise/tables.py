@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeVar
 from leastwise.design.schema import Missing
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.holdout import Holdout
-from leastwise.fitting.tables.method import Method, Strength
-from leastwise.fitting.tables.passes import Passes, Progress
+from leastwise.fitting.tables.options import Strength, requested_method
 from leastwise.fitting.tables.training import train
 from leastwise.model import Model
-from leastwise.sources.files.paths import File, Paths, open_files
+from leastwise.sources.files.paths import Paths, open_files
 from leastwise.sources.tables.roles import Choices, assign_roles
 from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
+from leastwise.sources.tables.tables import Progress, Tables
+from leastwise.wording import option
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ def fit_file(
     split: Literal["auto", "random", "last"] = "auto",
     cv: int | None = None,
     seed: int = 42,
-    na: str | Sequence[str | float] = (),
+    na: str | float | Sequence[str | float] = (),
     encoding: str | None = None,
     separator: str | None = None,
     sheet: str | None = None,
@@ -56,10 +57,17 @@ def fit_file(
     Bad input raises a ``ValueError`` that names the cause and the remedy.
     """
     if missing not in ("fill", "drop", "error"):
-        raise InputError(f"--missing takes fill, drop or error, not {quoted(missing)}.")
-    method = Method.requested(solver, ridge, lasso, learning_rate, steps, seed)
+        raise InputError(f"{option('missing')} takes fill, drop or error, not {quoted(missing)}.")
+    method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
     holdout = Holdout(test_size, split, cv, seed)
-    options = ReadOptions(encoding, separator, sheet, decimal, dates, tuple(map(str, _many(na))))
+    options = ReadOptions(
+        encoding,
+        separator,
+        sheet,
+        decimal,
+        dates,
+        tuple(map(str, _many(str(na) if isinstance(na, int | float) else na))),
+    )
     choices = Choices(
         target,
         _many(features or ()),
@@ -71,23 +79,23 @@ def fit_file(
         _many(interact),
         missing,
     )
-    with open_files(paths) as sources:
-        roles = assign_roles(sources, choices, options)
-        with _passes(sources, progress, cluster) as passes:
-            return train(passes, roles, options, method, holdout, solver == "auto")
+    with open_files(paths) as files:
+        roles = assign_roles(tables := Tables(files, options, progress), choices)
+        with _spread(tables, cluster) as tables:
+            return Model.of(train(tables, roles, method, holdout))
 
 
 @contextmanager
-def _passes(sources: list[File], progress: Progress | None, cluster: Any) -> Iterator[Passes]:
+def _spread(tables: Tables, cluster: Any) -> Iterator[Tables]:
     if cluster is None:
-        yield Passes(sources, progress)
+        yield tables
         return
     if find_spec("distributed") is None:
-        raise InputError("--cluster needs Dask: pip install 'leastwise[dask]'.")
-    from leastwise.sources.tables.cluster import ClusterPasses, connect
+        raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
+    from leastwise.sources.tables.cluster import OnCluster, connect
 
     with connect(cluster) as client:
-        yield ClusterPasses(sources, progress, client)
+        yield OnCluster(tables.files, tables.options, tables.progress, client=client)
 
 
 def _many(given: str | Sequence[T]) -> Sequence[T | str]:

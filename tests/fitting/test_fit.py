@@ -1,6 +1,5 @@
 import datetime
 import json
-import pickle
 
 import numpy as np
 import polars as pl
@@ -9,15 +8,9 @@ import statsmodels.api as sm
 from sklearn.linear_model import Lasso, Ridge
 
 import leastwise as lw
-from leastwise.fitting.tables import sample, scan, training
-from leastwise.fitting.tables.method import Method
-from leastwise.fitting.tables.solving import solve_summary
-from leastwise.fitting.tables.split import HELD_OUT, Split
-from leastwise.sources.files.paths import open_files
-from leastwise.sources.tables.cluster import split_into_pieces
+from leastwise.fitting.tables import sample
+from leastwise.solvers import choose
 from leastwise.sources.tables.hashing import row_ids, uniform
-from leastwise.sources.tables.roles import Choices, assign_roles
-from leastwise.sources.tables.table import ReadOptions
 from tests.houses import design, expected, houses, least_squares
 
 FRAME = houses(400)
@@ -168,7 +161,9 @@ def test_tuning_helps_and_never_sees_the_held_out_rows(fit, penalty):
     altered = frame.with_columns(
         pl.when(HELD[:100]).then(pl.all() * -9).otherwise(pl.all()).name.keep()
     )
-    assert fit(altered, **{penalty: "auto"}).method.alpha == pytest.approx(model.method.alpha)
+    assert fit(altered, **{penalty: "auto"}).fit.method.alpha == pytest.approx(
+        model.fit.method.alpha
+    )
 
 
 def test_cross_validation_scores_each_fold_by_the_others(fit):
@@ -207,26 +202,6 @@ def test_many_levels(fit):
     assert fit(frame).coefficients == pytest.approx(coef, rel=1e-7)
 
 
-def test_pieces_can_be_scanned_elsewhere_and_merged_by_name(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "_MOST_ROWS", 50)
-    frame = FRAME.sort("town")  # so that each piece finds other levels
-    frame.write_parquet(tmp_path / "data.parquet", row_group_size=50)
-    with open_files(tmp_path / "data.parquet") as [source]:
-        schema = assign_roles([source], Choices("price"), ReadOptions()).schema
-        split = Split.at_random(0.2, 1, 42)
-        plan = scan.Plan(schema, ReadOptions(), split, 100, sample=True, fingerprint=[120])
-        pieces = split_into_pieces(source, rows=100)
-        sent = [pickle.loads(pickle.dumps((piece, plan))) for piece in pieces]
-        a, b, c, d = (pickle.loads(pickle.dumps(scan.scan_piece(*job))) for job in sent)
-        whole, merged = scan.scan_piece(scan.Piece(source), plan), (a + b) + (c + d)
-    assert (merged.counts, merged.fingerprints) == (whole.counts, whole.fingerprints)
-    assert merged.sample().ids.tolist() == whole.sample().ids.tolist()
-    assert merged.summaries[HELD_OUT].census.rows == HELD.sum()
-    equation = solve_summary(schema, merged.summaries[0], Method())
-    found = dict(zip(equation.design.names, equation.coef, strict=True))
-    assert found == pytest.approx(expected(frame.filter(~HELD)))
-
-
 @pytest.mark.parametrize("solver", ["gd", "sgd"])
 @pytest.mark.parametrize("options", [{}, {"ridge": 40}, {"weight": "w"}])
 def test_descent_reaches_the_exact_answer(fit, solver, options):
@@ -240,7 +215,7 @@ def test_descent_reaches_the_exact_answer(fit, solver, options):
 
 @pytest.mark.parametrize("solver", ["gd", "sgd"])
 def test_descent_says_when_it_goes_wrong(fit, solver):
-    with pytest.raises(ValueError, match=r"diverged.*--learning-rate"):
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate="):
         fit(FRAME, solver=solver, learning_rate=5)
     slow = fit(FRAME, solver=solver, learning_rate=1e-4, steps=2)
     assert "stopped short of the optimum" in slow.warnings[0]
@@ -250,7 +225,7 @@ def test_descent_says_when_it_goes_wrong(fit, solver):
 def test_auto_turns_to_sgd_when_terms_are_too_many(fit, monkeypatch, tmp_path, options):
     frame = houses(2000).with_columns(street=pl.format("s{}", pl.int_range(2000) * 7 % 40))
     exact = fit(frame, **options)
-    monkeypatch.setattr(training, "AUTO_EXACT_TERMS", 20)
+    monkeypatch.setattr(choose, "AUTO_EXACT_TERMS", 20)
     model = fit(frame, **options)
     assert "Solver: sgd, since 45 terms are more than the 20" in str(model)
     assert model.results.train.mse == pytest.approx(exact.results.train.mse, rel=0.002)
@@ -309,7 +284,7 @@ def test_a_model_of_a_file_has_a_report_until_it_is_saved(fit, tmp_path):
 
 @pytest.mark.parametrize("solver", ["auto", "exact"])
 def test_many_folds_leave_room_for_fewer_terms(fit, monkeypatch, solver):
-    monkeypatch.setattr(training, "MOST_SUMMARY_CELLS", 4 * 5**2)
+    monkeypatch.setattr(choose, "MOST_SUMMARY_CELLS", 4 * 5**2)
     assert fit(FRAME, cv=3, solver=solver).coefficients == pytest.approx(expected(FRAME))
-    with pytest.raises(ValueError, match=r"over 4 terms, the limit with 4 folds.*smaller --cv"):
+    with pytest.raises(ValueError, match=r"over 4 terms, the limit with 4 folds.*smaller cv="):
         fit(FRAME, cv=4, solver=solver)

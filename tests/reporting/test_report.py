@@ -54,9 +54,8 @@ def test_given_test_rows_are_scored_by_the_model_itself(diabetes):
     model = lw.Ridge(alpha=0.1).fit(X, y)
     data = lw.report(model, X, y, X_test=X_test, y_test=y_test).data
     scores = lw.evaluate(model, X_test, y_test, baseline=y.mean())
-    assert data.evidence.test == pytest.approx(
-        {key: getattr(scores, key) for key in data.evidence.test}
-    )
+    for key in ("mae", "mse", "rmse", "r2", "baseline_rmse"):
+        assert getattr(data.evidence.test, key) == pytest.approx(getattr(scores, key))
     assert data.intervals is None
     assert data.method == "Ridge, α = 0.1"
 

@@ -31,7 +31,7 @@ def fit(tmp_path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("900,Bay,high,1", ", column 'rate': 'high' is not a number.*--na high"),
+        ("900,Bay,high,1", ", column 'rate': 'high' is not a number.*na='high'"),
         ("900,Bay,inf,1", ", column 'rate': 'inf' is not a number"),
         ("900,Bay,1e200,1", ", column 'rate': '1e.?200' is too large"),
         ('900,Bay,"2,5",1', ", column 'rate': '2,5' has another decimal mark"),
@@ -96,13 +96,13 @@ def test_day_or_month_is_asked_unless_a_late_row_tells(fit, monkeypatch):
         (LINES, {"target": "town"}, "holds text, but the target must be a number"),
         (LINES, {"features": "price"}, "is the target"),
         (LINES, {"log": "rate"}, r"line \d+, column 'rate'.*has no logarithm"),
-        (LINES, {"poly": {"town": 2}}, "--poly needs numbers"),
+        (LINES, {"poly": {"town": 2}}, "poly= needs numbers"),
         (LINES, {"weight": "rate"}, r"line \d+, column 'rate': a weight cannot be negative"),
         (LINES, {"encoding": "ascii"}, "line 5: this is not ascii text"),
         (LINES, {"encoding": "klingon"}, "is unknown"),
-        (LINES, {"test_size": 20}, "--test-size"),
+        (LINES, {"test_size": 20}, "test_size="),
         (LINES, {"ridge": -1}, "0 or more"),
-        (LINES, {"steps": 5}, "need --solver gd"),
+        (LINES, {"steps": 5}, "need solver= gd"),
         ([*LINES, "5,Bay,,1"], {"missing": "error"}, "line 302, column 'rate'.*missing"),
         (gzip.compress("\n".join(LINES).encode())[:-30], {}, "damaged gzip"),
         (b"PAR1" + bytes(100), {}, "damaged Parquet"),
@@ -156,7 +156,7 @@ def test_roles(tmp_path):
         "nothing": "no values",
     }
     assert list(model.coefficients)[4:] == ["zone", "garden=true", "sold"]
-    assert any("zone" in note and "--category" in note for note in model.notes)
+    assert any("zone" in note and "categories=" in note for note in model.notes)
     assert any("Constant" in note and "same" in note for note in model.notes)
     assert lw.fit_file(tmp_path / "a.parquet", "price").coefficients == model.coefficients
     named = lw.fit_file(tmp_path / "a.csv", "price", features=["n"], categories="zone")
@@ -181,7 +181,7 @@ def test_an_ordinary_level_is_not_taken_for_a_total(fit, word):
 
 def test_a_code_for_missing_is_pointed_out_and_then_obeyed(fit):
     lines = [*LINES, *["900,Bay,-200,100000"] * 5]
-    assert any("--na -200" in warning for warning in fit(lines).warnings)
+    assert any("na=-200" in warning for warning in fit(lines).warnings)
     assert fit(lines, na=[-200], missing="drop").results.rows.missing == {"rate": 5}
 
 

@@ -9,9 +9,11 @@ import pytest
 
 import leastwise as lw
 from leastwise.errors import InputError
-from leastwise.fitting.tables.updating import update_file
+from leastwise.fitting.tables.updating import updated
+from leastwise.sources.files.paths import open_files
 from leastwise.sources.tables.table import ReadOptions
-from leastwise.storage.model_file import checksum
+from leastwise.sources.tables.tables import Tables
+from leastwise.storage.model_file import checksum, replace_model
 from tests.houses import expected, houses
 
 FRAME = houses(300)
@@ -25,6 +27,11 @@ def saved(tmp_path):
         FRAME[100 * part : 100 * part + 100].write_csv(tmp_path / f"{part}.csv")
     lw.fit_file(tmp_path / "0.csv", "price").save(tmp_path / "model.json")
     return tmp_path / "model.json"
+
+
+def update_file(model, paths, options):
+    with open_files(paths) as files:
+        return replace_model(model, lambda old: updated(old, Tables(files, options)))
 
 
 def update(model, *names):
@@ -152,5 +159,5 @@ def test_version_1_still_opens(tmp_path):
     assert lw.load(path).predict(new) == pytest.approx(answers["predictions"], rel=1e-12)
     with pytest.raises(InputError, match="already learned"):
         update_file(path, FIXTURES / "old.csv", ReadOptions())
-    updated = update_file(path, FIXTURES / "new.csv", ReadOptions())
-    assert updated.coefficients == pytest.approx(answers["coefficients_of_both"], rel=1e-9)
+    both = update_file(path, FIXTURES / "new.csv", ReadOptions())
+    assert both.coefficients == pytest.approx(answers["coefficients_of_both"], rel=1e-9)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from leastwise.wording import on_command_line, spelled
 
 if TYPE_CHECKING:
-    from leastwise.fitting.tables.passes import Progress
+    from leastwise.sources.tables.tables import Progress
 
 FAILED, INTERRUPTED, CLOSED_PIPE = 1, 130, 141
 _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to import one
@@ -63,7 +63,7 @@ def _discard_output() -> None:
 
 def say(message: str, lead: str = "") -> None:
     """A message, on standard error."""
-    from leastwise.reporting.text import paragraph
+    from leastwise.text import paragraph
 
     print(paragraph(spelled(message), lead), file=sys.stderr)
 

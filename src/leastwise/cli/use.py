@@ -31,11 +31,11 @@ def predict(
       leastwise predict model.json listings.csv --interval 0.95 | head
     """
     with running():
-        from leastwise.fitting.tables.predicting import predict_files
+        from leastwise.model import load
         from leastwise.sources.files.paths import expand
         from leastwise.sources.tables.table import ReadOptions
         from leastwise.storage.atomic import check_output
-        from leastwise.storage.model_file import load
+        from leastwise.storage.predictions import predict_files
         from leastwise.wording import counted
 
         if output := None if output == Path("-") else output:
@@ -69,16 +69,20 @@ def score(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) ->
       leastwise score model.json next-month.csv
     """
     with running():
-        from leastwise.fitting.tables.scoring import score_files
+        from leastwise.fitting.tables.scoring import score_tables
+        from leastwise.model import load
+        from leastwise.reporting.model_json import scored_json
         from leastwise.reporting.model_text import note_lines, score_lines
+        from leastwise.sources.files.paths import open_files
         from leastwise.sources.tables.table import ReadOptions
-        from leastwise.storage.model_file import load
+        from leastwise.sources.tables.tables import Tables
 
         loaded = load(model)
-        with progress_bar() as progress:
-            scored = score_files(loaded, files, ReadOptions(**reading), progress)
+        with progress_bar() as progress, open_files(files) as opened:
+            scored = score_tables(loaded, Tables(opened, ReadOptions(**reading), progress))
+        assert scored.scores is not None
         if as_json:
-            print_json(scored.to_dict(loaded))
+            print_json(scored_json(loaded, scored))
         else:
             print(*score_lines({"These rows": scored.scores}), *note_lines(scored.notes), sep="\n")
         warn(scored.warnings)
@@ -100,13 +104,20 @@ def update(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -
       leastwise update model.json next-month.csv
     """
     with running():
-        from leastwise.fitting.tables.updating import update_file
+        from leastwise.fitting.tables.updating import updated
+        from leastwise.model import Model
+        from leastwise.sources.files.paths import open_files
         from leastwise.sources.tables.table import ReadOptions
+        from leastwise.sources.tables.tables import Tables
+        from leastwise.storage.atomic import check_output
+        from leastwise.storage.model_file import replace_model
 
-        with progress_bar() as progress:
-            updated = update_file(model, files, ReadOptions(**reading), progress)
+        with progress_bar() as progress, open_files(files) as opened:
+            check_output(model, [file.path for file in opened])
+            tables = Tables(opened, ReadOptions(**reading), progress)
+            result = replace_model(model, lambda old: updated(old, tables))
         say(f"Updated {model}.")
-        print_model(updated, as_json)
+        print_model(Model.of(result), as_json)
 
 
 @click.command()
@@ -120,6 +131,6 @@ def show(model: Path, as_json: bool) -> None:
       leastwise show model.json --json
     """
     with running():
-        from leastwise.storage.model_file import load
+        from leastwise.model import load
 
         print_model(load(model), as_json)

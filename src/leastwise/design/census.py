@@ -11,6 +11,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Column, Schema
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
+from leastwise.wording import option
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Census:
             if len(spellings[name]) > limits.LEVELS:
                 raise InputError(
                     f"Column {quoted(name)} has more than {limits.LEVELS:,} different values, the "
-                    "limit for a category. Leave it out with --drop."
+                    f"limit for a category. Leave it out with {option('drop')}."
                 )
         for position, seen in other.combinations.items():
             combinations[position] = combinations.get(position, frozenset()) | seen

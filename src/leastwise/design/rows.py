@@ -60,16 +60,12 @@ class Rows:
         return codes, meanings
 
     @classmethod
-    def gather(cls, parts: Sequence[tuple["Rows", NDArray[np.intp]]]) -> "Rows":
-        """The rows at the given positions of each part, in order, copied once."""
-        first, ends = parts[0][0], np.cumsum([len(positions) for _, positions in parts])
-        numbers = np.empty((len(first.numbers), ends[-1]))
-        for (rows, positions), end in zip(parts, ends, strict=True):
-            for name, column in zip(first.numbers, numbers, strict=True):
-                rows.numbers[name].take(positions, None, column[end - len(positions) : end], "clip")
+    def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
+        """The rows of at least one part, in order."""
+        if len(parts) == 1:
+            return parts[0]
+        numbers = {n: np.concatenate([part.numbers[n] for part in parts]) for n in parts[0].numbers}
         labels = {
-            name: Labels.concatenate([rows.labels[name][positions] for rows, positions in parts])
-            for name in first.labels
+            n: Labels.concatenate([part.labels[n] for part in parts]) for n in parts[0].labels
         }
-        lines = np.concatenate([rows.lines[positions] for rows, positions in parts])
-        return cls(lines, dict(zip(first.numbers, numbers, strict=True)), labels)
+        return cls(np.concatenate([part.lines for part in parts]), numbers, labels)

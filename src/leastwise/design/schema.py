@@ -49,8 +49,3 @@ class Schema:
     def columns(self) -> tuple[Column, ...]:
         """Every column that learning needs."""
         return (self.target, *self.features, *([self.weight] if self.weight else []))
-
-    @property
-    def clock(self) -> Column | None:
-        """The first date among the features."""
-        return next((column for column in self.features if column.kind == "date"), None)

@@ -27,6 +27,11 @@ class Term(NamedTuple):
     powers: tuple[tuple[str, int], ...] = ()
     levels: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def degree(self) -> int:
+        """How many factors it multiplies."""
+        return sum(power or 1 for _, power in self.powers) + len(self.levels)
+
 
 class Slot(NamedTuple):
     """Terms of which at most one is non-zero in a row, such as the levels of a category."""

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from leastwise.diagnostics.evidence import (
-    Evidence,
     RowSample,
     sample_positions,
     sample_size,
@@ -19,12 +18,15 @@ from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
-from leastwise.inference.tabulate import infer
+from leastwise.fitting.evidence import evidence_of, report_data_of
+from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.inputs import as_matrix, read_targets, read_weights, require_same_rows
 from leastwise.splitting import train_test_split
 from leastwise.wording import rounded
@@ -126,28 +128,27 @@ def examine(
     penalty = _penalty(line.estimator)
     exact = not penalty and _is_least_squares(line, learned, fit_intercept)
     target = target or str(getattr(y, "name", None) or (column_names(y) or ["y"])[0])
-    evidence = Evidence(
-        terms=line.terms,
-        target=target,
-        coef=line.coef,
-        intercept=line.intercept,
-        moments=moments,
-        sample=sample,
-        train=Misses.of(actual, predicted, weights, moments.mean[-1]).scores(),
-        test=held_out.scores if held_out else None,
+    method = Method(
+        "exact" if exact else "gd",
+        penalty="ridge" if penalty else None,
         fit_intercept=fit_intercept,
-        least_squares=exact and is_training,
-        penalised=bool(penalty),
     )
-    method = type(line.estimator).__name__
-    return ReportData(
-        evidence,
-        target,
+    losses = getattr(line.estimator, "loss_curve_", ())
+    fit = Fit(method, learned, Solution(line.coef[None], np.array([line.intercept]), losses=losses))
+    train, test = (
+        Misses.of(actual, predicted, weights, moments.mean[-1]).scores(),
+        held_out.scores if held_out else None,
+    )
+    name = type(line.estimator).__name__
+    return report_data_of(
+        fit,
+        evidence_of(
+            fit, line.terms, target, sample, train, test, (), None if is_training else moments
+        ),
+        target=target,
         training=Predictions(actual[rows], predicted[rows], rows),
         held_out=held_out.predictions if held_out else None,
-        intervals=_intervals(learned, line.terms, fit_intercept) if exact else None,
-        loss_curve=getattr(line.estimator, "loss_curve_", None),
-        method=f"{method}, α = {rounded(penalty)}" if penalty else method,
+        method=f"{name}, α = {rounded(penalty)}" if penalty else name,
         rows_skipped=len(actual) - len(used),
         notes=notes,
         rows_label=("All rows" if y_test is None else "Training rows")
@@ -224,11 +225,6 @@ def _is_least_squares(line: _Line, moments: Moments, fit_intercept: bool) -> boo
     error = moments.squared_error(line.coef[None], line.intercept)[0]
     # Within a tenth of a standard error of the optimum, or of it but for rounding.
     return bool(error - least <= 0.01 * least / moments.count + 1e-24 * moments.squares()[-1])
-
-
-def _intervals(moments: Moments, terms: list[str], fit_intercept: bool) -> Floats | None:
-    bounds = infer(moments, terms, fit_intercept).conf_int()[int(fit_intercept) :]
-    return bounds if np.isfinite(bounds).any() else None
 
 
 def _refit(

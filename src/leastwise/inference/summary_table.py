@@ -2,7 +2,6 @@
 
 import html
 import math
-import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +9,7 @@ import numpy as np
 
 from leastwise.inference.distributions import critical_t, f_tail, t_tails
 from leastwise.kernels.arrays import Array, Floats
-
-_WIDTH = 80
+from leastwise.text import paragraph, table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,29 +84,19 @@ class Summary:
         }  # fmt: skip
 
     def __repr__(self) -> str:
-        rows = self._cells()
-        widths = [max(len(row[j]) for row in rows) for j in range(len(rows[0]))]
-        name_width = min(widths[0], max(12, _WIDTH - sum(width + 2 for width in widths[1:])))
-        lines = []
-        for name, *cells in rows:
-            if len(name) > name_width:  # on a line of its own: shortened names can look alike
-                lines.append(name)
-                name = ""
-            numbers = (cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True))
-            lines.append((name.ljust(name_width) + "".join(numbers)).rstrip())
-        lines.insert(1, "─" * len(lines[0]))
-        return "\n".join([*lines, "", *(textwrap.fill(line, _WIDTH) for line in self._footer())])
+        head, *body = table(self._cells())
+        return "\n".join([head, "─" * len(head), *body, "", *map(paragraph, self._footer())])
 
     def _repr_html_(self) -> str:
         def line(tag: str, cells: list[str]) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
 
         head, *body = self._cells()
-        table = f"<thead>{line('th', head)}</thead><tbody>{''.join(line('td', r) for r in body)}"
+        grid = f"<thead>{line('th', head)}</thead><tbody>{''.join(line('td', r) for r in body)}"
         footer = "<br>".join(map(html.escape, self._footer()))
         # The classes keep a notebook from typesetting names with dollar signs as mathematics.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</tbody></table>'
+            f'<div class="tex2jax_ignore mathjax_ignore"><table>{grid}</tbody></table>'
             f"<p>{footer}</p></div>"
         )
 

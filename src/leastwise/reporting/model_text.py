@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from leastwise.diagnostics.scores import Scores
-from leastwise.model import Model
+from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.moments.error_sums import against_the_mean
-from leastwise.reporting.text import paragraph, table
-from leastwise.wording import counted, rounded
+from leastwise.text import paragraph, table
+from leastwise.wording import counted, rounded, spelled
 
 
 def score_lines(scores: Mapping[str, Scores]) -> list[str]:
@@ -29,13 +29,13 @@ def score_lines(scores: Mapping[str, Scores]) -> list[str]:
 
 def note_lines(notes: Iterable[str]) -> list[str]:
     """A list, after an empty line."""
-    lines = [paragraph(note, "- ") for note in notes]
+    lines = [paragraph(spelled(note), "- ") for note in notes]
     return ["", *lines] if lines else []
 
 
-def model_text(model: Model) -> str:
+def model_text(model: TableFit) -> str:
     """The coefficients come first, so that the scores stay on the screen after 300 of them."""
-    results, method = model.results, model.method
+    results, method = model.results, model.fit.method
     title = (
         f"{method.title} for {model.schema.target.label}: "
         f"{counted(len(model.coefficients), 'term')}, "
@@ -51,12 +51,12 @@ def model_text(model: Model) -> str:
     return "\n".join([*lines, *note_lines(notes)])
 
 
-def _coefficient_lines(model: Model) -> list[str]:
+def _coefficient_lines(model: TableFit) -> list[str]:
     values = [("(intercept)", model.intercept), *model.coefficients.items()]
     rows = [["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)]
-    if model.uncertainty is None:
-        return [*table(rows), "", paragraph(model.why_no_uncertainty)]
-    summary = model.summary()
+    if reason := model.fit.why_no_inference:
+        return [*table(rows), "", paragraph(reason)]
+    summary = model.fit.summary(model.equation.design.names)
     rows[0] += ["std err", "95% from", "to", "p"]
     columns = summary.stderr, summary.conf_int(), summary.p_value, summary.identified
     for row, error, bounds, p, identified in zip(rows[1:], *columns, strict=True):

@@ -41,3 +41,23 @@ def merge_in_tree(parts: list[T], merge: Callable[..., T]) -> T:
         starts = range(0, len(parts), _MERGED_AT_ONCE)
         parts = [merge(*parts[start : start + _MERGED_AT_ONCE]) for start in starts]
     return parts[0]
+
+
+K = TypeVar("K")
+
+
+class ByKey(dict[K, A]):
+    """An accumulator for each fold, file or the like."""
+
+    def __add__(self, other: ByKey[K, A]) -> ByKey[K, A]:
+        return ByKey(self | {k: self[k] + v if k in self else v for k, v in other.items()})
+
+
+class together:
+    """`of` for several accumulators at once, so that one pass serves them all."""
+
+    def __init__(self, *each: Callable[[Any], Accumulator]) -> None:
+        self._each = each
+
+    def __call__(self, batch: Any) -> Together:
+        return Together(of(batch) for of in self._each)

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from filelock import FileLock
 
 from leastwise.design import limits
 from leastwise.design.census import Census, categories_in
@@ -15,38 +16,21 @@ from leastwise.design.design import Design
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.errors import InputError
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.fingerprint import Learned
-from leastwise.fitting.tables.method import Method
+from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.fingerprint import LearnedTable
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.summary import Summary
-from leastwise.model import Model
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.moments.moments import Moments
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
 from leastwise.sources.files.paths import PathLike
+from leastwise.storage import version_1
 from leastwise.storage.atomic import check_output, replacing
 
 FORMAT = "leastwise-model"
 VERSION = 1
 _SIGNATURE_BYTES = 4096
-
-
-@dataclass(frozen=True)
-class _Summary:
-    terms: list[Term]
-    moments: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Contents:
-    intercept: float
-    coefficients: dict[str, float]
-    terms: dict[str, Term]
-    schema: Schema
-    method: Method
-    results: Results
-    learned: tuple[Learned, ...]
-    census: Census
-    summary: _Summary | None
 
 
 def check_model_output(path: PathLike) -> None:
@@ -60,22 +44,16 @@ def check_model_output(path: PathLike) -> None:
                 )
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: TableFit, path: PathLike) -> None:
     """Write the model, all at once."""
     check_model_output(path)
-    design, summary = model.equation.design, model.learned_summary
-    contents = _Contents(
-        model.intercept,
-        model.coefficients,
-        dict(zip(design.names, design.terms, strict=True)),
-        model.schema,
-        model.method,
-        model.results,
-        model.learned,
-        summary.census,
-        _Summary(list(summary.terms), summary.moments.to_dict()) if summary.moments else None,
-    )
-    body = msgspec.json.decode(msgspec.json.encode(contents))
+    design, seen = model.equation.design, model.seen
+    live = version_1.Contents(
+        model.intercept, model.coefficients, dict(zip(design.names, design.terms, strict=True)),
+        model.schema, model.fit.method, model.results, model.learned, seen.census,  # type: ignore[arg-type]
+        version_1.Summary(list(seen.terms), seen.moments.to_dict()) if seen.moments else None,
+    )  # fmt: skip
+    body = msgspec.json.decode(msgspec.json.encode(_as(version_1.Contents, live)))
     document = {"format": FORMAT, "version": VERSION, "checksum": checksum(body), **body}
     lines = (b'"%b": %b' % (k.encode(), msgspec.json.encode(v)) for k, v in document.items())
     with replacing(path) as file:
@@ -87,7 +65,7 @@ def checksum(body: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
-def load(path: PathLike) -> Model:
+def load(path: PathLike) -> TableFit:
     """Open a model that ``leastwise fit --save`` or :meth:`Model.save` wrote."""
     if not Path(path).exists():
         raise InputError(f"There is no model file {path}.")
@@ -108,7 +86,7 @@ def load(path: PathLike) -> Model:
             )
         if (kind, version, stated) != (FORMAT, VERSION, checksum(body)):
             raise ValueError("its contents do not match its checksum")
-        return _build(msgspec.convert(body, _Contents, str_keys=True))
+        return _build(msgspec.convert(body, version_1.Contents, str_keys=True))
     except InputError:
         raise
     except (
@@ -121,8 +99,24 @@ def load(path: PathLike) -> Model:
         raise InputError(f"{path} is damaged ({error}). Restore a copy, or fit again.") from None
 
 
-def _build(contents: _Contents) -> Model:
-    schema, census, stored = contents.schema, contents.census, contents.summary
+def replace_model(path: PathLike, change: Callable[[TableFit], TableFit]) -> TableFit:
+    """Replace a saved model by `change(model)`, or leave it as it was."""
+    load(path)  # before a lock file appears beside something that is no model
+    real = Path(path).resolve()
+    # A second update waits here, and then starts from the first one's result.
+    with FileLock(real.with_name(f".{real.name}.lock")):
+        save(model := change(load(path)), path)
+    return model
+
+
+def _as(kind: Any, value: object) -> Any:
+    """A live object as a stored struct with the same fields, or the other way round."""
+    return msgspec.convert(msgspec.to_builtins(value), kind, str_keys=True)
+
+
+def _build(contents: version_1.Contents) -> TableFit:
+    schema, census = _as(Schema, contents.schema), _as(Census, contents.census)
+    stored = contents.summary
     names = {column.name for column in schema.columns}
     numbers = {column.name for column in schema.columns if column.kind != "category"}
     features = {column.name for column in schema.features}
@@ -138,7 +132,7 @@ def _build(contents: _Contents) -> Model:
     )
     if not is_consistent:
         raise ValueError("its columns contradict each other")
-    design, summary = Design(schema, census), Summary(census)
+    design, summary = Design(schema, census), TermMoments(census)
     by_term = {term: contents.coefficients[name] for name, term in contents.terms.items()}
     if by_term.keys() != set(design.terms):
         raise ValueError("its terms do not go with its columns")
@@ -149,6 +143,15 @@ def _build(contents: _Contents) -> Model:
             raise ValueError("its summary has the wrong size")
         if not set(design.terms) <= set(stored.terms) <= set(summary_terms(schema, census)):
             raise ValueError("its summary does not go with its columns")
-        summary = Summary(census, stored.terms, moments, len(stored.terms))
-    equation = Equation(design, np.array([by_term[t] for t in design.terms]), contents.intercept)
-    return Model(equation, summary, contents.method, contents.results, contents.learned)
+        summary = TermMoments(census, [Term(*term) for term in stored.terms], moments)
+    solution = Solution(
+        np.array([[by_term[t] for t in design.terms]]), np.array([contents.intercept])
+    )
+    method = Method(**msgspec.structs.asdict(contents.method), standardise=True)
+    fit = Fit(method, summary.moments_of(design), solution, design)
+    return TableFit(
+        fit,
+        summary,
+        _as(Results, contents.results),
+        _as(tuple[LearnedTable, ...], contents.learned),
+    )

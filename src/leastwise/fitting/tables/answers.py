@@ -1,7 +1,9 @@
 """Predictions for a batch of rows, and what to tell the user about them."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +11,14 @@ from leastwise.design.names import name_key
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Column
 from leastwise.errors import InputError, quoted
+from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
-from leastwise.model import Model
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.tables.counts import Occurrences, missing_numbers
+from leastwise.sources.tables.frames import frame_names, frame_table
 from leastwise.sources.tables.observations import REMARKS, filled_cells
-from leastwise.sources.tables.table import Cells
+from leastwise.sources.tables.table import Cells, ReadOptions
 from leastwise.wording import rounded
 
 _WELL_OUTSIDE = 0.25  # of the training range's width
@@ -72,13 +75,12 @@ class Answers:
 class Answerer:
     """Applies a model to batches, on any thread."""
 
-    def __init__(self, model: Model, level: float | None) -> None:
+    def __init__(self, model: TableFit, level: float | None) -> None:
         if level is not None and not 0 < level < 1:
-            raise InputError("--interval is a probability between 0 and 1, such as 0.95.")
-        if level is not None and model.uncertainty is None:
-            raise InputError(f"This model has no prediction interval. {model.why_no_uncertainty}")
-        self._equation, self._level = model.equation, level
-        self._uncertainty = None if level is None else model.uncertainty
+            raise InputError("An interval's level is a probability between 0 and 1, such as 0.95.")
+        if level is not None and (reason := model.fit.why_no_inference):
+            raise InputError(f"This model has no prediction interval. {reason}")
+        self._fit, self._equation, self._level = model.fit, model.equation, level
         self.width = 1 if level is None else 3
 
     def columns(self, names: Sequence[str]) -> list[Column]:
@@ -89,7 +91,7 @@ class Answerer:
         schema = design.schema
         needed = {name for term in design.terms for name, _ in (*term.powers, *term.levels)}
         needed |= {name for interaction in schema.interactions for name in interaction}
-        weight = [schema.weight] if schema.weight and self._uncertainty else []
+        weight = [schema.weight] if schema.weight and self._level else []
         columns = [
             c
             for c in (*schema.features, *weight)
@@ -126,16 +128,16 @@ class Answerer:
         return Answers([values, *bounds], caveats)
 
     def _bounds(self, rows: Rows, answered: Mask) -> list[Floats]:
-        if self._uncertainty is None or self._level is None:
+        if self._level is None:
             return []
-        equation, moments, rows = self._equation, self._uncertainty.moments, rows.where(answered)
+        equation, moments, rows = self._equation, self._fit.require_moments(), rows.where(answered)
         weight, typical = equation.design.schema.weight, moments.weight / moments.count
         margins = [np.empty(0)]
         for chunk in equation.design.encoder.chunks(rows):
             given = chunk.numbers.get(weight.name, typical) if weight else typical
             weights = np.where(np.greater(given, 0), given, typical)
             X = equation.design.encoder.matrix(chunk)
-            margins.append(self._uncertainty.margins(X, self._level, weights)[:, 0])
+            margins.append(self._fit.margins(X, self._level, weights=weights)[:, 0])
         bounds = np.full((2, len(answered)), np.nan)
         bounds[:, answered] = equation.linear(rows) + np.outer([-1, 1], np.concatenate(margins))
         return list(equation.in_target_units(bounds))
@@ -158,3 +160,18 @@ def _shown(value: float, column: Column) -> str:
     if column.kind == "date":
         return date_text(value)
     return rounded(float(np.exp(value)) if column.log else value, 6).replace(",", "")
+
+
+def predict_frame(model: TableFit, frame: Any, level: float | None) -> list[Floats]:
+    """The predictions for a data frame, followed by their bounds if a ``level`` is given."""
+    answerer = Answerer(model, level)
+    columns = answerer.columns(frame_names(frame))
+    table = frame_table(frame, [column.name for column in columns])
+    parser = Parser(table, columns, ReadOptions(na=model.schema.na))
+    answers = [answerer.answer(parser, batch) for batch in table.batches(table.names)]
+    for sentence in sum((answer.caveats for answer in answers), Caveats()).sentences():
+        warnings.warn(sentence, stacklevel=3)
+    return [
+        np.concatenate([np.empty(0), *(answer.columns[i] for answer in answers)])
+        for i in range(answerer.width)
+    ]

@@ -1,5 +1,5 @@
-"""Gradient descent and SGD for files. Steps are taken on standardised terms, so that a learning
-rate or a penalty means the same whatever the units."""
+"""SGD over a table's rows. Its steps are taken on standardised terms, so that a learning rate or
+a penalty means the same whatever the units."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,35 +8,24 @@ import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.rows import Rows
-from leastwise.errors import InputError
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.method import Method
-from leastwise.fitting.tables.standardising import Standard
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
-from leastwise.solvers.descent.batch import descend, from_summary
 from leastwise.solvers.descent.objective import Objective
 from leastwise.solvers.descent.packed_rows import PackedRows
-from leastwise.solvers.descent.progress import Descent, DivergenceError
 from leastwise.solvers.descent.sgd import SGDOptions, descend_stochastically
 from leastwise.solvers.descent.sgd_scheduled import Schedule
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
+from leastwise.solvers.standardise import Standard
 
 RowSource = Callable[[], Iterator[Rows]]
 
-_STEPS, _EPOCHS = 1000, 200
-
-
-def descend_summary(design: Design, moments: Moments, method: Method) -> Equation:
-    """Batch gradient descent, which needs nothing but the summary."""
-    standard = Standard.of(moments)
-    evaluator = from_summary(standard.apply(moments), method.alpha / moments.weight)
-    steps = method.steps or _STEPS
-    return _equation(design, standard, lambda: descend(evaluator, method.learning_rate, steps))
+_EPOCHS = 200
 
 
 def descend_rows(
     design: Design, moments: Moments | None, method: Method, source: RowSource
-) -> Equation:
+) -> Solution:
     """Stochastic descent. With a summary, it is checked against the exact optimum."""
     schema, encoder = design.schema, design.encoder
     weight, count = design.census.numbers[schema.target.name].weight, design.census.rows
@@ -64,11 +53,11 @@ def descend_rows(
     plan = SGDOptions(objective, schedule, method.steps or _EPOCHS)
     summary = (lambda: standard.apply(moments)) if moments else None
 
-    def run() -> Descent:
-        seed = method.seed % 2**32
-        return descend_stochastically(batches, encoder.size, plan, seed, summary=summary)[0]
-
-    return _equation(design, standard, run)
+    run, _ = descend_stochastically(
+        batches, encoder.size, plan, method.seed % 2**32, summary=summary
+    )
+    coef, intercept = standard.undo(run.line.coef[None], run.line.intercept)
+    return Solution(coef, intercept, shortfall=run.shortfall, losses=run.losses)
 
 
 def _measure(design: Design, source: RowSource, weight: float) -> Standard:
@@ -90,14 +79,3 @@ def _measure(design: Design, source: RowSource, weight: float) -> Standard:
     in_zero_rows = means**2 * is_indicator
     squares = totals(lambda values, term: (values - means[term]) ** 2 - in_zero_rows[term])
     return Standard.from_variances(means, squares / weight + in_zero_rows)
-
-
-def _equation(design: Design, standard: Standard, run: Callable[[], Descent]) -> Equation:
-    try:
-        descent = run()
-    except DivergenceError as error:
-        raise InputError(f"{error} Or leave out --learning-rate, and one is chosen.") from None
-    coef, intercept = standard.undo(descent.line.coef, descent.line.intercept)
-    remedy = " Raise --steps, leave out --learning-rate, or use --solver exact."
-    shortfall = descent.shortfall and descent.shortfall + remedy
-    return Equation(design, coef, intercept, descent.losses, shortfall)

@@ -1,7 +1,6 @@
 """A fitted equation, and its answers for rows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
 from leastwise.diagnostics.scores import Misses
+from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 
@@ -20,8 +20,12 @@ class Equation:
     design: Design
     coef: Floats
     intercept: float
-    losses: Sequence[float] = ()  # after each step of a descent
-    shortfall: str | None = None  # a sentence, if the solver stopped short of the optimum
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Equation":
+        """The little of a fit that predicting takes."""
+        assert fit.design is not None
+        return cls(fit.design, fit.solution.coef[0], float(fit.solution.intercept[0]))
 
     @property
     def target_mean(self) -> float:

@@ -1,15 +1,19 @@
 """Recognising rows that were learned before, whatever format they were saved in since."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from leastwise.design.labels import level_of
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
+from leastwise.sources.source import ByKey
+from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.hashing import mix
+from leastwise.sources.tables.tables import Tables
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,12 @@ class Fingerprint:
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedTable:
     """A file whose rows are in the model."""
 
     name: str
     rows: int
     digest: str
-
-    @classmethod
-    def of(cls, name: str, fingerprint: Fingerprint) -> "Learned":
-        """What the model file keeps of a fingerprint."""
-        return cls(name, fingerprint.rows, f"{fingerprint.total:016x}")
 
     def begins(self, other: Fingerprint) -> bool:
         """Whether the other file starts with all of this one's rows, in any order."""
@@ -70,3 +69,20 @@ class Learned:
         """Whether a longer file ends with all of this one's rows, as when the newest come first."""
         before = other.starts.get(other.rows - self.rows) if 0 < self.rows < other.rows else None
         return before is not None and (other.total - before) % 2**64 == int(self.digest, 16)
+
+
+def fingerprints_of(
+    schema: Schema, lengths: Sequence[int], batch: Batch
+) -> ByKey[int, Fingerprint]:
+    """By the table's position. `lengths` are those of the starts to fingerprint as well."""
+    if not len(batch.read):
+        return ByKey()
+    return ByKey({batch.position: Fingerprint.of(batch.read, schema, batch.first, lengths)})
+
+
+def learned_from(tables: Tables, prints: Mapping[int, Fingerprint]) -> tuple[LearnedTable, ...]:
+    """A record of each table that had rows. It keeps a file's name and not its folder."""
+    return tuple(
+        LearnedTable(Path(tables.files[position].name).name, found.rows, f"{found.total:016x}")
+        for position, found in sorted(prints.items())
+    )

@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 
+from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.passes import Passes
-from leastwise.fitting.tables.scan import Plan
+from leastwise.fitting.tables.sample import Sampler
 from leastwise.fitting.tables.split import Split
 from leastwise.sources.cells.dates import date_text
-from leastwise.wording import counted
+from leastwise.sources.tables.tables import Tables
+from leastwise.wording import counted, option
 
 FEWEST_ROWS = 10  # with fewer, nothing is held out
 _MOST_FOLDS = 50
@@ -28,29 +29,31 @@ class Holdout:
 
     def __post_init__(self) -> None:
         if not 0 <= self.test_size < 1:
-            raise InputError("--test-size is a share of the rows: at least 0, and below 1.")
+            raise InputError(
+                f"{option('test_size')} is a share of the rows: at least 0, and below 1."
+            )
         if self.how not in ("auto", "random", "last"):
-            raise InputError(f"--split takes auto, random or last, not {quoted(self.how)}.")
+            raise InputError(
+                f"{option('split')} takes auto, random or last, not {quoted(self.how)}."
+            )
         if self.cv is not None and not 2 <= self.cv <= _MOST_FOLDS:
-            raise InputError(f"--cv takes a number of folds from 2 to {_MOST_FOLDS}.")
+            raise InputError(f"{option('cv')} takes a number of folds from 2 to {_MOST_FOLDS}.")
 
-    def split(self, passes: Passes, plan: Plan, tuned: bool) -> Split:
+    def split(self, tables: Tables, schema: Schema, tuned: bool) -> Split:
         """A random split would let a model with a date look into the future, so it gets the
         latest rows. Finding those takes a pass."""
-        folds, clock = self.cv or (_TUNING_FOLDS if tuned else 1), plan.schema.clock
+        folds = self.cv or (_TUNING_FOLDS if tuned else 1)
+        dates = tuple(column for column in schema.features if column.kind == "date")
         at_random = Split.at_random(self.test_size, folds, self.seed)
-        by_order = self.how == "last" or (self.how == "auto" and clock is not None)
+        by_order = self.how == "last" or (self.how == "auto" and bool(dates))
         if not by_order or (folds == 1 and not self.test_size):
             return at_random
-        schema = plan.schema
-        if schema.missing == "fill":  # then no other feature can rule a row out
-            dates = tuple(column for column in schema.features if column.kind == "date")
-            schema = replace(schema, features=dates, interactions=()) if dates else schema
-        tally = passes.run("Finding the latest rows", Plan(schema, plan.options, sample=True))
-        if not tally.counts.used:
+        if schema.missing == "fill" and dates:  # then no other feature can rule a row out
+            schema = replace(schema, features=dates, interactions=())
+        sample = tables.read("Finding the latest rows", schema).reduce(Sampler()).sample()
+        if not len(sample.rows):
             return at_random
-        sample = tally.sample()
-        orders = [Split("date", clock=c.name) for c in plan.schema.features if c.kind == "date"]
+        orders = [Split("date", clock=column.name) for column in dates]
         keyed = [(order, order.keys(sample.rows, sample.ids)) for order in orders]
         if varying := [(order, keys) for order, keys in keyed if keys.min() < keys.max()]:
             # A birth comes before a sale, and the sale is when the row was observed.
@@ -69,7 +72,8 @@ def describe_split(split: Split, scored: int, held: int) -> str:
         "date": f"the latest {counted(held, 'row')}",
     }[split.order]
     if split.order == "date":
-        which += f" ({split.clock} after {date_text(split.cutoff)}; --split random overrides)"
+        after = f"{split.clock} after {date_text(split.cutoff)}"
+        which += f" ({after}; {option('split', 'random')} overrides)"
     return f"Held out {which}, scored by a model that never saw them." + unanswered_note(
         held - scored
     )

@@ -10,11 +10,10 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import quoted
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.scan import Tally
 from leastwise.moments.moments import Moments
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.tables.counts import RowCounts
-from leastwise.wording import counted, listed, rounded
+from leastwise.wording import counted, listed, option, rounded
 
 _FEW_ROWS = 10
 _OTHER_UNIT = 10  # times the mean
@@ -41,7 +40,7 @@ def design_notes(design: Design) -> list[str]:
     if gaps := [f"{c.name} ({n:,})" for c in numbers if (n := spreads[c.name].missing)]:
         notes.append(
             f"Missing numbers take the training mean, plus a term marked (missing): "
-            f"{listed(gaps, 6)}. --missing drop skips such rows."
+            f"{listed(gaps, 6)}. {option('missing', 'drop')} skips such rows."
         )
     if blanks := [
         f"{name} ({seen[''][1]:,})" for name, seen in design.levels.items() if "" in seen
@@ -60,7 +59,8 @@ def unused_notes(design: Design, set_aside: dict[str, str]) -> list[str]:
     notes = []
     if aside := [f"{name} ({why})" for name, why in set_aside.items()]:
         notes.append(
-            f"Set aside: {listed(aside, 20)}. --category adds one as levels; --feature names all "
+            f"Set aside: {listed(aside, 20)}. {option('categories')} adds one as levels; "
+            f"{option('features')} names all "
             "the columns to use."
         )
     if constants := [c.name for c in design.schema.features if not _varies(design, c.name)]:
@@ -116,7 +116,7 @@ def giveaway(equation: Equation, moments: Moments) -> list[str]:
     return [
         f"R² is 1: {equation.design.schema.target.name} can be worked out from "
         f"{listed([quoted(names[i]) for i in ranked])}. If that gives the target "
-        "away and would not be known when predicting, leave it out with --drop."
+        f"away and would not be known when predicting, leave it out with {option('drop')}."
     ]
 
 
@@ -138,7 +138,7 @@ def suspected_codes(rows: Rows, schema: Schema) -> list[str]:
                 suspects.setdefault(float(code), []).append(column.name)
     return [
         f"{code:.0f} occurs often, and far from the other values, in {listed(names, 4)}. "
-        f"If it stands for 'missing', add --na {code:.0f}."
+        f"If it stands for 'missing', add {option('na', int(code))}."
         for code, names in suspects.items()
     ]
 
@@ -166,8 +166,3 @@ def skipped_note(counts: RowCounts) -> list[str]:
     return [
         f"Skipped {counted(counts.skipped, 'row')}: {reasons}{f' ({columns})' * bool(columns)}."
     ]
-
-
-def left_out_warnings(tally: Tally) -> list[str]:
-    """Lines that were not data."""
-    return tally.left_out.sentences("Left out {count} holding {what}", "line")

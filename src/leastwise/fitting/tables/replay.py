@@ -1,52 +1,31 @@
 """Rows for a solver that visits them many times."""
 
 import pickle
-import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-
-import numpy as np
+from typing import IO
 
 from leastwise.design.rows import Rows
-from leastwise.fitting.tables.passes import Passes
-from leastwise.fitting.tables.scan import Plan, open_piece
-from leastwise.sources.tables.counts import usable_rows
-from leastwise.sources.tables.hashing import row_ids
+from leastwise.fitting.tables.split import Split
+from leastwise.sources.tables.tables import TableSource
 
 
 class Replay:
-    """Parses the files once more, into a private file that is much quicker to read again."""
+    """Parses the tables once more, into a private file that is much quicker to read again."""
 
-    def __init__(self, passes: Passes, plan: Plan, path: Path) -> None:
-        self._path, self._batches, self._passes = path, 0, passes
-        watch = passes.watch("Preparing the rows")
-        with path.open("wb") as file:
-            for piece in passes.pieces():
-                (table, batches), advance = open_piece(piece, plan), watch(piece.source)
-                for batch in batches:
-                    usable, _ = usable_rows(batch.rows, plan.schema, table, batch.unreadable)
-                    ids = row_ids(piece.source.position, batch.first, len(usable))[usable]
-                    rows = batch.rows.where(usable)
-                    pickle.dump((rows, plan.split.groups(rows, ids)), file, protocol=5)
-                    self._batches += 1
-                    advance(len(usable), batch.share)
+    def __init__(self, source: TableSource, split: Split, file: IO[bytes]) -> None:
+        self._file, self._progress = file, source.tables.progress
+        self._parts: list[tuple[int, int]] = []  # the group of each, and where it starts
+        for parts in source.map(lambda batch: list(split.parts(batch))):
+            for group, rows in parts:
+                self._parts.append((group, file.tell()))
+                pickle.dump(rows, file, protocol=5)
 
     def rows(self, groups: Collection[int]) -> Iterator[Rows]:
         """The rows in these groups of the split, a batch at a time."""
-        with self._path.open("rb") as file:
-            count = 0
-            for position in range(self._batches):
-                rows, membership = pickle.load(file)
-                if len(chosen := rows.where(np.isin(membership, list(groups)))):
-                    yield chosen
-                count += len(chosen)
-                if self._passes.progress:
-                    self._passes.progress("Descending", count, (position + 1) / self._batches)
-
-
-@contextmanager
-def replaying(passes: Passes, plan: Plan) -> Iterator[Replay]:
-    """A replay, whose file is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="leastwise-") as folder:
-        yield Replay(passes, plan, Path(folder, "rows"))
+        starts, count = [start for group, start in self._parts if group in groups], 0
+        for done, start in enumerate(starts, 1):
+            self._file.seek(start)
+            yield (rows := pickle.load(self._file))
+            count += len(rows)
+            if self._progress:
+                self._progress("Descending", count, done / len(starts))

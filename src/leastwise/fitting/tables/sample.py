@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.design.rows import Rows
-from leastwise.kernels.arrays import Floats
-from leastwise.sources.tables.hashing import uniform
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.sources.tables.batches import Batch
+from leastwise.sources.tables.hashing import file_of, uniform
 
 _MOST_ROWS = 100_000
 _MOST_CELLS = 1_000_000
 _SEED = 0x5A3B1E << 32  # apart from any seed of the hold-out that a user would pick
 
 
-def capacity(columns: int) -> int:
+def _capacity(rows: Rows) -> int:
     """How many rows of this width a sample holds."""
-    return min(_MOST_ROWS, max(500, _MOST_CELLS // columns)) // 2 * 2
+    return min(_MOST_ROWS, max(500, _MOST_CELLS // (len(rows.numbers) + len(rows.labels)))) // 2 * 2
 
 
 def priority(ids: NDArray[np.int64]) -> Floats:
@@ -40,15 +41,46 @@ class Sample:
         priorities = [priority(part.ids) for part in parts]
         if sum(map(len, priorities)) > size:
             threshold = min(threshold, float(np.partition(np.concatenate(priorities), size)[size]))
-        chosen = [
-            (part, np.flatnonzero(p < threshold)) for part, p in zip(parts, priorities, strict=True)
-        ]
-        ids = np.concatenate([part.ids[positions] for part, positions in chosen])
-        return cls(
-            Rows.gather([(part.rows, positions) for part, positions in chosen]), ids, threshold
-        )
+        chosen = [(part, p < threshold) for part, p in zip(parts, priorities, strict=True)]
+        rows = Rows.concatenate([part.rows.where(keep) for part, keep in chosen])
+        return cls(rows, np.concatenate([part.ids[keep] for part, keep in chosen]), threshold)
+
+    @property
+    def row_numbers(self) -> Indices:
+        """Line numbers; the second file's line 7 is 2,000,007 (with as many zeros as it takes)."""
+        files, lines = file_of(self.ids), self.rows.lines
+        return (files + 1) * 10 ** (len(str(lines.max())) + 1) + lines if files.any() else lines
 
     @property
     def is_complete(self) -> bool:
         """Whether no row was left out."""
         return self.threshold == 1
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The rows that may yet be sampled. They are joined only now and then, as that copies them."""
+
+    parts: tuple[Sample, ...]
+
+    def __add__(self, other: "Candidates") -> "Candidates":
+        both = Candidates(self.parts + other.parts)
+        is_crowded = sum(len(part.ids) for part in both.parts) > 2 * _capacity(self.parts[0].rows)
+        return Candidates((both.sample(),)) if is_crowded else both
+
+    def sample(self) -> Sample:
+        return Sample.join(self.parts, _capacity(self.parts[0].rows))
+
+
+class Sampler:
+    """`of` for `Candidates`. The more rows it has seen, the fewer of each batch stand a chance."""
+
+    def __init__(self) -> None:
+        self._seen = 0
+
+    def __call__(self, batch: Batch) -> Candidates:
+        self._seen += len(batch.rows)
+        size = _capacity(batch.rows)
+        threshold = min(1.0, (size + 12 * size**0.5) / (self._seen or 1))  # eight deviations
+        chosen = priority(batch.ids) < threshold
+        return Candidates((Sample(batch.rows.where(chosen), batch.ids[chosen], threshold),))

@@ -1,5 +1,6 @@
 """Which rows are held out, and which fold each of the others is in."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from leastwise.design.rows import Rows
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.sources.source import A, ByKey
+from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.hashing import uniform
 
 HELD_OUT = -1
@@ -59,3 +62,13 @@ class Split:
         groups = np.searchsorted(self.edges, keys) if self.edges else np.zeros(len(keys), np.intp)
         groups[keys > self.cutoff] = HELD_OUT
         return groups
+
+    def parts(self, batch: Batch) -> Iterator[tuple[int, Rows]]:
+        """Each group that the batch has, and its rows."""
+        groups = self.groups(batch.rows, batch.ids)
+        for group in np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT:
+            yield int(group), batch.rows.where(groups == group)
+
+    def each(self, of: Callable[[Rows], A], batch: Batch) -> ByKey[int, A]:
+        """An accumulator for each group."""
+        return ByKey((group, of(rows)) for group, rows in self.parts(batch))

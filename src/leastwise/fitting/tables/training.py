@@ -1,145 +1,142 @@
 """The steps of a fit, once the columns have their roles."""
 
 import math
+import tempfile
 from collections.abc import Collection
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
 from leastwise.design.terms import summary_terms
 from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError
+from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.assessing import assess
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.examining import examine
+from leastwise.fitting.tables.examining import with_checks
+from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
-from leastwise.fitting.tables.method import (
-    AUTO_EXACT_TERMS,
-    MOST_EXACT_TERMS,
-    MOST_SUMMARY_CELLS,
-    Method,
-)
-from leastwise.fitting.tables.passes import Passes
-from leastwise.fitting.tables.replay import replaying
+from leastwise.fitting.tables.options import UNASKED
+from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
-from leastwise.fitting.tables.scan import Plan, Tally, Trial
+from leastwise.fitting.tables.sample import Sampler
+from leastwise.fitting.tables.scoring import Group, score_groups
 from leastwise.fitting.tables.solving import solve_summary, tune
-from leastwise.fitting.tables.split import HELD_OUT
-from leastwise.model import Model
+from leastwise.fitting.tables.split import HELD_OUT, Split
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.solvers import choose
+from leastwise.solvers.method import Method
+from leastwise.sources.source import together
+from leastwise.sources.tables.batches import Reading
 from leastwise.sources.tables.roles import Roles
-from leastwise.sources.tables.table import ReadOptions
-from leastwise.wording import counted, listed
+from leastwise.sources.tables.tables import Tables, TableSource
+from leastwise.wording import counted, listed, option
 
 
-def train(
-    passes: Passes,
-    roles: Roles,
-    options: ReadOptions,
-    method: Method,
-    holdout: Holdout,
-    may_choose_solver: bool,
-) -> Model:
+def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> TableFit:
     """Summarise each group of rows in one pass, then solve and score from the summaries."""
     schema = roles.schema
-    needs_summary = not may_choose_solver and method.solver != "sgd"
-    most_terms = MOST_EXACT_TERMS if needs_summary else AUTO_EXACT_TERMS
-    plan = Plan(schema, options, most_terms=most_terms, sample=True, fingerprint=())
-    plan = replace(plan, split=holdout.split(passes, plan, method.tuned))
-    plan = _within_limits(plan, most_terms, needs_summary)
-    tally = passes.run("Fitting", plan)
-    plan.check_width(tally)
-    if tally.counts.used < 2:
+    split = holdout.split(tables, schema, method.tuned)
+    source, width = tables.read("Fitting", schema), _width(method, split)
+    summarise = partial(split.each, partial(TermMoments.of, schema, width))
+    reading, parts, candidates, prints = source.reduce(
+        together(Reading.of, summarise, Sampler(), partial(fingerprints_of, schema, ()))
+    )
+    if (used := reading.counts.used) < 2:
         raise InputError(
-            f"{counted(tally.counts.used, 'row')} of {tally.counts.read:,} can be used, and a line "
-            f"takes at least 2. {' '.join(remarks.skipped_note(tally.counts))}".strip()
+            f"{counted(used, 'row')} of {reading.counts.read:,} can be used, and a line "
+            f"takes at least 2. {' '.join(remarks.skipped_note(reading.counts))}".strip()
         )
-    summary, sample = tally.summary(), tally.sample()
-    if summary.moments is None and method.solver != "sgd":
-        terms = len(summary_terms(schema, summary.census))
-        why = f"{terms:,} terms are more than the {most_terms:,} that are solved exactly"
-        method = replace(method, solver="sgd", why=f"since {why}")
+    seen, sample = _total(parts, parts), candidates.sample()
+    if seen.moments is None and method.solver != "sgd":
+        terms = len(summary_terms(schema, seen.census))
+        why = f"since {terms:,} terms are more than the {width.terms:,} that are solved exactly"
+        method = replace(method, solver="sgd", why=why)
+    fits = _learn(source, split, {**parts, None: seen}, method, bool(holdout.cv))
+    equations = {group: Equation.of(fit) for group, fit in fits.items()}
+    misses = score_groups(
+        equations, {**parts, None: seen}, sample, split, replace(source, label="Scoring")
+    )
 
-    method, trials = _learn(passes, plan, tally, method, bool(holdout.cv))
-    equations = {trial.group: trial.equation for trial in trials}
-    misses = dict(zip(equations, assess(trials, tally, sample, passes, plan), strict=True))
-    test, split, split_note = None, "none", ""
+    test, how, split_note = None, "none", ""
     if misses.get(HELD_OUT, Misses()).rows:
-        test, split = (
-            misses[HELD_OUT].scores(),
-            "random" if plan.split.order == "random" else "last",
-        )
-        split_note = describe_split(plan.split, test.rows, tally.summaries[HELD_OUT].census.rows)
+        test, how = misses[HELD_OUT].scores(), "random" if split.order == "random" else "last"
+        split_note = describe_split(split, test.rows, parts[HELD_OUT].census.rows)
     elif holdout.test_size:
         split_note = "There are too few rows for a held-out score."
     folds = [
         found for group, found in misses.items() if group not in (None, HELD_OUT) and found.rows
     ]
     cv = CrossValidation(sum(folds, Misses()).scores(), tuple(fold.scores() for fold in folds))
-
-    learned = passes.learned(tally)
-    digests = [file.digest for file in learned]
-    copies = [file.name for i, file in enumerate(learned) if file.digest in digests[:i]]
-    shortfall = next((e.shortfall for e in equations.values() if e.shortfall), None)
+    learned = learned_from(tables, prints)
+    digests = [table.digest for table in learned]
+    copies = [table.name for i, table in enumerate(learned) if table.digest in digests[:i]]
     warnings = (
-        *([shortfall] if shortfall else []),
-        *remarks.left_out_warnings(tally),
+        *[fit.solution.shortfall for fit in fits.values() if fit.solution.shortfall][:1],
+        *reading.warnings,
         *remarks.suspected_codes(sample.rows, schema),
         *([f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []),
     )
     results = Results(
-        tally.counts,
-        misses[None].scores(),
-        test,
-        split,
-        split_note,
-        cv if folds else None,
-        roles.set_aside,
-        notes=(*tally.notes, *roles.notes),
-        warnings=warnings,
-    )
-    model = Model(equations[None], summary, method, results, learned)
-    return examine(model, sample, plan.split, equations[HELD_OUT] if test else None)
+        reading.counts, misses[None].scores(), test, how, split_note, cv if folds else None,
+        roles.set_aside, notes=(*reading.notes, *roles.notes), warnings=warnings,
+    )  # fmt: skip
+    model = TableFit(fits[None], seen, results, learned)
+    return with_checks(model, sample, split, equations[HELD_OUT] if test else None)
 
 
-def _within_limits(plan: Plan, most_terms: int, needs_summary: bool) -> Plan:
+def _total(parts: dict[Group, TermMoments], groups: Collection[int]) -> TermMoments:
+    return sum((parts[group] for group in sorted(groups)), TermMoments())
+
+
+def _width(method: Method, split: Split) -> Width:
     """Each fold has a summary of its own, so many folds leave room for fewer terms."""
-    room = math.isqrt(MOST_SUMMARY_CELLS // plan.split.count)
-    if room < most_terms:
-        too_wide = (
-            f"The model has over {room:,} terms, the limit with {plan.split.count - 1} folds, "
-            "since each fold keeps a summary in memory. Use a smaller --cv, or fewer features."
+    needs_summary = method.solver != "sgd" and method.why != UNASKED
+    most = choose.MOST_EXACT_TERMS if needs_summary else choose.AUTO_EXACT_TERMS
+    if (room := math.isqrt(choose.MOST_SUMMARY_CELLS // split.count)) < most:
+        return Width(
+            room,
+            f"The model has over {room:,} terms, the limit with {split.count - 1} folds, since "
+            f"each keeps a summary in memory. Use a smaller {option('cv')}, or fewer features.",
         )
-        return replace(plan, most_terms=room, too_wide=too_wide)
-    too_wide = (
-        f"The model has over {most_terms:,} terms, the most that are solved exactly. "
-        "Use --solver sgd, or fewer features."
+    refusal = (
+        f"The model has over {most:,} terms, the most that are solved exactly. "
+        f"Use {option('solver', 'sgd')}, or fewer features."
     )
-    return replace(plan, too_wide=too_wide) if needs_summary else plan
+    return Width(most, refusal if needs_summary else None)
 
 
 def _learn(
-    passes: Passes, plan: Plan, tally: Tally, method: Method, cross_validate: bool
-) -> tuple[Method, list[Trial]]:
-    """An equation of all rows, and one for each group that is scored, made without that group."""
-    folds = sorted(set(tally.summaries) - {HELD_OUT})
-    held = tally.summary([HELD_OUT]).census.rows
+    source: TableSource,
+    split: Split,
+    parts: dict[Group, TermMoments],
+    method: Method,
+    cross_validate: bool,
+) -> dict[Group, Fit]:
+    """A fit to all rows, and one for each group that is scored, made without that group."""
+    schema, groups = source.reader.schema, [group for group in parts if group is not None]
+    folds = sorted(set(groups) - {HELD_OUT})
+    held = parts.get(HELD_OUT, TermMoments()).census.rows
     if cross_validate and len(folds) < 2:
-        raise InputError("There are too few rows for --cv.")
+        raise InputError(f"There are too few rows for {option('cv')}.")
 
     def tuned(groups: Collection[int]) -> Method:
-        return tune(plan.schema, [tally.summaries[group] for group in groups], method)
+        return tune(schema, [parts[group] for group in groups], method)
 
-    def learn(groups: Collection[int], how: Method) -> Equation:
+    def learn(groups: Collection[int], how: Method, total: TermMoments | None = None) -> Fit:
         rows = partial(replay.rows, groups) if replay else None
-        return solve_summary(plan.schema, tally.summary(groups), how, rows)
+        return solve_summary(schema, total or _total(parts, groups), how, rows)
 
-    final = tuned(folds)
-    with replaying(passes, plan) if method.solver == "sgd" else nullcontext() as replay:
-        trials = [Trial(learn(tally.summaries, final))]
-        if held >= 2 and tally.counts.used >= max(FEWEST_ROWS, held + 2):
-            trials.append(Trial(learn(folds, final), HELD_OUT))
+    final, replay = tuned(folds), None
+    with ExitStack() as cleanup:
+        if method.solver == "sgd":
+            file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))
+            replay = Replay(replace(source, label="Preparing the rows"), split, file)
+        fits: dict[Group, Fit] = {None: learn(groups, final, parts[None])}
+        if held >= 2 and parts[None].census.rows >= max(FEWEST_ROWS, held + 2):
+            fits[HELD_OUT] = learn(folds, final)
         for fold in folds if cross_validate else ():
             others = [other for other in folds if other != fold]
-            trials.append(Trial(learn(others, tuned(others)), fold))
-    return final, trials
+            fits[fold] = learn(others, tuned(others))
+    return fits

@@ -1,7 +1,6 @@
 """From a batch of cells to numbers and levels, noting every cell that is neither."""
 
 import contextlib
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -27,6 +26,7 @@ from leastwise.sources.cells.numbers import (
     unit_of,
 )
 from leastwise.sources.tables.table import Cells, Decimal, Loader, ReadOptions, Table
+from leastwise.wording import option
 
 # The square of a larger number, summed over the rows, would overflow.
 _LARGEST = 1e140
@@ -86,7 +86,7 @@ class Parser:
             if cells.dtype.is_nested() or cells.dtype == pl.Object:
                 raise InputError(
                     f"{self.table.name}: column {quoted(name)} holds {cells.dtype}, not single "
-                    "values. Leave it out with --drop."
+                    f"values. Leave it out with {option('drop')}."
                 )
             if column.kind == "category":
                 labels[column.name] = self._labels(batch, name)
@@ -105,8 +105,8 @@ class Parser:
                 line = batch.lines[np.argmax(labels.codes == code)]
                 raise InputError(
                     f"{self.table.place(line)}, column {quoted(name)}: a category is longer than "
-                    f"the limit of {limits.LEVEL_CHARACTERS:,} characters. Shorten it or --drop "
-                    "the column."
+                    f"the limit of {limits.LEVEL_CHARACTERS:,} characters. Shorten it, or "
+                    f"leave out the column with {option('drop')}."
                 )
         return labels
 
@@ -140,14 +140,14 @@ class Parser:
         """Where an unreadable cell is, what is wrong with it, and what to do."""
         column, cell = fault.column, str(fault.cells[position])
         place = f"{self.table.place(batch.lines[position])}, column {quoted(fault.cells.name)}"
-        as_missing = f"Correct it, or treat it as missing with --na {shlex.quote(cell[:60])}"
+        as_missing = f"Correct it, or treat it as missing with {option('na', cell[:60])}"
         if column.kind == "date":
             order = self.notations[fault.cells.name]
             problem = f"is not a {order} date" if order else "is not a date"
-            hint = "If these are not dates, use --category or --drop."
+            hint = f"If these are not dates, use {option('categories')} or {option('drop')}."
             return f"{place}: {quoted(cell)} {problem}. {as_missing}. {hint}"
         if not looks_like_number(pl.Series([cell]))[0]:
-            hint = "If these are not quantities, use --category or --drop."
+            hint = f"If these are not quantities, use {option('categories')} or {option('drop')}."
             return f"{place}: {quoted(cell)} is not a number. {as_missing}. {hint}"
         value = _read_text(
             pl.Series([cell]), replace(column, unit=None), self.notations[fault.cells.name]
@@ -157,7 +157,7 @@ class Parser:
         elif np.isnan(value):
             problem = "has another decimal mark than the rest of the column"
         elif column.log and value <= 0:
-            problem = "has no logarithm, so --log cannot be used"
+            problem = f"has no logarithm, so {option('log')} cannot be used"
         elif abs(value) >= _LARGEST:
             problem = f"is too large: the limit is {_LARGEST:g}"
         else:

@@ -1,79 +1,73 @@
-"""Passes whose pieces are read by the workers of a Dask cluster. Only tallies travel."""
+"""Files whose pieces are read by the workers of a Dask cluster. Only accumulators travel."""
 
 import logging
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any
 
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.passes import Passes, Progress
-from leastwise.fitting.tables.scan import Piece, Plan, Tally, scan_piece
-from leastwise.kernels.threads import thread_count
+from leastwise.kernels.threads import single_threaded, thread_count
 from leastwise.sources.files.formats import is_parquet
 from leastwise.sources.files.paths import File
+from leastwise.sources.source import A, Together, merge_in_tree
+from leastwise.sources.tables.batches import Batch
+from leastwise.sources.tables.tables import Piece, Reader, Tables
+from leastwise.wording import option
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
 _PIECE_ROWS = 1_000_000
-_FAN_IN = 8
 
 
-def split_into_pieces(source: File, rows: int) -> list[Piece]:
+def split_into_pieces(file: File, rows: int) -> list[Piece]:
     """Runs of row groups for Parquet. Other files can only be read from their start."""
-    if not is_parquet(source):
-        return [Piece(source)]
+    if not is_parquet(file):
+        return [Piece(file)]
     from leastwise.sources.files.parquet import ParquetTable
 
     pieces, start, size = [], 0, 0
-    sizes = ParquetTable(source).group_rows
+    sizes = ParquetTable(file).group_rows
     for group, group_rows in enumerate(sizes, 1):
         size += group_rows
         if size >= rows or group == len(sizes):
-            pieces.append(Piece(source, range(start, group)))
+            pieces.append(Piece(file, range(start, group)))
             start, size = group, 0
-    return pieces or [Piece(source)]
+    return pieces or [Piece(file)]
 
 
-class ClusterPasses(Passes):
+@dataclass(frozen=True)
+class OnCluster(Tables):
     """A task for each piece, and a tree of sums that keeps the pieces' order."""
 
-    def __init__(self, sources: Sequence[File], progress: Progress | None, client: Client) -> None:
-        super().__init__(sources, progress)
-        self._client = client
+    client: Client = field(kw_only=True)
 
-    def pieces(self) -> list[Piece]:
-        return [
-            piece for source in self.sources for piece in split_into_pieces(source, _PIECE_ROWS)
-        ]
-
-    def run(self, label: str, plan: Plan) -> Tally:
-        client, pieces, watch = self._client, self.pieces(), self.watch(label)
-        # Dask already runs a task on each of a worker's threads.
-        sent = client.submit(_identity, _Sealed(replace(plan, threads=1)), pure=False)
-        level = [client.submit(_scan, _Sealed(piece), sent, pure=False) for piece in pieces]
-        reports = {client.submit(_extent, s): p for s, p in zip(level, pieces, strict=True)}
-        while len(level) > 1:
-            runs = (level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN))
-            level = [client.submit(_add, *run) for run in runs]
+    def reduce(self, label: str, reader: Reader, of: Callable[[Batch], A]) -> A:
+        submit, watch = partial(self.client.submit, pure=False), self.watch(label)
+        pieces = [piece for file in self.files for piece in split_into_pieces(file, _PIECE_ROWS)]
+        job = submit(_identity, _Sealed(partial(reader.reduce, of)))
+        parts = [submit(_read, job, _Sealed(piece)) for piece in pieces]
+        reports = {submit(_extent, part): piece for part, piece in zip(parts, pieces, strict=True)}
+        # Parts and finished reports are let go, so that workers can free what has been added up.
+        parts = [merge_in_tree(parts, partial(submit, _add))]
         try:
-            # Finished reports are let go, so that workers can free what has been added up.
-            for report in as_completed(list(reports), client.loop):
-                source = reports.pop(report).source
-                with _blaming(source):
-                    watch(source)(*report.result())
-            total: Tally = level[0].result()[0]
+            for report in as_completed(list(reports), self.client.loop):
+                file = reports.pop(report).file
+                with _blaming(file):
+                    watch(file)(*report.result())
+            total: A = parts[0].result()[0]
         except CancelledError:
             raise InputError("The connection to the cluster was lost. Try again.") from None
         finally:
-            client.cancel([*reports, *level])
+            self.client.cancel([*reports, *parts])
         return total
 
 
@@ -84,37 +78,38 @@ class _Sealed:
         self.value = value
 
 
-def _identity(plan: _Sealed) -> _Sealed:
-    return plan
+def _identity(job: _Sealed) -> _Sealed:
+    return job
 
 
-def _scan(piece: _Sealed, plan: _Sealed) -> tuple[Tally, float]:
-    """The tally, and the share of its file that it covers."""
-    shares: list[float] = []
-    tally = scan_piece(piece.value, plan.value, lambda _, share: shares.append(share))
-    return tally.compact(), sum(shares)
+def _read(job: _Sealed, piece: _Sealed) -> Together:
+    """The total, its number of rows, and the share of its file that they are."""
+    steps: list[tuple[int, float]] = []
+    with single_threaded():  # Dask already runs a task on each of a worker's threads
+        total = job.value(piece.value, lambda *step: steps.append(step))
+    return Together([total, *map(sum, zip(*steps, strict=True))])
 
 
-def _extent(result: tuple[Tally, float]) -> tuple[int, float]:
-    return result[0].counts.read, result[1]
+def _extent(result: Together) -> tuple[Any, ...]:
+    return result[1:]
 
 
-def _add(*results: tuple[Tally, float]) -> tuple[Tally, float]:
-    return sum((tally for tally, _ in results), Tally()).compact(), 0.0
+def _add(first: Together, *others: Together) -> Together:
+    return sum(others, first)
 
 
 @contextmanager
-def _blaming(source: File) -> Iterator[None]:
+def _blaming(file: File) -> Iterator[None]:
     try:
         yield
     except KilledWorker:
         raise InputError(
-            f"Every worker that read {source.name} died. They may need more memory."
+            f"Every worker that read {file.name} died. They may need more memory."
         ) from None
     except OSError as error:
         raise InputError(
-            f"A worker cannot read {source.name} ({error.strerror or error}). Every worker must "
-            f"see it as {source.path}."
+            f"A worker cannot read {file.name} ({error.strerror or error}). Every worker must "
+            f"see it as {file.path}."
         ) from None
 
 
@@ -133,7 +128,7 @@ def connect(cluster: str | Client) -> Iterator[Client]:
             except (OSError, ValueError) as error:
                 raise InputError(
                     f"Cannot reach a Dask scheduler at {quoted(cluster)} ({error}). "
-                    "--cluster takes local, or an address such as tcp://HOST:8786."
+                    f"{option('cluster')} takes local, or an address such as tcp://HOST:8786."
                 ) from None
             cleanup.enter_context(client)
         else:

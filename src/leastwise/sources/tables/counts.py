@@ -10,7 +10,7 @@ from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.parser import Fault
 from leastwise.sources.tables.table import Cells, Table
-from leastwise.wording import counted
+from leastwise.wording import counted, option
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,7 @@ def missing_numbers(rows: Rows, schema: Schema, table: Table, among: Mask) -> di
         name = min(gaps, key=lambda name: gaps[name].argmax())
         raise InputError(
             f"{table.place(rows.lines[gaps[name].argmax()])}, column {quoted(name)}: the value is "
-            "missing, which --missing error refuses. Fill it in, or use --missing fill or drop."
+            f"missing, which {option('missing', 'error')} refuses. Fill it in, or "
+            f"use {option('missing', 'fill')} or drop."
         )
     return gaps

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -40,9 +41,11 @@ def read_observations(
         parsed = parser.parse(load())
         return parsed, _without_decoration(parser, parsed, schema, strict)
 
-    batches = map_ahead(clean, loaders, threads)
+    no_rows = Cells(pl.DataFrame(schema=dict.fromkeys(parser.columns, pl.String)), np.arange(0), 0)
+    batches = map_ahead(clean, chain([next(loaders, lambda: no_rows)], loaders), threads)
     if not table.typed_by_hand:
-        yield from (replace(found, first=int(found.rows.lines[0]) - 1) for _, found in batches)
+        for _, found in batches:
+            yield replace(found, first=int(found.rows.lines[:1].sum()) - 1)
         return
 
     totals = RunningTotals(schema)

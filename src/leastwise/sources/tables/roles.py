@@ -15,10 +15,9 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.kinds import Verdict, judge
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
-from leastwise.sources.files.formats import open_table
-from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import ReadOptions, Table
-from leastwise.wording import listed
+from leastwise.sources.tables.tables import Tables
+from leastwise.wording import listed, option
 
 _SAMPLE_ROWS = 5_000
 
@@ -47,9 +46,9 @@ class Roles:
     notes: list[str]
 
 
-def assign_roles(sources: Sequence[File], choices: Choices, options: ReadOptions) -> Roles:
+def assign_roles(tables: Tables, choices: Choices) -> Roles:
     """The first file's columns are the candidates; later files must have those that are used."""
-    table = open_table(sources[0], options, [choices.target, *choices.features])
+    table, options = tables.open(0, [choices.target, *choices.features]), tables.options
     find = table.find
     [target], weight = find([choices.target]), find([choices.weight] if choices.weight else [])
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
@@ -67,7 +66,7 @@ def assign_roles(sources: Sequence[File], choices: Choices, options: ReadOptions
     taken = {target, *weight, *dropped}
     candidates = dict.fromkeys(asked if choices.features else table.names)
     names = [name for name in candidates if name not in taken]
-    verdicts = _judge_columns(sources, [target, *weight, *names], options)
+    verdicts = _judge_columns(tables, [target, *weight, *names])
     for name in [target, *weight]:
         _require_numbers(name, verdicts[name], "target" if name == target else "weight")
     for name in asked:
@@ -110,7 +109,7 @@ def assign_roles(sources: Sequence[File], choices: Choices, options: ReadOptions
     if codes := [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]:
         notes.append(
             f"Read as quantities, though they may be codes: {listed(codes, 6)}. "
-            "If one is, use --category."
+            f"If one is, use {option('categories')}."
         )
     if measures := [name for name in names if (v := verdicts[name]) and v.has_unit]:
         notes.append(
@@ -131,7 +130,9 @@ def _interaction(names: str | Sequence[str], table: Table) -> tuple[str, ...]:
     else:
         text = ":".join(names)
     if len(names) < 2:
-        raise InputError(f"--interact needs two columns, as in A:B, but got {quoted(text)}.")
+        raise InputError(
+            f"{option('interact')} needs two columns, as in A:B, but got {quoted(text)}."
+        )
     return tuple(table.find(names))
 
 
@@ -140,22 +141,22 @@ def _with_parts(interactions: list[tuple[str, ...]]) -> tuple[tuple[str, ...], .
     parts: dict[tuple[str, ...], tuple[str, ...]] = {}
     for names in interactions:
         if len(names) > limits.FACTORS:
-            raise InputError(f"--interact takes at most {limits.FACTORS} columns at a time.")
+            raise InputError(
+                f"{option('interact')} takes at most {limits.FACTORS} columns at a time."
+            )
         for size in range(2, len(names) + 1):
             for part in combinations(names, size):
                 parts.setdefault(tuple(sorted(part)), part)
     return tuple(parts.values())
 
 
-def _judge_columns(
-    sources: Sequence[File], names: list[str], options: ReadOptions
-) -> dict[str, Verdict | None]:
+def _judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]:
     """Read until each column has shown enough values, which may take to the end."""
     samples: dict[str, list[pl.Series]] = {name: [] for name in names}
     verdicts: dict[str, Verdict | None] = dict.fromkeys(names)
-    waiting, rows = names, 0
-    for source in sources:
-        table = open_table(source, options, names[:1])
+    waiting, rows, options = names, 0, tables.options
+    for position in range(len(tables.files)):
+        table = tables.open(position, names[:1])
         # A column that this file lacks is reported later, if it is used.
         local = {name: found for name in waiting if (found := table.find.get(name))}
         for batch in table.batches(list(local.values())):
@@ -168,7 +169,7 @@ def _judge_columns(
                     return verdicts
                 samples = {name: [] for name in waiting}
     if not rows:
-        raise InputError(f"{sources[0].name} has a header but no rows.")
+        raise InputError(f"{tables.files[0].name} has a header but no rows.")
     return verdicts | {name: _judge(name, samples[name], options) for name in waiting}
 
 
@@ -196,16 +197,22 @@ def _require_numbers(name: str, verdict: Verdict | None, role: str) -> None:
 def _check_features(features: list[Column], set_aside: dict[str, str], table: Table) -> None:
     if not features:
         reasons = [f"{name} ({why})" for name, why in set_aside.items()]
-        hint = f" Set aside: {listed(reasons)}. Use one anyway with --feature." if reasons else ""
+        hint = (
+            f" Set aside: {listed(reasons)}. Use one anyway with {option('features')}."
+            if reasons
+            else ""
+        )
         raise InputError(f"{table.name} has no column to predict the target from.{hint}")
     for column in features:
         name = quoted(column.name)
         if column.log and column.kind != "number":
-            raise InputError(f"--log needs numbers, but {name} is a {column.kind}.")
+            raise InputError(f"{option('log')} needs numbers, but {name} is a {column.kind}.")
         if column.degree != 1 and column.kind == "category":
-            raise InputError(f"--poly needs numbers or dates, but {name} is a category.")
+            raise InputError(f"{option('poly')} needs numbers or dates, but {name} is a category.")
         if not 1 <= column.degree <= limits.POWER:
-            raise InputError(f"--poly takes a degree from 1 to {limits.POWER} for {name}.")
+            raise InputError(
+                f"{option('poly')} takes a degree from 1 to {limits.POWER} for {name}."
+            )
 
 
 def _with_habits(schema: Schema, table: Table, options: ReadOptions) -> Schema:

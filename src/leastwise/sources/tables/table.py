@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from leastwise.design import limits
 from leastwise.design.names import ColumnFinder, unique_names
 from leastwise.errors import InputError
+from leastwise.wording import option
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first", "year-first"]
@@ -31,15 +32,19 @@ class ReadOptions:
     def __post_init__(self) -> None:
         separator = self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-            raise InputError("--separator takes one character, or the word tab or space.")
+            raise InputError(
+                f"{option('separator')} takes one character, such as a tab or a space."
+            )
         if self.decimal not in (None, ".", ","):
-            raise InputError("--decimal takes point or comma.")
+            raise InputError(
+                f"{option('decimal')} takes point or comma, which in Python are '.' and ','."
+            )
         if self.dates not in (None, *get_args(DateOrder)):
-            raise InputError("--dates takes day-first, month-first or year-first.")
+            raise InputError(f"{option('dates')} takes day-first, month-first or year-first.")
 
     def with_na(self, codes: Sequence[str]) -> "ReadOptions":
         """These options, with a model's codes for 'missing' too."""
-        return replace(self, na=(*codes, *self.na))
+        return replace(self, na=tuple(dict.fromkeys((*codes, *self.na))))
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,24 @@
 """``leastwise predict``: one row out for each row in."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
 from leastwise.design.names import name_key, unique_names
 from leastwise.fitting.tables.answers import Answerer, Answers, Caveats
-from leastwise.fitting.tables.passes import Passes, Progress
+from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import thread_count
-from leastwise.model import Model
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.files.formats import open_table
 from leastwise.sources.files.paths import File, PathLike, Paths, open_files
-from leastwise.sources.tables.frames import frame_names, frame_table
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
+from leastwise.sources.tables.tables import Progress, Tables
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.writers import check_format, write_table
 from leastwise.wording import spelled
@@ -28,23 +26,8 @@ from leastwise.wording import spelled
 _ADDED = ["prediction", "lower", "upper"]
 
 
-def predict_frame(model: Model, frame: Any, level: float | None) -> list[Floats]:
-    """The predictions for a data frame, followed by their bounds if a ``level`` is given."""
-    answerer = Answerer(model, level)
-    columns = answerer.columns(frame_names(frame))
-    table = frame_table(frame, [column.name for column in columns])
-    parser = Parser(table, columns, ReadOptions(na=model.schema.na))
-    answers = [answerer.answer(parser, batch) for batch in table.batches(table.names)]
-    for sentence in sum((answer.caveats for answer in answers), Caveats()).sentences():
-        warnings.warn(sentence, stacklevel=3)
-    return [
-        np.concatenate([np.empty(0), *(answer.columns[i] for answer in answers)])
-        for i in range(answerer.width)
-    ]
-
-
 def predict_files(
-    model: Model,
+    model: TableFit,
     paths: Paths,
     output: PathLike | BinaryIO,
     options: ReadOptions,
@@ -61,7 +44,7 @@ def predict_files(
 
     def frames(sources: Sequence[File]) -> Iterator[pl.DataFrame]:
         nonlocal caveats
-        watch = Passes(sources, progress).watch("Predicting")
+        watch = Tables(sources, options, progress).watch("Predicting")
         for source in sources:
             table, advance = table_of(source), watch(source)
             parser = Parser(table, answerer.columns(table.names), options)

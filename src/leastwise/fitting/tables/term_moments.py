@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +15,36 @@ from leastwise.errors import InputError
 from leastwise.matrices.columns import resolution_of
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
+from leastwise.wording import option
+
+
+class Width(NamedTuple):
+    """The most terms that a summary may have. More are an error, if there is a `refusal`."""
+
+    terms: int = 0
+    refusal: str | None = None
+
+    def allows(self, terms: Sequence[Term]) -> bool:
+        if self.refusal and len(terms) > self.terms:
+            raise InputError(self.refusal)
+        return len(terms) <= self.terms
 
 
 @dataclass(frozen=True)
-class Summary:
-    """All that is kept of some rows. There are no ``moments`` past ``most_terms`` terms."""
+class TermMoments:
+    """All that is kept of some rows. There are no ``moments`` past the ``width``."""
 
     census: Census = field(default_factory=Census)
     terms: Sequence[Term] = ()
     moments: Moments | None = None
-    most_terms: int = 0
+    width: Width = field(default_factory=Width)
 
     @classmethod
-    def of(cls, rows: Rows, schema: Schema, most_terms: int) -> "Summary":
+    def of(cls, schema: Schema, width: Width, rows: Rows) -> "TermMoments":
         """Summarise at least one row, on the calling thread."""
         census = Census.of(rows, schema)
         terms = summary_terms(schema, census)
-        if len(terms) > most_terms:
+        if not width.allows(terms):
             return cls(census)
         encoder = Encoder(terms, {column.name: column.placeholder for column in schema.features})
         target = rows.numbers[schema.target.name]
@@ -39,7 +53,7 @@ class Summary:
         except ValueError:
             raise InputError(
                 "The squares of some terms are too large for 64-bit numbers. "
-                "Use a lower --poly, or rescale the largest columns."
+                f"Use a lower {option('poly')}, or rescale the largest columns."
             ) from None
         if coarse := {column.name for column in schema.features if column.float32}:
             is_coarse = [any(p and name in coarse for name, p in term.powers) for term in terms]
@@ -47,19 +61,18 @@ class Summary:
             moments = replace(
                 moments, resolution=np.where([*is_coarse, False], single, moments.resolution)
             )
-        return cls(census, terms, moments, most_terms)
+        return cls(census, terms, moments, width)
 
-    def __add__(self, other: "Summary") -> "Summary":
+    def __add__(self, other: "TermMoments") -> "TermMoments":
         if not (self.census.rows and other.census.rows):
             return self if self.census.rows else other
         census = self.census + other.census
         terms = list(dict.fromkeys([*self.terms, *other.terms]))
-        most_terms = max(self.most_terms, other.most_terms)
-        if self.moments is None or other.moments is None or len(terms) > most_terms:
-            return Summary(census)
+        if self.moments is None or other.moments is None or not self.width.allows(terms):
+            return TermMoments(census)
         moments = _arrange(self.moments, self.terms, terms)
-        return Summary(
-            census, terms, moments + _arrange(other.moments, other.terms, terms), most_terms
+        return TermMoments(
+            census, terms, moments + _arrange(other.moments, other.terms, terms), self.width
         )
 
     def moments_of(self, design: Design) -> Moments | None:

@@ -1,0 +1,45 @@
+"""The user's options for a table, as a `Method`."""
+
+import math
+from typing import Literal
+
+from leastwise.errors import InputError, quoted
+from leastwise.solvers.method import Method, Solver
+from leastwise.wording import option
+
+Strength = float | Literal["auto"]
+UNASKED = "since the terms are few enough"
+
+
+def requested_method(
+    solver: Solver | Literal["auto"], ridge: Strength | None, lasso: Strength | None,
+    learning_rate: float | None, steps: int | None, seed: int,
+) -> Method:  # fmt: skip
+    """``auto`` starts as exact, until the terms are counted."""
+    penalties, rate = f"{option('ridge')} and {option('lasso')}", option("learning_rate")
+    if solver not in ("auto", "exact", "gd", "sgd"):
+        raise InputError(f"{option('solver')} takes auto, exact, gd or sgd, not {quoted(solver)}.")
+    if ridge is not None and lasso is not None:
+        raise InputError(f"Choose one of {penalties}.")
+    if lasso is not None and solver == "gd":
+        raise InputError(
+            f"{option('solver', 'gd')} cannot fit a lasso. Leave out {option('solver')}."
+        )
+    if solver in ("auto", "exact") and (learning_rate is not None or steps is not None):
+        raise InputError(f"{rate} and {option('steps')} need {option('solver')} gd or sgd.")
+    if learning_rate is not None and not 0 < learning_rate < math.inf:
+        raise InputError(f"{rate} must be a number above 0.")
+    if steps is not None and steps < 1:
+        raise InputError(f"{option('steps')} must be at least 1.")
+    strength = lasso if ridge is None else ridge
+    tuned, alpha = strength == "auto", 0.0
+    if strength is not None and strength != "auto":
+        if isinstance(strength, str) or not 0 <= strength < math.inf:
+            raise InputError(f"{penalties} take a number of 0 or more, or auto.")
+        alpha = float(strength)
+    return Method(
+        "exact" if solver == "auto" else solver,
+        UNASKED if solver == "auto" else "as asked",
+        None if not (tuned or alpha) else "lasso" if ridge is None else "ridge",
+        alpha, tuned, learning_rate, steps, seed, standardise=True,
+    )  # fmt: skip

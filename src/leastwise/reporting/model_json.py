@@ -1,0 +1,55 @@
+"""Models and scores as plain data: what ``--json`` prints."""
+
+from dataclasses import asdict
+from typing import Any
+
+from leastwise.diagnostics.scores import finite
+from leastwise.fitting.tables.scoring import Scored
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.inference.summary_table import Summary
+from leastwise.wording import spelled
+
+_METHOD = ("solver", "why", "penalty", "alpha", "tuned", "learning_rate", "steps", "seed")
+_OVERALL = ("adjusted_r2", "residual_sd", "f_statistic", "f_p_value", "aic", "bic")
+
+
+def model_json(model: TableFit) -> dict[str, Any]:
+    fit, results, design = model.fit, model.results, model.equation.design
+    return scored_json(model, Scored(results.test, results.rows, model.notes, model.warnings)) | {
+        "inference": _inference(fit.summary(design.names)) if fit.uncertainty else None,
+        "split": results.split,
+        "cv": asdict(results.cv) if results.cv else None,
+        "method": {key: getattr(fit.method, key) for key in _METHOD},
+        "columns": {column.name: column.kind for column in model.schema.features},
+        "base_levels": {name: design.levels[name][key][0] for name, key in design.base.items()},
+        "set_aside": results.set_aside,
+        "diagnostics": {
+            name: asdict(check) | {"message": spelled(check.message)}
+            for name, check in results.checks.items()
+        },
+        "files": [{"name": table.name, "rows": table.rows} for table in model.learned],
+    }
+
+
+def scored_json(model: TableFit, scored: Scored) -> dict[str, Any]:
+    """The equation, with some rows as ``rows`` and their scores as ``test``."""
+    return {
+        "target": model.schema.target.label,
+        "coefficients": model.coefficients,
+        "intercept": model.intercept,
+        "rows": {**asdict(scored.rows), "skipped": scored.rows.skipped},
+        "train": asdict(model.results.train),
+        "test": asdict(scored.scores) if scored.scores else None,
+        "notes": [*map(spelled, scored.notes)],
+        "warnings": [*map(spelled, scored.warnings)],
+    }
+
+
+def _inference(summary: Summary) -> dict[str, Any]:
+    columns = summary.to_dict()
+    terms = [
+        {"term": term, **{key: finite(values[i]) for key, values in columns.items()}}
+        for i, term in enumerate(columns.pop("term"))
+    ]
+    overall = {key: finite(getattr(summary, key)) for key in _OVERALL}
+    return {"level": summary.level, "terms": terms, "df_residual": summary.df_residual, **overall}
