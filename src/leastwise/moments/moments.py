@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +45,7 @@ class Moments:
     """Factorisations that were made to check the summary, kept for the solve that follows."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "cache": {}}
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"cache": {}}
 
     @classmethod
     def empty(cls, n_features: int, n_targets: int = 1) -> Moments:
