@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
+from leastwise.moments.noise import standard_deviations
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,17 @@ class Standard:
     @classmethod
     def of(cls, moments: Moments, centred: bool = True) -> Self:
         """From a summary. A model with no intercept is not `centred`: it measures from zero."""
-        squares = moments.scatter.diagonal() if centred else moments.squares()
+        deviations = moments.deviations if centred else np.sqrt(moments.squares() / moments.weight)
         p = moments.n_features
-        return cls.from_variances(moments.mean[:p] * centred, squares[:p] / moments.weight)
+        return cls.from_deviations(moments.mean[:p] * centred, deviations[:p])
 
     @classmethod
     def from_variances(cls, means: Floats, variances: Floats) -> Self:
-        """A spread that is only rounding counts as none."""
-        deviations = np.sqrt(np.maximum(variances, 0))
-        varies = deviations > 1e-15 * np.abs(means)
-        return cls(means, np.divide(1, deviations, out=np.zeros(len(means)), where=varies))
+        return cls.from_deviations(means, standard_deviations(means, variances))
+
+    @classmethod
+    def from_deviations(cls, means: Floats, deviations: Floats) -> Self:
+        return cls(means, np.divide(1, deviations, out=np.zeros(len(means)), where=deviations > 0))
 
     def apply(self, moments: Moments) -> Moments:
         """The summary of the standardised columns."""
