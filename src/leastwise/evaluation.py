@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.kernels.arrays import Floats
-from leastwise.metrics import compare
+from leastwise.metrics import compare_rows
 from leastwise.moments.error_sums import Errors, against_the_mean
-from leastwise.sources.arrays.elsewhere import find
+from leastwise.sources.arrays.reading import read_predictions
 
 
 @dataclass(frozen=True)
-class Scores:
+class Metrics:
     """The metrics of one set of predictions, averaged over the targets."""
 
     mae: float
@@ -28,10 +27,10 @@ class Scores:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Scores):
+class Evaluation(Metrics):
     """A model's scores, with those of the mean in `baseline`."""
 
-    baseline: Scores
+    baseline: Metrics
 
     @property
     def baseline_rmse(self) -> float:
@@ -71,21 +70,11 @@ def evaluate(
     For held-out rows, pass the training mean as `baseline`: it is the guess that could really
     have been made.
     """
-    predicted = model.predict(X)
-    errors = compare(y, predicted, sample_weight)
+    rows = read_predictions(y, model.predict(X), sample_weight)
+    errors = compare_rows(rows)
     guess = errors.actual_mean if baseline is None else np.asarray(baseline, dtype=np.float64)
-    rival = compare(
-        y, _repeated(np.broadcast_to(guess, errors.mae.shape), predicted), sample_weight
-    )
-    return Evaluation(*_scores(errors), baseline=Scores(*_scores(rival)))
-
-
-def _repeated(guess: Floats, like: Any) -> Any:
-    """The guess in every row, held where the predictions are."""
-    if (distant := find(like)) is None:
-        return np.broadcast_to(guess, (len(like), len(guess)))
-    table = distant.reshaped(2) if distant.ndim == 1 else distant
-    return table.predict(np.zeros((len(guess), len(guess))), guess)
+    rival = compare_rows(rows, guess=guess)
+    return Evaluation(*_scores(errors), baseline=Metrics(*_scores(rival)))
 
 
 def _scores(errors: Errors) -> tuple[float, float, float, float, float, float]:

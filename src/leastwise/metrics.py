@@ -12,16 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import Errors, Only, sum_errors
-from leastwise.sources.arrays.elsewhere import find
+from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import (
     as_matrix,
-    read_beside,
-    read_targets,
-    read_weights,
-    require_same_rows,
 )
+from leastwise.sources.arrays.reading import read_predictions
 
 __all__ = [
     "cost",
@@ -119,29 +116,23 @@ def r2_score(
 
 def compare(y_true: Any, y_pred: Any, sample_weight: Any, only: Only = None) -> Errors:
     """Check the inputs, and take the sums from which every metric follows."""
-    distant = find(y_pred, "y_pred")
-    if distant is None and (distant := find(y_true, "y_true")) is None:
-        actual, predicted = read_targets(y_true, "y_true"), read_targets(y_pred, "y_pred")
-        require_same_rows(y_true=len(actual), y_pred=len(predicted))
-        return _compare(only, predicted, actual, read_weights(sample_weight, len(actual)))
-    beside = read_beside(distant, y_true, sample_weight, "y_true")
-    errors: Errors = distant.beside(y_pred, "y_pred").reduce(partial(_compare_block, only), *beside)
+    return compare_rows(read_predictions(y_true, y_pred, sample_weight), only)
+
+
+def compare_rows(rows: Dataset, only: Only = None, guess: Floats | None = None) -> Errors:
+    """The errors of the predictions, or of one `guess` for every row."""
+    errors = rows.reduce(partial(_errors, only, guess))
     if not errors.weight:
         raise ValueError("There are no rows to score: none were given, or all weights are zero.")
     return errors
 
 
-def _compare_block(only: Only, predicted: Array, actual: Array, weights: Array | None) -> Errors:
-    return _compare(
-        only, predicted, actual, read_weights(weights, len(actual), allow_all_zero=True)
-    )
-
-
-def _compare(only: Only, predicted: Array, actual: Array, weights: Floats | None) -> Errors:
-    actual, predicted = as_matrix(actual), as_matrix(predicted)
+def _errors(only: Only, guess: Floats | None, rows: Dataset) -> Errors:
+    actual, predicted = as_matrix(rows.y), as_matrix(rows.X)
     if actual.shape != predicted.shape:
         raise ValueError(f"y_true has {actual.shape[1]} targets, and y_pred {predicted.shape[1]}.")
-    return sum_errors(actual, predicted, weights, only)
+    predicted = predicted if guess is None else np.broadcast_to(guess, actual.shape)
+    return sum_errors(actual, predicted, rows.weights, only)
 
 
 def _average(scores: Floats, multioutput: str | ArrayLike | None) -> Any:

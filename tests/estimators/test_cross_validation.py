@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import leastwise as lw
-from leastwise.fitting.selection import folds
+from leastwise.sources.arrays import dataset
 
 X, y = load_diabetes(return_X_y=True, scaled=False)
 GROUPS = np.arange(len(y)) % 7
@@ -70,9 +70,9 @@ def test_any_scorer_and_several_targets(form, scoring):
 
 @pytest.mark.parametrize("cv", SPLITTERS[:2], ids=["runs", "shuffled"])
 def test_folds_that_partition_the_rows_read_each_once(cv, monkeypatch):
-    read, summarize = [], folds.summarize
+    read, summarize = [], dataset.summarize
     monkeypatch.setattr(
-        folds, "summarize", lambda X, *a, **k: read.append(len(X)) or summarize(X, *a, **k)
+        dataset, "summarize", lambda X, *a, **k: read.append(len(X)) or summarize(X, *a, **k)
     )
     lw.cross_validate(lw.LinearRegression(), X, y, cv, return_train_score=True)
     assert sum(read) == len(X)

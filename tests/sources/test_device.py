@@ -38,7 +38,7 @@ def send(request, monkeypatch):
 
 
 def fetch(array):
-    return on_device.OnDevice(array, "result")._on_host()
+    return on_device.fetch(array)
 
 
 def problem(n, dtype=np.float64, noise=1.0):
@@ -52,13 +52,13 @@ def problem(n, dtype=np.float64, noise=1.0):
 @pytest.mark.parametrize("n", [101, 100_001])
 def test_the_same_model_while_the_rows_stay_on_the_device(send, monkeypatch, n, dtype, noise):
     X, y, w = problem(n, dtype, noise)
-    expected, fetched, original = lw.LinearRegression().fit(X, y, w), [], on_device.OnDevice._fetch
+    expected, fetched, original = lw.LinearRegression().fit(X, y, w), [], on_device.fetch
 
-    def counted(self, array):
-        fetched.append(original(self, array))
+    def counted(array):
+        fetched.append(original(array))
         return fetched[-1]
 
-    monkeypatch.setattr(on_device.OnDevice, "_fetch", counted)
+    monkeypatch.setattr(on_device, "fetch", counted)
     given = send(X)
     model = lw.LinearRegression().fit(given, send(y), send(w))
     assert all(array.size <= 2 * 14 * 14 for array in fetched)

@@ -7,9 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise import metrics
-from leastwise.estimators.validation import is_fitted, read_features, read_known_features
-from leastwise.matrices.predict import predict
-from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.estimators.validation import is_fitted, read_features
 
 
 class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -19,27 +17,16 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """`X @ coef_.T + intercept_`, of shape (rows,), or (rows, targets) if `coef_` is 2-D."""
-        if "coef_" in self.__dict__ and not is_fitted(self):  # assigned, as scikit-learn allows
-            table, _ = read_features(X, True)
-            if table.shape[1] != (width := np.shape(self.coef_)[-1]):
-                raise ValueError(f"X has {table.shape[1]} features, but coef_ has {width}.")
-        else:
-            table, _ = read_known_features(self, X, True)
-        return self._predict(table, self.coef_, self.intercept_)
+        assigned = "coef_" in self.__dict__ and not is_fitted(self)  # as scikit-learn allows
+        rows = read_features(X, None if assigned else self)
+        coef = np.asarray(self.coef_, dtype=np.float64)
+        if assigned and rows.X.shape[1] != coef.shape[-1]:
+            raise ValueError(f"X has {rows.X.shape[1]} features, but coef_ has {coef.shape[-1]}.")
+        return rows.predict(coef, self.intercept_, getattr(self, "n_jobs", None))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² of the predictions: 1 is perfect, and 0 is no better than the mean of y."""
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
-
-    def _predict(self, table: Any, coef: Any, intercept: Any) -> Any:
-        coef = np.asarray(coef, dtype=np.float64)
-        if isinstance(table, Elsewhere):
-            return table.predict(coef, intercept)
-        n_jobs = getattr(self, "n_jobs", None)
-        predictions = predict(
-            table, coef.reshape(-1, table.shape[1]), intercept, True, n_jobs=n_jobs
-        )
-        return predictions[:, 0] if coef.ndim == 1 else predictions
 
     def __sklearn_is_fitted__(self) -> bool:
         return is_fitted(self)

@@ -7,19 +7,20 @@ from numpy.typing import ArrayLike
 
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
+    Header,
     is_fitted,
     read_features,
     read_rows,
+    read_to_learn,
     remember_columns,
 )
 from leastwise.kernels.arrays import Floats
-from leastwise.matrices.checks import require_finite
 from leastwise.metrics import compare
 from leastwise.sources.arrays.inputs import real_array
 
 
 class _Baseline(LinearModel):
-    _learns_elsewhere = True
+    _needs_rows_in_memory = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -39,12 +40,11 @@ class MeanRegressor(_Baseline):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows = read_rows(self, X, y, sample_weight)
-        require_finite(rows.X, "X")
-        require_finite(rows.y, "y")
-        mean = compare(rows.y, rows.y, rows.weights).actual_mean
+        rows.require_finite()
+        mean = compare(y, y, sample_weight).actual_mean
         self.intercept_ = mean[0] if rows.y.ndim == 1 else mean
         self.coef_ = np.zeros((*rows.y.shape[1:], rows.X.shape[1]))
-        remember_columns(self, rows.X.shape[1], rows.names)
+        remember_columns(self, Header.of(rows))
         return self
 
 
@@ -68,21 +68,18 @@ class FixedRegressor(_Baseline):
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Check the data, and note its columns."""
-        if y is None:
-            (table, names), targets = read_features(X, True), np.empty(0)
-        else:
-            table, targets, _, names = read_rows(self, X, y, sample_weight)
-        require_finite(table, "X")
-        require_finite(targets, "y")
-        self.coef_, self.intercept_ = self._line(table.shape[1], targets.shape[1:])
-        remember_columns(self, table.shape[1], names)
+        rows = read_to_learn(self, X, y, None if y is None else sample_weight, first=True)
+        rows.require_finite()
+        targets = () if y is None else tuple(rows.y.shape[1:])
+        self.coef_, self.intercept_ = self._line(rows.X.shape[1], targets)
+        remember_columns(self, Header.of(rows))
         return self
 
     def predict(self, X: Any) -> Any:
         if is_fitted(self):
             return super().predict(X)
-        table, _ = read_features(X, True)
-        return self._predict(table, *self._line(table.shape[1], ()))
+        rows = read_features(X)
+        return rows.predict(*self._line(rows.X.shape[1], ()))
 
     def _line(self, n_features: int, targets: tuple[int, ...]) -> tuple[Floats, Any]:
         coef, intercept = real_array(self.coef, "coef"), real_array(self.intercept, "intercept")

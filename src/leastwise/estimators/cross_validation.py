@@ -15,14 +15,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split
-from leastwise.estimators.validation import Rows
+from leastwise.estimators.validation import Header
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.selection.folds import FoldSummaries, Selection
+from leastwise.fitting.selection.folds import FoldSummaries
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.solvers.choose import suits_summary
-from leastwise.sources.arrays.elsewhere import Elsewhere
-from leastwise.sources.arrays.inputs import as_matrix, read_weights
+from leastwise.sources.arrays.dataset import Dataset, Selection
+from leastwise.sources.arrays.inputs import read_weights
 
 
 def cross_validate(
@@ -111,23 +111,22 @@ def _is_solved_from_summary(model: Any) -> bool:
 
 
 def _from_summaries(
-    model: SummaryModel, X: Any, y: ArrayLike, rows: Rows, cv: Any, groups: ArrayLike | None,
+    model: SummaryModel, X: Any, y: ArrayLike, rows: Dataset, cv: Any, groups: ArrayLike | None,
     scoring: Any, sides: tuple[str, ...], n_jobs: int | None,
 ) -> dict[str, Any]:  # fmt: skip
-    n, p, targets = len(rows.y), rows.X.shape[1], as_matrix(rows.y)
-    named = _scores_of_squares(scoring)
-    if not named and isinstance(rows.X, Elsewhere):
-        rows.X.refuse(f"scoring={scoring!r}, unlike R² and the squared errors,")
+    n, named = len(rows), _scores_of_squares(scoring)
+    if not named:
+        rows.arrays(f"scoring={scoring!r}, unlike R² and the squared errors,")
     scorer = None if named else _RowScorer(model, X, y, rows.weights, scoring)
     folds = split(cv, X, y, groups, n)
     start = time.perf_counter()
-    summaries = FoldSummaries(rows.X, targets, rows.weights, folds, n_jobs or model.n_jobs)
+    summaries = FoldSummaries(rows, folds, n_jobs or model.n_jobs)
     shared, start = (time.perf_counter() - start) / len(folds), time.perf_counter()
     results, fitted = defaultdict(list), []
     for fold, (train, test) in zip(folds, summaries, strict=True):
         train.require_solvable(rows.names)
         fitted.append(fit := clone(model))
-        fit._adopt(Fit(fit._method(train.n_targets), train), rows.y.ndim == 1, p, rows.names)
+        fit._adopt(Fit(fit._method(train.n_targets), train), Header.of(rows))
         solution = fit._solution
         results["fit_time"].append(shared + time.perf_counter() - start)
         start = time.perf_counter()

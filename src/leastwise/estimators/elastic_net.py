@@ -1,5 +1,6 @@
 """The lasso and the elastic net, for one penalty."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from leastwise.kernels.arrays import Floats
 from leastwise.solvers.method import Method
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNet(SummaryModel):
     """Least squares with both penalties. It minimises
 
@@ -31,34 +33,19 @@ class ElasticNet(SummaryModel):
 
     _learns_from_csc = True
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        l1_ratio: float = 0.5,
-        fit_intercept: bool = True,
-        precompute: Any = False,
-        max_iter: int = 1000,
-        copy_X: bool = True,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.copy_X = copy_X
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.n_jobs = n_jobs
+    alpha: float = 1.0
+    _: KW_ONLY
+    l1_ratio: float = 0.5
+    fit_intercept: bool = True
+    precompute: Any = False
+    max_iter: int = 1000
+    copy_X: bool = True
+    tol: float = 1e-4
+    warm_start: bool = False
+    positive: bool = False
+    random_state: Any = None
+    selection: str = "cyclic"
+    n_jobs: int | None = None
 
     def _method(self, n_targets: int) -> Method:
         check_number("alpha", self.alpha)
@@ -86,6 +73,7 @@ class ElasticNet(SummaryModel):
         return np.full(len(self._solution.coef), self._solution.passes, int).squeeze().tolist()
 
 
+@dataclass(eq=False, repr=False)
 class Lasso(ElasticNet):
     """The lasso: minimise Σ w·residual² / 2Σw + alpha·‖coef‖₁, which sets some coefficients to 0.
 
@@ -95,26 +83,7 @@ class Lasso(ElasticNet):
     array([1.5, 0. ])
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        precompute: Any = False,
-        copy_X: bool = True,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            alpha, l1_ratio=1.0, fit_intercept=fit_intercept, precompute=precompute,
-            max_iter=max_iter, copy_X=copy_X, tol=tol, warm_start=warm_start, positive=positive,
-            random_state=random_state, selection=selection, n_jobs=n_jobs,
-        )  # fmt: skip
+    l1_ratio: float = field(default=1.0, init=False)
 
 
 def net_method(estimator: Any, alpha: float = 0.0, l1_ratio: float = 1.0) -> Method:

@@ -1,7 +1,7 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
 import numbers
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,9 +19,9 @@ from leastwise.estimators.validation import (
 from leastwise.fitting.selection.net_search import NetSearch
 from leastwise.kernels.arrays import Floats
 from leastwise.solvers.lasso.elastic_net import alpha_grid, unconverged
-from leastwise.sources.arrays.inputs import as_matrix
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ElasticNetCV(InferringModel):
     """`ElasticNet`, with the alpha and `l1_ratio` of least mean squared error over the folds.
 
@@ -44,38 +44,20 @@ class ElasticNetCV(InferringModel):
 
     dual_gap_, n_iter_ = ElasticNet.dual_gap_, ElasticNet.n_iter_
 
-    def __init__(
-        self,
-        *,
-        l1_ratio: ArrayLike = 0.5,
-        eps: float = 1e-3,
-        alphas: ArrayLike = 100,
-        fit_intercept: bool = True,
-        precompute: Any = "auto",
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        cv: Any = None,
-        copy_X: bool = True,
-        verbose: int = 0,
-        n_jobs: int | None = None,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.eps = eps
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.tol = tol
-        self.cv = cv
-        self.copy_X = copy_X
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
+    l1_ratio: ArrayLike = 0.5
+    eps: float = 1e-3
+    alphas: ArrayLike = 100
+    fit_intercept: bool = True
+    precompute: Any = "auto"
+    max_iter: int = 1000
+    tol: float = 1e-4
+    cv: Any = None
+    copy_X: bool = True
+    verbose: int = 0
+    n_jobs: int | None = None
+    positive: bool = False
+    random_state: Any = None
+    selection: str = "cyclic"
 
     def fit(
         self,
@@ -90,14 +72,11 @@ class ElasticNetCV(InferringModel):
         method, ratios = net_method(self), read_grid("l1_ratio", self.l1_ratio, 1)
         given = self._given(ratios)
         rows = read_rows(self, X, y, sample_weight)
-        if rows.y.ndim > 1:
-            if rows.y.shape[1] > 1:
-                raise ValueError(f"y has {rows.y.shape[1]} targets. Tune a model for each.")
-            rows = with_one_target(rows)
-        folds = split(self.cv, X, y, groups, len(rows.y))
-        search = NetSearch(
-            rows.X, as_matrix(rows.y), rows.weights, folds, method.fit_intercept, self.n_jobs
-        )
+        if rows.n_targets > 1:
+            raise ValueError(f"y has {rows.n_targets} targets. Tune a model for each.")
+        rows = with_one_target(rows)
+        folds = split(self.cv, X, y, groups, len(rows))
+        search = NetSearch(rows, folds, method.fit_intercept, self.n_jobs)
         if isinstance(given, int):
             largest = search.whole.largest_alpha(method.positive)
             grids = np.array([alpha_grid(largest / ratio, given, self.eps) for ratio in ratios])
@@ -130,32 +109,11 @@ class ElasticNetCV(InferringModel):
         return int(self.alphas)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LassoCV(ElasticNetCV):
     """`Lasso`, with the alpha of least mean squared error over the folds.
 
     The parameters and attributes are those of `ElasticNetCV`, with `l1_ratio` fixed at 1.
     """
 
-    def __init__(
-        self,
-        *,
-        eps: float = 1e-3,
-        alphas: ArrayLike = 100,
-        fit_intercept: bool = True,
-        precompute: Any = "auto",
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        copy_X: bool = True,
-        cv: Any = None,
-        verbose: int = 0,
-        n_jobs: int | None = None,
-        positive: bool = False,
-        random_state: Any = None,
-        selection: str = "cyclic",
-    ) -> None:
-        super().__init__(
-            l1_ratio=1.0, eps=eps, alphas=alphas, fit_intercept=fit_intercept,
-            precompute=precompute, max_iter=max_iter, tol=tol, cv=cv, copy_X=copy_X,
-            verbose=verbose, n_jobs=n_jobs, positive=positive, random_state=random_state,
-            selection=selection,
-        )  # fmt: skip
+    l1_ratio: float = field(default=1.0, init=False)

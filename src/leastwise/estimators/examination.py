@@ -183,7 +183,8 @@ def _line(model: Any, X: Any, feature_names: Sequence[str] | None) -> _Line:
         coef = coef / scaler.scale_ if scaler.with_std else coef
         intercept -= float(coef @ scaler.mean_) if scaler.with_mean else 0.0
 
-    table, names = read_features(model[: len(steps)].transform(X) if steps else X)
+    rows = read_features(model[: len(steps)].transform(X) if steps else X, keep_place=False)
+    table, names = rows.arrays()[0], rows.names
     if steps and all(hasattr(step, "get_feature_names_out") for step in steps):
         feature_names = model[: len(steps)].get_feature_names_out(feature_names)
     if feature_names is None:

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from leastwise.estimators.iterative import IterativeModel, check_positive, warn_if_short
 from leastwise.estimators.validation import check_choice, check_flag, check_number
-from leastwise.solvers.descent.batch import TOLERANCE, descend_rows
+from leastwise.solvers.descent.batch import TOLERANCE, descend, descend_rows, from_summary
 from leastwise.solvers.descent.objective import Objective
 from leastwise.solvers.descent.progress import Line
 
@@ -50,7 +50,7 @@ class GradientDescentRegressor(IterativeModel):
     array([21.])
     """
 
-    _learns_elsewhere = True
+    _needs_rows_in_memory = False
 
     learning_rate: float | str = "auto"
     max_iter: int = 1000
@@ -83,11 +83,15 @@ class GradientDescentRegressor(IterativeModel):
             Line(drawn[:p], drawn[p] * self.fit_intercept), coef_init, intercept_init
         )
         objective = Objective(0.0, float(self.alpha), bool(self.fit_intercept))
-        run = descend_rows(
-            rows.X, rows.y, rows.weights, objective, start, rate, self.max_iter,
-            tol=self.tol, summed=self.gradient == "sum",
-            keep_path=self.record_path, watch=self._watcher("Step"),
-        )  # fmt: skip
+        options: dict[str, Any] = {"tol": self.tol, "summed": self.gradient == "sum"}
+        options |= {"keep_path": self.record_path, "watch": self._watcher("Step")}
+        if rows.is_in_memory:
+            given = rows.X, rows.y, rows.weights
+            run = descend_rows(*given, objective, start, rate, self.max_iter, **options)
+        else:
+            (moments := rows.summarize()).require_solvable(rows.names)
+            summary = from_summary(moments, objective.l2, objective.fit_intercept)
+            run = descend(summary, rate, self.max_iter, start=start, **options)
         self._adopt(run, rows)
         remedy = ', standardise the columns, or use learning_rate="auto".' if rate else "."
         warn_if_short(run, f"Raise max_iter{remedy}")

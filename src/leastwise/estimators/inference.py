@@ -1,8 +1,8 @@
 """The estimators that wrap a `Fit`, and so have `summary` and `predict_interval`."""
 
+import copy
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
-    Rows,
+    Header,
     check_choice,
     check_number,
     feature_names,
-    read_known_features,
+    read_features,
     read_rows,
     remember_columns,
     require_fitted,
@@ -26,14 +26,12 @@ from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.tabulate import tabulate
 from leastwise.kernels.arrays import Floats
-from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
-from leastwise.moments.summarize import summarize
 from leastwise.solvers.choose import is_smaller_than_summary, solve, solve_rows
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
-from leastwise.sources.arrays.elsewhere import Elsewhere
-from leastwise.sources.arrays.inputs import as_matrix, read_weights
+from leastwise.sources.arrays.dataset import Dataset
+from leastwise.sources.arrays.inputs import read_weights
 
 
 class solved_attribute:
@@ -60,9 +58,8 @@ def warn_if_short(method: Method, shortfall: str | None) -> None:
 class InferringModel(LinearModel):
     n_jobs: int | None
     _fit: Fit
-    _flat: bool
-    """Whether y had one dimension."""
-    _learns_elsewhere = True
+    _header: Header
+    _needs_rows_in_memory = False
     _squeezes_coef = True
     """Whether one target's `coef_` has one dimension however y was shaped, as in scikit-learn."""
 
@@ -70,14 +67,14 @@ class InferringModel(LinearModel):
     def coef_(self) -> Any:
         """(features,) for one target, or (targets, features)."""
         coef = self._solution.coef
-        return coef[0] if self._flat or (self._squeezes_coef and len(coef) == 1) else coef
+        return coef[0] if self._header.flat or (self._squeezes_coef and len(coef) == 1) else coef
 
     @solved_attribute
     def intercept_(self) -> Any:
         """A number, or (targets,) if y had two dimensions. It is 0.0 if none was fitted."""
         if not self._fit.method.fit_intercept:
             return 0.0
-        return self._solution.intercept[0] if self._flat else self._solution.intercept
+        return self._solution.intercept[0 if self._header.flat else ...]
 
     @property
     def _solution(self) -> Solution:
@@ -87,32 +84,28 @@ class InferringModel(LinearModel):
         return self._fit.solution
 
     def _learn(
-        self, method: Method, rows: Rows, moments: Moments | None = None,
+        self, method: Method, rows: Dataset, moments: Moments | None = None,
         solution: Solution | None = None, start: Floats | None = None,
     ) -> None:  # fmt: skip
         """Fit these rows alone, whose summary or solution may be at hand."""
-        X, y, weights, n_jobs = rows.X, as_matrix(rows.y), rows.weights, self.n_jobs
-        if not (moments or solution or isinstance(X, Elsewhere)):
-            solution = solve_rows(method, X, y, weights, n_jobs, start)
+        if not (moments or solution) and rows.is_in_memory:
+            solution = solve_rows(method, *rows.arrays(), self.n_jobs, start)
         later = None
         if solution is None:
-            moments = moments or summarize(X, y, weights, n_jobs=n_jobs)
+            moments = moments or rows.summarize(n_jobs=self.n_jobs)
             moments.require_solvable(rows.names)
             solution = solve(method, moments, start)
-        elif is_smaller_than_summary(X):
-            X = Columns([part.copy() for part in X.parts], rows.names)
-            later = partial(summarize, X, y.copy(), None if weights is None else weights.copy())
+        elif is_smaller_than_summary(rows.X):
+            later = copy.deepcopy(rows).summarize
         warn_if_short(method, solution.shortfall)
-        self._adopt(
-            Fit(method, moments or later, solution), rows.y.ndim == 1, X.shape[1], rows.names
-        )
+        self._adopt(Fit(method, moments or later, solution), Header.of(rows))
         self.coef_, self.intercept_ = self.coef_, self.intercept_
 
-    def _adopt(self, fit: Fit, flat: bool, n_features: int, names: list[str] | None) -> None:
+    def _adopt(self, fit: Fit, header: Header) -> None:
         self.__dict__.pop("coef_", None)
         self.__dict__.pop("intercept_", None)
-        self._fit, self._flat = fit, flat
-        remember_columns(self, n_features, names)
+        self._fit = fit
+        remember_columns(self, header)
 
     def summary(
         self,
@@ -152,13 +145,12 @@ class InferringModel(LinearModel):
         uncertainty = fit.require_uncertainty()
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")
-        table, targets, weights, _ = read_rows(self, X, y, sample_weight, first=False)
-        if isinstance(table, Elsewhere):
-            table.refuse("Finding robust errors")
-        if as_matrix(targets).shape[1] != k:
+        rows = read_rows(self, X, y, sample_weight, first=False)
+        table, targets, weights = rows.arrays("Finding robust errors")
+        if rows.n_targets != k:
             raise ValueError(f"y must have the {k} targets that the model learned.")
         robust = robust_covariance(
-            uncertainty, target, cov, table, as_matrix(targets)[:, target], weights,
+            uncertainty, target, cov, table, targets[:, target], weights,
             self.n_jobs,
         )  # fmt: skip
         return tabulate(uncertainty, terms, target, level, cov, robust)
@@ -176,11 +168,12 @@ class InferringModel(LinearModel):
         The interval holds a new "observation" at each row, or the "mean" of all such, with
         probability `level`. `sample_weight` is the new observations' precision, 1 by default.
         """
-        table, _ = read_known_features(self, X)
+        rows = read_features(X, self, keep_place=False)
+        table, _, _ = rows.arrays("An interval")
         check_choice("kind", kind, ["observation", "mean"])
         weights = read_weights(sample_weight, table.shape[0])
         margins = self._fit.margins(table, level, kind, 1.0 if weights is None else weights)
-        predictions = self._predict(table, self.coef_, self.intercept_)
+        predictions = rows.predict(np.asarray(self.coef_, np.float64), self.intercept_, self.n_jobs)
         for row in np.flatnonzero(np.isnan(margins[:, 0]))[:1]:
             names, redundant = feature_names(self), self._fit.require_uncertainty().redundant
             raise ValueError(

@@ -10,13 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.base import LinearModel
 from leastwise.estimators.validation import (
-    Rows,
+    Header,
     check_number,
     read_rows,
     remember_columns,
     with_one_target,
 )
 from leastwise.solvers.descent.progress import Descent, Line, Watcher
+from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import real_array
 
 _SECONDS_BETWEEN_LINES = 0.5
@@ -26,7 +27,7 @@ class IterativeModel(LinearModel):
     fit_intercept: bool
     verbose: int
 
-    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, first: bool = True) -> Rows:
+    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, first: bool = True) -> Dataset:
         rows = read_rows(self, X, y, sample_weight, first=first)
         return with_one_target(rows)
 
@@ -54,8 +55,8 @@ class IterativeModel(LinearModel):
 
         return show if self.verbose else None
 
-    def _adopt(self, run: Descent, rows: Rows) -> None:
-        remember_columns(self, rows.X.shape[1], rows.names)
+    def _adopt(self, run: Descent, rows: Dataset) -> None:
+        remember_columns(self, Header.of(rows))
         self.coef_, self.intercept_ = run.line.coef.copy(), np.float64(run.line.intercept)
         self.loss_curve_, self.n_iter_ = run.losses, len(run.losses)
         self.n_rows_evaluated_ = run.rows_evaluated

@@ -1,6 +1,6 @@
 """Least squares and ridge regression, solved exactly."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class _ExactModel(SummaryModel):
         return self._solution
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRegression(_ExactModel):
     """Ordinary least squares: minimise Σ w·(y − X·coef − intercept)².
 
@@ -75,20 +76,11 @@ class LinearRegression(_ExactModel):
 
     _squeezes_coef = False
 
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float = 1e-6,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
+    fit_intercept: bool = True
+    copy_X: bool = True
+    tol: float = 1e-6
+    n_jobs: int | None = None
+    positive: bool = False
 
     @solved_attribute
     def singular_(self) -> Floats:
@@ -98,6 +90,7 @@ class LinearRegression(_ExactModel):
         return singular_values(moments, self._fit.method.fit_intercept)
 
 
+@dataclass(eq=False, repr=False)
 class Ridge(_ExactModel):
     """Ridge regression: minimise Σ w·(y − X·coef − intercept)² + alpha·‖coef‖².
 
@@ -109,28 +102,16 @@ class Ridge(_ExactModel):
         algorithm. The answer here is always the exact one.
     """
 
-    def __init__(
-        self,
-        alpha: ArrayLike = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    alpha: ArrayLike = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    copy_X: bool = True
+    max_iter: int | None = None
+    tol: float = 1e-4
+    solver: str = "auto"
+    positive: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
 
     def _alphas(self, n_targets: int) -> tuple[float, ...]:
         check_choice("solver", self.solver, _SOLVERS)

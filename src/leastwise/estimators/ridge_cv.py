@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,8 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from leastwise.estimators.baseline import FixedRegressor
-from leastwise.estimators.inference import InferringModel
-from leastwise.estimators.linear import Ridge
+from leastwise.estimators.inference import InferringModel, warn_if_short
 from leastwise.estimators.tuned import (
     follows_from_squares,
     mean_over_folds,
@@ -19,21 +19,19 @@ from leastwise.estimators.tuned import (
     score_from_squares,
     split,
 )
-from leastwise.estimators.validation import Rows, check_choice, check_flag, check_n_jobs, read_rows
-from leastwise.fitting.selection.folds import Fold, FoldSummaries, take
+from leastwise.estimators.validation import check_choice, check_flag, check_n_jobs, read_rows
+from leastwise.fitting.selection.folds import Fold, FoldSummaries
 from leastwise.fitting.selection.held_out import errors_from_summaries
 from leastwise.fitting.selection.leave_one_out import leave_one_out
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import blas_threads
-from leastwise.matrices.checks import require_finite
 from leastwise.moments.moments import MAX_COLUMNS, Moments
 from leastwise.moments.summarize import summarize
-from leastwise.solvers.choose import suits_kernel, suits_summary
+from leastwise.solvers.choose import solve, solve_rows, suits_kernel, suits_summary
 from leastwise.solvers.exact.ridge_path import ridge_path
 from leastwise.solvers.exact.row_space import RowSpace
 from leastwise.solvers.method import Method
-from leastwise.sources.arrays.elsewhere import Elsewhere
-from leastwise.sources.arrays.inputs import as_matrix
+from leastwise.sources.arrays.dataset import Dataset
 
 
 class _Search(NamedTuple):
@@ -44,6 +42,7 @@ class _Search(NamedTuple):
     results: Floats | None = None
 
 
+@dataclass(eq=False, repr=False)
 class RidgeCV(InferringModel):
     """`Ridge`, with the alpha that predicts unseen rows best.
 
@@ -64,26 +63,15 @@ class RidgeCV(InferringModel):
     alpha_, best_score_ : The winner and its score.
     """
 
-    def __init__(
-        self,
-        alphas: ArrayLike = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        scoring: Any = None,
-        cv: Any = None,
-        gcv_mode: str | None = None,
-        store_cv_results: bool = False,
-        alpha_per_target: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
-        self.n_jobs = n_jobs
+    alphas: ArrayLike = (0.1, 1.0, 10.0)
+    _: KW_ONLY
+    fit_intercept: bool = True
+    scoring: Any = None
+    cv: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+    n_jobs: int | None = None
 
     def fit(
         self,
@@ -100,7 +88,7 @@ class RidgeCV(InferringModel):
             if self.cv is None:
                 search = self._leave_one_out(rows, alphas)
             else:
-                search = self._score_folds(rows, alphas, split(self.cv, X, y, groups, len(rows.y)))
+                search = self._score_folds(rows, alphas, split(self.cv, X, y, groups, len(rows)))
         if np.isnan(search.scores).all(axis=0).any():
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
         best = alphas[np.nanargmax(search.scores, axis=0)]
@@ -131,10 +119,8 @@ class RidgeCV(InferringModel):
             raise ValueError("Leave-one-out ignores groups. Use them with cv=GroupKFold().")
         return alphas
 
-    def _leave_one_out(self, rows: Rows, alphas: Floats) -> _Search:
-        X, y, weights = rows.X, as_matrix(rows.y), rows.weights
-        if isinstance(X, Elsewhere):
-            X.refuse("Leave-one-out, unlike RidgeCV(cv=5),")
+    def _leave_one_out(self, rows: Dataset, alphas: Floats) -> _Search:
+        X, y, weights = rows.arrays("Leave-one-out, unlike RidgeCV(cv=5),")
         kept = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         n, p = len(kept), X.shape[1]
         if n < 2:
@@ -146,7 +132,7 @@ class RidgeCV(InferringModel):
             )
         moments = space = None
         if n > p:
-            moments = summarize(X, y, weights, n_jobs=self.n_jobs)
+            moments = rows.summarize(n_jobs=self.n_jobs)
             moments.require_solvable(rows.names)
             keep = self.store_cv_results or self.scoring is not None
             squares, residuals = leave_one_out(
@@ -165,7 +151,7 @@ class RidgeCV(InferringModel):
             return _Search(scores if per_target else scores.mean(axis=1), moments, space, results)
         assert residuals is not None
         results = np.subtract(y.T, residuals, out=residuals)
-        _, actual, weights = take(y, rows.y, weights, kept)
+        actual, weights = rows.y[kept], None if weights is None else weights[kept]
         pairs = [(results[:, t, kept], actual[:, t]) for t in range(y.shape[1] * per_target)]
         scores = np.array([
             [self._score(_Echo(), p.T.reshape(truth.shape), truth, weights) for p in predictions]
@@ -174,20 +160,18 @@ class RidgeCV(InferringModel):
         stored = results if self.store_cv_results else None
         return _Search(scores if per_target else scores[:, 0], moments, space, stored)
 
-    def _score_folds(self, rows: Rows, alphas: Floats, folds: Sequence[Fold]) -> _Search:
-        X, y, weights = rows.X, as_matrix(rows.y), rows.weights
-        n, p = X.shape
+    def _score_folds(self, rows: Dataset, alphas: Floats, folds: Sequence[Fold]) -> _Search:
+        n, p = len(rows), rows.X.shape[1]
         scoring = "r2" if self.scoring is None else self.scoring
         scores = np.empty((len(alphas), len(folds)))
-        if not suits_summary(X):
-            require_finite(X, "X")
-            require_finite(y, "y")
+        if not suits_summary(rows.X):
+            rows.require_finite()
             for column, fold in zip(scores.T, folds, strict=True):
-                lines = self._wide_lines(*take(X, y, weights, fold.training_rows(n)), alphas)
+                lines = self._wide_lines(*rows[fold.training_rows(n)].arrays(), alphas)
                 column[:] = self._score_lines(lines, rows, fold)
             return _Search(mean_over_folds(scores))
 
-        summaries = FoldSummaries(X, y, weights, folds, self.n_jobs)
+        summaries = FoldSummaries(rows, folds, self.n_jobs)
         whole = summaries.whole()
         whole.require_solvable(rows.names)
         for column, fold, (train, test) in zip(scores.T, folds, summaries, strict=True):
@@ -210,17 +194,18 @@ class RidgeCV(InferringModel):
         for alpha in alphas:
             solution = space.solve(alpha) if space else None
             if solution is None:
-                ridge = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
-                ridge.fit(X if is_sparse(X) else X.to_array(), y, weights)
-                solution = ridge._solution
+                method = Method(penalty="ridge", alpha=alpha, fit_intercept=self.fit_intercept)
+                solution = solve_rows(method, X, y, weights, self.n_jobs)
+                solution = solution or solve(method, summarize(X, y, weights, n_jobs=self.n_jobs))
+                warn_if_short(method, solution.shortfall)
             yield solution.coef, solution.intercept
 
     def _score_lines(
-        self, lines: Iterator[tuple[Floats, Floats]], rows: Rows, fold: Fold
+        self, lines: Iterator[tuple[Floats, Floats]], rows: Dataset, fold: Fold
     ) -> list[float] | float:
-        if isinstance(rows.X, Elsewhere):
-            rows.X.refuse(f"scoring={self.scoring!r}, unlike R² and the squared errors,")
-        X, y, weights = take(rows.X, rows.y, rows.weights, fold.test)
+        rows.arrays(f"scoring={self.scoring!r}, unlike R² and the squared errors,")
+        test = rows[fold.test]
+        X, y, weights = test.X, test.y, test.weights
         if weights is not None and not weights.any():
             return np.nan
         X = X if is_sparse(X) else X.to_array()

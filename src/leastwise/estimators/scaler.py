@@ -7,20 +7,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from leastwise.estimators.validation import (
+    Header,
     check_flag,
     is_fitted,
     read_features,
-    read_known_features,
     read_to_learn,
     remember_columns,
     require_fitted,
 )
 from leastwise.kernels.arrays import is_sparse
-from leastwise.matrices.columns import Columns
-from leastwise.matrices.rescale import rescale, rescale_sparse
-from leastwise.moments.column_statistics import ColumnStatistics, column_statistics
-from leastwise.sources.arrays.elsewhere import Elsewhere
-from leastwise.sources.arrays.inputs import read_beside, read_weights
+from leastwise.moments.column_statistics import ColumnStatistics
+from leastwise.sources.arrays.dataset import Dataset
 
 
 class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -48,7 +45,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
     """
 
     _statistics: ColumnStatistics
-    _learns_elsewhere = _learns_from_csc = True
+    _needs_rows_in_memory, _learns_from_csc = False, True
     var_: Any
     scale_: Any
 
@@ -66,53 +63,45 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         return self._learn(X, sample_weight, first=not is_fitted(self))
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        return self._apply(read_known_features(self, X, True, csc=True)[0], copy, inverse=False)
+        return self._apply(read_features(X, self, csc=True), copy, inverse=False)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         require_fitted(self)
-        table, names = read_features(X, True, csc=True)
+        rows = read_features(X, csc=True)
         # What `transform` returned has no names, so check only those that there are.
-        named = names is not None and hasattr(self, "feature_names_in_")
-        if named or table.shape[1] != self.n_features_in_:
-            read_known_features(self, X, True)
-        return self._apply(table, copy, inverse=True)
+        named = rows.names is not None and hasattr(self, "feature_names_in_")
+        if named or rows.X.shape[1] != self.n_features_in_:
+            read_features(X, self)
+        return self._apply(rows, copy, inverse=True)
 
     def _learn(self, X: Any, sample_weight: ArrayLike | None, first: bool) -> Self:
         for name in ("copy", "with_mean", "with_std"):
             check_flag(name, getattr(self, name))
-        table, names = read_to_learn(self, X, first)
-        self._require_centrable(table)
-        if isinstance(table, Elsewhere):
-            statistics = table.statistics(read_beside(table, None, sample_weight)[1])
-        else:
-            weights = read_weights(sample_weight, table.shape[0], allow_all_zero=not first)
-            statistics = column_statistics(table, weights)
+        rows = read_to_learn(self, X, None, sample_weight, first)
+        self._require_centrable(rows.X)
+        statistics = rows.statistics()
         if not first:
             statistics = self._statistics + statistics
-        mean, variance, scale = statistics.describe(names)
+        mean, variance, scale = statistics.describe(rows.names)
 
-        remember_columns(self, len(mean), names)
+        remember_columns(self, Header.of(rows))
         self._statistics, seen = statistics, statistics.weight
         self.mean_ = mean if self.with_mean or self.with_std else None
         self.var_, self.scale_ = (variance, scale) if self.with_std else (None, None)
         self.n_samples_seen_ = seen.copy() if np.count_nonzero(seen != seen[0]) else seen[0]
         return self
 
-    def _apply(self, table: Any, copy: bool | None, inverse: bool) -> Any:
-        self._require_centrable(table)
+    def _apply(self, rows: Dataset, copy: bool | None, inverse: bool) -> Any:
+        self._require_centrable(rows.X)
         if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
             raise ValueError("with_mean or with_std was turned on after fit. Call fit again.")
-        p = table.shape[1]
+        p = rows.X.shape[1]
         in_place = not (self.copy if copy is None else copy)
         mean = np.asarray(self.mean_, np.float64) if self.with_mean else np.zeros(p)
         scale = np.asarray(self.scale_, np.float64) if self.with_std else np.ones(p)
         if not mean.shape == scale.shape == (p,):  # they may have been assigned to
             mean, scale = np.full(p, mean), np.full(p, scale)
-        if isinstance(table, Elsewhere):
-            return table.rescale(mean, scale, inverse)
-        if isinstance(table, Columns):
-            return rescale(table, mean, scale, inverse=inverse, in_place=in_place)
-        return rescale_sparse(table, scale, inverse=inverse, in_place=in_place)
+        return rows.rescale(mean, scale, inverse, in_place)
 
     def _require_centrable(self, table: Any) -> None:
         if self.with_mean and is_sparse(table):

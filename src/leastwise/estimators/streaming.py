@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.validation import (
-    Rows,
+    Header,
     check_n_jobs,
     fitted_names,
     is_fitted,
@@ -20,9 +20,8 @@ from leastwise.estimators.validation import (
 from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats
 from leastwise.matrices.checks import no_rows
-from leastwise.moments.summarize import summarize
 from leastwise.solvers.method import Method
-from leastwise.sources.arrays.inputs import as_matrix
+from leastwise.sources.arrays.dataset import Dataset
 
 _locks: WeakKeyDictionary[SummaryModel, threading.Lock] = WeakKeyDictionary()
 
@@ -54,11 +53,10 @@ class SummaryModel(InferringModel):
             first = not is_fitted(self)
             rows, method = self._read(X, y, sample_weight, first=first)
             earlier = None if first else self._fit.require_moments()
-            moments = summarize(rows.X, rows.y, rows.weights, onto=earlier, n_jobs=self.n_jobs)
+            moments = rows.summarize(earlier, self.n_jobs)
             if not moments.count:
                 raise no_rows()
-            flat = rows.y.ndim == 1 if first else self._flat
-            self._adopt(Fit(method, moments), flat, moments.n_features, rows.names)
+            self._adopt(Fit(method, moments), Header.of(rows) if first else self._header)
         return self
 
     def merge(self, other: SummaryModel) -> Self:
@@ -69,22 +67,21 @@ class SummaryModel(InferringModel):
         if not isinstance(other, SummaryModel):
             raise TypeError(f"Cannot merge a {type(other).__name__}: it keeps no summary of rows.")
         require_fitted(other)
-        moments, names, flat = other._fit.require_moments(), fitted_names(other), other._flat
+        moments, header = other._fit.require_moments(), other._header
         with _lock_of(self):
             if is_fitted(self):
-                if (own := fitted_names(self)) != names:
+                if (own := fitted_names(self)) != (names := fitted_names(other)):
                     raise ValueError(f"Cannot merge different feature names: {own} and {names}.")
-                moments, flat = self._fit.require_moments() + moments, self._flat
-            fit = Fit(self._method(moments.n_targets), moments)
-            self._adopt(fit, flat, moments.n_features, names)
+                moments, header = self._fit.require_moments() + moments, self._header
+            self._adopt(Fit(self._method(moments.n_targets), moments), header)
         return self
 
     def _read(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, first: bool
-    ) -> tuple[Rows, Method]:
+    ) -> tuple[Dataset, Method]:
         check_n_jobs(self.n_jobs)
         rows = read_rows(self, X, y, sample_weight, first=first)
-        return rows, self._method(as_matrix(rows.y).shape[1])
+        return rows, self._method(rows.n_targets)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,10 +3,9 @@
 Values are not scanned here. NaN and infinity spread to a kernel's result, and are located then.
 """
 
-import functools
 import numbers
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,125 +14,127 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.kernels.arrays import is_sparse
 from leastwise.matrices.columns import Columns
-from leastwise.sources.arrays.elsewhere import Elsewhere, find
+from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import (
     frame_columns,
-    read_beside,
-    read_targets,
-    read_weights,
+    in_memory,
+    place_of,
     real_array,
-    require_same_rows,
 )
+from leastwise.sources.arrays.reading import read_dataset
 
 
-class Rows(NamedTuple):
-    X: Any
-    """`Columns`, a CSR matrix, or `Elsewhere`, in which case so are y and the weights."""
-    y: Any
-    """(rows,) or (rows, targets), as the caller gave it."""
-    weights: Any
+class Header(NamedTuple):
+    """What an estimator remembers of the shape of its rows."""
+
+    n_features: int
     names: list[str] | None
+    flat: bool
+    """Whether y had one dimension."""
+
+    @classmethod
+    def of(cls, rows: Dataset) -> Self:
+        return cls(rows.X.shape[1], rows.names, rows.y is None or rows.y.ndim == 1)
 
 
 def read_rows(
     estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, *, first: bool = True
-) -> Rows:
+) -> Dataset:
     """Read rows to learn from, leaving the estimator as it is. Call `remember_columns` once the
     work has succeeded. Unless these are the `first` rows, they must match the earlier ones."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    table, names = read_to_learn(estimator, X, first)
-    if isinstance(table, Elsewhere):
-        return Rows(table, *read_beside(table, y, sample_weight), names)
-    targets = read_targets(y)
-    require_same_rows(X=table.shape[0], y=len(targets))
-    weights = read_weights(sample_weight, len(targets), allow_all_zero=not first)
-    return Rows(table, targets, weights, names)
+    return read_to_learn(estimator, X, y, sample_weight, first)
 
 
-def with_one_target(rows: Rows) -> Rows:
+def read_to_learn(estimator: Any, X: Any, y: Any, sample_weight: Any, first: bool) -> Dataset:
+    """As `read_rows`, where y may be None."""
+    csc = getattr(estimator, "_learns_from_csc", False)
+    table, names = _read_table(in_memory(X), csc, None if first else estimator)
+    rows = read_dataset(table, y, sample_weight, names, allow_all_zero=not first)
+    if not rows.is_in_memory and getattr(estimator, "_needs_rows_in_memory", True):
+        rows.arrays(type(estimator).__name__)
+    return rows
+
+
+def with_one_target(rows: Dataset) -> Dataset:
     """The rows with a 1-D y, for an estimator that takes only one target."""
     if rows.y.ndim == 1:
         return rows
-    if isinstance(rows.y, Elsewhere) and rows.y.shape[1] == 1:
-        return rows._replace(y=rows.y.reshaped(1))
-    if rows.y.shape[1] > 1:
-        raise ValueError(f"y should be a 1d array, but has {rows.y.shape[1]} targets.")
-    return rows._replace(y=column_or_1d(rows.y, warn=True))
-
-
-def read_to_learn(estimator: Any, X: Any, first: bool) -> tuple[Any, list[str] | None]:
-    csc = getattr(estimator, "_learns_from_csc", False)
-    read = read_features if first else functools.partial(read_known_features, estimator)
-    table, names = read(X, True, csc)
-    can_stay = getattr(estimator, "_learns_elsewhere", False)
-    if isinstance(table, Elsewhere) and not (can_stay and table.in_memory() is None):
-        table = Columns([table.collect(type(estimator).__name__)])
-    return table, names
+    if rows.n_targets > 1:
+        raise ValueError(f"y should be a 1d array, but has {rows.n_targets} targets.")
+    if rows.is_in_memory:
+        column_or_1d(rows.y, warn=True)
+    return rows.flattened()
 
 
 def read_features(
-    X: Any, elsewhere: bool = False, csc: bool = False
-) -> tuple[Any, list[str] | None]:
-    """X as `Columns` or a CSR matrix, without a copy where possible, and its column names.
+    X: Any, estimator: Any = None, *, csc: bool = False, keep_place: bool = True
+) -> Dataset:
+    """X alone, which must have the columns of the fitted `estimator` if there is one.
 
-    A Dask collection or a device array is refused, unless the caller can work on it `elsewhere`.
-    With `csc`, a CSC matrix stays one.
+    With `csc`, a CSC matrix stays one. With `keep_place`, a tensor on the CPU does.
     """
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
-        return Columns([X]), None
+    table, names = _read_table(X if keep_place else in_memory(X), csc, estimator)
+    if type(table) is Columns:
+        return Dataset(table, None, None, names)
+    return read_dataset(table, None, None, names)
+
+
+def _read_table(X: Any, csc: bool, estimator: Any) -> tuple[Any, list[str] | None]:
+    """X as `Columns` or a CSR matrix, without a copy where possible, and its column names.
+    A Dask collection or a device array stays as it is."""
+    names = None if type(X) is np.ndarray else column_names(X)
+    if estimator is not None:
+        names = _known_names(estimator, X, names)
     formats = ["csr", "csc"] if csc else ["csr"]
-    if is_sparse(X) and X.format in formats and X.ndim == 2 and X.nnz and X.dtype.kind in "fiub":
-        return X, None
-    names = column_names(X)
-    if (distant := find(X)) is not None:
-        if distant.ndim != 2 or 0 in distant.shape:
-            raise ValueError(f"X must have rows and columns, but its shape is {distant.shape}.")
-        distant.names = names
-        return distant if elsewhere else Columns([distant.collect("This method")]), names
-    if (table := frame_columns(X, names)) is not None:
-        return table, names
-    kind = getattr(getattr(X, "dtype", None), "kind", None)
-    if isinstance(X, np.ma.MaskedArray) or kind in ("m", "M"):
-        X = real_array(X, "X")
-    X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name="X")
-    return Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X, names
-
-
-def read_known_features(
-    estimator: Any, X: Any, elsewhere: bool = False, csc: bool = False
-) -> tuple[Any, list[str] | None]:
-    """As `read_features`, for a fitted estimator, whose columns X must have."""
-    require_fitted(estimator)
-    known_names = fitted_names(estimator)
-    if known_names is not None or type(X) is not np.ndarray:
-        names = column_names(X)
-        if names != known_names:
-            # It raises or warns in scikit-learn's words, but does not know every kind of frame.
-            if names is None or find(X) is None:
-                validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
-            if names is not None and known_names is not None:
-                raise ValueError(
-                    f"The feature names should match those that were passed during fit, in the "
-                    f"same order. They were {known_names}, and X has {names}."
-                )
-    table, _ = read_features(X, elsewhere, csc)
-    if table.shape[1] != estimator.n_features_in_:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        X = Columns([X])
+    elif place_of(X):
+        shape = (None, len(X.columns)) if hasattr(X, "columns") else X.shape
+        if X.ndim != 2 or 0 in shape:
+            raise ValueError(f"X must have rows and columns, but its shape is {tuple(shape)}.")
+    elif (table := frame_columns(X, names)) is not None:
+        X = table
+    elif not (
+        is_sparse(X) and X.format in formats and X.ndim == 2 and X.nnz and X.dtype.kind in "fiub"
+    ):
+        kind = getattr(getattr(X, "dtype", None), "kind", None)
+        if isinstance(X, np.ma.MaskedArray) or kind in ("m", "M"):
+            X = real_array(X, "X")
+        X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name="X")
+        X = Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X
+    if estimator is not None and X.shape[1] != estimator.n_features_in_:
         raise ValueError(
-            f"X has {table.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
-    return table, known_names
+    return X, names
 
 
-def remember_columns(estimator: Any, n_features: int, names: list[str] | None) -> None:
-    estimator.n_features_in_ = n_features
-    if names is None:
+def _known_names(estimator: Any, X: Any, names: list[str] | None) -> list[str] | None:
+    require_fitted(estimator)
+    if names == (known := fitted_names(estimator)):
+        return known
+    # It raises or warns in scikit-learn's words, but does not know every kind of frame.
+    if names is None or not place_of(X):
+        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    if names is not None and known is not None:
+        raise ValueError(
+            f"The feature names should match those that were passed during fit, in the "
+            f"same order. They were {known}, and X has {names}."
+        )
+    return known
+
+
+def remember_columns(estimator: Any, header: Header) -> None:
+    estimator._header, estimator.n_features_in_ = header, header.n_features
+    if header.names is None:
         vars(estimator).pop("feature_names_in_", None)
     else:
-        estimator.feature_names_in_ = np.array(names, dtype=object)
+        estimator.feature_names_in_ = np.array(header.names, dtype=object)
 
 
 def is_fitted(estimator: Any) -> bool:

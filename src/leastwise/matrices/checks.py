@@ -7,7 +7,6 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.matrices.columns import Columns
-from leastwise.sources.arrays.elsewhere import Elsewhere
 
 UNDERFLOW = 1e-302
 """A smaller sum of squares has lost digits to underflow."""
@@ -22,8 +21,6 @@ def require_finite(values: Any, what: str = "X", *, allow_nan: bool = False) -> 
 
     Kernels let such values spread to their result, so call this only after a bad one.
     """
-    if isinstance(values, Elsewhere):
-        return  # each block is checked where it is read
     is_bad = np.isinf if allow_nan else lambda block: ~np.isfinite(block)
     if is_sparse(values):
         entries = values.tocoo()

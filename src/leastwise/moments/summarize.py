@@ -16,7 +16,6 @@ from leastwise.moments import portable
 from leastwise.moments.moments import Moments, check_width
 from leastwise.moments.sums import Sums, exact_shift
 from leastwise.moments.trust import is_accurate, keep_limits, unchecked_squares
-from leastwise.sources.arrays.elsewhere import Elsewhere
 
 SAMPLE_ROWS = 31
 SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
@@ -31,13 +30,10 @@ def summarize(
     onto: Moments | None = None,
     n_jobs: int | None = None,
 ) -> Moments:
-    """Summarise X (a 2-D array, `Columns`, sparse, or `Elsewhere`) and y, of shape (n,) or (n, k).
+    """Summarise X (a 2-D array, `Columns` or sparse) and y, of shape (n,) or (n, k).
 
     With `onto`, the result is that summary plus these rows, and comes sooner than by adding them.
     """
-    if isinstance(X, Elsewhere):
-        moments = X.summarize(y, weights)  # type: ignore[arg-type]
-        return onto + moments if onto else moments
     y = np.asarray(y)
     y = y[:, None] if y.ndim == 1 else y
     n, p = X.shape

@@ -4,19 +4,15 @@ import functools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.matrices.checks import require_finite
+from leastwise.kernels.arrays import Indices
 from leastwise.moments.moments import Moments
-from leastwise.moments.summarize import summarize
+from leastwise.sources.arrays.dataset import Dataset, Selection
 
-Selection = slice | Indices
-
-_GATHERED_VALUES = 1 << 21
 _SUMMARY_BYTES = 1 << 30  # for all the folds together
 
 
@@ -76,48 +72,26 @@ class FoldSummaries:
     """Iterates over (training summary, test summary). Where the test rows of the folds partition
     the rows, each row is read once."""
 
-    def __init__(
-        self, X: Any, y: Array, weights: Floats | None, folds: Sequence[Fold], n_jobs: int | None
-    ) -> None:
-        self._X, self._y, self._weights, self._folds, self._n_jobs = X, y, weights, folds, n_jobs
-        n, p = len(y), X.shape[1]
-        self._parts = None
+    def __init__(self, rows: Dataset, folds: Sequence[Fold], n_jobs: int | None) -> None:
+        self._each = functools.partial(rows.summarize_each, n_jobs=n_jobs)
+        self._folds, self._n, self._parts = folds, len(rows), None
+        tests = [fold.test for fold in folds]
         if (
             all(fold.train is None for fold in folds)
-            and len(folds) * 16 * p * p <= _SUMMARY_BYTES
-            and _cover_once([fold.test for fold in folds], n)
+            and len(folds) * 16 * rows.X.shape[1] ** 2 <= _SUMMARY_BYTES
+            and _cover_once(tests, self._n)
         ):
-            self._parts = [self.of(fold.test) for fold in folds]
+            self._parts = list(self._each(tests))
 
     def whole(self) -> Moments:
         """The summary of all the rows."""
-        return _total(self._parts) if self._parts else self.of(slice(None))
+        return _total(self._parts or self._each([slice(None)]))
 
     def __iter__(self) -> Iterator[tuple[Moments, Moments]]:
         if self._parts:
             return zip(leave_each_out(self._parts), self._parts, strict=True)
-        n = len(self._y)
-        return ((self.of(fold.training_rows(n)), self.of(fold.test)) for fold in self._folds)
-
-    def of(self, rows: Selection) -> Moments:
-        """The summary of some rows. Scattered ones are gathered a batch at a time."""
-        X, y, weights = self._X, self._y, self._weights
-        step = max(_GATHERED_VALUES // X.shape[1], 16 * X.shape[1])
-        batches: list[Selection] = [rows]
-        if not isinstance(rows, slice) and len(rows) > step:
-            batches = list(np.array_split(rows, -(-len(rows) // step)))
-        try:
-            return _total(summarize(*take(X, y, weights, b), n_jobs=self._n_jobs) for b in batches)
-        except ValueError:
-            require_finite(X, "X")  # to give the row its number in the whole table
-            require_finite(y, "y")
-            raise
-
-
-def take(
-    X: Any, y: Array, weights: Floats | None, rows: Selection
-) -> tuple[Any, Array, Floats | None]:
-    return X[rows], y[rows], None if weights is None else weights[rows]
+        sides = self._each(s for f in self._folds for s in (f.training_rows(self._n), f.test))
+        return zip(sides, sides, strict=True)
 
 
 def _total(parts: Iterable[Moments]) -> Moments:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.fitting.selection.folds import Fold, FoldSummaries, leave_each_out
+from leastwise.fitting.selection.folds import Fold, leave_each_out
 from leastwise.fitting.selection.held_out import contrasts, drift
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows
@@ -18,6 +18,7 @@ from leastwise.solvers.exact.ridge_path import (
     feature_bands,
     ridge_path,
 )
+from leastwise.sources.arrays.dataset import Dataset
 
 _BLOCK_VALUES = 1 << 17
 _LEAST_FREEDOM = 1e-8  # a leverage nearer than this to 1 has too few digits left to divide by
@@ -138,9 +139,8 @@ def _refit_without(
     n_jobs: int | None,
 ) -> Floats:
     """The residuals of rows that some direction depends on alone, by really leaving each out."""
-    summaries = FoldSummaries(X, y, weights, [], n_jobs)
-    singles = [summaries.of(slice(row, row + 1)) for row in rows]
-    others = summaries.of(Fold(rows).training_rows(len(y)))
+    parts = [Fold(rows).training_rows(len(y)), *(slice(row, row + 1) for row in rows)]
+    others, *singles = Dataset(X, y, weights).summarize_each(parts, n_jobs)
     residuals = [
         contrasts(ridge_path(train, alphas, fit_intercept)) @ drift(train, row, fit_intercept).hi
         for train, row in zip(leave_each_out(singles, others), singles, strict=True)

@@ -4,13 +4,12 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from leastwise.fitting.selection.folds import Fold, FoldSummaries, take
+from leastwise.fitting.selection.folds import Fold, FoldSummaries
 from leastwise.fitting.selection.held_out import errors_from_rows, errors_from_summaries
-from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.arrays import Floats
 from leastwise.kernels.threads import blas_threads, in_parallel, thread_count
 from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
@@ -21,6 +20,7 @@ from leastwise.solvers.lasso.elastic_net import (
     SummaryNetSolver,
 )
 from leastwise.solvers.method import Method
+from leastwise.sources.arrays.dataset import Dataset
 
 _PATH_VALUES = 1 << 21  # coefficients held at once for a fold
 _THREADED_FEATURES = 32
@@ -30,29 +30,23 @@ Trial = Callable[[], tuple[NetSolver, Callable[[Floats], Floats], float]]
 
 
 class NetSearch:
-    """y is (rows, 1). `whole` is what the final model learns from."""
+    """There is one target. `whole` is what the final model learns from."""
 
     whole: NetSolver
 
     def __init__(
-        self,
-        X: Any,
-        y: Array,
-        weights: Floats | None,
-        folds: Sequence[Fold],
-        fit_intercept: bool,
-        n_jobs: int | None,
+        self, rows: Dataset, folds: Sequence[Fold], fit_intercept: bool, n_jobs: int | None
     ) -> None:
-        self._rows, self._folds, self._fit_intercept = (X, y, weights), folds, fit_intercept
+        self._rows, self._folds, self._fit_intercept, X = rows, folds, fit_intercept, rows.X
         self._threads = thread_count(n_jobs) if X.shape[1] >= _THREADED_FEATURES else 1
         narrow = suits_summary(X, WIDEST_LASSO_SUMMARY)
-        self._summaries = FoldSummaries(X, y, weights, folds, n_jobs) if narrow else None
+        self._summaries = FoldSummaries(rows, folds, n_jobs) if narrow else None
         self.moments = self._summaries.whole() if self._summaries else None
         if self.moments:
-            self.moments.require_solvable(getattr(X, "names", None))
+            self.moments.require_solvable(rows.names)
             self.whole = SummaryNetSolver(self.moments, fit_intercept)
         else:
-            self.whole = RowNetSolver(CentredTable(X, y, weights, fit_intercept))
+            self.whole = RowNetSolver(CentredTable(*rows.arrays(), fit_intercept))
 
     def errors(self, ratios: Floats, grids: Floats, method: Method) -> tuple[Floats, bool]:
         """The test MSE, (ratios, alphas, folds), with a row of `grids` for each ratio; and whether
@@ -91,9 +85,9 @@ class NetSearch:
         return SummaryNetSolver(train, self._fit_intercept), measure, test.weight
 
     def _from_rows(self, fold: Fold) -> tuple[NetSolver, Callable[[Floats], Floats], float]:
-        train = take(*self._rows, fold.training_rows(len(self._rows[1])))
+        train = self._rows[fold.training_rows(len(self._rows))].arrays()
         source = RowNetSolver(CentredTable(*train, self._fit_intercept))
-        X, y, weights = take(*self._rows, fold.test)
+        X, y, weights = self._rows[fold.test].arrays()
 
         def measure(coef: Floats) -> Floats:
             return errors_from_rows(X, y, weights, coef, source.intercept(coef))

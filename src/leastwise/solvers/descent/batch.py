@@ -25,7 +25,6 @@ from leastwise.solvers.descent.progress import (
     how_far_short,
     round_down,
 )
-from leastwise.sources.arrays.elsewhere import Elsewhere
 from leastwise.wording import counted
 
 TOLERANCE = 1e-12
@@ -54,8 +53,7 @@ def descend_rows(
     """`descend`, on a summary of the rows unless its steps would cost more than theirs."""
     n, p = X.shape
     entries = X.nnz if is_sparse(X) else n * p
-    narrow = p <= _ALWAYS_SUMMARY or (p <= _NEVER_SUMMARY and p * p <= entries)
-    if narrow or isinstance(X, Elsewhere):
+    if p <= _ALWAYS_SUMMARY or (p <= _NEVER_SUMMARY and p * p <= entries):
         moments = summarize(X, y, weights)
         moments.require_solvable(getattr(X, "names", None))
         return descend(

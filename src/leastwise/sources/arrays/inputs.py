@@ -1,5 +1,6 @@
 """Turn what a caller gives into checked arrays."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -12,20 +13,44 @@ from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.matrices.checks import check_weights
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.stacked import Stacked
-from leastwise.sources.arrays.elsewhere import Elsewhere, find
 
 _SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
 _LONG_RUN = 4096  # rows; shorter runs of a Polars column are quicker to join than to visit
 
+DASK, DEVICE = "Dask collection", "device array"
+_PLACES = {
+    "dask": DASK,
+    "dask_expr": DASK,
+    "cupy": DEVICE,
+    "torch": DEVICE,
+    "array_api_strict": DEVICE,
+}
+
+
+def place_of(values: object) -> str | None:
+    """DASK, DEVICE, or None for anything else."""
+    return _place_of_type(type(values))  # type: ignore[arg-type]
+
+
+@functools.cache
+def _place_of_type(kind: type) -> str | None:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((_PLACES[package] for package in packages if package in _PLACES), None)
+
+
+def in_memory(values: Any) -> Any:
+    """A NumPy view of a tensor on the CPU. Anything else stays as it is."""
+    torch = sys.modules.get("torch")
+    is_view = torch and torch.is_tensor(values) and values.is_cpu and values.dtype != torch.bfloat16
+    return values.detach().numpy() if is_view else values
+
 
 def real_array(values: object, what: str) -> Array:
     """An array of real numbers, not copied if it already is one. Missing values become NaN."""
-    if type(values) is not np.ndarray and (distant := find(values, what)) is not None:
-        values = distant.in_memory()
-        if values is None:
-            raise TypeError(
-                f"{what} is a {distant.place}, but the other inputs are in memory. Hold them alike."
-            )
+    if type(values) is not np.ndarray and (place := place_of(values := in_memory(values))):
+        raise TypeError(
+            f"{what} is a {place}, but the other inputs are in memory. Hold them alike."
+        )
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]
@@ -89,20 +114,7 @@ def read_targets(y: object, what: str = "y") -> Array:
 
 
 def as_matrix(y: Array) -> Array:
-    if y.ndim > 1:
-        return y
-    return y[:, None] if isinstance(y, np.ndarray) else y.reshaped(2)
-
-
-def read_beside(table: Elsewhere, y: Any, sample_weight: Any, what: str = "y") -> tuple[Any, Any]:
-    """Targets and weights, either of which may be None, held where the table is."""
-    targets = None if y is None else table.beside(y, what)
-    weights = None if sample_weight is None else table.beside(sample_weight, "sample_weight")
-    if targets is not None and targets.ndim not in (1, 2):
-        raise ValueError(f"{what} must have one or two dimensions, not {targets.ndim}.")
-    if weights is not None and weights.ndim != 1:
-        raise ValueError(f"sample_weight must have one dimension, not {weights.ndim}.")
-    return targets, weights
+    return y if y.ndim > 1 else y[:, None]
 
 
 def require_same_rows(**lengths: int) -> None:

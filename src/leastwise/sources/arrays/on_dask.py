@@ -1,14 +1,14 @@
-"""Dask arrays and data frames: one summary a partition, merged in a tree."""
+"""Dask arrays and data frames: one accumulator a partition, merged in a tree."""
 
 from __future__ import annotations
 
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, NoReturn, Self
 
 import dask.array
 import numpy as np
@@ -18,128 +18,171 @@ from dask.delayed import Delayed, delayed
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import single_threaded
 from leastwise.matrices.columns import Columns
-from leastwise.matrices.predict import predict
-from leastwise.matrices.rescale import rescale, rescale_sparse
-from leastwise.moments.column_statistics import ColumnStatistics, column_statistics
+from leastwise.moments.column_statistics import ColumnStatistics
 from leastwise.moments.moments import Moments, check_width
-from leastwise.moments.summarize import summarize
-from leastwise.sources.arrays.elsewhere import Elsewhere
+from leastwise.sources.arrays.dataset import Dataset, Selection, not_in_memory
 from leastwise.sources.arrays.inputs import (
+    DASK,
     frame_columns,
     read_weights,
     real_array,
     require_same_rows,
 )
+from leastwise.sources.source import A, merge_in_tree
 
-T = TypeVar("T")
+_REMEDY = "call .compute() on it, or stream its partitions through partial_fit"
 
-_MERGED_AT_ONCE = 8
+
+class DaskDataset(Dataset):
+    """X, y and the weights are each `_Partitions`, which need not be cut alike."""
+
+    is_in_memory = False
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, weights: Any, names: list[str] | None, called: tuple[str, str]
+    ) -> Self:
+        rows = cls(_Partitions.of(X, called[0]), names=names)
+        rows.y, rows.weights = rows._beside(y, called[1]), rows._beside(weights, "sample_weight")
+        return rows
+
+    def __len__(self) -> int:
+        """It takes a pass over the rows, the first time, if their number is unknown."""
+        unknown = [table for table in self._tables if math.isnan(table.shape[0])]
+        counts = compute(*([delayed(_length)(block) for block in t.blocks] for t in unknown))
+        for table, lengths in zip(unknown, counts, strict=True):
+            table.lengths = lengths
+        require_same_rows(**{table.what: table.shape[0] for table in self._tables})
+        return super().__len__()
+
+    def __getitem__(self, rows: Selection) -> Self:
+        if not isinstance(rows, slice):
+            self.arrays("A fold that is not a run of neighbouring rows")
+        return super().__getitem__(slice(*rows.indices(len(self))))
+
+    def flattened(self) -> Self:
+        return replace(self, y=replace(self.y, width=()))
+
+    def arrays(self, purpose: str = "This method") -> NoReturn:
+        raise not_in_memory(purpose, DASK, _REMEDY)
+
+    def reduce(self, of: Callable[[Dataset], A]) -> A:
+        if all(self.X.may_match(table) for table in self._tables):
+            result = merge_in_tree(self._tasks(of), delayed(_merge)).compute()
+            if not isinstance(result, _Misaligned):
+                return result  # type: ignore[no-any-return]
+        return self._aligned_total(of).compute()  # type: ignore[no-any-return]
+
+    def summarize(self, onto: Moments | None = None, n_jobs: int | None = None) -> Moments:
+        check_width(self.X.shape[1])
+        moments = self.reduce(Dataset.summarize)
+        return onto + moments if onto else moments
+
+    def summarize_each(self, parts: Iterable[Selection], n_jobs: int | None) -> Iterator[Moments]:
+        """In one graph: after a shuffle, each run would see the rows in another order."""
+        check_width(self.X.shape[1])
+        yield from compute(*(self[rows]._aligned_total(Dataset.summarize) for rows in parts))
+
+    def statistics(self) -> ColumnStatistics:
+        return self.reduce(Dataset.statistics)
+
+    def predict(self, coef: Floats, intercept: Any, n_jobs: int | None = None) -> Any:
+        return self._map(operator.methodcaller("predict", coef, intercept), coef.shape[:-1], float)
+
+    def rescale(self, mean: Floats, scale: Floats, inverse: bool, in_place: bool = False) -> Any:
+        dtype = np.float32 if self.X.float32 else np.float64
+        return self._map(
+            functools.partial(_rescale, mean, scale, inverse, dtype), mean.shape, dtype
+        )
+
+    @property
+    def _tables(self) -> list[_Partitions]:
+        return [table for table in (self.X, self.y, self.weights) if table is not None]
+
+    def _beside(self, values: Any, what: str) -> _Partitions | None:
+        if values is None:
+            return None
+        if not is_dask_collection(values) and not real_array(values, what).ndim:
+            values = np.broadcast_to(real_array(values, what), len(self))
+        return _Partitions.of(values, what)
+
+    def _tasks(self, work: Callable[[Dataset], Any], lengths: list[int] | None = None) -> list[Any]:
+        """The work on each partition, after cutting them to these lengths."""
+        tables = (self.X, self.y, self.weights)
+        readers = [
+            t and functools.partial(_read, t.what, t.width, self.names, t.labels) for t in tables
+        ]
+        task = delayed(functools.partial(_on_batch, work, readers), name="leastwise", pure=False)
+        blocks = [table.cut(lengths or table.lengths) for table in self._tables]
+        return [task(i, *batch) for i, batch in enumerate(zip(*blocks, strict=True))]
+
+    def _aligned_total(self, of: Callable[[Dataset], Any]) -> Any:
+        len(self)
+        leader = next(table for table in self._tables if isinstance(table.blocks[0], Delayed))
+        return merge_in_tree(self._tasks(of, leader.lengths), delayed(_merge))
+
+    def _map(self, work: Callable[[Dataset], Any], width: tuple[int, ...], dtype: Any) -> Any:
+        parts = zip(self._tasks(work), self.X.lengths, strict=True)
+        return dask.array.concatenate(
+            [dask.array.from_delayed(task, (length, *width), dtype) for task, length in parts]
+        )
 
 
 @dataclass
-class Partitioned(Elsewhere):
+class _Partitions:
     blocks: list[Any]
     """Delayed arrays or frames, or for values that the client holds, arrays."""
     lengths: list[Any]
     """NaN where unknown."""
     width: tuple[int, ...]
     what: str
-    names: Sequence[str] | None = None
     float32: bool = False
     labels: list[Any] | None = None
     """A frame's columns. Its partitions may hold them in another order."""
 
-    place = "Dask collection"
-    remedy = "call .compute() on it, or stream its partitions through partial_fit"
-
     @classmethod
-    def of(cls, values: Any, what: str) -> Partitioned:
+    def of(cls, values: Any, what: str) -> _Partitions:
+        if not is_dask_collection(values):
+            array = real_array(values, what)
+            return cls([array], [len(array)], array.shape[1:], what)
         # Optimising X and y apart would give each its own copy of the tasks that they share.
         if isinstance(values, dask.array.Array):
             if values.ndim == 2 and values.numblocks[1] > 1:
                 values = values.rechunk({1: -1})
             blocks = list(values.to_delayed(optimize_graph=False).ravel())
             lengths, float32 = list(values.chunks[0]), values.dtype == np.float32
-            return cls(blocks, lengths, values.shape[1:], what, float32=float32)
+            return cls(blocks, lengths, values.shape[1:], what, float32)
         blocks = values.to_delayed(optimize_graph=False)
         labels = list(values.columns) if values.ndim == 2 else None
         width = () if labels is None else (len(labels),)
         return cls(blocks, [math.nan] * len(blocks), width, what, labels=labels)
 
     @property
-    def shape(self) -> tuple[Any, ...]:  # type: ignore[override]
+    def shape(self) -> tuple[Any, ...]:
         return (sum(self.lengths), *self.width)
 
-    def __len__(self) -> int:
-        _count([self])
-        return int(self.shape[0])
+    @property
+    def ndim(self) -> int:
+        return 1 + len(self.width)
 
-    def __getitem__(self, rows: Any) -> Partitioned:
-        if not isinstance(rows, slice):
-            self.refuse("A fold that is not a run of neighbouring rows")
-        start, stop, _ = rows.indices(len(self))
-        blocks, lengths = zip(*self._pieces(start, stop), strict=True)
+    def __getitem__(self, rows: slice) -> _Partitions:
+        blocks, lengths = zip(*self._pieces(rows.start, rows.stop), strict=True)
         return replace(self, blocks=list(blocks), lengths=list(lengths))
 
-    def reshaped(self, ndim: int) -> Partitioned:
-        return replace(self, width=(1,) * (ndim - 1))
-
-    def beside(self, values: Any, what: str) -> Partitioned:
-        if isinstance(values, Partitioned):
-            return values
-        if is_dask_collection(values):
-            return Partitioned.of(values, what)
-        array = real_array(values, what)
-        array = np.broadcast_to(array, len(self)) if array.ndim == 0 else array
-        return Partitioned([array], [len(array)], array.shape[1:], what)
-
-    def reduce(self, measure: Callable[..., T], *others: Partitioned | None) -> T:
-        tables = [self, *(other for other in others if other is not None)]
-        leader = next((table for table in tables if isinstance(table.blocks[0], Delayed)), self)
-        readers = [table and table._reader() for table in (self, *others)]
-        task = delayed(functools.partial(_measure, measure, readers), name="leastwise", pure=False)
-        if all(self._may_match(table) for table in tables):
-            result = _add_up(task, [table.blocks for table in tables])
-            if not isinstance(result, _Misaligned):
-                return result  # type: ignore[no-any-return]
-        _count(tables)
-        require_same_rows(**{table.what: len(table) for table in tables})
-        return _add_up(task, [table._cut(leader.lengths) for table in tables])  # type: ignore[no-any-return]
-
-    def summarize(self, y: Partitioned, weights: Partitioned | None) -> Moments:
-        check_width(self.width[0])
-        return self.reduce(_summarize, y, weights)
-
-    def statistics(self, weights: Partitioned | None) -> ColumnStatistics:
-        return self.reduce(_statistics, weights)
-
-    def predict(self, coef: Floats, intercept: Any) -> Any:
-        return self._map(functools.partial(_predict, coef, intercept), coef.shape[:-1], np.float64)
-
-    def rescale(self, mean: Floats, scale: Floats, inverse: bool) -> Any:
-        dtype = np.float32 if self.float32 else np.float64
-        return self._map(
-            functools.partial(_rescale, mean, scale, inverse, dtype), self.width, dtype
-        )
-
-    def __bool__(self) -> bool:
-        return True  # without counting the rows
-
-    def _reader(self) -> Callable[[Any], Any]:
-        return functools.partial(_read, self.what, self.width, self.names, self.labels)
-
-    def _map(self, work: Callable[[Any], Any], width: tuple[int, ...], dtype: Any) -> Any:
-        task = delayed(functools.partial(_measure, work, [self._reader()]), name="leastwise")
-        parts = [
-            dask.array.from_delayed(task(i, block), (length, *width), dtype)
-            for i, (block, length) in enumerate(zip(self.blocks, self.lengths, strict=True))
-        ]
-        return dask.array.concatenate(parts)
-
-    def _may_match(self, other: Partitioned) -> bool:
+    def may_match(self, other: _Partitions) -> bool:
         return len(self.blocks) == len(other.blocks) and all(
             a == b or math.isnan(a + b) for a, b in zip(self.lengths, other.lengths, strict=True)
         )
+
+    def cut(self, lengths: list[int]) -> list[Any]:
+        """The same rows, in blocks of these lengths."""
+        if lengths == self.lengths:
+            return self.blocks
+        runs = pairwise(np.cumsum([0, *lengths]).tolist())
+        groups = ([block for block, _ in self._pieces(*run)] for run in runs)
+        return [
+            group[0] if len(group) == 1 else delayed(_join)(self.labels, *group) for group in groups
+        ]
 
     def _pieces(self, start: int, stop: int) -> list[tuple[Any, int]]:
         """The parts of blocks that hold these rows, with their lengths. There is at least one."""
@@ -155,37 +198,12 @@ class Partitioned(Elsewhere):
             pieces.append((block, length))
         return pieces
 
-    def _cut(self, lengths: list[int]) -> list[Any]:
-        """The same rows, in blocks of these lengths."""
-        if lengths == self.lengths:
-            return self.blocks
-        runs = pairwise(np.cumsum([0, *lengths]).tolist())
-        groups = ([block for block, _ in self._pieces(*run)] for run in runs)
-        return [
-            group[0] if len(group) == 1 else delayed(_join)(self.labels, *group) for group in groups
-        ]
+
+# The rest runs on the workers.
 
 
 class _Misaligned:
     """What a partition gives when its X and y turn out to differ in length. It absorbs any sum."""
-
-
-def _count(tables: Sequence[Partitioned]) -> None:
-    unknown = [table for table in tables if math.isnan(table.shape[0])]
-    counts = compute(*([delayed(_length)(block) for block in t.blocks] for t in unknown))
-    for table, lengths in zip(unknown, counts, strict=True):
-        table.lengths = lengths
-
-
-def _add_up(task: Any, tables: list[list[Any]]) -> Any:
-    results = [task(i, *blocks) for i, blocks in enumerate(zip(*tables, strict=True))]
-    while len(results) > 1:
-        groups = (results[i : i + _MERGED_AT_ONCE] for i in range(0, len(results), _MERGED_AT_ONCE))
-        results = [delayed(_merge)(*group) for group in groups]
-    return results[0].compute()
-
-
-# The rest runs on the workers.
 
 
 def _length(block: Any) -> int:
@@ -213,10 +231,10 @@ def _merge(*results: Any) -> Any:
     return misaligned[0] if misaligned else functools.reduce(operator.add, results)
 
 
-def _read(
-    what: str, width: tuple[int, ...], names: Sequence[str] | None, labels: Any, block: Any
-) -> Any:
+def _read(what: str, width: tuple[int, ...], names: Any, labels: Any, block: Any) -> Any:
     block = _in_order(block, labels)
+    if what == "sample_weight":
+        return read_weights(block, block.shape[0], allow_all_zero=True)
     if what != "X":
         return real_array(block, what).reshape(block.shape[0], *width)
     if is_sparse(block):
@@ -226,33 +244,19 @@ def _read(
     return frame_columns(block, names) or Columns([real_array(block, what)], names)
 
 
-def _measure(measure: Callable[..., Any], readers: list[Any], index: int, *blocks: Any) -> Any:
+def _on_batch(work: Callable[[Dataset], Any], readers: list[Any], index: int, *blocks: Any) -> Any:
     if len({block.shape[0] for block in blocks}) > 1:
         return _Misaligned()
     remaining = iter(blocks)
     try:
         with single_threaded():  # Dask already runs a task on each core
-            return measure(*(read and read(next(remaining)) for read in readers))
+            return work(Dataset(*(read and read(next(remaining)) for read in readers)))
     except ValueError as error:
         raise ValueError(f"In partition {index}: {error}") from None
 
 
-def _summarize(X: Any, y: Array, weights: Array | None) -> Moments:
-    return summarize(X, y, read_weights(weights, len(y), allow_all_zero=True))
-
-
-def _statistics(X: Any, weights: Array | None) -> ColumnStatistics:
-    return column_statistics(X, read_weights(weights, X.shape[0], allow_all_zero=True))
-
-
-def _predict(coef: Floats, intercept: Any, X: Any) -> Floats:
-    return predict(X, np.atleast_2d(coef), intercept, True).reshape(X.shape[0], *coef.shape[:-1])
-
-
-def _rescale(mean: Floats, scale: Floats, inverse: bool, dtype: Any, X: Any) -> Any:
-    if is_sparse(X):
-        if mean.any():
-            raise ValueError("Centring would fill in a sparse matrix. Pass with_mean=False.")
-        return rescale_sparse(X, scale, inverse=inverse)
-    scaled = rescale(X, mean, scale, inverse=inverse) if len(X) else X.to_array()
+def _rescale(mean: Floats, scale: Floats, inverse: bool, dtype: Any, rows: Dataset) -> Any:
+    if is_sparse(rows.X):
+        return rows.rescale(mean, scale, inverse)
+    scaled = rows.rescale(mean, scale, inverse) if len(rows) else rows.X.to_array()
     return scaled.astype(dtype, copy=False)
