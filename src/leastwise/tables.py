@@ -1,7 +1,6 @@
 """``leastwise fit``: from files to a model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any, Literal, TypeVar
 
@@ -81,21 +80,16 @@ def fit_file(
     )
     with open_files(paths) as files:
         roles = assign_roles(tables := Tables(files, options, progress), choices)
-        with _spread(tables, cluster) as tables:
+        if cluster is None:
             return Model.of(train(tables, roles, method, holdout))
+        if find_spec("distributed") is None:
+            raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
+        from leastwise.sources.tables.cluster import OnCluster, connect
 
-
-@contextmanager
-def _spread(tables: Tables, cluster: Any) -> Iterator[Tables]:
-    if cluster is None:
-        yield tables
-        return
-    if find_spec("distributed") is None:
-        raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
-    from leastwise.sources.tables.cluster import OnCluster, connect
-
-    with connect(cluster) as client:
-        yield OnCluster(tables.files, tables.options, tables.progress, client=client)
+        with connect(cluster) as client:
+            return Model.of(
+                train(OnCluster(files, options, progress, client=client), roles, method, holdout)
+            )
 
 
 def _many(given: str | Sequence[T]) -> Sequence[T | str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,8 +58,7 @@ class _Line:
     intercept: float
 
 
-@dataclass(frozen=True)
-class _HeldOut:
+class _HeldOut(NamedTuple):
     predictions: Predictions
     scores: Scores
 

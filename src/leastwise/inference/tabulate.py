@@ -15,18 +15,6 @@ from leastwise.solvers.exact.least_squares import exact_intercept
 INTERCEPT = "intercept"
 
 
-def infer(
-    moments: Moments,
-    terms: Sequence[str],
-    fit_intercept: bool = True,
-    *,
-    target: int = 0,
-    level: float = 0.95,
-) -> Summary:
-    """Classical inference for the least-squares fit. `terms` names the features."""
-    return tabulate(Uncertainty(moments, fit_intercept), terms, target, level)
-
-
 def tabulate(
     fit: Uncertainty,
     terms: Sequence[str],

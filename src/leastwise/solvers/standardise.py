@@ -7,7 +7,6 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
-from leastwise.moments.noise import standard_deviations
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,8 @@ class Standard:
         """From a summary. A model with no intercept is not `centred`: it measures from zero."""
         deviations = moments.deviations if centred else np.sqrt(moments.squares() / moments.weight)
         p = moments.n_features
-        return cls.from_deviations(moments.mean[:p] * centred, deviations[:p])
-
-    @classmethod
-    def from_variances(cls, means: Floats, variances: Floats) -> Self:
-        return cls.from_deviations(means, standard_deviations(means, variances))
-
-    @classmethod
-    def from_deviations(cls, means: Floats, deviations: Floats) -> Self:
-        return cls(means, np.divide(1, deviations, out=np.zeros(len(means)), where=deviations > 0))
+        scales = np.divide(1, deviations[:p], out=np.zeros(p), where=deviations[:p] > 0)
+        return cls(moments.mean[:p] * centred, scales)
 
     def apply(self, moments: Moments) -> Moments:
         """The summary of the standardised columns."""

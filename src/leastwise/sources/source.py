@@ -53,11 +53,6 @@ class ByKey(dict[K, A]):
         return ByKey(self | {k: self[k] + v if k in self else v for k, v in other.items()})
 
 
-class together:
+def together(*each: Callable[[Any], Accumulator]) -> Callable[[Any], Together]:
     """`of` for several accumulators at once, so that one pass serves them all."""
-
-    def __init__(self, *each: Callable[[Any], Accumulator]) -> None:
-        self._each = each
-
-    def __call__(self, batch: Any) -> Together:
-        return Together(of(batch) for of in self._each)
+    return lambda batch: Together(of(batch) for of in each)

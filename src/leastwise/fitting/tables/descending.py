@@ -1,14 +1,16 @@
 """SGD over a table's rows. Its steps are taken on standardised terms, so that a learning rate or
 a penalty means the same whatever the units."""
 
+import operator
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.rows import Rows
-from leastwise.kernels.arrays import Floats
+from leastwise.moments.column_statistics import column_statistics
 from leastwise.moments.moments import Moments
 from leastwise.solvers.descent.objective import Objective
 from leastwise.solvers.descent.packed_rows import PackedRows
@@ -29,7 +31,7 @@ def descend_rows(
     """Stochastic descent. With a summary, it is checked against the exact optimum."""
     schema, encoder = design.schema, design.encoder
     weight, count = design.census.numbers[schema.target.name].weight, design.census.rows
-    standard = Standard.of(moments) if moments else _measure(design, source, weight)
+    standard = Standard.of(moments) if moments else _measure(design, source)
     if encoder.is_sparse:  # centring an indicator would fill in its zeros
         is_number = [not term.levels for term in design.terms]
         standard = Standard(standard.means * is_number, standard.scales)
@@ -60,22 +62,11 @@ def descend_rows(
     return Solution(coef, intercept, shortfall=run.shortfall, losses=run.losses)
 
 
-def _measure(design: Design, source: RowSource, weight: float) -> Standard:
-    """Each term's mean and deviation, in two passes that never form a matrix."""
-
-    def totals(function: Callable[[Floats, Any], Floats]) -> Floats:
-        total = np.zeros(design.encoder.size + 1)  # the first takes the rows with no term
-        for rows in source():
-            weights = rows.weights(design.schema)
-            for term, values in design.encoder.slots(rows):
-                parts = function(np.ones(len(rows)) if values is None else values, term)
-                parts = parts if weights is None else parts * weights
-                total += np.bincount(np.broadcast_to(term + 1, len(rows)), parts, len(total))
-        return total[1:]
-
-    means = totals(lambda values, _: values) / weight
-    # The rows in which a term is zero lie a whole mean away from it.
-    is_indicator = np.array([bool(term.levels) for term in design.terms])
-    in_zero_rows = means**2 * is_indicator
-    squares = totals(lambda values, term: (values - means[term]) ** 2 - in_zero_rows[term])
-    return Standard.from_variances(means, squares / weight + in_zero_rows)
+def _measure(design: Design, source: RowSource) -> Standard:
+    """Each term's mean and deviation, where they are too many for a summary."""
+    parts = (
+        column_statistics(design.encoder.sparse(rows), rows.weights(design.schema))
+        for rows in source()
+    )
+    means, _, deviations = reduce(operator.add, parts).describe()
+    return Standard(means, 1 / deviations)

@@ -16,11 +16,6 @@ _MOST_CELLS = 1_000_000
 _SEED = 0x5A3B1E << 32  # apart from any seed of the hold-out that a user would pick
 
 
-def _capacity(rows: Rows) -> int:
-    """How many rows of this width a sample holds."""
-    return min(_MOST_ROWS, max(500, _MOST_CELLS // (len(rows.numbers) + len(rows.labels)))) // 2 * 2
-
-
 def priority(ids: NDArray[np.int64]) -> Floats:
     """The lowest are sampled. Neighbours go in pairs, for the test of serial correlation."""
     return uniform(ids >> 1, _SEED)
@@ -62,14 +57,15 @@ class Candidates:
     """The rows that may yet be sampled. They are joined only now and then, as that copies them."""
 
     parts: tuple[Sample, ...]
+    size: int
 
     def __add__(self, other: "Candidates") -> "Candidates":
-        both = Candidates(self.parts + other.parts)
-        is_crowded = sum(len(part.ids) for part in both.parts) > 2 * _capacity(self.parts[0].rows)
-        return Candidates((both.sample(),)) if is_crowded else both
+        both = Candidates(self.parts + other.parts, self.size)
+        is_crowded = sum(len(part.ids) for part in both.parts) > 2 * self.size
+        return Candidates((both.sample(),), self.size) if is_crowded else both
 
     def sample(self) -> Sample:
-        return Sample.join(self.parts, _capacity(self.parts[0].rows))
+        return Sample.join(self.parts, self.size)
 
 
 class Sampler:
@@ -80,7 +76,8 @@ class Sampler:
 
     def __call__(self, batch: Batch) -> Candidates:
         self._seen += len(batch.rows)
-        size = _capacity(batch.rows)
+        columns = len(batch.rows.numbers) + len(batch.rows.labels)
+        size = min(_MOST_ROWS, max(500, _MOST_CELLS // columns)) // 2 * 2
         threshold = min(1.0, (size + 12 * size**0.5) / (self._seen or 1))  # eight deviations
         chosen = priority(batch.ids) < threshold
-        return Candidates((Sample(batch.rows.where(chosen), batch.ids[chosen], threshold),))
+        return Candidates((Sample(batch.rows.where(chosen), batch.ids[chosen], threshold),), size)

@@ -24,13 +24,6 @@ class Band(NamedTuple):
     """(alphas, directions)"""
 
 
-class LeftOut(NamedTuple):
-    squares: Floats
-    """The weighted sum of squared residuals: (alphas, targets)."""
-    residuals: Floats | None
-    """(alphas, targets, rows), if they were asked for."""
-
-
 def spectral_band(values: Floats, vectors: Floats, alphas: Floats) -> Band:
     """One band for all the alphas, from the eigenvalues and eigenvectors of G."""
     return Band(np.arange(len(alphas)), vectors, 1 / (values + alphas[:, None]))

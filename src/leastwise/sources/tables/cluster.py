@@ -20,7 +20,7 @@ from leastwise.sources.files.formats import is_parquet
 from leastwise.sources.files.paths import File
 from leastwise.sources.source import A, Together, merge_in_tree
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.tables import Piece, Reader, Tables
+from leastwise.sources.tables.tables import Advance, Piece, Reader, Tables
 from leastwise.wording import option
 
 CONNECT_SECONDS = 5
@@ -53,8 +53,8 @@ class OnCluster(Tables):
     def reduce(self, label: str, reader: Reader, of: Callable[[Batch], A]) -> A:
         submit, watch = partial(self.client.submit, pure=False), self.watch(label)
         pieces = [piece for file in self.files for piece in split_into_pieces(file, _PIECE_ROWS)]
-        job = submit(_identity, _Sealed(partial(reader.reduce, of)))
-        parts = [submit(_read, job, _Sealed(piece)) for piece in pieces]
+        # Dask would look for tasks inside a dataclass, but leaves a partial as it is.
+        parts = [submit(_read, partial(reader.reduce, of, piece)) for piece in pieces]
         reports = {submit(_extent, part): piece for part, piece in zip(parts, pieces, strict=True)}
         # Parts and finished reports are let go, so that workers can free what has been added up.
         parts = [merge_in_tree(parts, partial(submit, _add))]
@@ -71,22 +71,11 @@ class OnCluster(Tables):
         return total
 
 
-class _Sealed:
-    """Dask would look inside a dataclass for tasks, and build it anew."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _identity(job: _Sealed) -> _Sealed:
-    return job
-
-
-def _read(job: _Sealed, piece: _Sealed) -> Together:
+def _read(job: Callable[[Advance], Any]) -> Together:
     """The total, its number of rows, and the share of its file that they are."""
     steps: list[tuple[int, float]] = []
     with single_threaded():  # Dask already runs a task on each of a worker's threads
-        total = job.value(piece.value, lambda *step: steps.append(step))
+        total = job(lambda *step: steps.append(step))
     return Together([total, *map(sum, zip(*steps, strict=True))])
 
 
