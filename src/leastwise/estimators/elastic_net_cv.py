@@ -1,6 +1,7 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,8 +17,10 @@ from leastwise.estimators.validation import (
     read_rows,
     with_one_target,
 )
-from leastwise.fitting.selection.net_search import NetSearch
+from leastwise.fitting.selection.folds import FoldSummaries
+from leastwise.fitting.selection.tuning import net_solver, search_net
 from leastwise.kernels.arrays import Floats
+from leastwise.solvers.choose import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.solvers.lasso.elastic_net import alpha_grid, unconverged
 
 
@@ -76,22 +79,33 @@ class ElasticNetCV(InferringModel):
             raise ValueError(f"y has {rows.n_targets} targets. Tune a model for each.")
         rows = with_one_target(rows)
         folds = split(self.cv, X, y, groups, len(rows))
-        search = NetSearch(rows, folds, method.fit_intercept, self.n_jobs)
+        pairs: Iterable[tuple[Any, Any]]
+        if suits_summary(rows.X, WIDEST_LASSO_SUMMARY):
+            pairs = summaries = FoldSummaries(rows, folds, self.n_jobs)
+            (moments := summaries.whole()).require_solvable(rows.names)
+        else:
+            moments, pairs = None, ((rows[f.training_rows(len(rows))], rows[f.test]) for f in folds)
+        whole = net_solver(moments or rows, method.fit_intercept)
         if isinstance(given, int):
-            largest = search.whole.largest_alpha(method.positive)
+            largest = whole.largest_alpha(method.positive)
             grids = np.array([alpha_grid(largest / ratio, given, self.eps) for ratio in ratios])
         else:
             grids = np.tile(given, (len(ratios), 1))
 
-        errors, converged = search.errors(ratios, grids, method)
+        methods = [replace(method, l1_ratio=float(ratio), tuned=True) for ratio in ratios]
+        trials = list(zip(methods, grids, strict=True))
+        errors, converged = search_net(trials, pairs, whole.n_features, self.n_jobs)
         if not converged:
             warn_if_short(method, unconverged(method, "Some of the fits to the folds"))
         best = np.unravel_index(mean_over_folds(errors).argmin(), grids.shape)
-        alpha, ratio = float(grids[best]), float(ratios[best[0]])
-        method = replace(method, alpha=alpha, l1_ratio=ratio, tuned=True)
-        solution = search.whole.solve(method) if method.l1 and not search.moments else None
-        self._learn(method, rows, search.moments, solution)
-        self.alpha_, self.l1_ratio_, self.mse_path_ = alpha, ratio, np.squeeze(errors)
+        method = replace(methods[best[0]], alpha=float(grids[best]))
+        solution = whole.solve(method) if method.l1 and not moments else None
+        self._learn(method, rows, moments, solution)
+        self.alpha_, self.l1_ratio_, self.mse_path_ = (
+            method.alpha,
+            method.l1_ratio,
+            np.squeeze(errors),
+        )
         self.alphas_ = grids if isinstance(given, int) and len(ratios) > 1 else grids[0]
         return self
 

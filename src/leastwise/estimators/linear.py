@@ -1,7 +1,8 @@
 """Least squares and ridge regression, solved exactly."""
 
+import functools
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,18 +19,19 @@ from leastwise.solvers.solution import Solution
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
 
+@functools.lru_cache(maxsize=16)  # a stream asks again for every batch
+def _ridge(alphas: tuple[float, ...], centred: bool, positive: bool) -> Method:
+    penalty: Literal["ridge"] | None = "ridge" if any(alphas) else None
+    return Method(penalty=penalty, target_alphas=alphas, fit_intercept=centred, positive=positive)
+
+
 class _ExactModel(SummaryModel):
     fit_intercept: bool
     positive: bool
 
     def _method(self, n_targets: int) -> Method:
-        alphas = self._alphas(n_targets)
-        return Method(
-            penalty="ridge" if any(alphas) else None,
-            target_alphas=alphas,
-            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
-            positive=check_flag("positive", self.positive),
-        )
+        centred = check_flag("fit_intercept", self.fit_intercept)
+        return _ridge(self._alphas(n_targets), centred, check_flag("positive", self.positive))
 
     def _alphas(self, n_targets: int) -> tuple[float, ...]:
         return ()
@@ -115,6 +117,8 @@ class Ridge(_ExactModel):
 
     def _alphas(self, n_targets: int) -> tuple[float, ...]:
         check_choice("solver", self.solver, _SOLVERS)
+        if type(self.alpha) is float and 0 <= self.alpha < np.inf:
+            return (self.alpha,) * n_targets
         alpha = np.asarray(self.alpha)
         if alpha.dtype.kind not in "fiu" or not all(0 <= a < np.inf for a in alpha.flat):
             raise ValueError(f"alpha must be finite and zero or more, not {self.alpha!r}.")

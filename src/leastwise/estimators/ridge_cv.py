@@ -21,8 +21,8 @@ from leastwise.estimators.tuned import (
 )
 from leastwise.estimators.validation import check_choice, check_flag, check_n_jobs, read_rows
 from leastwise.fitting.selection.folds import Fold, FoldSummaries
-from leastwise.fitting.selection.held_out import errors_from_summaries
 from leastwise.fitting.selection.leave_one_out import leave_one_out
+from leastwise.fitting.selection.tuning import held_out_errors
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import blas_threads
 from leastwise.moments.moments import MAX_COLUMNS, Moments
@@ -93,16 +93,16 @@ class RidgeCV(InferringModel):
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
         best = alphas[np.nanargmax(search.scores, axis=0)]
         solution = search.space.solve(best) if search.space else None
-        each = tuple(np.ravel(best).tolist())
-        method = Method(
-            penalty="ridge", target_alphas=each, tuned=True, fit_intercept=bool(self.fit_intercept)
-        )
-        self._learn(method, rows, search.moments, solution)
+        self._learn(self._method(best), rows, search.moments, solution)
         self.alpha_, self.best_score_ = best, np.nanmax(search.scores, axis=0)
         self.__dict__.pop("cv_results_", None)
         if search.results is not None:
             self.cv_results_ = search.results.T[:, 0] if rows.y.ndim == 1 else search.results.T
         return self
+
+    def _method(self, alpha: ArrayLike = ()) -> Method:
+        each, centred = tuple(np.ravel(alpha).tolist()), bool(self.fit_intercept)
+        return Method(penalty="ridge", target_alphas=each, tuned=True, fit_intercept=centred)
 
     def _check(self, groups: ArrayLike | None) -> Floats:
         check_n_jobs(self.n_jobs)
@@ -175,11 +175,11 @@ class RidgeCV(InferringModel):
         whole = summaries.whole()
         whole.require_solvable(rows.names)
         for column, fold, (train, test) in zip(scores.T, folds, summaries, strict=True):
-            coef = ridge_path(train, alphas, self.fit_intercept)
             if follows_from_squares(scoring):
-                errors = errors_from_summaries(train, test, self.fit_intercept, coef)
+                errors, _ = held_out_errors(self._method(), alphas, train, test)
                 column[:] = score_from_squares(scoring, errors, test)
             else:
+                coef = ridge_path(train, alphas, self.fit_intercept)
                 intercepts = (train.mean[p:] - coef @ train.mean[:p]) * self.fit_intercept
                 column[:] = self._score_lines(zip(coef, intercepts, strict=True), rows, fold)
         return _Search(mean_over_folds(scores), whole)
@@ -194,7 +194,7 @@ class RidgeCV(InferringModel):
         for alpha in alphas:
             solution = space.solve(alpha) if space else None
             if solution is None:
-                method = Method(penalty="ridge", alpha=alpha, fit_intercept=self.fit_intercept)
+                method = self._method(alpha)
                 solution = solve_rows(method, X, y, weights, self.n_jobs)
                 solution = solution or solve(method, summarize(X, y, weights, n_jobs=self.n_jobs))
                 warn_if_short(method, solution.shortfall)

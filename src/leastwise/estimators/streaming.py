@@ -91,4 +91,4 @@ class SummaryModel(InferringModel):
 
 def _lock_of(model: SummaryModel) -> threading.Lock:
     """Threads that feed one model take turns. The lock is kept outside it, as it cannot pickle."""
-    return _locks.setdefault(model, threading.Lock())
+    return _locks.get(model) or _locks.setdefault(model, threading.Lock())

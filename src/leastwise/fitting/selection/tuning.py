@@ -1,17 +1,79 @@
-"""Choose a penalty from nothing but a summary of each fold."""
+"""Try a grid of penalties on each fold, and choose among them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from leastwise.fitting.selection.folds import leave_each_out
-from leastwise.fitting.selection.held_out import errors_from_summaries
+from leastwise.fitting.selection.held_out import errors_from_rows, errors_from_summaries
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.threads import blas_threads, in_parallel, thread_count
 from leastwise.moments.moments import Moments
+from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.ridge_path import ridge_path
-from leastwise.solvers.lasso.elastic_net import SummaryNetSolver, alpha_grid
+from leastwise.solvers.lasso.elastic_net import (
+    NetSolver,
+    RowNetSolver,
+    SummaryNetSolver,
+    alpha_grid,
+)
 from leastwise.solvers.method import Method
 from leastwise.solvers.standardise import Standard
+from leastwise.sources.arrays.dataset import Dataset
+
+_PATH_VALUES = 1 << 21  # coefficients held at once for a fold
+_THREADED_FEATURES = 32
+
+
+def net_solver(rows: Moments | Dataset, fit_intercept: bool) -> NetSolver:
+    if isinstance(rows, Moments):
+        return SummaryNetSolver(rows, fit_intercept)
+    return RowNetSolver(CentredTable(*rows.arrays(), fit_intercept))
+
+
+def held_out_errors(method: Method, alphas: Floats, train: Any, test: Any) -> tuple[Floats, bool]:
+    """The test rows' weighted sums of squared errors, (alphas, targets), and whether every fit
+    converged. Both sets of rows are summaries, or for a lasso, with its one target, datasets."""
+    centred = method.fit_intercept
+    if method.penalty == "ridge":
+        return errors_from_summaries(train, test, centred, ridge_path(train, alphas, centred)), True
+    solver, errors, start, converged = net_solver(train, centred), [], None, True
+    step = max(1, _PATH_VALUES // solver.n_features)
+    for first in range(0, len(alphas), step):
+        path = solver.path(method, alphas[first : first + step], start=start)
+        coef, start = path.coef[:, None], path.coef[-1]
+        converged &= bool(path.converged.all())
+        if isinstance(test, Moments):
+            errors.append(errors_from_summaries(train, test, centred, coef))
+        else:
+            X, y, weights = test.arrays()
+            errors.append(errors_from_rows(X, y, weights, coef, solver.intercept(coef)))
+    return np.concatenate(errors), converged
+
+
+def search_net(
+    grids: Sequence[tuple[Method, Floats]], folds: Iterable[tuple[Any, Any]],
+    n_features: int, n_jobs: int | None,
+) -> tuple[Floats, bool]:  # fmt: skip
+    """The test MSE of each method at each of its alphas, (methods, alphas, folds), and whether
+    every fit converged. A fold is (train, test), and gets NaN if its test rows have no weight."""
+
+    def run(fold: tuple[Any, Any]) -> tuple[Floats, bool]:
+        if not (weight := fold[1].weight):
+            return np.full((len(grids), len(grids[0][1])), np.nan), True
+        errors, converged = zip(*(held_out_errors(*grid, *fold) for grid in grids), strict=True)
+        return np.array(errors)[:, :, 0] / weight, all(converged)
+
+    threads = thread_count(n_jobs) if n_features >= _THREADED_FEATURES else 1
+    folds, results = iter(folds), []
+    while batch := list(islice(folds, threads)):
+        with blas_threads(1) if threads > 1 else nullcontext():
+            results += in_parallel(run, batch)
+    return np.stack([errors for errors, _ in results], axis=-1), all(done for _, done in results)
 
 
 def choose_alpha(folds: Sequence[Moments], method: Method) -> float:
@@ -30,11 +92,6 @@ def choose_alpha(folds: Sequence[Moments], method: Method) -> float:
         alphas = alpha_grid(1e3 * whole.weight, 111, 1e-11)
     else:
         alphas = alpha_grid(SummaryNetSolver(whole, centred).largest_alpha(), 101, 1e-5)
-    errors, rough = np.zeros(len(alphas)), replace(method, tol=1e-4, steps=1000)
-    for train, test in zip(leave_each_out(folds), folds, strict=True):
-        if method.penalty == "ridge":
-            coef = ridge_path(train, alphas, centred)
-        else:
-            coef = SummaryNetSolver(train, centred).path(rough, alphas).coef[:, None]
-        errors += errors_from_summaries(train, test, centred, coef)[:, 0]
-    return float(alphas[errors.argmin()])
+    rough = replace(method, tol=1e-4, steps=1000)
+    pairs = zip(leave_each_out(folds), folds, strict=True)
+    return float(alphas[np.argmin(sum(held_out_errors(rough, alphas, *pair)[0] for pair in pairs))])

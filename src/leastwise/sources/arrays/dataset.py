@@ -48,6 +48,10 @@ class Dataset:
     def n_targets(self) -> int:
         return 1 if self.y.ndim == 1 else int(self.y.shape[1])
 
+    @property
+    def weight(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
+
     def flattened(self) -> Self:
         """With the one column of y as (rows,)."""
         return replace(self, y=self.y[:, 0])
