@@ -138,3 +138,12 @@ def test_closed_standard_streams():
     closed = "import sys; sys.stdin = sys.stdout = None"
     status, errors = finish(start(["fit", "-", "--target", "price"], closed))
     assert (status, errors) == (1, "Error: standard input is empty.\n")
+
+
+def test_a_page_that_cannot_be_finished_leaves_the_old_one():
+    Path("page.html").write_text("old")
+    before = folder()
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))"
+    status, errors = finish(start([*COMMANDS["fit"], "--report", "page.html"], limit))
+    assert (status, errors) == (1, "Error: page.html: File too large.\n")
+    assert folder() == before

@@ -8,7 +8,7 @@ import click
 
 from leastwise.cli import options
 from leastwise.cli.console import running, say
-from leastwise.cli.fit import check_report, print_model, write_report
+from leastwise.cli.fit import check_report, print_model
 
 _TARGET = "progression"
 _INTRODUCTION = (
@@ -49,7 +49,7 @@ def demo(report: Path, as_json: bool) -> None:
             path = Path(folder, "diabetes.csv")
             frame.with_columns(pl.Series(_TARGET, diabetes.target)).write_csv(path)
             model = fit_file(path, _TARGET)
-        write_report(model, report)
+        model.report().save(report)
         say(_INTRODUCTION)
         print_model(model, as_json)
         say(f"Wrote the report to {report}.")

@@ -101,7 +101,7 @@ def fit(
             warn(["There is no report, since the terms are too many for a summary."])
             report = None
         if report:
-            write_report(model, report)
+            model.report().save(report)
         print_model(model, as_json)
         for what, path in (("model", save), ("report", report)):
             if path:
@@ -128,12 +128,3 @@ def check_report(page: Path, inputs: list[str]) -> None:
         check_replaceable(page)
     except FileExistsError as error:
         raise InputError(f"{error}.") from None
-
-
-def write_report(model: "Model", page: Path) -> None:
-    """Write the page, whole or not at all."""
-    from leastwise.storage.atomic import replacing
-
-    html = model.report().html
-    with replacing(page) as file:
-        file.write(html.encode())

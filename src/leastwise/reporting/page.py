@@ -14,6 +14,7 @@ import numpy as np
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.kernels.arrays import Floats
 from leastwise.reporting import figures
+from leastwise.storage.atomic import replacing
 from leastwise.wording import rounded
 
 _TABLE_TERMS = 1000
@@ -48,10 +49,11 @@ class Report:
         return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the page to `path`, and return that path."""
+        """Write the page to `path`, whole or not at all, and return that path."""
         page = Path(path)
         check_replaceable(page)
-        page.write_bytes(self.html.encode())
+        with replacing(page) as file:
+            file.write(self.html.encode())
         return page
 
     def _repr_html_(self) -> str:
