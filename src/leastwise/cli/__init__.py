@@ -24,7 +24,8 @@ def main() -> None:
     try:
         from leastwise.cli.app import app
 
-        app(prog_name="leastwise")
+        # On Windows, Click would take the * of --na "*" for a glob. Files expand their own.
+        app(prog_name="leastwise", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except OSError as error:  # --help, on a full disk

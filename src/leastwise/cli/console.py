@@ -48,7 +48,9 @@ def exit_for(error: OSError) -> NoReturn:
     """End with the system's own words, or in silence if the reader has gone."""
     if error.filename is None:
         _discard_output()
-    if error.errno == errno.EPIPE:
+    # Windows reports a closed pipe as an invalid argument (CPython's issue 79935).
+    is_windows_pipe = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    if error.errno == errno.EPIPE or is_windows_pipe:
         raise SystemExit(CLOSED_PIPE) from None
     place = f"{error.filename}: " if error.filename else ""
     say(f"{place}{error.strerror or error}.", "Error: ")

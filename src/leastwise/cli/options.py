@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,7 +9,15 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-PATH = click.Path(path_type=Path, readable=False)
+
+class _HomePath(click.Path):
+    """A path that may start with ~, which Windows shells leave as it is."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111
+
+
+PATH = _HomePath(path_type=Path, readable=False)
 
 files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 model = click.argument("model", type=PATH)

@@ -58,6 +58,7 @@ def _raw_blocks(source: File, size: int) -> Iterator[tuple[bytes, float]]:
     """Ends with an empty block."""
     total = max(source.path.stat().st_size, 1)
     with source.path.open("rb") as file:
+        source.readers.add(file)
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         while True:
             start = file.tell()

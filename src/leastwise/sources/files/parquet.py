@@ -33,6 +33,7 @@ class ParquetTable(Table):
         try:
             # Without a buffer size, a row group is read whole however large it is.
             with pq.ParquetFile(self._source.path, pre_buffer=False, buffer_size=1 << 18) as file:
+                self._source.readers.add(file)
                 yield file
         except (pa.ArrowException, OSError) as error:
             reason = str(error).partition("\n")[0]

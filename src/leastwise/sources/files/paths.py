@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
+from weakref import WeakSet
 
 from leastwise.errors import InputError
 
@@ -25,6 +26,14 @@ class File:
     name: str  # as messages call it
     position: int  # among the files of one command
     opened: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+    # A generator that an error interrupts keeps its reader open for as long as the traceback
+    # lives, and Windows cannot delete an open file.
+    readers: WeakSet[Any] = field(default_factory=WeakSet, compare=False, repr=False)
+
+    def close(self) -> None:
+        """Close the readers that did not reach the end."""
+        for reader in list(self.readers):
+            reader.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return File, (self.path, self.name, self.position)
@@ -36,7 +45,7 @@ def open_files(paths: Paths) -> Iterator[list[File]]:
     with ExitStack() as cleanup:
         sources: list[File] = []
         for name in expand(paths):
-            path = Path(name).expanduser()
+            path = _from_home(name)
             if name == "-":
                 path, name = _spool(sys.stdin.buffer, cleanup), "standard input"
             elif path.is_dir():
@@ -44,6 +53,7 @@ def open_files(paths: Paths) -> Iterator[list[File]]:
             elif not path.is_file():
                 path = _spool(cleanup.enter_context(path.open("rb")), cleanup)
             sources.append(File(path.absolute(), name, len(sources)))
+            cleanup.callback(sources[-1].close)
         yield sources
 
 
@@ -56,8 +66,13 @@ def expand(paths: Paths) -> list[str]:
     return names
 
 
+def _from_home(name: str) -> Path:
+    # Path.expanduser fails on a name such as ~old.csv.
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def _expand(pattern: str) -> list[str]:
-    path = Path(pattern).expanduser()
+    path = _from_home(pattern)
     if pattern == "-" or path.exists():
         return [pattern]
     # Path.glob cannot take an absolute pattern.
@@ -67,7 +82,9 @@ def _expand(pattern: str) -> list[str]:
 
 
 def _spool(stream: BinaryIO, cleanup: ExitStack) -> Path:
-    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="leastwise-"))) / "input"
+    # Another process may still be reading, such as a Dask worker after an error.
+    folder = tempfile.TemporaryDirectory(prefix="leastwise-", ignore_cleanup_errors=True)
+    path = Path(cleanup.enter_context(folder)) / "input"
     with path.open("wb") as copy:
         shutil.copyfileobj(stream, copy, 1 << 20)
     return path
