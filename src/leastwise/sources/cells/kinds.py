@@ -56,9 +56,12 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return Verdict("date")
     if cells.dtype == pl.Duration:
         return Verdict("number")
+    if cells.dtype in (pl.Categorical, pl.Enum):  # even if its levels are 1, 2 and 3
+        levels = cells.n_unique()
+        return Verdict(
+            "category", _unusable(levels, len(cells), len(cells)) if levels > _FEW_CODES else None
+        )
     text = cells.cast(pl.String)
-    if cells.dtype in (pl.Categorical, pl.Enum) and cells.n_unique() <= _FEW_CODES:
-        return Verdict("category")  # even if its levels are 1, 2 and 3
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() == 0 and values.is_finite().all():
         return _judge_numbers(name, text)
@@ -82,12 +85,15 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
     levels = len({level_of(cell) for cell in counts["cell"]})
-    filled = counts["count"].sum()
-    unusable = f"over {MOST_LEVELS_UNASKED:,} levels" if levels > MOST_LEVELS_UNASKED else None
-    if levels > max(10, filled / 2) or (len(cells) >= 4 and levels > 0.8 * len(cells) > 3):
-        unusable = "near-unique text"
+    unusable = _unusable(levels, int(counts["count"].sum()), len(cells))
     has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
     return Verdict("category", unusable, has_unit=has_unit)
+
+
+def _unusable(levels: int, filled: int, count: int) -> str | None:
+    if levels > max(10, filled / 2) or (count >= 4 and levels > 0.8 * count > 3):
+        return "near-unique text"
+    return f"over {MOST_LEVELS_UNASKED:,} levels" if levels > MOST_LEVELS_UNASKED else None
 
 
 def _judge_numbers(name: str, text: pl.Series) -> Verdict:

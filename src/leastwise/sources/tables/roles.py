@@ -177,7 +177,11 @@ def _judge(name: str, parts: list[pl.Series], options: ReadOptions) -> Verdict |
     if not (parts := [part for part in parts if len(part)]):
         return None
     if len({part.dtype for part in parts}) > 1:
-        parts = [part.cast(pl.String) for part in parts]
+        is_category = parts[0].dtype in (pl.Categorical, pl.Enum)
+        parts = [
+            part.cast(pl.String).cast(pl.Categorical if is_category else pl.String)
+            for part in parts
+        ]
     cells = pl.concat(parts)
     # The first values can all be NA.
     return judge(name, cells.head(_SAMPLE_ROWS), options.na) or judge(name, cells, options.na)
