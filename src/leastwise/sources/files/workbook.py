@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Sequence
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from leastwise.design import limits
@@ -14,6 +15,9 @@ from leastwise.sources.files.header import HEAD_ROWS, Header, find_header
 from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import FrameTable
 from leastwise.wording import listed, option
+
+_DAY_ZERO = "^(?:1899-12-31|1904-01-01) "  # of Excel's two calendars
+_EARLY_STAMP = r"^(?:18[0-9]|19[0-2])[0-9]-[0-9]{2}-[0-9]{2} "  # within 200,000 hours of them
 
 
 def open_workbook(source: File, sheet: str | None, wanted: Sequence[str]) -> FrameTable:
@@ -29,14 +33,16 @@ def open_workbook(source: File, sheet: str | None, wanted: Sequence[str]) -> Fra
             numbers = pl.DataFrame(
                 [a.set(b.is_null(), None) for a, b in zip(numbers, real, strict=True)]
             )
+        start = header.first_data_row
+        durations = _durations(book, sheet, text, start)
     except (fastexcel.FastExcelError, zipfile.BadZipFile):
         raise InputError(
             f"{source.name} is not a workbook that can be read. It may be damaged, locked with a "
             "password or a zip archive; save it again as .xlsx or .csv."
         ) from None
-    start = header.first_data_row
     cells = pl.DataFrame(
-        [_column(a[start:], b[start:]) for a, b in zip(text, numbers, strict=True)]
+        _elapsed(a, b, durations[a.name]) if a.name in durations else _column(a, b)
+        for a, b in zip(text[start:], numbers[start:], strict=True)
     )
     notes = []
     if len(book.sheet_names) > 1:
@@ -74,10 +80,43 @@ def _choose_sheet(
     return first
 
 
+def _durations(
+    book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame, start: int
+) -> pl.DataFrame:
+    """From row ``start``, the columns that have a format for elapsed time, such as [h]:mm:ss.
+
+    As text they look like dates at the start of the calendar. Only a type that fastexcel guesses
+    tells them apart, and it guesses text for a mixed column, so it is shown one row at a time.
+    """
+    telling = {}
+    for column in text[start:]:
+        if (early := column.str.contains(_EARLY_STAMP).fill_null(False)).any():
+            # Excel formats what is typed as a time of day, until it reaches 24 hours.
+            longer = early & ~column.str.contains(_DAY_ZERO)
+            telling[column.name] = (longer if longer.any() else early).to_numpy()
+    names = []
+    while telling:
+        row = int(np.sum(list(telling.values()), axis=0).argmax())
+        shown = book.load_sheet(sheet, header_row=None, skip_rows=start + row, n_rows=1).to_polars()
+        names += [n for n, rows in telling.items() if rows[row] and shown[n].dtype == pl.Duration]
+        telling = {name: rows for name, rows in telling.items() if not rows[row]}
+    return _load(book, sheet, "duration")[start:, names] if names else pl.DataFrame()
+
+
+def _elapsed(text: pl.Series, numbers: pl.Series, durations: pl.Series) -> pl.Series:
+    """Durations, or their seconds if there is text among them. To Excel a number is days."""
+    if durations.count() == text.count():
+        return durations
+    seconds = (durations.dt.total_milliseconds() / 1000).fill_null(numbers * 86_400)
+    return _column(seconds.cast(pl.String).fill_null(text), seconds)
+
+
 def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """A column read as text has its numbers rounded to nine decimals, so put them back."""
     # A time of day comes with the calendar's first day, and a date with midnight.
     text = text.str.strip_prefix("1899-12-31 ")
+    if text.str.contains(_DAY_ZERO).sum() == text.str.contains("^[0-9]{4}-").sum():
+        text = text.str.strip_prefix("1904-01-01 ")  # a real date, if there are others
     if text.str.ends_with(" 00:00:00").all():
         text = text.str.strip_suffix(" 00:00:00")
     rounded = text.cast(pl.Float64, strict=False)
