@@ -2,6 +2,7 @@
 
 import datetime
 import random
+from itertools import combinations
 
 import polars as pl
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import leastwise as lw
 from leastwise.errors import InputError
 from leastwise.sources.cells.dates import days_of, parse_dates
-from leastwise.sources.cells.numbers import decimal_evidence, parse_formatted
+from leastwise.sources.cells.numbers import decimal_evidence, parse_formatted, plain_evidence
 from leastwise.storage.writers import as_text
 from tests.houses import houses
 
@@ -125,3 +126,25 @@ def test_an_origin_keeps_nanoseconds_however_far_the_other_times_are():
     seconds = (days_of(stamps, origin=19_792) * 86_400).to_list()
     assert seconds == pytest.approx([7e-9, -9e9 - start / 1e9], rel=1e-15, abs=0)
     assert days_of(stamps).equals(stamps.dt.epoch("us") / 1e6 / 86_400)
+
+
+def test_columns_judged_together_are_judged_as_each_alone():
+    cells = [
+        "1.5",
+        "1.234",
+        "1,5",
+        "1,234",
+        "7",
+        None,
+        "1.234.567",
+        "$1.50",
+        "n.a.",
+        "1.230",
+        "870",
+    ]
+    columns = [pl.Series(str(three), three, pl.String) for three in combinations(cells, 3)]
+    together = plain_evidence(columns)
+    assert set(together.values()) == {".", None}
+    for column in columns:
+        if column.name in together:
+            assert decimal_evidence(column) == (together[column.name], None)

@@ -9,6 +9,7 @@ import polars as pl
 from leastwise.design.labels import level_of, spelling_of
 from leastwise.design.missing import is_missing_number
 from leastwise.design.schema import Kind
+from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import looks_like_date
 from leastwise.sources.cells.numbers import looks_like_number
 
@@ -32,6 +33,7 @@ _COUNTER_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
 _COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
+_PADDED = "^0[0-9]{3}"
 _WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
 
 
@@ -62,9 +64,9 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
             "category", _unusable(levels, len(cells), len(cells)) if levels > _FEW_CODES else None
         )
     text = cells.cast(pl.String)
-    values = text.cast(pl.Float64, strict=False)
-    if values.null_count() == 0 and values.is_finite().all():
-        return _judge_numbers(name, text)
+    values = text.cast(pl.Float64, strict=False).to_numpy()
+    if np.isfinite(values).all():
+        return _judge_numbers(name, text, values)
 
     counts = text.rename("cell").value_counts()
     present = [bool(spelling_of(cell, na)) for cell in counts["cell"]]
@@ -80,7 +82,9 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     # Tickets such as 'PC 17599' among plain numbers are codes; one word, however often, is not.
     is_code = words.height > 20 and others > 0.1 * numbers
     if not is_code and (numbers > others or is_number.sum() >= max(6, 4 * words.height)):
-        return _judge_numbers(name, text.filter(looks_like_number(text)))
+        text = text.filter(looks_like_number(text))
+        values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+        return _judge_numbers(name, text, values)
     glance = words.head(200)
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
@@ -96,8 +100,7 @@ def _unusable(levels: int, filled: int, count: int) -> str | None:
     return f"over {MOST_LEVELS_UNASKED:,} levels" if levels > MOST_LEVELS_UNASKED else None
 
 
-def _judge_numbers(name: str, text: pl.Series) -> Verdict:
-    values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
     if not (values == np.round(values)).all():
         return Verdict("number")
     count, distinct = len(values), len(np.unique(values))
@@ -118,8 +121,8 @@ def _judge_numbers(name: str, text: pl.Series) -> Verdict:
         return Verdict("date")
     same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
     is_serial = same_length and bool(_SERIAL_NAME.search(name))
-    padded = text.str.contains("^0[0-9]{3}").any()
-    if _ID_NAME.search(name) or (count >= 10 and distinct > 0.9 * count and (is_serial or padded)):
+    are_distinct = count >= 10 and distinct > 0.9 * count
+    if _ID_NAME.search(name) or (are_distinct and (is_serial or text.str.contains(_PADDED).any())):
         return Verdict("number", "an id code")
     # Quantities are never all valid dates such as 20240310, whatever the column's name.
     if low > 1e7 and text.str.contains(_COMPACT_DATE).all() and looks_like_date(text).all():

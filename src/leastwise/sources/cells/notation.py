@@ -8,7 +8,7 @@ import polars as pl
 from leastwise.design.schema import Column, Notation
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.dates import order_evidence
-from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number
+from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number, plain_evidence
 from leastwise.sources.tables.table import Cells, DateOrder, Decimal, ReadOptions, Table
 from leastwise.wording import option
 
@@ -33,9 +33,14 @@ def find_notations(
     doubts: dict[str, InputError] = {}
     for position, batch in enumerate(table.batches(unknown) if unknown else ()):
         cells = batch.cells if position else batch.cells.head(_GLANCE)
+        numbers = [cells[name] for name in unknown if columns[name].kind == "number"]
+        plain = plain_evidence([column for column in numbers if column.dtype == pl.String])
         unsure = {}
         for name in unknown:
-            found[name], unsure[name] = _evidence(cells[name], columns[name])
+            evidence = (
+                (plain[name], None) if name in plain else _evidence(cells[name], columns[name])
+            )
+            found[name], unsure[name] = evidence
         if not position:
             shown = {found[name] for name in unknown if not _is_foreign(table, cells[name])}
             if any(unsure.values()):

@@ -1,7 +1,9 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with currency and percent signs."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from leastwise.sources.tables.table import Decimal
@@ -90,6 +92,27 @@ def odd_units(cells: pl.Series, unit: str | None) -> pl.Series:
         units = units.fill_null("").set(~cells.str.contains("[1-9]").fill_null(False), None)
     usual = units.drop_nulls().mode().sort() if unit is None else [unit]
     return (units != usual[-1]).fill_null(False) if len(usual) else units.is_not_null()
+
+
+def plain_evidence(columns: Sequence[pl.Series]) -> dict[str, Decimal | None]:
+    """:func:`decimal_evidence` for those columns of text that have no mark, or plainly a point.
+
+    They are judged together, since a wide table cannot afford a dozen calls for each.
+    """
+    if not columns:
+        return {}
+    cells = pl.concat(columns, rechunk=True)
+    is_marked, is_plain = (
+        cells.str.contains("[.,]"),
+        cells.cast(pl.Float64, strict=False).is_not_null(),
+    )
+    is_point = cells.str.contains(_VALID["."]) & ~cells.str.contains(_VALID[","])
+    marked, odd, point = (
+        np.asarray(cell_is.fill_null(False).to_numpy().reshape(len(columns), -1).any(axis=1))
+        for cell_is in (is_marked, is_marked & ~is_plain, is_point)
+    )
+    settled = np.flatnonzero(~marked | (point & ~odd)).tolist()
+    return {columns[i].name: "." if marked[i] else None for i in settled}
 
 
 def decimal_evidence(cells: pl.Series) -> tuple[Decimal | None, str | None]:
