@@ -46,6 +46,7 @@ def fit_file(
     sheet: str | None = None,
     decimal: Decimal | None = None,
     dates: DateOrder | None = None,
+    first_year: int | None = None,
     cluster: Any = None,
     progress: Progress | None = None,
 ) -> Model:
@@ -66,6 +67,7 @@ def fit_file(
         decimal,
         dates,
         tuple(map(str, _many(str(na) if isinstance(na, int | float) else na))),
+        first_year,
     )
     choices = Choices(
         target,

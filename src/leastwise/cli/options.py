@@ -51,6 +51,9 @@ _READING = [
         type=click.Choice(["day-first", "month-first", "year-first"]),
         help="The order, if 01/02/2024 is ambiguous.",
     ),
+    click.option(
+        "--first-year", metavar="YEAR", type=int, help="The earliest two-digit year, in full."
+    ),
 ]
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 Kind = Literal["number", "date", "category"]
 Missing = Literal["fill", "drop", "error"]
 Notation = Literal[".", ",", "day-first", "month-first", "year-first"]
+FIRST_YEAR = 1950
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Column:
     placeholder: float = 0.0
     # How the first file wrote it, for a later file that is too short to tell.
     notation: Notation | None = None
+    # A two-digit year is this year, or one of the 99 that follow.
+    first_year: int = FIRST_YEAR
     # Stored in 32 bits, so that differences below their rounding mean nothing.
     float32: bool = False
     # The first file's percent or currency sign; "" for bare numbers.

@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import polars as pl
 
+from leastwise.design.schema import FIRST_YEAR
 from leastwise.sources.cells.months import MONTH_NUMBERS
 from leastwise.sources.tables.table import DateOrder
 
@@ -83,8 +84,13 @@ def date_text(days: float) -> str:
     return datetime.date.fromordinal(min(max(ordinal, first), last)).isoformat()
 
 
-def parse_dates(cells: pl.Series, order: DateOrder, origin: int = 0) -> pl.Series:
-    """Days since ``origin``, as in :func:`days_of`. Cells that are not dates become null."""
+def parse_dates(
+    cells: pl.Series, order: DateOrder, origin: int = 0, first_year: int = FIRST_YEAR
+) -> pl.Series:
+    """Days since ``origin``, as in :func:`days_of`. Cells that are not dates become null.
+
+    A two-digit year is one of the hundred from ``first_year``.
+    """
     sample = cells.drop_nulls().head(1)
     if len(cells) > _FEW_CELLS and len(sample):
         # Times are all different, and Polars reads one fixed layout many times quicker.
@@ -92,9 +98,9 @@ def parse_dates(cells: pl.Series, order: DateOrder, origin: int = 0) -> pl.Serie
             if _parse_layout(sample, layout, origin).null_count() == 0:
                 days = _parse_layout(cells, layout, origin)
                 if len(rest := (days.is_null() & cells.is_not_null()).arg_true()):
-                    days.scatter(rest, _parse_any(cells.gather(rest), order, origin))
+                    days.scatter(rest, _parse_any(cells.gather(rest), order, origin, first_year))
                 return days
-    return _parse_any(cells, order, origin)
+    return _parse_any(cells, order, origin, first_year)
 
 
 def _parse_layout(cells: pl.Series, layout: str, origin: int) -> pl.Series:
@@ -103,7 +109,7 @@ def _parse_layout(cells: pl.Series, layout: str, origin: int) -> pl.Series:
     return days_of(stamps, origin).set(is_doubtful.fill_null(False), None)
 
 
-def _parse_any(cells: pl.Series, order: DateOrder, origin: int) -> pl.Series:
+def _parse_any(cells: pl.Series, order: DateOrder, origin: int, first_year: int) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     if not distinct.str.contains("[0-9]").any():
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
@@ -121,13 +127,14 @@ def _parse_any(cells: pl.Series, order: DateOrder, origin: int) -> pl.Series:
             parts = left.filter(matches).str.extract_groups(pattern).struct.unnest()
             if form is _EITHER_ORDER:
                 parts = parts.rename(_SWAPS.get(order, {}))
-            days.scatter(matches.arg_true(), days_of(parts.select(_stamps()).to_series(), origin))
+            stamps = parts.select(_stamps(first_year)).to_series()
+            days.scatter(matches.arg_true(), days_of(stamps, origin))
             if matches.all():
                 break
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
 
 
-def _stamps() -> pl.Expr:
+def _stamps(first_year: int) -> pl.Expr:
     def number(part: str) -> pl.Expr:
         return (
             pl.col(part)
@@ -137,7 +144,7 @@ def _stamps() -> pl.Expr:
         )
 
     year = pl.col("year").cast(pl.Int32)
-    year = pl.when(year < 50).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    year = pl.when(year < 100).then(first_year + (year - first_year) % 100).otherwise(year)
     month = pl.col("month").replace(MONTH_NUMBERS)
     date = pl.concat_str(year, month, pl.col("day").replace("", "1"), separator="-")
     hour = number("hour")

@@ -61,7 +61,7 @@ class Parser:
             shared = next(name for name in names if names.count(name) > 1)
             raise InputError(f"{table.name} has one column {quoted(shared)}; two are needed.")
         self.notations = find_notations(table, self.columns, options)
-        self._na = options.na
+        self._na, self._first_year = options.na, options.first_year
         self._missing = [*MISSING_NUMBERS, *map(fold, options.na)]
         self._na_numbers = []
         for code in options.na:
@@ -121,7 +121,8 @@ class Parser:
         else:
             cells = cells.cast(pl.String)
             notation = self.notations[name] or notation_of(self.table, batch, name, column)
-            values = _read_text(cells, column, notation)
+            written = replace(column, first_year=self._first_year) if self._first_year else column
+            values = _read_text(cells, written, notation)
         if column.unit == "%" and _are_fractions(cells, values):
             values = np.where(values == 0, 0.0, np.nan)
         is_code = np.isin(values, self._na_numbers) if self._na_numbers else None
@@ -168,7 +169,7 @@ class Parser:
 def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:
     if column.kind == "date":
         order = notation if notation in ("month-first", "year-first") else "day-first"
-        return parse_dates(cells, order).to_numpy()
+        return parse_dates(cells, order, first_year=column.first_year).to_numpy()
     decimal: Decimal = "," if notation == "," else "."
     values = parse_plain(cells, decimal)
     if values.null_count() > cells.null_count():

@@ -12,6 +12,7 @@ from leastwise.design import limits
 from leastwise.design.labels import Labels
 from leastwise.design.schema import Column, Missing, Schema
 from leastwise.errors import InputError, quoted
+from leastwise.sources.cells.centuries import with_first_years
 from leastwise.sources.cells.kinds import Verdict, judge
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
@@ -116,7 +117,10 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
             f"Read as text, since a unit follows the numbers: {listed(measures, 6)}. "
             "Move the unit to the header to use them as quantities."
         )
-    return Roles(_with_habits(schema, table, options), set_aside, notes)
+    schema = _with_habits(schema, table, options)
+    opened = (tables.open(position, [target]) for position in range(len(tables.files)))
+    features = with_first_years(schema.features, opened, options.first_year)
+    return Roles(replace(schema, features=tuple(features)), set_aside, notes)
 
 
 def _interaction(names: str | Sequence[str], table: Table) -> tuple[str, ...]:

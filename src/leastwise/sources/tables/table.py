@@ -28,6 +28,7 @@ class ReadOptions:
     decimal: Decimal | None = None
     dates: DateOrder | None = None
     na: tuple[str, ...] = ()
+    first_year: int | None = None
 
     def __post_init__(self) -> None:
         separator = self.separator
@@ -41,6 +42,8 @@ class ReadOptions:
             )
         if self.dates not in (None, *get_args(DateOrder)):
             raise InputError(f"{option('dates')} takes day-first, month-first or year-first.")
+        if self.first_year is not None and self.first_year not in range(1000, 9901):
+            raise InputError(f"{option('first_year')} takes a year in full, such as 1930.")
 
     def with_na(self, codes: Sequence[str]) -> "ReadOptions":
         """These options, with a model's codes for 'missing' too."""
