@@ -39,18 +39,34 @@ def in_chunks(model, X, y, size, weights=None):
     return model
 
 
-def exact_terms(X, y, weights=None, alpha=0, fit_intercept=True):
-    """The exact solution, intercept first. A tiny `alpha` picks the minimum-norm one."""
-    fractions = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
-    X = np.asarray(X, dtype=float)
-    design = fractions(np.c_[np.ones(len(X)), X] if fit_intercept else X)
-    weighted = design.T * fractions(np.ones(len(X)) if weights is None else weights)
-    system = np.c_[weighted @ design, weighted @ fractions(y)]
-    size = len(system)
-    for j in range(int(fit_intercept), size):
-        system[j, j] += Fraction(alpha)
+_fractions = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
+
+
+def _solve(matrix, rhs):
+    system, size = np.c_[matrix, rhs], len(matrix)
     for j in range(size):
         system[j] /= system[j, j]
         for i in set(range(size)) - {j}:
             system[i] -= system[i, j] * system[j]
-    return system[:, -1].astype(float)
+    return system[:, size:]
+
+
+def exact_terms(X, y, weights=None, alpha=0, fit_intercept=True):
+    """The exact solution, intercept first. A tiny `alpha` picks the minimum-norm one."""
+    X = np.asarray(X, dtype=float)
+    design = _fractions(np.c_[np.ones(len(X)), X] if fit_intercept else X)
+    weighted = design.T * _fractions(np.ones(len(X)) if weights is None else weights)
+    matrix = weighted @ design
+    for j in range(int(fit_intercept), len(matrix)):
+        matrix[j, j] += Fraction(alpha)
+    return _solve(matrix, weighted @ _fractions(y))[:, 0].astype(float)
+
+
+def exact_robust_errors(X, y, weights, cov):
+    """HC0, HC2 or HC3, intercept first."""
+    design, y = _fractions(np.c_[np.ones(len(X)), X]), _fractions(y)
+    weighted = design.T * _fractions(np.ones(len(X)) if weights is None else weights)
+    influence = _solve(weighted @ design, weighted)
+    residuals, leverage = y - design @ (influence @ y), (design * influence.T).sum(axis=1)
+    power = {"HC0": 0, "HC2": 1, "HC3": 2}[cov]
+    return np.sqrt((influence**2 @ (residuals**2 / (1 - leverage) ** power)).astype(float))

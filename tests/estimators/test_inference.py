@@ -9,7 +9,7 @@ from scipy import sparse
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import leastwise as lw
-from tests.oracle import NIST_CEILINGS, digits, in_chunks, nist_problem
+from tests.oracle import NIST_CEILINGS, digits, exact_robust_errors, in_chunks, nist_problem
 
 
 def problem(n=80, p=4, weighted=False):
@@ -195,3 +195,58 @@ def test_an_outlier_keeps_the_robust_errors():
     X[0, 0] = 999_999
     summary = lw.LinearRegression().fit(X, y).summary(X, y, cov="HC1")
     assert_allclose(summary.stderr, peer(X, y, None, cov_type="HC1").bse, rtol=1e-6)
+
+
+@pytest.mark.parametrize("cov", ["HC0", "HC2", "HC3"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("outlier", [1e3, 1e6, 1e8, 1e10])
+@pytest.mark.parametrize("places", [[(0, 0)], [(0, 0), (0, 1)], [(0, 0), (5, 2)]], ids=str)
+def test_robust_errors_where_leverage_is_nearly_one(places, outlier, weighted, cov):
+    X, y, w = problem(25, 3, weighted)
+    for place in places:
+        X[place] = outlier
+    summary = lw.LinearRegression().fit(X, y, w).summary(X, y, w, cov=cov)
+    assert_allclose(summary.stderr, exact_robust_errors(X, y, w, cov), rtol=1e-4)
+
+
+def test_many_lone_rows_leave_the_other_robust_errors():
+    X, y, _ = problem(3000, 4)
+    marked = np.c_[X, np.eye(3000, 70)]
+    summary = lw.LinearRegression().fit(marked, y).summary(marked, y, cov="HC3")
+    assert np.isnan(summary.stderr[5:]).all()
+    assert_allclose(summary.stderr[:5], peer(X[70:], y[70:], None, cov_type="HC3").bse, rtol=1e-9)
+
+
+@pytest.mark.parametrize("cov", ["nonrobust", "HC1"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("levels", [1, 3])
+def test_columns_that_span_a_constant_count_as_an_intercept(levels, weighted, cov):
+    X, y, w = problem(weighted=weighted)
+    indicators = np.eye(levels)[np.arange(len(X)) % levels]
+    own, usual = np.c_[X, 5 * indicators], np.c_[X, indicators[:, 1:]]
+    ours = lw.LinearRegression(fit_intercept=False).fit(own, y, w).summary(own, y, w, cov=cov)
+    expected = lw.LinearRegression().fit(usual, y, w).summary(usual, y, w, cov=cov)
+    for name in ("r2", "adjusted_r2", "f_statistic", "f_p_value", "df_model", "aic"):
+        assert getattr(ours, name) == pytest.approx(getattr(expected, name), rel=1e-9), name
+    assert_allclose(ours.vif[:4], expected.vif[1:5], rtol=1e-9)
+    assert not (ours.vif < 1).any()
+    assert "about zero" not in repr(ours)
+    ridge = lw.Ridge(fit_intercept=False).fit(own, y, w)
+    assert ridge.summary().r2 == pytest.approx(ridge.score(own, y, w))
+
+
+@pytest.mark.parametrize("model", [lw.LinearRegression, lw.Ridge])
+def test_the_table_says_when_the_fit_is_measured_about_zero(model):
+    X, y, _ = problem()
+    X[:, 0] += 1e6  # nearly constant, but not so
+    assert "about zero" in repr(model(fit_intercept=False).fit(X, y).summary())
+
+
+def test_a_significance_level_is_refused_with_a_hint():
+    X, y, _ = problem()
+    model = lw.LinearRegression().fit(X, y)
+    for call in (model.summary().conf_int, lambda level: model.predict_interval(X, level)):
+        with pytest.raises(ValueError, match=r"give 0\.95"):
+            call(0.05)
+    with pytest.raises(ValueError, match=r"give 0\.9\."):
+        model.summary(level=0.1)

@@ -15,5 +15,5 @@ def test_agrees_with_scipy(df):
         assert t_tails(t, df) == pytest.approx(2 * stats.t.sf(abs(t), df), **close)
     for f, model in itertools.product([0.2, 0.99, 1, 1.02, 1.5, 40], [1, 2, 9, 500, 8000]):
         assert f_tail(f, model, df) == pytest.approx(stats.f.sf(f, model, df), **close)
-    for level in [0.01, 0.5, 0.95, 0.999999]:
+    for level in [0.5, 0.68, 0.95, 0.999999]:
         assert critical_t(level, df) == pytest.approx(stats.t.isf((1 - level) / 2, df), **close)

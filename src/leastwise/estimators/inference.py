@@ -21,7 +21,7 @@ from leastwise.estimators.validation import (
     require_fitted,
 )
 from leastwise.fitting.fit import Fit
-from leastwise.inference.distributions import critical_t
+from leastwise.inference.distributions import check_level
 from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.tabulate import tabulate
@@ -131,7 +131,7 @@ class InferringModel(LinearModel):
         """
         require_fitted(self)
         check_choice("cov", cov, ["nonrobust", *LEVERAGE_POWERS])
-        critical_t(level, 1)
+        check_level(level)
         if isinstance(sample_weight, str):
             raise ValueError(f"Pass the kind of errors by name: cov={sample_weight!r}.")
         fit, terms, k = self._fit, feature_names(self), len(self._solution.coef)

@@ -6,6 +6,8 @@ SciPy has them, but importing it would add a quarter to the whole time of a smal
 import functools
 import math
 
+from leastwise.errors import InputError
+
 
 def f_tail(f: float, df_model: float, df_residual: float) -> float:
     """The chance of an F statistic this large or larger."""
@@ -27,11 +29,21 @@ def t_tails(t: float, df: float) -> float:
     return f_tail(t * t, 1, df)
 
 
+def check_level(level: float) -> None:
+    """Refuse what is no confidence level, such as the 0.05 that statsmodels would take."""
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    if level < 0.5:
+        raise InputError(
+            f"The level is the share that an interval covers, so {level:g} would be a "
+            f"{100 * level:g}% interval. For a {100 - 100 * level:g}% one, give {1 - level:.15g}."
+        )
+
+
 @functools.lru_cache(maxsize=256)
 def critical_t(level: float, df: int) -> float:
     """How many standard errors an interval of this level reaches to each side."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    check_level(level)
     if df <= 0:
         return math.nan
     low, high = 1e-20, 1e20

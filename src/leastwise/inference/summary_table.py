@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.inference.distributions import critical_t, f_tail, t_tails
+from leastwise.inference.distributions import check_level, critical_t, f_tail, t_tails
 from leastwise.kernels.arrays import Array, Floats
 from leastwise.text import paragraph, table
 
@@ -26,8 +26,9 @@ class Summary:
     """Variance inflation: how many times collinearity multiplies the coefficient's variance."""
     n_rows: int
     r2: float
-    """About the mean, or about zero for a model with no intercept."""
     rmse: float
+    about_zero: bool = False
+    """Whether R², F and the VIFs are measured about zero, for want of a constant in the model."""
     df_model: int | None = None
     df_residual: int | None = None
     adjusted_r2: float = math.nan
@@ -37,6 +38,9 @@ class Summary:
     level: float = 0.95
     cov: str | None = None
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
 
     @property
     def t(self) -> Floats:
@@ -49,7 +53,7 @@ class Summary:
 
     @property
     def f_p_value(self) -> float:
-        """Of the hypothesis that every coefficient but the intercept is zero."""
+        """Of the hypothesis that the model predicts a constant, or zero if `about_zero`."""
         return f_tail(self.f_statistic, self.df_model or 0, self.df_residual or 0)
 
     @property
@@ -116,7 +120,8 @@ class Summary:
         return rows
 
     def _footer(self) -> list[str]:
-        lines = [f"{self.n_rows:,} rows. R² {self.r2:.4f}, RMSE {self.rmse:.6g}."]
+        origin = " (about zero)" if self.about_zero else ""
+        lines = [f"{self.n_rows:,} rows. R² {self.r2:.4f}{origin}, RMSE {self.rmse:.6g}."]
         if self.df_residual:
             lines += [
                 f"Adjusted R² {self.adjusted_r2:.4f}. Residual deviation {self.residual_sd:.6g} "
@@ -125,6 +130,8 @@ class Summary:
             ]
         if not math.isnan(self.f_statistic):
             lines[-1] += f" F {self.f_statistic:.4g}, p {self.f_p_value:.2g}."
+        if self.about_zero and self.df_residual:
+            lines.append("With no intercept, R², F and the VIFs are measured about zero.")
         if self.cov not in (None, "nonrobust"):
             lines.append(f"Errors are robust to unequal variance ({self.cov}).")
         return lines + self.notes

@@ -1,18 +1,31 @@
 """Standard errors, tests and measures of fit, all from the summary."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwise.inference.robust import RobustCovariance
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.uncertainty import Uncertainty
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.error_sums import r_squared
+from leastwise.moments.factor import factor_features
 from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.least_squares import exact_intercept
+from leastwise.solvers.exact.least_squares import exact_intercept, least_norm
 
 INTERCEPT = "intercept"
+
+
+class ReportedTerms(NamedTuple):
+    """The terms to show, where they are not those that were fitted."""
+
+    combinations: DoubleDouble
+    """A row for each, in the fitted (intercept, coefficients). Any intercept is the first row."""
+    squares: Floats
+    """For the VIFs: each one's weighted sum of squares, leaving out the intercept. It is about the
+    mean if the model has an intercept, and about zero if not."""
 
 
 def tabulate(
@@ -21,33 +34,53 @@ def tabulate(
     target: int,
     level: float,
     cov: str = "nonrobust",
-    robust: tuple[Floats, Floats] | None = None,
+    robust: RobustCovariance | None = None,
+    *,
+    reported: ReportedTerms | None = None,
+    about_zero: bool = False,
 ) -> Summary:
-    """`robust` is the result of `robust_covariance`, and `cov` its name."""
+    """`cov` is the name of `robust`, and `terms` names the `reported` ones, less the intercept.
+
+    With no intercept, R² and F are still about the mean if the columns span a constant, as in
+    statsmodels, unless they are asked for `about_zero`, as in R.
+    """
     moments, constant = fit.moments, int(fit.fit_intercept)
-    n, rank, df = moments.count, len(fit.factor.basis), fit.df_residual
-    p = moments.n_features
-    products = moments.products(fit.fit_intercept)
+    n, p, df = moments.count, moments.n_features, fit.df_residual
+    in_constant = None if constant or about_zero else _columns_of_constant(moments)
+    about_mean = bool(constant) or in_constant is not None
+    df_model = n - df - about_mean
+    products = moments.products(about_mean)
     total, error = products[p + target, p + target], fit.squared_error[target]
     explained, sse = np.maximum((total - error).hi, 0)[()], error.hi[()]
     sd = fit.residual_sd[target]
     notes = []
 
+    if reported is None:
+        squares = products.hi.diagonal()[:p].copy()
+        if in_constant is not None:  # the other columns, without one of these, span no constant
+            uncentred = np.where(moments.deviations > 0, moments.squares(), np.nan)
+            squares[in_constant] = uncentred[in_constant]
+        reported = ReportedTerms(DoubleDouble.of(np.eye(constant + p)), squares)
+    fitted = DoubleDouble(np.empty((2, constant + p)))
+    fitted[:constant] = exact_intercept(moments, fit.coef)[target : target + constant]
+    fitted[constant:] = fit.coef[target]
+    sensitivity = fit.sensitivity(reported.combinations)
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        norms = np.hypot.reduce(fit.sensitivity, axis=1, initial=0.0)
-        norms[fit.redundant + constant] = np.nan
-        stderr, f_statistic = norms * sd, explained / (rank or np.nan) / sd**2
+        # A model of rank zero has no coordinate to hold the NaN.
+        norms = np.hypot.reduce(sensitivity, axis=1, initial=0.0 if n > df else np.nan)
+        identified = ~np.isnan(norms)
+        stderr, f_statistic = norms * sd, explained / (df_model or np.nan) / sd**2
         if robust is not None:
-            stderr, f_statistic = _robust_errors(fit, target, norms, *robust)
-            if df and np.isnan(stderr[~np.isnan(norms)]).any():
+            stderr = norms * robust.deviations(sensitivity / norms[:, None]) * (1 if df else np.nan)
+            f_statistic = _wald(fit, target, robust, about_mean) / (df_model or np.nan)
+            if df and np.isnan(stderr[identified]).any():
                 notes.append("A term that rests on a single row has no robust error.")
-        vif = np.nan_to_num(
-            (norms[constant:] * np.sqrt(products.hi.diagonal()[:p])) ** 2, nan=np.inf
-        )
+        vif = (norms[constant:] * np.sqrt(reported.squares)) ** 2
         r2 = explained / total.hi if total.hi > 0 else 1.0
         log_likelihood = (moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
 
-    if np.isnan(norms).any():
+    if not identified.all():
         notes.append(
             "Terms marked † are constant or combinations of one another, so the data cannot "
             "identify them. Their values are the smallest that fit, and have no errors."
@@ -56,20 +89,19 @@ def tabulate(
         notes.append("There are no more rows than terms, so nothing is left to measure noise by.")
     elif not sse:
         notes.append("The fit is perfect, so there is no noise to test the terms against.")
-    coef = fit.coef[None, target]
-    intercept = exact_intercept(moments, fit.coef).hi[target : target + constant]
     return Summary(
         terms=[INTERCEPT] * constant + list(terms),
-        coef=np.concatenate([intercept, coef.hi[0]]),
+        coef=(reported.combinations @ fitted[:, None]).hi[:, 0],
         stderr=stderr,
-        identified=~np.isnan(norms),
-        vif=np.concatenate([[np.nan] * constant, vif]),
+        identified=identified,
+        vif=np.concatenate([[np.nan] * constant, np.where(identified[constant:], vif, np.inf)]),
         n_rows=n,
         r2=float(r2),
         rmse=float(np.sqrt(sse / moments.weight)),
-        df_model=rank,
+        about_zero=not about_mean,
+        df_model=df_model,
         df_residual=df,
-        adjusted_r2=float(1 - (1 - r2) * (n - constant) / (df or np.nan)),
+        adjusted_r2=float(1 - (1 - r2) * (n - about_mean) / (df or np.nan)),
         residual_sd=float(sd),
         f_statistic=float(f_statistic),
         log_likelihood=float(log_likelihood) if df else np.nan,
@@ -79,21 +111,33 @@ def tabulate(
     )
 
 
-def _robust_errors(
-    fit: Uncertainty, target: int, norms: Floats, meat: Floats, lone_rows: Floats
-) -> tuple[Floats, Any]:
-    """Each term's error, and Wald's F for all the features."""
-    directions = fit.sensitivity / norms[:, None]
-    stderr = norms * np.sqrt(np.einsum("tr,tr->t", directions @ meat, directions))
-    lone = lone_rows / np.hypot.reduce(lone_rows, axis=1, keepdims=True, initial=0.0)
-    stderr[(np.abs(directions @ lone.T) > 1e-4).any(axis=1)] = np.nan
-    if len(lone_rows) or not fit.df_residual:
-        return stderr * (1 if fit.df_residual else np.nan), np.nan
-    p, constant = fit.moments.n_features, int(fit.fit_intercept)
-    cross = fit.moments.products(fit.fit_intercept)[None, p + target][:, fit.factor.basis]
+def _columns_of_constant(moments: Moments) -> Indices | None:
+    """The features that are redundant beside an intercept, if they span a constant, or None."""
+    uncentred = factor_features(moments, centred=False)
+    mean = uncentred.whiten(moments.exact_mean[None, uncentred.basis])
+    if moments.weight * np.vdot(mean, mean) < 0.999:  # the R² of ones on the features
+        return None
+    centred = factor_features(moments, centred=True)
+    if len(centred.basis) >= len(uncentred.basis):
+        return None
+    return least_norm(moments, centred, np.arange(1), centred=True)[1]
+
+
+def _wald(fit: Uncertainty, target: int, robust: RobustCovariance, about_mean: bool) -> Any:
+    """Wald's statistic for the hypothesis that the fitted values are a constant, or else zero."""
+    if len(robust.lone_rows) or not fit.df_residual:
+        return np.nan
+    moments, basis, root = fit.moments, fit.factor.basis, robust.root
+    cross = moments.products(about_mean)[None, moments.n_features + target][:, basis]
     slopes = fit.factor.whiten(cross)[0]
-    wald = slopes @ np.linalg.lstsq(meat[constant:, constant:], slopes)[0]
-    return stderr, wald / (len(slopes) or np.nan)
+    if fit.fit_intercept:
+        root = root[:, 1:]
+    elif about_mean:
+        ones = fit.factor.whiten(moments.exact_mean[None, basis])
+        others = np.linalg.qr(ones.T, mode="complete")[0][:, 1:]
+        slopes, root = slopes @ others, root @ others
+    standardised = np.linalg.lstsq(root.T, slopes)[0]
+    return standardised @ standardised
 
 
 def describe(
@@ -104,20 +148,30 @@ def describe(
     reason: str,
     *,
     target: int = 0,
+    reported: ReportedTerms | None = None,
+    about_zero: bool = False,
 ) -> Summary:
-    """Coefficients (targets, features) and their fit, where `reason` rules out errors and tests."""
-    p, constant = moments.n_features, int(intercept is not None)
+    """Coefficients (targets, features) and their fit, where `reason` rules out errors and tests.
+
+    `reported` and `about_zero` are as for `tabulate`.
+    """
+    constant = int(intercept is not None)
+    about_mean = bool(constant) or not (about_zero or _columns_of_constant(moments) is None)
     sse = moments.squared_error(coef, 0.0 if intercept is None else intercept)[target]
-    total = (moments.scatter.diagonal() if constant else moments.squares())[p + target]
-    unknown = np.full(p + constant, np.nan)
+    squares = moments.scatter.diagonal() if about_mean else moments.squares()
+    values = np.concatenate([[] if intercept is None else [intercept[target]], coef[target]])
+    if reported is not None:
+        values = (reported.combinations @ values[:, None]).hi[:, 0]
+    unknown = np.full(len(values), np.nan)
     return Summary(
         terms=[INTERCEPT] * constant + list(terms),
-        coef=np.concatenate([[] if intercept is None else [intercept[target]], coef[target]]),
+        coef=values,
         stderr=unknown,
-        identified=np.ones(p + constant, dtype=bool),
+        identified=np.ones(len(values), dtype=bool),
         vif=unknown,
         n_rows=moments.count,
-        r2=float(r_squared(sse, total)),
+        r2=float(r_squared(sse, squares[moments.n_features + target])),
         rmse=float(np.sqrt(sse / moments.weight)),
+        about_zero=not about_mean,
         notes=[reason],
     )

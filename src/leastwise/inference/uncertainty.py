@@ -5,17 +5,29 @@ As in R's `lm`, a weight is a precision: a row of weight 4 has half the noise of
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.inference.distributions import critical_t
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.matrices.columns import Columns, row_blocks
+from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import least_norm
+
+_NEW_ROW_SLACK = 30  # a new row brings rounding of its own, perhaps from more arithmetic
+
+
+class NullDirections(NamedTuple):
+    """For each dependency, a line that is zero at every fitted row. A new row x has a prediction
+    only if `abs(coef @ x + intercept) <= tolerance * (1 + abs(coef) @ abs(x))` for all of them."""
+
+    coef: Floats
+    """(dependencies, features)"""
+    intercept: Floats
+    tolerance: Floats
 
 
 class Uncertainty:
@@ -44,10 +56,6 @@ class Uncertainty:
         """For each target, the deviation of the noise in a row of weight 1."""
         return np.sqrt(self.squared_error.hi / (self.df_residual or np.nan))
 
-    @cached_property
-    def inverse_root(self) -> Floats:
-        return self.factor.inverse_root()
-
     def whiten(self, centred: Floats) -> Floats:
         """Centred rows in coordinates where the fitted rows are orthonormal. With an intercept,
         the first coordinate is its."""
@@ -60,25 +68,24 @@ class Uncertainty:
     def _whitener(self) -> Floats:
         shape = self.moments.n_features, self.fit_intercept + len(self.factor.basis)
         whitener = np.zeros(shape)
-        whitener[self.factor.basis, int(self.fit_intercept) :] = self.inverse_root
+        whitener[self.factor.basis, int(self.fit_intercept) :] = self.factor.inverse_root()
         return whitener
 
-    @cached_property
-    def sensitivity(self) -> Floats:
-        """How each term, the intercept first, moves with each whitened coordinate. Its errors
-        are these rows' norms times the noise. A term that the data cannot identify has NaN."""
-        p = self.moments.n_features
-        features = self._whitener.copy()
-        features[self.redundant] = np.nan
-        if not self.fit_intercept:
-            return features
-        # The intercept is the prediction at zero. On Filip's problem this sum cancels nine digits.
-        mean = self.centre[None, self.factor.basis]
-        toward_zero = -self.factor.whiten(mean)[0]
-        intercept = np.concatenate([[self.moments.weight**-0.5], toward_zero])
-        if not self.is_estimable(-self.centre.hi[None, :p], intercept @ intercept)[0]:
-            intercept[:] = np.nan
-        return np.vstack([intercept, features])
+    def sensitivity(self, combinations: DoubleDouble) -> Floats:
+        """How each combination of (intercept, coefficients), a row, moves with each whitened
+        coordinate. Its error is the norm times the noise. One that is not estimable has NaN."""
+        constant, factor = int(self.fit_intercept), self.factor
+        of_intercept, centred = combinations[:, :constant], combinations[:, constant:].copy()
+        if constant:  # the intercept is the prediction at zero; on Filip this cancels nine digits
+            centred.add_product(-of_intercept, self.centre[None, : self.moments.n_features])
+        on_basis = centred[:, factor.basis]
+        whitened = np.hstack([of_intercept.hi * self.moments.weight**-0.5, factor.whiten(on_basis)])
+        if len(factor.dependent):
+            # By Cauchy-Schwarz, the noise in the fitted rows can open no wider a gap than this.
+            gap = centred[:, factor.dependent] - on_basis @ self._dependencies.T
+            bound = np.outer(np.hypot.reduce(whitened, axis=1, initial=0.0), self._noise_norms)
+            whitened[(np.abs(gap.hi) > bound).any(axis=1)] = np.nan
+        return whitened
 
     def centred(self, rows: Columns) -> Floats:
         """A copy of these rows of X, or of `[X, y]`, less the centre."""
@@ -93,16 +100,34 @@ class Uncertainty:
         basis, dependent = self.factor.basis, self.factor.dependent
         if not len(dependent):
             return np.ones(len(centred), dtype=bool)
-        dependencies, noise = self._dependencies
-        gap = centred[:, dependent] - centred[:, basis] @ dependencies.T
-        variance = np.reshape(leverage + 1 / self.moments.weight, (-1, 1))
-        return np.asarray((np.abs(gap) <= 30 * np.sqrt(noise) * np.sqrt(variance)).all(axis=1))
+        gap = centred[:, dependent] - centred[:, basis] @ self._dependencies.hi.T
+        deviation = np.sqrt(np.reshape(leverage + 1 / self.moments.weight, (-1, 1)))
+        bound = _NEW_ROW_SLACK * self._noise_norms * deviation
+        return np.asarray((np.abs(gap) <= bound).all(axis=1))
 
     @cached_property
-    def _dependencies(self) -> tuple[Floats, Floats]:
-        dependencies = self.factor.dependencies().hi
+    def null_directions(self) -> NullDirections:
+        """The dependencies, to test rows that are not held as a dense matrix."""
+        basis, dependent, p = self.factor.basis, self.factor.dependent, self.moments.n_features
+        coef = DoubleDouble(np.zeros((2, len(dependent), p)))
+        coef.hi[np.arange(len(dependent)), dependent] = 1
+        coef[:, basis] = -self._dependencies
+        intercept = -(coef @ self.centre[:p, None]).hi[:, 0]
+        # Scaled so that the terms add up to about 1 in a fitted row. A column of zeros has no size.
+        size = np.abs(coef.hi) @ np.sqrt(self.moments.squares()[:p] / self.moments.weight)
+        unit = np.where(size > 0, size, 1.0)
+        noise = _NEW_ROW_SLACK * self._noise_norms * self.moments.weight**-0.5 / unit
+        tolerance = np.maximum(noise, 4 * FLOAT64_RESOLUTION) * (size > 0)
+        return NullDirections(coef.hi / unit[:, None], intercept / unit, tolerance)
+
+    @cached_property
+    def _dependencies(self) -> DoubleDouble:
+        return self.factor.dependencies()
+
+    @cached_property
+    def _noise_norms(self) -> Floats:
         noise = rounding_noise(self.moments, self.fit_intercept)
-        return dependencies, self.factor.dependency_noise(dependencies, noise)
+        return np.sqrt(self.factor.dependency_noise(self._dependencies.hi, noise))
 
     def margins(self, X: Any, level: float, weights: Floats | float | None = 1.0) -> Floats:
         """Half the width of each row's interval: (rows, targets), NaN where there is none.

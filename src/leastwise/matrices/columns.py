@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.kernels.arrays import FLOAT32, FLOAT64, INT64, Array, Floats, Indices
+from leastwise.kernels.arrays import FLOAT32, FLOAT64, INT64, Array, Floats, Indices, is_sparse
 
 _KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BLOCK_VALUES = 1 << 16
@@ -99,3 +99,8 @@ class Columns:
             ]
             layout = [(p.ctypes.data, *p.strides, p.shape[1], _KINDS[p.dtype]) for p in parts]
             yield run, np.array(layout, dtype=np.int64)
+
+
+def dense_rows(X: Any, rows: slice | Indices) -> Floats:
+    """Some rows of an array, `Columns` or a sparse matrix. Do not write to the result."""
+    return Columns.of(X.tocsr()[rows].toarray() if is_sparse(X) else X[rows]).to_array()
