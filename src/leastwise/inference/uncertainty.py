@@ -116,8 +116,9 @@ class Uncertainty:
         # Scaled so that the terms add up to about 1 in a fitted row. A column of zeros has no size.
         size = np.abs(coef.hi) @ np.sqrt(self.moments.squares()[:p] / self.moments.weight)
         unit = np.where(size > 0, size, 1.0)
-        noise = _NEW_ROW_SLACK * self._noise_norms * self.moments.weight**-0.5 / unit
-        tolerance = np.maximum(noise, 4 * FLOAT64_RESOLUTION) * (size > 0)
+        of_rows = rounding_noise(self.moments, self.fit_intercept) / self.moments.weight
+        noise = np.sqrt(self.factor.dependency_noise(self._dependencies.hi, of_rows)) / unit
+        tolerance = np.maximum(_NEW_ROW_SLACK * noise, 4 * FLOAT64_RESOLUTION) * (size > 0)
         return NullDirections(coef.hi / unit[:, None], intercept / unit, tolerance)
 
     @cached_property
@@ -126,8 +127,7 @@ class Uncertainty:
 
     @cached_property
     def _noise_norms(self) -> Floats:
-        noise = rounding_noise(self.moments, self.fit_intercept)
-        return np.sqrt(self.factor.dependency_noise(self._dependencies.hi, noise))
+        return np.sqrt(self.factor.dependency_noise(self._dependencies.hi))
 
     def margins(self, X: Any, level: float, weights: Floats | float | None = 1.0) -> Floats:
         """Half the width of each row's interval: (rows, targets), NaN where there is none.

@@ -14,7 +14,12 @@ _KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype
 _BLOCK_VALUES = 1 << 16
 # Computed float64 values, such as 0.1 + 0.2 beside 0.3, are often a few roundings apart.
 FLOAT64_RESOLUTION = 2 * 2.0**-52
-_COARSE_RESOLUTIONS = {"f": 2.0**-24, "e": 2.0**-11}
+EXACT = 2.0**-52
+"""The resolution of exact values, such as dates, that were rounded only to store them as floats."""
+WHOLE = 0.0
+"""The resolution of whole numbers that their dtype holds with no rounding at all."""
+FLOAT32_RESOLUTION = 2.0**-24
+_COARSE_RESOLUTIONS = {"f": FLOAT32_RESOLUTION, "e": 2.0**-11}
 
 
 def resolution_of(dtype: np.dtype[Any]) -> float:

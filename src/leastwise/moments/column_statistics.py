@@ -56,7 +56,7 @@ class ColumnStatistics:
         That is 1 where rounding could account for all the spread. All are NaN with no values.
         """
         variance = self.scatter / self.weight
-        mean = self.exact_mean.hi + 0 * variance
+        mean = np.where(self.weight > 0, self.exact_mean.hi, np.nan)
         scale = standard_deviations(mean, variance, self.resolution)
         if not (scale.all() and variance.min() > 1e-300):
             for j in np.flatnonzero(np.isinf(variance + mean * mean) & (self.peak > 0))[:1]:

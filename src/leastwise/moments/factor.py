@@ -14,7 +14,8 @@ from leastwise.kernels.jit import across, optional_kernel
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
-from leastwise.moments.noise import noise_level
+from leastwise.moments.noise import SUMMARY_NOISE, noise_level
+from leastwise.moments.stiff_weights import noise_shares
 
 WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
@@ -28,6 +29,8 @@ class Factor(ABC):
     dependent: Indices
     diagonal: Floats
     """The diagonal of G, for the columns in `basis`."""
+    noise: Floats
+    """The rounding noise of every column that the basis leaves unfitted."""
 
     @abstractmethod
     def solve(self, rhs: DoubleDouble) -> DoubleDouble:
@@ -49,8 +52,9 @@ class Factor(ABC):
     def dependencies(self) -> DoubleDouble:
         """Each dependent column as a combination of the basis: (dependent, basis)."""
 
-    def dependency_noise(self, dependencies: Floats, noise: Floats) -> Floats:
+    def dependency_noise(self, dependencies: Floats, noise: Floats | None = None) -> Floats:
         """The rounding noise of all the columns in each dependency."""
+        noise = self.noise if noise is None else noise
         of_basis: Floats = np.square(dependencies * np.sqrt(noise[self.basis])).sum(axis=1)
         return noise[self.dependent] + of_basis
 
@@ -61,10 +65,13 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
     if factor is None:
         products = moments.products(centred)
         # A penalty settles what coarse rounding would leave open, so only float64's counts then.
-        noise = rounding_noise(moments, centred, FLOAT64_RESOLUTION if alpha else None)
+        noise = rounding_noise(moments, centred, FLOAT64_RESOLUTION if alpha else 1.0)
+        shares = None
+        if moments.heaviest is not None:
+            shares = noise_shares(moments.heaviest, np.arange(len(noise) + 1) + centred)
         if len(noise) > _ALWAYS_EXACT_COLUMNS:
             factor = FloatFactor.attempt(products.hi, noise, alpha)
-        factor = factor or ExactFactor(products, noise, alpha)
+        factor = factor or ExactFactor(products, noise, alpha, shares)
         if alpha == 0:
             moments.cache[centred] = factor
     return factor
@@ -100,11 +107,13 @@ def singular_values(moments: Moments, centred: bool) -> Floats:
     return values
 
 
-def rounding_noise(moments: Moments, centred: bool, resolution: float | None = None) -> Floats:
-    """The `noise_level` of each feature."""
+def rounding_noise(moments: Moments, centred: bool, coarsest: float = 1.0) -> Floats:
+    """The `noise_level` of each feature, with its resolution held to `coarsest`."""
     squares = moments.squares()
     spread = moments.scatter.diagonal() if centred else squares
-    return noise_level(squares, spread, resolution or moments.resolution)[: moments.n_features]
+    return noise_level(squares, spread, np.minimum(moments.resolution, coarsest))[
+        : moments.n_features
+    ]
 
 
 class ExactFactor(Factor):
@@ -113,22 +122,42 @@ class ExactFactor(Factor):
     It is Cholesky's with diagonal pivoting (Higham 1990), which reveals the rank.
     """
 
-    def __init__(self, products: DoubleDouble, noise: Floats, alpha: float = 0.0) -> None:
-        """Factor the first `len(noise)` columns of `products`."""
+    def __init__(
+        self,
+        products: DoubleDouble,
+        noise: Floats,
+        alpha: float = 0.0,
+        shares: Floats | None = None,
+    ) -> None:
+        """Factor the first `len(noise)` columns of `products`. If the weights are stiff, `shares`
+        says how much of the noise is left after none, one and more of them are taken."""
         p = len(noise)
         order = np.arange(p)
         noise = np.maximum(noise, 5e-324)
+
+        def noise_after(taken: int) -> Floats:
+            if shares is None:
+                return noise
+            # The rows' noise is fitted away, but not the summary's own, nor a constant's.
+            squares = products.hi.diagonal()[:p]
+            left = np.clip(
+                SUMMARY_NOISE * squares, np.maximum(noise * shares[taken], 5e-324), noise
+            )
+            return np.where(squares > noise, left, noise)
+
         upper, pivots = np.zeros((2, p, p)), np.zeros((2, p))
-        rank = _factorise(products.parts, alpha, noise, order, upper, pivots)
+        rank = _factorise(products.parts, alpha, noise_after(p), order, upper, pivots)
         self._upper, self._pivots = DoubleDouble(upper), DoubleDouble(pivots)
         # A pivot holds the noise of all the columns that were subtracted from it, too.
         # The pivots fall relative to their noise, so the last tells whether any is in doubt.
         doubtful = rank and pivots[0, rank - 1] < 1e6 * noise[order[rank - 1]]
         for k in np.flatnonzero(pivots[0, :rank] < 1e6 * noise[order[:rank]]) if doubtful else ():
             weights = _substitute(self._upper[:k, :k].T, self._upper[None, :k, k], False).hi[0]
-            if pivots[0, k] <= noise[order[k]] + weights**2 @ noise[order[:k]]:
+            left = noise_after(int(k))
+            if pivots[0, k] <= left[order[k]] + weights**2 @ left[order[:k]]:
                 rank = int(k)
                 break
+        self.noise = noise_after(rank)
         self.basis, self.dependent = order[:rank], order[rank:]
         self.diagonal = products.hi.diagonal()[self.basis] + alpha
         self._of_dependent = self._upper[:rank, rank:]
@@ -155,8 +184,8 @@ class ExactFactor(Factor):
 class FloatFactor(Factor):
     """LAPACK's Cholesky factorisation: much quicker, and enough for well-conditioned columns."""
 
-    def __init__(self, root: Floats, varies: Array, diagonal: Floats) -> None:
-        self._root = root
+    def __init__(self, root: Floats, varies: Array, diagonal: Floats, noise: Floats) -> None:
+        self._root, self.noise = root, noise
         self.basis, self.dependent = np.flatnonzero(varies), np.flatnonzero(~varies)
         self.diagonal = diagonal[self.basis]
 
@@ -177,7 +206,7 @@ class FloatFactor(Factor):
             lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
         if failed:
             return None
-        factor = cls(lower.T, varies, diagonal)
+        factor = cls(lower.T, varies, diagonal, noise)
         return factor if factor.least_eigenvalue >= WELL_CONDITIONED else None
 
     @cached_property

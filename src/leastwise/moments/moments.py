@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from leastwise.kernels.jit import across, optional_kernel
 from leastwise.matrices.checks import UNDERFLOW, column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.noise import standard_deviations
+from leastwise.moments.stiff_weights import are_uneven, heaviest_weights
 
 MAX_COLUMNS = 8192  # a summary this wide takes 1 GiB
 
@@ -36,11 +37,14 @@ class Moments:
     exact_mean: DoubleDouble
     exact_scatter: DoubleDouble
     resolution: Floats
-    """The relative rounding error in each column's values, from the dtype that they came in."""
+    """The relative rounding error in each column's values: that of the dtype that they came in,
+    `EXACT` or `WHOLE`. Over rows of several kinds, it is the root mean square."""
     magnitude: Floats
     """Roughly each column's size. It tells a column of zeros from one whose squares underflow."""
     log_weight: float = 0.0
     """The sum of the logarithms of the weights, which the likelihood needs."""
+    heaviest: Floats | None = None
+    """The `heaviest_weights`, if a few rows outweigh all the others."""
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """Factorisations that were made to check the summary, kept for the solve that follows."""
 
@@ -102,12 +106,38 @@ class Moments:
             weight,
             mean,
             scatter,
-            np.maximum(self.resolution, other.resolution),
+            self._merged_resolution(other),
             np.maximum(self.magnitude, other.magnitude),
             self.log_weight + other.log_weight,
         )
         merged.require_in_range()
-        return merged
+        if not merged.has_uneven_weights():
+            return merged
+        ours, theirs = self._ranked_weights(), other._ranked_weights()
+        both, rest = np.append(ours[:-1], theirs[:-1]), ours[-1] + theirs[-1]
+        return replace(merged, heaviest=heaviest_weights(both, self.n_features or 1, rest))
+
+    def _merged_resolution(self, other: Moments) -> Floats:
+        """Rounding noise adds up by rows, so one coarse row does not make the others coarse."""
+        ours, theirs = self.resolution, other.resolution
+        if ours is theirs or (ours == theirs).all():
+            return ours
+        with np.errstate(all="ignore"):
+            noise = ours**2 * self.squares() + theirs**2 * other.squares()
+            mixed = np.sqrt(noise / (self.squares() + other.squares()))
+        coarser = np.maximum(ours, theirs)
+        return np.where(ours == theirs, ours, np.fmin(mixed, coarser))
+
+    def has_uneven_weights(self) -> bool:
+        return are_uneven(self.count, self.weight, self.log_weight)
+
+    def _ranked_weights(self) -> Floats:
+        """`heaviest`, or else what it would be if the rows' weights were equal."""
+        if self.heaviest is not None:
+            return self.heaviest
+        listed = min(self.count, self.n_features or 1)
+        each = self.weight / self.count
+        return np.array([each] * listed + [each * (self.count - listed)])
 
     def products(self, centred: bool = True) -> DoubleDouble:
         """The cross-products about the mean, or about zero for a model with no intercept."""
@@ -174,7 +204,12 @@ class Moments:
         if offset is not None:
             mean[:q] = mean[:q] + offset
         scatter = exact @ (exact @ self.exact_scatter).T
-        resolution = ((mixing != 0) * self.resolution).max(axis=1, initial=FLOAT64_RESOLUTION)
+        # The noise stays in the values, so it grows beside them where they cancel or are centred.
+        terms = mixing * np.sqrt(self.squares())
+        noise = np.linalg.norm(terms * self.resolution, axis=1)
+        size = np.hypot(np.sqrt(np.abs(scatter.hi.diagonal())), np.sqrt(self.weight) * mean.hi)
+        size = np.clip(size, noise, np.linalg.norm(terms, axis=1))
+        resolution = np.divide(noise, size, out=np.full(q + k, FLOAT64_RESOLUTION), where=size > 0)
         # A column that cancels to zero here has not underflowed, so its size is measured afresh.
         return self._with_columns(mean, scatter, resolution, np.abs(mean.hi))
 
@@ -183,7 +218,7 @@ class Moments:
     ) -> Moments:
         return Moments(
             self.count, self.n_targets, self.exact_weight, mean, scatter, resolution, magnitude,
-            self.log_weight,
+            self.log_weight, self.heaviest,
         )  # fmt: skip
 
     def squared_error(self, coef: ArrayLike, intercept: ArrayLike) -> Floats:
@@ -216,7 +251,7 @@ class Moments:
             "scatter": self.exact_scatter[upper].parts.tolist(),
             "resolution": self.resolution.tolist(),
             "magnitude": self.magnitude.tolist(),
-        }
+        } | ({} if self.heaviest is None else {"heaviest": self.heaviest.tolist()})
 
     @classmethod
     def from_dict(cls, stored: Any) -> Moments:
@@ -240,9 +275,12 @@ class Moments:
                 count, k, DoubleDouble(numbers("weight", 2)), DoubleDouble(numbers("mean", 2, m)),
                 scatter, numbers("resolution", m), numbers("magnitude", m),
                 float(numbers("log_weight")),
+                numbers("heaviest", len(stored["heaviest"])) if "heaviest" in stored else None,
             )  # fmt: skip
             if moments.weight < 0 or (moments.weight > 0) != (count > 0):
                 raise ValueError("its weight does not go with its count")
+            if (heavy := moments.heaviest) is not None and not heavy.max() > 0 <= heavy.min():
+                raise ValueError("its heaviest weights are impossible")
             moments.require_in_range()
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error

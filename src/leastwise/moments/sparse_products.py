@@ -9,7 +9,8 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import kernel
 from leastwise.kernels.threads import in_parallel, split_rows
-from leastwise.matrices.columns import canonical
+from leastwise.matrices.columns import EXACT, Columns, canonical
+from leastwise.moments.noise import measure_resolution
 from leastwise.moments.sums import Sums, exact_shift, sum_of_logs
 
 _PAIR_SECONDS = 2e-9
@@ -26,7 +27,11 @@ def _seconds(X: Any) -> float:
     return float(np.square(lengths).sum()) / 2 * _PAIR_SECONDS
 
 
-def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -> Sums:
+def sum_products(
+    X: Any, y: Array, weights: Floats | None, n_jobs: int | None
+) -> tuple[Sums, Floats]:
+    """The sums, and the resolution of each column."""
+    given = X, Columns([y])
     X, y = canonical(X), np.array(y, dtype=np.float64, order="C")
     n, m = X.shape[0], X.shape[1] + y.shape[1]
     w = np.ones(n) if weights is None else weights
@@ -36,7 +41,9 @@ def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -
     low, high = np.where(gaps, np.minimum(low, 0), low), np.where(gaps, np.maximum(high, 0), high)
     counted = y if weights is None else y[w != 0]
     low[X.shape[1] :], high[X.shape[1] :] = counted.min(0), counted.max(0)
-    shift = exact_shift(low, high)
+    sizes = np.split(np.maximum(high, -low), [X.shape[1]])
+    resolution = np.concatenate(list(map(measure_resolution, given, sizes)))
+    shift = np.where((resolution <= EXACT) & ~gaps, low, exact_shift(low, high))
 
     runs = split_rows(n, _seconds(X) - m * m * 5e-9, n_jobs)
     pairs = np.zeros((len(runs), (m + 1) * (m + 2) // 2, 2))  # hi beside lo: one cache miss
@@ -50,7 +57,8 @@ def sum_products(X: Any, y: Array, weights: Floats | None, n_jobs: int | None) -
     products, totals = np.empty((2, m, m)), np.empty((2, m + 1))
     _unpack(pairs, products, totals)
     peaks = np.maximum(high - shift, shift - low)
-    return Sums(shift, DoubleDouble(products), DoubleDouble(totals), peaks, sum_of_logs(weights))
+    sums = Sums(shift, DoubleDouble(products), DoubleDouble(totals), peaks, sum_of_logs(weights))
+    return sums, resolution
 
 
 @kernel

@@ -2,19 +2,23 @@
 
 import functools
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import can_skip_numba
 from leastwise.matrices.checks import check_weights, count_weighted_rows, require_finite
-from leastwise.matrices.columns import Columns
+from leastwise.matrices.columns import EXACT, Columns, dense_rows
 from leastwise.matrices.predict import residual_squares
 from leastwise.moments import portable
 from leastwise.moments.moments import Moments, check_width
-from leastwise.moments.sums import Sums, exact_shift
+from leastwise.moments.noise import measure_resolution
+from leastwise.moments.stiff_weights import heaviest_weights
+from leastwise.moments.sums import Sums, exact_shift, sum_of_logs
 from leastwise.moments.trust import is_accurate, keep_limits, unchecked_squares
 
 SAMPLE_ROWS = 31
@@ -50,10 +54,10 @@ def summarize(
     with np.errstate(all="ignore"):  # bad values spread to the result, and are named below
         if not count:
             moments = Moments.empty(p, y.shape[1])
-        elif is_sparse(X):
-            moments = _from_sparse(X.tocsr(), y, weights, count, n_jobs)
         else:
-            moments = _from_dense(Columns.of(X), y, weights, count, onto, n_jobs)
+            moments = _from_rows(X, y, weights, count, onto, n_jobs)
+            if weights is not None and moments.has_uneven_weights() and moments.is_in_range():
+                moments = _with_heavy_rows_apart(moments, X, y, weights, n_jobs)
     if not count or not moments.is_in_range():
         require_finite(X, "X")
         require_finite(y, "y")
@@ -66,6 +70,41 @@ def summarize(
     return moments
 
 
+def _from_rows(
+    X: Any,
+    y: Array,
+    weights: Floats | None,
+    count: int,
+    earlier: Moments | None,
+    n_jobs: int | None,
+) -> Moments:
+    if is_sparse(X):
+        return _from_sparse(X.tocsr(), y, weights, count, n_jobs)
+    return _from_dense(Columns.of(X), y, weights, count, earlier, n_jobs)
+
+
+def _with_heavy_rows_apart(
+    moments: Moments, X: Any, y: Array, weights: Floats, n_jobs: int | None
+) -> Moments:
+    """Sum the rows again if their weights are stiff, or the heavy would swamp the light."""
+    heaviest = heaviest_weights(weights, min(moments.n_features or 1, moments.count - 1))
+    if heaviest is None:
+        return moments
+    heavy = np.flatnonzero(weights > heaviest[-1])
+    heavy = heavy[np.argsort(-weights[heavy])]
+    light = weights.copy()
+    light[heavy] = 0
+    values = np.column_stack([dense_rows(X, heavy), y[heavy], np.ones(len(heavy))])
+    shift = np.append(values[0, :-1], 0.0)
+    z = DoubleDouble.of(values) - shift
+    total, peaks = (z * weights[heavy, None]).T @ z, np.abs(z.hi).max(axis=0)[:-1]
+    sums = Sums(shift[:-1], total[:-1, :-1], total[-1], peaks, sum_of_logs(weights[heavy]))
+    merged = sums.centre(len(heavy), moments.n_targets, moments.resolution) + _from_rows(
+        X, y, light, moments.count - len(heavy), None, n_jobs
+    )
+    return replace(merged, heaviest=heaviest)
+
+
 def _from_dense(
     X: Columns,
     y: Array,
@@ -76,32 +115,39 @@ def _from_dense(
 ) -> Moments:
     rows = X.beside(y)
     n, m = rows.shape
-    finish = functools.partial(
-        Sums.centre, count=count, n_targets=y.shape[1], resolution=rows.resolution()
-    )
 
     large = n * m * m > SMALL_BATCH
     allowed = unchecked_squares(earlier) if large and earlier else None
     if large and (count > 1.25 * m or allowed is not None):
         shift = earlier.mean if earlier and allowed is not None else _median(rows, weights, count)
         sums = _sum(rows, weights, shift, False, n_jobs)
-        moments = finish(sums)
+        moments = sums.centre(count, y.shape[1], rows.resolution())
         if (allowed is not None and (sums.squares <= allowed).all()) or is_accurate(
             sums.squares,
             moments,
             lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs),
         ):
+            # These rows' noise is too small to hide their own spread, unless that is tiny too.
+            narrow = moments.scatter.diagonal() < 1e-8 * moments.squares()
+            if narrow.any():
+                resolution = measure_resolution(rows, moments.magnitude * narrow)
+                if (resolution != moments.resolution).any():
+                    return replace(moments, resolution=resolution)
             return moments
         if not np.isfinite(sums.squares).all():
             require_finite(X, "X")
 
     values = _sample(rows, weights, count)
-    shift = exact_shift(values.min(axis=0), values.max(axis=0))
+    low, high = values.min(axis=0), values.max(axis=0)
+    shift, resolution = exact_shift(low, high), measure_resolution(rows, np.maximum(high, -low))
+    fractional = resolution > EXACT
+    if not fractional.all():  # one whole number is subtracted from another with no rounding
+        shift = np.where(fractional, shift, _median(rows, weights, count))
     sums = _sum(rows, weights, shift, True, n_jobs)
-    rounded = (sums.peaks >= np.abs(shift) / 2) & (shift != 0)
+    rounded = (sums.peaks >= np.abs(shift) / 2) & (shift != 0) & fractional
     if rounded.any():
         sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
-    return finish(sums)
+    return sums.centre(count, y.shape[1], resolution)
 
 
 def _sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
@@ -135,8 +181,7 @@ def _from_sparse(
 
     n, p = X.shape
     if sparse_products.is_quicker(X):
-        sums = sparse_products.sum_products(X, y, weights, n_jobs)
-        resolution = Columns([np.empty((0, p), X.dtype), y[:0]]).resolution()
+        sums, resolution = sparse_products.sum_products(X, y, weights, n_jobs)
         return sums.centre(count, y.shape[1], resolution)
     if not np.isfinite(X.data).all() or not np.isfinite(y).all():
         require_finite(X, "X")  # now, while the rows still have their own numbers

@@ -8,6 +8,7 @@ from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, optional_kernel
+from leastwise.matrices.columns import FLOAT64_RESOLUTION, WHOLE
 from leastwise.moments.moments import Moments
 
 
@@ -32,6 +33,9 @@ class Sums:
         mean = DoubleDouble(np.empty((2, len(self.shift))))
         _centre(self.products.parts, self.totals.parts, self.shift, mean.parts)
         weight = self.totals[-1]
+        if not resolution.all():  # far from its shift, a column has the arithmetic's own rounding
+            far = (resolution == WHOLE) & (self.squares > 100 * self.products.hi.diagonal())
+            resolution = np.where(far, FLOAT64_RESOLUTION, resolution)
         magnitude = np.maximum(np.abs(self.shift) + self.peaks, np.abs(mean.hi))
         return Moments(
             count, n_targets, weight, mean, self.products, resolution, magnitude, self.log_weight

@@ -45,7 +45,13 @@ def _has_tiny_effect(
 ) -> bool:
     """Whether a real effect is so small beside the target that rounding took its later digits."""
     p, deviation = moments.n_features, np.sqrt(moments.scatter.diagonal())
-    effect, whole = np.abs(coef) * deviation[:p], deviation[p:, None]
+    varies = deviation[:p] > 0
+    # The intercept is a prediction at zero, whose error grows with its distance from the mean.
+    distance = np.linalg.norm(moments.mean[:p][varies] / deviation[:p][varies])
+    intercept = (moments.mean[p:] - coef @ moments.mean[:p]) / np.hypot(
+        moments.weight**-0.5, distance
+    )
+    effect, whole = np.abs(np.column_stack([coef * deviation[:p], intercept])), deviation[p:, None]
     chance = 6 * np.sqrt(residual[:, None] / (moments.count * least_eigenvalue))
     real = effect > np.maximum(chance, 1e-14 * whole / least_eigenvalue)
     return bool((real & (effect < 1e-6 * whole)).any())

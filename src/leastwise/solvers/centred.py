@@ -12,8 +12,8 @@ from leastwise.matrices.checks import (
     out_of_range,
     require_finite,
 )
-from leastwise.matrices.columns import canonical, resolution_of
-from leastwise.moments.noise import noise_level
+from leastwise.matrices.columns import canonical
+from leastwise.moments.noise import measure_resolution, noise_level
 
 
 class CentredTable:
@@ -43,10 +43,8 @@ class CentredTable:
         with np.errstate(all="ignore"):  # bad values spread to the squares, and are named below
             self.y, self.y_mean = self._centred(y)
             if is_sparse(X):
-                resolution = np.full(X.shape[1], resolution_of(X.dtype))
                 self.X, shift, self.offsets, spread = self._sparse(X, by_rows)
             else:
-                resolution = X.resolution()
                 self.X, shift, self.offsets, spread = self._dense(X.to_array())
             self.mean = shift + self.offsets / np.sqrt(self.weight)
             squares = spread + self.weight * self.mean**2
@@ -61,6 +59,7 @@ class CentredTable:
         if len(tiny := np.flatnonzero(squares < UNDERFLOW)):
             for column in tiny[self.X[:, tiny].nonzero()[1][:1]]:
                 raise out_of_range(column_label(column, names), too_large=False)
+        resolution = measure_resolution(X, np.sqrt(squares / self.weight))
         self.noise = noise_level(squares, spread, resolution)
         self.norms = np.sqrt(np.where(spread > self.noise, spread, 0))
         """Of the centred columns, or zero for those that are constant apart from rounding."""

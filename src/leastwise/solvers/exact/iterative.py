@@ -11,13 +11,14 @@ from leastwise.solvers.solution import Solution
 
 TOLERANCE = 1e-12  # of the gradient, in each column's own scale
 _UNSCALED_STEPS = 300
+_NOISE_MARGIN = 1e3  # a step with less curvature, beside the rounding noise, may be fitting that
 
 
 def solve_iteratively(
     table: CentredTable, alphas: Floats, positive: bool, steps: int, n_jobs: int | None
 ) -> tuple[Solution, float]:
     """Solve for each target of a sparse table that is held by rows. Also returns the relative
-    gradient that is left if the steps ran out, or else 0."""
+    gradient that is left if the steps ran out or had only rounding noise to fit, or else 0."""
     coef, worst = np.zeros((len(alphas), len(table.mean))), 0.0
     method = _non_negative if positive else _unconstrained
     for target, alpha in enumerate(alphas):
@@ -36,6 +37,8 @@ class _Ridge:
     def __init__(self, table: CentredTable, alpha: float, n_jobs: int | None) -> None:
         self._table, self.alpha, self._varies = table, alpha, table.norms > 0
         self.scales = np.sqrt(np.where(self._varies, table.norms**2 + alpha, 1.0))
+        # As in a summary, a penalty settles what rounding would leave open.
+        self.noise = table.noise * (alpha == 0)
         n, p = table.X.shape
         self._runs = split_rows(n, table.X.nnz * 1.5e-9 - p * 2e-9, n_jobs)
 
@@ -80,6 +83,8 @@ def _unconstrained(problem: _Ridge, y: Floats, steps: int) -> tuple[Floats, floa
             curvature = _dot(direction, change)
             if not curvature > 0:
                 break
+            if curvature < _NOISE_MARGIN * _dot(direction * problem.noise, direction):
+                return coef, np.sqrt(_dot(residual * scaling, residual) / initial)
             coef += slope / curvature * direction
             residual -= slope / curvature * change
             scaled = residual * preconditioner

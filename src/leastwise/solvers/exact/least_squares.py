@@ -7,6 +7,7 @@ from leastwise.kernels.arrays import Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.factor import ExactFactor, Factor, factor_features, rounding_noise
 from leastwise.moments.moments import Moments
+from leastwise.moments.noise import SUMMARY_NOISE
 from leastwise.solvers.solution import Solution
 
 
@@ -50,12 +51,12 @@ def least_norm(
     redundant = dependent
     if len(dependent):
         exact = factor.dependencies()
-        real = _without_noise(exact, moments, factor, centred)
+        real = _without_noise(exact, factor)
         redundant = np.sort(np.concatenate([dependent, basis[real.hi.any(axis=0)]]))
         # Giving the dependent columns t, and taking t @ B from the basis, changes no prediction.
         # The shortest result has (I + B·Bᵀ)·t = B·coef.
         system = real @ real.T
-        moves = ExactFactor(system, 1e-28 * (1 + system.hi.diagonal()), alpha=1.0)
+        moves = ExactFactor(system, SUMMARY_NOISE * (1 + system.hi.diagonal()), alpha=1.0)
         shares = moves.solve((real @ on_basis.T).T[:, moves.basis])
         coef[:, dependent[moves.basis]] = shares
         on_basis = on_basis - shares @ exact[moves.basis]
@@ -63,17 +64,14 @@ def least_norm(
     return coef, redundant
 
 
-def _without_noise(
-    exact: DoubleDouble, moments: Moments, factor: Factor, centred: bool
-) -> DoubleDouble:
+def _without_noise(exact: DoubleDouble, factor: Factor) -> DoubleDouble:
     """The dependencies, less the terms that only fit rounding noise.
 
     Such a term is tiny, but beside a column in tiny units it would dominate the norm.
     """
     dependencies = exact.copy()
     if dependencies.hi.any():
-        noise = rounding_noise(moments, centred)
-        total = factor.dependency_noise(dependencies.hi, noise)
+        total = factor.dependency_noise(dependencies.hi)
         uncertainty = np.outer(np.sqrt(total), np.hypot.reduce(factor.inverse_root(), axis=1))
         dependencies.parts[:, np.abs(dependencies.hi) <= uncertainty] = 0
     return dependencies

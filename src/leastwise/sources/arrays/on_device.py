@@ -20,6 +20,7 @@ from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments import portable
 from leastwise.moments.column_statistics import ColumnStatistics
 from leastwise.moments.moments import Moments, check_width
+from leastwise.moments.noise import could_hide_whole_numbers
 from leastwise.moments.summarize import SAMPLE_ROWS, SMALL_BATCH
 from leastwise.moments.sums import Sums, exact_shift
 from leastwise.moments.trust import is_accurate
@@ -171,12 +172,17 @@ class DeviceDataset(Dataset):
             return fetch(xp.sum(residuals * residuals, axis=0))
 
         moments = sums.centre(n, m - p, resolution)
+        is_large = could_hide_whole_numbers(moments.magnitude, resolution).any()
         if moments.is_in_range() and (
-            precise or is_accurate(sums.squares, moments, residual_squares)
+            not (is_large or moments.has_uneven_weights())
+            if precise
+            else is_accurate(sums.squares, moments, residual_squares)
         ):
             return moments
-        # Ill-conditioned or faulty rows go to the host, for its precise kernel or its messages.
-        return dataclasses.replace(self._on_host().summarize(), resolution=resolution)
+        # Difficult or faulty rows go to the host, for its precise kernel or its messages.
+        on_host = self._on_host().summarize()
+        resolution = np.where(resolution > FLOAT64_RESOLUTION, resolution, on_host.resolution)
+        return dataclasses.replace(on_host, resolution=resolution)
 
     def _products(self, rows: Any) -> Any:
         whole = rows.shape[0] // _RUN_ROWS * _RUN_ROWS

@@ -1,0 +1,35 @@
+"""Weights so unequal that a few rows outweigh all the others, as when they pin a fit to a point.
+
+Each direction that is fitted takes up one such row, and its rounding noise with it. What is left
+must be judged against the noise of the light rows (see Björck 1996, on stiff problems).
+"""
+
+import math
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats, Indices
+
+_STIFF = 1e4  # how many times the heavy rows outweigh the rest
+
+
+def are_uneven(count: int, weight: float, log_weight: float) -> bool:
+    """A quick sign of stiff weights: their mean is over twice their geometric mean."""
+    return weight > 0 and math.log(weight) - math.log(2 * count) > log_weight / count
+
+
+def heaviest_weights(weights: Floats, most: int, others: float = 0.0) -> Floats | None:
+    """The `most` largest, falling, then the sum of the rest and `others`. None if not stiff."""
+    if 2 * most * weights.max() < weights.sum():
+        return None
+    falling = np.sort(weights)[::-1]
+    rest = falling[most:].sum() + others
+    return np.append(falling[:most], rest) if _STIFF * rest < falling[:most].sum() else None
+
+
+def noise_shares(heaviest: Floats, absorbed: Indices) -> Floats:
+    """The share of the rounding noise that is left once so many rows are fitted exactly."""
+    remaining = np.cumsum(heaviest[::-1])[::-1]
+    # Fitting the heavy rows' noise disturbs the light ones, hence the wide margin.
+    shares: Floats = _STIFF * remaining.take(absorbed, mode="clip") / remaining[0]
+    return np.minimum(shares, 1)
