@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 import leastwise as lw
 from leastwise.matrices.columns import EXACT
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
-from tests.oracle import exact_terms, in_chunks
+from tests.oracle import exact_robust_errors, exact_terms, in_chunks
 
 EPOCH, DAY = 1_700_000_000_000_000, 86_400_000_000  # in microseconds
 
@@ -72,15 +73,18 @@ def test_nanoseconds_that_float64_cannot_hold_give_no_signal():
 
 
 @pytest.mark.parametrize(
-    "model", [lw.Ridge(), lw.RidgeCV(), lw.RidgeCV(cv=3), lw.LinearRegression(fit_intercept=False)],
+    "model",
+    [lw.Ridge(), lw.Lasso(1e-3), lw.RidgeCV(), lw.RidgeCV(cv=3), lw.Ridge(0, fit_intercept=False)],
     ids=repr,
-)  # fmt: skip
+)
 def test_other_models_keep_the_duration(model):
     X, y = trips(gaps=(50, 450))
     assert model.fit(X.astype(float), y).score(X, y) > 0.9999
 
 
-@pytest.mark.parametrize("n, extra, density", [(60, 80, 0), (3000, 200, 0.01), (6000, 1100, 0.004)])
+@pytest.mark.parametrize(
+    ("n", "extra", "density"), [(60, 80, 0), (3000, 200, 0.01), (6000, 1100, 0.004)]
+)
 def test_the_duration_is_kept_among_many_columns(n, extra, density):
     X, y = trips(n, 365, (1, 30))
     if density:
@@ -178,8 +182,28 @@ def test_a_tiny_intercept_keeps_its_digits(mean):
 
 
 def test_a_scaler_refuses_a_stream_whose_squares_overflow():
-    scaler, batch = lw.StandardScaler(), np.tile([[1e153], [3e153]], (10, 1))
+    batch = np.tile([[1e153], [3e153]], (20, 1))
+    scaler = lw.StandardScaler()
+    for _ in range(4):
+        scaler.partial_fit(batch)
     with pytest.raises(ValueError, match="too large"):
-        for _ in range(40):
-            scaler.partial_fit(batch)
+        scaler.partial_fit(batch)
     assert scaler.scale_ == pytest.approx(1e153)
+
+
+def test_robust_errors_of_times_microseconds_apart():
+    X, y = trips(days=365)
+    summary = lw.LinearRegression().fit(X, y).summary(X, y, cov="HC3")
+    assert_allclose(summary.stderr, exact_robust_errors(X, y, None, "HC3"), rtol=0.05)
+
+
+def test_float32_noise_is_not_fitted_where_no_summary_is_possible():
+    rng = np.random.default_rng(0)
+    others = sparse.random_array((40_000, 8200), density=1e-3, rng=rng, dtype=np.float32)
+    celsius = rng.normal(15, 8, 40_000).astype(np.float32)
+    both = np.c_[celsius, celsius * np.float32(1.8) + np.float32(32)]
+    X = sparse.hstack([sparse.csr_array(both), others], format="csr")
+    y = 3 * celsius + others @ np.ones(8200) + 0.01 * rng.normal(size=40_000)
+    with pytest.warns(ConvergenceWarning, match="rounding"):
+        coef = lw.LinearRegression().fit(X, y).coef_
+    assert_allclose(coef, np.r_[np.array([3, 5.4]) / (1 + 1.8**2), np.ones(8200)], atol=0.05)

@@ -56,3 +56,13 @@ def test_a_quick_start_never_loads_numba_for_a_small_job(collinear):
 
 def test_a_read_only_install_on_a_processor_without_wide_registers():
     assert run(NOWHERE_TO_WRITE, False, NUMBA_CPU_NAME="generic")
+
+
+def test_whole_numbers_carry_no_noise_in_a_quick_start():
+    setup = """
+jit.prefer_quick_start()
+duration = np.arange(50.0) % 3
+start = 1.7e15 + 1e9 * np.arange(50)
+assert solve(summarize(np.c_[start, start + duration], duration)).rank == 2
+"""
+    assert not run(setup, False)

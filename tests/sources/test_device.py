@@ -124,3 +124,12 @@ def test_a_method_that_needs_rows_says_so():
     X, y, _ = problem(100)
     with pytest.raises(TypeError, match="move it to the host"):
         lw.SGDRegressor().fit(SENDERS["strict"](X), y)
+
+
+@pytest.mark.parametrize("n", [300, 300_000])
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_times_microseconds_apart(send, n, dtype):
+    rng = np.random.default_rng(0)
+    start, duration = 17 * 10**14 + rng.integers(0, 10**11, n), rng.integers(1, 6, n)
+    X = np.c_[start, start + duration].astype(dtype)
+    assert_allclose(lw.LinearRegression().fit(send(X), send(duration * 1.0)).coef_, [-1, 1])

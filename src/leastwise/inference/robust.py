@@ -69,8 +69,12 @@ def robust_covariance(
     squared_error, leverage = np.sum(totals, axis=0)
     count = n if weights is None else np.count_nonzero(weights)
     spread = fit.moments.products(fit.fit_intercept).hi[p + target, p + target]
-    same_error = np.isclose(squared_error, fit.squared_error.hi[target], 1e-4, 1e-12 * spread)
-    if not (count == fit.moments.count and same_error and np.isclose(leverage, size, 1e-4)):
+    # Both are worked out in float64 here, which loses digits where the columns nearly cancel.
+    norms = np.sqrt(fit.factor.diagonal)
+    lost = 1e-15 * (np.abs(coef[fit.factor.basis]) @ norms) + 1e-6 * np.sqrt(abs(spread))
+    same_error = np.isclose(squared_error**0.5, fit.squared_error.hi[target] ** 0.5, 5e-5, lost)
+    lost = 1e-15 * (norms @ np.abs(fit.whitener[fit.factor.basis])).sum()
+    if not (count == fit.moments.count and same_error and np.isclose(leverage, size, 1e-4, lost)):
         raise ValueError(
             "Robust errors need the very rows and weights that the model learned from, "
             f"and these {count:,} rows are not those {fit.moments.count:,}."

@@ -59,13 +59,14 @@ class Uncertainty:
     def whiten(self, centred: Floats) -> Floats:
         """Centred rows in coordinates where the fitted rows are orthonormal. With an intercept,
         the first coordinate is its."""
-        whitened: Floats = centred[:, : len(self._whitener)] @ self._whitener
+        whitened: Floats = centred[:, : len(self.whitener)] @ self.whitener
         if self.fit_intercept:
             whitened[:, 0] = self.moments.weight**-0.5
         return whitened
 
     @cached_property
-    def _whitener(self) -> Floats:
+    def whitener(self) -> Floats:
+        """The matrix that `whiten` applies: (features, coordinates)."""
         shape = self.moments.n_features, self.fit_intercept + len(self.factor.basis)
         whitener = np.zeros(shape)
         whitener[self.factor.basis, int(self.fit_intercept) :] = self.factor.inverse_root()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +15,8 @@ from leastwise.kernels.jit import across, optional_kernel
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
-from leastwise.moments.noise import SUMMARY_NOISE, noise_level
-from leastwise.moments.stiff_weights import noise_shares
+from leastwise.moments.noise import noise_level
+from leastwise.moments.stiff_weights import noise_share
 
 WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
@@ -65,13 +66,19 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
     if factor is None:
         products = moments.products(centred)
         # A penalty settles what coarse rounding would leave open, so only float64's counts then.
-        noise = rounding_noise(moments, centred, FLOAT64_RESOLUTION if alpha else 1.0)
-        shares = None
-        if moments.heaviest is not None:
-            shares = noise_shares(moments.heaviest, np.arange(len(noise) + 1) + centred)
+        coarsest = FLOAT64_RESOLUTION if alpha else 1.0
+        noise = rounding_noise(moments, centred, coarsest)
+
+        def noise_left(taken: int) -> Floats:
+            return rounding_noise(
+                moments, centred, coarsest, noise_share(moments.heaviest, taken + centred)
+            )
+
         if len(noise) > _ALWAYS_EXACT_COLUMNS:
             factor = FloatFactor.attempt(products.hi, noise, alpha)
-        factor = factor or ExactFactor(products, noise, alpha, shares)
+        factor = factor or ExactFactor(
+            products, noise, alpha, None if moments.heaviest is None else noise_left
+        )
         if alpha == 0:
             moments.cache[centred] = factor
     return factor
@@ -107,11 +114,14 @@ def singular_values(moments: Moments, centred: bool) -> Floats:
     return values
 
 
-def rounding_noise(moments: Moments, centred: bool, coarsest: float = 1.0) -> Floats:
-    """The `noise_level` of each feature, with its resolution held to `coarsest`."""
+def rounding_noise(
+    moments: Moments, centred: bool, coarsest: float = 1.0, share: float = 1.0
+) -> Floats:
+    """The `noise_level` of each feature in a `share` of the weight, with its resolution held to
+    `coarsest`."""
     squares = moments.squares()
     spread = moments.scatter.diagonal() if centred else squares
-    return noise_level(squares, spread, np.minimum(moments.resolution, coarsest))[
+    return noise_level(squares * share, spread, np.minimum(moments.resolution, coarsest))[
         : moments.n_features
     ]
 
@@ -127,23 +137,15 @@ class ExactFactor(Factor):
         products: DoubleDouble,
         noise: Floats,
         alpha: float = 0.0,
-        shares: Floats | None = None,
+        noise_left: Callable[[int], Floats] | None = None,
     ) -> None:
-        """Factor the first `len(noise)` columns of `products`. If the weights are stiff, `shares`
-        says how much of the noise is left after none, one and more of them are taken."""
+        """Factor the first `len(noise)` columns of `products`. If the weights are stiff,
+        `noise_left` gives the noise that remains once so many columns are taken."""
         p = len(noise)
         order = np.arange(p)
-        noise = np.maximum(noise, 5e-324)
 
         def noise_after(taken: int) -> Floats:
-            if shares is None:
-                return noise
-            # The rows' noise is fitted away, but not the summary's own, nor a constant's.
-            squares = products.hi.diagonal()[:p]
-            left = np.clip(
-                SUMMARY_NOISE * squares, np.maximum(noise * shares[taken], 5e-324), noise
-            )
-            return np.where(squares > noise, left, noise)
+            return np.maximum(noise_left(taken) if noise_left else noise, 5e-324)
 
         upper, pivots = np.zeros((2, p, p)), np.zeros((2, p))
         rank = _factorise(products.parts, alpha, noise_after(p), order, upper, pivots)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import Floats
 
 _STIFF = 1e4  # how many times the heavy rows outweigh the rest
 
@@ -27,9 +27,11 @@ def heaviest_weights(weights: Floats, most: int, others: float = 0.0) -> Floats 
     return np.append(falling[:most], rest) if _STIFF * rest < falling[:most].sum() else None
 
 
-def noise_shares(heaviest: Floats, absorbed: Indices) -> Floats:
+def noise_share(heaviest: Floats | None, absorbed: int) -> float:
     """The share of the rounding noise that is left once so many rows are fitted exactly."""
-    remaining = np.cumsum(heaviest[::-1])[::-1]
+    if heaviest is None:
+        return 1.0
     # Fitting the heavy rows' noise disturbs the light ones, hence the wide margin.
-    shares: Floats = _STIFF * remaining.take(absorbed, mode="clip") / remaining[0]
-    return np.minimum(shares, 1)
+    return min(
+        1.0, float(_STIFF * heaviest[min(absorbed, len(heaviest) - 1) :].sum() / heaviest.sum())
+    )

@@ -121,6 +121,8 @@ def _solve_wide_ridge(
     shortfall = (
         f"After {steps:,} steps the gradient is still {gradient:.1e} of its first size: the "
         "columns are nearly collinear."
+        if gradient < np.inf
+        else "Some columns are collinear to about their rounding, and were fitted as redundant."
     )
     return None if p <= MAX_COLUMNS else replace(solution, shortfall=shortfall)
 

@@ -18,7 +18,8 @@ def solve_iteratively(
     table: CentredTable, alphas: Floats, positive: bool, steps: int, n_jobs: int | None
 ) -> tuple[Solution, float]:
     """Solve for each target of a sparse table that is held by rows. Also returns the relative
-    gradient that is left if the steps ran out or had only rounding noise to fit, or else 0."""
+    gradient that is left if the steps ran out, infinity if they met a dependency that holds to
+    about the rounding noise, or else 0."""
     coef, worst = np.zeros((len(alphas), len(table.mean))), 0.0
     method = _non_negative if positive else _unconstrained
     for target, alpha in enumerate(alphas):
@@ -35,8 +36,8 @@ class _Ridge:
     """Half of ‖X·coef − y‖² + alpha·‖coef‖², for the centred X."""
 
     def __init__(self, table: CentredTable, alpha: float, n_jobs: int | None) -> None:
-        self._table, self.alpha, self._varies = table, alpha, table.norms > 0
-        self.scales = np.sqrt(np.where(self._varies, table.norms**2 + alpha, 1.0))
+        self._table, self.alpha, self.free = table, alpha, table.norms > 0
+        self.scales = np.sqrt(np.where(self.free, table.norms**2 + alpha, 1.0))
         # As in a summary, a penalty settles what rounding would leave open.
         self.noise = table.noise * (alpha == 0)
         n, p = table.X.shape
@@ -55,7 +56,7 @@ class _Ridge:
             return out - total * offsets
 
         first, *others = in_parallel(work, self._runs)
-        gradient: Floats = sum(others, first) * self._varies + self.alpha * coef
+        gradient: Floats = sum(others, first) * self.free + self.alpha * coef
         return gradient
 
 
@@ -71,6 +72,7 @@ def _unconstrained(problem: _Ridge, y: Floats, steps: int) -> tuple[Floats, floa
     residual = -problem.gradient(coef, y)
     initial = _dot(residual * scaling, residual) or 1.0
     rounds = [(scaling, steps), (scaling, steps // 10)]
+    is_doubtful = False
     if not problem.alpha:
         rounds.insert(0, (np.ones(len(coef)), _UNSCALED_STEPS))
     for preconditioner, limit in rounds:
@@ -84,7 +86,12 @@ def _unconstrained(problem: _Ridge, y: Floats, steps: int) -> tuple[Floats, floa
             if not curvature > 0:
                 break
             if curvature < _NOISE_MARGIN * _dot(direction * problem.noise, direction):
-                return coef, np.sqrt(_dot(residual * scaling, residual) / initial)
+                # Hold one of the dependency's columns where it is, and restart on the others.
+                held = np.abs(direction * problem.scales).argmax()
+                problem.free[held], residual[held], is_doubtful = False, 0, True
+                direction = residual * preconditioner
+                slope = _dot(direction, residual)
+                continue
             coef += slope / curvature * direction
             residual -= slope / curvature * change
             scaled = residual * preconditioner
@@ -94,7 +101,7 @@ def _unconstrained(problem: _Ridge, y: Floats, steps: int) -> tuple[Floats, floa
         remaining = np.sqrt(_dot(residual * scaling, residual) / initial)
         if remaining <= TOLERANCE:
             break
-    return coef, remaining
+    return coef, np.inf if is_doubtful else remaining
 
 
 def _non_negative(problem: _Ridge, y: Floats, steps: int) -> tuple[Floats, float]:

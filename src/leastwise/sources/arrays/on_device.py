@@ -172,7 +172,8 @@ class DeviceDataset(Dataset):
             return fetch(xp.sum(residuals * residuals, axis=0))
 
         moments = sums.centre(n, m - p, resolution)
-        is_large = could_hide_whole_numbers(moments.magnitude, resolution).any()
+        sizes = moments.magnitude * (resolution == FLOAT64_RESOLUTION)
+        is_large = could_hide_whole_numbers(sizes, resolution).any()
         if moments.is_in_range() and (
             not (is_large or moments.has_uneven_weights())
             if precise
