@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.inference.robust import RobustCovariance
 from leastwise.inference.summary_table import Summary
-from leastwise.inference.uncertainty import Uncertainty
+from leastwise.inference.uncertainty import Uncertainty, row_norms
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.error_sums import r_squared
@@ -67,8 +67,8 @@ def tabulate(
     sensitivity = fit.sensitivity(reported.combinations)
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        # A model of rank zero has no coordinate to hold the NaN.
-        norms = np.hypot.reduce(sensitivity, axis=1, initial=0.0 if n > df else np.nan)
+        # A model of rank zero has no coordinate to hold a NaN.
+        norms = row_norms(sensitivity) * (1 if n > df else np.nan)
         identified = ~np.isnan(norms)
         stderr, f_statistic = norms * sd, explained / (df_model or np.nan) / sd**2
         if robust is not None:

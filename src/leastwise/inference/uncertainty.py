@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.inference.distributions import critical_t
-from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise
@@ -76,15 +76,20 @@ class Uncertainty:
         """How each combination of (intercept, coefficients), a row, moves with each whitened
         coordinate. Its error is the norm times the noise. One that is not estimable has NaN."""
         constant, factor = int(self.fit_intercept), self.factor
-        of_intercept, centred = combinations[:, :constant], combinations[:, constant:].copy()
-        if constant:  # the intercept is the prediction at zero; on Filip this cancels nine digits
-            centred.add_product(-of_intercept, self.centre[None, : self.moments.n_features])
-        on_basis = centred[:, factor.basis]
+        of_intercept = combinations[:, :constant]
+
+        def centred(features: Indices) -> DoubleDouble:
+            part = DoubleDouble(combinations.parts.take(constant + features, axis=2))
+            if constant:  # the intercept is the prediction at zero: on Filip, nine digits cancel
+                part.add_product(-of_intercept, self.centre[None, features])
+            return part
+
+        on_basis = centred(factor.basis)
         whitened = np.hstack([of_intercept.hi * self.moments.weight**-0.5, factor.whiten(on_basis)])
         if len(factor.dependent):
             # By Cauchy-Schwarz, the noise in the fitted rows can open no wider a gap than this.
-            gap = centred[:, factor.dependent] - on_basis @ self._dependencies.T
-            bound = np.outer(np.hypot.reduce(whitened, axis=1, initial=0.0), self._noise_norms)
+            gap = centred(factor.dependent) - on_basis @ self._dependencies.T
+            bound = np.outer(row_norms(whitened), self._noise_norms)
             whitened[(np.abs(gap.hi) > bound).any(axis=1)] = np.nan
         return whitened
 
@@ -146,6 +151,12 @@ class Uncertainty:
                 variance += np.divide(1, weights)
         spread = self.residual_sd * critical_t(level, self.df_residual)
         return np.sqrt(variance)[:, None] * spread
+
+
+def row_norms(rows: Floats) -> Floats:
+    """Safe from overflow and underflow, whatever the units."""
+    unit = np.abs(rows).max(axis=1, initial=5e-324)
+    return np.asarray(np.linalg.norm(rows / unit[:, None], axis=1) * unit)
 
 
 def dense_blocks(X: Any, rows: slice = slice(None)) -> Iterator[tuple[slice, Columns]]:

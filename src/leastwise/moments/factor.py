@@ -142,10 +142,10 @@ class ExactFactor(Factor):
         """Factor the first `len(noise)` columns of `products`. If the weights are stiff,
         `noise_left` gives the noise that remains once so many columns are taken."""
         p = len(noise)
-        order = np.arange(p)
+        order, noise = np.arange(p), np.maximum(noise, 5e-324)
 
         def noise_after(taken: int) -> Floats:
-            return np.maximum(noise_left(taken) if noise_left else noise, 5e-324)
+            return np.maximum(noise_left(taken), 5e-324) if noise_left else noise
 
         upper, pivots = np.zeros((2, p, p)), np.zeros((2, p))
         rank = _factorise(products.parts, alpha, noise_after(p), order, upper, pivots)
@@ -231,7 +231,9 @@ class FloatFactor(Factor):
     def whiten(self, rows: DoubleDouble) -> Floats:
         from scipy.linalg import solve_triangular
 
-        return np.asarray(solve_triangular(self._root.T, rows.hi.T, lower=True).T)
+        return np.asarray(
+            solve_triangular(self._root.T, rows.hi.T, lower=True, check_finite=False).T
+        )
 
     def inverse_root(self) -> Floats:
         from scipy.linalg.lapack import dtrtri

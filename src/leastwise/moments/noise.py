@@ -65,7 +65,7 @@ def measure_resolution(X: Any, size: Floats) -> Floats:
     """
     resolution = np.full(len(size), resolution_of(X.dtype)) if is_sparse(X) else X.resolution()
     exact = could_hide_whole_numbers(size, resolution)
-    if not exact.any():
+    if not np.count_nonzero(exact):
         return resolution
     if is_sparse(X):
         entries = X.tocoo()
@@ -92,7 +92,7 @@ def _may_be_rounded(values: Array) -> Array:
     if values.dtype.kind != "f":
         return np.zeros(values.shape, dtype=bool)
     limit = min(1 / np.finfo(values.dtype).eps, 2.0**52)
-    return np.logical_or(values != np.rint(values), np.abs(values) >= limit)
+    return np.asarray((values != np.rint(values)) | (np.abs(values) >= limit))
 
 
 def standard_deviations(

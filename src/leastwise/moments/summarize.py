@@ -129,7 +129,7 @@ def _from_dense(
         ):
             # These rows' noise is too small to hide their own spread, unless that is tiny too.
             narrow = moments.scatter.diagonal() < 1e-8 * moments.squares()
-            if narrow.any():
+            if np.count_nonzero(narrow):
                 resolution = measure_resolution(rows, moments.magnitude * narrow)
                 if (resolution != moments.resolution).any():
                     return replace(moments, resolution=resolution)
@@ -137,30 +137,31 @@ def _from_dense(
         if not np.isfinite(sums.squares).all():
             require_finite(X, "X")
 
-    values = _sample(rows, weights, count)
-    low, high = values.min(axis=0), values.max(axis=0)
+    ordered = _sorted_sample(rows, weights, count)
+    low, high = ordered[0], ordered[-1]
     shift, resolution = exact_shift(low, high), measure_resolution(rows, np.maximum(high, -low))
-    fractional = resolution > EXACT
-    if not fractional.all():  # one whole number is subtracted from another with no rounding
-        shift = np.where(fractional, shift, _median(rows, weights, count))
+    may_round = shift != 0
+    if np.count_nonzero(whole := resolution <= EXACT):  # their differences are exact
+        shift[whole], may_round[whole] = ordered[len(ordered) // 2, whole], False
     sums = _sum(rows, weights, shift, True, n_jobs)
-    rounded = (sums.peaks >= np.abs(shift) / 2) & (shift != 0) & fractional
-    if rounded.any():
-        sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
+    if count > SAMPLE_ROWS and np.count_nonzero(may_round):
+        rounded = may_round & (sums.peaks >= np.abs(shift) / 2)
+        if rounded.any():
+            sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
     return sums.centre(count, y.shape[1], resolution)
 
 
-def _sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
-    """A few of the `count` rows that have weight, evenly spaced."""
+def _sorted_sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
+    """A few of the `count` rows that have weight, evenly spaced, with each column sorted."""
     spaced = slice(0, count, -(-count // SAMPLE_ROWS))
-    if weights is None or count == len(rows):
-        return rows[spaced].to_array()
-    return rows[np.flatnonzero(weights != 0)[spaced]].to_array()
+    everywhere = weights is None or count == len(rows)
+    sample = rows[spaced if everywhere else np.flatnonzero(weights != 0)[spaced]]
+    return np.sort(sample.to_array(), axis=0)
 
 
 def _median(rows: Columns, weights: Floats | None, count: int) -> Floats:
     """It is near the mean despite outliers, and turns a constant column into exact zeros."""
-    ordered = np.sort(_sample(rows, weights, count), axis=0)
+    ordered = _sorted_sample(rows, weights, count)
     return np.asarray(ordered[len(ordered) // 2])
 
 

@@ -33,7 +33,8 @@ class Sums:
         mean = DoubleDouble(np.empty((2, len(self.shift))))
         _centre(self.products.parts, self.totals.parts, self.shift, mean.parts)
         weight = self.totals[-1]
-        if not resolution.all():  # far from its shift, a column has the arithmetic's own rounding
+        if np.count_nonzero(resolution) < len(resolution):
+            # Far from its shift, even a whole column has the arithmetic's own rounding.
             far = (resolution == WHOLE) & (self.squares > 100 * self.products.hi.diagonal())
             resolution = np.where(far, FLOAT64_RESOLUTION, resolution)
         magnitude = np.maximum(np.abs(self.shift) + self.peaks, np.abs(mean.hi))
