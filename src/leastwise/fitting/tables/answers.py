@@ -12,6 +12,7 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Column
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.inference.distributions import check_level
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.parser import Parser
@@ -76,8 +77,8 @@ class Answerer:
     """Applies a model to batches, on any thread."""
 
     def __init__(self, model: TableFit, level: float | None) -> None:
-        if level is not None and not 0 < level < 1:
-            raise InputError("An interval's level is a probability between 0 and 1, such as 0.95.")
+        if level is not None:
+            check_level(level)
         if level is not None and (reason := model.fit.why_no_inference):
             raise InputError(f"This model has no prediction interval. {reason}")
         self._fit, self._equation, self._level = model.fit, model.equation, level
