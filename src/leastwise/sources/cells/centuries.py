@@ -8,6 +8,8 @@ import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -30,33 +32,32 @@ _DISTANT_PAST, _DISTANT_FUTURE = 1975, 2070
 _DECISIVE_ODDS = 20
 _MARGIN = 10  # years beyond those seen that a later file may well hold
 _GLANCE = 1_000
+_MARKED = 8000  # two-digit years are read into this century, to tell them from the others
 
 
 @dataclass(frozen=True)
 class _Years:
     """The distinct years of some dates."""
 
-    short: frozenset[int] = frozenset()  # from 0 to 99
-    full: frozenset[int] = frozenset()
+    short: frozenset[int]  # from 0 to 99
+    full: frozenset[int]
 
     @classmethod
-    def of(cls, cells: pl.Series, column: Column) -> "_Years":
-        text = cells.unique().cast(pl.String).str.replace(r"[ T][0-9]+:[0-9]{2}.*", "").unique()
-
-        def read(first_year: int) -> pl.Series:
-            # The day and the month may be either way round.
-            orders: list[DateOrder] = ["day-first", "month-first"]
-            orders = ["year-first"] if column.notation == "year-first" else orders
-            days = pl.DataFrame({o: parse_dates(text, o, 0, first_year) for o in orders})
-            return days.select(pl.coalesce(pl.all()).cast(pl.Int32).cast(pl.Date).dt.year())[:, 0]
-
-        early, late = read(1901), read(2001)
+    def of(cls, days: pl.Series, column: Column) -> "_Years":
+        if days.str.contains("^[0-9]{4}-").all():  # as is usual, and needs no parsing
+            years = set(days.str.head(4).cast(pl.Int32).unique())
+        else:
+            orders: list[DateOrder] = [o for o in get_args(DateOrder) if o == column.notation]
+            parsed = [
+                parse_dates(days, order, 0, _MARKED)
+                for order in orders or ["day-first", "month-first"]
+            ]
+            years = set(
+                pl.concat(parsed).drop_nulls().cast(pl.Int32).cast(pl.Date).dt.year().unique()
+            )
+        short = frozenset(year % 100 for year in years if 0 <= year - _MARKED < 100)
         # A date such as 9999-12-31 says nothing of the others.
-        full = early.filter((early == late) & early.is_between(1900, 2099))
-        return cls(frozenset(early.filter(early != late) % 100), frozenset(full))
-
-    def __add__(self, other: "_Years") -> "_Years":
-        return _Years(self.short | other.short, self.full | other.full)
+        return cls(short, frozenset(year for year in years if 1900 <= year < 2100))
 
     def span(self, first_year: int) -> tuple[int, int]:
         """The least and the greatest, in the hundred years from ``first_year``."""
@@ -82,29 +83,32 @@ def with_first_years(
 
 
 def _find_years(dates: Mapping[str, Column], tables: Iterable[Table]) -> dict[str, _Years]:
-    years, unread = dict.fromkeys(dates, _Years()), dates
+    days = dict.fromkeys(dates, pl.Series(dtype=pl.String))
+    years = {}
     for position, table in enumerate(tables):
         if not position and (first := next(table.batches(table.find(dates)), None)):
-            years = _years_in(first.cells.head(_GLANCE), table, dates)
-            unread = {n: c for n, c in dates.items() if years[n].short or not years[n].full}
-        if not unread:
+            for name, found in zip(dates, table.find(dates), strict=True):
+                seen = _Years.of(_distinct_days(first.cells[found].head(_GLANCE)), dates[name])
+                if seen.full and not seen.short:
+                    years[name] = seen
+                    del days[name]
+        if not days:
             break
-
-        def read(
-            load: Loader, table: Table = table, unread: Mapping[str, Column] = unread
-        ) -> dict[str, _Years]:
-            return _years_in(load().cells, table, unread)
-
-        for found in map_ahead(read, table.loaders(table.find(unread)), thread_count()):
-            years |= {name: years[name] + found[name] for name in found}
-    return years
+        names = table.find(days)
+        for batch in map_ahead(partial(_read_days, names), table.loaders(names), thread_count()):
+            for name, found_days in zip(days, batch, strict=True):
+                days[name] = pl.concat([days[name], found_days]).unique()
+    return years | {name: _Years.of(days[name], dates[name]) for name in days}
 
 
-def _years_in(
-    cells: pl.DataFrame, table: Table, columns: Mapping[str, Column]
-) -> dict[str, _Years]:
-    pairs = zip(table.find(columns), columns.values(), strict=True)
-    return {column.name: _Years.of(cells[name], column) for name, column in pairs}
+def _read_days(names: list[str], load: Loader) -> list[pl.Series]:
+    return [_distinct_days(cells) for cells in load().cells[names]]
+
+
+def _distinct_days(cells: pl.Series) -> pl.Series:
+    """As text, and without their times, so that they are few however many the rows are."""
+    text = cells.unique().drop_nulls().cast(pl.String)
+    return text.str.replace(r"[ T][0-9]+[:.][0-9]{2}(?:[^0-9].*)?$", "").unique()
 
 
 def _first_year(name: str, years: _Years) -> int:
