@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from leastwise.metrics import compare_rows
 from leastwise.moments.error_sums import Errors, against_the_mean
+from leastwise.sources.arrays.alignment import (
+    require_aligned,
+)
 from leastwise.sources.arrays.reading import read_predictions
 
 
@@ -70,6 +73,7 @@ def evaluate(
     For held-out rows, pass the training mean as `baseline`: it is the guess that could really
     have been made.
     """
+    require_aligned(model, X, y, sample_weight)
     rows = read_predictions(y, model.predict(X), sample_weight)
     errors = compare_rows(rows)
     guess = errors.actual_mean if baseline is None else np.asarray(baseline, dtype=np.float64)

@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace, device, is_array_api_obj, is_lazy_array
 
 from leastwise.kernels.arrays import Indices, is_sparse
+from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.inputs import require_same_rows
 
 
@@ -37,6 +38,7 @@ def train_test_split(
         raise ValueError(f"shuffle must be True or False, not {shuffle!r}.")
     lengths = {f"array {i + 1}": _length(array) for i, array in enumerate(arrays)}
     require_same_rows(**lengths)
+    require_same_order(**{f"array_{i + 1}": array for i, array in enumerate(arrays)})
     n = lengths["array 1"]
     kept = n - _test_rows(test_size, n)
     order = _generator(random_state).permutation(n) if shuffle else np.arange(n)

@@ -170,3 +170,35 @@ def test_a_fold_with_no_weight_has_no_score(scoring):
         lw.Ridge(), X, X[:, 0] ** 2, 3, scoring=scoring, sample_weight=X[:, 0] >= 4
     )
     assert np.isnan(results["test_score"]).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("scoring", [None, ["r2", "neg_mean_absolute_error"]])
+@pytest.mark.parametrize(
+    "model",
+    [
+        lw.Ridge(),
+        lw.RidgeCV(),
+        linear_model.Ridge(),
+        make_pipeline(lw.StandardScaler(), lw.Lasso()),
+    ],
+)
+def test_metadata_routing_changes_no_score(model, scoring, weighted):
+    options = {"cv": model_selection.GroupKFold(3), "groups": GROUPS, "scoring": scoring}
+    options["sample_weight"] = np.arange(len(y)) % 5 + 1.0 if weighted else None
+    expected = lw.cross_validate(model=model, X=X, y=y, **options)
+    with sklearn.config_context(enable_metadata_routing=True):
+        results = lw.cross_validate(estimator=model, X=X, y=y, **options)
+    assert results.keys() == expected.keys()
+    for name in expected.keys() - {"fit_time", "score_time"}:
+        assert_allclose(results[name], expected[name])
+
+
+@pytest.mark.parametrize("tuned", [lw.RidgeCV, lw.LassoCV, lw.ElasticNetCV])
+def test_a_tuned_model_asks_for_the_groups_that_its_splitter_needs(tuned):
+    cv = model_selection.GroupKFold(2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(tuned(cv=cv)).fit(X, y, groups=GROUPS)
+        nested = lw.cross_validate(tuned(cv=cv), X, y, model_selection.GroupKFold(3), groups=GROUPS)
+    assert_allclose(pipeline[-1].coef_, tuned(cv=cv).fit(X, y, groups=GROUPS).coef_)
+    assert np.isfinite(nested["test_score"]).all()

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
+from leastwise.estimators import streaming
 from leastwise.kernels.threads import thread_count
 
 
@@ -47,3 +48,16 @@ def test_threads_that_feed_one_model_lose_no_rows():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: model.partial_fit(X[:, 1:], X[:, 0]), range(40)))
     assert model.summary().n_rows == 2_000_000
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_while_a_model_is_being_fed_can_feed_it():
+    X, model = np.random.default_rng(0).normal(size=(9, 3)), lw.LinearRegression()
+    model.partial_fit(X[:, 1:], X[:, 0])
+    with streaming._lock_of(model):
+        fork = multiprocessing.get_context("fork")
+        child = fork.Process(target=model.partial_fit, args=(X[:, 1:], X[:, 0]), daemon=True)
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -186,3 +186,51 @@ def test_a_killed_worker_changes_nothing(tmp_path):
     model = lw.LinearRegression().fit(frame[list("abcd")], frame.y)
     assert (tmp_path / "read-6").read_text() == "xx"
     assert_allclose(terms(model), terms(lw.LinearRegression().fit(X, Y)), rtol=1e-13)
+
+
+SHUFFLES = {
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "on disk": lambda frame: frame.shuffle("key", shuffle_method="disk"),
+    "sort": lambda frame: frame.sort_values("key"),
+    "merge": lambda frame: frame.merge(
+        dd.from_pandas(pd.DataFrame({"key": range(7)}), npartitions=5), on="key", broadcast=False
+    ),
+}
+
+
+def shuffled(how):
+    return SHUFFLES[how](dd.from_pandas(FRAME.assign(key=np.arange(300) % 7), npartitions=5))
+
+
+@pytest.mark.parametrize("how", SHUFFLES)
+def test_after_a_shuffle_rows_are_paired_rightly_or_refused(how):
+    frame, columns = shuffled(how), list("abcd")
+    model = lw.RidgeCV([1.0], cv=4).fit(frame[columns], frame.y, 2.0)
+    assert_allclose(terms(model), terms(lw.Ridge(0.5).fit(X, Y)), rtol=1e-12)
+    assert model.score(frame[columns], frame.y) == pytest.approx(model.score(X, Y))
+    for call in (
+        lambda: lw.Ridge().fit(frame[columns].values, frame.y.values),
+        lambda: lw.Ridge().fit(frame[columns], Y),
+        lambda: lw.Ridge().fit(frame[columns], frame.y, frame.w.values),
+        lambda: model.score(frame[columns], frame.y.values),
+    ):
+        with pytest.raises(ValueError, match=r"different orders.*persist"):
+            call()
+    frame = frame.persist()
+    model = lw.Ridge().fit(frame[columns].values, frame.y.values)
+    assert_allclose(terms(model), terms(lw.Ridge().fit(X, Y)), rtol=1e-12)
+
+
+def test_folds_partition_rows_whose_order_changes_with_every_run():
+    rows = FRAME
+    frame = dd.from_map(lambda _: rows.sample(frac=1), [0], meta=FRAME.iloc[:0])
+    model = lw.RidgeCV([1.0], cv=5).fit(frame[list("abcd")], frame.y)
+    assert_allclose(terms(model), terms(lw.Ridge().fit(X, Y)), rtol=1e-12)
+
+
+def test_categories_and_reordered_partitions_are_refused():
+    frame = dd.from_pandas(FRAME.assign(a=pd.Categorical(np.arange(300) % 3)), npartitions=2)
+    with pytest.raises(ValueError, match="'a' of X is categorical"):
+        lw.Ridge().fit(frame[list("abcd")], frame.y)
+    with pytest.raises(ValueError, match="another order"):
+        lw.Ridge().fit(frame[["b"]], frame.y.map_partitions(lambda part: part[::-1]))

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise import metrics
 from leastwise.estimators.validation import is_fitted, read_features
+from leastwise.sources.arrays.alignment import require_aligned
 
 
 class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -26,6 +27,7 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² of the predictions: 1 is perfect, and 0 is no better than the mean of y."""
+        require_aligned(self, X, y, sample_weight)
         return float(metrics.r2_score(y, self.predict(X), sample_weight=sample_weight))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import sklearn
 from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import clone
@@ -21,14 +22,15 @@ from leastwise.fitting.selection.folds import FoldSummaries
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.solvers.choose import suits_summary
+from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.dataset import Dataset, Selection
-from leastwise.sources.arrays.inputs import read_weights
+from leastwise.sources.arrays.inputs import in_memory, place_of, read_weights
 
 
 def cross_validate(
-    model: Any,
-    X: Any,
-    y: ArrayLike,
+    estimator: Any = None,
+    X: Any = None,
+    y: Any = None,
     cv: Any = 5,
     *,
     groups: ArrayLike | None = None,
@@ -37,6 +39,7 @@ def cross_validate(
     return_train_score: bool = False,
     return_estimator: bool = False,
     n_jobs: int | None = None,
+    model: Any = None,
     **options: Any,
 ) -> dict[str, Any]:
     """scikit-learn's `cross_validate`, with its results, from one pass over the rows.
@@ -47,6 +50,7 @@ def cross_validate(
 
     Parameters
     ----------
+    estimator, model : The model, under either name.
     cv : The number of folds, which are runs of rows; a splitter; or (train, test) pairs.
     groups : For the splitter.
     scoring : A scikit-learn scorer or its name, or a list or dict of them. None is R².
@@ -61,6 +65,10 @@ def cross_validate(
     >>> cross_validate(LinearRegression(), [[1], [2], [3], [4]], [3, 5, 7, 9], cv=2)["test_score"]
     array([1., 1.])
     """
+    if (estimator is None) == (model is None) or X is None:
+        raise TypeError("Give one model and its rows, as in cross_validate(model, X, y).")
+    model = estimator if model is None else model
+    require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
     sides = ("test", "train") if return_train_score else ("test",)
     if not options and _is_solved_from_summary(model):
         rows, _ = model._read(X, y, sample_weight, first=True)
@@ -68,16 +76,22 @@ def cross_validate(
             results = _from_summaries(model, X, y, rows, cv, groups, scoring, sides, n_jobs)
             return _without(results, estimator=not return_estimator)
 
-    options |= {"cv": cv, "groups": groups, "n_jobs": n_jobs}
+    is_routed = sklearn.get_config()["enable_metadata_routing"]
+    options |= {"cv": cv, "n_jobs": n_jobs, "params": dict(options.get("params") or {})}
+    if groups is not None:
+        (options["params"] if is_routed else options)["groups"] = groups
     if sample_weight is None:
         options |= {"return_train_score": return_train_score, "return_estimator": return_estimator}
         return model_selection.cross_validate(model, X, y, scoring=scoring, **options)  # type: ignore[no-any-return]
 
     # scikit-learn weights its scores only under a global setting, so it does the fits alone.
-    weights = read_weights(sample_weight, len(np.asarray(y)))
+    weights = in_memory(sample_weight)
+    if not place_of(weights):
+        weights = read_weights(weights, y.shape[0] if hasattr(y, "shape") else len(y))
     return_indices = options.pop("return_indices", False)
-    weighted = dict.fromkeys(_weight_names(model), weights)
-    options["params"] = weighted | (options.get("params") or {})
+    model = _asking_for_weights(model) if is_routed else model
+    names = ["sample_weight"] if is_routed else _weight_names(model)
+    options["params"] = dict.fromkeys(names, weights) | options["params"]
     fits = model_selection.cross_validate(
         model, X, y, scoring=lambda *_: 0.0, return_estimator=True, return_indices=True, **options
     )
@@ -100,6 +114,17 @@ def _weight_names(model: Any) -> list[str]:
     names = [f"{last}__{name}" for name in _weight_names(final)]
     weighted = (name for name, step in earlier if has_fit_parameter(step, "sample_weight"))
     return [*(f"{name}__sample_weight" for name in weighted), *names]
+
+
+def _asking_for_weights(model: Any) -> Any:
+    """For metadata routing: a copy in which each step takes weights, unless it was told not to."""
+    model = clone(model)
+    for step in (model, *model.get_params().values()):
+        if hasattr(step, "set_fit_request") and has_fit_parameter(step, "sample_weight"):
+            request = getattr(step.get_metadata_routing(), "fit", None)
+            if request is None or request.requests.get("sample_weight") is None:
+                step.set_fit_request(sample_weight=True)
+    return model
 
 
 def _is_solved_from_summary(model: Any) -> bool:
@@ -158,9 +183,7 @@ def _score_summary(named: dict[str, str], errors: Floats, rows: Moments) -> dict
 
 
 class _RowScorer:
-    def __init__(
-        self, model: Any, X: Any, y: ArrayLike, weights: Floats | None, scoring: Any
-    ) -> None:
+    def __init__(self, model: Any, X: Any, y: ArrayLike, weights: Any, scoring: Any) -> None:
         tables = (np.asarray(data) if isinstance(data, list | tuple) else data for data in (X, y))
         self._tables = [getattr(table, "iloc", table) for table in indexable(*tables)]
         self._weights, self._scorer = weights, check_scoring(model, scoring)
@@ -169,7 +192,8 @@ class _RowScorer:
         weighted = {} if self._weights is None else {"sample_weight": self._weights[rows]}
         weightless = weighted and not weighted["sample_weight"].any()
         tables = (table[rows] for table in self._tables)
-        scores = self._scorer(model, *tables, **({} if weightless else weighted))
+        with sklearn.config_context(enable_metadata_routing=False):  # every score is weighted
+            scores = self._scorer(model, *tables, **({} if weightless else weighted))
         named = scores if isinstance(scores, dict) else {"score": scores}
         return dict.fromkeys(named, np.nan) if weightless else named
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.estimators.elastic_net import ElasticNet, net_method
-from leastwise.estimators.inference import InferringModel, warn_if_short
-from leastwise.estimators.tuned import mean_over_folds, read_grid, split
+from leastwise.estimators.inference import warn_if_short
+from leastwise.estimators.tuned import TunedModel, mean_over_folds, read_grid, split
 from leastwise.estimators.validation import (
     check_n_jobs,
     check_number,
@@ -25,7 +25,7 @@ from leastwise.solvers.lasso.elastic_net import alpha_grid, unconverged
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ElasticNetCV(InferringModel):
+class ElasticNetCV(TunedModel):
     """`ElasticNet`, with the alpha and `l1_ratio` of least mean squared error over the folds.
 
     Parameters
@@ -88,7 +88,9 @@ class ElasticNetCV(InferringModel):
         whole = net_solver(moments or rows, method.fit_intercept)
         if isinstance(given, int):
             largest = whole.largest_alpha(method.positive)
-            grids = np.array([alpha_grid(largest / ratio, given, self.eps) for ratio in ratios])
+            grids = np.array(
+                [alpha_grid(largest / ratio, given, float(self.eps)) for ratio in ratios]
+            )
         else:
             grids = np.tile(given, (len(ratios), 1))
 

@@ -27,6 +27,7 @@ from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
+from leastwise.sources.arrays.alignment import require_aligned, require_same_order
 from leastwise.sources.arrays.inputs import as_matrix, read_targets, read_weights, require_same_rows
 from leastwise.splitting import train_test_split
 from leastwise.wording import rounded
@@ -91,6 +92,8 @@ def examine(
     check_number("test_size", test_size, 0, 0.9)
     if (X_test is None) != (y_test is None):
         raise ValueError("Give both X_test and y_test, or neither.")
+    require_aligned(model, X, y, sample_weight)
+    require_same_order(X_test=X_test, y_test=y_test)
     actual, predicted = _one_target(y), _one_target(model.predict(X))
     require_same_rows(X=len(predicted), y=len(actual))
     weights = read_weights(sample_weight, len(actual))

@@ -30,6 +30,7 @@ from leastwise.moments.moments import Moments
 from leastwise.solvers.choose import is_smaller_than_summary, solve, solve_rows
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
+from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import read_weights
 
@@ -166,13 +167,15 @@ class InferringModel(LinearModel):
         """(lower, upper), each shaped like `predict(X)`.
 
         The interval holds a new "observation" at each row, or the "mean" of all such, with
-        probability `level`. `sample_weight` is the new observations' precision, 1 by default.
+        probability `level`. `sample_weight` is the new observations' precision. By default it is
+        the mean weight of the rows that were learned.
         """
         rows = read_features(X, self, keep_place=False)
         table, _, _ = rows.arrays("An interval")
         check_choice("kind", kind, ["observation", "mean"])
+        require_same_order(X=X, sample_weight=sample_weight)
         weights = read_weights(sample_weight, table.shape[0])
-        margins = self._fit.margins(table, level, kind, 1.0 if weights is None else weights)
+        margins = self._fit.margins(table, level, kind, weights)
         predictions = rows.predict(np.asarray(self.coef_, np.float64), self.intercept_, self.n_jobs)
         for row in np.flatnonzero(np.isnan(margins[:, 0]))[:1]:
             names, redundant = feature_names(self), self._fit.require_uncertainty().redundant

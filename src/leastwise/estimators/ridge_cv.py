@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from leastwise.estimators.baseline import FixedRegressor
-from leastwise.estimators.inference import InferringModel, warn_if_short
+from leastwise.estimators.inference import warn_if_short
 from leastwise.estimators.tuned import (
+    TunedModel,
     follows_from_squares,
     mean_over_folds,
     read_grid,
@@ -43,7 +44,7 @@ class _Search(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class RidgeCV(InferringModel):
+class RidgeCV(TunedModel):
     """`Ridge`, with the alpha that predicts unseen rows best.
 
     Parameters

@@ -17,6 +17,7 @@ from leastwise.estimators.validation import (
 )
 from leastwise.kernels.arrays import is_sparse
 from leastwise.moments.column_statistics import ColumnStatistics
+from leastwise.sources.arrays.alignment import column_labels, require_same_order
 from leastwise.sources.arrays.dataset import Dataset
 
 
@@ -56,11 +57,11 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
 
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from these rows alone."""
-        return self._learn(X, sample_weight, first=True)
+        return self._learn(X, y, sample_weight, first=True)
 
     def partial_fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows. The result is that of `fit` on all the rows so far."""
-        return self._learn(X, sample_weight, first=not is_fitted(self))
+        return self._learn(X, y, sample_weight, first=not is_fitted(self))
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         return self._apply(read_features(X, self, csc=True), copy, inverse=False)
@@ -69,14 +70,15 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         require_fitted(self)
         rows = read_features(X, csc=True)
         # What `transform` returned has no names, so check only those that there are.
-        named = rows.names is not None and hasattr(self, "feature_names_in_")
+        named = column_labels(X) and bool(rows.names) == hasattr(self, "feature_names_in_")
         if named or rows.X.shape[1] != self.n_features_in_:
             read_features(X, self)
         return self._apply(rows, copy, inverse=True)
 
-    def _learn(self, X: Any, sample_weight: ArrayLike | None, first: bool) -> Self:
+    def _learn(self, X: Any, y: object, sample_weight: ArrayLike | None, first: bool) -> Self:
         for name in ("copy", "with_mean", "with_std"):
             check_flag(name, getattr(self, name))
+        require_same_order(X=X, y=y)  # later steps of a pipeline see no index in X
         rows = read_to_learn(self, X, None, sample_weight, first)
         self._require_centrable(rows.X)
         statistics = rows.statistics()

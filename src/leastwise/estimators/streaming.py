@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from typing import Any, Self
 from weakref import WeakKeyDictionary
@@ -24,6 +25,8 @@ from leastwise.solvers.method import Method
 from leastwise.sources.arrays.dataset import Dataset
 
 _locks: WeakKeyDictionary[SummaryModel, threading.Lock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # the threads that hold them do not survive a fork
+    os.register_at_fork(after_in_child=_locks.clear)
 
 
 class SummaryModel(InferringModel):
@@ -56,7 +59,10 @@ class SummaryModel(InferringModel):
             moments = rows.summarize(earlier, self.n_jobs)
             if not moments.count:
                 raise no_rows()
-            self._adopt(Fit(method, moments), Header.of(rows) if first else self._header)
+            self._adopt(
+                Fit(method, moments),
+                Header.of(rows) if first else self._header.joined(*rows.labels),
+            )
         return self
 
     def merge(self, other: SummaryModel) -> Self:
@@ -72,7 +78,8 @@ class SummaryModel(InferringModel):
             if is_fitted(self):
                 if (own := fitted_names(self)) != (names := fitted_names(other)):
                     raise ValueError(f"Cannot merge different feature names: {own} and {names}.")
-                moments, header = self._fit.require_moments() + moments, self._header
+                header = self._header.joined(header.labels, header.target_labels)
+                moments = self._fit.require_moments() + moments
             self._adopt(Fit(self._method(moments.n_targets), moments), header)
         return self
 

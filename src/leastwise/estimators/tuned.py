@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
+from leastwise.estimators.inference import InferringModel
 from leastwise.estimators.validation import check_number
 from leastwise.fitting.selection.folds import Fold, consecutive_folds, read_folds
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import r_squared
 from leastwise.moments.moments import Moments
+from leastwise.sources.arrays.alignment import require_same_order
 
 # Each takes the sum of squared errors, and the weight and sum of squares of the rows' targets.
 SCORES_OF_SQUARES: dict[str, Callable[[Floats, float, Floats], Floats]] = {
@@ -45,6 +48,7 @@ def split(cv: Any, X: Any, y: Any, groups: ArrayLike | None, n: int) -> list[Fol
         if count > n:
             raise ValueError(f"Cannot make {count} folds from so few rows: n_samples={n}.")
         return consecutive_folds(n, count)
+    require_same_order(X=X, y=y, groups=groups)
     splitter = check_cv(cv)
     return read_folds(splitter.split(X, y, **({} if groups is None else {"groups": groups})), n)
 
@@ -69,3 +73,17 @@ def read_grid(name: str, values: object, high: float = np.inf) -> Floats:
         limits = f"from 0 to {high:g}" if high < np.inf else "that are zero or more"
         raise ValueError(f"{name} must be one or more finite numbers {limits}, not {values!r}.")
     return grid.astype(np.float64)
+
+
+class TunedModel(InferringModel):
+    """It cannot stream or merge, because more rows would call for another choice of penalty."""
+
+    cv: Any
+
+    def get_metadata_routing(self) -> Any:
+        """Unless told otherwise, it asks for `groups` exactly when its splitter does."""
+        request = super().get_metadata_routing()
+        if request.fit.requests.get("groups") is None:
+            wanted = get_routing_for_object(self.cv).consumes("split", ["groups"])
+            request.fit.add_request(param="groups", alias=bool(wanted))
+        return request

@@ -14,12 +14,14 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.kernels.arrays import is_sparse
 from leastwise.matrices.columns import Columns
+from leastwise.sources.arrays.alignment import column_labels, matching_labels, require_same_order
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import (
     frame_columns,
     in_memory,
     place_of,
     real_array,
+    refuse_categories,
 )
 from leastwise.sources.arrays.reading import read_dataset
 
@@ -31,10 +33,21 @@ class Header(NamedTuple):
     names: list[str] | None
     flat: bool
     """Whether y had one dimension."""
+    labels: list[Any] | None
+    target_labels: list[Any] | None
 
     @classmethod
     def of(cls, rows: Dataset) -> Self:
-        return cls(rows.X.shape[1], rows.names, rows.y is None or rows.y.ndim == 1)
+        return cls(rows.X.shape[1], rows.names, rows.y is None or rows.y.ndim == 1, *rows.labels)
+
+    def joined(self, labels: list[Any] | None, target_labels: list[Any] | None) -> Self:
+        """After more rows, whose columns' labels must not contradict these."""
+        if labels is None and target_labels is None:
+            return self
+        return self._replace(
+            labels=matching_labels("X", labels, self.labels),
+            target_labels=matching_labels("y", target_labels, self.target_labels),
+        )
 
 
 def read_rows(
@@ -52,8 +65,14 @@ def read_rows(
 def read_to_learn(estimator: Any, X: Any, y: Any, sample_weight: Any, first: bool) -> Dataset:
     """As `read_rows`, where y may be None."""
     csc = getattr(estimator, "_learns_from_csc", False)
-    table, names = _read_table(in_memory(X), csc, None if first else estimator)
+    table, names, labels = _read_table(in_memory(X), csc, None if first else estimator)
     rows = read_dataset(table, y, sample_weight, names, allow_all_zero=not first)
+    rows.labels = labels, None
+    if type(y) is not np.ndarray or sample_weight is not None:
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
+        rows.labels = labels, column_labels(y)
+    if not first and hasattr(estimator, "_header"):
+        rows.labels = estimator._header.joined(*rows.labels)[-2:]
     if not rows.is_in_memory and getattr(estimator, "_needs_rows_in_memory", True):
         rows.arrays(type(estimator).__name__)
     return rows
@@ -77,16 +96,19 @@ def read_features(
 
     With `csc`, a CSC matrix stays one. With `keep_place`, a tensor on the CPU does.
     """
-    table, names = _read_table(X if keep_place else in_memory(X), csc, estimator)
+    table, names, labels = _read_table(X if keep_place else in_memory(X), csc, estimator)
+    if labels and not names and hasattr(estimator, "_header"):
+        matching_labels("X", labels, estimator._header.labels)
     if type(table) is Columns:
         return Dataset(table, None, None, names)
     return read_dataset(table, None, None, names)
 
 
-def _read_table(X: Any, csc: bool, estimator: Any) -> tuple[Any, list[str] | None]:
-    """X as `Columns` or a CSR matrix, without a copy where possible, and its column names.
-    A Dask collection or a device array stays as it is."""
-    names = None if type(X) is np.ndarray else column_names(X)
+def _read_table(X: Any, csc: bool, estimator: Any) -> tuple[Any, list[str] | None, Any]:
+    """X as `Columns` or a CSR matrix, without a copy where possible, and its columns' names and
+    labels. A Dask collection or a device array stays as it is."""
+    labels = None if type(X) is np.ndarray else column_labels(X)
+    names = _as_names(labels) if labels else None
     if estimator is not None:
         names = _known_names(estimator, X, names)
     formats = ["csr", "csc"] if csc else ["csr"]
@@ -96,22 +118,27 @@ def _read_table(X: Any, csc: bool, estimator: Any) -> tuple[Any, list[str] | Non
         shape = (None, len(X.columns)) if hasattr(X, "columns") else X.shape
         if X.ndim != 2 or 0 in shape:
             raise ValueError(f"X must have rows and columns, but its shape is {tuple(shape)}.")
+        refuse_categories(zip(labels or (), X.dtypes if labels else (), strict=True))
     elif (table := frame_columns(X, names)) is not None:
         X = table
     elif not (
         is_sparse(X) and X.format in formats and X.ndim == 2 and X.nnz and X.dtype.kind in "fiub"
     ):
+        if labels and hasattr(X, "column_names"):  # an Arrow table
+            refuse_categories(zip(labels, X.schema.types, strict=True))
         kind = getattr(getattr(X, "dtype", None), "kind", None)
         if isinstance(X, np.ma.MaskedArray) or kind in ("m", "M"):
             X = real_array(X, "X")
         X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name="X")
         X = Columns([real_array(X, "X")], names) if isinstance(X, np.ndarray) else X
+    if type(X) is not Columns and is_sparse(X) and X.dtype == np.longdouble:
+        X = X.astype(np.float64)
     if estimator is not None and X.shape[1] != estimator.n_features_in_:
         raise ValueError(
             f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
-    return X, names
+    return X, names, labels
 
 
 def _known_names(estimator: Any, X: Any, names: list[str] | None) -> list[str] | None:
@@ -160,10 +187,10 @@ def feature_names(estimator: Any) -> list[str]:
 
 
 def column_names(X: Any) -> list[str] | None:
-    columns = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
-    if columns is None:
-        return None
-    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)
+    return _as_names(column_labels(X) or [])
+
+
+def _as_names(names: list[Any]) -> list[str] | None:
     textual = {isinstance(name, str) for name in names}
     if len(textual) > 1:
         raise TypeError(

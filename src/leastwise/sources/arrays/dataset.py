@@ -34,6 +34,8 @@ class Dataset:
     """(rows,) or (rows, targets), as the caller gave it."""
     weights: Any = None
     names: list[str] | None = None
+    labels: tuple[list[Any] | None, list[Any] | None] = (None, None)
+    """Of the columns of X and of y, whether or not they are strings."""
 
     is_in_memory: ClassVar[bool] = True
 

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -16,6 +16,7 @@ from leastwise.matrices.stacked import Stacked
 
 _SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
 _LONG_RUN = 4096  # rows; shorter runs of a Polars column are quicker to join than to visit
+_CATEGORICAL_TYPES = {"CategoricalDtype", "Categorical", "Enum", "DictionaryType"}
 
 DASK, DEVICE = "Dask collection", "device array"
 _PLACES = {
@@ -55,7 +56,7 @@ def real_array(values: object, what: str) -> Array:
         values = np.ma.filled(values.astype(np.float64), np.nan)
     array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]
     if array.dtype.kind in "fiub":
-        return array
+        return array.astype(np.float64) if array.dtype.char == "g" else array  # long double
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, and {what} is complex.")
     if array.dtype.kind not in "OUST":
@@ -72,14 +73,16 @@ def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
     """A view of a pandas or Polars frame. None for anything else, or for an empty frame."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(X, pandas.DataFrame) and X.size:
-        dtypes = set(X.dtypes.tolist())
+        dtypes = set(types := X.dtypes.tolist())
         if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
             return None
         if _is_one_block(X, dtypes):
             return Columns([X.to_numpy()], names)
+        refuse_categories(zip(X.columns, types, strict=True))
         return Columns([_column(column, name) for name, column in X.items()], names)
     if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
         columns = X.get_columns()
+        refuse_categories(zip(X.columns, X.dtypes, strict=True))
         runs = max((column.chunk_lengths() for column in columns), key=len)
         if len(runs) == 1 or X.height < _LONG_RUN * len(runs):
             return Columns([_column(c.to_numpy(), c.name) for c in columns], names)
@@ -87,6 +90,17 @@ def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
         views = ([_column(c.to_numpy(), c.name) for c in f.get_columns()] for f in frames)
         return Stacked(list(map(Columns, views)), names)
     return None
+
+
+def refuse_categories(columns: Iterable[tuple[Any, Any]]) -> None:
+    """Each is a label and a pandas, Polars or Arrow type. Their codes would pass for numbers."""
+    for label, dtype in columns:
+        if type(getattr(dtype, "pyarrow_dtype", dtype)).__name__ in _CATEGORICAL_TYPES:
+            raise ValueError(
+                f"Column {label!r} of X is categorical, and one slope cannot stand for its levels. "
+                "Give the table to leastwise.fit, or encode the column with OneHotEncoder. If its "
+                "values are real quantities, convert it to floats first, as with astype(float)."
+            )
 
 
 def _column(values: Any, name: object) -> Array:

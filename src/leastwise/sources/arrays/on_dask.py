@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -20,6 +21,9 @@ from leastwise.kernels.threads import single_threaded
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import ColumnStatistics
 from leastwise.moments.moments import Moments, check_width
+from leastwise.sources.arrays.alignment import (
+    require_same_order,
+)
 from leastwise.sources.arrays.dataset import Dataset, Selection, not_in_memory
 from leastwise.sources.arrays.inputs import (
     DASK,
@@ -30,6 +34,7 @@ from leastwise.sources.arrays.inputs import (
 )
 from leastwise.sources.source import A, merge_in_tree
 
+_UNORDERED_SHUFFLE = re.compile("diskshuffle|p2pshuffle|hashjoinp2p")
 _REMEDY = "call .compute() on it, or stream its partitions through partial_fit"
 
 
@@ -44,6 +49,8 @@ class DaskDataset(Dataset):
     ) -> Self:
         rows = cls(_Partitions.of(X, called[0]), names=names)
         rows.y, rows.weights = rows._beside(y, called[1]), rows._beside(weights, "sample_weight")
+        constant = weights is not None and not getattr(weights, "ndim", not np.isscalar(weights))
+        rows._require_one_order([rows.y] if constant else [rows.y, rows.weights])
         return rows
 
     def __len__(self) -> int:
@@ -106,13 +113,26 @@ class DaskDataset(Dataset):
             values = np.broadcast_to(real_array(values, what), len(self))
         return _Partitions.of(values, what)
 
+    def _require_one_order(self, others: list[_Partitions | None]) -> None:
+        shuffles = self.X.shuffles()
+        for table in others:
+            if table and table.shuffles() != shuffles:
+                raise ValueError(
+                    f"The rows of {self.X.what} and {table.what} may be in different orders: they "
+                    "do not come from the same run of a shuffle, sort or merge. Pass columns of "
+                    "one data frame, without .values, or call .persist() on that frame first."
+                )
+
     def _tasks(self, work: Callable[[Dataset], Any], lengths: list[int] | None = None) -> list[Any]:
         """The work on each partition, after cutting them to these lengths."""
         tables = (self.X, self.y, self.weights)
         readers = [
             t and functools.partial(_read, t.what, t.width, self.names, t.labels) for t in tables
         ]
-        task = delayed(functools.partial(_on_batch, work, readers), name="leastwise", pure=False)
+        called = [table.what for table in self._tables]
+        task = delayed(
+            functools.partial(_on_batch, work, readers, called), name="leastwise", pure=False
+        )
         blocks = [table.cut(lengths or table.lengths) for table in self._tables]
         return [task(i, *batch) for i, batch in enumerate(zip(*blocks, strict=True))]
 
@@ -168,6 +188,12 @@ class _Partitions:
     def __getitem__(self, rows: slice) -> _Partitions:
         blocks, lengths = zip(*self._pieces(rows.start, rows.stop), strict=True)
         return replace(self, blocks=list(blocks), lengths=list(lengths))
+
+    def shuffles(self) -> set[str]:
+        """The steps behind these rows that leave them in a new order each time that they run."""
+        keys = getattr(self.blocks[0], "dask", ())
+        names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+        return set(filter(_UNORDERED_SHUFFLE.search, names))
 
     def may_match(self, other: _Partitions) -> bool:
         return len(self.blocks) == len(other.blocks) and all(
@@ -244,11 +270,14 @@ def _read(what: str, width: tuple[int, ...], names: Any, labels: Any, block: Any
     return frame_columns(block, names) or Columns([real_array(block, what)], names)
 
 
-def _on_batch(work: Callable[[Dataset], Any], readers: list[Any], index: int, *blocks: Any) -> Any:
+def _on_batch(
+    work: Callable[[Dataset], Any], readers: list[Any], called: list[str], index: int, *blocks: Any
+) -> Any:
     if len({block.shape[0] for block in blocks}) > 1:
         return _Misaligned()
     remaining = iter(blocks)
     try:
+        require_same_order(**dict(zip(called, blocks, strict=True)))
         with single_threaded():  # Dask already runs a task on each core
             return work(Dataset(*(read and read(next(remaining)) for read in readers)))
     except ValueError as error:

@@ -70,7 +70,7 @@ class DeviceDataset(Dataset):
             indices = self.xp.asarray(rows, device=array_api_compat.device(self.X))
             first_row, take = 0, lambda values: self.xp.take(values, indices, axis=0)
         X, y, weights = (None if v is None else take(v) for v in (self.X, self.y, self.weights))
-        return type(self)(X, y, weights, self.names, first_row)
+        return dataclasses.replace(self, X=X, y=y, weights=weights, first_row=first_row)
 
     def arrays(self, purpose: str = "This method") -> NoReturn:
         raise not_in_memory(purpose, DEVICE, "move it to the host")

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from leastwise.sources.arrays.alignment import column_labels, matching_labels, require_same_order
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import (
     DASK,
@@ -27,7 +30,10 @@ def read_dataset(
 
 def read_predictions(y_true: Any, y_pred: Any, weights: Any) -> Dataset:
     """A dataset with the predictions for its X, held wherever they or the targets are."""
-    y_true, y_pred = in_memory(y_true), in_memory(y_pred)
+    if type(y_true) is not np.ndarray or type(y_pred) is not np.ndarray:
+        require_same_order(y_true=y_true, y_pred=y_pred, sample_weight=weights)
+        matching_labels("y_pred", column_labels(y_pred), column_labels(y_true))
+        y_true, y_pred = in_memory(y_true), in_memory(y_pred)
     if place := place_of(y_pred) or place_of(y_true):
         return _held_at(place, y_pred, y_true, weights, None, ("y_pred", "y_true"))
     actual, predicted = read_targets(y_true, "y_true"), read_targets(y_pred, "y_pred")
