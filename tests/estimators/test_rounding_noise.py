@@ -207,3 +207,11 @@ def test_float32_noise_is_not_fitted_where_no_summary_is_possible():
     with pytest.warns(ConvergenceWarning, match="rounding"):
         coef = lw.LinearRegression().fit(X, y).coef_
     assert_allclose(coef, np.r_[np.array([3, 5.4]) / (1 + 1.8**2), np.ones(8200)], atol=0.05)
+
+
+def test_exact_fractions_far_from_their_origin_give_no_false_signal():
+    for n in range(100, 140):
+        X, y = trips(n, 3000, (1, 10**9))
+        days = np.c_[X, X[:, 1] - X[:, 0]] / DAY
+        marked = dataclasses.replace(summarize(days, y), resolution=np.full(4, EXACT))
+        assert solve(marked).rank == 2

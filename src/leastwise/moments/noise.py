@@ -49,7 +49,9 @@ def _fill_in_noise(table: Floats) -> None:
             np.minimum(_COMPUTED**2 * squares, 1e-6 * spread),
             np.maximum(_PRINTED**2 * squares, 1e-23 * spread),
         )
-        least = np.maximum(of_float64 * squares, SUMMARY_NOISE * spread)
+        # Fractions are summed about zero unless their range is narrow, which costs some digits.
+        unshifted = np.minimum(40 * np.minimum(error, EXACT**2) * squares, 1e-25 * spread)
+        least = np.maximum(np.maximum(of_float64 * squares, unshifted), SUMMARY_NOISE * spread)
         table[3, j] = np.maximum(np.maximum(stored, computed), least)
 
 
