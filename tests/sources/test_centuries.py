@@ -89,3 +89,9 @@ def test_the_model_remembers_the_century(tmp_path, layout, saved):
     later = dated("when", 1927, 2008)[[0, 50, -1]]
     cells = {"when": later["when"].dt.to_string("%d-%b-%y")}
     assert model.predict(cells) == pytest.approx(later["y"].to_numpy())
+
+
+def test_serial_numbers_reach_back_to_the_1930s(tmp_path):
+    frame = dated("birth_date", 1930, 2000)
+    frame.with_columns(birth_date=pl.col("y") + 25_569).write_csv(tmp_path / "a.csv")
+    assert_read_in_full(lw.fit_file(tmp_path / "a.csv", "y"), "birth_date")

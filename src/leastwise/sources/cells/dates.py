@@ -60,7 +60,7 @@ _TIME_LAYOUTS = [
     "T%H:%M:%S%.f",
     "T%H:%M:%S%.fZ",
 ]
-_SERIAL = r"^[2-5][0-9]{4}(?:\.[0-9]+)?$"  # a spreadsheet's date that lost its format
+_SERIAL = r"^[1-5][0-9]{4}(?:\.[0-9]+)?$"  # a spreadsheet's date that lost its format
 _SERIAL_OF_1970 = 25_569
 _FEW_CELLS = 2_000
 
