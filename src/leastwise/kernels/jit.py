@@ -1,12 +1,12 @@
 """Compile with Numba on first use, and let a short-lived process do without it."""
 
+import contextlib
 import functools
+import math
+import os
 import sys
 import threading
-import zlib
 from collections.abc import Callable, Iterable
-from inspect import isfunction
-from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -15,10 +15,14 @@ P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SHARED_FILES = [Path(__file__).with_name(name) for name in ("simd.py", "rounding.py", "tiles.py")]
 _LOAD_SECONDS = 0.5  # importing Numba and loading the first cached kernel
+_PREFER_PYTHON = os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0")
 
 _lock = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child would inherit Numba's locks, held by no thread
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 _unregistered: list[Callable[[Any], object]] = []
 """Each tells `numba.extending` of one function that kernels may call."""
 _seconds_to_spare = 0.0
@@ -33,6 +37,8 @@ def prefer_quick_start() -> None:
 def can_skip_numba(seconds: float) -> bool:
     """Whether to run, in NumPy, a job expected to take this long there. If so, charge for it."""
     global _seconds_to_spare
+    if _PREFER_PYTHON:
+        return seconds < math.inf
     if seconds >= _seconds_to_spare or "numba" in sys.modules:
         return False
     _seconds_to_spare -= seconds
@@ -84,24 +90,35 @@ class Kernel(Generic[P, R]):
             if self._seconds and can_skip_numba(self._seconds(*args, **kwargs)):
                 with np.errstate(all="ignore"):
                     return self._function(*args, **kwargs)
-            self._compile()
-        assert self._compiled is not None
+            with _lock:
+                self._compiled = self._compiled or _dispatcher(self._function, self._options)
         return self._compiled(*args, **kwargs)
 
-    def _compile(self) -> None:
-        import numba
 
+def _dispatcher(function: Callable[P, R], options: Any) -> Callable[P, R]:
+    """As `numba.njit(cache=True)`, even under NUMBA_DISABLE_JIT: Python cannot run most kernels."""
+    from numba import config, extending
+    from numba.core.registry import CPUDispatcher
+
+    from leastwise.kernels.cache import KernelCache
+
+    while _unregistered:
+        _unregistered.pop()(extending)
+    options = {"nopython": True, "nogil": True, "error_model": "numpy", **options}
+    dispatcher = CPUDispatcher(function, targetoptions=options)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = KernelCache(function)
+
+    def compile_for(signature: Any) -> Any:
         with _lock:
-            if self._compiled is not None:
-                return
-            while _unregistered:
-                _unregistered.pop()(numba.extending)
-            self._function.__qualname__ += _callee_digest(self._function)  # names the cache file
-            options = {"nogil": True, "error_model": "numpy", **self._options}
+            disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
             try:
-                self._compiled = numba.njit(cache=True, **options)(self._function)
-            except RuntimeError:  # no folder is writable
-                self._compiled = numba.njit(**options)(self._function)
+                return CPUDispatcher.compile(dispatcher, signature)
+            finally:
+                config.DISABLE_JIT = disabled
+
+    dispatcher.compile = compile_for
+    return dispatcher  # type: ignore[no-any-return]
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
@@ -118,11 +135,3 @@ def reordering_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def optional_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     """A kernel that also runs as plain Python, in about `seconds(*args)`, for a quick start."""
     return lambda function: Kernel(function, seconds, {})
-
-
-def _callee_digest(function: Callable[..., Any]) -> str:
-    """Numba's cache notices edits to a kernel's own file only. This changes with the others that
-    it may call: the shared ones, and those from which its module imports an `inlined` function."""
-    callees = [f for f in function.__globals__.values() if isfunction(f) and "inlined" in vars(f)]
-    files = {Path(callee.__code__.co_filename) for callee in callees}.union(_SHARED_FILES)
-    return f"_{zlib.crc32(b''.join(map(Path.read_bytes, sorted(files)))):08x}"

@@ -1,0 +1,67 @@
+"""Keep compiled kernels on disk. A file that is missing, stale or damaged only costs a compilation.
+
+Numba's own files carry no checksum, so it would raise on some damage and run the rest.
+"""
+
+import contextlib
+import hashlib
+import pickle
+from collections.abc import Callable
+from inspect import getfile, isfunction
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+_SHARED_FILES = [Path(__file__).with_name(name) for name in ("simd.py", "rounding.py", "tiles.py")]
+_DIGEST_BYTES = 32
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    """Numba chooses the folder, and raises a `RuntimeError` if none is writable."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(Path(self.cache_path, self._impl.filename_base), function)
+
+
+class _CheckedFiles:
+    """A file for each signature and processor: a digest of source and code, then the code."""
+
+    def __init__(self, stem: Path, function: Callable[..., Any]) -> None:
+        self._stem = stem
+        self._source = hashlib.sha256(numba.__version__.encode())
+        for file in _source_files(function):
+            self._source.update(file.read_bytes())
+
+    def load(self, key: Any) -> Any:
+        try:
+            stored = self._path(key).read_bytes()
+        except OSError:
+            return None
+        digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+        return pickle.loads(code) if digest == self._digest(code) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        code = dumps(compiled)
+        with contextlib.suppress(OSError):
+            self._path(key).unlink(missing_ok=True)  # another process may be reading it
+            self._path(key).write_bytes(self._digest(code) + code)
+
+    def _path(self, key: Any) -> Path:
+        signature, *machine_and_bytecode = key
+        name = hashlib.sha256(repr([*map(str, signature), machine_and_bytecode]).encode())
+        return Path(f"{self._stem}.{name.hexdigest()[:16]}.nbc")
+
+    def _digest(self, code: bytes) -> bytes:
+        digest = self._source.copy()
+        digest.update(code)
+        return digest.digest()
+
+
+def _source_files(kernel: Callable[..., Any]) -> list[Path]:
+    """Its own, the shared ones, and those from which its module imports an `inlined` function."""
+    callees = [f for f in kernel.__globals__.values() if isfunction(f) and "inlined" in vars(f)]
+    return sorted({Path(getfile(kernel)), *map(Path, map(getfile, callees)), *_SHARED_FILES})
