@@ -1,33 +1,35 @@
 """One pool of threads for the kernels, within the limits that the user has set."""
 
 import functools
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _SECONDS_TO_WAKE = 8e-5  # a thread given less work than this costs more than it saves
+_CGROUP = Path("/sys/fs/cgroup")
 _alone = ContextVar("alone", default=False)
 
 
 def thread_count(n_jobs: int | None = None) -> int:
-    """How many threads to use: every core, less what `n_jobs`, threadpoolctl or joblib forbid.
+    """A thread for every usable core, less what `n_jobs`, threadpoolctl or joblib forbid.
 
     Both libraries state their limits through the BLAS and OpenMP runtimes. As in joblib,
     `n_jobs=-2` leaves one core free.
     """
     if n_jobs == 1 or _alone.get():
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = cores or 1
+    cores = _usable_cores()
     wanted = cores if not n_jobs else n_jobs if n_jobs > 0 else cores + 1 + n_jobs
     with _state.lock:
         limit = _state.limit_outside_guard if _state.guards else _runtime_limit()
@@ -84,6 +86,21 @@ def blas_threads(count: int) -> Iterator[None]:
                 _state.limiter.restore_original_limits()
 
 
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _cpu_quota(_CGROUP) or sys.maxsize)
+
+
+@functools.cache
+def _cpu_quota(cgroup: Path) -> int | None:
+    """The cores' worth of time that a container allows. joblib knows, but is slow to import."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        with suppress(OSError, ValueError):  # no limit reads "max" in one, and -1 in the other
+            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
+
+
 def _runtime_limit() -> int:
     limits = [runtime.num_threads for runtime in _runtimes(_blas_users()).lib_controllers]
     # Apple's BLAS has no runtime to ask, but joblib sets this variable in its workers too.
@@ -105,7 +122,7 @@ def _runtimes(loaded: tuple[bool, ...]) -> Any:
 
 class _State:
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="leastwise")
+        self.pool = ThreadPoolExecutor(_usable_cores(), thread_name_prefix="leastwise")
         self.lock = threading.Lock()
         self.guards = 0
         self.limit_outside_guard = 1
