@@ -19,3 +19,5 @@ from .inspection import report as report
 from .model import load as load
 from .splitting import train_test_split as train_test_split
 from .tables import fit_file as fit_file
+
+__version__: str
