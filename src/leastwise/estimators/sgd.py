@@ -45,7 +45,9 @@ class SGDRegressor(IterativeModel):
     Parameters
     ----------
     loss : "squared_error" (halved), "huber", "epsilon_insensitive" or
-        "squared_epsilon_insensitive". `epsilon` is their threshold, in the units of y.
+        "squared_epsilon_insensitive".
+    epsilon : Their threshold, in the units of y. None follows the residuals' robust deviation:
+        1.345 times it for "huber", and else 0.1 times. With `learning_rate` or `eta0`, None is 0.1.
     penalty : "l2", "l1", "elasticnet" (with `l1_ratio`) or None, on the coefficients in the user's
         units. "auto" is "l2" if `alpha` is given, and else None.
     alpha : The penalty's strength; 0.0001 if only `penalty` is given.
@@ -80,7 +82,7 @@ class SGDRegressor(IterativeModel):
     tol: float | None = TOLERANCE
     shuffle: bool = True
     verbose: int = 0
-    epsilon: float = 0.1
+    epsilon: float | None = None
     random_state: Any = None
     learning_rate: str = "auto"
     eta0: float | None = None

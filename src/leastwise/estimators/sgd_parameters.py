@@ -11,7 +11,7 @@ from leastwise.solvers.descent.objective import LOSSES, Objective
 from leastwise.solvers.descent.sgd import SGDOptions
 from leastwise.solvers.descent.sgd_scheduled import SCHEDULES, Schedule
 
-_USUAL_ALPHA, _USUAL_RATE = 1e-4, 0.01  # scikit-learn's
+_USUAL_ALPHA, _USUAL_RATE, _USUAL_EPSILON = 1e-4, 0.01, 0.1  # scikit-learn's
 
 
 def options_for(model: Any) -> SGDOptions:
@@ -33,9 +33,9 @@ def options_for(model: Any) -> SGDOptions:
     strength = alpha if penalty else 0.0
     l1_share = float(model.l1_ratio if penalty == "elasticnet" else penalty == "l1")
     objective = Objective(strength * l1_share, strength * (1 - l1_share), bool(model.fit_intercept))
-    rate = model.eta0 or _USUAL_RATE
+    rate, epsilon = model.eta0 or _USUAL_RATE, None if name == "auto" else _USUAL_EPSILON
     return SGDOptions(
-        objective.with_loss(model.loss, float(model.epsilon)),
+        objective.with_loss(model.loss, epsilon if model.epsilon is None else float(model.epsilon)),
         None if name == "auto" else Schedule.named(name, rate, model.power_t, alpha),
         model.max_iter,
         model.tol,
@@ -57,7 +57,8 @@ def _check(model: Any) -> None:
         check_number(name, getattr(model, name), 1, whole=True)
     if model.eta0 is not None:
         check_positive("eta0", model.eta0)
-    (check_positive if model.loss == "huber" else check_number)("epsilon", model.epsilon)
+    if model.epsilon is not None:
+        (check_positive if model.loss == "huber" else check_number)("epsilon", model.epsilon)
     check_number("power_t", model.power_t)
     check_number("validation_fraction", model.validation_fraction, 0, 1)
     if not isinstance(model.average, np.bool_):
@@ -71,7 +72,10 @@ def _warn_of_unused(model: Any, penalty: str | None, schedule: str) -> None:
             model.l1_ratio not in (0.15, None) and penalty != "elasticnet",
             'penalty="elasticnet"',
         ),
-        "epsilon": (model.epsilon != 0.1 and model.loss == "squared_error", "another loss"),
+        "epsilon": (
+            model.epsilon not in (_USUAL_EPSILON, None) and model.loss == "squared_error",
+            "another loss",
+        ),
         "eta0": (model.eta0 and schedule == "optimal", "another learning_rate"),
         "power_t": (
             model.power_t != 0.25 and schedule != "invscaling",

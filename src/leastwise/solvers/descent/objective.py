@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.jit import inlined
 
 LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 _VERTICAL = 1e300  # finite, so that it times zero is zero
+_HUBER_SIGMAS = 1.345  # 95% efficient on normal noise (Holland and Welsch, 1977)
+_MARGIN_SIGMAS = 0.1
 
 
 class Objective(NamedTuple):
@@ -26,15 +29,20 @@ class Objective(NamedTuple):
     margin: float = 0.0
     slope: float = 1.0
     cap: float = math.inf
+    relative: bool = False
+    """Whether epsilon is a multiple of the residuals' scale, which `at_scale` must fill in."""
 
-    def with_loss(self, loss: str, epsilon: float) -> Objective:
+    def with_loss(self, loss: str, epsilon: float | None) -> Objective:
+        relative = epsilon is None and loss != "squared_error"
+        if epsilon is None:
+            epsilon = _HUBER_SIGMAS if loss == "huber" else _MARGIN_SIGMAS
         margin, slope, cap = {
             "squared_error": (0.0, 1.0, math.inf),
             "huber": (0.0, 1.0, epsilon),
             "epsilon_insensitive": (epsilon, _VERTICAL, 1.0),
             "squared_epsilon_insensitive": (epsilon, 2.0, math.inf),
         }[loss]
-        return self._replace(margin=margin, slope=slope, cap=cap)
+        return self._replace(margin=margin, slope=slope, cap=cap, relative=relative)
 
     @property
     def is_ridge(self) -> bool:
@@ -44,6 +52,14 @@ class Objective(NamedTuple):
     def penalty(self, coef: Floats) -> float:
         lasso = self.l1 and self.l1 * float(np.abs(coef).sum())
         return lasso + (self.l2 and self.l2 * dot(coef, coef) / 2)
+
+
+@inlined
+def at_scale(objective: Objective, sigma: float) -> Objective:
+    """A relative objective, for residuals of this scale."""
+    l1, l2, fit_intercept, margin, slope, cap, _ = objective
+    margin, cap = margin * sigma, cap if margin else cap * sigma
+    return Objective(l1, l2, fit_intercept, margin, slope, cap, False)
 
 
 def dot(a: Floats, b: Floats) -> float:

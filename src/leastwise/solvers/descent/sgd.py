@@ -75,12 +75,15 @@ def descend_stochastically(
         run = Descent.starting(svrg.line, keep_path)
         known = None if held_out else optimum
         settled = _reduce_variance(svrg, options, seed, run, stopping, known)
-        scales = svrg.evaluator.scales
-        learner = StreamingSGD(objective, options.average_from, scales, run.line, svrg.steps)
+        scales, objective = svrg.evaluator.scales, svrg.evaluator.objective
+        learner = StreamingSGD(
+            options.objective, options.average_from, scales, run.line, svrg.steps, svrg.sigma
+        )
 
     ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
     checked = None if held_out and settled else optimum
-    if checked and (gap := checked.gap(run.line, max(options.tol or 0.0, _WORTH_A_WARNING))):
+    share = max(options.tol or 0.0, _WORTH_A_WARNING)
+    if checked and (gap := checked.gap(run.line, objective, share)):
         run.shortfall = f"{ending}: {gap}."
     elif not (checked and objective.is_ridge):
         if isinstance(learner, ScheduledSGD) and run.losses[-1] > 2 * learner.null_loss > 0:
@@ -99,6 +102,11 @@ class _StoppingRule:
         self._options, self._watch = options, watch
         self._held_out_error = None if held_out is None else _share_unexplained(held_out)
         self._best, self._stalls = math.inf, 0
+
+    def shift(self, change: float) -> None:
+        """Allow for a change in the objective itself."""
+        if not self._held_out_error:
+            self._best += change
 
     def has_stalled(
         self, run: Descent, line: Line, value: float, size: float, overshoot: float = 0.0
@@ -159,6 +167,9 @@ def _reduce_variance(
     good_fit = _GOOD_FIT * learner.evaluator.scale * has_variance
     plateau, retries, settled = math.inf, 0, False
     while not settled and len(run.losses) < options.max_epochs:
+        if run.losses and (change := learner.follow_scale()):  # which is neither gain nor loss
+            stopping.shift(change)
+            plateau += change
         negligible = 1e-6 * tol * max(learner.size, floor)
         value = learner.learn(options.average_from, seed, negligible)
         overshoot = learner.overshoot - _NEARLY_ZERO * value - floor  # beyond mere rounding
@@ -167,7 +178,8 @@ def _reduce_variance(
             if value < (1 - tol) * plateau:
                 plateau, retries = value, _RETRIES
             retries -= 1
-            settled = not (optimum and retries and optimum.gap(run.line, max(10 * tol, 1e-6)))
+            objective, share = learner.evaluator.objective, max(10 * tol, 1e-6)
+            settled = not (optimum and retries and optimum.gap(run.line, objective, share))
     run.rows_evaluated = learner.rows_evaluated
     return settled
 
@@ -194,25 +206,25 @@ class _Optimum:
         ridge = Objective(0.0, objective.l2 * self._strength, objective.fit_intercept)
         return SummaryEvaluator(moments, ridge)
 
-    def gap(self, line: Line, share: float) -> str | None:
+    def gap(self, line: Line, objective: Objective, share: float) -> str | None:
         """How far short this line is, if by more than this share of the least loss."""
-        evaluator, exact = self._evaluator, self._objective.is_ridge
+        evaluator, exact = self._evaluator, objective.is_ridge
         if self._judged is None or self._judged[0] is not line:
-            self._judged = line, self._value(line)
+            self._judged = line, self._value(line, objective)
         value, scale = self._judged[1], evaluator.scale
-        least = evaluator.least if exact else self._value(evaluator.optimum)
-        scale = min(scale, self._objective.cap * math.sqrt(scale))
+        least = evaluator.least if exact else self._value(evaluator.optimum, objective)
+        scale = min(scale, objective.cap * math.sqrt(scale))
         if not value - least > max(share * least, self._slack * scale):
             return None
         if exact:
             return how_far_short(value, least)
         return f"the loss is {value:.6g}, and even the least-squares line reaches {least:.6g}"
 
-    def _value(self, line: Line) -> float:
-        if self._objective.is_ridge:
+    def _value(self, line: Line, objective: Objective) -> float:
+        if objective.is_ridge:
             return self._evaluator.exact_value(line)
-        penalty = self._strength * self._objective.penalty(line.coef)
-        return mean_loss(self._batches, self._objective, line) + penalty
+        penalty = self._strength * objective.penalty(line.coef)
+        return mean_loss(self._batches, objective, line) + penalty
 
 
 def _share_unexplained(batch: PackedRows) -> Callable[[Line], float]:

@@ -13,9 +13,10 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.jit import reordering_kernel
-from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.objective import Objective, at_scale
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
 from leastwise.solvers.descent.progress import Line
+from leastwise.solvers.descent.robust_scale import robust_scale, track_scale
 from leastwise.solvers.descent.row_steps import (
     column,
     dloss,
@@ -30,9 +31,12 @@ from leastwise.solvers.descent.scales import PRECISION, SHIFT, SHIFTED_SUM, SPAR
 # A column for each feature, and a last for `offset`, the prediction at the origin. U and Q are as
 # in `truncate`, and ENTRY_PRECISION is 1 / the mean square of a column's stored entries.
 _COEF, _LAG, _ORIGIN, _U, _Q, _ENTRY_PRECISION = range(6)
-_RESIDUAL_SCALE, _TOTAL_WEIGHT, _VARYING_COLUMNS = range(3)  # of the state
+# The state. The first four describe the recent residuals.
+_MEAN_SIZE, _MEDIAN, _SIGMA, _OUTLIER_SHARE, _TOTAL_WEIGHT, _VARYING_COLUMNS = range(6)
 _FIRST_RATE = 2.0
 _GROWTH = 2.0  # in a column's mean square, beyond which its coefficient is shrunk
+_FIRST_ROWS = 32
+_TRACKING_RATE = 1 / 32  # of the residuals' scale, after the first rows
 _STEADY_STEPS = 10.0  # for each column, after which the rate falls as 1 / sqrt(steps)
 
 
@@ -44,15 +48,17 @@ class ImplicitSGD:
         steps: int,
         objective: Objective,
         average_from: int,
+        sigma: float = 0.0,
     ) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
         self._scales, self._objective, self._average_from = scales, objective, average_from
         self._table = table = np.zeros((6, scales.n_features + 1))
         self._has_offset, self._is_new = start is not None, True
+        self._first_y = np.empty(0) if objective.relative and start is None else None
         if start:
             table[_COEF, :-1], table[_COEF, -1] = start
         total_weight = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
-        self._state = np.array([0.0, total_weight, 0.0])
+        self._state = np.array([0.0, 0.0, sigma, 0.0, total_weight, 0.0])
 
     def step(
         self, batch: PackedRows, order: Indices, steps: int, line: Floats
@@ -60,16 +66,30 @@ class ImplicitSGD:
         """Step on these rows, which the scales have observed, and write the answer to `line`.
         Returns the weighted sum of their losses, and the steps so far."""
         scales, table = self._scales, self._table
-        if not self._has_offset and scales.count:  # medians, since the loss may be a robust one
-            y = batch.arrays[3] if batch.weights is None else batch.arrays[3][batch.weights > 0]
-            offset = table[_COEF, -1] = np.median(y) * self._objective.fit_intercept
-            self._state[_RESIDUAL_SCALE], self._has_offset = np.median(np.abs(y - offset)), True
+        if scales.count and (not self._has_offset or self._first_y is not None):
+            self._start_from_medians(batch)
+        if self._objective.relative and not self._state[_SIGMA] and scales.count:
+            self._state[_SIGMA] = robust_scale(batch, table[_COEF, :-1]) or self._state[_MEAN_SIZE]
         changed = np.arange(len(line)) if self._is_new else scales.fresh
         self._is_new = False
         return _take_steps(
             batch.arrays, order, self._objective, scales.table, changed, scales.count,
             scales.weight, scales.first_weight, self._average_from, steps, table, self._state, line,
         )  # fmt: skip
+
+    def _start_from_medians(self, batch: PackedRows) -> None:
+        """Medians, since the loss may be a robust one. If the first few rows turn out to have set
+        the offset or the scale by an outlier, start again."""
+        table, state = self._table, self._state
+        y = batch.arrays[3] if batch.weights is None else batch.arrays[3][batch.weights > 0]
+        if self._first_y is not None:
+            y = np.append(self._first_y, y)
+            self._first_y = y if len(y) < _FIRST_ROWS else None
+        offset = np.median(y) * self._objective.fit_intercept
+        size = np.median(np.abs(y - offset))
+        if not self._has_offset or 0 < 10 * size < state[_SIGMA] + abs(table[_COEF, -1] - offset):
+            table[[_COEF, _LAG, _U, _Q]], state[:_TOTAL_WEIGHT] = 0.0, 0.0
+            table[_COEF, -1], state[_MEAN_SIZE], self._has_offset = offset, size, True
 
 
 @reordering_kernel
@@ -81,7 +101,8 @@ def _take_steps(
     data, indices, starts, y, weights = arrays
     p = table.shape[1] - 1
     offset, lag = table[_COEF, p], table[_LAG, p]
-    sigma, total_weight = state[_RESIDUAL_SCALE], state[_TOTAL_WEIGHT]
+    mean_size, total_weight = state[_MEAN_SIZE], state[_TOTAL_WEIGHT]
+    median, sigma, outliers = state[_MEDIAN], state[_SIGMA], state[_OUTLIER_SHARE]
     for j in changed[:-1]:
         move = scales[SHIFT, j] - table[_ORIGIN, j]
         table[_ORIGIN, j] = scales[SHIFT, j]
@@ -107,7 +128,7 @@ def _take_steps(
     # The spreads of the first few rows are too uncertain for full steps.
     first_rate = _FIRST_RATE / varying * count_so_far / (count_so_far + 10)
 
-    losses = 0.0
+    losses, given = 0.0, objective
     for i in range(len(order)):
         fetch_ahead(*arrays, order, i, p)
         row = order[i]
@@ -122,18 +143,29 @@ def _take_steps(
             product += x * table[_COEF, j]
             xDx += x * x * scales[PRECISION, j]
         residual = product + (offset - y[row])
+        t += 1
+        relative_weight = w / weight_so_far * count_so_far
+        if given.relative:
+            tracking = min(relative_weight * (_TRACKING_RATE + 8 / (t + 16)), 0.5)
+            median, sigma = track_scale(median, sigma, residual, tracking)
+            outliers += tracking * ((abs(residual - median) > 6 * sigma) - outliers)
+            objective = at_scale(given, sigma or 1.0)  # with no scale, the residual is zero
         losses += w * loss(objective, residual)
 
-        t += 1
         rate = first_rate / math.sqrt(1 + t / (_STEADY_STEPS * varying))
         damping = 1.0  # an implicit step over an explicit one, on average
         if objective.cap < math.inf:  # dloss does not grow with the residuals, so the rate must
-            size = abs(residual)
-            sigma += (min(size, 4 * sigma) - sigma) / (2 + 2 * varying) if sigma else size
-            rate *= max(1 / objective.slope, sigma / objective.cap)
+            if given.relative:
+                # Outliers add only noise, which would raise sigma, and so the noise again.
+                mean_size, rate = abs(median) + 1.3 * sigma, rate * (1 - outliers) ** 3
+            elif mean_size:
+                mean_size += (min(abs(residual), 4 * mean_size) - mean_size) / (2 + 2 * varying)
+            else:
+                mean_size = abs(residual)
+            rate *= max(1 / objective.slope, mean_size / objective.cap)
         else:
             rate, damping = rate / objective.slope, 1 / (1 + rate * varying)
-        step = rate * (w / weight_so_far * count_so_far)
+        step = rate * relative_weight
         g = step * dloss(objective, residual, 1 / (1 / objective.slope + step * xDx))
         if objective.l1 or objective.l2:
             for k in range(count):
@@ -158,7 +190,8 @@ def _take_steps(
         total_weight += 1.0 * (t >= average_from) if average_from else 1.0 * t * t
 
     table[_COEF, p], table[_LAG, p] = offset, lag
-    state[_RESIDUAL_SCALE], state[_TOTAL_WEIGHT] = sigma, total_weight
+    state[_MEAN_SIZE], state[_TOTAL_WEIGHT] = mean_size, total_weight
+    state[_MEDIAN], state[_SIGMA], state[_OUTLIER_SHARE] = median, sigma, outliers
     share = 1 / total_weight if total_weight else 0.0
     for j in range(p):
         coef = table[_COEF, j]

@@ -25,8 +25,10 @@ class StreamingSGD:
         scales: RunningScales,
         start: Line | None,
         steps: int,
+        sigma: float = 0.0,
     ) -> None:
-        """A `start` counts for as much as the rows that `scales` has seen, in these `steps`."""
+        """A `start` counts for as much as the rows that `scales` has seen, in these `steps`.
+        `sigma` is the scale of its residuals, if that is known."""
         p = scales.n_features
         self._objective, self.scales, self.steps = objective, scales, steps
         self.line = start or Line(np.zeros(p), 0.0)
@@ -35,7 +37,7 @@ class StreamingSGD:
         if plain and p <= (_ALWAYS_RLS if scales.count else _NEVER_RLS):
             self._method = RLS(scales, self.line, objective.fit_intercept)
         else:
-            self._method = ImplicitSGD(scales, start, steps, objective, average_from)
+            self._method = ImplicitSGD(scales, start, steps, objective, average_from, sigma)
 
     def learn(self, batch: PackedRows, seed: int | None) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""

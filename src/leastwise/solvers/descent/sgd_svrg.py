@@ -13,9 +13,10 @@ import numpy as np
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.jit import inlined, reordering_kernel
 from leastwise.solvers.descent.evaluators import Iterate, RowEvaluator
-from leastwise.solvers.descent.objective import Objective, dot
+from leastwise.solvers.descent.objective import Objective, at_scale, dot
 from leastwise.solvers.descent.packed_rows import RowArrays
 from leastwise.solvers.descent.progress import Line
+from leastwise.solvers.descent.robust_scale import robust_scale
 from leastwise.solvers.descent.row_steps import column, dloss, fetch_ahead, span, weight_of
 from leastwise.solvers.descent.scales import SHIFT, SPARSITY
 
@@ -24,12 +25,22 @@ from leastwise.solvers.descent.scales import SHIFT, SPARSITY
 _COEF, _SNAPSHOT, _SHIFT, _STEP, _FULL_STEP, _THRESHOLD, _DECAY, _LAG = range(8)
 _FIRST_EPOCH_STEPS = 20  # rate × rows: it goes as far as this many batch steps would
 _REMEMBERED_VALUES = 1 << 22
+_SCALE_SLACK = 0.005  # a smaller change in the residuals' scale is not worth a pass
+_LEAST_SCALE, _LEAST_WIDE_SCALE = 1e-9, 0.1  # of y's
 
 
 class SVRG:
     def __init__(self, evaluator: RowEvaluator, start: Line | None) -> None:
         self.evaluator = evaluator
         origin = np.zeros(len(evaluator.shift) + 1)
+        self._objective, self.sigma = evaluator.objective, 0.0
+        """The residuals' scale that a relative epsilon is set for."""
+        if self._objective.relative:
+            y_scale = robust_scale(next(evaluator.batches()), origin[:-1], despite_ties=True) or 1.0
+            # A line that can pass through half the rows leaves residuals with no scale at all.
+            is_wide = 2 * (np.count_nonzero(evaluator.precision) + 1) >= evaluator.count
+            self._least_sigma = y_scale * (_LEAST_WIDE_SCALE if is_wide else _LEAST_SCALE)
+            self._set_scale(y_scale if start is None else self._scale_at(start.coef))
         self.iterate = evaluator.at(origin if start is None else evaluator.point(start))
         self.steps = 0
         self.rows_evaluated = evaluator.count
@@ -83,6 +94,23 @@ class SVRG:
             if not self._visit(point).value < best.value - gain / 10:
                 self._moves.forget()
         return self.iterate.value
+
+    def follow_scale(self) -> float:
+        """Keep a relative epsilon in step with the residuals. Returns the objective's change."""
+        if not self.sigma:
+            return 0.0
+        before, sigma = self.iterate, self._scale_at(self.iterate.point[:-1])
+        if abs(sigma - self.sigma) > _SCALE_SLACK * self.sigma:
+            self._set_scale(sigma)
+            self.iterate = self.evaluator.at(before.point)
+            self.rows_evaluated += self.evaluator.count
+        return self.iterate.value - before.value
+
+    def _scale_at(self, coef: Floats) -> float:
+        return max(robust_scale(next(self.evaluator.batches()), coef), self._least_sigma)
+
+    def _set_scale(self, sigma: float) -> None:
+        self.sigma, self.evaluator.objective = sigma, at_scale(self._objective, sigma)
 
     def _visit(self, point: Floats) -> Iterate:
         iterate = self.evaluator.at(point)

@@ -1,0 +1,53 @@
+"""Sigma: the residuals' median absolute deviation from their median, scaled to match a normal's."""
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.jit import inlined, reordering_kernel
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
+from leastwise.solvers.descent.row_steps import column, span
+
+_NORMAL_MAD = 0.6745
+_SAMPLE_ROWS = 4096  # they give sigma to about 2%
+_GOLDEN_RATIO = 0.6180339887498949  # its multiples spread evenly, and follow no cycle in the rows
+
+
+def robust_scale(batch: PackedRows, coef: Floats, despite_ties: bool = False) -> float:
+    """It is zero if most residuals tie. `despite_ties` then gives their mean deviation, or size."""
+    rows = batch.rows if batch.weights is None else batch.rows[batch.weights[batch.rows] > 0]
+    if len(rows) > _SAMPLE_ROWS:
+        rows = rows[(np.arange(_SAMPLE_ROWS) * _GOLDEN_RATIO % 1 * len(rows)).astype(np.intp)]
+    weights = None if batch.weights is None else batch.weights[rows]
+    residuals = np.empty(len(rows))
+    _residuals(batch.arrays, rows, coef, residuals)
+    deviations = np.abs(residuals - _median(residuals, weights))
+    sigma = _median(deviations, weights) / _NORMAL_MAD
+    return sigma if sigma or not despite_ties else float(deviations.mean() or abs(residuals[0]))
+
+
+@inlined
+def track_scale(median: float, sigma: float, residual: float, rate: float) -> tuple[float, float]:
+    """Move the residuals' median and sigma towards one more of them (Robbins and Monro, 1951).
+    Only signs count, so an outlier moves them no more than any other row."""
+    deviation = residual - median
+    if not sigma:
+        return median, abs(deviation)
+    growth = 1 + rate if abs(deviation) > _NORMAL_MAD * sigma else 1 / (1 + rate)
+    return median + np.sign(deviation) * rate * sigma, sigma * growth
+
+
+def _median(values: Floats, weights: Floats | None) -> float:
+    if weights is None:
+        return float(np.median(values))
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+@reordering_kernel
+def _residuals(arrays: RowArrays, rows: Indices, coef: Floats, out: Floats) -> None:
+    data, indices, starts, y, _ = arrays
+    for i, row in enumerate(rows):
+        start, count = span(starts, row, len(coef))
+        residual = y[row]
+        for k in range(count):
+            residual -= data[start + k] * coef[column(indices, start, k)]
+        out[i] = residual
