@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import os
 import sys
 import threading
@@ -38,7 +37,7 @@ def can_skip_numba(seconds: float) -> bool:
     """Whether to run, in NumPy, a job expected to take this long there. If so, charge for it."""
     global _seconds_to_spare
     if _PREFER_PYTHON:
-        return seconds < math.inf
+        return seconds < 2 * _LOAD_SECONDS  # a large job would seem to hang
     if seconds >= _seconds_to_spare or "numba" in sys.modules:
         return False
     _seconds_to_spare -= seconds
