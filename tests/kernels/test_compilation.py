@@ -89,6 +89,27 @@ def test_a_fork_while_another_thread_compiles(tmp_path, monkeypatch):
     assert os.waitpid(child, 0)[1] == 0
 
 
+FORK_WHILE_LOADING = """
+import os, signal, sys, threading, time
+import numpy as np
+from leastwise.moments.summarize import summarize
+work = lambda: summarize(np.eye(3), np.ones(3), None)
+threading.Thread(target=work).start()
+while "numba" not in sys.modules:
+    time.sleep(0.001)
+if not (child := os.fork()):
+    signal.alarm(60)
+    work()
+    os._exit(0)
+sys.exit(os.waitpid(child, 0)[1])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_while_another_thread_loads_numba():
+    subprocess.run([sys.executable, "-c", FORK_WHILE_LOADING], check=True, timeout=120)
+
+
 EVERY_KIND_OF_KERNEL = """
 import pickle, sys
 import numpy as np, leastwise as lw

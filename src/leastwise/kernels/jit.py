@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import importlib
+import logging  # noqa: F401  (Numba needs its lock, so its fork hook must be set before ours)
 import os
 import sys
 import threading
@@ -18,13 +20,24 @@ _LOAD_SECONDS = 0.5  # importing Numba and loading the first cached kernel
 _PREFER_PYTHON = os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0")
 
 _lock = threading.RLock()
-if hasattr(os, "register_at_fork"):  # a child would inherit Numba's locks, held by no thread
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 _unregistered: list[Callable[[Any], object]] = []
 """Each tells `numba.extending` of one function that kernels may call."""
 _seconds_to_spare = 0.0
+
+
+def _before_fork() -> None:
+    """Wait for other threads to compile, and to import the kernels, which loads Numba. The child
+    would inherit the locks of either, and no thread to release them."""
+    _lock.acquire()
+    for name in list(sys.modules):
+        if name.startswith("leastwise."):
+            importlib.import_module(name)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def prefer_quick_start() -> None:
