@@ -30,6 +30,10 @@ class Column:
     unit: str | None = None
     # The first file's words for yes and no, which other such words then stand for.
     yes_no: tuple[str, str] | None = None
+    # A date is read as days since this day, which keeps its microseconds.
+    origin: float = 0.0
+    # The time zone in which a date has its month, weekday and hour. None is UTC.
+    zone: str | None = None
 
     @property
     def label(self) -> str:

@@ -1,0 +1,1 @@
+"""The language of formulas: from text to variables and blocks of terms."""

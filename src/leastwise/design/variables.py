@@ -1,0 +1,56 @@
+"""What a model computes from its columns, and how it multiplies the results. All plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Powers = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A basis of curves. Until its knots are learned, each curve stands for its argument."""
+
+    kind: Literal["bs", "cr"]
+    degree: int
+    inner_count: int
+    inner: tuple[float, ...] | None = None
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A tree. A leaf is a "column", "number" or "text", and `value` is its name or value.
+
+    For a spline, `value` is the curve's position in the basis.
+    """
+
+    function: str
+    arguments: tuple[Expression, ...] = ()
+    value: float | str | None = None
+    spline: Spline | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that it reads, each once."""
+        if self.function == "column":
+            return (str(self.value),)
+        return tuple(dict.fromkeys(name for part in self.arguments for name in part.columns))
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A number or a level for each row, such as `log(age)` or `smoker`."""
+
+    name: str
+    expression: Expression
+    is_category: bool = False
+    base: str | None = None  # the level that the user chose to measure the others against
+
+
+class Block(NamedTuple):
+    """A product of numbers, with a term for each combination of its categories' levels."""
+
+    powers: Powers = ()
+    categories: tuple[tuple[str, bool], ...] = ()  # each with whether its base level has no term
