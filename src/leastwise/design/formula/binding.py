@@ -1,0 +1,119 @@
+"""From a parsed formula and a table's columns to variables and blocks of terms."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from leastwise.design import limits
+from leastwise.design.formula.algebra import Expansion, Product, check_size
+from leastwise.design.formula.arithmetic import Scope
+from leastwise.design.formula.coding import code_blocks
+from leastwise.design.formula.factors import CONSTANT, Factors
+from leastwise.design.formula.mistakes import Mistake
+from leastwise.design.formula.naming import variable_names
+from leastwise.design.formula.syntax import Formula
+from leastwise.design.names import ColumnFinder
+from leastwise.design.schema import Kind
+from leastwise.design.variables import Block, Expression, Powers, Variable
+from leastwise.errors import InputError, quoted
+
+
+class Specification(NamedTuple):
+    """What a formula asks for. Blocks refer to variables by name."""
+
+    target: Variable
+    variables: tuple[Variable, ...]
+    blocks: tuple[Block, ...]
+    intercept: bool
+
+
+def bind(
+    formula: Formula, find: ColumnFinder, kinds: Mapping[str, Kind], dot: Sequence[str]
+) -> Specification:
+    """The formula's meaning for a table.
+
+    `kinds` covers the columns that it names and those in `dot`, which is what `.` stands for once
+    the left side's columns are removed.
+    """
+    try:
+        return _bind(formula, Scope(find, kinds), kinds, dot)
+    except Mistake as mistake:
+        raise mistake.within(formula.text) from None
+
+
+def _bind(
+    formula: Formula, scope: Scope, kinds: Mapping[str, Kind], dot: Sequence[str]
+) -> Specification:
+    target, kind, _ = scope.value(formula.left)
+    if kind == "category":
+        raise Mistake(
+            f"The target must be a number, and {quoted(target.value)} is a category. "
+            'To predict one of its levels, compare it with that level, as in I(x == "yes").',
+            formula.left.position,
+        )
+    factors, left = Factors(scope), target.columns
+    expansion = Expansion(formula.right, factors, [name for name in dot if name not in left])
+    products, start = expansion.products, formula.right.position
+    if not (products or expansion.intercept):
+        raise Mistake("The formula has no terms and no intercept.", start)
+    widths = [len(mention.factor) for mention in factors.mentions]
+    check_size(sum([math.prod([widths[factor] for factor in term]) for term in products]), start)
+
+    target_variable, variables = _variables(target, factors, products, kinds)
+    terms = list(_terms(products, factors, variables))
+    try:
+        blocks = code_blocks(terms, expansion.intercept)
+    except InputError as error:
+        raise Mistake(error.args[0], start) from None
+    # cr() brings the constant with it, even to a formula that has no intercept.
+    varying = tuple([block for block in blocks if block.powers or block.categories])
+    intercept = expansion.intercept or len(varying) < len(blocks)
+    return Specification(target_variable, tuple(variables.values()), varying, intercept)
+
+
+def _variables(
+    target: Expression, factors: Factors, products: list[Product], kinds: Mapping[str, Kind]
+) -> tuple[Variable, dict[int, Variable]]:
+    """The target, and the variable of each quantity that the products use, by its number."""
+    used = {
+        number: factors.mentions[factor].position
+        for factor in sorted({factor for term in products for factor in term}, reverse=True)
+        for number, _ in factors.mentions[factor].factor
+    }
+    quantities = {key: number for key, number in factors.quantities.items() if number in used}
+    left = target.columns
+    for (expression, _), number in quantities.items():
+        # A change may be explained by where it started, as in I(after - before) ~ before.
+        if left[0] in expression.columns if len(left) == 1 else expression == target:
+            raise Mistake("The target cannot also be on the right side.", used[number])
+    target_name, *names = variable_names({(target, False): -1} | quantities, kinds)
+    return Variable(target_name, target), {
+        number: Variable(name, expression, is_category, factors.bases.get(number))
+        for name, ((expression, is_category), number) in zip(names, quantities.items(), strict=True)
+    }
+
+
+def _terms(
+    products: list[Product], factors: Factors, variables: Mapping[int, Variable]
+) -> Iterator[tuple[Powers, tuple[str, ...]]]:
+    """A term for each choice of one column from each factor of a product."""
+    for term in products:
+        for choice in product(*[factors.mentions[factor].factor for factor in term]):
+            powers: dict[str, int] = {}
+            categories = []
+            for number, power in sorted(choice):
+                if (number, power) == CONSTANT:
+                    continue
+                variable = variables[number]
+                if variable.is_category:
+                    categories.append(variable.name)
+                    continue
+                powers[variable.name] = total = powers.get(variable.name, 0) + power
+                if total > limits.POWER:
+                    raise Mistake(
+                        f"This raises {quoted(variable.name)} to the power {total}, "
+                        f"and the limit is {limits.POWER}.",
+                        factors.mentions[term[-1]].position,
+                    )
+            yield tuple(powers.items()), tuple(categories)

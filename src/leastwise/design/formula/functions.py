@@ -1,0 +1,83 @@
+"""The functions and operators of the language, and the types that they take and give."""
+
+import datetime
+from collections.abc import Sequence
+from typing import Literal
+
+from leastwise.design.variables import Expression
+from leastwise.errors import InputError, quoted
+
+Type = Literal["number", "date", "category", "text"]
+
+DEPTH = 64  # of an expression's tree
+ELEMENTARY = ("log", "log1p", "log2", "log10", "sqrt", "exp", "abs")
+CYCLIC = ("month", "weekday", "hour")
+CALENDAR = ("year", *CYCLIC)
+SPLINES = ("bs", "cr")
+AS_CATEGORY = ("C", "factor", "as.factor")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+LOGICAL = (*COMPARISONS, "&", "|", "!")
+
+# A call's parameters, in order. The first is never optional.
+PARAMETERS = {
+    **dict.fromkeys(("I", *ELEMENTARY, *CALENDAR), ("x",)),
+    **dict.fromkeys(AS_CATEGORY, ("x", "base")),
+    "hinge": ("x", "knot"),
+    "poly": ("x", "degree", "raw"),
+    "bs": ("x", "df", "knots", "degree", "Boundary.knots"),
+    "cr": ("x", "df", "knots", "Boundary.knots"),
+}
+# How tightly each operator binds, as in R. "!" and "negative" come before their one operand.
+PRECEDENCE = {
+    "|": 1,
+    "&": 2,
+    "!": 3,
+    **dict.fromkeys(COMPARISONS, 4),
+    "+": 5,
+    "-": 5,
+    "*": 6,
+    "/": 6,
+    "%in%": 7,
+    ":": 8,
+    "negative": 9,
+    "^": 10,
+}
+ARITY = {
+    **dict.fromkeys((*ELEMENTARY, *CALENDAR, *SPLINES, "!", "negative"), 1),
+    **dict.fromkeys((*COMPARISONS, "&", "|", "+", "-", "*", "/", "^", "hinge"), 2),
+}
+
+
+def result_type(function: str, arguments: Sequence[Expression], types: Sequence[Type]) -> Type:
+    """The type of a function's value. Raises InputError if it cannot take these arguments."""
+    if function in ("==", "!=") and "category" in types and set(types) <= {"category", "text"}:
+        return "number"
+    if "category" in types:
+        name = quoted(arguments[types.index("category")].value)
+        raise InputError(
+            f"{name} is a category, so it has no arithmetic or order. "
+            'It can be compared with a level in quotes, as in == "yes" or != "4".'
+        )
+    takes_two_dates = function in (*COMPARISONS, "-", "hinge")
+    if "text" in types:
+        if not (takes_two_dates and "date" in types):
+            raise InputError("Text in quotes can only be compared with a category or a date.")
+        iso_date(str(arguments[types.index("text")].value))
+    if function in CALENDAR and types[0] != "date":
+        raise InputError(f"{function}() takes a date, and this is a number.")
+    if "date" in types and "number" in types:
+        if function == "+" or (function == "-" and types[0] == "date"):
+            return "date"
+        if takes_two_dates:
+            raise InputError('This needs two dates. Write a date in quotes, as in "2024-01-31".')
+    return "number"
+
+
+def iso_date(text: str) -> datetime.datetime:
+    """The date, and perhaps the time and zone, that a string in a formula stands for."""
+    try:
+        return datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(
+            f'{quoted(text)} is not a date such as "2024-01-31" or "2024-01-31 18:30".'
+        ) from None

@@ -1,0 +1,54 @@
+"""Dates inside an expression: their differences, and their parts in the calendar."""
+
+import datetime
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from leastwise.kernels.arrays import Floats
+
+_DAY = 86_400  # seconds
+_FARTHEST = 3_000_000  # days from 1970: a little past the year 9999
+
+
+class Instants(NamedTuple):
+    """Days since 1970 UTC, in two parts, since their sum would lose microseconds."""
+
+    days: Floats
+    origin: float
+    zone: str | None
+
+    @classmethod
+    def at(cls, moment: datetime.datetime, zone: str | None) -> "Instants":
+        """One moment, which is in `zone` unless it has a zone of its own."""
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=ZoneInfo(zone) if zone else datetime.UTC)
+        elapsed = moment - datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+        day = datetime.timedelta(days=1)
+        return cls(np.array(elapsed % day / day), elapsed.days, zone)
+
+    def since(self, other: "Instants") -> Floats:
+        """The days between, which are exactly zero where only rounding separates the two."""
+        days = self.days - (other.days + (other.origin - self.origin))
+        return np.where(np.abs(days) < np.maximum(self._rounding(), other._rounding()), 0.0, days)
+
+    def part(self, name: str) -> Floats:
+        """The year, month, weekday or hour."""
+        whole = np.floor(self.days)
+        whole_origin, fraction = divmod(self.origin, 1)
+        # An exact hour may be stored as a shade less.
+        seconds = np.floor((self.days - whole + fraction + self._rounding()) * _DAY)
+        whole += whole_origin
+        is_known = np.abs(whole) <= _FARTHEST
+        milliseconds = np.where(is_known, whole * _DAY + seconds, 0).astype(np.int64) * 1000
+        moments = pl.Series(milliseconds).cast(pl.Datetime("ms"))
+        if self.zone:
+            moments = moments.dt.convert_time_zone(self.zone)
+        return np.where(is_known, getattr(moments.dt, name)().to_numpy(), np.float64("nan"))
+
+    def _rounding(self) -> Floats:
+        """Half a microsecond, or the precision of a date that is far from its origin."""
+        rounding: Floats = np.maximum(0.5e-6 / _DAY, np.abs(self.days) * np.finfo(float).eps)
+        return rounding
