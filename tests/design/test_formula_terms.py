@@ -117,6 +117,11 @@ def test_a_large_expansion_is_refused_before_it_is_built(right):
     assert peak < 3e6
 
 
+def test_curves_count_towards_the_limit():
+    with pytest.raises(InputError, match="more than 100,000 terms"):
+        bound("y ~ bs(x, df=50):bs(z, df=50):bs(w, df=50)")
+
+
 def random_terms(generator, depth):
     if depth == 0 or generator.random() < 0.2:
         return generator.choice(["a", "b", "c", "a", "b", "x", "z", "np.log(w)", "bs(v, df=4)"])

@@ -65,7 +65,11 @@ class Expansion:
         if operator in LOGICAL and operator not in COMPARISONS:
             position = node.operators[0][2] if node.operators else node.position
             raise Mistake(f"{operator} is logic only inside I().", position)
-        return {(self._factors.of(node),): None}
+        factor = self._factors.of(node)
+        if operator == "call":  # a few characters can make a hundred curves
+            self._spend(len(self._factors.mentions[factor].factor), node.position)
+            check_size(len(self._factors.quantities), node.position)
+        return {(factor,): None}
 
     def _add(self, terms: Sum, node: Node, sign: int, is_removed: bool) -> None:
         if node.kind == "negative":
