@@ -16,8 +16,10 @@ from .estimators.sgd import SGDRegressor as SGDRegressor
 from .evaluation import evaluate as evaluate
 from .inspection import diagnose as diagnose
 from .inspection import report as report
+from .model import Model as Model
 from .model import load as load
 from .splitting import train_test_split as train_test_split
+from .tables import fit as fit
 from .tables import fit_file as fit_file
 
 __version__: str

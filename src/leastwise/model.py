@@ -1,74 +1,155 @@
-"""A model of a table: what ``lw.fit_file`` and ``lw.load`` return."""
+"""A model of a table: what ``lw.fit``, ``lw.fit_file`` and ``lw.load`` return."""
 
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Self
+import math
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
+from leastwise.design.formula.describing import formula_of
+from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
+from leastwise.fitting.tables.answers import Answerer, Unknown
+from leastwise.fitting.tables.examining import examined, report_data
+from leastwise.fitting.tables.results import Results
+from leastwise.fitting.tables.scoring import score_tables
 from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.updating import updated
 from leastwise.inference.summary_table import Summary
 from leastwise.kernels.arrays import Floats
 from leastwise.reporting.model_json import model_json
 from leastwise.reporting.model_text import model_text
 from leastwise.sources.files.paths import PathLike
+from leastwise.sources.tables.opening import open_tables
+from leastwise.wording import spelled
 
 if TYPE_CHECKING:
     from leastwise.reporting.page import Report
 
 
-class Model(TableFit):
-    """The equation, the summary of the rows that it came from, and how well it did."""
+class Model:
+    """The equation, the summary of the rows that it came from, and how well it did.
 
-    @classmethod
-    def of(cls, fitted: TableFit) -> Self:
-        return cls(*(getattr(fitted, field.name) for field in fields(fitted)))
+    Its methods take any table that ``lw.fit`` does, and find the columns by name. It never changes.
+    """
+
+    def __init__(self, fitted: TableFit) -> None:
+        self._fitted = fitted
+
+    @cached_property
+    def _examined(self) -> TableFit:
+        return examined(self._fitted)
+
+    @property
+    def formula(self) -> str:
+        """The formula that was given, or else one for the terms that were chosen."""
+        return formula_of(self._fitted.design)
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """Each term's coefficient, in the units of the table."""
+        return self._fitted.coefficients
+
+    @property
+    def intercept(self) -> float:
+        """The equation's constant, or 0 if it has none."""
+        return self._fitted.intercept
+
+    @property
+    def results(self) -> Results:
+        """Counts of rows, scores and checks."""
+        return self._examined.results
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done with the data."""
+        return self._fitted.notes
+
+    @property
+    def warnings(self) -> list[str]:
+        """What deserves a look before the model is trusted."""
+        return self._examined.warnings
 
     def summary(self, level: float = 0.95) -> Summary:
         """Standard errors, p-values and intervals, as ``LinearRegression.summary()`` has them."""
-        return self.fit.summary(self.equation.design.names, level)
+        return self._fitted.fit.summary(self._fitted.design.names, level)
 
-    def predict(self, frame: Any) -> Floats:
-        """Predict each row of a pandas or Polars data frame, finding the features by name.
+    def predict(self, frame: Any, unknown: Unknown = "blank") -> Floats:
+        """A prediction for each row.
 
-        A row for which the model has no rule gets NaN, and a warning says why.
+        The model has no rule for a row with a new level or a new kind of gap. `unknown` gives such
+        a row NaN ("blank"), or the "average" level and the training mean, or raises an "error".
+        A warning counts those rows.
         """
-        from leastwise.fitting.tables.answers import predict_frame
+        prediction: Floats = self._answer(frame, unknown)[0]
+        return prediction
 
-        return predict_frame(self, frame, None)[0]
-
-    def predict_interval(self, frame: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The bounds within which each row's target falls with probability ``level``."""
-        from leastwise.fitting.tables.answers import predict_frame
-
-        _, lower, upper = predict_frame(self, frame, level)
+    def predict_interval(
+        self, frame: Any, level: float = 0.95, kind: Literal["observation", "mean"] = "observation"
+    ) -> tuple[Floats, Floats]:
+        """(lower, upper): with probability `level`, they hold each row's new "observation", or the
+        "mean" of all such."""
+        _, lower, upper = self._answer(frame, "blank", level, kind)
         return lower, upper
+
+    def score(self, frame: Any, unknown: Unknown = "average") -> float:
+        """R² on the rows that the model could learn from. `unknown` is as for `predict`, but by
+        default no row is left out for want of a rule, since that would flatter the model."""
+        with open_tables(frame) as tables:
+            scored = score_tables(self._fitted, tables, unknown)
+        _warn(scored.warnings, 3)
+        return math.nan if scored.scores is None or scored.scores.r2 is None else scored.scores.r2
+
+    def update(self, frame: Any, *, allow_repeats: bool = False) -> "Model":
+        """A new model, of the old rows and these. Rows that were learned before are refused."""
+        with open_tables(frame) as tables:
+            return Model(updated(self._fitted, tables, allow_repeats))
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which holds no rows. It is written whole or not at all."""
         from leastwise.storage.model_file import save
 
-        save(self, path)
+        save(self._examined, path)
 
     def report(self) -> "Report":
         """The interactive page. It draws a sample of the rows, so only a fresh fit has one."""
         from leastwise.reporting.page import Report
 
-        if self.report_data is None:
+        if (data := self.report_data()) is None:
             raise InputError(
-                "There is no report for this model: it takes a fresh fit_file(...), of few enough "
-                "terms for an exact summary. A loaded model holds no rows to draw."
+                "There is no report for this model: it takes a fresh fit, of few enough terms for "
+                "an exact summary. A loaded or updated model holds no rows to draw."
             )
-        return Report(self.report_data())
+        return Report(data)
+
+    def report_data(self) -> ReportData | None:
+        """What the page and the checks are made from, if there is any."""
+        return report_data(self._examined)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""
-        return model_json(self)
+        return model_json(self._examined)
 
     def __repr__(self) -> str:
-        return model_text(self)
+        return model_text(self._examined)
+
+    def _answer(self, frame: Any, unknown: Unknown, *interval: Any) -> Floats:
+        with open_tables(frame) as tables:
+            answerer = Answerer(self._fitted, tables.options, unknown, *interval)
+            answers = tables.add_up("Predicting", answerer.all_answers)
+        _warn(answers.caveats.sentences(), 4)
+        return np.hstack([np.empty((answerer.width, 0)), *answers.parts])
 
 
 def load(path: PathLike) -> Model:
     """Open a model that ``leastwise fit --save`` or :meth:`Model.save` wrote."""
     from leastwise.storage import model_file
 
-    return Model.of(model_file.load(path))
+    return Model(model_file.load(path))
+
+
+def _warn(sentences: Iterable[str], stacklevel: int) -> None:
+    for sentence in sentences:
+        warnings.warn(spelled(sentence), stacklevel=stacklevel)

@@ -1,7 +1,6 @@
-"""``leastwise fit``: from files to a model."""
+"""Fit a table with one call."""
 
-from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from leastwise.design.schema import Missing
@@ -10,19 +9,22 @@ from leastwise.fitting.tables.holdout import Holdout
 from leastwise.fitting.tables.options import Strength, requested_method
 from leastwise.fitting.tables.training import train
 from leastwise.model import Model
-from leastwise.sources.files.paths import Paths, open_files
+from leastwise.sources.files.paths import Paths
+from leastwise.sources.tables.opening import Files, are_paths, open_tables
 from leastwise.sources.tables.roles import Choices, assign_roles
 from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
-from leastwise.sources.tables.tables import Progress, Tables
-from leastwise.wording import option
+from leastwise.sources.tables.tables import Progress
 
 T = TypeVar("T")
 
+_TEST_SIZE = 0.2
 
-def fit_file(
-    paths: Paths,
-    target: str,
+
+def fit(
+    table: Any,
+    formula: str | None = None,
     *,
+    target: str | None = None,
     features: str | Sequence[str] | None = None,
     drop: str | Sequence[str] = (),
     categories: str | Sequence[str] = (),
@@ -30,17 +32,64 @@ def fit_file(
     log: str | Sequence[str] = (),
     poly: Mapping[str, int] | None = None,
     interact: str | Sequence[str | Sequence[str]] = (),
-    missing: Missing = "fill",
+    missing: Missing | None = None,
+    na: str | float | Sequence[str | float] = (),
     solver: Literal["auto", "exact", "gd", "sgd"] = "auto",
     ridge: Strength | None = None,
     lasso: Strength | None = None,
     learning_rate: float | None = None,
     steps: int | None = None,
-    test_size: float = 0.2,
+    test_size: float | None = None,
     split: Literal["auto", "random", "last"] = "auto",
     cv: int | None = None,
     seed: int = 42,
-    na: str | float | Sequence[str | float] = (),
+    progress: Progress | None = None,
+) -> Model:
+    """Fit a linear model to a table with numbers, text, dates and gaps. The table is not changed.
+
+    Parameters
+    ----------
+    table : A pandas, Polars or Dask frame, a lazy frame, an Arrow table or stream, a dict of
+        columns, a DuckDB relation, an ADBC cursor, or paths of files.
+    formula : Such as "price ~ area * town + log(age)". It means what it does in R: exactly these
+        terms, rows with a gap dropped, the first level as the base, and nothing held out.
+    target : In place of a formula, the column to predict. Then every usable column is a feature,
+        gaps are filled, the commonest level is the base, and a fifth of the rows test the model.
+    features, log, poly, interact : With `target`: the only columns to use; those to take the
+        logarithm of; {column: degree}; and products such as "area:town".
+    drop, categories, weight : Columns to leave out; numeric codes to take as levels; row weights.
+    missing, na : "fill", "drop" or "error" for a gap; and codes such as -200 that stand for one.
+    ridge, lasso : A penalty on the standardised terms, or "auto" to choose it by cross-validation.
+    solver, learning_rate, steps : "auto" is exact unless the terms are too many.
+    test_size, split, cv, seed : The share of rows to hold out; "random" ones or the "last"; and a
+        number of folds to score as well. The coefficients always come from all the rows.
+    progress : Called with what is being done, the rows read, and the share of the work.
+
+    Bad input raises a ``ValueError`` that names the cause and the remedy.
+
+    Examples
+    --------
+    >>> table = {"town": ["Bay", "Bay", "Hill", "Hill"], "price": [10, 12, 15, 17]}
+    >>> fit(table, "price ~ town").coefficients
+    {'town=Hill': 5.0}
+    """
+    method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
+    if test_size is None:
+        test_size = _TEST_SIZE if formula is None or split != "auto" else 0.0
+    holdout = Holdout(test_size, split, cv, seed)
+    choices = Choices(
+        formula, target, _many(() if features is None else features), _many(drop),
+        _many(categories), weight, _many(log), poly or {}, _many(interact), missing,
+    )  # fmt: skip
+    with open_tables(table, [*map(str, _many(na))], progress) as tables:
+        return Model(train(tables, assign_roles(tables, choices), method, holdout))
+
+
+def fit_file(
+    paths: Paths,
+    target: str | None = None,
+    *,
+    formula: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     sheet: str | None = None,
@@ -48,51 +97,20 @@ def fit_file(
     dates: DateOrder | None = None,
     first_year: int | None = None,
     cluster: Any = None,
-    progress: Progress | None = None,
+    **options: Any,
 ) -> Model:
-    """Fit a linear model to CSV, Parquet or Excel files of any size, as ``leastwise fit`` does.
+    """`fit`, with the options for reading CSV, Parquet or Excel files of any size.
 
-    ``paths`` is a path, a glob or several of them. The other arguments are the options of the
-    command, which docs/command-line.md describes; ``cluster`` may also be a Dask ``Client``.
-    Bad input raises a ``ValueError`` that names the cause and the remedy.
+    ``paths`` is a path, a glob or several of them. docs/files.md describes how they are read.
+    ``cluster`` is "local", a Dask scheduler's address, or a ``Client``.
     """
-    if missing not in ("fill", "drop", "error"):
-        raise InputError(f"{option('missing')} takes fill, drop or error, not {quoted(missing)}.")
-    method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
-    holdout = Holdout(test_size, split, cv, seed)
-    options = ReadOptions(
-        encoding,
-        separator,
-        sheet,
-        decimal,
-        dates,
-        tuple(map(str, _many(str(na) if isinstance(na, int | float) else na))),
-        first_year,
-    )
-    choices = Choices(
-        target,
-        _many(features or ()),
-        _many(drop),
-        _many(categories),
-        weight,
-        _many(log),
-        poly or {},
-        _many(interact),
-        missing,
-    )
-    with open_files(paths) as files:
-        roles = assign_roles(tables := Tables(files, options, progress), choices)
-        if cluster is None:
-            return Model.of(train(tables, roles, method, holdout))
-        if find_spec("distributed") is None:
-            raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
-        from leastwise.sources.tables.cluster import OnCluster, connect
-
-        with connect(cluster) as client:
-            return Model.of(
-                train(OnCluster(files, options, progress, client=client), roles, method, holdout)
-            )
+    if not are_paths(paths := list(paths) if isinstance(paths, Iterator | set) else paths):
+        raise InputError(
+            f"fit_file takes paths, not {quoted(type(paths).__name__)}. For any table, use lw.fit."
+        )
+    reading = ReadOptions(encoding, separator, sheet, decimal, dates, (), first_year)
+    return fit(Files(paths, reading, cluster), formula, target=target, **options)
 
 
-def _many(given: str | Sequence[T]) -> Sequence[T | str]:
-    return [given] if isinstance(given, str) else list(given)
+def _many(given: str | float | Sequence[T]) -> list[Any]:
+    return [given] if isinstance(given, str | int | float) else list(given)

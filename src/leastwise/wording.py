@@ -43,6 +43,8 @@ def option(name: str, value: object = None) -> str:
     flag = "--" + _FLAGS.get(name, name).replace("_", "-")
     if value is None:
         return f"⟦{flag}¦{name}=⟧"
+    if value is True:
+        return f"⟦{flag}¦{name}=True⟧"
     typed = "=".join(map(str, *value.items())) if isinstance(value, dict) else str(value)
     typed = _WORDS.get(name, {}).get(typed, typed)
     return f"⟦{flag} {shlex.quote(typed)}¦{name}={value!r}⟧"

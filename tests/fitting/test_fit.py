@@ -39,13 +39,15 @@ def test_held_out_score_is_that_of_a_model_of_the_other_rows(fit, options):
     frame = blank(FRAME.with_columns(pl.col("price") + 1e5), "rate", 7)
     frame[int(HELD.arg_true()[0]), "town"] = "Nowhere"
     train, test = frame.filter(~HELD), frame.filter(HELD)
-    with pytest.warns(UserWarning, match="No prediction for 1 row: 'town' has a level not seen"):
-        misses = (fit(train, **options).predict(test) - test["price"].to_numpy())[1:]
-    scores = fit(frame, **options).results.test
-    assert scores.rows == len(test) - 1
+    with pytest.warns(UserWarning, match="Averages stand in for 1 row: 'town' has a level not"):
+        misses = fit(train, **options).predict(test, "average") - test["price"].to_numpy()
+    model = fit(frame, **options)
+    scores = model.results.test
+    assert scores.rows == len(test)
+    assert "no rule for 1 of them" in model.notes[0]
     assert scores.mse == pytest.approx(np.mean(misses**2), rel=1e-8)
     assert scores.mae == pytest.approx(np.mean(np.abs(misses)), rel=1e-8)
-    baseline = np.sqrt(((test["price"][1:] - train["price"].mean()) ** 2).mean())
+    baseline = np.sqrt(((test["price"] - train["price"].mean()) ** 2).mean())
     assert scores.baseline_rmse == pytest.approx(baseline)
 
 
@@ -161,8 +163,8 @@ def test_tuning_helps_and_never_sees_the_held_out_rows(fit, penalty):
     altered = frame.with_columns(
         pl.when(HELD[:100]).then(pl.all() * -9).otherwise(pl.all()).name.keep()
     )
-    assert fit(altered, **{penalty: "auto"}).fit.method.alpha == pytest.approx(
-        model.fit.method.alpha
+    assert fit(altered, **{penalty: "auto"}).to_dict()["method"]["alpha"] == pytest.approx(
+        model.to_dict()["method"]["alpha"]
     )
 
 

@@ -33,7 +33,7 @@ def files(tmp_path, monkeypatch):
 
 def assert_same(spread, alone):
     assert spread.coefficients == pytest.approx(alone.coefficients, rel=1e-12)
-    assert spread.learned == alone.learned
+    assert spread._fitted.learned == alone._fitted.learned
     assert str(spread) == str(alone)
     assert spread.warnings == alone.warnings
     assert vars(spread.results.test) == pytest.approx(vars(alone.results.test), rel=1e-12)

@@ -103,7 +103,7 @@ FILES["gzip"] = gzip.compress(CLEAN.encode("utf-16"))
 def assert_same_model(model):
     assert model.coefficients == pytest.approx(expected(FRAME), rel=1e-9)
     assert model.results.rows.read == model.results.rows.used == len(FRAME)
-    assert model.equation.design.level_name("town", "évry") == "town=Évry"
+    assert model.to_dict()["base_levels"] == {"town": "Évry"}
 
 
 @pytest.mark.parametrize("name", FILES)

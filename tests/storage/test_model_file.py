@@ -10,9 +10,8 @@ import pytest
 import leastwise as lw
 from leastwise.errors import InputError
 from leastwise.fitting.tables.updating import updated
-from leastwise.sources.files.paths import open_files
+from leastwise.sources.tables.opening import Files, open_tables
 from leastwise.sources.tables.table import ReadOptions
-from leastwise.sources.tables.tables import Tables
 from leastwise.storage.model_file import checksum, replace_model
 from tests.houses import expected, houses
 
@@ -30,8 +29,8 @@ def saved(tmp_path):
 
 
 def update_file(model, paths, options):
-    with open_files(paths) as files:
-        return replace_model(model, lambda old: updated(old, Tables(files, options)))
+    with open_tables(Files(paths, options)) as tables:
+        return lw.Model(replace_model(model, lambda old: updated(old, tables)))
 
 
 def update(model, *names):
@@ -108,7 +107,7 @@ def test_a_model_never_replaces_data(saved):
 def test_newer_damaged_and_foreign_files(saved):
     text = saved.read_text("utf-8")
     for content, message in [
-        (text.replace('"version": 1', '"version": 2'), "newer leastwise.*Upgrade"),
+        (text.replace('"version": 2', '"version": 3'), "newer leastwise.*Upgrade"),
         (text.replace('"intercept": ', '"intercept": 1').replace("1-", "1"), "damaged.*checksum"),
         (text[:900], "is damaged"),
         ("a,b\n1,2\n", "not a leastwise model"),

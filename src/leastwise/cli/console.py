@@ -65,9 +65,10 @@ def _discard_output() -> None:
 
 def say(message: str, lead: str = "") -> None:
     """A message, on standard error."""
-    from leastwise.text import paragraph
+    from leastwise.text import paragraph, printable
 
-    print(paragraph(spelled(message), lead), file=sys.stderr)
+    sentences, *picture = spelled(message).split("\n")  # such as a formula, and a mark below it
+    print(paragraph(sentences, lead), *map(printable, picture), sep="\n", file=sys.stderr)
 
 
 def warn(warnings: Iterable[str]) -> None:

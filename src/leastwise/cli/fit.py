@@ -41,7 +41,8 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 
 @click.command()
 @options.files
-@click.option("--target", metavar="COL", required=True, help="The column to predict.")
+@click.option("--target", metavar="COL", help="The column to predict, from all that are usable.")
+@click.option("--formula", metavar="'Y ~ X + Z'", help="Or exactly these terms, as in R.")
 @_columns("--feature", "features", text="Use only the columns named so.")
 @_columns("--drop", text="Leave a column out.")
 @_columns("--category", "categories", text="Treat numeric codes as categories.")
@@ -49,13 +50,22 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 @click.option("--interact", metavar="A:B", multiple=True, help="Let the effect of A depend on B.")
 @click.option("--poly", metavar="COL=N", multiple=True, callback=_degrees, help="Add powers to N.")
 @_columns("--log", text="Take the log of a feature or the target.")
-@_choice("--missing", "fill", "drop", "error", text="For rows that lack a number.")
+@click.option(
+    "--missing",
+    type=click.Choice(["fill", "drop", "error"]),
+    help="For rows with a gap.  [default: fill, or drop with --formula]",
+)
 @_choice("--solver", "auto", "exact", "gd", "sgd", text="auto is exact unless terms are too many.")
 @click.option("--learning-rate", metavar="RATE", type=float, help="The step size of gd or sgd.")
 @click.option("--steps", metavar="N", type=int, help="The most steps of gd, or epochs of sgd.")
 @click.option("--ridge", metavar="A|auto", callback=_strength, help="Shrink the coefficients.")
 @click.option("--lasso", metavar="A|auto", callback=_strength, help="Shrink some of them to zero.")
-@click.option("--test-size", metavar="SHARE", default=0.2, help="The rows to hold out.")
+@click.option(
+    "--test-size",
+    metavar="SHARE",
+    type=float,
+    help="The rows to hold out.  [default: 0.2, or 0 with --formula]",
+)
 @_choice("--split", "auto", "random", "last", text="auto takes the latest rows, given a date.")
 @click.option("--cv", metavar="K", type=int, help="Also cross-validate, with K folds.")
 @click.option("--seed", metavar="N", default=42, help="Fixes the random hold-out.")
@@ -75,10 +85,13 @@ def fit(
     \b
     Examples:
       leastwise fit houses.csv --target price
+      leastwise fit houses.csv --formula 'price ~ area * town + log(age)'
       leastwise fit 'sales-*.parquet' --target units --save model.json
       leastwise fit insurance.csv --target charges --interact bmi:smoker
       leastwise fit wide.xlsx --target yield --ridge auto --report fit.html
     """
+    if (choices["target"] is None) == (choices["formula"] is None):
+        raise click.UsageError("Give either --target COL or --formula 'Y ~ X + Z'.")
     with running():
         from leastwise.sources.files.paths import expand
         from leastwise.storage.atomic import check_output
@@ -97,11 +110,13 @@ def fit(
         # Files first, so that '| head' does not lose them.
         if save:
             model.save(save)
-        if report and model.report_data is None:
+        if report and (data := model.report_data()):
+            from leastwise.reporting.page import Report
+
+            Report(data).save(report)
+        elif report:
             warn(["There is no report, since the terms are too many for a summary."])
             report = None
-        if report:
-            model.report().save(report)
         print_model(model, as_json)
         for what, path in (("model", save), ("report", report)):
             if path:

@@ -1,8 +1,10 @@
 """The commands that use a saved model."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,20 +12,50 @@ from leastwise.cli import options
 from leastwise.cli.console import print_json, progress_bar, running, say, warn
 from leastwise.cli.fit import print_model
 
+if TYPE_CHECKING:
+    from leastwise.sources.tables.tables import Tables
+
+_unknown = click.option(
+    "--unknown",
+    type=click.Choice(["blank", "average", "error"]),
+    default="blank",
+    help="For a row with a new level or gap: no answer, the average level or mean, or stop.",
+)
+
+
+@contextmanager
+def _opened(
+    files: tuple[str, ...], reading: dict[str, Any], shown: bool = True
+) -> Iterator["Tables"]:
+    from leastwise.sources.tables.opening import Files, open_tables
+    from leastwise.sources.tables.table import ReadOptions
+
+    with (
+        progress_bar(shown) as progress,
+        open_tables(Files(files, ReadOptions(**reading)), (), progress) as tables,
+    ):
+        yield tables
+
 
 @click.command()
 @options.model
 @options.files
 @click.option("--output", "-o", type=options.PATH, metavar="FILE", help="A .csv or .parquet file.")
 @click.option("--interval", type=float, metavar="0.95", help="Add bounds at this level.")
+@_unknown
 @options.reading
 def predict(
-    model: Path, files: tuple[str, ...], output: Path | None, interval: float | None, **reading: Any
+    model: Path,
+    files: tuple[str, ...],
+    output: Path | None,
+    interval: float | None,
+    unknown: Any,
+    **reading: Any,
 ) -> None:
     """Add a column 'prediction' to the files' rows.
 
     The rows go to standard output as CSV, unless --output names a file. A row for which the
-    model has no rule gets an empty prediction.
+    model has no rule gets an empty prediction, unless --unknown says otherwise.
 
     \b
     Examples:
@@ -31,22 +63,21 @@ def predict(
       leastwise predict model.json listings.csv --interval 0.95 | head
     """
     with running():
-        from leastwise.model import load
+        from leastwise.fitting.tables.answers import Answerer
         from leastwise.sources.files.paths import expand
-        from leastwise.sources.tables.table import ReadOptions
         from leastwise.storage.atomic import check_output
-        from leastwise.storage.predictions import predict_files
+        from leastwise.storage.model_file import load
+        from leastwise.storage.predictions import write_predictions
         from leastwise.wording import counted
 
         if output := None if output == Path("-") else output:
-            check_output(output, [model])
+            check_output(output, [model, *expand(files)])
         elif Path("/dev/stdout").is_file():  # as in '>> input.csv', which would never end
             check_output("/dev/stdout", [model, *expand(files)])
-        with progress_bar(output is not None or not sys.stdout.isatty()) as progress:
-            destination = output or sys.stdout.buffer
-            caveats = predict_files(
-                load(model), files, destination, ReadOptions(**reading), interval, progress
-            )
+        loaded = load(model)
+        with _opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
+            answerer = Answerer(loaded, tables.options, unknown, interval)
+            caveats = write_predictions(answerer, tables, output or sys.stdout.buffer)
         warn(caveats.sentences())
         for note in caveats.notes:
             say(note)
@@ -59,9 +90,10 @@ def predict(
 @click.command()
 @options.model
 @options.files
+@_unknown
 @options.as_json
 @options.reading
-def score(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
+def score(model: Path, files: tuple[str, ...], unknown: Any, as_json: bool, **reading: Any) -> None:
     """Measure a model's errors on rows whose target is known.
 
     \b
@@ -70,34 +102,34 @@ def score(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) ->
     """
     with running():
         from leastwise.fitting.tables.scoring import score_tables
-        from leastwise.model import load
         from leastwise.reporting.model_json import scored_json
         from leastwise.reporting.model_text import note_lines, score_lines
-        from leastwise.sources.files.paths import open_files
-        from leastwise.sources.tables.table import ReadOptions
-        from leastwise.sources.tables.tables import Tables
+        from leastwise.storage.model_file import load
 
         loaded = load(model)
-        with progress_bar() as progress, open_files(files) as opened:
-            scored = score_tables(loaded, Tables(opened, ReadOptions(**reading), progress))
+        with _opened(files, reading) as tables:
+            scored = score_tables(loaded, tables, unknown)
         assert scored.scores is not None
         if as_json:
             print_json(scored_json(loaded, scored))
         else:
             print(*score_lines({"These rows": scored.scores}), *note_lines(scored.notes), sep="\n")
-        warn(scored.warnings)
+        warn([*scored.warnings, *scored.flattering])
 
 
 @click.command()
 @options.model
 @options.files
+@click.option("--allow-repeats", is_flag=True, help="Learn rows even if they were learned before.")
 @options.as_json
 @options.reading
-def update(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -> None:
+def update(
+    model: Path, files: tuple[str, ...], allow_repeats: bool, as_json: bool, **reading: Any
+) -> None:
     """Add rows to a model, without the old ones.
 
     The model is first scored on the new rows, and then becomes what 'fit' would give on all the
-    rows. A file that it has already learned is refused.
+    rows. Rows that it has already learned are refused.
 
     \b
     Example:
@@ -106,18 +138,15 @@ def update(model: Path, files: tuple[str, ...], as_json: bool, **reading: Any) -
     with running():
         from leastwise.fitting.tables.updating import updated
         from leastwise.model import Model
-        from leastwise.sources.files.paths import open_files
-        from leastwise.sources.tables.table import ReadOptions
-        from leastwise.sources.tables.tables import Tables
+        from leastwise.sources.files.paths import expand
         from leastwise.storage.atomic import check_output
         from leastwise.storage.model_file import replace_model
 
-        with progress_bar() as progress, open_files(files) as opened:
-            check_output(model, [file.path for file in opened])
-            tables = Tables(opened, ReadOptions(**reading), progress)
-            result = replace_model(model, lambda old: updated(old, tables))
+        check_output(model, expand(files))
+        with _opened(files, reading) as tables:
+            result = replace_model(model, lambda old: updated(old, tables, allow_repeats))
         say(f"Updated {model}.")
-        print_model(Model.of(result), as_json)
+        print_model(Model(result), as_json)
 
 
 @click.command()

@@ -1,14 +1,14 @@
-"""What some rows contain: each number's range and mean, and how often each level occurs."""
+"""What some rows contain: each number's range and mean, and how often each spelling occurs."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from leastwise.design import limits
-from leastwise.design.labels import level_of
+from leastwise.design.names import tidy
 from leastwise.design.rows import Rows
-from leastwise.design.schema import Column, Schema
+from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import option
@@ -38,6 +38,10 @@ class Spread:
         total = values.sum() if weights is None else (values * weights).sum()
         return cls(missing, float(weight), float(total / weight), float(low), float(values.max()))
 
+    def plus(self, shift: float) -> "Spread":
+        """The spread of the values with this added to each."""
+        return replace(self, mean=self.mean + shift, low=self.low + shift, high=self.high + shift)
+
     def __add__(self, other: "Spread") -> "Spread":
         parts = [part for part in (self, other) if part.weight] or [self]
         weight, first, last = self.weight + other.weight, parts[0], parts[-1]
@@ -48,7 +52,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Census:
-    """Censuses of different rows add up, matching levels by name.
+    """Censuses of different rows add up, matching spellings by their text.
 
     Features are measured as they enter the model, and the target as it is scored: before any log.
     """
@@ -56,27 +60,32 @@ class Census:
     rows: int = 0
     numbers: dict[str, Spread] = field(default_factory=dict)
     spellings: dict[str, dict[str, int]] = field(default_factory=dict)
-    # For each interaction of several categories, by its position: the levels seen together.
-    combinations: dict[int, frozenset[tuple[str, ...]]] = field(default_factory=dict)
+    # For each of the schema's crossings, the spellings that were seen together.
+    combinations: dict[tuple[str, ...], frozenset[tuple[str, ...]]] = field(default_factory=dict)
+    # Each category and family whose spellings differed among neighbouring rows, and not only
+    # from one file to the next.
+    mixed: frozenset[tuple[str, str]] = frozenset()
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema) -> "Census":
         """Count at least one row."""
         weights = rows.weights(schema)
-        columns = {**rows.numbers, schema.target.name: rows.as_written(schema.target)}
+        columns = {**rows.numbers, schema.target.name: rows.actual(schema)}
         numbers = {name: Spread.of(values, weights) for name, values in columns.items()}
-        spellings = {}
+        spellings, mixed = {}, set()
         for name, labels in rows.labels.items():
             counts: Counter[str] = Counter()
             for spelling, count in zip(labels.spellings, np.bincount(labels.codes), strict=False):
                 counts[spelling] += int(count)
             spellings[name] = dict(+counts)
+            if not (rule := schema.spelling_of(name)).exact:
+                families = Counter(map(rule.family, set(map(tidy, spellings[name]))))
+                mixed |= {(name, family) for family, count in families.items() if count > 1}
         combinations = {}
-        for position, names in enumerate(schema.interactions):
-            if len(categories := categories_in(names, schema)) > 1:
-                codes, meanings = rows.levels(categories)
-                combinations[position] = frozenset(meanings[code] for code in np.unique(codes))
-        return Census() + cls(len(rows), numbers, spellings, combinations)
+        for names in schema.crossings:
+            codes, meanings = rows.spellings(names)
+            combinations[names] = frozenset(meanings[code] for code in np.unique(codes))
+        return Census() + cls(len(rows), numbers, spellings, combinations, frozenset(mixed))
 
     def __add__(self, other: "Census") -> "Census":
         numbers, spellings = dict(self.numbers), dict(self.spellings)
@@ -90,20 +99,8 @@ class Census:
                     f"Column {quoted(name)} has more than {limits.LEVELS:,} different values, the "
                     f"limit for a category. Leave it out with {option('drop')}."
                 )
-        for position, seen in other.combinations.items():
-            combinations[position] = combinations.get(position, frozenset()) | seen
-        return Census(self.rows + other.rows, numbers, spellings, combinations)
-
-    def levels(self, column: Column) -> dict[str, tuple[str, int]]:
-        """Each level's commonest spelling and its number of rows, in alphabetical order."""
-        levels: dict[str, tuple[str, int]] = {}
-        counts = self.spellings[column.name]
-        for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
-            shown, rows = levels.get(level_of(spelling), (spelling, 0))
-            levels[level_of(spelling)] = shown, rows + counts[spelling]
-        return dict(sorted(levels.items()))
-
-
-def categories_in(names: tuple[str, ...], schema: Schema) -> list[str]:
-    """The categories among the columns of an interaction, in the schema's order."""
-    return [c.name for c in schema.features if c.name in names and c.kind == "category"]
+        for names, seen in other.combinations.items():
+            combinations[names] = combinations.get(names, frozenset()) | seen
+        return Census(
+            self.rows + other.rows, numbers, spellings, combinations, self.mixed | other.mixed
+        )

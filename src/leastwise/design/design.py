@@ -1,128 +1,207 @@
 """The terms of a model, given the rows that it learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from leastwise.design.census import Census, categories_in
+from leastwise.design.census import Census
+from leastwise.design.encoder import Encoder
+from leastwise.design.levels import base_of, levels_of
 from leastwise.design.names import unique_names
-from leastwise.design.rows import Mask, Rows
+from leastwise.design.origins import Expansion, Span
 from leastwise.design.schema import Schema
-from leastwise.design.terms import IS_MISSING, Encoder, Term, summary_terms
-from leastwise.errors import quoted
+from leastwise.design.terms import IS_MISSING, Term
+from leastwise.design.variables import Block
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.double_double import DoubleDouble
+
+_FAR = 10  # times its range: a mean this far from zero makes the zero arbitrary
 
 
 class Design:
-    """Levels are measured against the commonest, gaps take the mean, and constants rest."""
+    """Levels are measured against a base, and gaps take the mean.
 
-    def __init__(self, schema: Schema, census: Census) -> None:
+    The terms are fitted with each number measured from its origin, and reported from zero. A
+    penalty or a descent depends on the origin, so then they are fitted `as_named`, but for the
+    products of dates and the like, which are taken about their means.
+    """
+
+    def __init__(
+        self, schema: Schema, census: Census, as_named: bool = False, every_level: bool = False
+    ) -> None:
         self.schema, self.census = schema, census
-        self.levels = {c.name: census.levels(c) for c in schema.features if c.kind == "category"}
-        self.base = {
-            name: max(levels, key=lambda level: levels[level][1])
-            for name, levels in self.levels.items()
+        self.levels = {
+            name: levels_of(schema, name, census.spellings[name])
+            for name in schema.feature
+            if name in census.spellings
         }
+        self.base = {name: base_of(schema, name, levels) for name, levels in self.levels.items()}
         self.means = {name: spread.mean for name, spread in census.numbers.items()}
-        self.terms = [term for term in summary_terms(schema, census) if self._is_used(term)]
-        self.encoder = Encoder(self.terms, self.means)
+        self.spellings = {name: schema.spelling_of(name) for name in self.levels}
+        self.combinations = {
+            names: self._levels_of(names, seen) for names, seen in census.combinations.items()
+        }
+        self.blocks = [
+            Block(
+                block.powers,
+                tuple((name, drops and not every_level) for name, drops in block.categories),
+            )
+            for block in schema.blocks
+        ]
+        self.terms = list(self._terms())
+        self.shifts = self._shifts() if as_named else {}
+        self.encoder = Encoder(self.terms, self.means, self.spellings, self.shifts)
 
-    def _is_used(self, term: Term) -> bool:
-        for name, power in term.powers:
-            spread = self.census.numbers[name]
-            if power == IS_MISSING:
-                return len(term.powers) == 1 and not term.levels and spread.weight > 0
-            if spread.low == spread.high:
-                return False
-        return all(level != self.base[name] for name, level in term.levels)
+    def varies(self, name: str) -> bool:
+        if name in self.levels:
+            return len(self.levels[name]) > 1
+        return self.census.numbers[name].low < self.census.numbers[name].high
+
+    def _levels_of(
+        self, names: Sequence[str], seen: frozenset[tuple[str, ...]]
+    ) -> set[tuple[str, ...]]:
+        return {
+            tuple(self.spellings[n].level(text) for n, text in zip(names, texts, strict=True))
+            for texts in seen
+        }
+
+    def _terms(self) -> Iterator[Term]:
+        """Unless a formula asks for it, a constant has no term until more rows make it vary."""
+        last = {name: i for i, block in enumerate(self.blocks) for name, _ in block.powers}
+        last |= {
+            b.powers[0][0]: i
+            for i, b in enumerate(self.blocks)
+            if len(b.powers) == 1 and not b.categories
+        }
+        marked = set()  # the columns whose gaps have a term
+        for i, (powers, categories) in enumerate(self.blocks):
+            if self.schema.formula or all(self.varies(name) for name, _ in powers):
+                names = tuple(name for name, _ in categories)
+                for levels in self._combinations(names):
+                    if not any(
+                        drops and level == self.base[name]
+                        for (name, drops), level in zip(categories, levels, strict=True)
+                    ):
+                        yield Term(powers, tuple(zip(names, levels, strict=True)))
+            for name, _ in powers:
+                spread, columns = (
+                    self.census.numbers[name],
+                    self.schema.feature[name].expression.columns,
+                )
+                if last[name] == i and spread.missing and spread.weight and columns not in marked:
+                    marked.add(columns)
+                    yield Term(((name, IS_MISSING),))
+
+    def _combinations(self, names: tuple[str, ...]) -> list[tuple[str, ...]]:
+        if len(names) < 2:
+            return list(product(*(self.levels[name] for name in names)))
+        places = [{level: i for i, level in enumerate(self.levels[name])} for name in names]
+        return sorted(
+            self.combinations[names], key=lambda levels: [*map(dict.__getitem__, places, levels)]
+        )
+
+    def _shifts(self) -> dict[str, float]:
+        multiplied = {name for term in self.terms if term.degree > 1 for name, _ in term.powers}
+        shifts = {}
+        for name, variable in self.schema.feature.items():
+            if variable.origin and (name in multiplied or not self.schema.intercept):
+                spread, is_date = self.census.numbers[name], self.schema.kind_of(variable) == "date"
+                is_far = is_date or abs(variable.origin + spread.mean) > _FAR * (
+                    spread.high - spread.low
+                )
+                shifts[name] = -spread.mean if is_far and self.schema.intercept else variable.origin
+        return shifts
 
     @cached_property
     def names(self) -> list[str]:
         """What each term is called: ``bmi^2``, ``smoker=yes``, ``bmi:smoker=yes``."""
-        labels = {column.name: column.label for column in self.schema.features}
 
         def number(name: str, power: int) -> str:
             if power == IS_MISSING:
-                return f"{name} (missing)"
-            return labels[name] if power == 1 else f"{labels[name]}^{power}"
+                variable = self.schema.feature[name]
+                columns = variable.expression.columns
+                return f"{columns[0] if len(columns) == 1 else name} (missing)"
+            return name if power == 1 else f"{name}^{power}"
 
-        return unique_names(
-            [
-                ":".join(
-                    [number(*power) for power in term.powers]
-                    + [self.level_name(*level) for level in term.levels]
-                )
-                for term in self.terms
-            ]
-        )
+        def called(term: Term) -> str:
+            numbers = [number(*power) for power in term.powers]
+            return ":".join(numbers + [self.level_name(*level) for level in term.levels])
 
-    def level_name(self, column: str, level: str) -> str:
+        return unique_names([*map(called, self.terms)])
+
+    def level_name(self, name: str, level: str) -> str:
         """``region=southeast``."""
-        return f"{column}={self.levels[column][level][0]}" if level else f"{column} (missing)"
+        return f"{name}={self.levels[name][level].shown}" if level else f"{name} (missing)"
+
+    def by_level(self, ingredients: Sequence[Term]) -> list[Term]:
+        """A summary's terms, with levels in place of their spellings."""
+        return [
+            Term(powers, tuple([(name, self.spellings[name].level(text)) for name, text in texts]))
+            for powers, texts in ingredients
+        ]
 
     def recipe(self, ingredients: Sequence[Term]) -> Floats:
-        """The matrix that makes these terms from a summary's, whose gaps hold placeholders."""
-        index = {term: position for position, term in enumerate(ingredients)}
-        placeholders = {column.name: column.placeholder for column in self.schema.features}
+        """The matrix that makes these terms, before any shift, from a summary's `by_level`.
+
+        It adds up the spellings of a level, and moves gaps from their placeholder to the mean.
+        """
+        positions: dict[Term, list[int]] = {}
+        for position, term in enumerate(ingredients):
+            positions.setdefault(term, []).append(position)
 
         def parts(name: str, power: int) -> list[tuple[tuple[str, int], float]]:
-            if power == IS_MISSING or not self.census.numbers[name].missing:
+            if power == IS_MISSING:
                 return [((name, power), 1.0)]
-            correction = self.means[name] ** power - placeholders[name] ** power
+            correction = self.means[name] ** power - self.schema.feature[name].placeholder ** power
             return [((name, power), 1.0), ((name, IS_MISSING), correction)]
 
         matrix = np.zeros((len(ingredients), len(self.terms)))
         for position, term in enumerate(self.terms):
             for choice in product(*(parts(*power) for power in term.powers)):
                 part = Term(tuple(power for power, _ in choice), term.levels)
-                if part in index:
-                    matrix[index[part], position] = np.prod([factor for _, factor in choice])
+                matrix[positions.get(part, []), position] = np.prod(
+                    [factor for _, factor in choice]
+                )
         return matrix
 
-    def covers(self, other: Census) -> bool:
-        """Whether there is a rule for every one of the rows that ``other`` counted."""
-        for column in self.schema.features:
-            if column.kind == "category":
-                if not other.levels(column).keys() <= self.levels[column.name].keys():
-                    return False
-                continue
-            ours, theirs = self.census.numbers[column.name], other.numbers[column.name]
-            if (theirs.missing and not ours.missing) or (theirs.weight and not ours.weight):
-                return False
-        return all(seen <= self.census.combinations[i] for i, seen in other.combinations.items())
+    @cached_property
+    def origins(self) -> dict[str, float]:
+        """What the fitted terms measure each number from, where that is not zero."""
+        origins = {v.name: v.origin - self.shifts.get(v.name, 0.0) for v in self.schema.features}
+        return {name: origin for name, origin in origins.items() if origin}
 
-    def without_rule(self, rows: Rows) -> dict[str, Mask]:
-        """The rows that the model cannot answer, by reason."""
-        reasons = {}
-        for column in self.schema.features:
-            name = quoted(column.name)
-            if column.name not in rows.numbers and column.name not in rows.labels:
-                continue  # a constant, which no term needs
-            if column.kind == "category":
-                codes, meanings = rows.levels([column.name])
-                known = self.levels[column.name]
-                unseen = np.array([level not in known for (level,) in meanings], bool)
-                if unseen.any():
-                    blank = np.array([not level for (level,) in meanings], bool)
-                    reasons[f"{name} has a level not seen in training"] = (unseen & ~blank)[codes]
-                    reasons[f"{name} is missing, as it never was in training"] = (unseen & blank)[
-                        codes
-                    ]
-                continue
-            spread, gaps = self.census.numbers[column.name], np.isnan(rows.numbers[column.name])
-            if self.schema.missing != "fill":
-                reasons[f"{name} is missing, and such rows were left out of training"] = gaps
-            elif not spread.missing:
-                reasons[f"{name} is missing, as it never was in training"] = gaps
-            elif not spread.weight:
-                reasons[f"{name} has a value, as it never had in training"] = ~gaps
-        for position, seen in self.census.combinations.items():
-            categories = categories_in(self.schema.interactions[position], self.schema)
-            codes, meanings = rows.levels(categories)
-            unseen = np.array([levels not in seen for levels in meanings], bool)
-            reasons[f"these levels of {' and '.join(categories)} never met in training"] = unseen[
-                codes
-            ]
-        return {reason: mask for reason, mask in reasons.items() if mask.any()}
+    def gains(self, shifts: Mapping[str, float]) -> dict[int, Expansion]:
+        """What each term gains from the others and the constant when its numbers are shifted."""
+        levels = {
+            name: sorted(seen, key=self.base[name].__ne__) for name, seen in self.levels.items()
+        }
+        span = Span(self.blocks, self.terms, self.schema.intercept, levels)
+        gains = span.shifted(shifts, self.terms)
+        if gains is None:
+            raise ValueError("its origins change the model")
+        return gains
+
+    def shift_matrix(self, shifts: Mapping[str, float]) -> DoubleDouble:
+        """M such that [1, terms] @ M is [1, terms] with `shifts` added to the numbers."""
+        matrix = DoubleDouble.of(np.eye(len(self.terms) + 1))
+        for column, gain in self.gains(shifts).items():
+            for row, value in gain.items():
+                matrix.parts[:, row, column] = float(value), float(value - Fraction(float(value)))
+        return matrix
+
+    def reported(self, line: DoubleDouble) -> Floats:
+        """The intercept and coefficients in the user's units, from those that were fitted."""
+        changed: dict[int, Fraction] = {}
+
+        def exact(position: int) -> Fraction:
+            return sum(map(Fraction, line.parts[:, position].tolist()), Fraction(0))
+
+        for column, gain in self.gains({n: -origin for n, origin in self.origins.items()}).items():
+            for row, value in gain.items():
+                changed[row] = changed.get(row, exact(row)) + value * exact(column)
+        values = line.hi.copy()
+        values[list(changed)] = [*map(float, changed.values())]
+        return values

@@ -9,8 +9,7 @@ from leastwise.design import splines
 from leastwise.design.formula import functions
 from leastwise.design.formula.functions import Type
 from leastwise.design.instants import Instants
-from leastwise.design.labels import Labels
-from leastwise.design.names import tidy
+from leastwise.design.labels import Labels, Spelling
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Column, Kind
 from leastwise.design.variables import Expression
@@ -68,7 +67,7 @@ def _value(expression: Expression, rows: Rows, columns: Mapping[str, Column]) ->
     if expression.spline:
         return splines.curve(expression.spline, int(value or 0), _numbers(operands[0]))
     if any(isinstance(operand, Labels) for operand in operands):
-        return _apply(function, *_spelling_codes(operands))
+        return _apply(function, *_level_codes(operands, columns[expression.columns[0]].spelling))
     if dates := [operand for operand in operands if isinstance(operand, Instants)]:
         return _with_dates(function, operands, dates[0])
     return _apply(function, *map(_numbers, operands))
@@ -86,12 +85,14 @@ def _apply(function: str, *operands: Floats) -> Floats:
     return result
 
 
-def _spelling_codes(operands: list[_Value]) -> list[Floats]:
-    """Categories and strings as numbers that are equal where their spellings are."""
+def _level_codes(operands: list[_Value], rule: Spelling) -> list[Floats]:
+    """Categories and strings as numbers that are equal where their levels are."""
     codes = {"": math.nan}
 
     def coded(spellings: list[str]) -> Floats:
-        return np.array([codes.setdefault(tidy(text), len(codes)) for text in spellings], float)
+        return np.array(
+            [codes.setdefault(rule.level(text), len(codes)) for text in spellings], float
+        )
 
     return [
         coded(side.spellings)[side.codes] if isinstance(side, Labels) else coded([str(side)])

@@ -9,3 +9,4 @@ WORKBOOK_CELLS = 30_000_000
 TERMS = 100_000
 POWER = 10
 FACTORS = 5  # in one interaction
+LARGEST = 1e140  # the square of a larger number, summed over the rows, would overflow

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from leastwise.design.labels import Labels, level_of
-from leastwise.design.schema import Column, Schema
+from leastwise.design.labels import Labels
+from leastwise.design.schema import Schema
 from leastwise.kernels.arrays import Floats
 
 Mask = NDArray[np.bool_]
@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Rows:
-    """Columns by name. Dates are days, logarithms are taken, and a missing number is NaN."""
+    """Columns, or the variables made from them, by name. A missing number is NaN."""
 
     lines: NDArray[np.int64]
     numbers: dict[str, Floats]
@@ -35,27 +35,32 @@ class Rows:
         """The chosen rows, without a copy when that is all of them."""
         return self if keep.all() else self[np.flatnonzero(keep)]
 
-    def as_written(self, column: Column) -> Floats:
-        """A column's numbers, before any logarithm."""
-        values = self.numbers[column.name]
-        return np.exp(values) if column.log else values
+    def gaps(self, name: str) -> Mask:
+        """The rows that lack a number, or whose category is empty."""
+        if name in self.labels:
+            return self.labels[name].mask(lambda text: not text.strip())
+        return np.isnan(self.numbers[name])
+
+    def actual(self, schema: Schema) -> Floats:
+        """The target as it is scored: before any logarithm."""
+        values = self.numbers[schema.target.name]
+        return np.exp(values) if schema.target.is_log else values
 
     def weights(self, schema: Schema) -> Floats | None:
         """The rows' weights, if they have any."""
         return self.numbers[schema.weight.name] if schema.weight else None
 
-    def levels(self, columns: Sequence[str]) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
-        """A code for each row's levels in these columns, and what each code stands for."""
-        first = self.labels[columns[0]]
+    def spellings(self, names: Sequence[str]) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
+        """A code for each row's spellings in these categories, and what each code stands for."""
+        first = self.labels[names[0]]
         codes = first.codes
-        meanings: list[tuple[str, ...]] = [(level_of(spelling),) for spelling in first.spellings]
-        for name in columns[1:]:
+        meanings: list[tuple[str, ...]] = [(spelling,) for spelling in first.spellings]
+        for name in names[1:]:
             labels = self.labels[name]
             size = len(labels.spellings)
             pairs, codes = np.unique(codes * size + labels.codes, return_inverse=True)
             meanings = [
-                (*meanings[pair // size], level_of(labels.spellings[pair % size]))
-                for pair in pairs.tolist()
+                (*meanings[pair // size], labels.spellings[pair % size]) for pair in pairs.tolist()
             ]
         return codes, meanings
 

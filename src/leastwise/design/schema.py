@@ -1,7 +1,12 @@
-"""The role of each column in a model. It is fixed by ``fit`` and kept in the model file."""
+"""What a model predicts from what. It is fixed by the first fit, and kept in the model file."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
+
+from leastwise.design.labels import Spelling
+from leastwise.design.variables import Block, Variable
 
 Kind = Literal["number", "date", "category"]
 Missing = Literal["fill", "drop", "error"]
@@ -11,48 +16,90 @@ FIRST_YEAR = 1950
 
 @dataclass(frozen=True)
 class Column:
-    """A column that the model reads."""
+    """A column that the model reads, and the habits of the first table that had it."""
 
     name: str
     kind: Kind = "number"
-    log: bool = False
-    degree: int = 1
-    # Stands in for a missing number until the mean is known. Any value gives the same model,
-    # but a typical one keeps the summary well conditioned.
-    placeholder: float = 0.0
-    # How the first file wrote it, for a later file that is too short to tell.
+    typical: float = 0.0
+    # How it was written, for a later file that is too short to tell.
     notation: Notation | None = None
     # A two-digit year is this year, or one of the 99 that follow.
     first_year: int = FIRST_YEAR
     # Stored in 32 bits, so that differences below their rounding mean nothing.
     float32: bool = False
-    # The first file's percent or currency sign; "" for bare numbers.
+    # Whole numbers, which carry no rounding at all.
+    whole: bool = False
+    # Its percent or currency sign; "" for bare numbers.
     unit: str | None = None
-    # The first file's words for yes and no, which other such words then stand for.
-    yes_no: tuple[str, str] | None = None
     # A date is read as days since this day, which keeps its microseconds.
     origin: float = 0.0
     # The time zone in which a date has its month, weekday and hour. None is UTC.
     zone: str | None = None
-
-    @property
-    def label(self) -> str:
-        """The name of the value that enters the model."""
-        return f"log({self.name})" if self.log else self.name
+    # Which of a category's spellings are one level.
+    spelling: Spelling = field(default_factory=Spelling)
+    # A categorical type's own order of levels.
+    order: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Schema:
-    """What is predicted from what."""
+    """Variables are computed from the `columns`, the target's first, and multiplied in `blocks`."""
 
-    target: Column
-    features: tuple[Column, ...]
-    interactions: tuple[tuple[str, ...], ...] = ()
-    weight: Column | None = None
+    columns: tuple[Column, ...]
+    target: Variable
+    features: tuple[Variable, ...]
+    blocks: tuple[Block, ...]
+    intercept: bool = True
+    weight: Variable | None = None
     missing: Missing = "fill"
     na: tuple[str, ...] = ()
+    formula: str | None = None  # as the user wrote it. It then means what it does in R.
 
     @property
-    def columns(self) -> tuple[Column, ...]:
-        """Every column that learning needs."""
+    def variables(self) -> tuple[Variable, ...]:
         return (self.target, *self.features, *([self.weight] if self.weight else []))
+
+    @property
+    def essential(self) -> tuple[Variable, ...]:
+        """The target and the weight, without which a row can be neither learned nor scored."""
+        return (self.target, *([self.weight] if self.weight else []))
+
+    @cached_property
+    def column(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def feature(self) -> dict[str, Variable]:
+        return {variable.name: variable for variable in self.features}
+
+    @cached_property
+    def crossings(self) -> tuple[tuple[str, ...], ...]:
+        """The categories that interact with each other."""
+        names = (tuple(name for name, _ in block.categories) for block in self.blocks)
+        return tuple(dict.fromkeys(group for group in names if len(group) > 1))
+
+    @property
+    def blank_is_level(self) -> bool:
+        """Whether a missing category is a level of its own, and not a gap."""
+        return self.formula is None or self.missing == "fill"
+
+    def kind_of(self, variable: Variable) -> Kind:
+        if variable.column:
+            return self.column[variable.column].kind if not variable.is_category else "category"
+        return "category" if variable.is_category else "number"
+
+    def spelling_of(self, name: str) -> Spelling:
+        """Of a feature that is a category. A computed one is never misspelled."""
+        column = self.column.get(self.feature[name].column or "")
+        return column.spelling if column and column.kind == "category" else Spelling(exact=True)
+
+    def columns_of(self, variables: Iterable[Variable]) -> tuple[Column, ...]:
+        names = dict.fromkeys(
+            name for variable in variables for name in variable.expression.columns
+        )
+        return tuple(self.column[name] for name in names)
+
+    def only(self, features: Iterable[Variable]) -> "Schema":
+        """For a pass that reads just these features, and makes no terms."""
+        fewer = replace(self, features=tuple(features), blocks=())
+        return replace(fewer, columns=self.columns_of(fewer.variables))

@@ -47,6 +47,30 @@ class Variable:
     expression: Expression
     is_category: bool = False
     base: str | None = None  # the level that the user chose to measure the others against
+    # Subtracted from each value, so that the powers of a year or a date keep their digits.
+    origin: float = 0.0
+    # Stands in for a missing number until the mean is known. Any value gives the same model,
+    # but a typical one keeps the summary well conditioned. It is measured from the origin.
+    placeholder: float = 0.0
+
+    @classmethod
+    def of_column(cls, name: str, is_category: bool = False) -> Variable:
+        return cls(name, Expression("column", value=name), is_category)
+
+    @property
+    def column(self) -> str | None:
+        """The column that it is, if it is one."""
+        return str(self.expression.value) if self.expression.function == "column" else None
+
+    @property
+    def is_log(self) -> bool:
+        return self.expression.function == "log"
+
+    @property
+    def subject(self) -> str:
+        """What it is about: `price`, for `log(price)`."""
+        inner = self.expression.arguments[0] if self.is_log else None
+        return str(inner.value) if inner and inner.function == "column" else self.name
 
 
 class Block(NamedTuple):

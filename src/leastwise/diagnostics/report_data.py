@@ -77,11 +77,13 @@ class ReportData:
     # The rows behind `evidence.train`: all of them, held-out ones too; only the training rows; or
     # given rows that are not the ones the model learned.
     rows_label: Literal["All rows", "Training rows", "Given rows"] = "All rows"
+    # The evidence in the terms that were fitted, where those are better conditioned.
+    as_fitted: Evidence | None = None
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """The checks' findings."""
-        return diagnose(self.evidence)
+        return diagnose(self.as_fitted or self.evidence)
 
     @cached_property
     def drawn(self) -> tuple[Predictions, Predictions | None]:
@@ -99,7 +101,8 @@ class ReportData:
     @cached_property
     def fitted(self) -> Predictions:
         """The rows whose residuals are drawn, on the scale on which the model is linear."""
-        evidence, sample = self.evidence, self.evidence.sample
+        evidence = self.as_fitted or self.evidence
+        sample = evidence.sample
         predicted = sample.X @ evidence.coef + evidence.intercept
         if np.abs(sample.y - predicted).max() <= 1e-13 * np.abs(sample.y).max():
             predicted = sample.y  # Or the axes would magnify rounding into a pattern.

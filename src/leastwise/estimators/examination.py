@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,14 +79,13 @@ def examine(
 ) -> ReportData:
     """Score, summarise and sample the rows. `leastwise.report` describes the parameters."""
     if hasattr(model, "report_data"):  # From a file. Its class would import Polars.
-        if X is not None or y is not None or model.report_data is None:
+        if X is not None or y is not None or (data := model.report_data()) is None:
             raise TypeError(
                 "A model of a file is shown with the rows that fit_file sampled: call "
                 "leastwise.report(leastwise.fit_file(...)), without X and y. A loaded model holds "
                 "no rows; print it, or read its .warnings and .summary()."
             )
-        data: ReportData = model.report_data()
-        return data
+        return cast(ReportData, data)
     if X is None or y is None:
         raise TypeError("Give the rows that the model was fitted to, as X and y.")
     check_number("test_size", test_size, 0, 0.9)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from leastwise.errors import InputError
 from leastwise.inference.summary_table import Summary
-from leastwise.inference.tabulate import describe, tabulate
+from leastwise.inference.tabulate import ReportedTerms, describe, tabulate
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import MAX_COLUMNS, Moments
@@ -104,10 +106,30 @@ class Fit:
     def summary(self, names: Sequence[str], level: float = 0.95, target: int = 0) -> Summary:
         """The coefficients and the fit, with errors, tests and intervals where they are valid."""
         moments, reason = self.require_moments(), self.why_no_inference
+        about_zero = bool(self.design and self.design.schema.formula)  # as R has it
+        shown: Any = {"reported": self._reported(moments), "about_zero": about_zero}
         if reason is None:
-            return tabulate(self.require_uncertainty(), names, target, level)
+            return tabulate(self.require_uncertainty(), names, target, level, **shown)
         intercept = self.solution.intercept if self.method.fit_intercept else None
-        return describe(moments, names, self.solution.coef, intercept, reason, target=target)
+        return describe(
+            moments, names, self.solution.coef, intercept, reason, target=target, **shown
+        )
+
+    def _reported(self, moments: Moments) -> ReportedTerms | None:
+        """The design's terms measured from zero, if they were fitted about other origins."""
+        if not (self.design and (origins := self.design.origins)):
+            return None
+        start, products = (
+            1 - self.method.fit_intercept,
+            moments.products(self.method.fit_intercept).hi,
+        )
+        squares = products.diagonal()[:-1].copy()
+        for position, gain in self.design.gains(origins).items():
+            parts = {j - 1: float(value) for j, value in (gain | {position: 1}).items() if j}
+            factors = np.array([*parts.values()])
+            squares[position - 1] = factors @ products[np.ix_([*parts], [*parts])] @ factors
+        to_zero = self.design.shift_matrix({name: -origin for name, origin in origins.items()})
+        return ReportedTerms(to_zero[start:, start:], squares)
 
     def margins(
         self, X: Any, level: float, kind: str = "observation", weights: Floats | float | None = None

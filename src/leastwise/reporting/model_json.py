@@ -3,7 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.scores import finite
+from leastwise.fitting.tables.remarks import merged_spellings
 from leastwise.fitting.tables.scoring import Scored
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.summary_table import Summary
@@ -14,14 +16,16 @@ _OVERALL = ("adjusted_r2", "residual_sd", "f_statistic", "f_p_value", "aic", "bi
 
 
 def model_json(model: TableFit) -> dict[str, Any]:
-    fit, results, design = model.fit, model.results, model.equation.design
+    fit, results, design = model.fit, model.results, model.design
     return scored_json(model, Scored(results.test, results.rows, model.notes, model.warnings)) | {
         "inference": _inference(fit.summary(design.names)) if fit.uncertainty else None,
+        "formula": formula_of(design),
+        "merged_spellings": {name: [*texts] for name, texts in merged_spellings(design).items()},
         "split": results.split,
         "cv": asdict(results.cv) if results.cv else None,
         "method": {key: getattr(fit.method, key) for key in _METHOD},
-        "columns": {column.name: column.kind for column in model.schema.features},
-        "base_levels": {name: design.levels[name][key][0] for name, key in design.base.items()},
+        "columns": {c.name: c.kind for c in model.schema.columns_of(model.schema.features)},
+        "base_levels": {name: design.levels[name][key].shown for name, key in design.base.items()},
         "set_aside": results.set_aside,
         "diagnostics": {
             name: asdict(check) | {"message": spelled(check.message)}
@@ -34,14 +38,14 @@ def model_json(model: TableFit) -> dict[str, Any]:
 def scored_json(model: TableFit, scored: Scored) -> dict[str, Any]:
     """The equation, with some rows as ``rows`` and their scores as ``test``."""
     return {
-        "target": model.schema.target.label,
+        "target": model.schema.target.name,
         "coefficients": model.coefficients,
         "intercept": model.intercept,
         "rows": {**asdict(scored.rows), "skipped": scored.rows.skipped},
         "train": asdict(model.results.train),
         "test": asdict(scored.scores) if scored.scores else None,
         "notes": [*map(spelled, scored.notes)],
-        "warnings": [*map(spelled, scored.warnings)],
+        "warnings": [*map(spelled, [*scored.warnings, *scored.flattering])],
     }
 
 

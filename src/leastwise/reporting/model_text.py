@@ -37,7 +37,7 @@ def model_text(model: TableFit) -> str:
     """The coefficients come first, so that the scores stay on the screen after 300 of them."""
     results, method = model.results, model.fit.method
     title = (
-        f"{method.title} for {model.schema.target.label}: "
+        f"{method.title} for {model.schema.target.name}: "
         f"{counted(len(model.coefficients), 'term')}, "
         f"{results.rows.used:,} of {counted(results.rows.read, 'row')} used"
     )
@@ -52,11 +52,14 @@ def model_text(model: TableFit) -> str:
 
 
 def _coefficient_lines(model: TableFit) -> list[str]:
-    values = [("(intercept)", model.intercept), *model.coefficients.items()]
+    values = [
+        *[("(intercept)", model.intercept)] * model.schema.intercept,
+        *model.coefficients.items(),
+    ]
     rows = [["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)]
     if reason := model.fit.why_no_inference:
         return [*table(rows), "", paragraph(reason)]
-    summary = model.fit.summary(model.equation.design.names)
+    summary = model.fit.summary(model.design.names)
     rows[0] += ["std err", "95% from", "to", "p"]
     columns = summary.stderr, summary.conf_int(), summary.p_value, summary.identified
     for row, error, bounds, p, identified in zip(rows[1:], *columns, strict=True):

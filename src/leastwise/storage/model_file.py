@@ -1,36 +1,30 @@
-"""The model file: versioned JSON. docs/model-file.md describes version 1."""
+"""The model file: versioned JSON. docs/model-file.md describes it."""
 
 import hashlib
 import json
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 from filelock import FileLock
 
-from leastwise.design import limits
-from leastwise.design.census import Census, categories_in
-from leastwise.design.design import Design
-from leastwise.design.schema import Schema
-from leastwise.design.terms import Term, summary_terms
 from leastwise.errors import InputError
-from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.fingerprint import LearnedTable
-from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.fitting.tables.term_moments import TermMoments
-from leastwise.moments.moments import Moments
-from leastwise.solvers.method import Method
-from leastwise.solvers.solution import Solution
 from leastwise.sources.files.paths import PathLike
-from leastwise.storage import version_1
+from leastwise.storage import version_1, version_2
 from leastwise.storage.atomic import check_output, replacing
+from leastwise.storage.conversion import from_stored, to_stored
+from leastwise.storage.migration import from_version_1
 
 FORMAT = "leastwise-model"
-VERSION = 1
+VERSION = 2
 _SIGNATURE_BYTES = 4096
+
+
+class _Newer(InputError):
+    """A file from a later release, which is not damaged."""
 
 
 def check_model_output(path: PathLike) -> None:
@@ -47,13 +41,7 @@ def check_model_output(path: PathLike) -> None:
 def save(model: TableFit, path: PathLike) -> None:
     """Write the model, all at once."""
     check_model_output(path)
-    design, seen = model.equation.design, model.seen
-    live = version_1.Contents(
-        model.intercept, model.coefficients, dict(zip(design.names, design.terms, strict=True)),
-        model.schema, model.fit.method, model.results, model.learned, seen.census,  # type: ignore[arg-type]
-        version_1.Summary(list(seen.terms), seen.moments.to_dict()) if seen.moments else None,
-    )  # fmt: skip
-    body = msgspec.json.decode(msgspec.json.encode(_as(version_1.Contents, live)))
+    body = msgspec.to_builtins(to_stored(model))
     document = {"format": FORMAT, "version": VERSION, "checksum": checksum(body), **body}
     lines = (b'"%b": %b' % (k.encode(), msgspec.json.encode(v)) for k, v in document.items())
     with replacing(path) as file:
@@ -80,20 +68,25 @@ def load(path: PathLike) -> TableFit:
         body = msgspec.json.decode(text, type=dict[str, Any])
         kind, version, stated = (body.pop(key, None) for key in ("format", "version", "checksum"))
         if type(version) is int and version > VERSION:
-            raise InputError(
+            raise _Newer(
                 f"{path} is a version {version} model, from a newer leastwise; this one reads "
-                f"version {VERSION}. Upgrade leastwise."
+                f"up to version {VERSION}. Upgrade leastwise."
             )
-        if (kind, version, stated) != (FORMAT, VERSION, checksum(body)):
+        if (kind, stated) != (FORMAT, checksum(body)) or version not in (1, 2):
             raise ValueError("its contents do not match its checksum")
-        return _build(msgspec.convert(body, version_1.Contents, str_keys=True))
-    except InputError:
+        if version == 1:
+            return from_stored(
+                from_version_1(msgspec.convert(body, version_1.Contents, str_keys=True))
+            )
+        return from_stored(msgspec.convert(body, version_2.Contents))
+    except _Newer:
         raise
     except (
         ValueError,
         LookupError,
         ArithmeticError,
         RecursionError,
+        zlib.error,
         msgspec.MsgspecError,
     ) as error:
         raise InputError(f"{path} is damaged ({error}). Restore a copy, or fit again.") from None
@@ -107,51 +100,3 @@ def replace_model(path: PathLike, change: Callable[[TableFit], TableFit]) -> Tab
     with FileLock(real.with_name(f".{real.name}.lock")):
         save(model := change(load(path)), path)
     return model
-
-
-def _as(kind: Any, value: object) -> Any:
-    """A live object as a stored struct with the same fields, or the other way round."""
-    return msgspec.convert(msgspec.to_builtins(value), kind, str_keys=True)
-
-
-def _build(contents: version_1.Contents) -> TableFit:
-    schema, census = _as(Schema, contents.schema), _as(Census, contents.census)
-    stored = contents.summary
-    names = {column.name for column in schema.columns}
-    numbers = {column.name for column in schema.columns if column.kind != "category"}
-    features = {column.name for column in schema.features}
-    is_consistent = (
-        len(names) == len(schema.columns)
-        and schema.target.kind == "number"
-        and (schema.weight is None or schema.weight.kind == "number")
-        and (set(census.numbers), set(census.spellings)) == (numbers, names - numbers)
-        and all(len(group) > 1 and set(group) <= features for group in schema.interactions)
-        and all(1 <= column.degree <= limits.POWER for column in schema.features)
-        and all(len(categories_in(schema.interactions[i], schema)) > 1 for i in census.combinations)
-        and all(len(bytes.fromhex(file.digest)) == 8 for file in contents.learned)
-    )
-    if not is_consistent:
-        raise ValueError("its columns contradict each other")
-    design, summary = Design(schema, census), TermMoments(census)
-    by_term = {term: contents.coefficients[name] for name, term in contents.terms.items()}
-    if by_term.keys() != set(design.terms):
-        raise ValueError("its terms do not go with its columns")
-    if stored:
-        moments = Moments.from_dict(stored.moments)
-        shape = (moments.count, moments.n_features, moments.n_targets)
-        if shape != (census.rows, len(stored.terms), 1) or not census.rows:
-            raise ValueError("its summary has the wrong size")
-        if not set(design.terms) <= set(stored.terms) <= set(summary_terms(schema, census)):
-            raise ValueError("its summary does not go with its columns")
-        summary = TermMoments(census, [Term(*term) for term in stored.terms], moments)
-    solution = Solution(
-        np.array([[by_term[t] for t in design.terms]]), np.array([contents.intercept])
-    )
-    method = Method(**msgspec.structs.asdict(contents.method), standardise=True)
-    fit = Fit(method, summary.moments_of(design), solution, design)
-    return TableFit(
-        fit,
-        summary,
-        _as(Results, contents.results),
-        _as(tuple[LearnedTable, ...], contents.learned),
-    )

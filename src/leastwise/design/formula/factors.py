@@ -9,7 +9,7 @@ from leastwise.design.formula.functions import AS_CATEGORY, CYCLIC, LOGICAL, SPL
 from leastwise.design.formula.mistakes import Mistake
 from leastwise.design.formula.syntax import Node
 from leastwise.design.formula.writing import numeral
-from leastwise.design.labels import level_of
+from leastwise.design.labels import family_of
 from leastwise.design.names import tidy
 from leastwise.design.variables import Expression, Spline
 from leastwise.errors import InputError
@@ -90,7 +90,7 @@ class Factors:
             base = tidy(node.text) if number is None else numeral(number)
             if number is None and (node.kind not in ("text", "flag") or not base):
                 raise Mistake('Give the base level in quotes, as in base="north".', node.position)
-            if level_of(self.bases.setdefault(quantity, base)) != level_of(base):
+            if family_of(self.bases.setdefault(quantity, base)) != family_of(base):
                 raise Mistake("This category already has another base level.", node.position)
         return ((quantity, 1),)
 

@@ -1,30 +1,46 @@
 """Predictions for a batch of rows, and what to tell the user about them."""
 
-import warnings
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 
-from leastwise.design.names import name_key
+from leastwise.design.census import Spread
+from leastwise.design.derive import derive
 from leastwise.design.rows import Mask, Rows
-from leastwise.design.schema import Column
+from leastwise.design.schema import Schema
+from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
+from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.distributions import check_level
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.pipeline import map_ahead
+from leastwise.kernels.threads import thread_count
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.parser import Parser
-from leastwise.sources.tables.counts import Occurrences, missing_numbers
-from leastwise.sources.tables.frames import frame_names, frame_table
+from leastwise.sources.tables.counts import Occurrences, missing_values
 from leastwise.sources.tables.observations import REMARKS, filled_cells
-from leastwise.sources.tables.table import Cells, ReadOptions
-from leastwise.wording import rounded
+from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
+from leastwise.sources.tables.tables import Advance, Piece
+from leastwise.wording import option, rounded, spelled
 
 _WELL_OUTSIDE = 0.25  # of the training range's width
 _MOST_SENTENCES = 8
 _UNBOUNDED = "the training rows say nothing of the error for such a mix of values"
+
+Unknown = Literal["blank", "average", "error"]
+"""What becomes of a row for which the model has no rule."""
+
+
+def equation_for(model: TableFit, unknown: Unknown) -> Equation:
+    if unknown not in get_args(Unknown):
+        raise InputError(
+            f"{option('unknown')} takes blank, average or error, not {quoted(unknown)}."
+        )
+    return model.averaging if unknown == "average" else model.equation
 
 
 @dataclass(frozen=True)
@@ -34,27 +50,21 @@ class Caveats:
     rows: int = 0
     empty: int = 0
     unanswered: Occurrences = field(default_factory=Occurrences)
+    averaged: Occurrences = field(default_factory=Occurrences)
     outside: Occurrences = field(default_factory=Occurrences)
     unbounded: Occurrences = field(default_factory=Occurrences)
     left_out: Occurrences = field(default_factory=Occurrences)
     notes: tuple[str, ...] = ()
 
     def __add__(self, other: "Caveats") -> "Caveats":
-        return Caveats(
-            self.rows + other.rows,
-            self.empty + other.empty,
-            self.unanswered + other.unanswered,
-            self.outside + other.outside,
-            self.unbounded + other.unbounded,
-            self.left_out + other.left_out,
-            self.notes + other.notes,
-        )
+        return Caveats(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def sentences(self) -> list[str]:
         """The warnings."""
-        sentences = []
+        sentences, remedy = [], f" {option('unknown', 'average')} answers such rows."
         for kind in (
-            self.unanswered.sentences("No prediction for {count}: {what}"),
+            [s + remedy for s in self.unanswered.sentences("No prediction for {count}: {what}")],
+            self.averaged.sentences("Averages stand in for {count}: {what}"),
             self.outside.sentences("In {count}, {what}, so the prediction is a stretch"),
             self.unbounded.sentences("No interval for {count}: {what}"),
             self.left_out.sentences("Left out {count} holding {what}", "line"),
@@ -62,117 +72,164 @@ class Caveats:
             sentences += kind[:_MOST_SENTENCES]
             if len(kind) > _MOST_SENTENCES:
                 sentences.append(f"And {len(kind) - _MOST_SENTENCES:,} more like that.")
-        return sentences
+        return [*map(spelled, sentences)]
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The prediction, then any bounds, with NaN where there is no rule."""
+    """For each batch, the prediction and then any bounds, as rows. NaN where there is no rule."""
 
-    columns: list[Floats]
-    caveats: Caveats
+    parts: tuple[Floats, ...] = ()
+    caveats: Caveats = field(default_factory=Caveats)
+
+    def __add__(self, other: "Answers") -> "Answers":
+        return Answers(self.parts + other.parts, self.caveats + other.caveats)
 
 
 class Answerer:
-    """Applies a model to batches, on any thread."""
+    """Applies a model to tables, on any thread or worker. A `level` asks for intervals."""
 
-    def __init__(self, model: TableFit, level: float | None) -> None:
+    def __init__(
+        self, model: TableFit, options: ReadOptions, unknown: Unknown = "blank",
+        level: float | None = None, kind: str = "observation",
+    ) -> None:  # fmt: skip
         if level is not None:
             check_level(level)
         if level is not None and (reason := model.fit.why_no_inference):
             raise InputError(f"This model has no prediction interval. {reason}")
-        self._fit, self._equation, self._level = model.fit, model.equation, level
+        if kind not in ("observation", "mean"):
+            raise InputError(f"kind must be 'observation' or 'mean', not {quoted(kind)}.")
+        self._equation, self._unknown, self._design = (
+            equation_for(model, unknown),
+            unknown,
+            model.design,
+        )
+        self._options = options.with_na(model.schema.na)
+        self._interval = None if level is None else (model.fit, level, kind)
         self.width = 1 if level is None else 3
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        """What to read from a table with these names. A constant may be absent, and so
-        may the weight, which only narrows an interval.
-        """
-        design, present = self._equation.design, set(map(name_key, names))
-        schema = design.schema
-        needed = {name for term in design.terms for name, _ in (*term.powers, *term.levels)}
-        needed |= {name for interaction in schema.interactions for name in interaction}
-        weight = [schema.weight] if schema.weight and self._level else []
-        columns = [
-            c
-            for c in (*schema.features, *weight)
-            if c.name in needed or name_key(c.name) in present
-        ]
-        return columns or list(schema.features)
+    def open(self, piece: Piece) -> Table:
+        schema = self._design.schema
+        return piece.open(self._options, [c.name for c in schema.columns_of(schema.features)])
 
-    def answer(self, parser: Parser, batch: Cells) -> Answers:
+    def answers(
+        self, table: Table, piece: Piece, advance: Advance, whole: bool = False
+    ) -> Iterator[tuple[Cells, Answers]]:
+        """Each batch and its answers. It has only the columns that they need, unless `whole`."""
+        variables = self._variables(table)
+        parser = Parser(table, self._design.schema.columns_of(variables), self._options)
+        columns = (
+            table.names if whole or table.typed_by_hand else [*parser.columns] or table.names[:1]
+        )
+
+        def work(load: Loader) -> tuple[Cells, Answers]:
+            return (batch := load()), self._answer(parser, variables, batch)
+
+        for batch, answers in map_ahead(work, table.loaders(columns, piece.groups), thread_count()):
+            advance(len(batch.lines), batch.share)
+            yield batch, answers
+
+    def all_answers(self, piece: Piece, advance: Advance) -> Answers:
+        return sum((part for _, part in self.answers(self.open(piece), piece, advance)), Answers())
+
+    def _variables(self, table: Table) -> list[Variable]:
+        """A constant may be absent, and so may the weight, which only narrows an interval."""
+        schema = self._design.schema
+        needed = {
+            name for term in self._equation.design.terms for name, _ in (*term.powers, *term.levels)
+        }
+        needed |= {name for names in schema.crossings for name in names}
+        weight = [schema.weight] if schema.weight and self._interval else []
+        return [
+            variable
+            for variable in (*schema.features, *weight)
+            if variable.name in needed or all(map(table.find.get, variable.expression.columns))
+        ]
+
+    def _answer(self, parser: Parser, variables: list[Variable], batch: Cells) -> Answers:
         """A row with an unreadable cell has no rule either."""
-        parsed, table = parser.parse(batch), parser.table
-        rows, readable = parsed.rows, np.ones(len(batch.lines), bool)
-        unreadable = Occurrences.of_faults(parsed.faults, batch, table)
+        parsed, table, schema = parser.parse(batch), parser.table, self._design.schema
+        rows, undefined = derive(parsed.rows, schema, variables)
+        faults = {_undefined(variable): mask for variable, mask in undefined.items()}
+        readable = ~np.logical_or.reduce([np.zeros(len(rows), bool), *faults.values()])
         for fault in parsed.faults:
             readable[fault.positions] = False
-        schema = self._equation.design.schema
         values, reasons = self._equation.predict(rows)
-        empty = filled_cells(batch, np.isnan(values)) == 0
-        if schema.missing == "error":
-            missing_numbers(rows, schema, table, readable & ~empty)
-        values[~readable] = np.nan
-        answered = ~np.isnan(values)
-        bounds = self._bounds(rows, answered)
-        unbounded = {_UNBOUNDED: answered & np.isnan(bounds[0])} if bounds else {}
-        reasons = {why: mask & readable & ~empty for why, mask in reasons.items()}
+        unruled = np.logical_or.reduce([~readable, *reasons.values()])
+        empty = filled_cells(batch, unruled & table.typed_by_hand) == 0
+        reasons = faults | {why: mask & readable & ~empty for why, mask in reasons.items()}
         reasons["the row is empty"] = empty
+        unknown = Occurrences.of_faults(parsed.faults, batch, table) + Occurrences.of(
+            reasons, rows, table
+        )
+
+        averages = self._unknown == "average"
+        if self._unknown == "error" and unknown.found:
+            problem = unknown.sentences("No prediction for {count}: {what}")[0]
+            raise InputError(
+                f"{problem} {option('unknown')} blank or average goes on past such rows."
+            )
+        if not averages:
+            if schema.missing == "error":
+                missing_values(rows, schema, table, readable & ~empty)
+            values[~readable] = np.nan
+        answered = ~np.isnan(values)
+        bounds = self._bounds(rows, answered & ~unruled)
+        unbounded = {_UNBOUNDED: answered & np.isnan(bounds[0])} if bounds else {}
         caveats = Caveats(
             len(rows),
             int((~answered).sum()),
-            unreadable + Occurrences.of(reasons, rows, table),
+            Occurrences() if averages else unknown,
+            unknown if averages else Occurrences(),
             Occurrences.of(self._outside(rows, answered), rows, table),
             Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
         )
-        return Answers([values, *bounds], caveats)
+        return Answers((np.array([values, *bounds]),), caveats)
 
-    def _bounds(self, rows: Rows, answered: Mask) -> list[Floats]:
-        if self._level is None:
+    def _bounds(self, rows: Rows, among: Mask) -> list[Floats]:
+        if self._interval is None:
             return []
-        equation, moments, rows = self._equation, self._fit.require_moments(), rows.where(answered)
-        weight, typical = equation.design.schema.weight, moments.weight / moments.count
-        margins = [np.empty(0)]
-        for chunk in equation.design.encoder.chunks(rows):
+        (fit, level, kind), rows, encoder = self._interval, rows.where(among), self._design.encoder
+        weight, moments = self._design.schema.weight, fit.require_moments()
+        margins, typical = [np.empty(0)], moments.weight / moments.count
+        for chunk in encoder.chunks(rows):
             given = chunk.numbers.get(weight.name, typical) if weight else typical
             weights = np.where(np.greater(given, 0), given, typical)
-            X = equation.design.encoder.matrix(chunk)
-            margins.append(self._fit.margins(X, self._level, weights=weights)[:, 0])
-        bounds = np.full((2, len(answered)), np.nan)
-        bounds[:, answered] = equation.linear(rows) + np.outer([-1, 1], np.concatenate(margins))
-        return list(equation.in_target_units(bounds))
+            margins.append(fit.margins(encoder.matrix(chunk), level, kind, weights)[:, 0])
+        bounds = np.full((2, len(among)), np.nan)
+        bounds[:, among] = self._equation.linear(rows) + np.outer([-1, 1], np.concatenate(margins))
+        return list(self._equation.in_target_units(bounds))
 
     def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
-        design, masks = self._equation.design, {}
-        for column in design.schema.features:
-            if column.name in rows.numbers:
-                spread, values = design.census.numbers[column.name], rows.numbers[column.name]
+        schema, masks = self._design.schema, dict[str, Mask]()
+        for variable in schema.features:
+            if variable.name in rows.numbers:
+                spread, values = (
+                    self._design.census.numbers[variable.name],
+                    rows.numbers[variable.name],
+                )
                 slack = _WELL_OUTSIDE * (spread.high - spread.low)
                 mask = (values < spread.low - slack) | (values > spread.high + slack)
                 if mask.any():
-                    seen = f"{_shown(spread.low, column)} to {_shown(spread.high, column)}"
-                    what = f"{quoted(column.name)} is well outside its training range of {seen}"
-                    masks[what] = mask & answered
+                    what = _beyond(variable, spread.plus(variable.origin), schema)
+                    masks[what] = mask & answered | masks.get(what, False)
         return masks
 
 
-def _shown(value: float, column: Column) -> str:
-    if column.kind == "date":
-        return date_text(value)
-    return rounded(float(np.exp(value)) if column.log else value, 6).replace(",", "")
+def _undefined(variable: Variable) -> str:
+    if variable.subject != variable.name:
+        return f"{quoted(variable.subject)} is not a number above 0"
+    return f"{variable.name} has no finite value"
 
 
-def predict_frame(model: TableFit, frame: Any, level: float | None) -> list[Floats]:
-    """The predictions for a data frame, followed by their bounds if a ``level`` is given."""
-    answerer = Answerer(model, level)
-    columns = answerer.columns(frame_names(frame))
-    table = frame_table(frame, [column.name for column in columns])
-    parser = Parser(table, columns, ReadOptions(na=model.schema.na))
-    answers = [answerer.answer(parser, batch) for batch in table.batches(table.names)]
-    for sentence in sum((answer.caveats for answer in answers), Caveats()).sentences():
-        warnings.warn(sentence, stacklevel=3)
-    return [
-        np.concatenate([np.empty(0), *(answer.columns[i] for answer in answers)])
-        for i in range(answerer.width)
-    ]
+def _beyond(variable: Variable, spread: Spread, schema: Schema) -> str:
+    if variable.expression.spline:
+        return f"{quoted(variable.name.rpartition('[')[0])} is well outside its training range"
+    ends = np.array([spread.low, spread.high])
+    ends = np.exp(ends) if variable.subject != variable.name else ends
+    is_date = schema.kind_of(variable) == "date"
+    low, high = (
+        date_text(end) if is_date else rounded(end, 6).replace(",", "") for end in ends.tolist()
+    )
+    return f"{quoted(variable.subject)} is well outside its training range of {low} to {high}"

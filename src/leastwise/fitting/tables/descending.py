@@ -31,7 +31,7 @@ def descend_rows(
     """Stochastic descent. With a summary, it is checked against the exact optimum."""
     schema, encoder = design.schema, design.encoder
     weight, count = design.census.numbers[schema.target.name].weight, design.census.rows
-    standard = Standard.of(moments) if moments else _measure(design, source)
+    standard = Standard.of(moments, schema.intercept) if moments else _measure(design, source)
     if encoder.is_sparse:  # centring an indicator would fill in its zeros
         is_number = [not term.levels for term in design.terms]
         standard = Standard(standard.means * is_number, standard.scales)
@@ -50,7 +50,8 @@ def descend_rows(
             yield PackedRows(standardised(rows), rows.numbers[schema.target.name], weights)
 
     is_lasso = method.penalty == "lasso"
-    objective = Objective(method.alpha, 0.0) if is_lasso else Objective(0.0, method.alpha / weight)
+    l1, l2 = (method.alpha, 0.0) if is_lasso else (0.0, method.alpha / weight)
+    objective = Objective(l1, l2, schema.intercept)
     schedule = Schedule.named("constant", method.learning_rate) if method.learning_rate else None
     plan = SGDOptions(objective, schedule, method.steps or _EPOCHS)
     summary = (lambda: standard.apply(moments)) if moments else None
@@ -68,5 +69,7 @@ def _measure(design: Design, source: RowSource) -> Standard:
         column_statistics(design.encoder.sparse(rows), rows.weights(design.schema))
         for rows in source()
     )
-    means, _, deviations = reduce(operator.add, parts).describe()
+    means, variances, deviations = reduce(operator.add, parts).describe()
+    if not design.schema.intercept:
+        means, deviations = 0 * means, np.sqrt(variances + means**2) + (variances + means**2 == 0)
     return Standard(means, 1 / deviations)

@@ -1,31 +1,72 @@
 """A fitted equation, and its answers for rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
+from leastwise.design.rules import without_rule
 from leastwise.diagnostics.scores import Misses
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
+from leastwise.solvers.exact.least_squares import solve
+from leastwise.wording import listed
+
+_INVOLVED = 1e-7  # of a dependency's largest coefficient
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """A combination of terms, levels among them, that was zero in every training row.
+
+    Where it is not, the prediction would change with the choice of base levels.
+    """
+
+    coef: Floats
+    intercept: float
+    tolerance: float
+    names: tuple[str, ...]  # of the variables in it
 
 
 @dataclass(frozen=True)
 class Equation:
-    """A coefficient for each of the design's terms, in the user's units."""
+    """A coefficient for each of the design's terms, as they were fitted."""
 
     design: Design
     coef: Floats
     intercept: float
+    dependencies: Sequence[Dependency] = ()
+    # If this one answers every row, taking averages for what is unknown: the one that does not.
+    strict: "Equation | None" = None
 
     @classmethod
-    def of(cls, fit: Fit) -> "Equation":
-        """The little of a fit that predicting takes."""
-        assert fit.design is not None
-        return cls(fit.design, fit.solution.coef[0], float(fit.solution.intercept[0]))
+    def of(cls, fit: Fit, seen: TermMoments, averages: bool = False) -> "Equation":
+        """The little of a fit that predicting takes. `seen` is the summary that it came from."""
+        design, solution, dependencies = fit.design, fit.solution, []
+        assert design is not None
+        if (
+            design.levels
+            and seen.moments
+            and not fit.method.penalty
+            and solution.rank != len(design.terms)
+        ):
+            dependencies = _dependencies(design, fit.require_moments())
+        equation = cls(design, solution.coef[0], float(solution.intercept[0]), dependencies)
+        if not averages:
+            return equation
+        if fit.method.is_least_squares and (dependencies or design.combinations):
+            # The shortest solution with a term for every level favours no base.
+            design = Design(design.schema, design.census, every_level=True)
+            if moments := seen.moments_of(design):
+                solution = solve(moments, fit_intercept=design.schema.intercept)
+        return cls(design, solution.coef[0], float(solution.intercept[0]), (), equation)
 
     @property
     def target_mean(self) -> float:
@@ -41,20 +82,69 @@ class Equation:
         )
 
     def linear(self, rows: Rows) -> Floats:
-        """The equation's value, which under ``--log`` is the logarithm of the prediction."""
+        """The equation's value, which for a logged target is the logarithm of the prediction."""
         with np.errstate(all="ignore"):
-            return self.design.encoder.combine(rows, self.coef) + self.intercept
+            return self.design.encoder.combine(rows, self.coef, self._shares) + self.intercept
+
+    @cached_property
+    def _shares(self) -> dict[str, dict[str, float]] | None:
+        rows = self.design.census.rows
+        return (
+            {
+                name: {level: seen.rows / rows for level, seen in levels.items()}
+                for name, levels in self.design.levels.items()
+            }
+            if self.strict
+            else None
+        )
 
     def in_target_units(self, linear: Floats) -> Floats:
         """Undo the target's logarithm, if it has one."""
         with np.errstate(over="ignore"):
-            return np.exp(linear) if self.design.schema.target.log else linear
+            return np.exp(linear) if self.design.schema.target.is_log else linear
+
+    def without_rule(self, rows: Rows) -> dict[str, Mask]:
+        """The rows of which the training rows say too little, by reason."""
+        if self.strict:
+            return self.strict.without_rule(rows)
+        reasons, encoder = without_rule(self.design, rows), self.design.encoder
+        undecided = ~np.logical_or.reduce([np.zeros(len(rows), bool), *reasons.values()])
+        for each in self.dependencies:
+            with np.errstate(all="ignore"):
+                gap = np.abs(encoder.combine(rows, each.coef) + each.intercept)
+            suspects = np.flatnonzero(undecided & (gap > each.tolerance))
+            if len(suspects):
+                size = 1 + encoder.combine(rows[suspects], each.coef, absolute=True)
+                broken = suspects[gap[suspects] > each.tolerance * size]
+                why = (
+                    f"the training rows cannot tell apart the effects of {listed(each.names)} here"
+                )
+                if len(broken):
+                    reasons.setdefault(why, np.zeros(len(rows), bool))[broken] = True
+                    undecided[broken] = False
+        return reasons
 
     def predict(self, rows: Rows) -> tuple[Floats, dict[str, Mask]]:
-        """Predictions, with NaN where there is no rule, and the reasons for those."""
-        values, reasons = self.in_target_units(self.linear(rows)), self.design.without_rule(rows)
-        if (overflow := ~np.isfinite(values)).any():
+        """Predictions, and the rows that have no rule. Unless it averages, those are NaN."""
+        values, reasons = self.in_target_units(self.linear(rows)), self.without_rule(rows)
+        blank = np.logical_or.reduce(
+            [np.zeros(len(rows), bool), *(() if self.strict else reasons.values())]
+        )
+        if (overflow := ~np.isfinite(values) & ~blank).any():
             reasons["the prediction is too large for a 64-bit number"] = overflow
-        for mask in reasons.values():
-            values[mask] = np.nan
+        values[blank | overflow] = np.nan
         return values, reasons
+
+
+def _dependencies(design: Design, moments: Moments) -> list[Dependency]:
+    directions, found = Uncertainty(moments, design.schema.intercept).null_directions, []
+    sizes = np.sqrt(moments.squares()[:-1] / moments.weight)
+    for coef, intercept, tolerance in zip(*directions, strict=True):
+        part = np.abs(coef) * np.where(sizes > 0, sizes, 1.0)
+        terms = [design.terms[j] for j in np.flatnonzero(part > _INVOLVED * part.max())]
+        if any(term.levels for term in terms):
+            names = dict.fromkeys(
+                name for term in terms for name, _ in (*term.powers, *term.levels)
+            )
+            found.append(Dependency(coef, float(intercept), float(tolerance), tuple(names)))
+    return found

@@ -1,11 +1,11 @@
 """Giving a fresh model its diagnostics, and what its report draws."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from leastwise.design.design import Design
+from leastwise.design.formula.writing import write, write_factor
 from leastwise.design.rows import Mask
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
@@ -14,22 +14,23 @@ from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.remarks import unused_notes
+from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
 from leastwise.fitting.tables.results import Check
 from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.split import HELD_OUT, Split
+from leastwise.fitting.tables.split import HELD_OUT
 from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.term_moments import shifted
 from leastwise.wording import listed, option, spelled
 
 
-def with_checks(
-    model: TableFit, sample: Sample, split: Split, unseen_by: Equation | None
-) -> TableFit:
-    """``unseen_by`` is the equation that never saw the held-out rows."""
-    if model.fit.moments is None:
+def examined(model: TableFit) -> TableFit:
+    """A fresh fit with the findings that its sample gives. They take longer than a small fit."""
+    if model.sampled is None:
         return model
-    model = replace(model, results=replace(model.results, checks=checks_of(model, sample)))
-    return replace(model, report_data=partial(_report_data, model, sample, split, unseen_by))
+    sample, results = model.sampled.sample, model.results
+    warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
+    checks = checks_of(model, sample) if model.fit.moments else {}
+    return replace(model, results=replace(results, checks=checks, warnings=warnings))
 
 
 def checks_of(model: TableFit, sample: Sample) -> dict[str, Check]:
@@ -37,7 +38,7 @@ def checks_of(model: TableFit, sample: Sample) -> dict[str, Check]:
     return {
         finding.check: Check(
             finding.status,
-            str(finding) + _remedy(finding, model.equation.design) * (finding.status == "warning"),
+            str(finding) + _remedy(finding, model.design) * (finding.status == "warning"),
             None if finding.value is None else finite(finding.value),
             finding.terms,
         )
@@ -46,50 +47,78 @@ def checks_of(model: TableFit, sample: Sample) -> dict[str, Check]:
 
 
 def _evidence(model: TableFit, sample: Sample) -> Evidence:
-    design, schema, results = model.equation.design, model.schema, model.results
+    design, schema, results = model.design, model.schema, model.results
     small = Sample.join([sample], sample_size(len(design.terms)))
     X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
     rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
-    derived = [position for position, term in enumerate(design.terms) if term.degree > 1]
+    splines = {v.name for v in schema.features if v.expression.spline}
+    derived = [
+        j
+        for j, term in enumerate(design.terms)
+        if term.degree > 1 or splines & dict(term.powers).keys()
+    ]
     return evidence_of(
-        model.fit, design.names, schema.target.label, rows, results.train, results.test, derived
+        model.fit, design.names, schema.target.name, rows, results.train, results.test, derived
+    )
+
+
+def _as_reported(model: TableFit, evidence: Evidence) -> Evidence:
+    """The same evidence, with each number measured from zero."""
+    design = model.design
+    if not design.origins:
+        return evidence
+    matrix = design.shift_matrix(design.origins).hi
+    sample = replace(evidence.sample, X=evidence.sample.X @ matrix[1:, 1:] + matrix[0, 1:])
+    moments = shifted(evidence.moments, design, design.origins)
+    return replace(
+        evidence, coef=model.line[1:], intercept=model.intercept, moments=moments, sample=sample
     )
 
 
 def _remedy(finding: Finding, design: Design) -> str:
     terms = dict(zip(design.names, design.terms, strict=True))
     concerned = [terms[name] for name in finding.terms if name in terms]  # not the target
-    columns = [name for term in concerned for name, _ in (*term.powers, *term.levels)]
-    if finding.check == "curvature" and columns and columns[0] not in design.levels:
-        degree = next(c.degree for c in design.schema.features if c.name == columns[0])
-        return f" Try {option('poly', {columns[0]: degree + 1})}."
-    if finding.check == "interaction" and len(set(columns)) == 2:
-        return f" Try {option('interact', ':'.join(dict.fromkeys(columns)))}."
+    names = dict.fromkeys(name for term in concerned for name, _ in (*term.powers, *term.levels))
+    variables, is_formula = [design.schema.feature[name] for name in names], design.schema.formula
+    if finding.check == "curvature" and variables and not (first := variables[0]).is_category:
+        degree = 1 + max(
+            power for term in design.terms for name, power in term.powers if name == first.name
+        )
+        if is_formula:
+            return "" if first.expression.spline else f" Try adding {write_factor(first, degree)}."
+        return f" Try {option('poly', {first.subject: degree})}."
+    if finding.check == "interaction" and len(variables) == 2:
+        if is_formula:
+            return f" Try adding {':'.join(write(variable.expression) for variable in variables)}."
+        return f" Try {option('interact', ':'.join(variable.subject for variable in variables))}."
     return f" Try {option('ridge', 'auto')}." if finding.check == "overfitting" else ""
 
 
-def _report_data(
-    model: TableFit, sample: Sample, split: Split, unseen_by: Equation | None
-) -> ReportData:
-    design, results = model.equation.design, model.results
+def report_data(model: TableFit) -> ReportData | None:
+    """For a fit that has been `examined`. None without its sample, or without a summary."""
+    if model.sampled is None or model.fit.moments is None:
+        return None
+    (sample, split, unseen_by), design, results = model.sampled, model.design, model.results
     held = (split.groups(sample.rows, sample.ids) == HELD_OUT) & (unseen_by is not None)
     # The page lists the checks itself, and names no column that plays no part.
     omitted = [
         *unused_notes(design, results.set_aside),
         *(c.message for c in results.checks.values()),
     ]
-    omitted = [*map(spelled, omitted)]
+    omitted, evidence = [*map(spelled, omitted)], _evidence(model, sample)
+    plain = [
+        j
+        for j, term in enumerate(design.terms)
+        if [p for _, p in term.powers] == [1] == [term.degree]
+    ]
     return report_data_of(
         model.fit,
-        _evidence(model, sample),
-        target=model.schema.target.name,
+        _as_reported(model, evidence),
+        as_fitted=evidence,
+        target=model.schema.target.subject,
         training=_predictions(model.equation, sample, ~held),
         held_out=_predictions(unseen_by, sample, held) if unseen_by else None,
-        numeric=[
-            j
-            for j, term in enumerate(design.terms)
-            if [p for _, p in term.powers] == [1] == [term.degree]
-        ],
+        numeric=plain,
         source=listed([table.name for table in model.learned], 3),
         rows_skipped=results.rows.skipped,
         notes=[note for note in model.notes if note not in omitted],
@@ -100,6 +129,6 @@ def _report_data(
 def _predictions(equation: Equation, sample: Sample, among: Mask) -> Predictions:
     """Those of the chosen rows that the equation can answer."""
     predicted, _ = equation.predict(sample.rows)
-    actual = sample.rows.as_written(equation.design.schema.target)
+    actual = sample.rows.actual(equation.design.schema)
     everything = Predictions(actual, predicted, sample.row_numbers)
     return everything.take(np.flatnonzero(among & ~np.isnan(predicted)))

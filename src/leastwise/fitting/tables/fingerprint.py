@@ -1,5 +1,6 @@
 """Recognising rows that were learned before, whatever format they were saved in since."""
 
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,13 +8,31 @@ from pathlib import Path
 
 import numpy as np
 
-from leastwise.design.labels import level_of
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
+from leastwise.fitting.tables.sketch import Sketch
 from leastwise.sources.source import ByKey
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.hashing import mix
+from leastwise.sources.tables.hashing import Words, mix
 from leastwise.sources.tables.tables import Tables
+
+
+@np.errstate(all="ignore")
+def _row_hashes(rows: Rows, schema: Schema) -> Words:
+    """Model files hold sums of these, so they can never change."""
+    blend = np.zeros(len(rows))
+    for position, variable in enumerate(schema.variables):
+        if variable.is_category:
+            labels, rule = rows.labels[variable.name], schema.spelling_of(variable.name)
+            hashes = [zlib.crc32(rule.family(text).encode()) for text in labels.spellings]
+            values = (np.array(hashes) / 2.0**32)[labels.codes]
+        else:
+            values = rows.numbers[variable.name]
+            if np.isnan(values.min(initial=0)):
+                values = np.nan_to_num(values, nan=-math.e)
+        # Scaled, so that a column of huge numbers does not drown the others.
+        blend += values * (math.sqrt(position + math.pi) / (abs(variable.placeholder) or 1.0))
+    return mix(blend.view(np.uint64))
 
 
 @dataclass(frozen=True)
@@ -23,33 +42,26 @@ class Fingerprint:
     rows: int = 0
     total: int = 0
     starts: dict[int, int] = field(default_factory=dict)  # by number of rows
+    sketch: Sketch = field(default_factory=Sketch)  # of the usable rows
 
     @classmethod
-    @np.errstate(all="ignore")
-    def of(cls, rows: Rows, schema: Schema, first: int, lengths: Sequence[int]) -> "Fingerprint":
-        """These rows' part, given that ``first`` rows come before them."""
-        blend = np.zeros(len(rows))
-        for position, column in enumerate(schema.columns):
-            if column.kind == "category":
-                labels = rows.labels[column.name]
-                hashes = [zlib.crc32(level_of(text).encode()) for text in labels.spellings]
-                values = (np.array(hashes) / 2.0**32)[labels.codes]
-            else:
-                values = rows.numbers[column.name]
-                if np.isnan(values.min(initial=0)):
-                    values = np.nan_to_num(values, nan=-np.e)
-            # Scaled, so that a column of huge numbers does not drown the others.
-            blend += values * (np.sqrt(position + np.pi) / (abs(column.placeholder) or 1.0))
-        sums = np.concatenate([np.zeros(1, np.uint64), mix(blend.view(np.uint64)).cumsum()])
-        starts = {n: int(sums[min(max(n - first, 0), len(rows))]) for n in lengths}
-        return cls(len(rows), int(sums[-1]), starts)
+    def of(cls, schema: Schema, lengths: Sequence[int], batch: Batch) -> "Fingerprint":
+        """This batch's part."""
+        hashes = _row_hashes(batch.read, schema)
+        starts = {n: int(hashes[: max(n - batch.first, 0)].sum()) for n in lengths}
+        return cls(len(hashes), int(hashes.sum()), starts, Sketch.of(hashes[batch.usable]))
 
     def __add__(self, other: "Fingerprint") -> "Fingerprint":
         starts = {
             n: (self.starts.get(n, 0) + other.starts.get(n, 0)) % 2**64
             for n in self.starts | other.starts
         }
-        return Fingerprint(self.rows + other.rows, (self.total + other.total) % 2**64, starts)
+        return Fingerprint(
+            self.rows + other.rows,
+            (self.total + other.total) % 2**64,
+            starts,
+            self.sketch + other.sketch,
+        )
 
 
 @dataclass(frozen=True)
@@ -77,12 +89,12 @@ def fingerprints_of(
     """By the table's position. `lengths` are those of the starts to fingerprint as well."""
     if not len(batch.read):
         return ByKey()
-    return ByKey({batch.position: Fingerprint.of(batch.read, schema, batch.first, lengths)})
+    return ByKey({batch.position: Fingerprint.of(schema, lengths, batch)})
 
 
 def learned_from(tables: Tables, prints: Mapping[int, Fingerprint]) -> tuple[LearnedTable, ...]:
     """A record of each table that had rows. It keeps a file's name and not its folder."""
     return tuple(
-        LearnedTable(Path(tables.files[position].name).name, found.rows, f"{found.total:016x}")
+        LearnedTable(Path(tables.pieces[position].name).name, found.rows, f"{found.total:016x}")
         for position, found in sorted(prints.items())
     )

@@ -1,6 +1,6 @@
 """Choosing an honest way to hold rows out, and saying which it was."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -43,43 +43,38 @@ class Holdout:
         """A random split would let a model with a date look into the future, so it gets the
         latest rows. Finding those takes a pass."""
         folds = self.cv or (_TUNING_FOLDS if tuned else 1)
-        dates = tuple(column for column in schema.features if column.kind == "date")
+        dates = [variable for variable in schema.features if schema.kind_of(variable) == "date"]
         at_random = Split.at_random(self.test_size, folds, self.seed)
         by_order = self.how == "last" or (self.how == "auto" and bool(dates))
         if not by_order or (folds == 1 and not self.test_size):
             return at_random
         if schema.missing == "fill" and dates:  # then no other feature can rule a row out
-            schema = replace(schema, features=dates, interactions=())
+            schema = schema.only(dates)
         sample = tables.read("Finding the latest rows", schema).reduce(Sampler()).sample()
         if not len(sample.rows):
             return at_random
-        orders = [Split("date", clock=column.name) for column in dates]
+        orders = [Split("date", clock=variable) for variable in dates]
         keyed = [(order, order.keys(sample.rows, sample.ids)) for order in orders]
         if varying := [(order, keys) for order, keys in keyed if keys.min() < keys.max()]:
             # A birth comes before a sale, and the sale is when the row was observed.
-            order, keys = max(varying, key=lambda pair: float(np.median(pair[1])))
+            order, keys = max(varying, key=lambda pair: np.median(pair[1]) + pair[0].origin)
             return order.cut(keys, self.test_size, folds)
         if self.how == "auto":
             return at_random
         return Split("position").cut(sample.ids.astype(float), self.test_size, folds)
 
 
-def describe_split(split: Split, scored: int, held: int) -> str:
+def describe_split(split: Split, held: int, averaged: int) -> str:
     """A sentence on the rows that were held out."""
     which = {
         "random": f"{counted(held, 'row')} chosen at random",
         "position": f"the last {counted(held, 'row')}",
         "date": f"the latest {counted(held, 'row')}",
     }[split.order]
-    if split.order == "date":
-        after = f"{split.clock} after {date_text(split.cutoff)}"
+    if split.clock:
+        after = f"{split.clock.name} after {date_text(split.cutoff + split.origin)}"
         which += f" ({after}; {option('split', 'random')} overrides)"
-    return f"Held out {which}, scored by a model that never saw them." + unanswered_note(
-        held - scored
-    )
-
-
-def unanswered_note(rows: int) -> str:
-    """To follow a sentence on scored rows."""
-    reason = "as with a level that it had not seen"
-    return f" It had no rule for {rows:,} of them, {reason}; those are not scored." if rows else ""
+    note = f"Held out {which}, scored by a model that never saw them."
+    if averaged:
+        note += f" It had no rule for {averaged:,} of them, as with a new level, and took averages."
+    return note

@@ -9,77 +9,100 @@ from leastwise.design.design import Design
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import quoted
-from leastwise.fitting.tables.equation import Equation
-from leastwise.moments.moments import Moments
+from leastwise.fitting.fit import Fit
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.tables.counts import RowCounts
 from leastwise.wording import counted, listed, option, rounded
 
 _FEW_ROWS = 10
+_MOST_MERGES = 20
 _OTHER_UNIT = 10  # times the mean
 _CODE = re.compile(r"(-[0-9]+|9{2,}[89]?)\.0+")
 _UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
 
 
 def design_notes(design: Design) -> list[str]:
-    """Base levels, dates and filled gaps."""
+    """Base levels, merged spellings, dates and filled gaps."""
     schema, spreads = design.schema, design.census.numbers
-    numbers = [column for column in schema.features if column.kind != "category"]
+    numbers = [variable for variable in schema.features if not variable.is_category]
     notes = []
+    compared = {
+        name for block in schema.blocks for name, drops_base in block.categories if drops_base
+    }
     if bases := [
-        design.level_name(*base) for base in design.base.items() if _varies(design, base[0])
+        design.level_name(*base)
+        for base in design.base.items()
+        if base[0] in compared and design.varies(base[0])
     ]:
-        notes.append(f"Each level is compared with the commonest: {listed(bases, 6)}.")
-    for column in numbers:
-        spread = spreads[column.name]
-        if column.kind == "date" and spread.low < spread.high:
+        base = "a base level" if schema.formula else "the commonest"
+        notes.append(f"Each level is compared with {base}: {listed(bases, 6)}.")
+    if merges := [
+        f"{name} for {listed([*map(quoted, texts)], 8)}"
+        for name, texts in merged_spellings(design).items()
+    ]:
+        more = [f"and {len(merges) - _MOST_MERGES:,} more"] * (len(merges) > _MOST_MERGES)
+        notes.append(
+            f"Spellings were read as one level: {'; '.join(merges[:_MOST_MERGES] + more)}."
+        )
+    for variable in numbers:
+        spread = spreads[variable.name].plus(variable.origin)
+        if schema.kind_of(variable) == "date" and spread.low < spread.high:
             notes.append(
-                f"{column.name} is a trend per day, counted from 1970-01-01 and seen from "
+                f"{variable.name} is a trend per day, counted from 1970-01-01 and seen from "
                 f"{date_text(spread.low)} to {date_text(spread.high)}."
             )
-    if gaps := [f"{c.name} ({n:,})" for c in numbers if (n := spreads[c.name].missing)]:
+    gaps = {" or ".join(v.expression.columns): n for v in numbers if (n := spreads[v.name].missing)}
+    if gaps:
         notes.append(
             f"Missing numbers take the training mean, plus a term marked (missing): "
-            f"{listed(gaps, 6)}. {option('missing', 'drop')} skips such rows."
+            f"{listed([f'{name} ({n:,})' for name, n in gaps.items()], 6)}. "
+            f"{option('missing', 'drop')} skips such rows."
         )
     if blanks := [
-        f"{name} ({seen[''][1]:,})" for name, seen in design.levels.items() if "" in seen
+        f"{name} ({seen[''].rows:,})" for name, seen in design.levels.items() if "" in seen
     ]:
         notes.append(f"A missing category is a level of its own: {listed(blanks, 6)}.")
-    if schema.target.log:
+    if schema.target.is_log:
         notes.append(
-            f"The equation gives {schema.target.label}. Scores and predictions are in the "
+            f"The equation gives {schema.target.name}. Scores and predictions are in the "
             "original units, and a prediction is the typical (median) value."
         )
     return notes
+
+
+def merged_spellings(design: Design) -> dict[str, tuple[str, ...]]:
+    """The levels that were written in several ways, the commonest way first."""
+    return {
+        design.level_name(name, level): seen.spellings
+        for name, levels in design.levels.items()
+        for level, seen in levels.items()
+        if len(seen.spellings) > 1
+    }
 
 
 def unused_notes(design: Design, set_aside: dict[str, str]) -> list[str]:
     """The columns that play no part."""
     notes = []
     if aside := [f"{name} ({why})" for name, why in set_aside.items()]:
-        notes.append(
-            f"Set aside: {listed(aside, 20)}. {option('categories')} adds one as levels; "
-            f"{option('features')} names all "
-            "the columns to use."
-        )
-    if constants := [c.name for c in design.schema.features if not _varies(design, c.name)]:
+        remedy = f" {option('categories')} adds one as levels; "
+        remedy += f"{option('features')} names all the columns to use."
+        notes.append(f"Set aside: {listed(aside, 20)}.{'' if design.schema.formula else remedy}")
+    used = {name for term in design.terms for name, _ in (*term.powers, *term.levels)}
+    if constants := [
+        v.subject
+        for v in design.schema.features
+        if not (design.varies(v.name) or (design.schema.formula and v.name in used))
+    ]:
         notes.append(f"Constant so far, and unused until they vary: {listed(constants, 20)}.")
     return notes
-
-
-def _varies(design: Design, name: str) -> bool:
-    if name in design.levels:
-        return len(design.levels[name]) > 1
-    return design.census.numbers[name].low < design.census.numbers[name].high
 
 
 def design_warnings(design: Design) -> list[str]:
     """Levels that rest on few rows, or that may be sums of the others."""
     levels = [
-        (name, level, rows)
+        (name, level, each.rows)
         for name, seen in design.levels.items()
-        for level, (_, rows) in seen.items()
+        for level, each in seen.items()
     ]
     warnings = []
     if rare := [
@@ -91,42 +114,46 @@ def design_warnings(design: Design) -> list[str]:
     if totals := [
         design.level_name(name, level)
         for name, level, _ in levels
-        if {"total", "subtotal"} & set(level.split()) and _varies(design, name)
+        if {"total", "subtotal"} & set(level.casefold().split()) and design.varies(name)
     ]:
         warnings.append(f"If the rows with {listed(totals)} are sums of others, remove them.")
     return warnings
 
 
-def giveaway(equation: Equation, moments: Moments) -> list[str]:
+def giveaway(fit: Fit) -> list[str]:
     """Point out features from which the target can simply be worked out."""
-    scatter, names = moments.scatter, equation.design.names
+    moments, design, coef = fit.moments, fit.design, fit.solution.coef[0]
+    if moments is None or design is None:
+        return []
+    scatter, names = moments.scatter, design.names
     if not names or scatter[-1, -1] <= 0 or moments.count < len(names) + 3:
         return []
     spread = np.sqrt(np.maximum(scatter.diagonal(), 0))
     alone = np.abs(scatter[-1, :-1]) > np.sqrt(1 - _UNEXPLAINED) * spread[:-1] * spread[-1]
     culprits = alone & (spread[:-1] > 0)
     if not culprits.any():
-        error = moments.squared_error(equation.coef[None], equation.intercept)[0]
+        error = moments.squared_error(coef[None], fit.solution.intercept)[0]
         if error > _UNEXPLAINED * scatter[-1, -1]:
             return []
-        culprits = np.abs(equation.coef) * spread[:-1] >= min(
-            0.01 * spread[-1], (np.abs(equation.coef) * spread[:-1]).max()
+        culprits = np.abs(coef) * spread[:-1] >= min(
+            0.01 * spread[-1], (np.abs(coef) * spread[:-1]).max()
         )
-    ranked = sorted(np.flatnonzero(culprits), key=lambda i: -abs(equation.coef[i]) * spread[i])
+    ranked = sorted(np.flatnonzero(culprits), key=lambda i: -abs(coef[i]) * spread[i])
     return [
-        f"R² is 1: {equation.design.schema.target.name} can be worked out from "
+        f"R² is 1: {design.schema.target.subject} can be worked out from "
         f"{listed([quoted(names[i]) for i in ranked])}. If that gives the target "
-        f"away and would not be known when predicting, leave it out with {option('drop')}."
+        f"away and would not be known when predicting, leave it out"
+        + ("." if design.schema.formula else f" with {option('drop')}.")
     ]
 
 
 def suspected_codes(rows: Rows, schema: Schema) -> list[str]:
     """A much repeated extreme such as -200 or 9999, far from all other values."""
     suspects: dict[float, list[str]] = {}
-    for column in schema.columns:
-        if column.kind != "number" or column.log:
+    for variable in schema.variables:
+        if not variable.column or schema.kind_of(variable) != "number":
             continue
-        values = rows.numbers[column.name]
+        values = rows.numbers[variable.name] + variable.origin
         values = values[~np.isnan(values)][:: max(len(values) // 10_000, 1)]
         for code in {values.min(), values.max()} if len(values) else ():
             if not _CODE.fullmatch(f"{code:f}") or len(rest := values[values != code]) < 10:
@@ -135,7 +162,7 @@ def suspected_codes(rows: Rows, schema: Schema) -> list[str]:
             gap = np.abs(rest - code).min()
             is_apart = gap > 3 * (high - low) > 0 or (code <= -9 and rest.min() >= 0 and high > low)
             if is_apart and len(values) - len(rest) >= 3:
-                suspects.setdefault(float(code), []).append(column.name)
+                suspects.setdefault(float(code), []).append(variable.column)
     return [
         f"{code:.0f} occurs often, and far from the other values, in {listed(names, 4)}. "
         f"If it stands for 'missing', add {option('na', int(code))}."
@@ -146,12 +173,15 @@ def suspected_codes(rows: Rows, schema: Schema) -> list[str]:
 def changed_units(design: Design, new: Census) -> list[str]:
     """Columns whose new values are all far above or below the old, as 0.12 is beside 12%."""
     changed = []
-    for column in (design.schema.target, *design.schema.features):
-        if column.kind == "number" and not column.log:
-            a, b = design.census.numbers[column.name], new.numbers[column.name]
+    for variable in (design.schema.target, *design.schema.features):
+        if variable.column and design.schema.kind_of(variable) == "number":
+            a, b = (
+                census.numbers[variable.name].plus(variable.origin)
+                for census in (design.census, new)
+            )
             small, large = sorted([a, b], key=lambda spread: spread.mean)
             if 0 < _OTHER_UNIT * small.mean < large.mean and small.low < small.high < large.low:
-                changed.append(f"{column.name} (about {rounded(b.mean)}, was {rounded(a.mean)})")
+                changed.append(f"{variable.name} (about {rounded(b.mean)}, was {rounded(a.mean)})")
     if not changed:
         return []
     return [f"The new rows may be in other units: {listed(changed, 4)}. If so, fit again."]

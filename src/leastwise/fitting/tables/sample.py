@@ -71,13 +71,16 @@ class Candidates:
 class Sampler:
     """`of` for `Candidates`. The more rows it has seen, the fewer of each batch stand a chance."""
 
-    def __init__(self) -> None:
-        self._seen = 0
+    def __init__(self, size: int | None = None) -> None:
+        self._size, self._seen = size, 0
 
     def __call__(self, batch: Batch) -> Candidates:
-        self._seen += len(batch.rows)
-        columns = len(batch.rows.numbers) + len(batch.rows.labels)
-        size = min(_MOST_ROWS, max(500, _MOST_CELLS // columns)) // 2 * 2
+        return self.of(batch.rows, batch.ids)
+
+    def of(self, rows: Rows, ids: Indices) -> Candidates:
+        self._seen += len(rows)
+        columns = len(rows.numbers) + len(rows.labels)
+        size = self._size or min(_MOST_ROWS, max(500, _MOST_CELLS // columns)) // 2 * 2
         threshold = min(1.0, (size + 12 * size**0.5) / (self._seen or 1))  # eight deviations
-        chosen = priority(batch.ids) < threshold
-        return Candidates((Sample(batch.rows.where(chosen), batch.ids[chosen], threshold),), size)
+        chosen = np.flatnonzero(priority(ids) < threshold)  # a copy: the caller's may change
+        return Candidates((Sample(rows[chosen], ids[chosen], threshold),), size)

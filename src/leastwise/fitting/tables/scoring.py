@@ -1,18 +1,21 @@
 """Scoring equations on rows: from their summaries where that is exact, and else by a pass."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from leastwise.design.rows import Rows
+from leastwise.design.rules import covers
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
+from leastwise.fitting.tables.answers import Unknown, equation_for
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.fingerprint import fingerprints_of
+from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.table_fit import TableFit
@@ -21,18 +24,19 @@ from leastwise.sources.source import ByKey, Together, together
 from leastwise.sources.tables.batches import Batch, Reading
 from leastwise.sources.tables.counts import Occurrences, RowCounts
 from leastwise.sources.tables.tables import Tables, TableSource
+from leastwise.wording import option
 
 Group = int | None
 """A group of the split, or all the rows."""
 
 
 def misses_of(equation: Equation, batch: Batch, rows: Rows | None = None) -> Together:
-    """The `Misses` on a batch or some of its rows, and the `Occurrences` of rows with no rule."""
+    """The `Misses` on a batch or some of its rows; how many have no rule; and their reasons."""
     rows, schema = batch.rows if rows is None else rows, equation.design.schema
     predicted, reasons = equation.predict(rows)
-    actual, weights = rows.as_written(schema.target), rows.weights(schema)
-    misses = Misses.of(actual, predicted, weights, equation.target_mean)
-    return Together([misses, Occurrences.of(reasons, rows, batch.table)])
+    misses = Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)
+    unruled = int(np.count_nonzero(np.logical_or.reduce([*reasons.values()])))
+    return Together([misses, unruled, Occurrences.of(reasons, rows, batch.table)])
 
 
 def score_groups(
@@ -41,68 +45,73 @@ def score_groups(
     sample: Sample,
     split: Split,
     source: TableSource,
-) -> dict[Group, Misses]:
-    """Each equation's errors on exactly the rows of its group that it can answer.
+) -> dict[Group, tuple[Misses, int]]:
+    """Each equation's errors on every row of its group, and for how many it had no rule.
 
-    A summary cannot leave out the rows that have no rule, nor undo a logarithm. Then the rows
-    are read again.
+    A summary cannot take averages for those, nor undo a logarithm. Then the rows are read again.
     """
-    found: dict[Group, Misses] = {}
+    found: dict[Group, Any] = {}
     groups = split.groups(sample.rows, sample.ids)
     for group, equation in equations.items():
         design, schema, summary = equation.design, equation.design.schema, summaries[group]
-        if schema.target.log or not design.covers(summary.census):
+        if schema.target.is_log or not covers(design, summary.census):
             continue
         if (moments := summary.moments_of(design)) is None:
             continue
         rows = sample.rows if group is None else sample.rows.where(groups == group)
-        gaps = np.abs(rows.as_written(schema.target) - equation.linear(rows))
+        gaps = np.abs(rows.actual(schema) - equation.linear(rows))
         mae = float(np.average(gaps, weights=rows.weights(schema))) if len(rows) else math.nan
-        found[group] = equation.misses_on(moments, mae, not sample.is_complete)
+        found[group] = equation.misses_on(moments, mae, not sample.is_complete), 0
     if remaining := {group: equations[group] for group in equations if group not in found}:
         found |= source.reduce(partial(_misses_by_group, remaining, split))
-    return {group: found[group] for group in equations}
+    return {group: found[group][:2] for group in equations}
 
 
 def _misses_by_group(
     equations: Mapping[Group, Equation], split: Split, batch: Batch
-) -> ByKey[Group, Misses]:
+) -> ByKey[Group, Together]:
     parts = [(None, batch.rows), *split.parts(batch)]
-    return ByKey(
-        (g, misses_of(equations[g], batch, rows)[0]) for g, rows in parts if g in equations
-    )
+    return ByKey((g, misses_of(equations[g], batch, rows)) for g, rows in parts if g in equations)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Scores over exactly the rows that ``predict`` would answer and that have a target."""
+    """Scores over the rows that have a target and that ``predict`` would answer."""
 
     scores: Scores | None
     rows: RowCounts
     notes: list[str]
     warnings: list[str]
+    flattering: Sequence[str] = ()  # warnings that the model has learned these rows
 
 
-def score_tables(model: TableFit, tables: Tables) -> Scored:
+def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
     """Read the tables once."""
-    schema, lengths = model.schema, [table.rows for table in model.learned]
-    reading, (misses, no_rule), prints = tables.read("Scoring", schema, strict=False).reduce(
-        together(
-            Reading.of,
-            partial(misses_of, model.equation),
-            partial(fingerprints_of, schema, lengths),
-        )
+    schema, equation = model.schema, equation_for(model, unknown)
+    fingerprints = partial(fingerprints_of, schema, [table.rows for table in model.learned])
+    reading, (misses, _, no_rule), prints = tables.read("Scoring", schema, strict=False).reduce(
+        together(Reading.of, partial(misses_of, equation), fingerprints)
     )
     unanswered = reading.counts.used - misses.rows
     counts = reading.counts + RowCounts(0, -unanswered, {"no rule in the model": unanswered})
     notes = [*remarks.skipped_note(counts), *reading.notes]
-    warnings = (reading.unreadable + no_rule).sentences("Not scored: {count} where {what}")
+    warnings = reading.unreadable.sentences("Not scored: {count} where {what}")
+    if unknown == "average":
+        warnings += no_rule.sentences("Scored with averages: {count} where {what}")
+    elif skipped := no_rule.sentences("Not scored: {count} where {what}"):
+        warnings += [*skipped, f"{option('unknown', 'average')} scores such rows too."]
+        if unknown == "error":
+            raise InputError(" ".join(warnings))
     if not misses.rows:
         raise InputError(" ".join(["There is no row to score.", *notes, *warnings]))
-    warnings += reading.warnings
-    warnings += [
-        f"The model has learned rows of {tables.files[position].name}, so this score flatters it."
+    flattering = [
+        f"The model has learned rows of {tables.pieces[position].name}, so this score flatters it."
         for position, fingerprint in prints.items()
-        if any(table.begins(fingerprint) for table in model.learned)
+        if _has_learned(model, fingerprint)
     ]
-    return Scored(misses.scores(), counts, notes, warnings)
+    return Scored(misses.scores(), counts, notes, warnings + reading.warnings, flattering)
+
+
+def _has_learned(model: TableFit, fingerprint: Fingerprint) -> bool:
+    is_same = any(table.begins(fingerprint) for table in model.learned)
+    return is_same or model.sketch.overlap(fingerprint.sketch) > 0

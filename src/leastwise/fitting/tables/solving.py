@@ -26,7 +26,10 @@ def solve_summary(
 
     Only SGD goes back to those ``rows``.
     """
-    design, rate = Design(schema, summary.census), option("learning_rate")
+    design, rate = (
+        Design(schema, summary.census, not method.is_least_squares),
+        option("learning_rate"),
+    )
     moments = summary.moments_of(design)
     try:
         if moments:
@@ -58,7 +61,7 @@ def tune(schema: Schema, folds: Sequence[TermMoments], method: Method) -> Method
     asked = option(method.penalty, "auto")
     if len(folds) < 2:
         raise InputError(f"There are too few rows or folds for {asked}. Give a number.")
-    design = Design(schema, sum((fold.census for fold in folds), Census()))
+    design = Design(schema, sum((fold.census for fold in folds), Census()), as_named=True)
     parts = [moments for fold in folds if (moments := fold.moments_of(design))]
     if len(parts) < len(folds):
         raise InputError(f"There are too many terms for {asked}. Give a number.")

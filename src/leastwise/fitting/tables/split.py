@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.design.rows import Rows
+from leastwise.design.variables import Variable
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.sources.source import A, ByKey
 from leastwise.sources.tables.batches import Batch
@@ -24,7 +25,7 @@ class Split:
     cutoff: float = np.inf
     edges: tuple[float, ...] = ()
     seed: int = 0
-    clock: str = ""  # the date column
+    clock: Variable | None = None  # the date
 
     @classmethod
     def at_random(cls, test_size: float, folds: int, seed: int) -> "Split":
@@ -36,6 +37,11 @@ class Split:
     def count(self) -> int:
         """The most groups that there can be."""
         return len(self.edges) + 2
+
+    @property
+    def origin(self) -> float:
+        """What the keys are measured from."""
+        return self.clock.origin if self.clock else 0.0
 
     def cut(self, keys: Floats, test_size: float, folds: int) -> "Split":
         """Hold out the last rows of this order, judging by a sample of the :meth:`keys`.
@@ -52,12 +58,14 @@ class Split:
 
     def keys(self, rows: Rows, ids: NDArray[np.int64]) -> Floats:
         """Each row's place in the order. A row without a date counts as the earliest."""
-        if self.order == "date":
-            return np.nan_to_num(rows.numbers[self.clock], nan=-1e300)
+        if self.clock:
+            return np.nan_to_num(rows.numbers[self.clock.name], nan=-1e300)
         return uniform(ids, self.seed) if self.order == "random" else ids.astype(np.float64)
 
     def groups(self, rows: Rows, ids: NDArray[np.int64]) -> Indices:
         """Each row's fold, or ``HELD_OUT``."""
+        if self.cutoff >= (1 if self.order == "random" else np.inf) and not self.edges:
+            return np.zeros(len(rows), np.intp)
         keys = self.keys(rows, ids)
         groups = np.searchsorted(self.edges, keys) if self.edges else np.zeros(len(keys), np.intp)
         groups[keys > self.cutoff] = HELD_OUT

@@ -1,59 +1,90 @@
 """A fit to tables, with the summary of their rows and the story of how it went."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
+
+from leastwise.design.design import Design
 from leastwise.design.schema import Schema
-from leastwise.diagnostics.report_data import ReportData
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import LearnedTable
 from leastwise.fitting.tables.results import Results
+from leastwise.fitting.tables.sample import Sample
+from leastwise.fitting.tables.sketch import Sketch
+from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.solvers.exact.least_squares import exact_intercept
 from leastwise.wording import spelled
+
+
+class Sampled(NamedTuple):
+    """What a fresh fit keeps for its checks and its report, and a model file does not."""
+
+    sample: Sample
+    split: Split
+    unseen_by: Equation | None  # the equation that never saw the held-out rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TableFit:
-    """All that a model file holds, and for a fresh fit, what its report draws."""
-
     fit: Fit
     seen: TermMoments
     results: Results
     learned: tuple[LearnedTable, ...]
-    report_data: Callable[[], ReportData] | None = None
+    sketch: Sketch
+    sampled: Sampled | None = None
 
-    @cached_property
-    def equation(self) -> Equation:
-        return Equation.of(self.fit)
+    @property
+    def design(self) -> Design:
+        assert self.fit.design is not None
+        return self.fit.design
 
     @property
     def schema(self) -> Schema:
-        """The columns' roles."""
-        return self.equation.design.schema
+        return self.design.schema
+
+    @cached_property
+    def equation(self) -> Equation:
+        return Equation.of(self.fit, self.seen)
+
+    @cached_property
+    def averaging(self) -> Equation:
+        """The equation that answers every row."""
+        return Equation.of(self.fit, self.seen, averages=True)
+
+    @cached_property
+    def line(self) -> Floats:
+        """The intercept, and then each term's coefficient, in the units of the table."""
+        solution, design = self.fit.solution, self.design
+        line = DoubleDouble.of(np.append(solution.intercept, solution.coef))
+        if design.origins and (exact := self.fit.uncertainty):  # whose spare digits are needed
+            line[1:] = exact.coef[0]
+            line[:1] = exact_intercept(exact.moments, exact.coef) * float(self.schema.intercept)
+        return design.reported(line) if design.origins else line.hi
 
     @property
     def coefficients(self) -> dict[str, float]:
-        """Each term's coefficient, in the units of the table."""
-        return dict(zip(self.equation.design.names, self.equation.coef.tolist(), strict=True))
+        return dict(zip(self.design.names, self.line[1:].tolist(), strict=True))
 
     @property
     def intercept(self) -> float:
-        """The equation's constant."""
-        return self.equation.intercept
+        return float(self.line[0])
 
     @property
     def notes(self) -> list[str]:
         """What was done with the data."""
-        results, design = self.results, self.equation.design
         notes = [
-            *filter(None, [results.split_note]),
-            *remarks.skipped_note(results.rows),
-            *remarks.unused_notes(design, results.set_aside),
-            *remarks.design_notes(design),
-            *results.notes,
+            *filter(None, [self.results.split_note]),
+            *remarks.skipped_note(self.results.rows),
+            *remarks.unused_notes(self.design, self.results.set_aside),
+            *remarks.design_notes(self.design),
+            *self.results.notes,
         ]
         return [*map(spelled, notes)]
 
@@ -62,8 +93,8 @@ class TableFit:
         """What deserves a look before the model is trusted."""
         warnings = [
             *self.results.warnings,
-            *(remarks.giveaway(self.equation, self.fit.moments) if self.fit.moments else []),
-            *remarks.design_warnings(self.equation.design),
+            *remarks.giveaway(self.fit),
+            *remarks.design_warnings(self.design),
             *(c.message for c in self.results.checks.values() if c.status == "warning"),
         ]
         return [*map(spelled, warnings)]

@@ -1,6 +1,7 @@
 """A summary whose columns have names, so that rows with different levels can be merged."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,14 +9,15 @@ import numpy as np
 
 from leastwise.design.census import Census
 from leastwise.design.design import Design
+from leastwise.design.encoder import Encoder
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
-from leastwise.design.terms import Encoder, Term, summary_terms
+from leastwise.design.terms import Term, summary_terms
 from leastwise.errors import InputError
-from leastwise.matrices.columns import resolution_of
+from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
+from leastwise.moments.noise import noise_level
 from leastwise.moments.summarize import summarize
-from leastwise.wording import option
 
 
 class Width(NamedTuple):
@@ -46,21 +48,15 @@ class TermMoments:
         terms = summary_terms(schema, census)
         if not width.allows(terms):
             return cls(census)
-        encoder = Encoder(terms, {column.name: column.placeholder for column in schema.features})
+        encoder = Encoder(terms, {v.name: v.placeholder for v in schema.features})
         target = rows.numbers[schema.target.name]
         try:
             moments = summarize(encoder.compact(rows), target, rows.weights(schema), n_jobs=1)
         except ValueError:
             raise InputError(
                 "The squares of some terms are too large for 64-bit numbers. "
-                f"Use a lower {option('poly')}, or rescale the largest columns."
+                "Use lower powers, or rescale the largest columns."
             ) from None
-        if coarse := {column.name for column in schema.features if column.float32}:
-            is_coarse = [any(p and name in coarse for name, p in term.powers) for term in terms]
-            single = resolution_of(np.dtype(np.float32))
-            moments = replace(
-                moments, resolution=np.where([*is_coarse, False], single, moments.resolution)
-            )
         return cls(census, terms, moments, width)
 
     def __add__(self, other: "TermMoments") -> "TermMoments":
@@ -79,9 +75,47 @@ class TermMoments:
         """The summary of these rows in a design's terms, which may come from other rows."""
         if self.moments is None:
             return None
-        if any(spread.missing for spread in self.census.numbers.values()):
-            return self.moments.transform(design.recipe(self.terms))
-        return _arrange(self.moments, self.terms, design.terms)
+        terms = design.by_level(self.terms)
+        has_gaps = any(spread.missing for spread in self.census.numbers.values())
+        if has_gaps or len(set(terms)) < len(terms):
+            moments = self.moments.transform(design.recipe(terms))
+        else:
+            moments = _arrange(self.moments, terms, design.terms)
+        moments = _with_noise(moments, design)
+        return shifted(moments, design, design.shifts) if design.shifts else moments
+
+
+def shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Moments:
+    """The summary that the design's terms would have with `shifts` added to their numbers."""
+    matrix = design.shift_matrix(shifts).hi
+    return moments.transform(matrix[1:, 1:], matrix[0, 1:])
+
+
+def _with_noise(moments: Moments, design: Design) -> Moments:
+    """The kernels saw float64 values measured from origins, but the columns were rounded before."""
+    errors, dates, schema = {}, set(), design.schema
+    for variable in schema.features:
+        columns = schema.columns_of([variable])
+        is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)
+        is_shifted = variable.origin and not (variable.column and columns[0].whole)
+        if variable.is_category or not (is_date or is_coarse or is_shifted):
+            continue
+        spread, alone = design.census.numbers[variable.name], Term(((variable.name, 1),))
+        variance = ((spread.high - spread.low) / 6) ** 2
+        if alone in design.terms:
+            variance = moments.scatter.diagonal()[design.terms.index(alone)] / moments.weight
+        stored = spread.mean + variable.origin - (columns[0].origin if is_date else 0)
+        resolution = FLOAT32_RESOLUTION if is_coarse else EXACT if is_date else FLOAT64_RESOLUTION
+        noise = noise_level(np.array([variance + stored**2]), np.array([variance]), resolution)[0]
+        errors[variable.name] = math.sqrt(noise / (variance + spread.mean**2 or 1))
+        dates |= {alone} if is_date else set()
+    if not errors:
+        return moments
+    resolutions = moments.resolution.copy()
+    for j, term in enumerate(design.terms):
+        error = math.hypot(*(power * errors.get(name, 0.0) for name, power in term.powers))
+        resolutions[j] = max(error, EXACT if term in dates else resolutions[j])
+    return replace(moments, resolution=resolutions)
 
 
 def _arrange(moments: Moments, terms: Sequence[Term], wanted: Sequence[Term]) -> Moments:

@@ -7,23 +7,26 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from leastwise.design.levels import chosen_base
 from leastwise.design.terms import summary_terms
 from leastwise.diagnostics.scores import Misses
-from leastwise.errors import InputError
+from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.examining import with_checks
 from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
+from leastwise.fitting.tables.knots import with_knots
 from leastwise.fitting.tables.options import UNASKED
 from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
 from leastwise.fitting.tables.sample import Sampler
 from leastwise.fitting.tables.scoring import Group, score_groups
+from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary, tune
+from leastwise.fitting.tables.spellings import with_levels_told_apart
 from leastwise.fitting.tables.split import HELD_OUT, Split
-from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
@@ -36,8 +39,9 @@ from leastwise.wording import counted, listed, option
 
 def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> TableFit:
     """Summarise each group of rows in one pass, then solve and score from the summaries."""
-    schema = roles.schema
+    schema, method = roles.schema, replace(method, fit_intercept=roles.schema.intercept)
     split = holdout.split(tables, schema, method.tuned)
+    schema = with_knots(schema, tables, split)
     source, width = tables.read("Fitting", schema), _width(method, split)
     summarise = partial(split.each, partial(TermMoments.of, schema, width))
     reading, parts, candidates, prints = source.reduce(
@@ -49,20 +53,25 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
             f"takes at least 2. {' '.join(remarks.skipped_note(reading.counts))}".strip()
         )
     seen, sample = _total(parts, parts), candidates.sample()
+    schema = with_levels_told_apart(schema, seen)
+    source = tables.read("Scoring", schema)
     if seen.moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))
         why = f"since {terms:,} terms are more than the {width.terms:,} that are solved exactly"
         method = replace(method, solver="sgd", why=why)
-    fits = _learn(source, split, {**parts, None: seen}, method, bool(holdout.cv))
-    equations = {group: Equation.of(fit) for group, fit in fits.items()}
-    misses = score_groups(
-        equations, {**parts, None: seen}, sample, split, replace(source, label="Scoring")
-    )
+    fitted = _learn(source, split, {**parts, None: seen}, method, bool(holdout.cv))
+    fits = {group: fit for group, (fit, _) in fitted.items()}
+    _require_bases(fits[None])
+    equations = {
+        group: Equation.of(*pair, averages=group is not None) for group, pair in fitted.items()
+    }
+    scored = score_groups(equations, {**parts, None: seen}, sample, split, source)
+    misses = {group: found for group, (found, _) in scored.items()}
 
     test, how, split_note = None, "none", ""
     if misses.get(HELD_OUT, Misses()).rows:
         test, how = misses[HELD_OUT].scores(), "random" if split.order == "random" else "last"
-        split_note = describe_split(split, test.rows, parts[HELD_OUT].census.rows)
+        split_note = describe_split(split, test.rows, scored[HELD_OUT][1])
     elif holdout.test_size:
         split_note = "There are too few rows for a held-out score."
     folds = [
@@ -75,15 +84,24 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     warnings = (
         *[fit.solution.shortfall for fit in fits.values() if fit.solution.shortfall][:1],
         *reading.warnings,
-        *remarks.suspected_codes(sample.rows, schema),
         *([f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []),
     )
     results = Results(
         reading.counts, misses[None].scores(), test, how, split_note, cv if folds else None,
         roles.set_aside, notes=(*reading.notes, *roles.notes), warnings=warnings,
     )  # fmt: skip
-    model = TableFit(fits[None], seen, results, learned)
-    return with_checks(model, sample, split, equations[HELD_OUT] if test else None)
+    sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
+    sampled = Sampled(sample, split, equations[HELD_OUT] if test else None)
+    return TableFit(fits[None], seen, results, learned, sketch, sampled)
+
+
+def _require_bases(fit: Fit) -> None:
+    assert fit.design is not None
+    for name, levels in fit.design.levels.items():
+        base = fit.design.schema.feature[name].base
+        if base is not None and chosen_base(fit.design.schema, name, levels) is None:
+            shown = listed([quoted(level.shown) for level in levels.values()], 12)
+            raise InputError(f"{name} has no level {quoted(base)} to be its base. It has {shown}.")
 
 
 def _total(parts: dict[Group, TermMoments], groups: Collection[int]) -> TermMoments:
@@ -113,8 +131,11 @@ def _learn(
     parts: dict[Group, TermMoments],
     method: Method,
     cross_validate: bool,
-) -> dict[Group, Fit]:
-    """A fit to all rows, and one for each group that is scored, made without that group."""
+) -> dict[Group, tuple[Fit, TermMoments]]:
+    """A fit to all rows, and one for each group that is scored, made without that group.
+
+    Each comes with the summary of the rows that it learned.
+    """
     schema, groups = source.reader.schema, [group for group in parts if group is not None]
     folds = sorted(set(groups) - {HELD_OUT})
     held = parts.get(HELD_OUT, TermMoments()).census.rows
@@ -124,16 +145,19 @@ def _learn(
     def tuned(groups: Collection[int]) -> Method:
         return tune(schema, [parts[group] for group in groups], method)
 
-    def learn(groups: Collection[int], how: Method, total: TermMoments | None = None) -> Fit:
+    def learn(
+        groups: Collection[int], how: Method, total: TermMoments | None = None
+    ) -> tuple[Fit, TermMoments]:
         rows = partial(replay.rows, groups) if replay else None
-        return solve_summary(schema, total or _total(parts, groups), how, rows)
+        total = total or _total(parts, groups)
+        return solve_summary(schema, total, how, rows), total
 
     final, replay = tuned(folds), None
     with ExitStack() as cleanup:
         if method.solver == "sgd":
             file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))
             replay = Replay(replace(source, label="Preparing the rows"), split, file)
-        fits: dict[Group, Fit] = {None: learn(groups, final, parts[None])}
+        fits: dict[Group, tuple[Fit, TermMoments]] = {None: learn(groups, final, parts[None])}
         if held >= 2 and parts[None].census.rows >= max(FEWEST_ROWS, held + 2):
             fits[HELD_OUT] = learn(folds, final)
         for fold in folds if cross_validate else ():

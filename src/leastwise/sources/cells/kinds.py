@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from leastwise.design.labels import level_of, spelling_of
+from leastwise.design.labels import family_of, is_code_for_missing
 from leastwise.design.missing import is_missing_number
 from leastwise.design.schema import Kind
 from leastwise.kernels.arrays import Floats
@@ -69,7 +69,9 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return _judge_numbers(name, text, values)
 
     counts = text.rename("cell").value_counts()
-    present = [bool(spelling_of(cell, na)) for cell in counts["cell"]]
+    present = [
+        bool(family_of(cell)) and not is_code_for_missing(cell, na) for cell in counts["cell"]
+    ]
     counts = counts.filter(pl.Series(present))
     if counts.is_empty():
         return None
@@ -88,7 +90,7 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     glance = words.head(200)
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
-    levels = len({level_of(cell) for cell in counts["cell"]})
+    levels = len({family_of(cell) for cell in counts["cell"]})
     unusable = _unusable(levels, int(counts["count"].sum()), len(cells))
     has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
     return Verdict("category", unusable, has_unit=has_unit)
@@ -129,3 +131,14 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
         return Verdict("date")
     are_few = 3 <= distinct <= min(_FEW_CODES, count / 10)
     return Verdict("number", may_be_codes=are_few or bool(_POSTAL_NAME.search(name)))
+
+
+def believe(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
+    """As `judge`, for a column whose type says what it is."""
+    dtype = cells.dtype
+    if dtype == pl.String and (cells := cells.drop_nulls()).len():
+        return judge(name, cells.cast(pl.Categorical), na)
+    verdict = judge(name, cells.fill_nan(None) if dtype.is_float() else cells, na)
+    return (
+        Verdict("number") if verdict and verdict.kind == "date" and dtype.is_numeric() else verdict
+    )

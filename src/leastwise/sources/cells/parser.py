@@ -28,9 +28,6 @@ from leastwise.sources.cells.numbers import (
 from leastwise.sources.tables.table import Cells, Decimal, Loader, ReadOptions, Table
 from leastwise.wording import option
 
-# The square of a larger number, summed over the rows, would overflow.
-_LARGEST = 1e140
-
 
 @dataclass(frozen=True)
 class Fault:
@@ -98,8 +95,6 @@ class Parser:
 
     def _labels(self, batch: Cells, name: str) -> Labels:
         labels = Labels.parse(batch.cells[name], self._na)
-        if yes_no := self.columns[name].yes_no:
-            labels = labels.in_words(yes_no)
         for code, spelling in enumerate(labels.spellings):
             if len(spelling) > limits.LEVEL_CHARACTERS:
                 line = batch.lines[np.argmax(labels.codes == code)]
@@ -113,7 +108,7 @@ class Parser:
     def _numbers(self, batch: Cells, name: str, column: Column) -> tuple[Floats, NDArray[np.intp]]:
         cells = batch.cells[name]
         if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
-            values = days_of(cells).to_numpy()
+            values = days_of(cells, int(column.origin)).to_numpy()
         elif column.kind == "number" and cells.dtype == pl.Duration:
             values = (cells.dt.total_microseconds() / 1e6).to_numpy()
         elif column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
@@ -125,17 +120,17 @@ class Parser:
             values = _read_text(cells, written, notation)
         if column.unit == "%" and _are_fractions(cells, values):
             values = np.where(values == 0, 0.0, np.nan)
-        is_code = np.isin(values, self._na_numbers) if self._na_numbers else None
-        low = 0.0 if column.log else -_LARGEST
-        if is_code is None and values.min(initial=1) > low and values.max(initial=1) < _LARGEST:
-            return (np.log(values) if column.log else values), np.empty(0, np.intp)
-
-        usable = (values > low) & (values < _LARGEST)
+        codes = np.subtract(self._na_numbers, column.origin) if self._na_numbers else None
+        is_code = None if codes is None else np.isin(values, codes)
+        low, high = -limits.LARGEST, limits.LARGEST
+        if is_code is None and values.min(initial=1) > low and values.max(initial=1) < high:
+            return values, np.empty(0, np.intp)
+        usable = (values > low) & (values < high)
         unreadable = np.flatnonzero(~usable if is_code is None else ~usable & ~is_code)
         text = cells.gather(unreadable).cast(pl.String).fill_null("")
         is_missing = text.str.strip_chars().str.to_lowercase().is_in(self._missing).to_numpy()
         values = np.where(usable if is_code is None else usable & ~is_code, values, np.nan)
-        return (np.log(values) if column.log else values), unreadable[~is_missing]
+        return values, unreadable[~is_missing]
 
     def explain(self, fault: Fault, batch: Cells, position: int) -> str:
         """Where an unreadable cell is, what is wrong with it, and what to do."""
@@ -157,10 +152,8 @@ class Parser:
             problem = "has another unit than the rest of the column, which is in percent"
         elif np.isnan(value):
             problem = "has another decimal mark than the rest of the column"
-        elif column.log and value <= 0:
-            problem = f"has no logarithm, so {option('log')} cannot be used"
-        elif abs(value) >= _LARGEST:
-            problem = f"is too large: the limit is {_LARGEST:g}"
+        elif abs(value) >= limits.LARGEST:
+            problem = f"is too large: the limit is {limits.LARGEST:g}"
         else:
             problem = "has another unit than the rest of the column"
         return f"{place}: {quoted(cell)} {problem}. {as_missing}."
@@ -169,7 +162,7 @@ class Parser:
 def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:
     if column.kind == "date":
         order = notation if notation in ("month-first", "year-first") else "day-first"
-        return parse_dates(cells, order, first_year=column.first_year).to_numpy()
+        return parse_dates(cells, order, int(column.origin), column.first_year).to_numpy()
     decimal: Decimal = "," if notation == "," else "."
     values = parse_plain(cells, decimal)
     if values.null_count() > cells.null_count():
@@ -185,7 +178,7 @@ def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> F
 
 def _expected_unit(column: Column, cells: pl.Series) -> str | None:
     """A sign may join bare numbers, except that 12% must not stand beside 0.12."""
-    is_fraction = column.unit == "" and 0 < abs(column.placeholder) < 1 and not column.log
+    is_fraction = column.unit == "" and 0 < abs(column.typical) < 1
     return "" if is_fraction and unit_of(cells) == "%" else column.unit or None
 
 

@@ -84,7 +84,9 @@ def _chances(claimed: Floats, rows: _Sums, ordinary: _Sums) -> tuple[Floats, Flo
 def _summed(rows: Rows, schema: Schema) -> Floats:
     """A few columns of numbers, the target first, each as a row of the result."""
     columns = [column for column in schema.columns if column.kind == "number"]
-    return np.array([rows.as_written(column) for column in columns[:_SUMMED_COLUMNS]])
+    if schema.columns[0].kind != "number":  # zeros are never taken for a total
+        return np.zeros((1, len(rows)))
+    return np.array([rows.numbers[column.name] for column in columns[:_SUMMED_COLUMNS]])
 
 
 def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:

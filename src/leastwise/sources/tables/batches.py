@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from leastwise.design.derive import derive
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.kernels.arrays import Indices
-from leastwise.sources.tables.counts import Occurrences, RowCounts, usable_rows
+from leastwise.sources.tables.counts import Occurrences, RowCounts, refuse_undefined, usable_rows
 from leastwise.sources.tables.hashing import row_ids
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.table import Table
@@ -46,7 +47,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows of one table. There may be none."""
+    """Consecutive rows of one table, as variables. There may be none."""
 
     read: Rows
     usable: Mask
@@ -58,10 +59,20 @@ class Batch:
 
     @classmethod
     def join(
-        cls, parts: Sequence[Observations], table: Table, position: int, schema: Schema
+        cls,
+        parts: Sequence[Observations],
+        table: Table,
+        position: int,
+        schema: Schema,
+        strict: bool,
     ) -> "Batch":
-        rows = Rows.concatenate([part.rows for part in parts])
+        cells = Rows.concatenate([part.rows for part in parts])
         unreadable = np.concatenate([part.unreadable for part in parts])
+        rows, undefined = derive(cells, schema, schema.variables)
+        for variable, mask in undefined.items():
+            if strict or variable in schema.essential:
+                refuse_undefined(variable, cells, int(mask.argmax()), table)
+            unreadable |= mask
         usable, counts = usable_rows(rows, schema, table, unreadable)
         reading = Reading(
             counts,

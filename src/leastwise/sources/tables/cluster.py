@@ -4,10 +4,10 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any
@@ -19,8 +19,7 @@ from leastwise.kernels.threads import single_threaded, thread_count
 from leastwise.sources.files.formats import is_parquet
 from leastwise.sources.files.paths import File
 from leastwise.sources.source import A, Together, merge_in_tree
-from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.tables import Advance, Piece, Reader, Tables
+from leastwise.sources.tables.tables import Advance, Piece, Tables
 from leastwise.wording import option
 
 CONNECT_SECONDS = 5
@@ -28,10 +27,10 @@ WORKER_SECONDS = 60
 _PIECE_ROWS = 1_000_000
 
 
-def split_into_pieces(file: File, rows: int) -> list[Piece]:
+def split_into_pieces(whole: Piece, file: File, rows: int) -> list[Piece]:
     """Runs of row groups for Parquet. Other files can only be read from their start."""
     if not is_parquet(file):
-        return [Piece(file)]
+        return [whole]
     from leastwise.sources.files.parquet import ParquetTable
 
     pieces, start, size = [], 0, 0
@@ -39,30 +38,35 @@ def split_into_pieces(file: File, rows: int) -> list[Piece]:
     for group, group_rows in enumerate(sizes, 1):
         size += group_rows
         if size >= rows or group == len(sizes):
-            pieces.append(Piece(file, range(start, group)))
+            pieces.append(replace(whole, groups=range(start, group)))
             start, size = group, 0
-    return pieces or [Piece(file)]
+    return pieces or [whole]
 
 
 @dataclass(frozen=True)
 class OnCluster(Tables):
     """A task for each piece, and a tree of sums that keeps the pieces' order."""
 
+    files: Sequence[File] = field(kw_only=True)
     client: Client = field(kw_only=True)
 
-    def reduce(self, label: str, reader: Reader, of: Callable[[Batch], A]) -> A:
+    def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
         submit, watch = partial(self.client.submit, pure=False), self.watch(label)
-        pieces = [piece for file in self.files for piece in split_into_pieces(file, _PIECE_ROWS)]
+        pieces = [
+            piece
+            for pair in zip(self.pieces, self.files, strict=True)
+            for piece in split_into_pieces(*pair, _PIECE_ROWS)
+        ]
         # Dask would look for tasks inside a dataclass, but leaves a partial as it is.
-        parts = [submit(_read, partial(reader.reduce, of, piece)) for piece in pieces]
+        parts = [submit(_read, partial(job, piece)) for piece in pieces]
         reports = {submit(_extent, part): piece for part, piece in zip(parts, pieces, strict=True)}
         # Parts and finished reports are let go, so that workers can free what has been added up.
         parts = [merge_in_tree(parts, partial(submit, _add))]
         try:
             for report in as_completed(list(reports), self.client.loop):
-                file = reports.pop(report).file
-                with _blaming(file):
-                    watch(file)(*report.result())
+                piece = reports.pop(report)
+                with _blaming(self.files[piece.position]):
+                    watch(piece)(*report.result())
             total: A = parts[0].result()[0]
         except CancelledError:
             raise InputError("The connection to the cluster was lost. Try again.") from None

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 import numpy as np
 
+from leastwise.design.formula.writing import numeral
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
+from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.parser import Fault
 from leastwise.sources.tables.table import Cells, Table
@@ -64,9 +67,8 @@ class Occurrences:
         found = {}
         for fault in faults:
             column, first = fault.column, int(fault.positions[0])
-            needed = "a number above 0" if column.log else f"a {column.kind}"
             place = f"{table.place(batch.lines[first])}: {quoted(fault.cells[first])}"
-            found[f"{quoted(column.name)} is not {needed}"] = len(fault.positions), place
+            found[f"{quoted(column.name)} is not a {column.kind}"] = len(fault.positions), place
         return cls(found)
 
     def __add__(self, other: "Occurrences") -> "Occurrences":
@@ -95,7 +97,7 @@ def usable_rows(
         if (negative := weights < 0).any():
             raise InputError(
                 f"{table.place(rows.lines[negative.argmax()])}, column "
-                f"{quoted(schema.weight.name)}: a weight cannot be negative."
+                f"{quoted(schema.weight.column)}: a weight cannot be negative."
             )
         faults["no weight"] = ~(weights > 0)
     faults["an unreadable cell"] = unreadable
@@ -103,24 +105,30 @@ def usable_rows(
     for reason, mask in faults.items():
         reasons[reason] = int((mask & usable).sum())
         usable &= ~mask
-    gaps = {} if schema.missing == "fill" else missing_numbers(rows, schema, table, usable)
+    gaps = {} if schema.missing == "fill" else missing_values(rows, schema, table, usable)
     if gaps:
         lacking = np.logical_or.reduce(list(gaps.values()))
-        reasons["a missing number"] = int(lacking.sum())
+        reasons["a missing number" if schema.blank_is_level else "a missing value"] = int(
+            lacking.sum()
+        )
         usable &= ~lacking
     by_column = {name: int(mask.sum()) for name, mask in gaps.items()}
     return usable, RowCounts() + RowCounts(len(rows), int(usable.sum()), reasons, by_column)
 
 
-def missing_numbers(rows: Rows, schema: Schema, table: Table, among: Mask) -> dict[str, Mask]:
-    """Where each feature lacks a number. Under ``--missing error``, the first is refused."""
+def missing_values(rows: Rows, schema: Schema, table: Table, among: Mask) -> dict[str, Mask]:
+    """Where each feature has a gap, by its columns. The policy may refuse the first."""
     gaps = {}
-    for column in schema.features:
-        if (
-            column.name in rows.numbers
-            and (mask := np.isnan(rows.numbers[column.name]) & among).any()
-        ):
-            gaps[column.name] = mask
+    for variable in schema.features:
+        if variable.name in rows.numbers:
+            mask = np.isnan(rows.numbers[variable.name]) & among
+        elif variable.name in rows.labels and not schema.blank_is_level:
+            level = schema.spelling_of(variable.name).level
+            mask = ~rows.labels[variable.name].mask(level) & among
+        else:
+            continue
+        if mask.any():
+            gaps[" or ".join(variable.expression.columns)] = mask
     if gaps and schema.missing == "error":
         name = min(gaps, key=lambda name: gaps[name].argmax())
         raise InputError(
@@ -129,3 +137,19 @@ def missing_numbers(rows: Rows, schema: Schema, table: Table, among: Mask) -> di
             f"use {option('missing', 'fill')} or drop."
         )
     return gaps
+
+
+def refuse_undefined(variable: Variable, cells: Rows, row: int, table: Table) -> NoReturn:
+    """For a row, of columns, in which a variable has no value."""
+    place, (name, *others) = table.place(cells.lines[row]), variable.expression.columns
+    if others or name not in cells.numbers:
+        raise InputError(
+            f"{place}: {variable.name} has no finite value. Correct or remove the row."
+        )
+    value = numeral(cells.numbers[name][row])
+    is_plain_log = variable.subject != variable.name
+    problem = "has no logarithm" if is_plain_log else f"gives no finite value for {variable.name}"
+    raise InputError(
+        f"{place}, column {quoted(name)}: {quoted(value)} {problem}. "
+        f"Correct it, or treat it as missing with {option('na', value)}."
+    )

@@ -1,12 +1,11 @@
 """Data frames, seen as tables."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from leastwise.design.names import ColumnFinder, unique_names
+from leastwise.design.names import unique_names
 from leastwise.errors import InputError
 from leastwise.sources.tables.table import FrameTable
 
@@ -28,14 +27,14 @@ def _titles(frame: Any) -> list[Any]:
     return list(frame if isinstance(frame, dict) else frame.columns)
 
 
-def frame_table(frame: Any, wanted: Sequence[str]) -> FrameTable:
-    """The wanted columns of a frame."""
+def frame_table(frame: Any) -> FrameTable:
     titles = dict(zip(frame_names(frame), _titles(frame), strict=True))
-    found = ColumnFinder(list(titles), "The data frame")(wanted)
-    columns = {name: _series(frame[titles[name]]) for name in found}
+    columns = {name: _series(frame[title]) for name, title in titles.items()}
     if len(set(map(len, columns.values()))) > 1:
         raise InputError("The columns have different numbers of rows.")
-    return FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)
+    table = FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)
+    table.typed_by_hand, table.is_believed = False, True
+    return table
 
 
 def _series(column: Any) -> pl.Series:

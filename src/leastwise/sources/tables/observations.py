@@ -45,7 +45,7 @@ def read_observations(
     batches = map_ahead(clean, chain([next(loaders, lambda: no_rows)], loaders), threads)
     if not table.typed_by_hand:
         for _, found in batches:
-            yield replace(found, first=int(found.rows.lines[:1].sum()) - 1)
+            yield replace(found, first=int(found.rows.lines[:1].sum()) - table.first_line)
         return
 
     totals = RunningTotals(schema)
@@ -77,8 +77,9 @@ def _without_decoration(
 ) -> Observations:
     batch, keep, left_out = parsed.batch, np.ones(len(parsed.rows), bool), {}
     if parser.table.typed_by_hand:
-        filled = filled_cells(batch, np.isnan(parsed.rows.numbers[schema.target.name]))
-        headers = _repeated_headers(parser, parsed, schema.target.name)
+        target = schema.columns[0].name
+        filled = filled_cells(batch, parsed.rows.gaps(target))
+        headers = _repeated_headers(parser, parsed, target)
         totals = labelled_totals(parsed, schema) & ~headers
         remarks = np.zeros(len(keep), bool)
         for fault in parsed.faults:  # a footnote, which a spreadsheet pads with empty cells
@@ -92,7 +93,7 @@ def _without_decoration(
     unreadable = np.zeros(len(keep), bool)
     for fault in parsed.faults:
         positions = fault.positions[keep[fault.positions]]
-        if len(positions) and (strict or fault.column in (schema.target, schema.weight)):
+        if len(positions) and (strict or fault.column in schema.columns_of(schema.essential)):
             raise InputError(parser.explain(fault, batch, int(positions[0])))
         unreadable[positions] = True
     return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out)

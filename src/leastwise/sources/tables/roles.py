@@ -1,33 +1,36 @@
-"""Giving each column its role, from the user's choices and the first rows of the files."""
+"""Giving each column its role, from the user's choices and the first rows of the tables."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 
-import numpy as np
 import polars as pl
 
 from leastwise.design import limits
-from leastwise.design.labels import Labels
-from leastwise.design.schema import Column, Missing, Schema
+from leastwise.design.formula.binding import Specification, bind
+from leastwise.design.formula.coding import code_blocks
+from leastwise.design.formula.naming import variable_names
+from leastwise.design.formula.syntax import parse
+from leastwise.design.schema import Column, Kind, Missing, Schema
+from leastwise.design.variables import Expression, Powers, Variable
 from leastwise.errors import InputError, quoted
-from leastwise.sources.cells.centuries import with_first_years
-from leastwise.sources.cells.kinds import Verdict, judge
-from leastwise.sources.cells.numbers import unit_of
-from leastwise.sources.cells.parser import Parser
-from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.sources.cells.kinds import Verdict
+from leastwise.sources.tables.first_rows import judge_columns, with_habits
+from leastwise.sources.tables.table import Table
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
-_SAMPLE_ROWS = 5_000
+_WEIGHTS = "(weights)"
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user asked for, with names as typed."""
+    """What the user asked for, with names as typed: a formula, or a target."""
 
-    target: str
+    formula: str | None = None
+    target: str | None = None
     features: Sequence[str] = ()
     drop: Sequence[str] = ()
     categories: Sequence[str] = ()
@@ -35,7 +38,20 @@ class Choices:
     log: Sequence[str] = ()
     poly: Mapping[str, int] = field(default_factory=dict)
     interact: Sequence[str | Sequence[str]] = ()  # "A:B", or the names apart
-    missing: Missing = "fill"
+    missing: Missing | None = None
+
+    def __post_init__(self) -> None:
+        if self.missing not in (None, "fill", "drop", "error"):
+            raise InputError(
+                f"{option('missing')} takes fill, drop or error, not {quoted(self.missing)}."
+            )
+        if (self.formula is None) == (self.target is None):
+            raise InputError(
+                f"Give either {option('target')} or {option('formula')}, as in 'price ~ area'."
+            )
+        for name in ("features", "log", "poly", "interact") if self.formula is not None else ():
+            if getattr(self, name):
+                raise InputError(f"A formula names all its terms, so it takes no {option(name)}.")
 
 
 @dataclass(frozen=True)
@@ -48,10 +64,54 @@ class Roles:
 
 
 def assign_roles(tables: Tables, choices: Choices) -> Roles:
-    """The first file's columns are the candidates; later files must have those that are used."""
-    table, options = tables.open(0, [choices.target, *choices.features]), tables.options
+    """The first table's columns are the candidates; later ones must have those that are used."""
+    if choices.formula is None:
+        return _chosen(tables, choices)
+    return _of_formula(tables, choices, choices.formula)
+
+
+def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
+    formula = parse(text)
+    table = tables.open(0, formula.names)
+    named = [*filter(None, map(table.find.get, formula.names))]
+    weight, categories = table.find(filter(None, [choices.weight])), table.find(choices.categories)
+    omitted = {*weight, *table.find(choices.drop)}
+    dot = [name for name in table.names if name not in omitted] if formula.has_dot else []
+    verdicts = judge_columns(tables, list(dict.fromkeys([*named, *weight, *dot])))
+    set_aside = _set_aside(dot, verdicts, table, ("no values", "not single values"))
+    kinds: dict[str, Kind] = {
+        name: verdict.kind if verdict else "number" for name, verdict in verdicts.items()
+    }
+    kinds |= dict.fromkeys(categories, "category")
+    if named and _is_flag(table, named[0]):
+        kinds[named[0]] = "number"
+    asked = bind(
+        formula,
+        table.find,
+        kinds,
+        [name for name in dot if verdicts[name] and name not in set_aside],
+    )
+    uses = [(name, v) for v in (asked.target, *asked.variables) for name in v.expression.columns]
+    for name, _ in uses:
+        _require_values(name, verdicts[name], "used")
+    # Codes that are only ever levels are read as text, which tells 007 from 7.
+    computed = {name for name, v in uses if not (v.column and v.is_category)}
+    kinds |= {name: "category" for name, _ in uses if name not in computed}
+    notes = [
+        f"The dot includes {name}, which looks like {verdict.unusable}. '- {name}' leaves it out."
+        for name in dict.fromkeys(name for name, _ in uses)
+        if name not in named and (verdict := verdicts[name]) and verdict.unusable
+    ]
+    for name in weight:
+        _require_numbers(name, verdicts[name], table, "weight")
+    return Roles(_schema(asked, kinds, weight, choices, table, tables), set_aside, notes)
+
+
+def _chosen(tables: Tables, choices: Choices) -> Roles:
+    assert choices.target is not None
+    table = tables.open(0, [choices.target, *choices.features])
     find = table.find
-    [target], weight = find([choices.target]), find([choices.weight] if choices.weight else [])
+    [target], weight = find([choices.target]), find(filter(None, [choices.weight]))
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
     degrees = dict(zip(find(list(choices.poly)), choices.poly.values(), strict=True))
     interactions = _with_parts([_interaction(names, table) for names in choices.interact])
@@ -64,49 +124,34 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
             )
             raise InputError(f"{quoted(name)} is {role}, so it cannot have another role too.")
 
-    taken = {target, *weight, *dropped}
+    taken, wanted = {target, *weight, *dropped}, set(asked)
     candidates = dict.fromkeys(asked if choices.features else table.names)
     names = [name for name in candidates if name not in taken]
-    verdicts = _judge_columns(tables, [target, *weight, *names])
+    verdicts = judge_columns(tables, [target, *weight, *names])
     for name in [target, *weight]:
-        _require_numbers(name, verdicts[name], "target" if name == target else "weight")
+        _require_numbers(name, verdicts[name], table, "target" if name == target else "weight")
     for name in asked:
-        if verdicts[name] is None:
-            raise InputError(f"Column {quoted(name)} has no values, so it cannot be a feature.")
-
-    set_aside = {
-        name: reason
-        for name in names
-        if name not in asked
-        and (reason := verdict.unusable if (verdict := verdicts[name]) else "no values")
-    }
-    if len(set_aside) == len(names):  # x = 1, 2, 3 beside y is the feature, not a counter
+        _require_values(name, verdicts[name], "a feature")
+    set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
+    if all(name in set_aside or not verdicts[name] for name in names):
+        # x = 1, 2, 3 beside y is the feature, not a counter.
         set_aside = {name: why for name, why in set_aside.items() if why != "a row counter"}
-    features = [
-        Column(
-            name,
-            "category" if name in categories else verdict.kind,
-            name in logs,
-            degrees.get(name, 1),
-        )
+    kinds: dict[str, Kind] = {
+        name: "category" if name in categories else verdict.kind
         for name in names
         if name not in set_aside and (verdict := verdicts[name])
-    ]
-    _check_features(features, set_aside, table)
-    schema = Schema(
-        Column(target, log=target in logs),
-        tuple(features),
-        interactions,
-        Column(weight[0]) if weight else None,
-        choices.missing,
-        options.na,
-    )
-    untitled = {
-        name for name, title in zip(table.names, table.titles, strict=True) if not title.strip()
     }
-    set_aside = {n: why for n, why in set_aside.items() if verdicts[n] or n not in untitled}
+    if not kinds:
+        reasons = [f"{name} ({why})" for name, why in set_aside.items()]
+        hint = (
+            f" Set aside: {listed(reasons)}. Use one anyway with {option('features')}."
+            if reasons
+            else ""
+        )
+        raise InputError(f"{table.name} has no column to predict the target from.{hint}")
+
     notes = []
-    numbers = [column.name for column in features if column == Column(column.name)]
+    numbers = [n for n, kind in kinds.items() if kind == "number" and n not in (*logs, *degrees)]
     if codes := [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]:
         notes.append(
             f"Read as quantities, though they may be codes: {listed(codes, 6)}. "
@@ -117,10 +162,82 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
             f"Read as text, since a unit follows the numbers: {listed(measures, 6)}. "
             "Move the unit to the header to use them as quantities."
         )
-    schema = _with_habits(schema, table, options)
-    opened = (tables.open(position, [target]) for position in range(len(tables.files)))
-    features = with_first_years(schema.features, opened, options.first_year)
-    return Roles(replace(schema, features=tuple(features)), set_aside, notes)
+    specification = _specify(target, kinds, logs, degrees, interactions)
+    return Roles(_schema(specification, kinds, weight, choices, table, tables), set_aside, notes)
+
+
+def _specify(
+    target: str, kinds: Mapping[str, Kind], logs: Sequence[str], degrees: Mapping[str, int],
+    interactions: Sequence[tuple[str, ...]],
+) -> Specification:  # fmt: skip
+    """What the formula with these columns, logarithms, powers and products would ask for."""
+    for name in [name for name in logs if kinds.get(name, "number") != "number"]:
+        raise InputError(f"{option('log')} needs numbers, but {quoted(name)} is a {kinds[name]}.")
+    for name, degree in degrees.items():
+        if degree != 1 and kinds[name] == "category":
+            raise InputError(
+                f"{option('poly')} needs numbers or dates, but {quoted(name)} is a category."
+            )
+        if not 1 <= degree <= limits.POWER:
+            raise InputError(
+                f"{option('poly')} takes a degree from 1 to {limits.POWER} for {quoted(name)}."
+            )
+
+    columns = {name: Expression("column", value=name) for name in (target, *kinds)}
+    columns |= {name: Expression("log", (columns[name],)) for name in set(logs)}
+    quantities = [
+        (expression, kinds.get(name) == "category") for name, expression in columns.items()
+    ]
+    names = zip(columns, variable_names(quantities, columns), quantities, strict=True)
+    variables = {column: Variable(name, *quantity) for column, name, quantity in names}
+    places = {name: place for place, name in enumerate(kinds)}
+
+    def term(factors: Sequence[str]) -> tuple[Powers, tuple[str, ...]]:
+        counts = Counter(variables[name] for name in sorted(factors, key=places.__getitem__))
+        powers = tuple((v.name, count) for v, count in counts.items() if not v.is_category)
+        return powers, tuple(v.name for v in counts if v.is_category)
+
+    alone = ([name] * (power + 1) for name in kinds for power in range(degrees.get(name, 1)))
+    blocks = code_blocks(map(term, [*alone, *interactions]), True)
+    return Specification(variables.pop(target), tuple(variables.values()), blocks, True)
+
+
+def _schema(
+    asked: Specification,
+    kinds: Mapping[str, Kind],
+    weight: Sequence[str],
+    choices: Choices,
+    table: Table,
+    tables: Tables,
+) -> Schema:
+    weights = [Variable(_WEIGHTS, Expression("column", value=name)) for name in weight]
+    names = (n for v in (asked.target, *asked.variables, *weights) for n in v.expression.columns)
+    columns = tuple(Column(name, kinds.get(name, "number")) for name in dict.fromkeys(names))
+    missing = choices.missing or ("fill" if choices.formula is None else "drop")
+    schema = Schema(
+        columns, asked.target, asked.variables, asked.blocks, asked.intercept,
+        next(iter(weights), None), missing, tables.options.na, choices.formula,
+    )  # fmt: skip
+    return with_habits(schema, table, tables)
+
+
+def _set_aside(
+    names: Sequence[str],
+    verdicts: Mapping[str, Verdict | None],
+    table: Table,
+    only: Sequence[str] = (),
+) -> dict[str, str]:
+    """Why each column is not used. One with neither a title nor values is not worth a word."""
+    untitled = {
+        name for name, title in zip(table.names, table.titles, strict=True) if not title.strip()
+    }
+    return {
+        name: reason
+        for name in names
+        if (reason := verdict.unusable if (verdict := verdicts[name]) else "no values")
+        and (verdict or name not in untitled)
+        and (reason in only or not only)
+    }
 
 
 def _interaction(names: str | Sequence[str], table: Table) -> tuple[str, ...]:
@@ -154,106 +271,20 @@ def _with_parts(interactions: list[tuple[str, ...]]) -> tuple[tuple[str, ...], .
     return tuple(parts.values())
 
 
-def _judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]:
-    """Read until each column has shown enough values, which may take to the end."""
-    samples: dict[str, list[pl.Series]] = {name: [] for name in names}
-    verdicts: dict[str, Verdict | None] = dict.fromkeys(names)
-    waiting, rows, options = names, 0, tables.options
-    for position in range(len(tables.files)):
-        table = tables.open(position, names[:1])
-        # A column that this file lacks is reported later, if it is used.
-        local = {name: found for name in waiting if (found := table.find.get(name))}
-        for batch in table.batches(list(local.values())):
-            rows += batch.cells.height
-            for name in filter(local.__contains__, waiting):
-                samples[name].append(batch.cells[local[name]].drop_nulls())
-            if rows >= _SAMPLE_ROWS:
-                verdicts.update({name: _judge(name, samples[name], options) for name in waiting})
-                if not (waiting := [name for name in waiting if verdicts[name] is None]):
-                    return verdicts
-                samples = {name: [] for name in waiting}
-    if not rows:
-        raise InputError(f"{tables.files[0].name} has a header but no rows.")
-    return verdicts | {name: _judge(name, samples[name], options) for name in waiting}
+def _is_flag(table: Table, name: str) -> bool:
+    return table.types[table.names.index(name)] == pl.Boolean
 
 
-def _judge(name: str, parts: list[pl.Series], options: ReadOptions) -> Verdict | None:
-    if not (parts := [part for part in parts if len(part)]):
-        return None
-    if len({part.dtype for part in parts}) > 1:
-        is_category = parts[0].dtype in (pl.Categorical, pl.Enum)
-        parts = [
-            part.cast(pl.String).cast(pl.Categorical if is_category else pl.String)
-            for part in parts
-        ]
-    cells = pl.concat(parts)
-    # The first values can all be NA.
-    return judge(name, cells.head(_SAMPLE_ROWS), options.na) or judge(name, cells, options.na)
-
-
-def _require_numbers(name: str, verdict: Verdict | None, role: str) -> None:
+def _require_values(name: str, verdict: Verdict | None, role: str) -> Verdict:
     if verdict is None:
-        raise InputError(f"Column {quoted(name)} has no values, so it cannot be the {role}.")
-    if verdict.kind != "number":
-        held = "dates" if verdict.kind == "date" else "text"
+        raise InputError(f"Column {quoted(name)} has no values, so it cannot be {role}.")
+    return verdict
+
+
+def _require_numbers(name: str, verdict: Verdict | None, table: Table, role: str) -> None:
+    kind = _require_values(name, verdict, f"the {role}").kind
+    if kind != "number" and not _is_flag(table, name):
         raise InputError(
-            f"Column {quoted(name)} holds {held}, but the {role} must be a number. "
-            "Choose another column, or write yes and no as 1 and 0."
+            f"Column {quoted(name)} holds {'dates' if kind == 'date' else 'text'}, but the {role} "
+            "must be a number. Choose another column, or write yes and no as 1 and 0."
         )
-
-
-def _check_features(features: list[Column], set_aside: dict[str, str], table: Table) -> None:
-    if not features:
-        reasons = [f"{name} ({why})" for name, why in set_aside.items()]
-        hint = (
-            f" Set aside: {listed(reasons)}. Use one anyway with {option('features')}."
-            if reasons
-            else ""
-        )
-        raise InputError(f"{table.name} has no column to predict the target from.{hint}")
-    for column in features:
-        name = quoted(column.name)
-        if column.log and column.kind != "number":
-            raise InputError(f"{option('log')} needs numbers, but {name} is a {column.kind}.")
-        if column.degree != 1 and column.kind == "category":
-            raise InputError(f"{option('poly')} needs numbers or dates, but {name} is a category.")
-        if not 1 <= column.degree <= limits.POWER:
-            raise InputError(
-                f"{option('poly')} takes a degree from 1 to {limits.POWER} for {name}."
-            )
-
-
-def _with_habits(schema: Schema, table: Table, options: ReadOptions) -> Schema:
-    """Record each column's notation and unit, and a typical value."""
-    parser = Parser(table, schema.columns, options)
-    batch = next(table.batches(list(parser.columns)), None)
-    if batch is None:
-        return schema
-    head = replace(batch, cells=batch.cells.head(200), lines=batch.lines[:200])
-    rows = parser.parse(head).rows
-
-    def observed(column: Column) -> Column:
-        if column.kind == "category":
-            if not rows.labels[column.name].yes_no():
-                return column
-            return replace(
-                column, yes_no=Labels.parse(batch.cells[column.name], options.na).yes_no()
-            )
-        values = np.sort(rows.numbers[column.name])  # NaN sorts last
-        count = np.count_nonzero(~np.isnan(values))
-        typical = float(values[count // 2]) if count else 0.0
-        cells = head.cells[column.name]
-        return replace(
-            column,
-            placeholder=typical,
-            notation=parser.notations[column.name],
-            float32=cells.dtype == pl.Float32,
-            unit=unit_of(cells) if cells.dtype == pl.String else "",
-        )
-
-    return replace(
-        schema,
-        target=observed(schema.target),
-        features=tuple(map(observed, schema.features)),
-        weight=schema.weight and observed(schema.weight),
-    )

@@ -69,6 +69,8 @@ class Table(ABC):
     line_word = "row"
     separator: str | None = None
     typed_by_hand = True  # and so may hold empty rows, totals and a repeated header
+    is_believed = False  # whether its types say what its columns are, and each spelling is a level
+    first_line = 1  # the number of its first row, if it is not typed by hand
 
     def __init__(self, name: str, titles: Sequence[str], notes: Sequence[str] = ()) -> None:
         check_width(name, len(titles))
@@ -122,7 +124,7 @@ class FrameTable(Table):
     ) -> None:
         super().__init__(name, titles, notes)
         self._frame = frame.rename(dict(zip(frame.columns, self.names, strict=True)))
-        self._first_line = first_line
+        self.first_line = first_line
         self.types = frame.dtypes
 
     def loaders(
@@ -133,6 +135,6 @@ class FrameTable(Table):
         step = max(-(-height // batches), 1)  # even, so that the last is not a few totals alone
         for start in range(0, height, step):
             cells = self._frame.slice(start, step)
-            lines = np.arange(cells.height) + self._first_line + start
+            lines = np.arange(cells.height) + self.first_line + start
             batch = Cells(cells, lines, cells.height / self._frame.height)
             yield lambda batch=batch: batch  # type: ignore[misc]

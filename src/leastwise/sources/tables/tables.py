@@ -10,8 +10,6 @@ from leastwise.design.schema import Schema
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import blas_threads, thread_count
 from leastwise.sources.cells.parser import Parser
-from leastwise.sources.files.formats import open_table
-from leastwise.sources.files.paths import File
 from leastwise.sources.source import A
 from leastwise.sources.tables.batches import Batch, in_runs
 from leastwise.sources.tables.observations import Observations, read_observations
@@ -27,46 +25,46 @@ Advance = Callable[[int, float], None]
 
 @dataclass(frozen=True)
 class Piece:
-    """A table, or some row groups of a Parquet file. It can be pickled, and so read anywhere."""
+    """A table, or some row groups of one, that can be opened as often as needed."""
 
-    file: File
+    name: str
+    position: int  # of the table, among those of one call
+    size: float  # its weight in the progress
+    open: Callable[[ReadOptions, Sequence[str]], Table]  # the wanted names help find the header
     groups: range | None = None
 
 
 @dataclass(frozen=True)
 class Tables:
-    """Tables whose columns have no roles yet."""
+    """Files or a frame, whose columns have no roles yet. Here they are read in this process."""
 
-    files: Sequence[File]
+    pieces: Sequence[Piece]  # one for each table
     options: ReadOptions
     progress: Progress | None = None
 
     def open(self, position: int, wanted: Sequence[str]) -> Table:
-        """`wanted` names help find the header."""
-        return open_table(self.files[position], self.options, wanted)
+        return self.pieces[position].open(self.options, wanted)
 
     def read(self, label: str, schema: Schema, *, strict: bool = True) -> "TableSource":
         """Unless `strict`, an unreadable feature only skips its row."""
         return TableSource(self, label, Reader(schema, self.options.with_na(schema.na), strict))
 
-    def reduce(self, label: str, reader: "Reader", of: Callable[[Batch], A]) -> A:
+    def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
+        """The sum of a job over the pieces, in order, wherever they are read."""
         watch = self.watch(label)
-        totals = (reader.reduce(of, Piece(file), watch(file)) for file in self.files)
-        return reduce(operator.add, totals)
+        return reduce(operator.add, (job(piece, watch(piece)) for piece in self.pieces))
 
-    def watch(self, label: str) -> Callable[[File], Advance]:
-        """Start counting a pass. Each file weighs as much as its size."""
-        sizes = [file.path.stat().st_size for file in self.files]
-        rows_read, done = 0, 0.0
+    def watch(self, label: str) -> Callable[[Piece], Advance]:
+        """Start counting a pass."""
+        rows_read, done, whole = 0, 0.0, sum(piece.size for piece in self.pieces) or 1
 
-        def advance(file: File, rows: int, share: float) -> None:
+        def advance(piece: Piece, rows: int, share: float) -> None:
             nonlocal rows_read, done
-            rows_read += rows
-            done += share * sizes[file.position] / max(sum(sizes), 1)
+            rows_read, done = rows_read + rows, done + share * piece.size / whole
             if self.progress:
                 self.progress(label, rows_read, done)
 
-        return lambda file: partial(advance, file)
+        return lambda piece: partial(advance, piece)
 
 
 @dataclass(frozen=True)
@@ -80,14 +78,14 @@ class Reader:
     def map(self, of: Callable[[Batch], Any], piece: Piece, advance: Advance) -> Iterator[Any]:
         """`of(batch)` for each of at least one batch, in order, worked out on several threads."""
         schema, threads = self.schema, thread_count()
-        table = open_table(piece.file, self.options, [column.name for column in schema.columns])
+        table = piece.open(self.options, [column.name for column in schema.columns])
         parser = Parser(table, schema.columns, self.options)
         parts = read_observations(
             parser, parser.loaders(piece.groups), schema, threads, strict=self.strict
         )
 
         def work(run: list[Observations]) -> tuple[Any, int, float]:
-            batch = Batch.join(run, table, piece.file.position, schema)
+            batch = Batch.join(run, table, piece.position, schema, self.strict)
             run.clear()  # frees the parts, now that they are copied
             return of(batch), len(batch.read), batch.share
 
@@ -111,10 +109,10 @@ class TableSource:
     reader: Reader
 
     def reduce(self, of: Callable[[Batch], A]) -> A:
-        return self.tables.reduce(self.label, self.reader, of)
+        return self.tables.add_up(self.label, partial(self.reader.reduce, of))
 
     def map(self, of: Callable[[Batch], Any]) -> Iterator[Any]:
         """`of(batch)` for each batch in turn, always in this process."""
         watch = self.tables.watch(self.label)
-        for file in self.tables.files:
-            yield from self.reader.map(of, Piece(file), watch(file))
+        for piece in self.tables.pieces:
+            yield from self.reader.map(of, piece, watch(piece))

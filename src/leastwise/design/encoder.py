@@ -1,0 +1,177 @@
+"""The values of terms for some rows."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.design.labels import Spelling
+from leastwise.design.rows import Rows
+from leastwise.design.terms import IS_MISSING, Term
+from leastwise.design.variables import Powers
+from leastwise.kernels.arrays import Floats
+from leastwise.matrices.columns import Columns
+
+_DENSE_VALUES = 1 << 21
+_WORTH_SPARSE = 10_000_000  # products; fewer take less time than importing SciPy
+
+Levels = tuple[str, ...]
+
+
+class Slot(NamedTuple):
+    """Terms of which at most one is non-zero in a row, such as the levels of a category."""
+
+    term: int | NDArray[np.intp]  # the position of each row's term; -1 for none
+    values: Floats | None  # None for ones
+
+
+class Encoder:
+    """Computes terms from rows, with `fills` in place of missing numbers.
+
+    With `spellings` the terms are of levels, and without, of spellings. `shifts` are added to the
+    numbers first.
+    """
+
+    def __init__(
+        self, terms: Sequence[Term], fills: Mapping[str, float],
+        spellings: Mapping[str, Spelling] | None = None, shifts: Mapping[str, float] | None = None,
+    ) -> None:  # fmt: skip
+        self.size, self._fills, self._spellings, self._shifts = (
+            len(terms),
+            fills,
+            spellings,
+            shifts or {},
+        )
+        self._families: dict[tuple[Powers, Levels], dict[Levels, int]] = {}
+        for index, term in enumerate(terms):
+            categories = tuple(name for name, _ in term.levels)
+            family = self._families.setdefault((term.powers, categories), {})
+            family[tuple(level for _, level in term.levels)] = index
+
+    def slots(self, rows: Rows) -> Iterator[Slot]:
+        """The terms' values, without the zeros that indicators would add."""
+        for (powers, categories), indices in self._families.items():
+            values = self._product(rows, powers)
+            if categories:
+                codes, meanings = self.levels(rows, categories)
+                lookup = np.array([indices.get(levels, -1) for levels in meanings], np.intp)
+                yield Slot(lookup[codes], values)
+            else:
+                yield Slot(indices[()], values)
+
+    def levels(
+        self, rows: Rows, categories: Sequence[str]
+    ) -> tuple[NDArray[np.intp], list[Levels]]:
+        """A code for each row's levels in these categories, and what each code stands for."""
+        codes, meanings = rows.spellings(categories)
+        if self._spellings is None:
+            return codes, meanings
+        rules = [self._spellings[name] for name in categories]
+        return codes, [tuple(map(Spelling.level, rules, texts)) for texts in meanings]
+
+    def _product(self, rows: Rows, powers: Powers) -> Floats | None:
+        values = None
+        for name, power in powers:
+            factor = self._factor(rows.numbers[name], name, power)
+            values = factor if values is None else values * factor
+        return values
+
+    def _factor(self, values: Floats, name: str, power: int) -> Floats:
+        if power == IS_MISSING:
+            return np.isnan(values).astype(np.float64)
+        if np.isnan(values.min(initial=0)):
+            values = np.where(np.isnan(values), self._fills[name], values)
+        if shift := self._shifts.get(name):
+            values = values + shift
+        with np.errstate(over="ignore"):
+            return values if power == 1 else values**power
+
+    def matrix(self, rows: Rows) -> Floats:
+        """The design matrix."""
+        columns = np.zeros((self.size + 1, len(rows)))  # the last takes the rows with no term
+        positions = np.arange(len(rows))
+        for index, values in self.slots(rows):
+            where = slice(None) if isinstance(index, int) else positions
+            columns[index, where] = 1.0 if values is None else values
+        return columns[:-1].T
+
+    def compact(self, rows: Rows) -> Any:
+        """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
+        if self.size == len(self._families) and not any(names for _, names in self._families):
+            return Columns([values for _, values in self.slots(rows) if values is not None])
+        is_large = len(rows) * self.size**2 >= _WORTH_SPARSE
+        return self.sparse(rows) if is_large and self.is_sparse else self.matrix(rows)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether most of the design matrix is zeros."""
+        return self.size >= 3 * len(self._families)
+
+    def sparse(self, rows: Rows) -> Any:
+        """The design matrix as SciPy's CSR."""
+        from scipy.sparse import csr_array
+
+        indices = np.empty((len(self._families), len(rows)), np.int32)
+        data = np.ones(indices.shape)
+        for position, (index, values) in enumerate(self.slots(rows)):
+            indices[position] = index
+            if values is not None:
+                data[position] = values
+        used = (indices >= 0).T
+        starts = np.concatenate([[0], used.sum(axis=1).cumsum()]).astype(np.int32)
+        return csr_array((data.T[used], indices.T[used], starts), (len(rows), self.size))
+
+    def chunks(self, rows: Rows) -> Iterator[Rows]:
+        """The rows, in runs whose :meth:`matrix` is of modest size."""
+        step = max(16, _DENSE_VALUES // max(self.size, 1))
+        return (rows[start : start + step] for start in range(0, len(rows), step))
+
+    def combine(
+        self,
+        rows: Rows,
+        coef: Floats,
+        shares: Mapping[str, Mapping[str, float]] | None = None,
+        absolute: bool = False,
+    ) -> Floats:
+        """``matrix(rows) @ coef``, at a cost that does not grow with the number of levels.
+
+        Given each level's share of its category, any other level counts as their average.
+        If `absolute`, it is the sum of the products' sizes.
+        """
+        total = np.zeros(len(rows))
+        for (powers, categories), indices in self._families.items():
+            values = self._product(rows, powers)
+            if categories:
+                codes, meanings = self.levels(rows, categories)
+                effects = {levels: coef[index] for levels, index in indices.items()}
+                known = [shares[name] for name in categories] if shares else None
+                effect = np.array([*map(_effect_of(effects, known), meanings)], float)[codes]
+            else:
+                effect = coef[indices[()]]
+            part = effect if values is None else effect * values
+            total += np.abs(part) if absolute else part
+        return total
+
+
+def _effect_of(
+    effects: Mapping[Levels, float], shares: Sequence[Mapping[str, float]] | None
+) -> Callable[[Levels], float]:
+    if shares is None:
+        return lambda levels: effects.get(levels, 0.0)
+    averages: dict[tuple[bool, ...], dict[Levels, float]] = {}  # by which levels are known
+
+    def effect(levels: Levels) -> float:
+        known = tuple(level in share for level, share in zip(levels, shares, strict=True))
+        if known not in averages:
+            table = averages[known] = {}
+            for others, value in effects.items():
+                parts = zip(others, shares, known, strict=True)
+                share = math.prod(each[level] for level, each, is_known in parts if not is_known)
+                key = tuple(compress(others, known))
+                table[key] = table.get(key, 0.0) + share * value
+        return averages[known].get(tuple(compress(levels, known)), 0.0)
+
+    return effect

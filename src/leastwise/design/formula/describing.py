@@ -1,0 +1,32 @@
+"""The formula of a model that leastwise chose."""
+
+from dataclasses import replace
+
+from leastwise.design.design import Design
+from leastwise.design.formula.writing import write, write_factor
+from leastwise.design.levels import first_level
+
+
+def formula_of(design: Design) -> str:
+    """With the model's other options, it fits the same terms and base levels again."""
+    schema = design.schema
+    if schema.formula:
+        return schema.formula
+
+    def category(name: str) -> str:
+        variable, levels, base = schema.feature[name], design.levels[name], design.base[name]
+        if base != first_level(levels):
+            return write_factor(replace(variable, base=levels[base].shown))
+        may_be_numbers = any(level[:1] in tuple("0123456789+-.") for level in levels)
+        return write_factor(variable) if may_be_numbers else write(variable.expression)
+
+    written = {name: category(name) for name in design.levels}
+    products = dict.fromkeys(
+        ":".join(
+            [write_factor(schema.feature[name], power) for name, power in term.powers]
+            + [written[name] for name, _ in term.levels]
+        )
+        for term in design.terms
+        if all(power for _, power in term.powers)
+    )
+    return f"{write(schema.target.expression)} ~ {' + '.join(products) or 1}"

@@ -1,0 +1,65 @@
+"""Refusing rows that a model has already learned."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NoReturn
+
+from leastwise.design.census import Census
+from leastwise.errors import InputError
+from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of, learned_from
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.sources.tables.tables import Tables
+from leastwise.wording import counted, option
+
+
+def refuse_repeats(
+    old: TableFit, tables: Tables, prints: Mapping[int, Fingerprint], census: Census
+) -> None:
+    """Exact sums find a table that was learned whole, and the sketch any other large overlap."""
+    learned, new, sketch = old.learned, learned_from(tables, prints), old.sketch
+    first_rows = [fingerprint.starts[1] for fingerprint in prints.values()]
+    # Where the old rows would start is only known once the file has been counted.
+    extra = {a.rows - b.rows for a in new for b in learned if a.rows > b.rows}
+    may_end_alike = extra and _spans(census, old.seen.census)
+    if may_end_alike or len(set(first_rows)) < len(first_rows):  # or one new file starts another
+        lengths = [*extra, *(file.rows for file in (*learned, *new))]
+        source = tables.read("Comparing the files", old.schema)
+        prints = source.reduce(partial(fingerprints_of, old.schema, lengths))
+    for own, (position, fingerprint) in zip(new, sorted(prints.items()), strict=True):
+        name = tables.pieces[position].name
+        for file in (*learned, *new):
+            if file is own or not (file.begins(fingerprint) or file.ends(fingerprint)):
+                continue
+            origin = "which is given too" if file not in learned else "which was already learned"
+            if file.rows == fingerprint.rows:
+                problem = f"{name} has the same rows as {file.name}, {origin}."
+            else:
+                verb = "begins" if file.begins(fingerprint) else "ends"
+                problem = (
+                    f"{name} {verb} with the {counted(file.rows, 'row')} of {file.name}, {origin}. "
+                    "Give only the new rows, or fit again on the longer file."
+                )
+            _refuse(problem)
+        if shared := sketch.overlap(fingerprint.sketch):
+            _refuse(
+                f"About {counted(shared, 'row')} of {name} are already in the model. "
+                "Give only the new rows."
+            )
+        sketch += fingerprint.sketch
+
+
+def _refuse(problem: str) -> NoReturn:
+    raise InputError(
+        f"{problem} No row may count twice, so the model is unchanged. "
+        f"If these are new observations, use {option('allow_repeats', True)}."
+    )
+
+
+def _spans(new: Census, old: Census) -> bool:
+    """Whether the new rows reach every extreme of the old, as they must if they include them."""
+    return all(
+        name in new.numbers
+        and new.numbers[name].low <= spread.low
+        and new.numbers[name].high >= spread.high
+        for name, spread in old.numbers.items()
+    )

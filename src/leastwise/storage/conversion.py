@@ -1,0 +1,136 @@
+"""Between a live model and the structs of the newest model file."""
+
+import zlib
+import zoneinfo
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leastwise.design import expressions, limits
+from leastwise.design.census import Census, Spread
+from leastwise.design.design import Design
+from leastwise.design.origins import movable
+from leastwise.design.schema import Schema
+from leastwise.design.terms import Term, summary_terms
+from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.fingerprint import LearnedTable
+from leastwise.fitting.tables.results import Results
+from leastwise.fitting.tables.sketch import COUNTERS, Sketch
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.moments.moments import Moments
+from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
+from leastwise.storage import version_2 as stored
+
+_COUNTER = np.dtype("<i8")
+
+
+def to_stored(model: TableFit) -> stored.Contents:
+    design, seen, solution, census = model.design, model.seen, model.fit.solution, model.seen.census
+    fitted = dict(zip(design.names, solution.coef[0].tolist(), strict=True))
+    counters = zlib.compress(model.sketch.counters.astype(_COUNTER).tobytes())
+    contents = {
+        "intercept": model.intercept,
+        "coefficients": model.coefficients,
+        "terms": dict(zip(design.names, design.terms, strict=True)),
+        "fitted": stored.Fitted(float(solution.intercept[0]), fitted, solution.rank),
+        "schema": model.schema,
+        "method": model.fit.method,
+        "results": model.results,
+        "learned": model.learned,
+        "sketch": stored.Sketch(model.sketch.rows, counters),
+        "census": vars(census)
+        | {"combinations": [(k, sorted(v)) for k, v in census.combinations.items()]},
+        "summary": seen.moments and {"terms": seen.terms, "moments": seen.moments.to_dict()},
+    }
+    result: stored.Contents = _as(stored.Contents, contents)
+    return result
+
+
+def from_stored(contents: stored.Contents) -> TableFit:
+    """Raises ValueError or LookupError for contents that contradict themselves."""
+    schema, counted = _as(Schema, contents.schema), contents.census
+    combinations = {names: frozenset(seen) for names, seen in counted.combinations}
+    census = Census(
+        counted.rows, _as(dict[str, Spread], counted.numbers), counted.spellings, combinations
+    )
+    _check(schema, census)
+    if not all(len(bytes.fromhex(table.digest)) == 8 for table in contents.learned):
+        raise ValueError("a digest is not one")
+    method = Method(
+        **msgspec.structs.asdict(contents.method), fit_intercept=schema.intercept, standardise=True
+    )
+    design, seen = Design(schema, census, not method.is_least_squares), TermMoments(census)
+    by_term = {term: contents.fitted.coefficients[name] for name, term in contents.terms.items()}
+    if by_term.keys() != set(design.terms):
+        raise ValueError("its terms do not go with its columns")
+    if contents.summary:
+        terms, moments = (
+            [Term(*t) for t in contents.summary.terms],
+            Moments.from_dict(contents.summary.moments),
+        )
+        if (moments.count, moments.n_features, moments.n_targets) != (census.rows, len(terms), 1):
+            raise ValueError("its summary has the wrong size")
+        if not (
+            set(terms) <= set(summary_terms(schema, census))
+            and set(design.terms) <= set(design.by_level(terms))
+        ):
+            raise ValueError("its summary does not go with its columns")
+        seen = TermMoments(census, terms, moments)
+    coef = np.array([by_term[term] for term in design.terms], ndmin=2)
+    solution = Solution(coef, np.array([contents.fitted.intercept]), contents.fitted.rank)
+    fit = Fit(method, lambda: seen.moments_of(design), solution, design)
+    learned = _as(tuple[LearnedTable, ...], contents.learned)
+    return TableFit(fit, seen, _as(Results, contents.results), learned, _sketch(contents.sketch))
+
+
+def _as(kind: Any, value: object) -> Any:
+    """A live object as a stored struct with the same fields, or the other way round."""
+    return msgspec.convert(msgspec.to_builtins(value, order="deterministic"), kind)
+
+
+def _sketch(sketch: stored.Sketch | None) -> Sketch:
+    if sketch is None:
+        return Sketch()
+    size = COUNTERS * _COUNTER.itemsize
+    counters = np.frombuffer(zlib.decompressobj().decompress(sketch.counters, size), _COUNTER)
+    return Sketch(sketch.rows, counters.reshape(COUNTERS))
+
+
+def _check(schema: Schema, census: Census) -> None:
+    kinds: Mapping[str, Any] = {column.name: column.kind for column in schema.columns}
+    for variable in schema.variables:
+        expressions.check(variable.expression, kinds)
+    for column in schema.columns:
+        if column.zone:
+            zoneinfo.ZoneInfo(column.zone)
+    categories = {v.name for v in schema.features if v.is_category}
+    numbers = {v.name for v in schema.variables} - categories
+    moved = [v.name for v in schema.features if v.origin]
+    is_consistent = (
+        census.rows > 0
+        and len(kinds) == len(schema.columns)
+        and len(numbers) + len(categories) == len(schema.variables)
+        and schema.columns == schema.columns_of(schema.variables)
+        and not any(v.is_category for v in schema.essential)
+        and all(v.is_category for v in schema.variables if kinds.get(v.column or "") == "category")
+        and all(
+            abs(column.origin) < 1e7 and 1000 <= column.first_year < 9901
+            for column in schema.columns
+        )
+        and (set(census.numbers), set(census.spellings)) == (numbers, categories)
+        and set(census.combinations) == set(schema.crossings)
+        and all(
+            name in numbers and name in schema.feature and 1 <= power <= limits.POWER
+            for block in schema.blocks
+            for name, power in block.powers
+        )
+        and all(name in categories for block in schema.blocks for name, _ in block.categories)
+        and all(len(block.categories) <= limits.TERMS.bit_length() for block in schema.blocks)
+        and (not moved or moved == movable(schema.blocks, schema.intercept, moved))
+    )
+    if not is_consistent:
+        raise ValueError("its columns contradict each other")
