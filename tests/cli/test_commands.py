@@ -220,3 +220,39 @@ def test_update_points_out_a_change_of_unit(run):
     assert "may be in other units: area" in run("update", "model.json", "new.csv").stderr
     houses(200, seed=2).write_csv("more.csv")
     assert "other units" not in run("update", "model.json", "more.csv").stderr
+
+
+def test_a_formula_and_rows_with_no_rule(run):
+    result = run(
+        "fit", "houses.csv", "--formula", "price ~ area * town", "--save", "f.json", "--json"
+    )
+    shown = json.loads(result.stdout)
+    assert (shown["formula"], shown["test"]) == ("price ~ area * town", None)
+    assert list(shown["coefficients"])[:3] == ["area", "town=Old Town", "town=Évry"]
+    Path("new.csv").write_text("town,area,price\nBay,900,1\nNowhere,900,2\nBay,,3\n")
+    blank = run("predict", "f.json", "new.csv")
+    assert pl.read_csv(blank.stdout.encode())["prediction"].null_count() == 2
+    assert "--unknown average" in " ".join(blank.stderr.split())
+    averaged = run("predict", "f.json", "new.csv", "--unknown", "average")
+    assert pl.read_csv(averaged.stdout.encode())["prediction"].null_count() == 0
+    assert (
+        "(new.csv, line"
+        in run("predict", "f.json", "new.csv", "--unknown", "error", status=1).stderr
+    )
+    scored = run("score", "f.json", "new.csv", "--unknown", "average", "--json")
+    assert json.loads(scored.stdout)["test"]["rows"] == 2
+
+
+def test_a_mistake_in_a_formula_is_pointed_at(run):
+    *_, formula, mark = run(
+        "fit", "houses.csv", "--formula", "price ~ area + twon", status=1
+    ).stderr.splitlines()
+    assert formula[mark.index("^") :] == "twon"
+    assert "--formula" in run("fit", "houses.csv", status=2).stderr
+
+
+def test_a_note_names_an_option_as_its_reader_types_it(run):
+    houses().with_columns(id=pl.int_range(pl.len())).write_csv("ids.csv")
+    run("fit", "ids.csv", "--target", "price", "--save", "ids.json")
+    assert "--category adds one" in " ".join(run("show", "ids.json").stdout.split())
+    assert any("categories= adds one" in note for note in lw.load("ids.json").notes)

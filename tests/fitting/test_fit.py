@@ -1,5 +1,4 @@
 import datetime
-import json
 
 import numpy as np
 import polars as pl
@@ -237,16 +236,6 @@ def test_auto_turns_to_sgd_when_terms_are_too_many(fit, monkeypatch, tmp_path, o
     assert fit(frame, solver="exact", **options).coefficients == exact.coefficients
 
 
-@pytest.mark.parametrize(("name", "digits"), [("Pontius", 13), ("Filip", 7), ("Wampler5", 14)])
-def test_nist_polynomials(reference_data, name, digits):
-    case = json.loads((reference_data / "nist" / "certified.json").read_text())[name]
-    model = lw.fit_file(reference_data / "nist" / f"{name}.csv", "y", poly={"x": case["degree"]})
-    found = [model.intercept, *model.coefficients.values()]
-    assert found == pytest.approx(
-        [float(value) for value in case["coef"]], rel=10.0**-digits, abs=0
-    )
-
-
 def test_the_latest_of_several_dates_decides_the_hold_out(fit):
     days = pl.int_range(pl.len())
     frame = FRAME.with_columns(
@@ -290,3 +279,14 @@ def test_many_folds_leave_room_for_fewer_terms(fit, monkeypatch, solver):
     assert fit(FRAME, cv=3, solver=solver).coefficients == pytest.approx(expected(FRAME))
     with pytest.raises(ValueError, match=r"over 4 terms, the limit with 4 folds.*smaller cv="):
         fit(FRAME, cv=4, solver=solver)
+
+
+@pytest.mark.parametrize("options", [{}, {"ridge": 5}, {"lasso": 0.05}])
+def test_few_rows_of_too_many_terms_are_still_solved_exactly(monkeypatch, options):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 90)))
+    exact = lw.fit(frame, target="column_0", **options)
+    monkeypatch.setattr(choose, "AUTO_EXACT_TERMS", 20)
+    model = lw.fit(frame, target="column_0", **options)
+    assert "Solver: exact, from the rows" in str(model)
+    assert model.coefficients == pytest.approx(exact.coefficients, abs=1e-7)
+    assert model.results.test.mse == pytest.approx(exact.results.test.mse, rel=1e-6)

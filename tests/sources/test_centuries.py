@@ -10,9 +10,6 @@ import pytest
 import leastwise as lw
 from leastwise.sources.cells import centuries
 from leastwise.sources.files import delimited
-from leastwise.storage.model_file import VERSION
-
-NEEDS_VERSION_2 = pytest.mark.xfail(VERSION == 1, reason="version 1 has no first_year")
 
 
 @pytest.fixture(autouse=True)

@@ -126,14 +126,19 @@ def places(node):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_mangled_model_with_a_good_checksum_works_or_is_refused(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_mangled_model_with_a_good_checksum_works_or_is_refused(tmp_path, version):
+    whole = FIXTURES / "model.json"
+    if version == 2:
+        formula = "log(price) ~ poly(area, 2) + town * garden + bs(rate, df=4) + month(sold)"
+        lw.fit(FIXTURES / "old.csv", formula, weight="w", na=-999).save(whole := tmp_path / "whole")
     rng, outcomes = random.Random(0), set()
     rows = pl.read_csv(FIXTURES / "new.csv")[:3]
     junk = [None, -1, 0, 7, 10**30, 1e308, -0.5, "", "area", [], [[]], {}, {"a": 1}, True]
     for _ in range(250):
-        body = json.loads((FIXTURES / "model.json").read_bytes())
+        body = json.loads(whole.read_bytes())
         head = {key: body.pop(key) for key in ("format", "version", "checksum")}
-        section = rng.choice(list(body))
+        section = rng.choice([*body, "schema", "schema", "schema"])
         node, key = rng.choice([(body, section), *list(places({section: body[section]}))[1:]])
         if rng.random() < 0.3:
             del node[key]
@@ -160,3 +165,19 @@ def test_version_1_still_opens(tmp_path):
         update_file(path, FIXTURES / "old.csv", ReadOptions())
     both = update_file(path, FIXTURES / "new.csv", ReadOptions())
     assert both.coefficients == pytest.approx(answers["coefficients_of_both"], rel=1e-9)
+
+
+def test_a_formula_in_a_model_file_is_never_run(tmp_path):
+    path, mark = tmp_path / "model.json", tmp_path / "ran"
+    lw.fit(FRAME, "price ~ sqrt(area)").save(path)
+    body = json.loads(path.read_bytes())
+    head = {key: body.pop(key) for key in ("format", "version", "checksum")}
+    code = f"open({str(mark)!r}, 'w')"
+    body["schema"]["formula"] = f"price ~ {code}"
+    path.write_text(json.dumps({**head, "checksum": checksum(body), **body}))
+    assert np.isfinite(lw.load(path).predict(FRAME)).all()
+    body["schema"]["features"][0]["expression"]["function"] = code
+    path.write_text(json.dumps({**head, "checksum": checksum(body), **body}))
+    with pytest.raises(InputError, match=r"damaged.*no function"):
+        lw.load(path)
+    assert not mark.exists()

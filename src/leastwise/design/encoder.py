@@ -100,7 +100,7 @@ class Encoder:
 
     def compact(self, rows: Rows) -> Any:
         """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
-        if self.size == len(self._families) and not any(names for _, names in self._families):
+        if 0 < self.size == len(self._families) and not any(names for _, names in self._families):
             return Columns([values for _, values in self.slots(rows) if values is not None])
         is_large = len(rows) * self.size**2 >= _WORTH_SPARSE
         return self.sparse(rows) if is_large and self.is_sparse else self.matrix(rows)

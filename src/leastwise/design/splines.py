@@ -142,8 +142,8 @@ def _b_spline(knots: tuple[float, ...], degree: int, position: int) -> Pieces:
         """The polynomials times (x - zero) / (one - zero)."""
         if zero == one:
             return np.zeros_like(coef)
-        shifted: Floats = np.roll(coef, 1, 0) * (width / (one - zero))
-        return coef * ((start - zero) / (one - zero)) + shifted
+        shifted = np.roll(coef, 1, 0) * (width / (one - zero))
+        return np.asarray(coef * ((start - zero) / (one - zero)) + shifted)
 
     for order in range(1, degree + 1):
         for k in range(degree + 1 - order):

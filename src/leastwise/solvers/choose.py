@@ -5,7 +5,7 @@
 - A summary takes p² memory and p³ time, so `solve_rows` takes wide arrays instead. Ridge and least
   squares use the n × n kernel where dense n ≤ p, and else conjugate gradients. The lasso descends
   on the columns. Each hands back to the summary if that is possible and it has not converged.
-- A table of too many terms for a summary is fitted by SGD.
+- A table of too many terms for a summary is fitted by SGD, or as an array if its rows are few.
 
 SciPy and Numba load only once a solver needs them.
 """
@@ -32,6 +32,7 @@ WIDEST_LASSO_SUMMARY = 2000  # with more columns, descending on the rows is quic
 _ALWAYS_SUMMARY = 64  # columns
 _SPARSE_SUMMARY_COLUMNS = 1000
 _SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is quicker
+_TABLE_VALUES = 25_000_000
 _DENSIFIED_VALUES = 2_000_000
 # With more columns than this and few rows for each, some passes cost less than a summary.
 _FEW_COLUMNS, _TRIAL_PASSES = 200, 80
@@ -146,3 +147,11 @@ def is_smaller_than_summary(X: Any) -> bool:
     n, p = X.shape
     small = n <= p <= MAX_COLUMNS or (n <= 2 * p and p <= WIDEST_LASSO_SUMMARY)
     return isinstance(X, Columns) and bool(small)
+
+
+def for_table(method: Method, rows: int, terms: int, most: int) -> Method:
+    """The method for a table of over `most` terms, which has no summary."""
+    if rows <= terms and rows * terms <= _TABLE_VALUES:
+        return replace(method, why="from the rows, since they are fewer than the terms")
+    why = f"since {terms:,} terms are more than the {most:,} that are solved exactly"
+    return replace(method, solver="sgd", why=why)

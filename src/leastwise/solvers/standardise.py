@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
+from leastwise.moments.column_statistics import ColumnStatistics
 from leastwise.moments.moments import Moments
 
 
@@ -23,6 +24,15 @@ class Standard:
         p = moments.n_features
         scales = np.divide(1, deviations[:p], out=np.zeros(p), where=deviations[:p] > 0)
         return cls(moments.mean[:p] * centred, scales)
+
+    @classmethod
+    def of_columns(cls, statistics: ColumnStatistics, centred: bool = True) -> Self:
+        """For columns that are too many for a summary. A constant keeps a scale of 1."""
+        means, variances, deviations = statistics.describe()
+        if centred:
+            return cls(means, 1 / deviations)
+        squares = variances + means**2
+        return cls(np.zeros(len(means)), np.where(squares > 0, squares, 1.0) ** -0.5)
 
     def apply(self, moments: Moments) -> Moments:
         """The summary of the standardised columns."""

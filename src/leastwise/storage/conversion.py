@@ -41,7 +41,7 @@ def to_stored(model: TableFit) -> stored.Contents:
         "method": model.fit.method,
         "results": model.results,
         "learned": model.learned,
-        "sketch": stored.Sketch(model.sketch.rows, counters),
+        "sketch": counters,
         "census": vars(census)
         | {"combinations": [(k, sorted(v)) for k, v in census.combinations.items()]},
         "summary": seen.moments and {"terms": seen.terms, "moments": seen.moments.to_dict()},
@@ -92,12 +92,12 @@ def _as(kind: Any, value: object) -> Any:
     return msgspec.convert(msgspec.to_builtins(value, order="deterministic"), kind)
 
 
-def _sketch(sketch: stored.Sketch | None) -> Sketch:
+def _sketch(sketch: bytes | None) -> Sketch:
     if sketch is None:
         return Sketch()
     size = COUNTERS * _COUNTER.itemsize
-    counters = np.frombuffer(zlib.decompressobj().decompress(sketch.counters, size), _COUNTER)
-    return Sketch(sketch.rows, counters.reshape(COUNTERS))
+    counters = np.frombuffer(zlib.decompressobj().decompress(sketch, size), _COUNTER)
+    return Sketch(counters.reshape(COUNTERS))
 
 
 def _check(schema: Schema, census: Census) -> None:

@@ -76,11 +76,6 @@ class Fitted(Struct):
     rank: int | None
 
 
-class Sketch(Struct):
-    rows: int
-    counters: bytes
-
-
 class Contents(Struct):
     intercept: float
     coefficients: dict[str, float]
@@ -90,6 +85,6 @@ class Contents(Struct):
     method: Method
     results: Results
     learned: tuple[Learned, ...]
-    sketch: Sketch | None
+    sketch: bytes | None
     census: Census
     summary: Summary | None

@@ -69,7 +69,4 @@ def _measure(design: Design, source: RowSource) -> Standard:
         column_statistics(design.encoder.sparse(rows), rows.weights(design.schema))
         for rows in source()
     )
-    means, variances, deviations = reduce(operator.add, parts).describe()
-    if not design.schema.intercept:
-        means, deviations = 0 * means, np.sqrt(variances + means**2) + (variances + means**2 == 0)
-    return Standard(means, 1 / deviations)
+    return Standard.of_columns(reduce(operator.add, parts), design.schema.intercept)

@@ -1,8 +1,8 @@
 """How many rows two tables share, from a few thousand counters that give no row away.
 
-Each row adds +1 or −1 to one counter, as its hash decides. The product of two such sketches
-estimates the number of pairs of equal rows, one from each (Alon, Matias and Szegedy 1996; Cormode
-and Garofalakis 2005). A sketch's product with itself shows how often rows repeat by nature.
+Each row adds 1 to the counter that its hash chooses. The covariance of two such sketches estimates
+the number of pairs of equal rows, one from each (Alon, Matias and Szegedy 1996, in the form of
+Thorup and Zhang 2004). A sketch's own variance shows how often its rows repeat by nature.
 """
 
 import math
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import Indices
 from leastwise.sources.tables.hashing import Words
 
 COUNTERS = 8192
@@ -21,41 +21,32 @@ _FEWEST_ROWS = 8
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    rows: int = 0
     counters: Indices = field(default_factory=lambda: np.zeros(COUNTERS, np.intp))
 
     @classmethod
     def of(cls, hashes: Words) -> "Sketch":
-        counts = np.bincount((hashes % np.uint64(2 * COUNTERS)).view(np.intp), None, 2 * COUNTERS)
-        return cls(len(hashes), counts[:COUNTERS] - counts[COUNTERS:])
+        return cls(np.bincount((hashes % np.uint64(COUNTERS)).view(np.intp), None, COUNTERS))
 
     def __add__(self, other: "Sketch") -> "Sketch":
-        return Sketch(self.rows + other.rows, self.counters + other.counters)
+        return Sketch(self.counters + other.counters)
 
     def overlap(self, other: "Sketch") -> int:
         """About how many rows both have, or 0 unless that is far more than chance explains."""
         # A row that is repeated many times, such as one of zeros, would drown the others.
-        limits = [max(4, 5 * math.sqrt(each.rows / COUNTERS)) for each in (self, other)]
-        ordinary = (np.abs(self.counters) <= limits[0]) & (np.abs(other.counters) <= limits[1])
-        a, b = (each.counters[ordinary].astype(float) for each in (self, other))
-        m, n = (
-            each.rows * ordinary.mean()
-            if each.rows > COUNTERS
-            else each.rows - np.abs(each.counters[~ordinary]).sum()
-            for each in (self, other)
+        usual = [float(np.median(each.counters)) + 0.5 for each in (self, other)]
+        excesses = [1 + 5 * math.sqrt(count) for count in usual]
+        ordinary = (self.counters <= usual[0] + excesses[0]) & (
+            other.counters <= usual[1] + excesses[1]
         )
-        if min(m, n) < _FEWEST_ROWS:
+        a, b = sorted((self.counters[ordinary], other.counters[ordinary]), key=np.sum)
+        if (m := float(a.sum())) < _FEWEST_ROWS:
             return 0
-        # The chance that two rows of one table are equal, the larger table's first.
-        (_, surer), (_, rougher) = sorted([(m, _repeats(a, m)), (n, _repeats(b, n))], reverse=True)
+        n, x, y = float(b.sum()), a - a.mean(), b - b.mean()
+        # The chance that two rows of one table are equal. The larger table's is the surer.
+        rougher, surer = max(x @ x - m, 0) / (m * (m - 1)), max(y @ y - n, 0) / (n * (n - 1))
         by_nature = m * n * max(surer, math.sqrt(surer * rougher))
-        variance = (a @ a) * (b @ b) / COUNTERS + by_nature * (1 + max(limits))
-        excess = a @ b - by_nature
-        least = max(
-            _DEVIATIONS * math.sqrt(variance), by_nature / 2, _SUBSTANTIAL * min(m, n), _FEWEST_ROWS
-        )
-        return round(min(excess, m, n)) if excess > least else 0
-
-
-def _repeats(counters: Floats, rows: float) -> float:
-    return max(float(counters @ counters) - rows, 0) / (rows * (rows - 1))
+        variance = (x @ x) * (y @ y) / len(x) + by_nature * max(excesses)
+        excess = x @ y - by_nature
+        by_chance = _DEVIATIONS * math.sqrt(variance) + _FEWEST_ROWS  # small counts have long tails
+        least = max(by_chance, by_nature / 2, _SUBSTANTIAL * m)
+        return round(min(excess, m)) if excess > least else 0

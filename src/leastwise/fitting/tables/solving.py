@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from leastwise.design.census import Census
 from leastwise.design.design import Design
 from leastwise.design.rows import Rows
@@ -10,9 +12,14 @@ from leastwise.design.schema import Schema
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.term_moments import TermMoments
-from leastwise.solvers.choose import solve
+from leastwise.matrices.columns import Columns
+from leastwise.moments.column_statistics import column_statistics
+from leastwise.moments.summarize import summarize
+from leastwise.solvers.choose import solve, solve_rows
 from leastwise.solvers.descent.progress import DivergenceError
 from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
+from leastwise.solvers.standardise import Standard
 from leastwise.wording import option
 
 
@@ -24,7 +31,7 @@ def solve_summary(
 ) -> Fit:
     """Everything learned, from base levels to scales, comes from this summary's rows alone.
 
-    Only SGD goes back to those ``rows``.
+    Only SGD, or a fit that has no moments, goes back to those ``rows``.
     """
     design, rate = (
         Design(schema, summary.census, not method.is_least_squares),
@@ -37,7 +44,9 @@ def solve_summary(
     except ValueError as error:
         raise InputError(str(error)) from None
     try:
-        if rows and design.terms:
+        if rows and design.terms and method.solver == "exact":
+            solution = _solve_as_array(design, method, Rows.concatenate([*rows()]))
+        elif rows and design.terms:
             from leastwise.fitting.tables.descending import descend_rows
 
             solution = descend_rows(design, moments, method, rows)
@@ -50,6 +59,19 @@ def solve_summary(
         remedy = f" Raise {option('steps')}, leave out {rate}, or use {option('solver', 'exact')}."
         solution = replace(solution, shortfall=solution.shortfall + remedy)
     return Fit(method, moments, solution, design)
+
+
+def _solve_as_array(design: Design, method: Method, rows: Rows) -> Solution:
+    X, weights = design.encoder.matrix(rows), rows.weights(design.schema)
+    y = rows.numbers[design.schema.target.name][:, None]
+    standard = Standard(np.zeros(X.shape[1]), np.ones(X.shape[1]))
+    if method.penalty:
+        standard = Standard.of_columns(column_statistics(X, weights), method.fit_intercept)
+        X = (X - standard.means) * standard.scales
+    plain = replace(method, standardise=False)
+    solution = solve_rows(plain, Columns([X]), y, weights) or solve(plain, summarize(X, y, weights))
+    coef, intercept = standard.undo(solution.coef, solution.intercept)
+    return replace(solution, coef=coef, intercept=intercept)
 
 
 def tune(schema: Schema, folds: Sequence[TermMoments], method: Method) -> Method:

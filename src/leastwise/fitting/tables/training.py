@@ -57,8 +57,7 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     source = tables.read("Scoring", schema)
     if seen.moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))
-        why = f"since {terms:,} terms are more than the {width.terms:,} that are solved exactly"
-        method = replace(method, solver="sgd", why=why)
+        method = choose.for_table(method, used, terms, width.terms)
     fitted = _learn(source, split, {**parts, None: seen}, method, bool(holdout.cv))
     fits = {group: fit for group, (fit, _) in fitted.items()}
     _require_bases(fits[None])
@@ -154,7 +153,7 @@ def _learn(
 
     final, replay = tuned(folds), None
     with ExitStack() as cleanup:
-        if method.solver == "sgd":
+        if method.solver == "sgd" or parts[None].moments is None:
             file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))
             replay = Replay(replace(source, label="Preparing the rows"), split, file)
         fits: dict[Group, tuple[Fit, TermMoments]] = {None: learn(groups, final, parts[None])}

@@ -21,7 +21,7 @@ from leastwise.sources.tables.tables import Tables
 
 _SAMPLE_ROWS = 5_000
 _TYPICAL_ROWS = 200
-_VAST = 1e6  # times the range: a prediction made from zero would lose six digits
+_VAST = 1e3  # times the range: a prediction made from zero would lose three digits
 
 
 def judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]:

@@ -1,0 +1,248 @@
+"""A formula means what it means in R."""
+
+import json
+import random
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import statsmodels.api as sm
+from formulaic import model_matrix
+from numpy.testing import assert_allclose
+
+import leastwise as lw
+from leastwise.fitting.tables import knots
+from leastwise.sources.tables.hashing import row_ids, uniform
+
+
+def table(rows=400, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({
+        "x": rng.normal(size=rows), "z": rng.uniform(20, 30, rows), "k": rng.integers(8, 12, rows),
+        "a": rng.choice(["p", "q", "r"], rows), "b": rng.choice(["no", "yes"], rows),
+        "w": rng.uniform(0.5, 2, rows),
+    })  # fmt: skip
+    return frame.assign(
+        y=frame.x**2 + np.sin(frame.z) + (frame.a == "q") + 9 + rng.normal(size=rows)
+    )
+
+
+DATA = table()
+
+
+@pytest.mark.parametrize("case", range(10))
+@pytest.mark.parametrize("door", ["file", "frame"])
+def test_the_numbers_that_r_gives(reference_data, case, door):
+    folder = reference_data / "published"
+    case = json.loads((folder / "expected.json").read_bytes())["formulas"][case]
+    frame = pd.read_csv(folder / case["data"], na_values="?")
+    model = lw.fit(
+        frame if door == "frame" else folder / case["data"], case["formula"], **case["options"]
+    )
+    summary = model.summary()
+    assert (summary.n_rows, summary.df_residual) == (case["rows"], case["df"])
+    assert summary.r2 == pytest.approx(case["r2"], rel=1e-9)
+    for key in ("coef", "stderr"):
+        found = dict(zip(summary.terms, getattr(summary, key), strict=True))
+        assert {term: found[term] for term in case[key]} == pytest.approx(case[key], rel=1e-9)
+    assert_allclose(model.predict(frame[:3]), case["first_fitted"], rtol=1e-9)
+    assert summary.identified.all()
+
+
+FACTORS = [  # as we write it, and as formulaic does
+    *((name, name) for name in ("x", "z", "a", "b", "C(k)", "I(x * z)", "I(z**2)")),
+    ("log(z)", "np.log(z)"),
+    ("np.sqrt(w)", "np.sqrt(w)"),
+    ("poly(z, 3)", "poly(z, 3, raw=True)"),
+    ("bs(w, df=4)", "bs(w, df=4)"),
+    ("hinge(x, 0.5)", "np.maximum(x - 0.5, 0)"),
+]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_formulas_fit_as_formulaic_and_statsmodels_do(seed):
+    rng = random.Random(seed)
+    parts = []
+    for _ in range(rng.randint(1, 3)):
+        factors, joint = rng.sample(FACTORS, rng.randint(1, 2)), rng.choice(":*/")
+        parts.append([joint.join(side) for side in zip(*factors, strict=True)])
+    start = rng.choice(["", "", "0 + "])
+    ours, theirs = (f"y ~ {start}{' + '.join(side)}" for side in zip(*parts, strict=True))
+    y, X = (np.asarray(side, float) for side in model_matrix(theirs, DATA, context={"np": np}))
+    basis, values, _ = np.linalg.svd(X / np.linalg.norm(X, axis=0), full_matrices=False)
+    basis = basis[:, values > 1e-14]  # statsmodels would lose digits on the raw powers
+    if values[values > 1e-14].min() < 1e-9:
+        pytest.skip("too near collinear for a float64 oracle")
+    peer = sm.WLS(y[:, 0], basis, DATA.w).fit()
+    model = lw.fit(DATA, ours, weight="w")
+    assert_allclose(model.predict(DATA), peer.fittedvalues, rtol=1e-6, atol=1e-6, err_msg=ours)
+    assert model.summary().df_residual == peer.df_resid
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["poly(z, 3)", "z * a", "a / z", "0 + a + poly(z, 2)", "0 + a / z", "z * k",
+     "z * a * b", "a:b + z:a:b", "z:a", "I(z^2)", "z + z:k", "b + z:a + poly(z, 2)"],
+)  # fmt: skip
+def test_coefficients_and_errors_are_those_of_the_terms_as_named(right):
+    model = lw.fit(DATA, f"y ~ {right}")
+    summary = model.summary()
+
+    def values(factor):
+        if factor == "intercept":
+            return np.ones(len(DATA))
+        name, is_level, level = factor.partition("=")
+        name, _, power = name.partition("^")
+        return DATA[name] == level if is_level else DATA[name] ** int(power or 1)
+
+    X = np.column_stack(
+        [np.prod([*map(values, t.split(":"))], axis=0) for t in summary.terms]
+    ).astype(float)
+    plain = lw.LinearRegression(fit_intercept=False).fit(X, DATA.y).summary()
+    assert_allclose(summary.coef, plain.coef, rtol=1e-8)
+    assert_allclose(summary.stderr, plain.stderr, rtol=1e-8)
+    assert_allclose(
+        [*model.coefficients.values()], summary.coef[-len(model.coefficients) :], rtol=1e-13
+    )
+    if summary.terms[0] == "intercept":
+        assert_allclose(
+            summary.vif[1:],
+            lw.LinearRegression().fit(X[:, 1:], DATA.y).summary().vif[1:],
+            rtol=1e-7,
+        )
+    ridge = lw.fit(DATA, f"y ~ {right}", ridge=3)
+    X, centred = X[:, -len(ridge.coefficients) :], summary.terms[0] == "intercept"
+    scale = X.std(axis=0) if centred else np.sqrt((X**2).mean(axis=0))
+    peer = lw.Ridge(3, fit_intercept=centred).fit(X / scale, DATA.y)
+    assert_allclose([*ridge.coefficients.values()], peer.coef_ / scale, rtol=1e-7)
+    assert_allclose(ridge.predict(DATA), peer.predict(X / scale), rtol=1e-8)
+
+
+def test_a_gap_drops_its_own_row_and_no_other():
+    frame = DATA.copy()
+    frame.loc[[3, 9], "z"], frame.loc[5, "a"], frame.loc[7, "y"], frame.loc[11, "w"] = (
+        np.nan,
+        None,
+        np.nan,
+        np.nan,
+    )
+    formula = "y ~ bs(z, df=5) * a + poly(x, 2)"
+    model = lw.fit(frame, formula)
+    assert model.coefficients == pytest.approx(
+        lw.fit(DATA.drop([3, 5, 7, 9]), formula).coefficients, rel=1e-9
+    )
+    assert model.to_dict()["rows"]["missing"] == {"z": 2, "a": 1}
+    assert model.to_dict()["test"] is None
+    with pytest.warns(UserWarning, match="such rows were left out"):
+        assert np.flatnonzero(np.isnan(model.predict(frame))).tolist() == [3, 5, 9]
+    filled = lw.fit(frame, formula, missing="fill")
+    assert {"z (missing)", "a (missing)"} <= set(filled.coefficients)
+    assert np.isfinite(filled.predict(frame)).all()
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.parametrize("spline", ["bs(z, df=6)", "cr(z, df=5)"])
+def test_knots_come_from_the_training_rows_and_are_kept(spline, tmp_path):
+    held = uniform(row_ids(0, 0, len(DATA)), 42) > 0.75
+    model, trained = (
+        lw.fit(DATA, f"y ~ {spline}", test_size=0.25),
+        lw.fit(DATA[~held], f"y ~ {spline}"),
+    )
+    assert model.results.test.mse == pytest.approx(
+        np.mean((trained.predict(DATA[held]) - DATA.y[held]) ** 2)
+    )
+    peer = sm.OLS(*map(np.asarray, model_matrix(f"y ~ {spline}", DATA[~held]))).fit()
+    assert_allclose(trained.predict(DATA[~held]), peer.fittedvalues, rtol=1e-9)
+    model.save(tmp_path / "model.json")
+    assert lw.load(tmp_path / "model.json").predict(DATA[:1]) == model.predict(DATA)[:1]
+
+
+def test_the_knots_of_a_long_table_come_from_a_sample(monkeypatch):
+    exact = lw.fit(DATA, "y ~ bs(z, df=6)")
+    monkeypatch.setattr(knots, "_SAMPLED_ROWS", 100)
+    assert lw.fit(DATA, "y ~ bs(z, df=6)").summary().r2 == pytest.approx(
+        exact.summary().r2, rel=0.05
+    )
+
+
+def test_the_base_level():
+    def terms(frame, right):
+        return list(lw.fit(frame, f"y ~ {right}").coefficients)
+
+    assert terms(DATA, "C(k)") == ["k=9", "k=10", "k=11"]
+    assert terms(DATA.astype({"k": float}), "factor(k, base=10)") == ["k=8", "k=9", "k=11"]
+    assert terms(DATA, "C(a, base='q')") == ["a=p", "a=r"]
+    ordered = DATA.assign(a=pd.Categorical(DATA.a, ["unused", "r", "q", "p"]))
+    assert terms(ordered, "a") == ["a=q", "a=p"]
+    assert terms(DATA, "I(x > 0) + I(a == 'p')") == ["I(x > 0)=true", 'I(a == "p")=true']
+    with pytest.raises(ValueError, match=r"no level 's' to be its base.*'p', 'q' and 'r'"):
+        terms(DATA, "C(a, base='s')")
+
+
+def test_parts_of_a_date_are_those_of_its_own_zone():
+    when = pd.date_range("2023-01-01", periods=3000, freq="7h", tz="America/New_York")
+    y = (
+        (when.hour == 9) * 5.0
+        + (when.day_of_week == 6) * 3.0
+        + (when.month == 2)
+        + 2 * (when.year - 2023)
+    )
+    model = lw.fit(
+        pd.DataFrame({"when": when, "y": y}),
+        "y ~ hour(when) + weekday(when) + month(when) + year(when)",
+    )
+    found = {
+        term: round(value, 9) for term, value in model.coefficients.items() if abs(value) > 1e-9
+    }
+    assert found == {"hour(when)=9": 5, "weekday(when)=7": 3, "month(when)=2": 1, "year(when)": 2}
+
+
+@pytest.mark.parametrize(
+    ("options", "formula"),
+    [
+        ({"features": ["x"], "poly": {"z": 3}}, "y ~ x + z + I(z^2) + I(z^3)"),
+        ({"features": ["x"], "log": ["y", "z"]}, "log(y) ~ x + log(z)"),
+        ({"features": ["x"], "interact": "z:a", "categories": "k"}, None),
+        ({"interact": "a:b:x", "weight": "w"}, None),
+    ],
+)
+def test_the_options_build_what_their_formula_does(options, formula):
+    chosen = lw.fit(DATA, target="y", **options)
+    assert chosen.formula == (formula or chosen.formula)
+    again = lw.fit(DATA, chosen.formula, weight=options.get("weight"))
+    assert again.coefficients == pytest.approx(chosen.coefficients, rel=1e-10)
+    assert_allclose(again.predict(DATA), chosen.predict(DATA), rtol=1e-10)
+
+
+def test_only_an_intercept_and_a_constant_that_was_asked_for():
+    assert lw.fit(DATA, "y ~ 1").predict(DATA[:2]) == pytest.approx([DATA.y.mean()] * 2)
+    model = lw.fit(DATA.assign(one=1), "y ~ 0 + one + x")
+    assert model.coefficients["one"] == pytest.approx(lw.fit(DATA, "y ~ x").intercept)
+    assert "(intercept)" not in str(model)
+
+
+def test_update_gives_the_fit_of_all_rows():
+    formula = "log(y) ~ a * poly(z, 2) + bs(w, knots=[1], Boundary.knots=[0.5, 2]) + C(k)"
+    old = (DATA.a != "p") & (DATA.index < 250)
+    before = lw.fit(DATA[old], formula)
+    coefficients, after = before.coefficients, before.update(pl.from_pandas(DATA[~old]))
+    assert after.coefficients == pytest.approx(lw.fit(DATA, formula).coefficients, rel=1e-8)
+    assert before.coefficients == coefficients
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ log(x)", {}, r"row 1, column 'x': '-0\.13\d+' has no logarithm"),
+        ("y ~ I(z / (k - k))", {}, r"row 0: I\(z / \(k - k\)\) has no finite value"),
+        ("y ~ zz", {}, r"Did you mean 'z'"),
+        ("y ~ __import__('os')", {}, r"function"),
+        ("y ~ x", {"target": "y"}, "Give either target= or formula="),
+        ("y ~ x", {"poly": {"x": 2}}, "takes no poly="),
+        ("y ~ a", {"missing": "none"}, "missing= takes"),
+    ],
+)
+def test_mistakes(formula, options, message):
+    with pytest.raises(ValueError, match=message):
+        lw.fit(DATA, formula, **options)
