@@ -76,7 +76,7 @@ def test_every_batch_of_every_file_has_a_say(tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:.*training range")
 @pytest.mark.parametrize("layout", ["%d-%b-%y", "%Y-%m-%d"])
-@pytest.mark.parametrize("saved", [False, pytest.param(True, marks=NEEDS_VERSION_2)])
+@pytest.mark.parametrize("saved", [False, True])
 def test_the_model_remembers_the_century(tmp_path, layout, saved):
     dated("when", 1932, 2000).write_csv(tmp_path / "a.csv", date_format=layout)
     model = lw.fit_file(tmp_path / "a.csv", "y")
