@@ -75,7 +75,8 @@ class Census:
         spellings, mixed = {}, set()
         for name, labels in rows.labels.items():
             counts: Counter[str] = Counter()
-            for spelling, count in zip(labels.spellings, np.bincount(labels.codes), strict=False):
+            found = np.bincount(labels.codes.astype(np.intp, copy=False))
+            for spelling, count in zip(labels.spellings, found, strict=False):
                 counts[spelling] += int(count)
             spellings[name] = dict(+counts)
             if not (rule := schema.spelling_of(name)).exact:

@@ -1,6 +1,6 @@
 """From rows of columns to rows of variables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,16 @@ from leastwise.design.variables import Variable
 
 
 def derive(
-    rows: Rows, schema: Schema, variables: Iterable[Variable]
+    rows: Rows, schema: Schema, variables: Sequence[Variable], check_plain: bool = True
 ) -> tuple[Rows, dict[Variable, Mask]]:
-    """Also returns the rows in which a variable is undefined, as log(0) is. It is NaN there."""
-    numbers, labels, undefined = {}, {}, {}
+    """Also returns the rows in which a variable is undefined, as log(0) is. It is NaN there.
+
+    So is a column that is infinite or too large. Unless `check_plain`, those that pass through as
+    they are go unread, for the caller to check.
+    """
+    numbers, labels = {}, {}
+    checked = [v for v in variables if check_plain or v.is_category or not v.column]
+    rows, undefined = within_limits(rows, (name for v in checked for name in v.expression.columns))
     for variable in variables:
         if variable.column in rows.labels:
             labels[variable.name] = rows.labels[variable.column]
@@ -37,3 +43,15 @@ def derive(
         shift = variable.origin - (schema.column[variable.column].origin if variable.column else 0)
         numbers[variable.name] = values - shift if shift else values
     return Rows(rows.lines, numbers, labels), undefined
+
+
+def within_limits(rows: Rows, names: Iterable[str]) -> tuple[Rows, dict[Variable, Mask]]:
+    """The rows with NaN where these columns are infinite or too large, and where that was."""
+    numbers, beyond = dict(rows.numbers), {}
+    for name in dict.fromkeys(names):
+        if (values := numbers.get(name)) is None:
+            continue
+        if max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) >= LARGEST:
+            mask = beyond[Variable.of_column(name)] = np.abs(values) >= LARGEST
+            numbers[name] = np.where(mask, np.nan, values)
+    return Rows(rows.lines, numbers, rows.labels), beyond

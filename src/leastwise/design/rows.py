@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from leastwise.design.labels import Labels
 from leastwise.design.schema import Schema
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Array, Floats
 
 Mask = NDArray[np.bool_]
+Lines = NDArray[np.int64] | range
 
 
 @dataclass(frozen=True)
 class Rows:
     """Columns, or the variables made from them, by name. A missing number is NaN."""
 
-    lines: NDArray[np.int64]
+    lines: Lines
     numbers: dict[str, Floats]
     labels: dict[str, Labels]
 
@@ -26,7 +27,7 @@ class Rows:
 
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Rows":
         return Rows(
-            self.lines[which],
+            _select(self.lines, which),
             {name: values[which] for name, values in self.numbers.items()},
             {name: labels[which] for name, labels in self.labels.items()},
         )
@@ -50,7 +51,7 @@ class Rows:
         """The rows' weights, if they have any."""
         return self.numbers[schema.weight.name] if schema.weight else None
 
-    def spellings(self, names: Sequence[str]) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
+    def spellings(self, names: Sequence[str]) -> tuple[Array, list[tuple[str, ...]]]:
         """A code for each row's spellings in these categories, and what each code stands for."""
         first = self.labels[names[0]]
         codes = first.codes
@@ -58,7 +59,7 @@ class Rows:
         for name in names[1:]:
             labels = self.labels[name]
             size = len(labels.spellings)
-            pairs, codes = np.unique(codes * size + labels.codes, return_inverse=True)
+            pairs, codes = _distinct(codes, len(meanings), labels.codes, size)
             meanings = [
                 (*meanings[pair // size], labels.spellings[pair % size]) for pair in pairs.tolist()
             ]
@@ -73,4 +74,25 @@ class Rows:
         labels = {
             n: Labels.concatenate([part.labels[n] for part in parts]) for n in parts[0].labels
         }
-        return cls(np.concatenate([part.lines for part in parts]), numbers, labels)
+        return cls(np.concatenate([_as_array(part.lines) for part in parts]), numbers, labels)
+
+
+def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:
+    if isinstance(which, slice):
+        return lines[which]
+    return lines.start + lines.step * which if isinstance(lines, range) else lines[which]
+
+
+def _as_array(lines: Lines) -> NDArray[np.int64]:
+    return np.arange(lines.start, lines.stop, lines.step) if isinstance(lines, range) else lines
+
+
+def _distinct(first: Array, first_size: int, second: Array, size: int) -> tuple[Array, Array]:
+    """The pairs of codes that occur, as `first * size + second`, and each row's place in them."""
+    dtype = np.min_scalar_type(first_size * size)
+    pairs = first.astype(dtype) * dtype.type(size) + second.astype(dtype)
+    if first_size * size > len(pairs):
+        return np.unique(pairs, return_inverse=True)
+    occurs = np.zeros(first_size * size, bool)
+    occurs[pairs] = True
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1).astype(dtype)[pairs]

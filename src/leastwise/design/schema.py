@@ -88,6 +88,13 @@ class Schema:
             return self.column[variable.column].kind if not variable.is_category else "category"
         return "category" if variable.is_category else "number"
 
+    def is_as_read(self, variable: Variable) -> bool:
+        """Whether its values are those of a column, with nothing to compute."""
+        column = self.column.get(variable.column or "")
+        if column is None or variable.is_category:
+            return column is not None and column.kind == "category"
+        return variable.origin == column.origin
+
     def spelling_of(self, name: str) -> Spelling:
         """Of a feature that is a category. A computed one is never misspelled."""
         column = self.column.get(self.feature[name].column or "")

@@ -220,6 +220,8 @@ class Answerer:
 def _undefined(variable: Variable) -> str:
     if variable.subject != variable.name:
         return f"{quoted(variable.subject)} is not a number above 0"
+    if variable.column:
+        return f"{quoted(variable.name)} is infinite or too large"
     return f"{variable.name} has no finite value"
 
 

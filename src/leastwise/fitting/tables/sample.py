@@ -43,7 +43,7 @@ class Sample:
     @property
     def row_numbers(self) -> Indices:
         """Line numbers; the second file's line 7 is 2,000,007 (with as many zeros as it takes)."""
-        files, lines = file_of(self.ids), self.rows.lines
+        files, lines = file_of(self.ids), np.asarray(self.rows.lines)
         return (files + 1) * 10 ** (len(str(lines.max())) + 1) + lines if files.any() else lines
 
     @property

@@ -165,7 +165,7 @@ class RunningTotals:
         totals = np.zeros(len(rows), bool)
         last = rows[-_FOOT_ROWS:]
         values = _summed(last, self._schema)
-        is_total = _called_totals(parsed, last.lines, np.isnan(values[0]))
+        is_total = _called_totals(parsed, np.asarray(last.lines), np.isnan(values[0]))
         for start in range(len(last)):
             body = self._sums.plus(_Sums.of(values[:, start:]), -1)
             matches = np.minimum(*_chances(values.T[start:], body, body))[:, 0] < 1

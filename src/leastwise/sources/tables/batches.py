@@ -3,19 +3,35 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.design.derive import derive
+from leastwise.design.derive import derive, within_limits
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
+from leastwise.design.variables import Variable
 from leastwise.kernels.arrays import Indices
 from leastwise.sources.tables.counts import Occurrences, RowCounts, refuse_undefined, usable_rows
 from leastwise.sources.tables.hashing import row_ids
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.table import Table
 
-_BATCH_VALUES = 2_000_000  # each summary has a cost of its own, whatever its rows
+T = TypeVar("T")
+
+# Each summary has a cost of its own, whatever its rows, which grows with its terms.
+_BATCH_VALUES = 600_000
+_BATCH_VALUES_WITH_LEVELS = 2_000_000
+_FEWEST_ROWS = 4_000
+
+
+class _kept(cached_property[T]):
+    """Without the lock that, before Python 3.12, lets one thread at a time work on any batch."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
+        value = vars(instance)[self.attrname] = self.func(instance)
+        return value
 
 
 @dataclass(frozen=True)
@@ -47,60 +63,120 @@ class Reading:
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows of one table, as variables. There may be none."""
+    """Consecutive rows of one table. There may be none.
 
-    read: Rows
-    usable: Mask
-    position: int  # of the table, among those of one call
-    first: int  # how many of the table's rows come before these
+    Nothing is read until it is asked for, so a kernel can find out that every row is `usable`.
+    """
+
+    observed: Observations
     table: Table
-    reading: Reading
-    share: float  # of the table
+    position: int  # of the table, among those of one call
+    schema: Schema
+    strict: bool
 
-    @classmethod
-    def join(
-        cls,
-        parts: Sequence[Observations],
-        table: Table,
-        position: int,
-        schema: Schema,
-        strict: bool,
-    ) -> "Batch":
-        cells = Rows.concatenate([part.rows for part in parts])
-        unreadable = np.concatenate([part.unreadable for part in parts])
-        rows, undefined = derive(cells, schema, schema.variables)
-        for variable, mask in undefined.items():
-            if strict or variable in schema.essential:
-                refuse_undefined(variable, cells, int(mask.argmax()), table)
-            unreadable |= mask
-        usable, counts = usable_rows(rows, schema, table, unreadable)
-        reading = Reading(
-            counts,
-            Occurrences.of({"a cell is unreadable": unreadable}, rows, table),
-            sum((Occurrences.of_lines(part.left_out, table) for part in parts), Occurrences()),
-            tuple(table.notes),
-        )
-        first = next((part.first for part in parts if len(part.rows)), 0)
-        return cls(rows, usable, position, first, table, reading, sum(p.share for p in parts))
+    @property
+    def first(self) -> int:
+        """How many of the table's rows come before these."""
+        return self.observed.first
 
-    @cached_property
+    @property
+    def read(self) -> Rows:
+        """Every row, as variables. Those that are not `usable` may hold anything."""
+        return self._derived[0]
+
+    @property
+    def usable(self) -> Mask:
+        """A value that is refused, such as an infinity, raises its error here."""
+        return self._sorted_out[0]
+
+    @property
+    def reading(self) -> Reading:
+        return self._sorted_out[1]
+
+    @_kept
     def rows(self) -> Rows:
         """Those that can be learned from or scored."""
         return self.read.where(self.usable)
 
-    @cached_property
+    @_kept
     def ids(self) -> Indices:
         """A number for each of `rows`, which depends on its place alone."""
         return row_ids(self.position, self.first, len(self.read))[self.usable]
 
+    def reading_with(self, counts: RowCounts, unreadable: Occurrences) -> Reading:
+        left_out = Occurrences.of_lines(self.observed.left_out, self.table)
+        return Reading(counts, unreadable, left_out, tuple(self.table.notes))
 
-def in_runs(parts: Iterator[Observations], schema: Schema) -> Iterator[list[Observations]]:
-    """Enough parts for each batch."""
+    @_kept
+    def _derived(self) -> tuple[Rows, Mask]:
+        schema, observed = self.schema, self.observed
+        rows, undefined = derive(observed.rows, schema, schema.variables, check_plain=False)
+        return rows, self._unreadable(observed.unreadable, undefined)
+
+    @_kept
+    def _sorted_out(self) -> tuple[Mask, Reading]:
+        (rows, unreadable), schema = self._derived, self.schema
+        if self.table.is_believed:
+            plain = (variable.column for variable in schema.variables if variable.column)
+            unreadable = self._unreadable(unreadable, within_limits(self.observed.rows, plain)[1])
+        usable, counts = usable_rows(rows, schema, self.table, unreadable)
+        where = Occurrences.of({"a cell is unreadable": unreadable}, rows, self.table)
+        return usable, self.reading_with(counts, where)
+
+    def _unreadable(self, unreadable: Mask, undefined: dict[Variable, Mask]) -> Mask:
+        essential = self.schema.essential
+        for variable, mask in undefined.items():
+            is_read_by = any(variable.column in each.expression.columns for each in essential)
+            if self.strict or variable in essential or is_read_by:
+                refuse_undefined(variable, self.observed.rows, int(mask.argmax()), self.table)
+            unreadable = unreadable | mask
+        return unreadable
+
+
+def joined(parts: Sequence[Observations]) -> Observations:
+    if len(parts) == 1:
+        return parts[0]
+    left_out: dict[str, list[int]] = {}
+    for part in parts:
+        for what, lines in part.left_out.items():
+            left_out.setdefault(what, []).extend(lines)
+    return Observations(
+        Rows.concatenate([part.rows for part in parts]),
+        next((part.first for part in parts if len(part.rows)), 0),
+        sum(part.share for part in parts),
+        np.concatenate([part.unreadable for part in parts]),
+        left_out,
+    )
+
+
+def in_runs(
+    parts: Iterator[Observations], schema: Schema, any_size: bool
+) -> Iterator[list[Observations]]:
+    """The parts of each batch. Small ones are joined. Large ones are cut, to bound the memory that
+    working on them takes, unless that work can take `any_size` and has no variable to compute."""
+    has_levels = any(variable.is_category for variable in schema.features)
+    values = _BATCH_VALUES_WITH_LEVELS if has_levels else _BATCH_VALUES
+    enough = max(values // max(len(schema.variables), len(schema.columns), 12), _FEWEST_ROWS)
+    whole = any_size and all(schema.is_as_read(variable) for variable in schema.variables)
     run: list[Observations] = []
     for part in parts:
-        run.append(part)
-        if sum(len(each.rows) for each in run) * max(len(schema.columns), 12) >= _BATCH_VALUES:
-            yield run
-            run = []
+        for piece in [part] if whole or len(part.rows) < 2 * enough else _cut(part, enough):
+            run.append(piece)
+            if sum(len(each.rows) for each in run) >= enough:
+                yield run
+                run = []
     if run:
         yield run
+
+
+def _cut(part: Observations, least: int) -> Iterator[Observations]:
+    total = len(part.rows)
+    count = total // least
+    for start, stop in pairwise(total * i // count for i in range(count + 1)):
+        yield Observations(
+            part.rows[start:stop],
+            part.first + start,
+            part.share * (stop - start) / total,
+            part.unreadable[start:stop],
+            {} if start else part.left_out,
+        )

@@ -1,5 +1,6 @@
 """What became of the rows: used, skipped or unanswered, and why."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -7,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from leastwise.design.formula.writing import numeral
+from leastwise.design.limits import LARGEST
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
@@ -146,9 +148,12 @@ def refuse_undefined(variable: Variable, cells: Rows, row: int, table: Table) ->
         raise InputError(
             f"{place}: {variable.name} has no finite value. Correct or remove the row."
         )
-    value = numeral(cells.numbers[name][row])
+    number = float(cells.numbers[name][row])
+    value = numeral(number) if math.isfinite(number) else str(number)
     is_plain_log = variable.subject != variable.name
     problem = "has no logarithm" if is_plain_log else f"gives no finite value for {variable.name}"
+    if variable.column:
+        problem = f"is too large: the limit is {LARGEST:g}"
     raise InputError(
         f"{place}, column {quoted(name)}: {quoted(value)} {problem}. "
         f"Correct it, or treat it as missing with {option('na', value)}."

@@ -45,7 +45,7 @@ def read_observations(
     batches = map_ahead(clean, chain([next(loaders, lambda: no_rows)], loaders), threads)
     if not table.typed_by_hand:
         for _, found in batches:
-            yield replace(found, first=int(found.rows.lines[:1].sum()) - table.first_line)
+            yield replace(found, first=int(sum(found.rows.lines[:1])) - table.first_line)
         return
 
     totals = RunningTotals(schema)
@@ -66,7 +66,10 @@ def read_observations(
             if last.first:  # it has been learned by now
                 raise InputError(f"{table.place(head)} is the total of the rows below. Remove it.")
             ends[0] = True
-        left_out = {**last.left_out, TOTALS: last.left_out[TOTALS] + last.rows.lines[ends].tolist()}
+        left_out = {
+            **last.left_out,
+            TOTALS: last.left_out[TOTALS] + np.asarray(last.rows.lines)[ends].tolist(),
+        }
         yield replace(
             last, rows=last.rows.where(~ends), unreadable=last.unreadable[~ends], left_out=left_out
         )

@@ -1,17 +1,19 @@
 """The tables of one call, as a source of batches."""
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain, islice
 from typing import Any
 
 from leastwise.design.schema import Schema
 from leastwise.kernels.pipeline import map_ahead
-from leastwise.kernels.threads import blas_threads, thread_count
+from leastwise.kernels.threads import blas_threads, single_threaded, thread_count
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.source import A
-from leastwise.sources.tables.batches import Batch, in_runs
+from leastwise.sources.tables.batches import Batch, in_runs, joined
 from leastwise.sources.tables.observations import Observations, read_observations
 from leastwise.sources.tables.table import ReadOptions, Table
 
@@ -74,6 +76,7 @@ class Reader:
     schema: Schema
     options: ReadOptions
     strict: bool
+    any_size: bool = False  # whether the work takes no more memory for a larger batch
 
     def map(self, of: Callable[[Batch], Any], piece: Piece, advance: Advance) -> Iterator[Any]:
         """`of(batch)` for each of at least one batch, in order, worked out on several threads."""
@@ -85,13 +88,26 @@ class Reader:
         )
 
         def work(run: list[Observations]) -> tuple[Any, int, float]:
-            batch = Batch.join(run, table, piece.position, schema, self.strict)
+            observed = joined(run)
             run.clear()  # frees the parts, now that they are copied
-            return of(batch), len(batch.read), batch.share
+            batch = Batch(observed, table, piece.position, schema, self.strict)
+            return of(batch), len(observed.rows), observed.share
 
+        def work_alone(run: list[Observations]) -> tuple[Any, int, float]:
+            with single_threaded():
+                return work(run)
+
+        runs = in_runs(parts, schema, self.any_size)
+        ahead = deque(islice(runs, 2))
+        if len(ahead) == 1:  # its kernels may have all the threads
+            result, rows, share = work(ahead.pop())
+            advance(rows, share)
+            yield result
+            return
+        runs = chain((ahead.popleft() for _ in range(2)), runs)
         with blas_threads(1):
-            runs = in_runs(parts, schema)
-            for result, rows, share in map_ahead(work, runs, min(threads, _MOST_BATCHES), spare=0):
+            threads = min(threads, _MOST_BATCHES)
+            for result, rows, share in map_ahead(work_alone, runs, threads, spare=0):
                 advance(rows, share)
                 yield result
 
