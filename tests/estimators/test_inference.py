@@ -82,6 +82,14 @@ def test_prediction_intervals_agree_with_statsmodels(container):
     assert_allclose(np.transpose(mean), expected.conf_int(), rtol=1e-9)
 
 
+def test_a_new_observation_has_the_mean_weight_by_default():
+    X, y, w = problem(weighted=True)
+    model = lw.LinearRegression().fit(X, y, w)
+    expected = model.predict_interval(X, sample_weight=w.mean())
+    assert_allclose(model.predict_interval(X), expected)
+    assert_allclose(lw.LinearRegression().fit(X, y, 1e-6 * w).predict_interval(X), expected)
+
+
 def test_intervals_cover_95_percent():
     rng, truth, trials = np.random.default_rng(0), np.array([1.0, 2.0, -1.0]), 1500
     covered = np.zeros(4)

@@ -115,3 +115,37 @@ def test_assigned_coefficients_need_no_fit():
     model = lw.LinearRegression()
     model.coef_, model.intercept_ = np.array([2.0, 3.0]), 1.0
     assert model.predict([[1, 1]]) == 6
+
+
+LEARNERS = {
+    "LinearRegression": {},
+    "Ridge": {"alpha": 0.5},
+    "ElasticNet": {"alpha": 0.125, "l1_ratio": 0.5, "tol": 2.0**-14},
+    "RidgeCV": {"alphas": np.array([0.5, 2.0])},
+    "LassoCV": {"eps": 0.125, "cv": 2},
+    "ElasticNetCV": {"alphas": np.array([0.5, 0.125]), "l1_ratio": np.array([0.5, 1.0]), "cv": 2},
+    "GradientDescentRegressor": {"alpha": 0.5, "learning_rate": 2.0**-6, "tol": 2.0**-14},
+    "SGDRegressor": {"alpha": 0.5, "epsilon": 0.5, "loss": "huber", "random_state": 0},
+    "MeanRegressor": {},
+    "FixedRegressor": {"coef": 0.5, "intercept": 2.0},
+}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("p", [3, 90])
+@pytest.mark.parametrize("name", LEARNERS)
+def test_long_doubles_in_every_argument(name, p, form):
+    rng = np.random.default_rng(0)
+    given = rng.normal(size=(20, p)), rng.normal(size=20), rng.random(20)
+
+    def results(dtype):
+        X, y, w = (values.astype(dtype) for values in given)
+        options = LEARNERS[name].items()
+        model = getattr(lw, name)(
+            **{k: dtype(v) if np.asarray(v).dtype == float else v for k, v in options}
+        ).fit(form(X), y, sample_weight=w)
+        scaled = lw.StandardScaler(with_mean=False).fit_transform(form(X), sample_weight=w)
+        return np.r_[model.predict(form(X)), lw.evaluate(model, form(X), y, w).r2, scaled[0, 0]]
+
+    np.testing.assert_allclose(results(np.longdouble), results(np.float64), rtol=1e-9)

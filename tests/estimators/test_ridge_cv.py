@@ -8,6 +8,7 @@ from sklearn.metrics import make_scorer, mean_absolute_error
 from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit
 
 import leastwise as lw
+from leastwise.solvers.exact import ridge_path
 
 ALPHAS = [30.0, 0.01, 1.0, 1000.0]
 SHAPES = {"tall": (90, 8), "wide": (25, 120), "sparse tall": (300, 70), "sparse wide": (40, 150)}
@@ -170,3 +171,40 @@ def test_too_large_for_leave_one_out_is_refused_and_folds_work():
 def test_bad_parameters_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         lw.RidgeCV(**options).fit(*make("tall")[:2])
+
+
+def rare_levels(rng):
+    """Levels that one row alone has, beside indicators of common ones which add up to 1."""
+    common = np.eye(3)[np.arange(40) % 3]
+    return np.hstack([rng.normal(size=(40, 3)) * [1, 1e4, 1e-3], common, np.eye(40, 8)])
+
+
+LONE_ROWS = {
+    "rare levels": rare_levels,
+    "coded in reverse": lambda rng: 1 - rare_levels(rng),
+    "mixed": lambda rng: rare_levels(rng).round() @ rng.integers(-2, 3, (14, 14)),
+    "outliers": lambda rng: rng.normal(size=(20, 4)) + 1e9 * np.eye(20, 4),
+    "every row": lambda rng: rng.normal(size=(9, 8)),
+}
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("kind", LONE_ROWS)
+def test_rows_that_alone_fix_a_direction_match_their_refits(kind, fit_intercept):
+    rng = np.random.default_rng(0)
+    X, alphas = LONE_ROWS[kind](rng), [1e-40, 1e-14, 1e-11, 1e-10]
+    y, w = rng.normal(size=(len(X), 2)), rng.random(len(X)) + 0.5
+    model = lw.RidgeCV(alphas, fit_intercept=fit_intercept, store_cv_results=True).fit(X, y, w)
+    for row in range(4):
+        rest = np.arange(len(X)) != row
+        for at, alpha in enumerate(alphas):
+            refit = lw.Ridge(alpha, fit_intercept=fit_intercept).fit(X[rest], y[rest], w[rest])
+            expected = w[row] * (y[row] - refit.predict(X[[row]])[0]) ** 2
+            np.testing.assert_allclose(model.cv_results_[row, :, at], expected, rtol=1e-6)
+
+
+def test_rare_levels_cost_no_factorisation_each(monkeypatch):
+    X, calls, factor = np.eye(300, 100), [], ridge_path.factor_features
+    monkeypatch.setattr(ridge_path, "factor_features", lambda *a: calls.append(a) or factor(*a))
+    lw.RidgeCV(np.logspace(-10, 2, 13)).fit(X, np.arange(300.0))
+    assert len(calls) < 10

@@ -133,3 +133,51 @@ def test_times_microseconds_apart(send, n, dtype):
     start, duration = 17 * 10**14 + rng.integers(0, 10**11, n), rng.integers(1, 6, n)
     X = np.c_[start, start + duration].astype(dtype)
     assert_allclose(lw.LinearRegression().fit(send(X), send(duration * 1.0)).coef_, [-1, 1])
+
+
+def test_one_weight_for_every_row(send):
+    X, y, _ = problem(100)
+    model = lw.Ridge().fit(send(X), send(y), send([2.0])[0, ...])
+    assert_allclose(model.coef_, lw.Ridge().fit(X, y, 2.0).coef_)
+    score = model.score(send(X), send(y), send([2.0])[0, ...])
+    assert score == pytest.approx(model.score(X, y))
+
+
+def test_arrays_with_no_mt_attribute(monkeypatch):
+    """CuPy 13 has none."""
+    X, y, _ = problem(60_000)
+    given = SENDERS["strict"](X)
+    monkeypatch.delattr(type(given), "mT")
+    assert_allclose(lw.Ridge().fit(given, y).coef_, lw.Ridge().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("model", [lw.Ridge(), lw.MeanRegressor(), lw.LassoCV(cv=2)])
+def test_weighted_cross_validation(send, model, monkeypatch):
+    # CuPy and PyTorch have these two, which refitting on each fold needs.
+    strict = type(SENDERS["strict"](0))
+    get = strict.__getitem__
+
+    def get_by_numpy(array, key):
+        rows = key[0] if isinstance(key, tuple) and key else key
+        if not isinstance(rows, np.ndarray):
+            return get(array, key)
+        return array_api_strict.take(array, SENDERS["strict"](rows), axis=0)
+
+    monkeypatch.setattr(strict, "__getitem__", get_by_numpy)
+    monkeypatch.setattr(strict, "any", lambda a: array_api_strict.any(a != 0), raising=False)
+    X, y, w = problem(100)
+    expected = lw.cross_validate(model, X, y, sample_weight=w)["test_score"]
+    for weights in (w, send(w)):
+        results = lw.cross_validate(model, send(X), send(y), sample_weight=weights)
+        assert_allclose(results["test_score"], expected, rtol=1e-8)
+
+
+@pytest.mark.skipif(not torch, reason="PyTorch is not installed")
+@pytest.mark.parametrize("dtype", ["float64", "bfloat16"])
+def test_a_tensor_beside_a_parameter(dtype):
+    X, y, _ = problem(100)
+    features = SENDERS["torch"](X - 2000).to(getattr(torch, dtype))
+    target = torch.nn.Parameter(SENDERS["torch"](y))
+    model = lw.Ridge().fit(features, target)
+    assert_allclose(model.coef_, lw.Ridge().fit(fetch(features), y).coef_)
+    assert model.score(features, target) == pytest.approx(model.score(fetch(features), y))

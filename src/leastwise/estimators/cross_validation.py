@@ -72,7 +72,8 @@ def cross_validate(
     sides = ("test", "train") if return_train_score else ("test",)
     if not options and _is_solved_from_summary(model):
         rows, _ = model._read(X, y, sample_weight, first=True)
-        if suits_summary(rows.X, rows.X.shape[0] * 2 // 3):  # a fold learns from fewer rows
+        is_narrow = suits_summary(rows.X, rows.X.shape[0] * 2 // 3)  # a fold learns from fewer rows
+        if is_narrow and len(rows.split_targets()) == 1:
             results = _from_summaries(model, X, y, rows, cv, groups, scoring, sides, n_jobs)
             return _without(results, estimator=not return_estimator)
 
@@ -151,7 +152,7 @@ def _from_summaries(
     for fold, (train, test) in zip(folds, summaries, strict=True):
         train.require_solvable(rows.names)
         fitted.append(fit := clone(model))
-        fit._adopt(Fit(fit._method(train.n_targets), train), Header.of(rows))
+        fit._adopt([Fit(fit._method(train.n_targets), train)], Header.of(rows))
         solution = fit._solution
         results["fit_time"].append(shared + time.perf_counter() - start)
         start = time.perf_counter()

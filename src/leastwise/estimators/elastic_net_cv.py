@@ -102,7 +102,7 @@ class ElasticNetCV(TunedModel):
         best = np.unravel_index(mean_over_folds(errors).argmin(), grids.shape)
         method = replace(methods[best[0]], alpha=float(grids[best]))
         solution = whole.solve(method) if method.l1 and not moments else None
-        self._learn(method, rows, moments, solution)
+        self._learn(method, rows, [moments] if moments else (), solution)
         self.alpha_, self.l1_ratio_, self.mse_path_ = (
             method.alpha,
             method.l1_ratio,

@@ -83,7 +83,8 @@ class GradientDescentRegressor(IterativeModel):
             Line(drawn[:p], drawn[p] * self.fit_intercept), coef_init, intercept_init
         )
         objective = Objective(0.0, float(self.alpha), bool(self.fit_intercept))
-        options: dict[str, Any] = {"tol": self.tol, "summed": self.gradient == "sum"}
+        tol = None if self.tol is None else float(self.tol)
+        options: dict[str, Any] = {"tol": tol, "summed": self.gradient == "sum"}
         options |= {"keep_path": self.record_path, "watch": self._watcher("Step")}
         if rows.is_in_memory:
             given = rows.X, rows.y, rows.weights

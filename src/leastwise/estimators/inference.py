@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -21,13 +21,14 @@ from leastwise.estimators.validation import (
     require_fitted,
 )
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.target_groups import fit_each, joined_solution
 from leastwise.inference.distributions import check_level
 from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.tabulate import tabulate
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
-from leastwise.solvers.choose import is_smaller_than_summary, solve, solve_rows
+from leastwise.solvers.choose import is_smaller_than_summary, solve_rows
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.alignment import require_same_order
@@ -58,7 +59,8 @@ def warn_if_short(method: Method, shortfall: str | None) -> None:
 
 class InferringModel(LinearModel):
     n_jobs: int | None
-    _fit: Fit
+    _fits: list[Fit]
+    """One for each of the header's groups of targets, which is nearly always one."""
     _header: Header
     _needs_rows_in_memory = False
     _squeezes_coef = True
@@ -78,34 +80,46 @@ class InferringModel(LinearModel):
         return self._solution.intercept[0 if self._header.flat else ...]
 
     @property
+    def _fit(self) -> Fit:
+        """For what does not depend on the target."""
+        return self._fits[0]
+
+    @property
     def _solution(self) -> Solution:
-        """`predict` may not change the estimator's own attributes, so the `Fit` holds this."""
-        if not self._fit.is_solved:
-            warn_if_short(self._fit.method, self._fit.solution.shortfall)
-        return self._fit.solution
+        """`predict` may not change the estimator's own attributes, so the fits hold this."""
+        is_new, solution = not self._fits[0].is_solved, joined_solution(self._fits)
+        if is_new:
+            warn_if_short(self._fit.method, solution.shortfall)
+        return solution
 
     def _learn(
-        self, method: Method, rows: Dataset, moments: Moments | None = None,
+        self, method: Method, rows: Dataset, summaries: Sequence[Moments] = (),
         solution: Solution | None = None, start: Floats | None = None,
     ) -> None:  # fmt: skip
-        """Fit these rows alone, whose summary or solution may be at hand."""
-        if not (moments or solution) and rows.is_in_memory:
+        """Fit these rows alone, whose summaries or solution may be at hand."""
+        header = Header.of(rows)
+        if not (summaries or solution) and rows.is_in_memory:
             solution = solve_rows(method, *rows.arrays(), self.n_jobs, start)
-        later = None
-        if solution is None:
-            moments = moments or rows.summarize(n_jobs=self.n_jobs)
-            moments.require_solvable(rows.names)
-            solution = solve(method, moments, start)
+        if summaries or solution is None:
+            summaries = summaries or rows.summarize_groups((), self.n_jobs)
+            groups = header.groups if len(summaries) > 1 else [slice(None)]
+            fits = fit_each(method, summaries, groups, solution)
+            for fit, moments, group in zip(fits, summaries, groups, strict=True):
+                moments.require_solvable(rows.names)
+                fit.solve(None if start is None else start[group])
         elif is_smaller_than_summary(rows.X):
-            later = copy.deepcopy(rows).summarize
-        warn_if_short(method, solution.shortfall)
-        self._adopt(Fit(method, moments or later, solution), Header.of(rows))
+            later = [part.summarize for part in copy.deepcopy(rows).split_targets()]
+            fits = fit_each(method, later, header.groups, solution)
+        else:
+            fits = [Fit(method, None, solution)]
+        warn_if_short(method, joined_solution(fits).shortfall)
+        self._adopt(fits, header)
         self.coef_, self.intercept_ = self.coef_, self.intercept_
 
-    def _adopt(self, fit: Fit, header: Header) -> None:
+    def _adopt(self, fits: list[Fit], header: Header) -> None:
         self.__dict__.pop("coef_", None)
         self.__dict__.pop("intercept_", None)
-        self._fit = fit
+        self._fits = fits
         remember_columns(self, header)
 
     def summary(
@@ -135,14 +149,19 @@ class InferringModel(LinearModel):
         check_level(level)
         if isinstance(sample_weight, str):
             raise ValueError(f"Pass the kind of errors by name: cov={sample_weight!r}.")
-        fit, terms, k = self._fit, feature_names(self), len(self._solution.coef)
+        terms, k = feature_names(self), len(self._solution.coef)
         if target is None and k > 1:
             raise ValueError(f"This model has {k} targets. Choose one, as in summary(target=0).")
         target = target or 0
         check_number("target", target, 0, k - 1, whole=True)
 
+        within = target
+        for fit in self._fits:
+            if within < len(fit.solution.coef):
+                break
+            within -= len(fit.solution.coef)
         if cov == "nonrobust":
-            return fit.summary(terms, level, target)
+            return fit.summary(terms, level, within)
         uncertainty = fit.require_uncertainty()
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")
@@ -151,10 +170,10 @@ class InferringModel(LinearModel):
         if rows.n_targets != k:
             raise ValueError(f"y must have the {k} targets that the model learned.")
         robust = robust_covariance(
-            uncertainty, target, cov, table, targets[:, target], weights,
+            uncertainty, within, cov, table, targets[:, target], weights,
             self.n_jobs,
         )  # fmt: skip
-        return tabulate(uncertainty, terms, target, level, cov, robust)
+        return tabulate(uncertainty, terms, within, level, cov, robust)
 
     def predict_interval(
         self,
@@ -175,7 +194,7 @@ class InferringModel(LinearModel):
         check_choice("kind", kind, ["observation", "mean"])
         require_same_order(X=X, sample_weight=sample_weight)
         weights = read_weights(sample_weight, table.shape[0])
-        margins = self._fit.margins(table, level, kind, weights)
+        margins = np.hstack([fit.margins(table, level, kind, weights) for fit in self._fits])
         predictions = rows.predict(np.asarray(self.coef_, np.float64), self.intercept_, self.n_jobs)
         for row in np.flatnonzero(np.isnan(margins[:, 0]))[:1]:
             names, redundant = feature_names(self), self._fit.require_uncertainty().redundant

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,7 +39,7 @@ from leastwise.sources.arrays.dataset import Dataset
 class _Search(NamedTuple):
     scores: Floats
     """(alphas,), or (alphas, targets) if each target has its own."""
-    moments: Moments | None = None
+    summaries: Sequence[Moments] = ()
     space: RowSpace | None = None
     results: Floats | None = None
 
@@ -94,7 +95,7 @@ class RidgeCV(TunedModel):
             raise ValueError(f"scoring={self.scoring!r} gave NaN for every alpha.")
         best = alphas[np.nanargmax(search.scores, axis=0)]
         solution = search.space.solve(best) if search.space else None
-        self._learn(self._method(best), rows, search.moments, solution)
+        self._learn(self._method(best), rows, search.summaries, solution)
         self.alpha_, self.best_score_ = best, np.nanmax(search.scores, axis=0)
         self.__dict__.pop("cv_results_", None)
         if search.results is not None:
@@ -131,14 +132,16 @@ class RidgeCV(TunedModel):
                 f"Exact leave-one-out needs at most {MAX_COLUMNS:,} rows or {MAX_COLUMNS:,} "
                 f"features, and X has {n:,} and {p:,}. Use folds: RidgeCV(cv=5)."
             )
-        moments = space = None
+        summaries, space = [], None
         if n > p:
-            moments = rows.summarize(n_jobs=self.n_jobs)
-            moments.require_solvable(rows.names)
-            keep = self.store_cv_results or self.scoring is not None
-            squares, residuals = leave_one_out(
-                X, y, weights, moments, alphas, self.fit_intercept, keep, self.n_jobs
-            )
+            summaries = rows.summarize_groups((), self.n_jobs)
+            keep, each = self.store_cv_results or self.scoring is not None, []
+            for part, moments in zip(rows.split_targets(), summaries, strict=True):
+                moments.require_solvable(rows.names)
+                each.append(
+                    leave_one_out(part, moments, alphas, self.fit_intercept, keep, self.n_jobs)
+                )
+            squares, residuals = (_side_by_side(arrays) for arrays in zip(*each, strict=True))
         else:
             space = RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
             squares, residuals = space.leave_one_out(alphas)
@@ -149,7 +152,7 @@ class RidgeCV(TunedModel):
             if residuals is not None and self.store_cv_results:
                 results = np.square(residuals, out=residuals)
                 results *= 1 if weights is None else weights
-            return _Search(scores if per_target else scores.mean(axis=1), moments, space, results)
+            return _Search(scores if per_target else scores.mean(axis=1), summaries, space, results)
         assert residuals is not None
         results = np.subtract(y.T, residuals, out=residuals)
         actual, weights = rows.y[kept], None if weights is None else weights[kept]
@@ -159,10 +162,10 @@ class RidgeCV(TunedModel):
             for predictions, truth in pairs or [(results[:, :, kept], actual)]
         ]).T  # fmt: skip
         stored = results if self.store_cv_results else None
-        return _Search(scores if per_target else scores[:, 0], moments, space, stored)
+        return _Search(scores if per_target else scores[:, 0], summaries, space, stored)
 
     def _score_folds(self, rows: Dataset, alphas: Floats, folds: Sequence[Fold]) -> _Search:
-        n, p = len(rows), rows.X.shape[1]
+        n = len(rows)
         scoring = "r2" if self.scoring is None else self.scoring
         scores = np.empty((len(alphas), len(folds)))
         if not suits_summary(rows.X):
@@ -172,18 +175,25 @@ class RidgeCV(TunedModel):
                 column[:] = self._score_lines(lines, rows, fold)
             return _Search(mean_over_folds(scores))
 
-        summaries = FoldSummaries(rows, folds, self.n_jobs)
-        whole = summaries.whole()
-        whole.require_solvable(rows.names)
-        for column, fold, (train, test) in zip(scores.T, folds, summaries, strict=True):
+        parts = rows.split_targets()
+        summaries = [FoldSummaries(part, folds, self.n_jobs) for part in parts]
+        wholes, shares = [each.whole() for each in summaries], [part.n_targets for part in parts]
+        for whole in wholes:
+            whole.require_solvable(rows.names)
+        for column, fold, *pairs in zip(scores.T, folds, *summaries, strict=True):
             if follows_from_squares(scoring):
-                errors, _ = held_out_errors(self._method(), alphas, train, test)
-                column[:] = score_from_squares(scoring, errors, test)
+                errors = [held_out_errors(self._method(), alphas, *pair)[0] for pair in pairs]
+                each = map(partial(score_from_squares, scoring), errors, (t for _, t in pairs))
+                column[:] = np.divide(shares, sum(shares)) @ list(each)
             else:
-                coef = ridge_path(train, alphas, self.fit_intercept)
-                intercepts = (train.mean[p:] - coef @ train.mean[:p]) * self.fit_intercept
+                each_group = (self._lines(train, alphas) for train, _ in pairs)
+                coef, intercepts = map(_side_by_side, zip(*each_group, strict=True))
                 column[:] = self._score_lines(zip(coef, intercepts, strict=True), rows, fold)
-        return _Search(mean_over_folds(scores), whole)
+        return _Search(mean_over_folds(scores), wholes)
+
+    def _lines(self, train: Moments, alphas: Floats) -> tuple[Floats, Floats]:
+        coef, p = ridge_path(train, alphas, self.fit_intercept), train.n_features
+        return coef, (train.mean[p:] - coef @ train.mean[:p]) * self.fit_intercept
 
     def _wide_lines(
         self, X: Any, y: Array, weights: Floats | None, alphas: Floats
@@ -225,6 +235,11 @@ class RidgeCV(TunedModel):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _side_by_side(groups: Sequence[Any]) -> Any:
+    """Join the arrays, (alphas, targets, ...), of the groups of targets. They may all be None."""
+    return groups[0] if len(groups) == 1 or groups[0] is None else np.concatenate(groups, axis=1)
 
 
 class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -18,9 +18,10 @@ from leastwise.estimators.validation import (
     read_rows,
     require_fitted,
 )
-from leastwise.fitting.fit import Fit
+from leastwise.fitting.target_groups import fit_each
 from leastwise.kernels.arrays import Floats
 from leastwise.matrices.checks import no_rows
+from leastwise.moments.moments import Moments
 from leastwise.solvers.method import Method
 from leastwise.sources.arrays.dataset import Dataset
 
@@ -55,14 +56,12 @@ class SummaryModel(InferringModel):
         with _lock_of(self):
             first = not is_fitted(self)
             rows, method = self._read(X, y, sample_weight, first=first)
-            earlier = None if first else self._fit.require_moments()
-            moments = rows.summarize(earlier, self.n_jobs)
-            if not moments.count:
+            earlier = () if first else self._summaries(rows.X.shape[1], rows.n_targets)
+            summaries = rows.summarize_groups(earlier, self.n_jobs)
+            if not summaries[0].count:
                 raise no_rows()
-            self._adopt(
-                Fit(method, moments),
-                Header.of(rows) if first else self._header.joined(*rows.labels),
-            )
+            header = Header.of(rows) if first else self._header.joined(*rows.labels)
+            self._adopt(fit_each(method, summaries, header.groups), header)
         return self
 
     def merge(self, other: SummaryModel) -> Self:
@@ -73,15 +72,25 @@ class SummaryModel(InferringModel):
         if not isinstance(other, SummaryModel):
             raise TypeError(f"Cannot merge a {type(other).__name__}: it keeps no summary of rows.")
         require_fitted(other)
-        moments, header = other._fit.require_moments(), other._header
+        header = other._header
+        summaries = other._summaries(*(shape := (header.n_features, header.n_targets)))
         with _lock_of(self):
             if is_fitted(self):
                 if (own := fitted_names(self)) != (names := fitted_names(other)):
                     raise ValueError(f"Cannot merge different feature names: {own} and {names}.")
                 header = self._header.joined(header.labels, header.target_labels)
-                moments = self._fit.require_moments() + moments
-            self._adopt(Fit(self._method(moments.n_targets), moments), header)
+                summaries = [a + b for a, b in zip(self._summaries(*shape), summaries, strict=True)]
+            self._adopt(fit_each(self._method(header.n_targets), summaries, header.groups), header)
         return self
+
+    def _summaries(self, n_features: int, n_targets: int) -> list[Moments]:
+        """What was learned, for joining with rows of this shape."""
+        if (own := self._header[:2]) != (n_features, n_targets):
+            raise ValueError(
+                f"Cannot merge rows of {own[0]} features and {own[1]} targets "
+                f"with rows of {n_features} and {n_targets}."
+            )
+        return [fit.require_moments() for fit in self._fits]
 
     def _read(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, *, first: bool

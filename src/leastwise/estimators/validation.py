@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.kernels.arrays import is_sparse
 from leastwise.matrices.columns import Columns
+from leastwise.solvers.choose import target_groups
 from leastwise.sources.arrays.alignment import column_labels, matching_labels, require_same_order
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import (
@@ -30,6 +31,7 @@ class Header(NamedTuple):
     """What an estimator remembers of the shape of its rows."""
 
     n_features: int
+    n_targets: int
     names: list[str] | None
     flat: bool
     """Whether y had one dimension."""
@@ -38,7 +40,12 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, rows: Dataset) -> Self:
-        return cls(rows.X.shape[1], rows.names, rows.y is None or rows.y.ndim == 1, *rows.labels)
+        flat = rows.y is None or rows.y.ndim == 1
+        return cls(rows.X.shape[1], 1 if flat else rows.n_targets, rows.names, flat, *rows.labels)
+
+    @property
+    def groups(self) -> list[slice]:
+        return target_groups(self.n_features, self.n_targets)
 
     def joined(self, labels: list[Any] | None, target_labels: list[Any] | None) -> Self:
         """After more rows, whose columns' labels must not contradict these."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from leastwise.inference.summary_table import Summary
 from leastwise.inference.tabulate import ReportedTerms, describe, tabulate
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.moments.moments import MAX_COLUMNS, Moments
 from leastwise.solvers.choose import solve
 from leastwise.solvers.method import Method
@@ -67,8 +67,11 @@ class Fit:
 
     @property
     def solution(self) -> Solution:
-        if self._solution is None:
-            self._solution = solve(self.method, self.require_moments())
+        return self._solution or self.solve()
+
+    def solve(self, start: Floats | None = None) -> Solution:
+        """Solve unless that is done. The lasso begins at the coefficients `start`."""
+        self._solution = self._solution or solve(self.method, self.require_moments(), start)
         return self._solution
 
     @property

@@ -4,13 +4,13 @@ As in R's `lm`, a weight is a precision: a row of weight 4 has half the noise of
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.inference.distributions import critical_t
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise

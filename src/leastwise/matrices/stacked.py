@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.matrices.columns import Columns
 
 
@@ -19,8 +19,8 @@ class Stacked(Columns):
         self._starts = np.cumsum([0, *map(len, runs)]).tolist()
         self.shape = (self._starts[-1], runs[0].shape[1])
 
-    @functools.cached_property
-    def parts(self) -> list[Array]:  # type: ignore[override]
+    @cached_property
+    def parts(self) -> list[Array]:
         return [np.concatenate(part) for part in zip(*(r.parts for r in self._runs), strict=True)]
 
     def __getitem__(self, rows: slice | Indices) -> Columns:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, optional_kernel
 from leastwise.kernels.threads import blas_threads

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, optional_kernel
 from leastwise.matrices.checks import UNDERFLOW, column_label, no_rows, out_of_range

@@ -5,6 +5,7 @@
 - A summary takes p² memory and p³ time, so `solve_rows` takes wide arrays instead. Ridge and least
   squares use the n × n kernel where dense n ≤ p, and else conjugate gradients. The lasso descends
   on the columns. Each hands back to the summary if that is possible and it has not converged.
+- Many targets are summarised and solved in `target_groups`, so that memory grows only in step.
 - A table of too many terms for a summary is fitted by SGD, or as an array if its rows are few.
 
 SciPy and Numba load only once a solver needs them.
@@ -36,6 +37,7 @@ _TABLE_VALUES = 25_000_000
 _DENSIFIED_VALUES = 2_000_000
 # With more columns than this and few rows for each, some passes cost less than a summary.
 _FEW_COLUMNS, _TRIAL_PASSES = 200, 80
+_MANY_TARGETS, _GROUPED_TARGETS = 256, 64
 _GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
 
 
@@ -135,6 +137,14 @@ def suits_summary(X: Any, widest: int = MAX_COLUMNS) -> bool:
     n, p = X.shape
     limit = _SPARSE_SUMMARY_COLUMNS if is_sparse(X) else MAX_COLUMNS
     return bool(p <= max(_ALWAYS_SUMMARY, min(n, widest, limit)))
+
+
+def target_groups(n_features: int, n_targets: int) -> list[slice]:
+    """The targets that share each summary. Every group repeats the work on the features."""
+    if n_targets <= _MANY_TARGETS:
+        return [slice(0, n_targets)]
+    count = -(-n_targets // max(_GROUPED_TARGETS, 2 * n_features))
+    return [slice(i * n_targets // count, (i + 1) * n_targets // count) for i in range(count)]
 
 
 def suits_kernel(X: Any) -> bool:

@@ -21,15 +21,12 @@ def contrasts(coef: Floats) -> Floats:
     return contrast.reshape(models * k, p + k)
 
 
-def drift(train: Moments, test: Moments, fit_intercept: bool) -> DoubleDouble:
-    """The test rows' mean, from the point that every model of the training rows goes through."""
-    return test.exact_mean - train.exact_mean if fit_intercept else test.exact_mean
-
-
 def errors_from_summaries(
     train: Moments, test: Moments, fit_intercept: bool, coef: Floats
 ) -> Floats:
-    contrast, away = contrasts(coef), drift(train, test, fit_intercept)
+    # Every model of the training rows goes through their mean, or else through zero.
+    away = test.exact_mean - train.exact_mean if fit_intercept else test.exact_mean
+    contrast = contrasts(coef)
     errors: Floats = np.einsum("mp,mp->m", contrast @ test.scatter, contrast)
     errors += test.weight * (contrast @ away.hi) ** 2
     sizes = np.sqrt(np.abs(test.scatter.diagonal()) + test.weight * away.hi**2)

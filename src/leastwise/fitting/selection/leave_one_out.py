@@ -7,38 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.fitting.selection.folds import Fold, leave_each_out
-from leastwise.fitting.selection.held_out import contrasts, drift
+from leastwise.fitting.selection.folds import Fold
+from leastwise.fitting.selection.held_out import contrasts
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows
 from leastwise.moments.moments import Moments
+from leastwise.solvers.exact.least_squares import solve
 from leastwise.solvers.exact.ridge_path import (
     Band,
     band_coefficients,
     feature_bands,
-    ridge_path,
 )
 from leastwise.sources.arrays.dataset import Dataset
 
 _BLOCK_VALUES = 1 << 17
 _LEAST_FREEDOM = 1e-8  # a leverage nearer than this to 1 has too few digits left to divide by
+_MOST_INFLATION = 1e6  # float64 may lose this many times its rounding error
 
 
 def leave_one_out(
-    X: Any,
-    y: Array,
-    weights: Floats | None,
+    rows: Dataset,
     moments: Moments,
     alphas: Floats,
     fit_intercept: bool,
     keep: bool,
     n_jobs: int | None,
 ) -> tuple[Floats, Floats | None]:
-    """`moments` summarises these rows. y is (rows, targets), and every alpha is above zero.
+    """`moments` summarises these rows. Every alpha is above zero.
 
     Returns the weighted sums of squares, (alphas, targets), and if they are to `keep`, the
     residuals, (alphas, targets, rows).
     """
+    X, y, weights = rows.arrays()
     (n, p), k = X.shape, y.shape[1]
     squares = np.empty((len(alphas), k))
     residuals = np.empty((len(alphas), k, n)) if keep else None
@@ -51,8 +51,10 @@ def leave_one_out(
             with blas_threads(1):
                 results = in_parallel(job.run, runs)
         squares[band.at] = sum(total for total, _ in results)
-        if len(lone := np.concatenate([rows for _, rows in results])):
-            exact = _refit_without(X, y, weights, lone, alphas[band.at], fit_intercept, n_jobs)
+        if len(lone := np.concatenate([found for _, found in results])):
+            others = next(rows.summarize_each([Fold(lone).training_rows(n)], n_jobs))
+            rank = band.basis.shape[1]
+            exact = _predict_apart(rows[lone], others, alphas[band.at], fit_intercept, rank)
             squares[band.at] += exact**2 @ (
                 np.ones(len(lone)) if weights is None else weights[lone]
             )
@@ -129,20 +131,50 @@ class _Pass:
         return basis.T @ rows[:p], self._contrast @ rows
 
 
-def _refit_without(
-    X: Any,
-    y: Array,
-    weights: Floats | None,
-    rows: Indices,
-    alphas: Floats,
-    fit_intercept: bool,
-    n_jobs: int | None,
+def _predict_apart(
+    lone: Dataset, others: Moments, alphas: Floats, centred: bool, rank: int
 ) -> Floats:
-    """The residuals of rows that some direction depends on alone, by really leaving each out."""
-    parts = [Fold(rows).training_rows(len(y)), *(slice(row, row + 1) for row in rows)]
-    others, *singles = Dataset(X, y, weights).summarize_each(parts, n_jobs)
-    residuals = [
-        contrasts(ridge_path(train, alphas, fit_intercept)) @ drift(train, row, fit_intercept).hi
-        for train, row in zip(leave_each_out(singles, others), singles, strict=True)
+    """The leave-one-out residuals of rows that some direction depends on alone.
+
+    They are found together where that is accurate, and otherwise by halves, down to single rows.
+    """
+    if others.count and (residuals := _together(lone, others, alphas, centred, rank)) is not None:
+        return residuals
+    first, second = lone[: len(lone) // 2], lone[len(lone) // 2 :]
+    halves = [
+        _predict_apart(half, others + rest.summarize(), alphas, centred, rank)
+        for half, rest in ((first, second), (second, first))
     ]
-    return np.stack(residuals, axis=-1).reshape(len(alphas), y.shape[1], len(rows))
+    return np.concatenate(halves, axis=-1)
+
+
+def _together(
+    lone: Dataset, others: Moments, alphas: Floats, centred: bool, rank: int
+) -> Floats | None:
+    """Under the model of the other rows, let r be these rows' residuals and S their covariance.
+    Given the rest of them, row i's residual is (S⁻¹·r)ᵢ / S⁻¹ᵢᵢ, in which no leverage cancels
+    (Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, section 5.4.2)."""
+    bands = list(feature_bands(others, alphas, centred)) if len(lone) > 1 else []
+    if any(band.basis.shape[1] < rank for band in bands):
+        return None  # a direction that only these rows have was set aside
+    (X, y, weights), p = lone.arrays(), others.n_features
+    high, low = others.exact_mean.parts * centred
+    rows = np.hstack([X.toarray() if is_sparse(X) else X.to_array(), y]) - high - low
+    noise = np.diag(1 / (np.ones(len(y)) if weights is None else weights)) + centred / others.weight
+    # A band's coefficients are rough in the very directions that only these rows have.
+    coef = np.array([solve(others, alpha, fit_intercept=centred).coef for alpha in alphas])
+    residuals: Floats = rows[:, p:].T - coef @ rows[:, :p].T
+    for band in bands:
+        whitened = rows[:, :p] @ band.basis
+        for at, shrink in zip(band.at, band.shrink, strict=True):
+            covariance = noise + (whitened * shrink) @ whitened.T
+            deviations = np.sqrt(covariance.diagonal())
+            try:
+                precision = np.linalg.inv(covariance / deviations / deviations[:, None])
+            except np.linalg.LinAlgError:
+                return None
+            inflation = precision.diagonal()
+            if not ((inflation > 0) & (inflation < _MOST_INFLATION)).all():
+                return None
+            residuals[at] = (residuals[at] / deviations) @ precision * (deviations / inflation)
+    return residuals

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.kernels.caching import cached_property
 from leastwise.moments.moments import Moments
 from leastwise.solvers.descent.evaluators import RowEvaluator, SummaryEvaluator, mean_loss
 from leastwise.solvers.descent.objective import Objective
@@ -199,7 +199,7 @@ class _Optimum:
         """A schedule's loss is a mean over the rows, not their weight, and never quite vanishes."""
         self._rows, self._slack = rows, 1e-6
 
-    @functools.cached_property
+    @cached_property
     def _evaluator(self) -> SummaryEvaluator:
         moments, objective = self._summary(), self._objective
         self._strength = self._rows / moments.weight if self._rows else 1.0

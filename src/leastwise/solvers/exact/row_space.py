@@ -1,6 +1,5 @@
 """Least squares and ridge regression with more columns than rows, in matrices of rows × rows."""
 
-import functools
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows, thread_count
 from leastwise.moments.factor import Factor, FloatFactor
@@ -113,7 +113,7 @@ class RowSpace:
         factor = FloatFactor.attempt(self._kernel, np.zeros(len(self._unit)), alpha)
         return factor if factor and not len(factor.dependent) else None
 
-    @functools.cached_property
+    @cached_property
     def _eigen(self) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(self._kernel)
         return values, vectors
@@ -165,7 +165,7 @@ class RowSpace:
         along = np.linalg.qr(inverse.T @ taken)[0]
         return np.hstack([inverse - inverse @ along @ along.T, lacking / np.sqrt(alpha)])
 
-    @functools.cached_property
+    @cached_property
     def _dependencies(self) -> Floats:
         """Orthonormal combinations of the centred rows that are zero, as copied rows give."""
         table = self._table

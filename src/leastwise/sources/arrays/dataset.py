@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from leastwise.matrices.rescale import rescale, rescale_sparse
 from leastwise.moments.column_statistics import ColumnStatistics, column_statistics
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
+from leastwise.solvers.choose import target_groups
 from leastwise.sources.arrays.inputs import as_matrix
 from leastwise.sources.source import A
 
@@ -58,6 +60,11 @@ class Dataset:
         """With the one column of y as (rows,)."""
         return replace(self, y=self.y[:, 0])
 
+    def split_targets(self) -> list[Self]:
+        """These rows with each of the `target_groups`."""
+        groups = target_groups(self.X.shape[1], self.n_targets)
+        return [self] if len(groups) == 1 else [replace(self, y=self.y[:, g]) for g in groups]
+
     def arrays(self, purpose: str = "This method") -> tuple[Any, Any, Floats | None]:
         """X, y as (rows, targets) and the weights, for a purpose that needs them in memory."""
         return self.X, self.y if self.y is None else as_matrix(self.y), self.weights
@@ -74,6 +81,19 @@ class Dataset:
     def summarize(self, onto: Moments | None = None, n_jobs: int | None = None) -> Moments:
         """The summary of these rows, together with those of `onto`."""
         return summarize(self.X, self.y, self.weights, onto=onto, n_jobs=n_jobs)
+
+    def summarize_groups(
+        self, onto: Sequence[Moments] = (), n_jobs: int | None = None
+    ) -> list[Moments]:
+        """As `summarize`, for each of the `target_groups`."""
+        parts = self.split_targets()
+        if len(parts) == 1:
+            return [self.summarize(onto[0] if onto else None, n_jobs)]
+        try:
+            return [part.summarize(earlier, n_jobs) for part, earlier in zip_longest(parts, onto)]
+        except ValueError:
+            self.require_finite()  # to give the target its number among all
+            raise
 
     def summarize_each(self, parts: Iterable[Selection], n_jobs: int | None) -> Iterator[Moments]:
         """The summary of each selection. Scattered rows are gathered a batch at a time."""

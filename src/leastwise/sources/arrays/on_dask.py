@@ -6,7 +6,7 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NoReturn, Self
@@ -20,7 +20,7 @@ from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import single_threaded
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import ColumnStatistics
-from leastwise.moments.moments import Moments, check_width
+from leastwise.moments.moments import MAX_COLUMNS, Moments, check_width
 from leastwise.sources.arrays.alignment import (
     require_same_order,
 )
@@ -32,7 +32,7 @@ from leastwise.sources.arrays.inputs import (
     real_array,
     require_same_rows,
 )
-from leastwise.sources.source import A, merge_in_tree
+from leastwise.sources.source import A, Together, merge_in_tree
 
 _UNORDERED_SHUFFLE = re.compile("diskshuffle|p2pshuffle|hashjoinp2p")
 _REMEDY = "call .compute() on it, or stream its partitions through partial_fit"
@@ -70,6 +70,12 @@ class DaskDataset(Dataset):
     def flattened(self) -> Self:
         return replace(self, y=replace(self.y, width=()))
 
+    def split_targets(self) -> list[Self]:
+        """They stay together, since each group would read the partitions again."""
+        if self.n_targets > MAX_COLUMNS:
+            self.arrays(f"Cross-validating over {MAX_COLUMNS:,} targets")
+        return [self]
+
     def arrays(self, purpose: str = "This method") -> NoReturn:
         raise not_in_memory(purpose, DASK, _REMEDY)
 
@@ -84,6 +90,13 @@ class DaskDataset(Dataset):
         check_width(self.X.shape[1])
         moments = self.reduce(Dataset.summarize)
         return onto + moments if onto else moments
+
+    def summarize_groups(
+        self, onto: Sequence[Moments] = (), n_jobs: int | None = None
+    ) -> list[Moments]:
+        check_width(self.X.shape[1])
+        summaries = self.reduce(_summarize_groups)
+        return list(Together(onto) + summaries if onto else summaries)
 
     def summarize_each(self, parts: Iterable[Selection], n_jobs: int | None) -> Iterator[Moments]:
         """In one graph: after a shuffle, each run would see the rows in another order."""
@@ -282,6 +295,10 @@ def _on_batch(
             return work(Dataset(*(read and read(next(remaining)) for read in readers)))
     except ValueError as error:
         raise ValueError(f"In partition {index}: {error}") from None
+
+
+def _summarize_groups(rows: Dataset) -> Together:
+    return Together(rows.summarize_groups())
 
 
 def _rescale(mean: Floats, scale: Floats, inverse: bool, dtype: Any, rows: Dataset) -> Any:
