@@ -207,7 +207,7 @@ def test_after_a_shuffle_rows_are_paired_rightly_or_refused(how):
     frame, columns = shuffled(how), list("abcd")
     model = lw.RidgeCV([1.0], cv=4).fit(frame[columns], frame.y, 2.0)
     assert_allclose(terms(model), terms(lw.Ridge(0.5).fit(X, Y)), rtol=1e-12)
-    assert model.score(frame[columns], frame.y) == pytest.approx(model.score(X, Y))
+    assert model.score(frame[columns], frame.y) == pytest.approx(model.score(FRAME[columns], Y))
     for call in (
         lambda: lw.Ridge().fit(frame[columns].values, frame.y.values),
         lambda: lw.Ridge().fit(frame[columns], Y),

@@ -87,10 +87,9 @@ class InferringModel(LinearModel):
     @property
     def _solution(self) -> Solution:
         """`predict` may not change the estimator's own attributes, so the fits hold this."""
-        is_new, solution = not self._fits[0].is_solved, joined_solution(self._fits)
-        if is_new:
-            warn_if_short(self._fit.method, solution.shortfall)
-        return solution
+        if not self._fits[0].is_solved:
+            warn_if_short(self._fit.method, joined_solution(self._fits).shortfall)
+        return joined_solution(self._fits)
 
     def _learn(
         self, method: Method, rows: Dataset, summaries: Sequence[Moments] = (),

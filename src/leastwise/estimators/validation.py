@@ -211,13 +211,13 @@ def _as_names(names: list[Any]) -> list[str] | None:
 
 
 def check_flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not any(value == choice for choice in choices):
+    if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
@@ -225,7 +225,7 @@ def check_number(
     name: str, value: Any, low: float = 0.0, high: float = np.inf, *, whole: bool = False
 ) -> None:
     """Require a finite number from `low` to `high`, both included."""
-    kind = numbers.Integral if whole else numbers.Real
+    kind = (int, numbers.Integral) if whole else (float, numbers.Real)  # the plain ones are quicker
     if not (isinstance(value, kind) and low <= float(value) <= high and abs(float(value)) < np.inf):
         limits = f"from {low:g} to {high:g}" if high < np.inf else f"of at least {low:g}"
         noun = "an integer" if whole else "a finite number"

@@ -1,6 +1,7 @@
 """Turn what a caller gives into checked arrays."""
 
 import functools
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
@@ -46,15 +47,17 @@ def in_memory(values: Any) -> Any:
     return values.detach().numpy() if is_view else values
 
 
-def real_array(values: object, what: str) -> Array:
+def real_array(values: Any, what: str) -> Array:
     """An array of real numbers, not copied if it already is one. Missing values become NaN."""
-    if type(values) is not np.ndarray and (place := place_of(values := in_memory(values))):
+    if type(values) is np.ndarray and values.dtype.char == "d":
+        return values
+    if place := place_of(values := in_memory(values)):
         raise TypeError(
             f"{what} is a {place}, but the other inputs are in memory. Hold them alike."
         )
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
-    array = np.asarray(values.toarray() if is_sparse(values) else values)  # type: ignore[attr-defined]
+    array = np.asarray(values.toarray() if is_sparse(values) else values)
     if array.dtype.kind in "fiub":
         return array.astype(np.float64) if array.dtype.char == "g" else array  # long double
     if array.dtype.kind == "c":
@@ -72,7 +75,7 @@ def real_array(values: object, what: str) -> Array:
 def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
     """A view of a pandas or Polars frame. None for anything else, or for an empty frame."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(X, pandas.DataFrame) and X.size:
+    if pandas and isinstance(X, pandas.DataFrame) and 0 not in X.shape:
         dtypes = set(types := X.dtypes.tolist())
         if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
             return None
@@ -112,7 +115,7 @@ def _is_one_block(frame: Any, dtypes: set[Any]) -> bool:
     dtype, *others = dtypes
     if others or not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
         return False
-    top = frame.iloc[:2] if frame.size >= _SMALL_FRAME else None
+    top = frame.iloc[:2] if math.prod(frame.shape) >= _SMALL_FRAME else None
     return top is None or np.may_share_memory(top.to_numpy(), top.iloc[:, 0].to_numpy())
 
 

@@ -22,10 +22,12 @@ def read_dataset(
     """X is already read, unless it has a `place_of`. y and the weights may be None."""
     if place := place_of(X):
         return _held_at(place, X, y, weights, names, ("X", "y"))
+    n = X.shape[0]
     if y is not None:
         y = read_targets(y)
-        require_same_rows(X=X.shape[0], y=len(y))
-    return Dataset(X, y, read_weights(weights, X.shape[0], allow_all_zero=allow_all_zero), names)
+        if len(y) != n:
+            require_same_rows(X=n, y=len(y))
+    return Dataset(X, y, read_weights(weights, n, allow_all_zero=allow_all_zero), names)
 
 
 def read_predictions(y_true: Any, y_pred: Any, weights: Any) -> Dataset:
