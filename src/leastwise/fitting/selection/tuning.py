@@ -35,13 +35,18 @@ def net_solver(rows: Moments | Dataset, fit_intercept: bool) -> NetSolver:
     return RowNetSolver(CentredTable(*rows.arrays(), fit_intercept))
 
 
-def held_out_errors(method: Method, alphas: Floats, train: Any, test: Any) -> tuple[Floats, bool]:
+def held_out_errors(
+    method: Method, alphas: Floats, train: Any, test: Any, solver: NetSolver | None = None
+) -> tuple[Floats, bool]:
     """The test rows' weighted sums of squared errors, (alphas, targets), and whether every fit
-    converged. Both sets of rows are summaries, or for a lasso, with its one target, datasets."""
+    converged. Both sets of rows are summaries, or for a lasso, with its one target, datasets.
+
+    The `net_solver` of the training rows may be at hand.
+    """
     centred = method.fit_intercept
     if method.penalty == "ridge":
         return errors_from_summaries(train, test, centred, ridge_path(train, alphas, centred)), True
-    solver, errors, start, converged = net_solver(train, centred), [], None, True
+    solver, errors, start, converged = solver or net_solver(train, centred), [], None, True
     step = max(1, _PATH_VALUES // solver.n_features)
     for first in range(0, len(alphas), step):
         path = solver.path(method, alphas[first : first + step], start=start)
@@ -65,7 +70,9 @@ def search_net(
     def run(fold: tuple[Any, Any]) -> tuple[Floats, bool]:
         if not (weight := fold[1].weight):
             return np.full((len(grids), len(grids[0][1])), np.nan), True
-        errors, converged = zip(*(held_out_errors(*grid, *fold) for grid in grids), strict=True)
+        solver = net_solver(fold[0], grids[0][0].fit_intercept)
+        each = (held_out_errors(*grid, *fold, solver) for grid in grids)
+        errors, converged = zip(*each, strict=True)
         return np.array(errors)[:, :, 0] / weight, all(converged)
 
     threads = thread_count(n_jobs) if n_features >= _THREADED_FEATURES else 1
