@@ -79,12 +79,13 @@ class ElasticNetCV(TunedModel):
             raise ValueError(f"y has {rows.n_targets} targets. Tune a model for each.")
         rows = with_one_target(rows)
         folds = split(self.cv, X, y, groups, len(rows))
-        pairs: Iterable[tuple[Any, Any]]
+        pairs: Iterable[Iterable[Any]]
         if suits_summary(rows.X, WIDEST_LASSO_SUMMARY):
             pairs = summaries = FoldSummaries(rows, folds, self.n_jobs)
             (moments := summaries.whole()).require_solvable(rows.names)
-        else:
-            moments, pairs = None, ((rows[f.training_rows(len(rows))], rows[f.test]) for f in folds)
+        else:  # each fold's rows are gathered by the thread that works on them
+            sides = ((fold.training_rows(len(rows)), fold.test) for fold in folds)
+            moments, pairs = None, (map(rows.__getitem__, pair) for pair in sides)
         whole = net_solver(moments or rows, method.fit_intercept)
         if isinstance(given, int):
             largest = whole.largest_alpha(method.positive)

@@ -61,17 +61,18 @@ def held_out_errors(
 
 
 def search_net(
-    grids: Sequence[tuple[Method, Floats]], folds: Iterable[tuple[Any, Any]],
+    grids: Sequence[tuple[Method, Floats]], folds: Iterable[Iterable[Any]],
     n_features: int, n_jobs: int | None,
 ) -> tuple[Floats, bool]:  # fmt: skip
     """The test MSE of each method at each of its alphas, (methods, alphas, folds), and whether
     every fit converged. A fold is (train, test), and gets NaN if its test rows have no weight."""
 
-    def run(fold: tuple[Any, Any]) -> tuple[Floats, bool]:
-        if not (weight := fold[1].weight):
+    def run(fold: Iterable[Any]) -> tuple[Floats, bool]:
+        train, test = fold
+        if not (weight := test.weight):
             return np.full((len(grids), len(grids[0][1])), np.nan), True
-        solver = net_solver(fold[0], grids[0][0].fit_intercept)
-        each = (held_out_errors(*grid, *fold, solver) for grid in grids)
+        solver = net_solver(train, grids[0][0].fit_intercept)
+        each = (held_out_errors(*grid, train, test, solver) for grid in grids)
         errors, converged = zip(*each, strict=True)
         return np.array(errors)[:, :, 0] / weight, all(converged)
 
