@@ -14,9 +14,9 @@ import leastwise as lw
 
 RNG = np.random.default_rng(0)
 X, W = RNG.normal(size=(40, 3)), RNG.random(40)
-Y = X @ RNG.normal(size=(3, 301)) + RNG.normal(size=(40, 301))
+Y = X @ RNG.normal(size=(3, 601)) + RNG.normal(size=(40, 601))
 WIDE = RNG.normal(size=(40, 70))
-SOME = [0, 59, 60, 300]
+SOME = [0, 59, 60, 600]
 
 
 @pytest.mark.parametrize("features", [X, WIDE], ids=["narrow", "wide"])
@@ -25,7 +25,7 @@ def test_every_way_of_learning(name, features):
     model = getattr(lw, name)()
     alone = clone(model)
     if name == "Ridge":
-        model.set_params(alpha=np.arange(301) + 1.0)
+        model.set_params(alpha=np.arange(601) + 1.0)
         alone.set_params(alpha=model.alpha[SOME])
     alone.fit(features, Y[:, SOME], W)
     first, second = ((features[rows], Y[rows], W[rows]) for rows in (slice(20), slice(20, None)))
@@ -36,8 +36,8 @@ def test_every_way_of_learning(name, features):
         pickle.loads(pickle.dumps(clone(model).fit(*first))).merge(clone(model).fit(*second)),
     ):
         assert_allclose(ours.predict(features)[:, SOME], alone.predict(features), atol=1e-8)
-        assert_allclose(ours.summary(target=300).coef, alone.summary(target=3).coef, atol=1e-8)
-    with pytest.raises(ValueError, match="301"):
+        assert_allclose(ours.summary(target=600).coef, alone.summary(target=3).coef, atol=1e-8)
+    with pytest.raises(ValueError, match="601"):
         ours.partial_fit(features, Y[:, 1:])
 
 
@@ -49,7 +49,7 @@ def test_inference_and_bad_values():
         alone.summary(X, Y[:, SOME], W, cov="HC3", target=2).stderr,
     )
     with pytest.raises(ValueError, match="NaN in column 299, row 0"):
-        model.fit(X, np.where(np.arange(301) == 299, np.nan, Y))
+        model.fit(X, np.where(np.arange(601) == 299, np.nan, Y))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_cross_validate():
 
 @pytest.mark.parametrize("name", ["LinearRegression", "RidgeCV"])
 def test_memory_grows_in_step_with_the_targets(name):
-    targets, model = np.tile(Y, 10), getattr(lw, name)().fit(X, Y)
+    targets, model = np.tile(Y, 5), getattr(lw, name)().fit(X, Y)
     tracemalloc.start()
     model.fit(X, targets)
     peak = tracemalloc.get_traced_memory()[1]

@@ -37,7 +37,7 @@ _TABLE_VALUES = 25_000_000
 _DENSIFIED_VALUES = 2_000_000
 # With more columns than this and few rows for each, some passes cost less than a summary.
 _FEW_COLUMNS, _TRIAL_PASSES = 200, 80
-_MANY_TARGETS, _GROUPED_TARGETS = 256, 64
+_MANY_TARGETS, _GROUPED_TARGETS = 512, 64
 _GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
 
 
