@@ -138,6 +138,7 @@ class Model:
     def _answer(self, frame: Any, unknown: Unknown, *interval: Any) -> Floats:
         with open_tables(frame) as tables:
             answerer = Answerer(self._fitted, tables.options, unknown, *interval)
+            tables.expect_last_pass()
             answers = tables.add_up("Predicting", answerer.all_answers)
         _warn(answers.caveats.sentences(), 4)
         return np.hstack([np.empty((answerer.width, 0)), *answers.parts])

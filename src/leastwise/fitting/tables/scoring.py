@@ -88,6 +88,7 @@ class Scored:
 def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
     """Read the tables once."""
     schema, equation = model.schema, equation_for(model, unknown)
+    tables.expect_last_pass()
     fingerprints = partial(fingerprints_of, schema, [table.rows for table in model.learned])
     reading, (misses, _, no_rule), prints = tables.read("Scoring", schema, strict=False).reduce(
         together(Reading.of, partial(misses_of, equation), fingerprints)

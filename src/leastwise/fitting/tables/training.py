@@ -42,6 +42,8 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     schema, method = roles.schema, replace(method, fit_intercept=roles.schema.intercept)
     split = holdout.split(tables, schema, method.tuned)
     schema = with_knots(schema, tables, split)
+    if method.solver != "sgd" and not (holdout.test_size or split.edges or schema.target.is_log):
+        tables.expect_last_pass()
     source, width = tables.read("Fitting", schema), _width(method, split)
     summarise = partial(split.each, partial(TermMoments.of, schema, width))
     reading, parts, candidates, prints = source.reduce(

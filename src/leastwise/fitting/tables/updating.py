@@ -41,6 +41,8 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
             "This model has too many terms to keep a summary of its rows, so it cannot be "
             "updated. Fit it again on all the rows."
         )
+    if allow_repeats:
+        tables.expect_last_pass()
     reading, parts, candidates, (misses, *_), prints = tables.read("Updating", schema).reduce(
         together(
             Reading.of,

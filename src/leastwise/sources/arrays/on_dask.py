@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -32,9 +31,9 @@ from leastwise.sources.arrays.inputs import (
     real_array,
     require_same_rows,
 )
+from leastwise.sources.shuffles import shuffles_behind
 from leastwise.sources.source import A, Together, merge_in_tree
 
-_UNORDERED_SHUFFLE = re.compile("diskshuffle|p2pshuffle|hashjoinp2p")
 _REMEDY = "call .compute() on it, or stream its partitions through partial_fit"
 
 
@@ -127,9 +126,9 @@ class DaskDataset(Dataset):
         return _Partitions.of(values, what)
 
     def _require_one_order(self, others: list[_Partitions | None]) -> None:
-        shuffles = self.X.shuffles()
+        shuffles = shuffles_behind(self.X.blocks[0])
         for table in others:
-            if table and table.shuffles() != shuffles:
+            if table and shuffles_behind(table.blocks[0]) != shuffles:
                 raise ValueError(
                     f"The rows of {self.X.what} and {table.what} may be in different orders: they "
                     "do not come from the same run of a shuffle, sort or merge. Pass columns of "
@@ -201,12 +200,6 @@ class _Partitions:
     def __getitem__(self, rows: slice) -> _Partitions:
         blocks, lengths = zip(*self._pieces(rows.start, rows.stop), strict=True)
         return replace(self, blocks=list(blocks), lengths=list(lengths))
-
-    def shuffles(self) -> set[str]:
-        """The steps behind these rows that leave them in a new order each time that they run."""
-        keys = getattr(self.blocks[0], "dask", ())
-        names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
-        return set(filter(_UNORDERED_SHUFFLE.search, names))
 
     def may_match(self, other: _Partitions) -> bool:
         return len(self.blocks) == len(other.blocks) and all(

@@ -15,11 +15,12 @@ from typing import Any
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from leastwise.errors import InputError, quoted
-from leastwise.kernels.threads import single_threaded, thread_count
+from leastwise.kernels.threads import thread_count
 from leastwise.sources.files.formats import is_parquet
 from leastwise.sources.files.paths import File
 from leastwise.sources.source import A, Together, merge_in_tree
 from leastwise.sources.tables.tables import Advance, Piece, Tables
+from leastwise.sources.tables.tasks import add_parts, run_job
 from leastwise.wording import option
 
 CONNECT_SECONDS = 5
@@ -58,10 +59,10 @@ class OnCluster(Tables):
             for piece in split_into_pieces(*pair, _PIECE_ROWS)
         ]
         # Dask would look for tasks inside a dataclass, but leaves a partial as it is.
-        parts = [submit(_read, partial(job, piece)) for piece in pieces]
+        parts = [submit(run_job, partial(job, piece)) for piece in pieces]
         reports = {submit(_extent, part): piece for part, piece in zip(parts, pieces, strict=True)}
         # Parts and finished reports are let go, so that workers can free what has been added up.
-        parts = [merge_in_tree(parts, partial(submit, _add))]
+        parts = [merge_in_tree(parts, partial(submit, add_parts))]
         try:
             for report in as_completed(list(reports), self.client.loop):
                 piece = reports.pop(report)
@@ -75,20 +76,8 @@ class OnCluster(Tables):
         return total
 
 
-def _read(job: Callable[[Advance], Any]) -> Together:
-    """The total, its number of rows, and the share of its file that they are."""
-    steps: list[tuple[int, float]] = []
-    with single_threaded():  # Dask already runs a task on each of a worker's threads
-        total = job(lambda *step: steps.append(step))
-    return Together([total, *map(sum, zip(*steps, strict=True))])
-
-
 def _extent(result: Together) -> tuple[Any, ...]:
     return result[1:]
-
-
-def _add(first: Together, *others: Together) -> Together:
-    return sum(others, first)
 
 
 @contextmanager

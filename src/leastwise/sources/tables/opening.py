@@ -1,20 +1,30 @@
 """Whatever a caller gives as a table, opened."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+import polars as pl
+
 from leastwise.errors import InputError
 from leastwise.sources.files.formats import open_table
 from leastwise.sources.files.paths import Paths, open_files
 from leastwise.sources.tables.frames import frame_table
+from leastwise.sources.tables.queries import is_a, query_of
+from leastwise.sources.tables.streams import Queried, QueryTable, reading
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.sources.tables.tables import Piece, Progress, Tables
 from leastwise.wording import option
+
+_KINDS = (
+    "columns are found by name. Give a pandas, Polars or Dask data frame, a lazy frame, a dict of "
+    "columns, an Arrow table, dataset or stream, a DuckDB relation, an ADBC cursor, or paths of "
+    "files. For a bare matrix, use lw.LinearRegression."
+)
 
 
 @dataclass(frozen=True)
@@ -35,29 +45,49 @@ def are_paths(given: object) -> bool:
 def open_tables(
     given: Any, na: Sequence[str] = (), progress: Progress | None = None
 ) -> Iterator[Tables]:
-    """`Files`, plain paths, or a frame. `na` are codes for 'missing'."""
+    """`Files`, plain paths, or any other table. `na` are codes for 'missing'."""
     given = Files(given) if are_paths(given) else given
     options = (given.options if isinstance(given, Files) else ReadOptions()).with_na(na)
-    if not isinstance(given, Files):
-        table = frame_table(given)
-        yield Tables([Piece(table.name, 0, 1, lambda *_: table)], options, progress)
-        return
     with ExitStack() as cleanup:
-        files = cleanup.enter_context(open_files(given.paths))
-        pieces = [
-            Piece(f.name, f.position, f.path.stat().st_size, partial(open_table, f)) for f in files
-        ]
-        if given.cluster is None:
-            yield Tables(pieces, options, progress)
-            return
-        if find_spec("distributed") is None:
-            raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
-        from leastwise.sources.tables.cluster import OnCluster, connect
+        if isinstance(given, Files):
+            yield _of_files(given, options, progress, cleanup)
+        elif _is_in_memory(given):
+            table = frame_table(given)
+            yield Tables([Piece(table.name, 0, 1, lambda *_: table)], options, progress)
+        elif is_a(given, "dask.dataframe", "DataFrame"):
+            from leastwise.sources.tables.partitions import DaskTable, OnPartitions
 
-        yield OnCluster(
-            pieces,
-            options,
-            progress,
-            files=files,
-            client=cleanup.enter_context(connect(given.cluster)),
-        )
+            spread = DaskTable(given, options.na)
+            yield OnPartitions([spread.piece], options, progress, table=spread)
+        else:
+            with reading():
+                query = query_of(given)
+            if query is None:
+                kind = "None" if given is None else type(given).__name__
+                raise InputError(f"The table cannot be {kind}, since {_KINDS}")
+            queried = cleanup.enter_context(closing(QueryTable(query)))
+            yield Queried([queried.piece], options, progress, table=queried)
+
+
+def _is_in_memory(given: object) -> bool:
+    is_arrow = is_a(given, "pyarrow", "Table") or is_a(given, "pyarrow", "RecordBatch")
+    return (
+        is_arrow or isinstance(given, Mapping | pl.DataFrame) or is_a(given, "pandas", "DataFrame")
+    )
+
+
+def _of_files(
+    given: Files, options: ReadOptions, progress: Progress | None, cleanup: ExitStack
+) -> Tables:
+    files = cleanup.enter_context(open_files(given.paths))
+    pieces = [
+        Piece(f.name, f.position, f.path.stat().st_size, partial(open_table, f)) for f in files
+    ]
+    if given.cluster is None:
+        return Tables(pieces, options, progress)
+    if find_spec("distributed") is None:
+        raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
+    from leastwise.sources.tables.cluster import OnCluster, connect
+
+    client = cleanup.enter_context(connect(given.cluster))
+    return OnCluster(pieces, options, progress, files=files, client=client)

@@ -51,6 +51,9 @@ class Tables:
         """Unless `strict`, an unreadable feature only skips its row."""
         return TableSource(self, label, Reader(schema, self.options.with_na(schema.na), strict))
 
+    def expect_last_pass(self) -> None:
+        """Told that no pass will follow the next, so that a stream need not be spooled."""
+
     def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
         """The sum of a job over the pieces, in order, wherever they are read."""
         watch = self.watch(label)
