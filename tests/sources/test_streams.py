@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.solvers import choose
-from leastwise.sources.tables import streams
+from leastwise.sources.tables import spool, streams
 from tests.houses import houses
 
 FRAME = houses(12_000)
@@ -23,9 +24,14 @@ FORMULA = "price ~ area + town"
 @pytest.fixture(autouse=True)
 def spools(monkeypatch):
     """The temporary files that were made. None may stay open."""
-    made, make = [], tempfile.TemporaryFile
+    made = []
+
+    def make(**options):
+        made.append(tempfile.TemporaryFile(**options))  # noqa: SIM115
+        return made[-1]
+
     monkeypatch.setattr(streams, "rows_per_batch", lambda _: 5_000)
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **k: made.append(make(**k)) or made[-1])
+    monkeypatch.setattr(spool, "tempfile", SimpleNamespace(TemporaryFile=make))
     yield made
     assert all(file.closed for file in made)
 
@@ -50,6 +56,11 @@ def test_one_pass_needs_no_spool(spools):
 def test_a_second_pass_reads_the_spool(spools, formula):
     assert_same(stream(), formula=formula)
     assert len(spools) == 1
+
+
+def test_python_objects_do_not_stop_the_spool():
+    frame = FRAME.with_columns(thing=pl.Series([object()] * len(FRAME), dtype=pl.Object))
+    assert_same(frame.lazy(), frame, None, target="price")
 
 
 def test_a_dataset_is_read_again_rather_than_spooled(spools):
@@ -144,6 +155,8 @@ def test_a_query_without_rows():
     assert np.shape(lw.fit(FRAME, FORMULA).predict(FRAME.lazy().head(0))) == (0,)
     with pytest.raises(ValueError, match="no rows"):
         lw.fit(FRAME.lazy().head(0), FORMULA)
+    with pytest.raises(ValueError, match="no columns"):
+        lw.fit(pl.LazyFrame(), FORMULA)
 
 
 def test_no_library_is_imported_for_another_s_table():

@@ -83,7 +83,9 @@ def _run_relation(relation: Any, positions: Sequence[int], rows: int) -> Chunks:
 
 def _run_dataset(dataset: Any, positions: Sequence[int], rows: int) -> Chunks:
     titles = [dataset.schema.names[position] for position in positions]
-    batches = dataset.to_batches(titles, batch_size=rows, batch_readahead=1, fragment_readahead=1)
+    batches = dataset.to_batches(  # with threads, a scan reads ahead without limit
+        titles, batch_size=rows, use_threads=False, batch_readahead=1, fragment_readahead=1
+    )
     yield from _evened(batches, rows)
 
 

@@ -1,13 +1,11 @@
 """A query as a table. It runs once, and its rows are spooled while they may be read again."""
 
-import pickle
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +13,7 @@ import polars as pl
 from leastwise.errors import InputError
 from leastwise.sources.tables.frames import frame_table
 from leastwise.sources.tables.queries import USED_UP, Chunks, Query
+from leastwise.sources.tables.spool import Spool
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table, rows_per_batch
 from leastwise.sources.tables.tables import Piece, Tables
 from leastwise.wording import counted, option
@@ -27,6 +26,8 @@ class ChunkedTable(Table):
 
     def __init__(self, empty: Any) -> None:
         like = _table(empty)
+        if not like.names:
+            raise InputError("The table has no columns.")
         super().__init__(like.name, like.titles)
         self.types, self.first_line = like.types, like.first_line
         self.asked: set[str] = set()  # every column that has been named so far
@@ -106,7 +107,7 @@ class QueryTable(ChunkedTable):
         self._names = [self.names[position] for position in positions]
         self._rest = query.run(positions, rows_per_batch(len(positions)))
         self._cleanup.enter_context(closing(self._rest))
-        self._spool = self._cleanup.enter_context(closing(_Spool()))
+        self._spool = self._cleanup.enter_context(closing(Spool()))
         self._first, self._held = self._next(0), set(self._names)
         if self._first is None and query.is_stream:
             raise InputError(f"The stream has no rows, or has already been read. {USED_UP}")
@@ -143,38 +144,6 @@ def reading(before: int = 0) -> Iterator[None]:
     except Exception as error:
         when = f" after {counted(before, 'row')}" if before else ""
         raise InputError(f"Reading the table failed{when}: {error}") from error
-
-
-class _Spool:
-    """Frames in a file that has no name, so only this process sees it and it cannot outlive it."""
-
-    def __init__(self) -> None:
-        self._file: IO[bytes] | None = None
-        self._starts: list[int] = []
-
-    def __len__(self) -> int:
-        return len(self._starts)
-
-    def __getitem__(self, place: int) -> pl.DataFrame:
-        assert self._file
-        self._file.seek(self._starts[place])
-        cells: pl.DataFrame = pickle.load(self._file)
-        return cells
-
-    def append(self, cells: pl.DataFrame) -> None:
-        try:
-            self._file = self._file or tempfile.TemporaryFile(prefix="leastwise-")  # noqa: SIM115
-            self._starts.append(self._file.seek(0, 2))
-            pickle.dump(cells, self._file, protocol=5)
-        except OSError as error:
-            raise InputError(
-                f"The rows cannot be kept for a second pass in {tempfile.gettempdir()} "
-                f"({error.strerror}). Set TMPDIR to a folder with room."
-            ) from None
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
 
 
 @dataclass(frozen=True)

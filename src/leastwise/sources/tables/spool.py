@@ -1,0 +1,43 @@
+"""Frames kept on disk for a later pass."""
+
+import os
+import tempfile
+from typing import IO
+
+import polars as pl
+
+from leastwise.errors import InputError
+
+
+class Spool:
+    """Its file is made for the first frame. It is private, and cannot outlive the process."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._ends = [0]
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, place: int) -> pl.DataFrame:
+        assert self._file
+        start = self._file.seek(self._ends[place])
+        return pl.read_ipc(self._file.read(self._ends[place + 1] - start))
+
+    def append(self, frame: pl.DataFrame) -> None:
+        """Python objects are left blank. No model can use them."""
+        objects = [name for name, dtype in frame.schema.items() if dtype == pl.Object]
+        try:
+            self._file = self._file or tempfile.TemporaryFile(prefix="leastwise-")  # noqa: SIM115
+            self._file.seek(0, os.SEEK_END)
+            frame.with_columns(pl.lit(None).alias(name) for name in objects).write_ipc(self._file)
+        except OSError as error:
+            raise InputError(
+                f"The rows cannot be kept for a second pass in {tempfile.gettempdir()} "
+                f"({error.strerror or error}). Set TMPDIR to a folder with room."
+            ) from None
+        self._ends.append(self._file.seek(0, os.SEEK_END))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
