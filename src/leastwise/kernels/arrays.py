@@ -15,5 +15,5 @@ FLOAT64, FLOAT32, INT64 = range(3)  # the dtypes that a kernel can read through 
 
 def is_sparse(X: object) -> bool:
     """Whether X is a SciPy sparse matrix, without paying to import SciPy."""
-    sparse = sys.modules.get("scipy.sparse")
+    sparse = sys.modules.get("scipy.sparse") if hasattr(X, "tocsr") else None
     return sparse is not None and bool(sparse.issparse(X))

@@ -58,10 +58,13 @@ class Columns:
     def __init__(self, parts: Sequence[Array], names: Sequence[str] | None = None) -> None:
         self.parts = [part[:, None] if part.ndim == 1 else part for part in parts]
         self.names = names
-        lengths = {len(part) for part in self.parts}
-        if len(lengths) != 1:
-            raise ValueError(f"The columns have different numbers of rows: {sorted(lengths)}.")
-        self.shape = (lengths.pop(), sum([part.shape[1] for part in self.parts]))
+        rows, width = len(self.parts[0]), 0
+        for part in self.parts:
+            if len(part) != rows:
+                lengths = sorted({len(part) for part in self.parts})
+                raise ValueError(f"The columns have different numbers of rows: {lengths}.")
+            width += part.shape[1]
+        self.shape = (rows, width)
 
     @classmethod
     def of(cls, X: Array | Columns) -> Columns:

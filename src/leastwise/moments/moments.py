@@ -176,8 +176,8 @@ class Moments:
         """Refuse what one batch may be, but not all the rows: empty, or lost to underflow."""
         if not self.count:
             raise no_rows()
-        for column in (self.squares() < UNDERFLOW).nonzero()[0].tolist():
-            if self.magnitude[column]:
+        for column, squares in enumerate(self.squares().tolist()):
+            if squares < UNDERFLOW and self.magnitude[column]:
                 raise out_of_range(self.label(column, names), too_large=False)
 
     def select(self, features: Sequence[int] | Indices) -> Moments:

@@ -1,5 +1,7 @@
 """Least squares and ridge regression from a summary."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -20,10 +22,14 @@ def solve(
     """
     moments.require_solvable()
     p, k = moments.n_features, moments.n_targets
-    alphas = np.full(k, alpha, dtype=np.float64)
     coef = DoubleDouble(np.zeros((2, k, p)))
-    for penalty in sorted(set(alphas.tolist()), reverse=True):
-        targets = (alphas == penalty).nonzero()[0]
+    groups: list[tuple[Any, Indices]] = [(alpha, np.arange(k))]
+    if not isinstance(alpha, float):
+        alphas = np.full(k, alpha, dtype=np.float64)
+        groups = [
+            (a, (alphas == a).nonzero()[0]) for a in sorted(set(alphas.tolist()), reverse=True)
+        ]
+    for penalty, targets in groups:
         factor = factor_features(moments, fit_intercept, penalty)
         coef[targets], redundant = least_norm(moments, factor, targets, fit_intercept)
         if positive:
