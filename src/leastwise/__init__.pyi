@@ -13,6 +13,7 @@ from .estimators.linear import Ridge as Ridge
 from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .estimators.scaler import StandardScaler as StandardScaler
 from .estimators.sgd import SGDRegressor as SGDRegressor
+from .estimators.table_regressor import TableRegressor as TableRegressor
 from .evaluation import evaluate as evaluate
 from .inspection import diagnose as diagnose
 from .inspection import report as report

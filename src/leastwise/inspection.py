@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from leastwise.diagnostics.findings import Diagnostics
-from leastwise.estimators.examination import Options, examine
+from leastwise.examining import Options, examine
 from leastwise.reporting.page import Report
 
 
@@ -16,12 +16,14 @@ def report(
 
     Parameters
     ----------
-    model : A fitted linear model of one target, or a pipeline that ends in one. It is not changed.
-        A model from `fit_file` brings a sample of its rows, and is given alone.
-    X, y, sample_weight : The rows that it was fitted to.
+    model : A `Model`, a fitted linear estimator of one target, or a pipeline that ends in one. It
+        is not changed. A fresh `Model` brings a sample of its rows, and may be given alone.
+    X, y, sample_weight : The rows that it was fitted to, or others. A `Model` finds its target and
+        weights in the table X, unless they are given.
     X_test, y_test : Rows that it has not seen.
     test_size, random_state : Without `X_test`, this share of the rows (0.2 by default; 0 for
-        none) is scored by a copy of the model fitted to the rest.
+        none) is scored by a copy of the model fitted to the rest. By default a `Model` keeps the
+        held-out score of its own fit.
     feature_names, target : Names for the columns, where X and y have none.
     """
     return Report(examine(model, X, y, **options))

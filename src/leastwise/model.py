@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -37,6 +38,10 @@ class Model:
 
     def __init__(self, fitted: TableFit) -> None:
         self._fitted = fitted
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the findings, and not the sample of rows that gave them."""
+        return Model, (replace(self._examined, sampled=None),)
 
     @cached_property
     def _examined(self) -> TableFit:
@@ -120,7 +125,8 @@ class Model:
         if (data := self.report_data()) is None:
             raise InputError(
                 "There is no report for this model: it takes a fresh fit, of few enough terms for "
-                "an exact summary. A loaded or updated model holds no rows to draw."
+                "an exact summary. A loaded or updated model holds no rows to draw, so use "
+                "leastwise.report(model, table)."
             )
         return Report(data)
 

@@ -4,10 +4,10 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 from plotly.graph_objects import Figure
-from sklearn.pipeline import Pipeline
 
 from leastwise.diagnostics.report_data import ReportData, thinned_curve
-from leastwise.estimators.examination import Options, examine
+from leastwise.dispatch import model_within
+from leastwise.examining import Options, examine
 from leastwise.reporting import figures
 
 __all__ = [
@@ -20,25 +20,31 @@ __all__ = [
 ]
 
 
-def predicted_vs_actual(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+def predicted_vs_actual(
+    model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
+) -> Figure:
     """Training and held-out rows, with the dashed line of perfect prediction."""
     return _figure(figures.predicted_vs_actual(examine(model, X, y, **options)))
 
 
-def residuals(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+def residuals(
+    model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
+) -> Figure:
     """Residuals against fitted values: a level, even band is good."""
     return _figure(figures.residuals(_without_refit(model, X, y, options)))
 
 
-def normal_quantiles(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+def normal_quantiles(
+    model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
+) -> Figure:
     """The residuals against those of a normal curve: dots along the line are good."""
     return _figure(figures.normal_quantiles(_without_refit(model, X, y, options)))
 
 
 def coefficients(
     model: Any,
-    X: Any,
-    y: ArrayLike,
+    X: Any = None,
+    y: ArrayLike | None = None,
     *,
     standardised: bool = True,
     most: int = figures.MOST_COEFFICIENTS,
@@ -48,7 +54,9 @@ def coefficients(
     return _figure(figures.coefficients(_without_refit(model, X, y, options), standardised, most))
 
 
-def ridge_trade_off(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]) -> Figure:
+def ridge_trade_off(
+    model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
+) -> Figure:
     """RMSE against ‖w‖ as a ridge penalty on the standardised features grows."""
     path = _without_refit(model, X, y, options).ridge
     if path is None:
@@ -56,9 +64,16 @@ def ridge_trade_off(model: Any, X: Any, y: ArrayLike, **options: Unpack[Options]
     return _figure(figures.ridge_trade_off(path.alpha, path.norm, path.rmse))
 
 
-def loss_curve(model: Any) -> Figure:
-    """The loss after each iteration of a fitted descent model."""
-    estimator = model[-1] if isinstance(model, Pipeline) else model
+def loss_curve(model: Any, X: Any = None, y: ArrayLike | None = None) -> Figure:
+    """The loss after each iteration of a fitted descent model. It needs no rows."""
+    estimator = getattr(model, "_final_estimator", model)
+    if (inner := model_within(model)) is not None:
+        if (curve := thinned_curve(inner._fitted.fit.solution.losses)) is None:
+            raise ValueError(
+                "This model has no loss curve. Fit it with solver='gd' or 'sgd'. "
+                "A model file does not keep the curve."
+            )
+        return _figure(figures.loss_curve(*curve))
     curve = thinned_curve(getattr(estimator, "loss_curve_", None))
     if curve is None:
         raise ValueError(
@@ -68,7 +83,7 @@ def loss_curve(model: Any) -> Figure:
     return _figure(figures.loss_curve(*curve))
 
 
-def _without_refit(model: Any, X: Any, y: ArrayLike, options: Options) -> ReportData:
+def _without_refit(model: Any, X: Any, y: ArrayLike | None, options: Options) -> ReportData:
     options["test_size"] = 0
     return examine(model, X, y, **options)
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 from leastwise.design.schema import Missing
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.holdout import Holdout
+from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
 from leastwise.fitting.tables.options import Strength, requested_method
 from leastwise.fitting.tables.training import train
 from leastwise.model import Model
@@ -16,8 +16,6 @@ from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
 from leastwise.sources.tables.tables import Progress
 
 T = TypeVar("T")
-
-_TEST_SIZE = 0.2
 
 
 def fit(
@@ -75,7 +73,7 @@ def fit(
     """
     method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
     if test_size is None:
-        test_size = _TEST_SIZE if formula is None or split != "auto" else 0.0
+        test_size = TEST_SIZE if formula is None or split != "auto" else 0.0
     holdout = Holdout(test_size, split, cv, seed)
     choices = Choices(
         formula, target, _many(() if features is None else features), _many(drop),

@@ -328,3 +328,20 @@ def test_a_notebook_shows_the_page_inline(visit, diabetes):
     frame.get_by_role("link", name="Learning").click()
     frame.get_by_text("Run 100").click()
     assert shown(frame, "batch", "steps") == "100"
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ 0 + x + town", "y ~ bs(x, df=5)", "y ~ poly(day, 3) + x", "log(y) ~ x", "y ~ 1"],
+)
+def test_the_page_of_a_formula(visit, formula):
+    rng = np.random.default_rng(0)
+    x, t = rng.uniform(1, 9, 300), np.arange(300)
+    table = pd.DataFrame({"x": x, "town": rng.choice(["a", "b"], 300)})
+    table["day"] = pd.date_range("2024-01-01", periods=300)
+    table["y"] = 20 + 3 * x + ((t - 150) / 60) ** 3 + rng.normal(size=300)
+    model = lw.fit(table[::2], formula)
+    for report in (lw.report(model), lw.report(model, table[1::2])):
+        page = visit(report.html)
+        assert not re.search(r"\b(NaN|nan|undefined|Infinity)\b", page.inner_text("main"))
+        page.close()

@@ -141,5 +141,8 @@ def _collinearity(evidence: Evidence) -> Finding:
             else f"up to {worst**0.5:,.0f} times less sure."
         )
     )
-    advice = "Predictions are not harmed. To read the coefficients, drop one of these features."
+    advice = "Predictions are not harmed where these features go together as they do here"
+    if evidence.refuses_new_mixes:
+        advice += ", but a row with a new mix of them gets no prediction"
+    advice += ". To read the coefficients, drop one of these features."
     return Finding("collinearity", "warning", message, advice, worst, names)

@@ -79,6 +79,7 @@ class Evidence:
     least_squares: bool = True  # Is `coef` the exact, unpenalised optimum of `moments`?
     penalised: bool = False
     derived: Sequence[int] = ()  # Powers and products of other terms, which overlap by design.
+    refuses_new_mixes: bool = False  # Does a row that breaks a tie between levels go unanswered?
 
     @property
     def spread(self) -> Floats:

@@ -15,7 +15,7 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.estimators.streaming import SummaryModel
-from leastwise.estimators.tuned import follows_from_squares, score_from_squares, split
+from leastwise.estimators.tuned import SCORES_OF_SQUARES, named_scorers, score_from_squares, split
 from leastwise.estimators.validation import Header
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.selection.folds import FoldSummaries
@@ -33,7 +33,7 @@ def cross_validate(
     y: Any = None,
     cv: Any = 5,
     *,
-    groups: ArrayLike | None = None,
+    groups: ArrayLike | str | None = None,
     scoring: Any = None,
     sample_weight: ArrayLike | None = None,
     return_train_score: bool = False,
@@ -48,11 +48,13 @@ def cross_validate(
     Any other model is refitted for each fold, as it is if `options` holds more of scikit-learn's
     arguments. The model itself is left as it is.
 
+    A `Model` takes a table as X, and is fitted again to each fold with all its options.
+
     Parameters
     ----------
     estimator, model : The model, under either name.
     cv : The number of folds, which are runs of rows; a splitter; or (train, test) pairs.
-    groups : For the splitter.
+    groups : For the splitter. With a `Model`, it may be a column's name.
     scoring : A scikit-learn scorer or its name, or a list or dict of them. None is R².
     sample_weight : Weights for the fits and for the scores.
 
@@ -70,6 +72,12 @@ def cross_validate(
     model = estimator if model is None else model
     require_same_order(X=X, y=y, sample_weight=sample_weight, groups=groups)
     sides = ("test", "train") if return_train_score else ("test",)
+    if hasattr(model, "report_data"):  # A Model, whose class would import Polars.
+        from leastwise.estimators.table_folds import cross_validate_model
+
+        return cross_validate_model(
+            model, X, y, cv, groups, scoring, sample_weight, sides, return_estimator, **options
+        )
     if not options and _is_solved_from_summary(model):
         rows, _ = model._read(X, y, sample_weight, first=True)
         is_narrow = suits_summary(rows.X, rows.X.shape[0] * 2 // 3)  # a fold learns from fewer rows
@@ -140,7 +148,7 @@ def _from_summaries(
     model: SummaryModel, X: Any, y: ArrayLike, rows: Dataset, cv: Any, groups: ArrayLike | None,
     scoring: Any, sides: tuple[str, ...], n_jobs: int | None,
 ) -> dict[str, Any]:  # fmt: skip
-    n, named = len(rows), _scores_of_squares(scoring)
+    n, named = len(rows), named_scorers(scoring, SCORES_OF_SQUARES)
     if not named:
         rows.arrays(f"scoring={scoring!r}, unlike R² and the squared errors,")
     scorer = None if named else _RowScorer(model, X, y, rows.weights, scoring)
@@ -167,16 +175,6 @@ def _from_summaries(
         results["score_time"].append(time.perf_counter() - start)
         start = time.perf_counter()
     return {name: np.array(values) for name, values in results.items()} | {"estimator": fitted}
-
-
-def _scores_of_squares(scoring: Any) -> dict[str, str]:
-    """Each result's name and scorer, or nothing unless summaries can give them all."""
-    if scoring is None or isinstance(scoring, str):
-        scoring = {"score": "r2" if scoring is None else scoring}
-    elif isinstance(scoring, list | tuple | set):
-        scoring = {name: name for name in scoring}
-    quick = isinstance(scoring, dict) and all(map(follows_from_squares, scoring.values()))
-    return scoring if quick else {}
 
 
 def _score_summary(named: dict[str, str], errors: Floats, rows: Moments) -> dict[str, float]:

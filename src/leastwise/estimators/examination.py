@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
-from leastwise.fitting.evidence import evidence_of, report_data_of
+from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
 from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
@@ -34,18 +34,6 @@ from leastwise.wording import rounded
 
 MOST_TERMS = 2000
 _FEWEST_TO_SPLIT = 10
-
-
-class Options(TypedDict, total=False):
-    """The keywords of `examine`, which `diagnose`, `report` and the plots pass on."""
-
-    sample_weight: ArrayLike | None
-    X_test: Any
-    y_test: ArrayLike | None
-    test_size: float
-    random_state: int
-    feature_names: Sequence[str] | None
-    target: str | None
 
 
 @dataclass(frozen=True)
@@ -64,7 +52,7 @@ class _HeldOut(NamedTuple):
     scores: Scores
 
 
-def examine(
+def examine_estimator(
     model: Any,
     X: Any,
     y: ArrayLike | None,
@@ -78,14 +66,6 @@ def examine(
     target: str | None = None,
 ) -> ReportData:
     """Score, summarise and sample the rows. `leastwise.report` describes the parameters."""
-    if hasattr(model, "report_data"):  # From a file. Its class would import Polars.
-        if X is not None or y is not None or (data := model.report_data()) is None:
-            raise TypeError(
-                "A model of a file is shown with the rows that fit_file sampled: call "
-                "leastwise.report(leastwise.fit_file(...)), without X and y. A loaded model holds "
-                "no rows; print it, or read its .warnings and .summary()."
-            )
-        return cast(ReportData, data)
     if X is None or y is None:
         raise TypeError("Give the rows that the model was fitted to, as X and y.")
     check_number("test_size", test_size, 0, 0.9)
@@ -111,14 +91,12 @@ def examine(
     learned = moments
     if isinstance(model, SummaryModel) and model._fit.moments:
         learned = model._fit.moments if model.n_features_in_ == len(line.terms) else moments
-    is_training = learned.count == moments.count and bool(
-        np.allclose(learned.scatter.diagonal(), moments.scatter.diagonal(), rtol=1e-6, atol=0)
-    )
+    is_training = are_same_rows(learned, moments)
     held_out, notes = None, []
     if y_test is not None:
         held_out = _hold_out(model, X_test, _one_target(y_test), moments.mean[-1])
     elif not is_training:
-        notes.append("These rows or weights are not the ones that the model was fitted with.")
+        notes.append(OTHER_ROWS)
     elif test_size and len(used) >= _FEWEST_TO_SPLIT:
         held_out, note = _refit(model, X, actual, weights, test_size, random_state)
         notes.append(note)

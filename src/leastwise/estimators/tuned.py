@@ -1,7 +1,7 @@
 """What the estimators that choose their own penalty share, with each other and `cross_validate`."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,17 @@ SCORES_OF_SQUARES: dict[str, Callable[[Floats, float, Floats], Floats]] = {
 
 def follows_from_squares(scoring: object) -> bool:
     return isinstance(scoring, str) and scoring in SCORES_OF_SQUARES
+
+
+def named_scorers(scoring: Any, known: Collection[str]) -> dict[str, str]:
+    """Each result's name and scorer, or nothing unless all the scorers are `known` by name."""
+    if scoring is None or isinstance(scoring, str):
+        scoring = {"score": "r2" if scoring is None else scoring}
+    elif isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if not isinstance(scoring, dict):
+        return {}
+    return scoring if all(isinstance(s, str) and s in known for s in scoring.values()) else {}
 
 
 def score_from_squares(scoring: str, errors: Floats, rows: Moments) -> Floats:

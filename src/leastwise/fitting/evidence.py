@@ -11,6 +11,21 @@ from leastwise.diagnostics.scores import Scores
 from leastwise.fitting.fit import Fit
 from leastwise.moments.moments import Moments
 
+OTHER_ROWS = "These rows or weights are not the ones that the model was fitted with."
+
+
+def are_same_rows(learned: Moments, given: Moments) -> bool:
+    """Whether two summaries agree but for rounding, which the order of the rows changes."""
+    if learned.count != given.count:
+        return False
+    norms = np.sqrt(np.abs(learned.scatter.diagonal()))
+    slack = 1e-6 * norms / np.sqrt(learned.weight) + 1e-12 * np.abs(learned.mean)
+    norms = norms + 1e-9 * np.sqrt(learned.weight) * np.abs(learned.mean)  # for a constant
+    return bool(
+        (np.abs(learned.mean - given.mean) <= slack).all()
+        and (np.abs(learned.scatter - given.scatter) <= 1e-6 * np.outer(norms, norms)).all()
+    )
+
 
 def evidence_of(
     fit: Fit, terms: Sequence[str], target: str, sample: RowSample, train: Scores,

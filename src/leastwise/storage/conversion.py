@@ -16,6 +16,7 @@ from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.fingerprint import LearnedTable
+from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sketch import COUNTERS, Sketch
 from leastwise.fitting.tables.table_fit import TableFit
@@ -39,6 +40,7 @@ def to_stored(model: TableFit) -> stored.Contents:
         "fitted": stored.Fitted(float(solution.intercept[0]), fitted, solution.rank),
         "schema": model.schema,
         "method": model.fit.method,
+        "holdout": model.holdout,
         "results": model.results,
         "learned": model.learned,
         "sketch": counters,
@@ -84,7 +86,10 @@ def from_stored(contents: stored.Contents) -> TableFit:
     solution = Solution(coef, np.array([contents.fitted.intercept]), contents.fitted.rank)
     fit = Fit(method, lambda: seen.moments_of(design), solution, design)
     learned = _as(tuple[LearnedTable, ...], contents.learned)
-    return TableFit(fit, seen, _as(Results, contents.results), learned, _sketch(contents.sketch))
+    results = _as(Results, contents.results)
+    usual = Holdout(TEST_SIZE if results.test else 0.0, "auto", None, method.seed)
+    holdout = _as(Holdout, contents.holdout) if contents.holdout else usual
+    return TableFit(fit, seen, results, learned, _sketch(contents.sketch), holdout)
 
 
 def _as(kind: Any, value: object) -> Any:

@@ -76,6 +76,13 @@ class Fitted(Struct):
     rank: int | None
 
 
+class Holdout(Struct):
+    test_size: float
+    how: Literal["auto", "random", "last"]
+    cv: int | None
+    seed: int
+
+
 class Contents(Struct):
     intercept: float
     coefficients: dict[str, float]
@@ -88,3 +95,4 @@ class Contents(Struct):
     sketch: bytes | None
     census: Census
     summary: Summary | None
+    holdout: Holdout | None = None  # version 1 did not record it

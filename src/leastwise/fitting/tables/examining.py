@@ -1,17 +1,19 @@
 """Giving a fresh model its diagnostics, and what its report draws."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.formula.writing import write, write_factor
 from leastwise.design.rows import Mask
+from leastwise.design.schema import Schema
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
 from leastwise.diagnostics.findings import Finding
 from leastwise.diagnostics.report_data import Predictions, ReportData
-from leastwise.diagnostics.scores import finite
+from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
@@ -20,6 +22,7 @@ from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import HELD_OUT
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import shifted
+from leastwise.moments.moments import Moments
 from leastwise.wording import listed, option, spelled
 
 
@@ -42,12 +45,20 @@ def checks_of(model: TableFit, sample: Sample) -> dict[str, Check]:
             None if finding.value is None else finite(finding.value),
             finding.terms,
         )
-        for finding in diagnose(_evidence(model, sample))
+        for finding in diagnose(_own_evidence(model, sample))
     }
 
 
-def _evidence(model: TableFit, sample: Sample) -> Evidence:
-    design, schema, results = model.design, model.schema, model.results
+def _own_evidence(model: TableFit, sample: Sample) -> Evidence:
+    return evidence_from(model, model.schema, sample, model.results.train, model.results.test)
+
+
+def evidence_from(
+    model: TableFit, schema: Schema, sample: Sample, train: Scores, test: Scores | None,
+    others: Moments | None = None,
+) -> Evidence:  # fmt: skip
+    """The sample was read by `schema`, from the rows that were learned or else these `others`."""
+    design = model.design
     small = Sample.join([sample], sample_size(len(design.terms)))
     X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
     rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
@@ -57,9 +68,10 @@ def _evidence(model: TableFit, sample: Sample) -> Evidence:
         for j, term in enumerate(design.terms)
         if term.degree > 1 or splines & dict(term.powers).keys()
     ]
-    return evidence_of(
-        model.fit, design.names, schema.target.name, rows, results.train, results.test, derived
+    evidence = evidence_of(
+        model.fit, design.names, schema.target.name, rows, train, test, derived, others
     )
+    return replace(evidence, refuses_new_mixes=bool(model.equation.dependencies))
 
 
 def _as_reported(model: TableFit, evidence: Evidence) -> Evidence:
@@ -98,35 +110,47 @@ def report_data(model: TableFit) -> ReportData | None:
     """For a fit that has been `examined`. None without its sample, or without a summary."""
     if model.sampled is None or model.fit.moments is None:
         return None
-    (sample, split, unseen_by), design, results = model.sampled, model.design, model.results
+    sample, split, unseen_by = model.sampled
     held = (split.groups(sample.rows, sample.ids) == HELD_OUT) & (unseen_by is not None)
+    return shown(
+        model,
+        _own_evidence(model, sample),
+        training=predictions(model.equation, sample, ~held),
+        held_out=predictions(unseen_by, sample, held) if unseen_by else None,
+    )
+
+
+def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
+    """What the page shows of a model. `fields` add to what it says of the rows that it learned."""
+    design, results = model.design, model.results
     # The page lists the checks itself, and names no column that plays no part.
     omitted = [
         *unused_notes(design, results.set_aside),
         *(c.message for c in results.checks.values()),
     ]
-    omitted, evidence = [*map(spelled, omitted)], _evidence(model, sample)
+    omitted = [*map(spelled, omitted)]
     plain = [
         j
         for j, term in enumerate(design.terms)
         if [p for _, p in term.powers] == [1] == [term.degree]
     ]
+    own: dict[str, Any] = {
+        "source": listed([table.name for table in model.learned], 3),
+        "rows_skipped": results.rows.skipped,
+        "notes": [note for note in model.notes if note not in omitted],
+        "cautions": [warning for warning in model.warnings if warning not in omitted],
+    }
     return report_data_of(
         model.fit,
         _as_reported(model, evidence),
         as_fitted=evidence,
         target=model.schema.target.subject,
-        training=_predictions(model.equation, sample, ~held),
-        held_out=_predictions(unseen_by, sample, held) if unseen_by else None,
         numeric=plain,
-        source=listed([table.name for table in model.learned], 3),
-        rows_skipped=results.rows.skipped,
-        notes=[note for note in model.notes if note not in omitted],
-        cautions=[warning for warning in model.warnings if warning not in omitted],
+        **own | fields,
     )
 
 
-def _predictions(equation: Equation, sample: Sample, among: Mask) -> Predictions:
+def predictions(equation: Equation, sample: Sample, among: Mask | bool = True) -> Predictions:
     """Those of the chosen rows that the equation can answer."""
     predicted, _ = equation.predict(sample.rows)
     actual = sample.rows.actual(equation.design.schema)

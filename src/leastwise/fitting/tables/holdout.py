@@ -13,6 +13,7 @@ from leastwise.sources.cells.dates import date_text
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import counted, option
 
+TEST_SIZE = 0.2
 FEWEST_ROWS = 10  # with fewer, nothing is held out
 _MOST_FOLDS = 50
 _TUNING_FOLDS = 5
@@ -36,7 +37,7 @@ class Holdout:
             raise InputError(
                 f"{option('split')} takes auto, random or last, not {quoted(self.how)}."
             )
-        if self.cv is not None and not 2 <= self.cv <= _MOST_FOLDS:
+        if self.cv is not None and self.cv not in range(2, _MOST_FOLDS + 1):
             raise InputError(f"{option('cv')} takes a number of folds from 2 to {_MOST_FOLDS}.")
 
     def split(self, tables: Tables, schema: Schema, tuned: bool) -> Split:

@@ -12,6 +12,7 @@ from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import LearnedTable
+from leastwise.fitting.tables.holdout import Holdout
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.sketch import Sketch
@@ -38,6 +39,7 @@ class TableFit:
     results: Results
     learned: tuple[LearnedTable, ...]
     sketch: Sketch
+    holdout: Holdout  # as it was asked for, since a tuned penalty and knots depend on it
     sampled: Sampled | None = None
 
     @property

@@ -62,7 +62,7 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
         method = choose.for_table(method, used, terms, width.terms)
     fitted = _learn(source, split, {**parts, None: seen}, method, bool(holdout.cv))
     fits = {group: fit for group, (fit, _) in fitted.items()}
-    _require_bases(fits[None])
+    require_bases(fits[None])
     equations = {
         group: Equation.of(*pair, averages=group is not None) for group, pair in fitted.items()
     }
@@ -93,10 +93,11 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     )  # fmt: skip
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, equations[HELD_OUT] if test else None)
-    return TableFit(fits[None], seen, results, learned, sketch, sampled)
+    return TableFit(fits[None], seen, results, learned, sketch, holdout, sampled)
 
 
-def _require_bases(fit: Fit) -> None:
+def require_bases(fit: Fit) -> None:
+    """Refuse a base level that the user named, and the rows lack."""
     assert fit.design is not None
     for name, levels in fit.design.levels.items():
         base = fit.design.schema.feature[name].base

@@ -86,7 +86,8 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         ),
     )
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), old.sketch)
-    model = TableFit(fit, seen, results, old.learned + learned_from(tables, prints), sketch)
+    learned = old.learned + learned_from(tables, prints)
+    model = TableFit(fit, seen, results, learned, sketch, old.holdout)
     checks = checks_of(model, candidates.sample())
     return replace(
         model, results=replace(results, checks={c: checks[c] for c in _CHECKS_FROM_SUMMARY})

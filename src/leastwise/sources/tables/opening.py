@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -46,6 +46,9 @@ def open_tables(
     given: Any, na: Sequence[str] = (), progress: Progress | None = None
 ) -> Iterator[Tables]:
     """`Files`, plain paths, or any other table. `na` are codes for 'missing'."""
+    if isinstance(given, Tables):  # already open
+        yield replace(given, options=given.options.with_na(na), progress=progress)
+        return
     given = Files(given) if are_paths(given) else given
     options = (given.options if isinstance(given, Files) else ReadOptions()).with_na(na)
     with ExitStack() as cleanup:

@@ -1,0 +1,43 @@
+"""Telling a model of a table from an estimator, without importing what either one needs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from leastwise.sources.arrays.alignment import require_same_order
+
+if TYPE_CHECKING:
+    from leastwise.design.schema import Schema
+    from leastwise.model import Model
+    from leastwise.sources.tables.tables import Tables
+
+
+def model_within(model: Any) -> "Model | None":
+    """A `Model` itself, or that of a `TableRegressor`, which may end a pipeline."""
+    last = getattr(model, "_final_estimator", model)
+    if hasattr(last, "_fitted_model"):
+        last = last._fitted_model()
+    return last if hasattr(last, "report_data") else None
+
+
+@contextmanager
+def open_for(
+    model: Any, X: Any, y: Any, sample_weight: Any, also: Sequence[str] = ()
+) -> Iterator[tuple["Schema", "Tables"]]:
+    """The rows as the `model_within` takes them, and the schema to read them by.
+
+    A stream keeps the model's columns, and `also` these.
+    """
+    from leastwise.fitting.tables.supplied import SAMPLE_WEIGHT, supplied
+    from leastwise.sources.tables.opening import open_tables
+
+    require_same_order(X=X, y=y, sample_weight=sample_weight)
+    inner, last = model_within(model), getattr(model, "_final_estimator", model)
+    assert inner is not None
+    if last is not model and len(model) > 1:
+        X = model[:-1].transform(X)
+    with open_tables(X if last is inner else last._table(X)) as tables:
+        schema = inner._fitted.schema
+        beside = [SAMPLE_WEIGHT, *(schema.target.expression.columns if y is not None else ())]
+        tables.open(0, [name for name in (*schema.column, *also) if name not in beside])
+        yield supplied(schema, tables, y, sample_weight)

@@ -1,0 +1,79 @@
+"""What the diagnostics, the report and the plots are made from, for any kind of model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
+
+from leastwise.diagnostics.report_data import ReportData
+from leastwise.dispatch import model_within, open_for
+from leastwise.errors import InputError
+
+if TYPE_CHECKING:
+    from leastwise.model import Model
+
+
+class Options(TypedDict, total=False):
+    """The keywords that `diagnose`, `report` and the plots share."""
+
+    sample_weight: ArrayLike | None
+    X_test: Any
+    y_test: ArrayLike | None
+    test_size: float
+    random_state: int
+    feature_names: Sequence[str] | None
+    target: str | None
+
+
+def examine(model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options]) -> ReportData:
+    """`leastwise.report` describes the parameters."""
+    if (inner := model_within(model)) is not None:
+        return _of_table(model, inner, X, y, **options)
+    from leastwise.estimators.examination import examine_estimator
+
+    return examine_estimator(model, X, y, **options)
+
+
+def _of_table(
+    model: Any,
+    inner: "Model",
+    X: Any,
+    y: ArrayLike | None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    X_test: Any = None,
+    y_test: ArrayLike | None = None,
+    test_size: float = 0.0,
+    random_state: int = 42,
+    feature_names: Sequence[str] | None = None,
+    target: str | None = None,
+) -> ReportData:
+    from leastwise.fitting.tables.examining import examined, report_data
+    from leastwise.fitting.tables.refitting import refitted
+    from leastwise.fitting.tables.revisiting import report_data_on, with_held_out
+
+    if feature_names is not None:
+        raise InputError("A model of a table names its own terms, so it takes no feature_names.")
+    if X_test is None and y_test is not None:
+        raise InputError("Give X_test with y_test.")
+    if X is None and (y is not None or sample_weight is not None or test_size):
+        raise InputError("y, sample_weight and test_size need the table, as in (model, table).")
+    fitted, data = inner._examined, None
+    fitted.fit.require_moments()
+    if X is not None:
+        with open_for(model, X, y, sample_weight) as (schema, tables):
+            data = report_data_on(fitted, schema, tables)
+            if test_size and X_test is None and data.rows_label != "Given rows":
+                holdout = replace(fitted.holdout, test_size=test_size, seed=random_state)
+                copy = examined(refitted(fitted, schema, tables, holdout))
+                data = report_data(copy) or data
+    elif (data := report_data(fitted)) is None:
+        raise InputError(
+            "A loaded, updated or unpickled model holds no rows. Give it a table too, as in "
+            "leastwise.report(model, table)."
+        )
+    if X_test is not None:
+        with open_for(model, X_test, y_test, None) as (schema, tables):
+            data = with_held_out(data, fitted, schema, tables)
+    return replace(data, target=target) if target else data

@@ -1,0 +1,95 @@
+"""What the checks and the report need, from a model and a table that is given with it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from leastwise.design.schema import Schema
+from leastwise.diagnostics.report_data import ReportData
+from leastwise.diagnostics.scores import Misses
+from leastwise.errors import InputError
+from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows
+from leastwise.fitting.tables import remarks
+from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.every_row import misses_on_every_row, read_every_row
+from leastwise.fitting.tables.examining import evidence_from, predictions, shown
+from leastwise.fitting.tables.sample import Sampler
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.solvers.choose import MOST_EXACT_TERMS
+from leastwise.sources.source import Together
+from leastwise.sources.tables.batches import Batch
+from leastwise.sources.tables.tables import Tables
+from leastwise.wording import counted, listed, spelled
+
+
+def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportData:
+    """On the rows that it learned, or on others. `schema` is the model's, but for its weights."""
+    learned = model.fit.require_moments()
+    of = partial(_gathered, model.equation, schema, Sampler())
+    reading, seen, candidates = tables.read("Examining", schema, strict=False).reduce(of)
+    if not seen.census.rows or (moments := seen.moments_of(model.design)) is None:
+        why = remarks.skipped_note(reading.counts)
+        raise InputError(
+            spelled(" ".join(["There is no row that the model has a rule for.", *why]))
+        )
+    sample, results = candidates.sample(), model.results
+    drawn = predictions(model.averaging, sample)
+    if are_same_rows(learned, moments):
+        train = results.train
+        if train.mae is None:  # an update cannot score the old rows in full
+            train = (
+                tables.read("Scoring", schema, strict=False)
+                .reduce(partial(_misses, model.equation, schema))
+                .scores()
+            )
+        evidence = evidence_from(model, schema, sample, train, results.test)
+        return shown(model, evidence, training=drawn)
+
+    misses, _, averaged = misses_on_every_row(model.averaging, schema, tables)
+    notes = [OTHER_ROWS, *averaged]
+    if unruled := misses.rows - seen.census.rows:
+        notes.append(f"The checks and figures leave out {counted(unruled, 'row')} without a rule.")
+    return shown(
+        model,
+        evidence_from(model, schema, sample, misses.scores(), None, moments),
+        training=drawn,
+        source=listed([piece.name for piece in tables.pieces], 3),
+        rows_skipped=reading.counts.read - misses.rows,
+        notes=notes,
+        cautions=[*map(spelled, reading.warnings)],
+        rows_label="Given rows",
+    )
+
+
+def with_held_out(data: ReportData, model: TableFit, schema: Schema, tables: Tables) -> ReportData:
+    """With the scores on rows that the model has not seen, in place of those of its own split."""
+    misses, _, averaged = misses_on_every_row(model.averaging, schema, tables)
+    sample = read_every_row(tables, "Sampling", schema).reduce(Sampler()).sample()
+    held_out = predictions(model.averaging, sample)
+    split_note, test = spelled(model.results.split_note), misses.scores()
+    return replace(
+        data,
+        evidence=replace(data.evidence, test=test),
+        as_fitted=data.as_fitted and replace(data.as_fitted, test=test),
+        held_out=held_out,
+        notes=[*(note for note in data.notes if note != split_note), *averaged],
+        rows_label="Training rows" if data.rows_label == "All rows" else data.rows_label,
+    )
+
+
+def _gathered(equation: Equation, schema: Schema, sampler: Sampler, batch: Batch) -> Together:
+    """The story of the reading, and a summary and a sample of the rows that have a rule."""
+    reasons = equation.without_rule(batch.rows).values()
+    ruled = ~np.logical_or.reduce([np.zeros(len(batch.rows), bool), *reasons])
+    rows, seen = batch.rows.where(ruled), TermMoments()
+    if len(rows):
+        seen = TermMoments.of(schema, Width(MOST_EXACT_TERMS), rows)
+    return Together([batch.reading, seen, sampler.of(rows, batch.ids[ruled])])
+
+
+def _misses(equation: Equation, schema: Schema, batch: Batch) -> Misses:
+    rows = batch.rows
+    predicted, _ = equation.predict(rows)
+    return Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)
