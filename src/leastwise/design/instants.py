@@ -1,6 +1,7 @@
 """Dates inside an expression: their differences, and their parts in the calendar."""
 
 import datetime
+import re
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -9,8 +10,27 @@ import polars as pl
 
 from leastwise.kernels.arrays import Floats
 
+_OFFSET = re.compile(r"[+-][0-9]{2}:?[0-9]{2}")
 _DAY = 86_400  # seconds
 _FARTHEST = 3_000_000  # days from 1970: a little past the year 9999
+
+
+def zone_name(zone: datetime.tzinfo) -> str | None:
+    """Its name in the IANA database, as zoneinfo, pytz or dateutil has it, or else its offset."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    if name := name or getattr(zone, "_filename", "").rpartition("zoneinfo/")[2]:
+        return str(name)
+    if not (offset := zone.utcoffset(None)):
+        return None
+    hours, minutes = divmod(abs(offset) // datetime.timedelta(minutes=1), 60)
+    return f"{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+def time_zone(name: str | None) -> datetime.tzinfo:
+    """From a name such as Europe/Paris, or an offset such as +05:30. None is UTC."""
+    if name and _OFFSET.fullmatch(name):
+        return datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC
+    return ZoneInfo(name) if name else datetime.UTC
 
 
 class Instants(NamedTuple):
@@ -24,7 +44,7 @@ class Instants(NamedTuple):
     def at(cls, moment: datetime.datetime, zone: str | None) -> "Instants":
         """One moment, which is in `zone` unless it has a zone of its own."""
         if moment.tzinfo is None:
-            moment = moment.replace(tzinfo=ZoneInfo(zone) if zone else datetime.UTC)
+            moment = moment.replace(tzinfo=time_zone(zone))
         elapsed = moment - datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
         day = datetime.timedelta(days=1)
         return cls(np.array(elapsed % day / day), elapsed.days, zone)
@@ -43,8 +63,10 @@ class Instants(NamedTuple):
         whole += whole_origin
         is_known = np.abs(whole) <= _FARTHEST
         milliseconds = np.where(is_known, whole * _DAY + seconds, 0).astype(np.int64) * 1000
+        if (offset := time_zone(self.zone).utcoffset(None)) is not None:  # the same all year
+            milliseconds += offset // datetime.timedelta(milliseconds=1)
         moments = pl.Series(milliseconds).cast(pl.Datetime("ms"))
-        if self.zone:
+        if self.zone and offset is None:
             moments = moments.dt.convert_time_zone(self.zone)
         return np.where(is_known, getattr(moments.dt, name)().to_numpy(), np.float64("nan"))
 

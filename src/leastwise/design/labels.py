@@ -2,8 +2,9 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,11 @@ from numpy.typing import NDArray
 
 from leastwise.design.missing import MISSING_LABELS
 from leastwise.design.names import fold, tidy
+from leastwise.kernels.arrays import Array
 
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)[.,]0{1,2}$")
+_MOMENT = re.compile(r"^(?:(\d{4}-\d\d-\d\d)[ T])?(\d\d:\d\d:\d\d)(\.\d+)?(?:([+-]\d\d):?(\d\d))?$")
+_FEW_CELLS = 200  # Python codes these sooner than Polars can begin to
 _YES_NO = [
     ("true", "false"),
     ("yes", "no"),
@@ -67,6 +71,22 @@ def without_decimals(text: str) -> str:
     return _WHOLE_NUMBER.sub(r"\1", text)
 
 
+def short_moment(text: str) -> str:
+    """An ISO date or time in one form: with no T, no idle zeros, and no time for midnight."""
+    if not (match := _MOMENT.match(text)):
+        return text
+    day, time, fraction, hours, minutes = match.groups("")
+    time += fraction.rstrip("0").rstrip(".") + (hours and f"{hours}:{minutes}")
+    return day if day and time == "00:00:00" else f"{day} {time}".lstrip()
+
+
+def spellings_of(cells: pl.Series) -> list[str]:
+    """How each value is written as a level. A gap is empty."""
+    texts = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String).to_list()
+    spellings = [text or "" for text in texts]
+    return [*map(without_decimals, spellings)] if cells.dtype.is_numeric() else spellings
+
+
 @functools.lru_cache(maxsize=1 << 16)
 def is_code_for_missing(text: str, na: tuple[str, ...]) -> bool:
     return fold(without_decimals(tidy(text))) in map(fold, na)
@@ -74,9 +94,9 @@ def is_code_for_missing(text: str, na: tuple[str, ...]) -> bool:
 
 @dataclass(frozen=True)
 class Labels:
-    """Row ``i`` has ``spellings[codes[i]]``. Several spellings may be one level."""
+    """Row ``i`` has ``spellings[codes[i]]``. Several may be one level, and some unused."""
 
-    codes: NDArray[np.intp]
+    codes: Array  # of any integer type
     spellings: list[str]
 
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Labels":
@@ -92,30 +112,71 @@ class Labels:
         """The rows whose spelling is chosen."""
         return np.array([bool(chosen(text)) for text in self.spellings], bool)[self.codes]
 
+    def respelled(self, spell: Callable[[str], str]) -> "Labels":
+        return Labels(self.codes, [*map(spell, self.spellings)])
+
+    def without(self, na: tuple[str, ...]) -> "Labels":
+        """The user's codes for 'missing' become the empty spelling."""
+        return self.respelled(lambda s: "" if is_code_for_missing(s, na) else s) if na else self
+
+    def cells(self, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
+        return pl.Series([text or None for text in self.spellings], dtype=dtype).gather(self.codes)
+
     @classmethod
     def parse(cls, cells: pl.Series, na: tuple[str, ...] = ()) -> "Labels":
-        """Read cells of any type. The user's codes for 'missing' become the empty spelling."""
-        if cells.dtype.is_numeric():
-            distinct = cells.unique()
-            codes = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
-            texts = distinct.fill_nan(None) if cells.dtype.is_float() else distinct
-            spellings = [*map(without_decimals, texts.cast(pl.String).fill_null(""))]
+        """Read cells of any type."""
+        dtype = cells.dtype
+        if dtype == pl.Duration:
+            cells = cells.dt.total_microseconds() / 1e6
+        if isinstance(dtype, pl.Enum):
+            spellings = [*dtype.categories.to_list(), ""]
+            codes = cells.to_physical()
+            if codes.null_count():
+                codes = codes.cast(pl.UInt32).fill_null(len(spellings) - 1)
+            return cls(codes.to_numpy(), spellings).without(na)
+        if len(cells) <= _FEW_CELLS:
+            index: dict[str, int] = {}
+            places = [index.setdefault(text, len(index)) for text in spellings_of(cells)]
+            return cls(np.array(places, np.intp), list(index)).without(na)
+        if dtype == pl.String:
+            categories = pl.Categories.random()  # a dictionary for these cells alone
+            text = cells.fill_null("") if cells.null_count() else cells
+            coded = text.cast(pl.Categorical(categories))
+            codes, distinct = coded.to_physical(), categories.to_series()
         else:
-            text = cells.cast(pl.String).fill_null("")
-            distinct = text.unique()
-            codes, spellings = text.cast(pl.Enum(distinct)).to_physical(), distinct.to_list()
-        if na:
-            spellings = ["" if is_code_for_missing(text, na) else text for text in spellings]
-        return cls(codes.to_numpy().astype(np.intp), spellings)
+            cells = cells.cast(pl.Float32) if dtype == pl.Float16 else cells
+            distinct = cells.unique()
+            codes = _places(cells, distinct)
+        return cls(codes.to_numpy(), spellings_of(distinct)).without(na)
+
+    @classmethod
+    def join(cls, parts: Iterable["Labels"], rows: int) -> "Labels":
+        """One column of this many rows from several, with codes of the narrowest type."""
+        index: dict[str, int] = {}
+        codes, start = np.empty(rows, np.uint8), 0
+        for part in parts:
+            recode = [index.setdefault(text, len(index)) for text in part.spellings]
+            codes = codes.astype(np.min_scalar_type(len(index)), copy=False)
+            place = codes[start : (start := start + len(part.codes))]
+            np.array(recode, codes.dtype).take(part.codes, out=place, mode="clip")
+        return cls(codes, list(index))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Labels"]) -> "Labels":
         """One column from several, without the spellings that no row uses."""
-        index: dict[str, int] = {}
-        codes = []
-        for part in parts:
-            recode = np.zeros(len(part.spellings), np.intp)
-            for code in np.flatnonzero(np.bincount(part.codes)):
-                recode[code] = index.setdefault(part.spellings[code], len(index))
-            codes.append(recode[part.codes])
-        return cls(np.concatenate(codes), list(index))
+        return cls.join((part.used() for part in parts), sum(len(part.codes) for part in parts))
+
+    def used(self) -> "Labels":
+        """Without the spellings that no row has."""
+        is_used = np.bincount(self.codes, minlength=len(self.spellings)) > 0
+        if is_used.all():
+            return self
+        return Labels((is_used.cumsum() - 1)[self.codes], [*compress(self.spellings, is_used)])
+
+
+def _places(cells: pl.Series, distinct: pl.Series) -> pl.Series:
+    """Where each cell is among the distinct ones."""
+    if len(distinct) == 1:
+        return pl.zeros(len(cells), pl.UInt8, eager=True)
+    places = pl.Series(np.arange(len(distinct), dtype=np.min_scalar_type(len(distinct))))
+    return cells.to_physical().replace_strict(distinct.to_physical(), places)

@@ -3,6 +3,7 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NoReturn
 
 from leastwise.errors import InputError, quoted
@@ -13,6 +14,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))
 
 def tidy(text: str) -> str:
     """The text without stray spaces."""
+    if text.isascii() and text.isidentifier():
+        return text
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
@@ -24,6 +27,11 @@ def fold(text: str) -> str:
 def name_key(name: str) -> str:
     """Like :func:`fold`, and ``unit_price`` and R's ``Unit.price`` are ``Unit price`` too."""
     return fold(name.replace("_", " ").replace(".", " "))
+
+
+def title_of(label: object) -> str:
+    """A frame's label for a column, as text. The levels of a MultiIndex are its words."""
+    return " ".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
 
 
 def unique_names(titles: Sequence[str]) -> list[str]:
@@ -46,20 +54,24 @@ class ColumnFinder:
 
     def __init__(self, names: Sequence[str], where: str) -> None:
         self._names, self._where = dict.fromkeys(names), where
-        self._alike: dict[str, list[str]] = {}
-        for name in names:
-            self._alike.setdefault(name_key(name), []).append(name)
+
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self._names:
+            alike.setdefault(name_key(name), []).append(name)
+        return alike
 
     def get(self, name: str) -> str | None:
         """The exact name, or else the only one like it."""
-        if tidy(name) in self._names:
+        if tidy(name := title_of(name)) in self._names:
             return tidy(name)
         matches = self._alike.get(name_key(name), [])
         return matches[0] if len(matches) == 1 else None
 
     def __call__(self, wanted: Iterable[str]) -> list[str]:
         """Each name's column. One that has none gets a suggestion."""
-        return [self.get(name) or self._refuse(name) for name in wanted]
+        return [self.get(name) or self._refuse(title_of(name)) for name in wanted]
 
     def _refuse(self, name: str) -> NoReturn:
         key, alike = name_key(name), self._alike

@@ -1,7 +1,6 @@
 """Between a live model and the structs of the newest model file."""
 
 import zlib
-import zoneinfo
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from leastwise.design import expressions, limits
 from leastwise.design.census import Census, Spread
 from leastwise.design.design import Design
+from leastwise.design.instants import time_zone
 from leastwise.design.origins import movable
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
@@ -110,8 +110,7 @@ def _check(schema: Schema, census: Census) -> None:
     for variable in schema.variables:
         expressions.check(variable.expression, kinds)
     for column in schema.columns:
-        if column.zone:
-            zoneinfo.ZoneInfo(column.zone)
+        time_zone(column.zone)
     categories = {v.name for v in schema.features if v.is_category}
     numbers = {v.name for v in schema.variables} - categories
     moved = [v.name for v in schema.features if v.origin]

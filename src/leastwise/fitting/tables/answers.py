@@ -118,14 +118,16 @@ class Answerer:
         """Each batch and its answers. It has only the columns that they need, unless `whole`."""
         variables = self._variables(table)
         parser = Parser(table, self._design.schema.columns_of(variables), self._options)
-        columns = (
-            table.names if whole or table.typed_by_hand else [*parser.columns] or table.names[:1]
-        )
+        if whole or table.typed_by_hand or not variables:
+            needed = table.names if whole or table.typed_by_hand else table.names[:1]
+            loaders = table.loaders(needed, piece.groups)
+        else:
+            loaders = parser.short_loaders(piece.groups)
 
         def work(load: Loader) -> tuple[Cells, Answers]:
             return (batch := load()), self._answer(parser, variables, batch)
 
-        for batch, answers in map_ahead(work, table.loaders(columns, piece.groups), thread_count()):
+        for batch, answers in map_ahead(work, loaders, thread_count()):
             advance(len(batch.lines), batch.share)
             yield batch, answers
 

@@ -16,7 +16,7 @@ from leastwise.matrices.columns import Columns
 from leastwise.matrices.stacked import Stacked
 
 _SMALL_FRAME = 100_000  # values; copying them all is quicker than visiting each column
-_LONG_RUN = 4096  # rows; shorter runs of a Polars column are quicker to join than to visit
+_LONG_RUN = 4096  # rows; shorter runs of a chunked column are quicker to join than to visit
 _CATEGORICAL_TYPES = {"CategoricalDtype", "Categorical", "Enum", "DictionaryType"}
 
 DASK, DEVICE = "Dask collection", "device array"
@@ -38,6 +38,19 @@ def place_of(values: object) -> str | None:
 def _place_of_type(kind: type) -> str | None:
     packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((_PLACES[package] for package in packages if package in _PLACES), None)
+
+
+def is_instance(values: object, module: str, *types: str) -> bool:
+    """`isinstance` for the types of a library, which is not imported for the purpose."""
+    library = sys.modules.get(module)
+    return library is not None and any(isinstance(values, getattr(library, t, ())) for t in types)
+
+
+def shared_runs(chunk_lengths: Iterable[Sequence[int]], rows: int) -> list[slice] | None:
+    """The runs of rows that lie within one chunk of every column. None if they are too short."""
+    ends = sorted({0, rows}.union(*map(accumulate, chunk_lengths)))
+    runs = [slice(*run) for run in pairwise(ends)]
+    return runs if len(runs) == 1 or rows >= _LONG_RUN * len(runs) else None
 
 
 def in_memory(values: Any) -> Any:
@@ -74,23 +87,21 @@ def real_array(values: Any, what: str) -> Array:
 
 def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
     """A view of a pandas or Polars frame. None for anything else, or for an empty frame."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(X, pandas.DataFrame) and 0 not in X.shape:
+    if is_instance(X, "pandas", "DataFrame") and 0 not in X.shape:
         dtypes = set(types := X.dtypes.tolist())
-        if all(isinstance(dtype, pandas.SparseDtype) for dtype in dtypes):
+        if all(is_instance(dtype, "pandas", "SparseDtype") for dtype in dtypes):
             return None
         if _is_one_block(X, dtypes):
             return Columns([X.to_numpy()], names)
         refuse_categories(zip(X.columns, types, strict=True))
         return Columns([_column(column, name) for name, column in X.items()], names)
-    if polars and isinstance(X, polars.DataFrame) and X.height and X.width:
+    if is_instance(X, "polars", "DataFrame") and X.height and X.width:
         columns = X.get_columns()
         refuse_categories(zip(X.columns, X.dtypes, strict=True))
-        runs = max((column.chunk_lengths() for column in columns), key=len)
-        if len(runs) == 1 or X.height < _LONG_RUN * len(runs):
+        runs = shared_runs((column.chunk_lengths() for column in columns), X.height)
+        if runs is None or len(runs) == 1:
             return Columns([_column(c.to_numpy(), c.name) for c in columns], names)
-        frames = (X.slice(a, b - a) for a, b in pairwise(accumulate(runs, initial=0)) if a < b)
-        views = ([_column(c.to_numpy(), c.name) for c in f.get_columns()] for f in frames)
+        views = ([_column(c[run].to_numpy(), c.name) for c in columns] for run in runs)
         return Stacked(list(map(Columns, views)), names)
     return None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from leastwise.design.labels import family_of, is_code_for_missing
+from leastwise.design.labels import Labels, family_of, is_code_for_missing
 from leastwise.design.missing import is_missing_number
 from leastwise.design.schema import Kind
 from leastwise.kernels.arrays import Floats
@@ -32,6 +32,7 @@ _COUNTER_NAME = re.compile(
     r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
+_NUMBER_OR_DATE = re.compile(r"\W*[0-9]|.*[0-9]{4}|[A-Za-z]{3}-[0-9]{2}$")  # a first, quick test
 _COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
 _PADDED = "^0[0-9]{3}"
 _WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
@@ -45,6 +46,7 @@ class Verdict:
     unusable: str | None = None  # why it is set aside unless asked for
     may_be_codes: bool = False
     has_unit: bool = False  # text such as 70 kg
+    resembles: Kind | None = None  # what a frame's text would be read as in a file
 
 
 def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
@@ -63,6 +65,8 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return Verdict(
             "category", _unusable(levels, len(cells), len(cells)) if levels > _FEW_CODES else None
         )
+    if cells.dtype.is_float() and _has_fractions(cells.to_numpy()):
+        return Verdict("number")
     text = cells.cast(pl.String)
     values = text.cast(pl.Float64, strict=False).to_numpy()
     if np.isfinite(values).all():
@@ -94,6 +98,10 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     unusable = _unusable(levels, int(counts["count"].sum()), len(cells))
     has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
     return Verdict("category", unusable, has_unit=has_unit)
+
+
+def _has_fractions(values: Floats) -> bool:
+    return bool(np.isfinite(values).all() and (values != np.round(values)).any())
 
 
 def _unusable(levels: int, filled: int, count: int) -> str | None:
@@ -133,12 +141,38 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
     return Verdict("number", may_be_codes=are_few or bool(_POSTAL_NAME.search(name)))
 
 
+def kind_of_type(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric() or dtype == pl.Duration:
+        return "number"
+    return "date" if dtype in (pl.Date, pl.Datetime) else "category"
+
+
 def believe(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
-    """As `judge`, for a column whose type says what it is."""
-    dtype = cells.dtype
-    if dtype == pl.String and (cells := cells.drop_nulls()).len():
-        return judge(name, cells.cast(pl.Categorical), na)
-    verdict = judge(name, cells.fill_nan(None) if dtype.is_float() else cells, na)
-    return (
-        Verdict("number") if verdict and verdict.kind == "date" and dtype.is_numeric() else verdict
-    )
+    """As `judge`, for a column whose type says what it is. Only its use is in question."""
+    if cells.dtype == pl.String:
+        return _believe_text(name, cells, na)
+    kind = kind_of_type(cells.dtype)
+    if cells.dtype.is_float() and np.isnan(cells.to_numpy()).any():
+        cells = cells.fill_nan(None)
+    verdict = judge(name, cells, na)
+    return verdict if verdict is None or verdict.kind == kind else Verdict(kind)
+
+
+def _believe_text(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
+    labels = Labels.parse(cells, na)
+    if not (levels := [*filter(None, labels.spellings)]):
+        return None
+    unusable = _unusable(len(levels), int(labels.mask(bool).sum()), cells.count())
+    # A few codes such as 1, 2 and 3 are text on purpose.
+    in_a_file = None
+    if (unusable or len(levels) > _FEW_CODES) and _may_be_values(levels[:200]):
+        in_a_file = judge(name, cells, na)
+    if in_a_file is None or in_a_file.kind == "category":
+        return Verdict("category", unusable)
+    if unusable and not in_a_file.unusable:
+        unusable = f"{in_a_file.kind}s held as text: convert the column to use it"
+    return Verdict("category", unusable, resembles=None if in_a_file.unusable else in_a_file.kind)
+
+
+def _may_be_values(texts: list[str]) -> bool:
+    return 2 * sum(bool(_NUMBER_OR_DATE.match(text)) for text in texts) > len(texts)

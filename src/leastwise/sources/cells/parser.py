@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from leastwise.design import limits
-from leastwise.design.labels import Labels
+from leastwise.design.labels import Labels, short_moment, without_decimals
 from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.design.names import fold
 from leastwise.design.rows import Rows
@@ -25,8 +26,21 @@ from leastwise.sources.cells.numbers import (
     parse_plain,
     unit_of,
 )
-from leastwise.sources.tables.table import Cells, Decimal, Loader, ReadOptions, Table
+from leastwise.sources.tables.table import (
+    Cells,
+    Decimal,
+    Loader,
+    ReadOptions,
+    Table,
+    even_runs,
+    rows_per_batch,
+)
 from leastwise.wording import option
+
+# The levels of a frame's numbers and dates have one spelling, however a later file writes them.
+STANDARD_SPELLINGS = {".": without_decimals, "year-first": short_moment}
+_MAY_BE_TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
+_NOWHERE = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True)
@@ -57,7 +71,14 @@ class Parser:
         if len(self.columns) < len(columns):
             shared = next(name for name in names if names.count(name) > 1)
             raise InputError(f"{table.name} has one column {quoted(shared)}; two are needed.")
-        self.notations = find_notations(table, self.columns, options)
+        self._written = {
+            name: column
+            for name, column in self.columns.items()
+            if column.kind != "category"
+            and (not table.is_believed or type(table.type_of(name)) in _MAY_BE_TEXT)
+        }
+        self.typed = [name for name in self.columns if name not in self._written]
+        self.notations = find_notations(table, self._written, options)
         self._na, self._first_year = options.na, options.first_year
         self._missing = [*MISSING_NUMBERS, *map(fold, options.na)]
         self._na_numbers = []
@@ -67,6 +88,8 @@ class Parser:
 
     def loaders(self, groups: range | None = None) -> Iterator[Loader]:
         """The batches, for a caller that has no use for the cells' original text."""
+        if self.table.is_believed:
+            return self.table.loaders(list(self.columns), groups, self.typed)
         plain = [
             name
             for name, notation in self.notations.items()
@@ -75,38 +98,76 @@ class Parser:
         ]
         return self.table.loaders(list(self.columns), groups, plain)
 
-    def parse(self, batch: Cells) -> Parsed:
-        """Any thread may call this."""
+    def short_loaders(self, groups: range | None = None) -> Iterator[Loader]:
+        """As `loaders`, for work whose memory grows with the batch. A frame's can be all of it."""
+        for load in self.loaders(groups):
+            if not self.table.is_believed:
+                yield load
+                continue
+            batch = load()
+            for rows in even_runs(len(batch.lines), rows_per_batch(len(self.columns))):
+                yield partial(batch.__getitem__, rows)
+
+    def parse(self, batch: Cells, *, check_sizes: bool = False) -> Parsed:
+        """Any thread may call this. Unless it is to `check_sizes`, a believed table's numbers are
+        not scanned, and may hold an infinity."""
+        check_sizes = check_sizes or not self.table.is_believed
         numbers, labels, faults = {}, {}, []
         for name, column in self.columns.items():
-            cells = batch.cells[name]
-            if cells.dtype.is_nested() or cells.dtype == pl.Object:
-                raise InputError(
-                    f"{self.table.name}: column {quoted(name)} holds {cells.dtype}, not single "
-                    f"values. Leave it out with {option('drop')}."
-                )
             if column.kind == "category":
-                labels[column.name] = self._labels(batch, name)
+                labels[column.name] = self._labels(batch, name, column)
                 continue
-            numbers[column.name], unreadable = self._numbers(batch, name, column)
+            values = batch.ready.get(name)
+            if (
+                isinstance(values, np.ndarray)
+                and column.kind == "number"
+                and self._is_as_read(values, column, check_sizes)
+            ):
+                numbers[column.name] = values
+                continue
+            numbers[column.name], unreadable = self._numbers(batch, name, column, check_sizes)
             if len(unreadable):
-                faults.append(Fault(column, cells, unreadable))
+                faults.append(Fault(column, batch.column(name), unreadable))
         return Parsed(batch, Rows(batch.lines, numbers, labels), faults)
 
-    def _labels(self, batch: Cells, name: str) -> Labels:
-        labels = Labels.parse(batch.cells[name], self._na)
-        for code, spelling in enumerate(labels.spellings):
-            if len(spelling) > limits.LEVEL_CHARACTERS:
-                line = batch.lines[np.argmax(labels.codes == code)]
+    def _cells(self, batch: Cells, name: str) -> pl.Series:
+        cells = batch.column(name)
+        if cells.dtype.is_nested() or cells.dtype == pl.Object:
+            raise InputError(
+                f"{self.table.name}: column {quoted(name)} holds lists or other objects, not "
+                f"single values. Leave it out with {option('drop')}."
+            )
+        return cells
+
+    def _is_as_read(self, values: Floats, column: Column, check_sizes: bool) -> bool:
+        """Whether typed numbers hold no code for 'missing', and nothing unreadable."""
+        if self._na_numbers or column.unit == "%":
+            return False
+        return not check_sizes or bool(
+            np.fmin.reduce(values, initial=0) > -limits.LARGEST
+            and np.fmax.reduce(values, initial=0) < limits.LARGEST
+        )
+
+    def _labels(self, batch: Cells, name: str, column: Column) -> Labels:
+        ready = batch.ready.get(name)
+        labels = ready if isinstance(ready, Labels) else Labels.parse(self._cells(batch, name))
+        if spell := STANDARD_SPELLINGS.get(column.notation or ""):
+            labels = labels.respelled(spell)
+        labels = labels.without(self._na)
+        if max(map(len, labels.spellings), default=0) > limits.LEVEL_CHARACTERS:
+            too_long = labels.mask(lambda text: len(text) > limits.LEVEL_CHARACTERS)
+            if too_long.any():
                 raise InputError(
-                    f"{self.table.place(line)}, column {quoted(name)}: a category is longer than "
-                    f"the limit of {limits.LEVEL_CHARACTERS:,} characters. Shorten it, or "
-                    f"leave out the column with {option('drop')}."
+                    f"{self.table.place(batch.lines[too_long.argmax()])}, column {quoted(name)}: a "
+                    f"category is longer than the limit of {limits.LEVEL_CHARACTERS:,} characters. "
+                    f"Shorten it, or leave out the column with {option('drop')}."
                 )
         return labels
 
-    def _numbers(self, batch: Cells, name: str, column: Column) -> tuple[Floats, NDArray[np.intp]]:
-        cells = batch.cells[name]
+    def _numbers(
+        self, batch: Cells, name: str, column: Column, check_sizes: bool
+    ) -> tuple[Floats, NDArray[np.intp]]:
+        cells = self._cells(batch, name)
         if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
             values = days_of(cells, int(column.origin)).to_numpy()
         elif column.kind == "number" and cells.dtype == pl.Duration:
@@ -115,16 +176,19 @@ class Parser:
             values = cells.cast(pl.Float64).to_numpy()
         else:
             cells = cells.cast(pl.String)
-            notation = self.notations[name] or notation_of(self.table, batch, name, column)
+            own = replace(batch, cells=batch.column(name).to_frame()) if batch.ready else batch
+            notation = self.notations.get(name) or notation_of(self.table, own, name, column)
             written = replace(column, first_year=self._first_year) if self._first_year else column
             values = _read_text(cells, written, notation)
+        if cells.dtype != pl.String and self._is_as_read(values, column, check_sizes):
+            return values, _NOWHERE
         if column.unit == "%" and _are_fractions(cells, values):
             values = np.where(values == 0, 0.0, np.nan)
         codes = np.subtract(self._na_numbers, column.origin) if self._na_numbers else None
         is_code = None if codes is None else np.isin(values, codes)
         low, high = -limits.LARGEST, limits.LARGEST
         if is_code is None and values.min(initial=1) > low and values.max(initial=1) < high:
-            return values, np.empty(0, np.intp)
+            return values, _NOWHERE
         usable = (values > low) & (values < high)
         unreadable = np.flatnonzero(~usable if is_code is None else ~usable & ~is_code)
         text = cells.gather(unreadable).cast(pl.String).fill_null("")
@@ -138,7 +202,7 @@ class Parser:
         place = f"{self.table.place(batch.lines[position])}, column {quoted(fault.cells.name)}"
         as_missing = f"Correct it, or treat it as missing with {option('na', cell[:60])}"
         if column.kind == "date":
-            order = self.notations[fault.cells.name]
+            order = self.notations.get(fault.cells.name)
             problem = f"is not a {order} date" if order else "is not a date"
             hint = f"If these are not dates, use {option('categories')} or {option('drop')}."
             return f"{place}: {quoted(cell)} {problem}. {as_missing}. {hint}"
@@ -146,7 +210,7 @@ class Parser:
             hint = f"If these are not quantities, use {option('categories')} or {option('drop')}."
             return f"{place}: {quoted(cell)} is not a number. {as_missing}. {hint}"
         value = _read_text(
-            pl.Series([cell]), replace(column, unit=None), self.notations[fault.cells.name]
+            pl.Series([cell]), replace(column, unit=None), self.notations.get(fault.cells.name)
         )[0]
         if column.unit == "%" and "%" not in cell and abs(value) <= 1:
             problem = "has another unit than the rest of the column, which is in percent"

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
+from leastwise.sources.frames.arrow import keeps_order, readable_type
 from leastwise.sources.tables.table import Cells, Loader, Table, rows_per_batch
 
 
@@ -38,6 +39,10 @@ class ParquetTable(Table):
         }
         self._levels: dict[tuple[str, range], pl.Series] = {}
         self.types = [pl.Categorical() if t in self._decoded else types[t] for t in self.titles]
+        self._zones = [getattr(kind, "tz", None) for kind in schema.types]
+
+    def zone_of(self, name: str) -> str | None:
+        return self._zones[self.names.index(name)]
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -100,11 +105,11 @@ def _categorical_titles(file: pq.ParquetFile) -> set[str]:
 
 
 def _has_order(field: pa.Field) -> bool:
-    """Whether a dictionary lists text in its type's order. Polars' Categorical has none."""
+    """Whether a dictionary lists text in its type's order."""
     return (
         pa.types.is_dictionary(field.type)
         and field.type.value_type in (pa.string(), pa.large_string())
-        and not any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+        and keeps_order(field)
     )
 
 
@@ -123,12 +128,4 @@ def _frame(cells: pa.RecordBatch) -> pl.DataFrame:
 
 
 def _readable(schema: pa.Schema) -> pa.Schema:
-    return pa.schema((field.name, _readable_type(field.type)) for field in schema)
-
-
-def _readable_type(kind: pa.DataType) -> pa.DataType:
-    """Polars lacks extension types, 256-bit decimals, and zones such as +05:30."""
-    kind = getattr(kind, "storage_type", kind)
-    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
-        return pa.timestamp(kind.unit, "UTC")
-    return pa.string() if pa.types.is_decimal256(kind) else kind
+    return pa.schema((field.name, readable_type(field.type)) for field in schema)

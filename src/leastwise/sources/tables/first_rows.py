@@ -1,5 +1,8 @@
 """What the first rows show: the kind of each column, and its habits."""
 
+import math
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,20 +11,35 @@ import polars as pl
 from leastwise.design.derive import derive
 from leastwise.design.labels import Labels, Spelling, family_of
 from leastwise.design.origins import movable
-from leastwise.design.schema import Column, Schema
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Column, Notation, Schema
 from leastwise.design.variables import Variable
-from leastwise.errors import InputError
+from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.centuries import with_first_years
-from leastwise.sources.cells.kinds import Verdict, believe, judge
+from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
 from leastwise.sources.cells.numbers import unit_of
-from leastwise.sources.cells.parser import Parser
+from leastwise.sources.cells.parser import STANDARD_SPELLINGS, Parser
 from leastwise.sources.tables.table import ReadOptions, Table
 from leastwise.sources.tables.tables import Tables
 
 _SAMPLE_ROWS = 5_000
 _TYPICAL_ROWS = 200
 _VAST = 1e3  # times the range: a prediction made from zero would lose three digits
+_NUMERAL = re.compile(r"-?[0-9.]+")
+_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*|[0-9]{2}:[0-9]{2}:[0-9]{2}.*")
+
+
+def kinds_by_type(table: Table, names: list[str]) -> dict[str, Verdict | None]:
+    """The verdicts that need no look at the cells, for columns that will be used in any case."""
+    types = {name: table.type_of(name) for name in names} if table.is_believed else {}
+    return {name: Verdict(kind_of_type(dtype)) for name, dtype in types.items() if dtype != pl.Null}
+
+
+def require_values(name: str, verdict: Verdict | None, role: str) -> Verdict:
+    if verdict is None:
+        raise InputError(f"Column {quoted(name)} has no values, so it cannot be {role}.")
+    return verdict
 
 
 def judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]:
@@ -36,7 +54,8 @@ def judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]
         for batch in table.batches(list(local.values())):
             rows += batch.cells.height
             for name in filter(local.__contains__, waiting):
-                samples[name].append(batch.cells[local[name]].drop_nulls())
+                cells = batch.cells[local[name]]
+                samples[name].append(cells.drop_nulls() if cells.null_count() else cells)
             if rows >= _SAMPLE_ROWS:
                 verdicts.update(
                     {name: _judge(name, samples[name], table, options) for name in waiting}
@@ -45,7 +64,8 @@ def judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]
                     return verdicts
                 samples = {name: [] for name in waiting}
     if not rows:
-        raise InputError(f"{tables.pieces[0].name} has a header but no rows.")
+        lacks = "has no rows" if table.is_believed else "has a header but no rows"
+        raise InputError(f"{tables.pieces[0].name} {lacks}.")
     return verdicts | {name: _judge(name, samples[name], table, options) for name in waiting}
 
 
@@ -58,7 +78,7 @@ def _judge(name: str, parts: list[pl.Series], table: Table, options: ReadOptions
             part.cast(pl.String).cast(pl.Categorical if is_category else pl.String)
             for part in parts
         ]
-    cells = pl.concat(parts)
+    cells = pl.concat(parts) if parts[1:] else parts[0]
     # The first values can all be NA.
     how = believe if table.is_believed else judge
     return how(name, cells.head(_SAMPLE_ROWS), options.na) or how(name, cells, options.na)
@@ -74,32 +94,42 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
             schema, columns=tuple(with_first_years(columns, opened, options.first_year))
         )
         parser.columns = dict(zip(parser.columns, schema.columns, strict=True))
-    batch = next(table.batches(list(parser.columns)), None)
-    if batch is None:
+    names = list(parser.columns)
+    if (batch := table.glance(names, parser.typed)) is None:
+        if table.is_believed:
+            judge_columns(tables, names)  # which refuses a table with no rows
         return schema
-    head = replace(batch, cells=batch.cells.head(_TYPICAL_ROWS), lines=batch.lines[:_TYPICAL_ROWS])
-    rows = parser.parse(head).rows
+    head = batch[:_TYPICAL_ROWS]
+    rows = parser.parse(head, check_sizes=True).rows
+    if table.is_believed and (blank := _starting_with_a_gap(rows)):
+        for name, verdict in judge_columns(tables, blank).items():
+            require_values(name, verdict, "used")
+    typical, whole = _middles(rows.numbers), _are_whole(rows.numbers)
 
     def observed(column: Column) -> Column:
-        cells = batch.cells[column.name]
+        name = column.name
+        dtype = table.type_of(name) if name in batch.ready else batch.cells[name].dtype
         if column.kind == "category":
-            order = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else ()
-            spelling = _spelling(rows.labels[column.name], cells, table, schema, options)
-            return replace(column, spelling=spelling, order=tuple(order))
-        typical = _middle(rows.numbers[column.name])[0]
+            order = tuple(dtype.categories.to_list()) if isinstance(dtype, pl.Enum) else ()
+            if table.is_believed:
+                return _believed_category(column, dtype, order)
+            spelling = _spelling(rows.labels[name], batch.cells[name], table, schema, options)
+            return replace(column, spelling=spelling, order=order)
+        is_date = column.kind == "date"
         return replace(
             column,
-            typical=typical,
-            notation=parser.notations[column.name],
-            whole=not np.nansum(np.abs(rows.numbers[column.name] % 1)),
-            float32=cells.dtype == pl.Float32,
-            unit=unit_of(head.cells[column.name]) if cells.dtype == pl.String else "",
-            origin=typical // 1 if column.kind == "date" else 0.0,
-            zone=getattr(cells.dtype, "time_zone", None),
+            typical=typical[name][0],
+            notation=parser.notations.get(name),
+            whole=whole[name],
+            float32=type(dtype) in (pl.Float32, pl.Float16),
+            unit=unit_of(head.column(name)) if dtype == pl.String else "",
+            origin=typical[name][0] // 1 if is_date else 0.0,
+            zone=table.zone_of(name) or getattr(dtype, "time_zone", None) if is_date else None,
         )
 
-    values = derive(rows, schema, schema.variables)[0].numbers
-    middles = {name: _middle(numbers) for name, numbers in values.items()}
+    computed = [v for v in schema.variables if not (v.column or v.is_category)]
+    middles = _middles(derive(rows, schema, computed)[0].numbers)
+    middles |= {v.name: typical[v.column] for v in schema.variables if v.column in typical}
     schema = replace(schema, columns=tuple(map(observed, schema.columns)))
     origins = _origins(schema, middles)
 
@@ -117,14 +147,26 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
     )
 
 
-def _middle(values: Floats) -> tuple[float, float]:
+def _starting_with_a_gap(rows: Rows) -> list[str]:
+    blank = [name for name, values in rows.numbers.items() if math.isnan(values[0])]
+    return blank + [name for name, c in rows.labels.items() if not c.spellings[c.codes[0]]]
+
+
+def _middles(numbers: Mapping[str, Floats]) -> dict[str, tuple[float, float]]:
     """The median and the range of the values that are there."""
-    values = np.sort(values[~np.isnan(values)])
-    return (
-        (float(values[len(values) // 2]), float(values[-1] - values[0]))
-        if len(values)
-        else (0.0, 0.0)
-    )
+    if not numbers:
+        return {}
+    ordered = np.sort([*numbers.values()])  # NaN goes last
+    counts = (~np.isnan(ordered)).sum(axis=1).tolist()
+    return {
+        name: (row.item(count // 2), row.item(count - 1) - row.item(0)) if count else (0.0, 0.0)
+        for name, row, count in zip(numbers, ordered, counts, strict=True)
+    }
+
+
+def _are_whole(numbers: Mapping[str, Floats]) -> dict[str, bool]:
+    values = np.array([*numbers.values()])
+    return dict(zip(numbers, (~(values > np.floor(values)).any(axis=-1)).tolist(), strict=True))
 
 
 def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[str, float]:
@@ -151,12 +193,25 @@ def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[st
     )
 
 
+def _believed_category(column: Column, dtype: pl.DataType, order: tuple[str, ...]) -> Column:
+    """Each spelling is a level. But flags, numbers and dates are values, with many spellings."""
+    notation: Notation | None = None
+    if dtype.is_numeric() or (order and all(map(_NUMERAL.fullmatch, order))):
+        notation = "."
+    elif dtype.is_temporal() or (order and all(map(_MOMENT.fullmatch, order))):
+        notation = "year-first"
+    standard = tuple(map(STANDARD_SPELLINGS[notation], order)) if notation else order
+    if len(set(standard)) < len(order) or (notation == "." and standard != order):
+        notation, standard = None, order
+    is_flag = dtype == pl.Boolean or (order and set(order) <= {"true", "false"})
+    spelling = Spelling(True, ("true", "false") if is_flag else None)
+    return replace(column, spelling=spelling, order=standard, notation=notation)
+
+
 def _spelling(
     head: Labels, cells: pl.Series, table: Table, schema: Schema, options: ReadOptions
 ) -> Spelling:
     labels = Labels.parse(cells, options.na) if head.yes_no() else head
-    if table.is_believed:
-        return Spelling(True, labels.yes_no() if cells.dtype == pl.Boolean else None)
     # Rows with a gap are dropped unseen, so it must be settled now whether NA is a gap or a level.
     # It is a level in a file that has another way to write a gap.
     is_level = False

@@ -1,58 +1,138 @@
 """Data frames, seen as tables."""
 
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from leastwise.design.names import unique_names
-from leastwise.errors import InputError
-from leastwise.sources.tables.table import FrameTable
+from leastwise.design.names import title_of
+from leastwise.errors import InputError, quoted
+from leastwise.sources.arrays.inputs import is_instance, shared_runs
+from leastwise.sources.frames.columns import FrameColumn
+from leastwise.sources.frames.holders import column_of, from_arrow, is_scalar
+from leastwise.sources.tables.table import Cells, Loader, Table, even_runs, rows_per_batch
 
 _NAME = "the data frame"
+_CONVERTED_AT_ONCE = 1 << 18  # values, unless that is a tiny share of the frame
+_TINY_SHARE = 1 / 256
 
 
-def frame_names(frame: Any) -> list[str]:
-    """The names of the columns of a Polars or pandas frame, or of a dict of columns."""
-    is_pandas = hasattr(frame, "iloc") and hasattr(frame, "columns")
-    if not (is_pandas or isinstance(frame, dict | pl.DataFrame)):
-        raise InputError(
-            "This model finds its features by name, so it needs a data frame or a dict of "
-            f"columns, not {type(frame).__name__}."
-        )
-    return unique_names([str(title) for title in _titles(frame)])
+def is_frame(given: Any) -> bool:
+    """A pandas or Polars frame, an Arrow table or batch, a dict of columns, or NumPy records."""
+    return (
+        isinstance(given, Mapping | pl.DataFrame)
+        or is_instance(given, "pandas", "DataFrame")
+        or is_instance(given, "pyarrow", "Table", "RecordBatch")
+        or (isinstance(given, np.ndarray | np.void) and bool(given.dtype.names))
+    )
 
 
-def _titles(frame: Any) -> list[Any]:
-    return list(frame if isinstance(frame, dict) else frame.columns)
+def frame_table(frame: Any) -> "Frame":
+    """The table of anything that `is_frame`."""
+    if isinstance(frame, pl.DataFrame):
+        return Frame(frame.columns, lambda i: column_of(frame.to_series(i)))
+    if is_instance(frame, "pandas", "DataFrame"):
+        labels = frame.columns.tolist()
+        if frame.columns.is_unique and all(type(label) is str for label in labels):
+            return Frame(labels, lambda i: column_of(frame[labels[i]]))  # quicker than by position
+        return Frame(labels, lambda i: column_of(frame.iloc[:, i]))
+    if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
+        return Frame(frame.column_names, lambda i: from_arrow(frame.column(i), frame.field(i)))
+    if not isinstance(frame, Mapping):
+        frame = {name: frame[name] for name in frame.dtype.names}
+    given = list(frame.values())
+    scalars = [i for i, values in enumerate(given) if is_scalar(values)]
+    for i in scalars:
+        given[i] = np.ma.atleast_1d(given[i]) if isinstance(given[i], np.ndarray) else [given[i]]
+    return Frame(list(frame), lambda i: column_of(given[i]), scalars)
 
 
-def frame_table(frame: Any) -> FrameTable:
-    titles = dict(zip(frame_names(frame), _titles(frame), strict=True))
-    columns = {name: _series(frame[title]) for name, title in titles.items()}
-    if len(set(map(len, columns.values()))) > 1:
-        raise InputError("The columns have different numbers of rows.")
-    table = FrameTable(_NAME, pl.DataFrame(columns), list(columns), first_line=0)
-    table.typed_by_hand, table.is_believed = False, True
-    return table
+class Frame(Table):
+    """A table in the caller's memory. No column is looked at until it is asked for."""
 
+    typed_by_hand, is_believed, first_line = False, True, 0
 
-def _series(column: Any) -> pl.Series:
-    if isinstance(column, pl.Series):
-        return column
-    if getattr(column, "ndim", 1) > 1:
-        raise InputError("The data frame has two columns of the same name. Rename one.")
-    if hasattr(column, "iloc"):
-        return pl.Series(pl.from_pandas(_plain(column)))
-    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
-        column = column.astype("datetime64[us]")  # Polars lacks seconds and months
-    return pl.Series(column if np.ndim(column) else [column], strict=False)
+    def __init__(
+        self, labels: Sequence[Any], read: Callable[[int], FrameColumn], scalars: Sequence[int] = ()
+    ) -> None:
+        super().__init__(_NAME, [*map(title_of, labels)])
+        self._read, self._scalars = read, {self.names[i] for i in scalars}
+        self._positions = {name: i for i, name in enumerate(self.names)}
+        self._copies = Counter(self.titles)
+        self._columns: dict[str, FrameColumn] = {}
 
+    @cached_property
+    def types(self) -> list[pl.DataType]:
+        return [*map(self.type_of, self.names)]
 
-def _plain(column: Any) -> Any:
-    """A pandas column in a type that Polars has. Objects can mix numbers and text."""
-    if hasattr(column, "sparse"):
-        column = column.sparse.to_dense()
-    if getattr(column.dtype, "tz", None):
-        return column.dt.tz_convert(None)
-    return column.astype("string") if column.dtype.kind == "O" else column
+    def type_of(self, name: str) -> pl.DataType:
+        return self._column(name).dtype
+
+    def zone_of(self, name: str) -> str | None:
+        return self._column(name).zone
+
+    def _column(self, name: str) -> FrameColumn:
+        if name not in self._columns:
+            self._columns[name] = self._read(self._positions[name])
+        return self._columns[name]
+
+    def loaders(
+        self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
+    ) -> Iterator[Loader]:
+        for name in columns:
+            if (title := self.titles[self._positions[name]]) and self._copies[title] > 1:
+                raise InputError(
+                    f"The data frame has two columns of the same name, {quoted(title)}. Rename one."
+                )
+        if not (height := self._height(columns)):
+            return
+        # Text is coded here, on every thread, and not by whichever batch comes first.
+        quick = {
+            name
+            for name in plain
+            if name not in self._scalars and self._column(name).ready(slice(0)) is not None
+        }
+        for rows in self._runs(height, columns, quick):
+            yield partial(self._load, columns, quick, rows, height)
+
+    def glance(self, columns: Sequence[str], plain: Sequence[str]) -> Cells | None:
+        return next((load() for load in self.loaders(columns, None, plain)), None)
+
+    def _height(self, columns: Sequence[str]) -> int:
+        heights = {name: self._column(name).rows for name in columns if name not in self._scalars}
+        if len(set(heights.values())) > 1:
+            few, many = (pick(heights, key=heights.__getitem__) for pick in (min, max))
+            raise InputError(
+                f"The columns have different numbers of rows: {quoted(few)} has "
+                f"{heights[few]:,}, and {quoted(many)} has {heights[many]:,}."
+            )
+        return next(iter(heights.values()), 1)
+
+    def _runs(self, height: int, columns: Sequence[str], quick: set[str]) -> list[slice]:
+        """As few as can be read without a copy, or else small ones."""
+        if not quick:
+            step = rows_per_batch(len(columns))
+        elif converted := len(columns) - len(quick):
+            values = max(_CONVERTED_AT_ONCE, int(_TINY_SHARE * height * len(columns)))
+            step = max(values // converted, rows_per_batch(len(columns)) // 4)
+        else:
+            chunks = [chunks for name in quick if (chunks := self._column(name).chunks)]
+            if runs := shared_runs(chunks, height):
+                return runs
+            step = rows_per_batch(len(columns))
+        return even_runs(height, step)
+
+    def _load(self, columns: Sequence[str], quick: set[str], rows: slice, height: int) -> Cells:
+        lines, cells, ready = range(height)[rows], {}, {}
+        for name in columns:
+            column = self._column(name)
+            if name in self._scalars:
+                cells[name] = column.cells(slice(1)).new_from_index(0, len(lines))
+            elif name in quick and (values := column.ready(rows)) is not None:
+                ready[name] = values
+            else:
+                cells[name] = column.cells(rows)
+        return Cells(pl.DataFrame(cells), lines, len(lines) / height, ready=ready)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -41,8 +41,12 @@ def read_observations(
         parsed = parser.parse(load())
         return parsed, _without_decoration(parser, parsed, schema, strict)
 
-    no_rows = Cells(pl.DataFrame(schema=dict.fromkeys(parser.columns, pl.String)), np.arange(0), 0)
-    batches = map_ahead(clean, chain([next(loaders, lambda: no_rows)], loaders), threads)
+    def no_rows() -> Cells:
+        return Cells(pl.DataFrame(schema=dict.fromkeys(parser.columns, pl.String)), range(0), 0)
+
+    first = [*islice(loaders, 2)] or [no_rows]
+    batches = map_ahead(clean, chain(iter(first), loaders), threads if first[1:] else 1)
+    del first  # a loader may hold its rows
     if not table.typed_by_hand:
         for _, found in batches:
             yield replace(found, first=int(sum(found.rows.lines[:1])) - table.first_line)
@@ -78,7 +82,10 @@ def read_observations(
 def _without_decoration(
     parser: Parser, parsed: Parsed, schema: Schema, strict: bool
 ) -> Observations:
-    batch, keep, left_out = parsed.batch, np.ones(len(parsed.rows), bool), {}
+    batch, unreadable = parsed.batch, np.zeros(len(parsed.rows), bool)
+    if not (parser.table.typed_by_hand or parsed.faults):
+        return Observations(parsed.rows, 0, batch.share, unreadable)
+    keep, left_out = ~unreadable, {}
     if parser.table.typed_by_hand:
         target = schema.columns[0].name
         filled = filled_cells(batch, parsed.rows.gaps(target))
@@ -88,12 +95,12 @@ def _without_decoration(
         for fault in parsed.faults:  # a footnote, which a spreadsheet pads with empty cells
             remarks[fault.positions] = (filled[fault.positions] == 1) & ~totals[fault.positions]
         keep = ~((filled == 0) | headers | totals | remarks)
+        lines = np.asarray(batch.lines)
         left_out = {
-            TOTALS: batch.lines[totals].tolist(),
-            HEADERS: batch.lines[headers].tolist(),
-            REMARKS: batch.remarks + batch.lines[remarks].tolist(),
+            TOTALS: lines[totals].tolist(),
+            HEADERS: lines[headers].tolist(),
+            REMARKS: batch.remarks + lines[remarks].tolist(),
         }
-    unreadable = np.zeros(len(keep), bool)
     for fault in parsed.faults:
         positions = fault.positions[keep[fault.positions]]
         if len(positions) and (strict or fault.column in schema.columns_of(schema.essential)):
@@ -104,7 +111,7 @@ def _without_decoration(
 
 def filled_cells(batch: Cells, doubtful: Mask) -> Indices:
     """How many cells hold more than a rule of dashes. Rows not in doubt count as full."""
-    filled = np.full(len(doubtful), batch.cells.width)
+    filled = np.full(len(doubtful), batch.cells.width + len(batch.ready))
     if doubtful.any():
         cells = batch.cells.filter(doubtful)
         filled[doubtful] = sum(

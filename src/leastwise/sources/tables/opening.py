@@ -1,20 +1,19 @@
 """Whatever a caller gives as a table, opened."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import polars as pl
-
 from leastwise.errors import InputError
+from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.formats import open_table
 from leastwise.sources.files.paths import Paths, open_files
-from leastwise.sources.tables.frames import frame_table
-from leastwise.sources.tables.queries import is_a, query_of
+from leastwise.sources.tables.frames import frame_table, is_frame
+from leastwise.sources.tables.queries import query_of
 from leastwise.sources.tables.streams import Queried, QueryTable, reading
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.sources.tables.tables import Piece, Progress, Tables
@@ -54,10 +53,10 @@ def open_tables(
     with ExitStack() as cleanup:
         if isinstance(given, Files):
             yield _of_files(given, options, progress, cleanup)
-        elif _is_in_memory(given):
+        elif is_frame(given):
             table = frame_table(given)
             yield Tables([Piece(table.name, 0, 1, lambda *_: table)], options, progress)
-        elif is_a(given, "dask.dataframe", "DataFrame"):
+        elif is_instance(given, "dask.dataframe", "DataFrame"):
             from leastwise.sources.tables.partitions import DaskTable, OnPartitions
 
             spread = DaskTable(given, options.na)
@@ -70,13 +69,6 @@ def open_tables(
                 raise InputError(f"The table cannot be {kind}, since {_KINDS}")
             queried = cleanup.enter_context(closing(QueryTable(query)))
             yield Queried([queried.piece], options, progress, table=queried)
-
-
-def _is_in_memory(given: object) -> bool:
-    is_arrow = is_a(given, "pyarrow", "Table") or is_a(given, "pyarrow", "RecordBatch")
-    return (
-        is_arrow or isinstance(given, Mapping | pl.DataFrame) or is_a(given, "pandas", "DataFrame")
-    )
 
 
 def _of_files(

@@ -1,6 +1,5 @@
 """Lazy frames, database results and Arrow streams, each seen as a query that yields chunks."""
 
-import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from weakref import WeakSet
 import polars as pl
 
 from leastwise.errors import InputError
+from leastwise.sources.arrays.inputs import is_instance
 
 USED_UP = "A stream can be read only once: open it or run its query again."
 _MOST_PARTS = 256  # of one chunk, since each has a cost of its own, whatever its rows
@@ -34,9 +34,9 @@ def query_of(given: Any) -> Query | None:
     """None if `given` is nothing of the kind."""
     if isinstance(given, pl.LazyFrame):
         return Query(pl.DataFrame(schema=given.collect_schema()), partial(_run_lazy, given))
-    if is_a(given, "duckdb", "DuckDBPyRelation"):
+    if is_instance(given, "duckdb", "DuckDBPyRelation"):
         return Query(given.limit(0).to_arrow_table(), partial(_run_relation, given))
-    if is_a(given, "pyarrow.dataset", "Dataset"):
+    if is_instance(given, "pyarrow.dataset", "Dataset"):
         return Query(given.schema.empty_table(), partial(_run_dataset, given), is_stable=True)
     if (reader := _reader_of(given)) is None:
         return None
@@ -45,19 +45,14 @@ def query_of(given: Any) -> Query | None:
     return Query(reader.schema.empty_table(), partial(_run_reader, reader), is_stream=True)
 
 
-def is_a(given: object, module: str, name: str) -> bool:
-    """`isinstance`, without importing the library."""
-    return isinstance(given, getattr(sys.modules.get(module), name, ()))
-
-
 def _reader_of(given: Any) -> Any:
-    if is_a(given, "pyarrow", "RecordBatchReader"):
+    if is_instance(given, "pyarrow", "RecordBatchReader"):
         return given
-    if is_a(given, "pyarrow.dataset", "Scanner"):
+    if is_instance(given, "pyarrow.dataset", "Scanner"):
         return given.to_reader()
-    if is_a(given, "duckdb", "DuckDBPyConnection"):
+    if is_instance(given, "duckdb", "DuckDBPyConnection"):
         return given.to_arrow_reader()
-    if is_a(given, "adbc_driver_manager.dbapi", "Cursor"):
+    if is_instance(given, "adbc_driver_manager.dbapi", "Cursor"):
         return given.fetch_record_batch()
     if hasattr(type(given), "__arrow_c_stream__") and not _is_column(given):
         import pyarrow as pa
@@ -67,8 +62,8 @@ def _reader_of(given: Any) -> Any:
 
 
 def _is_column(given: object) -> bool:
-    is_series = isinstance(given, pl.Series) or is_a(given, "pandas", "Series")
-    return is_series or is_a(given, "pyarrow", "ChunkedArray")
+    is_series = isinstance(given, pl.Series) or is_instance(given, "pandas", "Series")
+    return is_series or is_instance(given, "pyarrow", "ChunkedArray")
 
 
 def _run_lazy(frame: pl.LazyFrame, positions: Sequence[int], rows: int) -> Chunks:

@@ -13,11 +13,17 @@ from leastwise.design.formula.binding import Specification, bind
 from leastwise.design.formula.coding import code_blocks
 from leastwise.design.formula.naming import variable_names
 from leastwise.design.formula.syntax import parse
+from leastwise.design.names import title_of
 from leastwise.design.schema import Column, Kind, Missing, Schema
 from leastwise.design.variables import Expression, Powers, Variable
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.kinds import Verdict
-from leastwise.sources.tables.first_rows import judge_columns, with_habits
+from leastwise.sources.tables.first_rows import (
+    judge_columns,
+    kinds_by_type,
+    require_values,
+    with_habits,
+)
 from leastwise.sources.tables.table import Table
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
@@ -53,6 +59,10 @@ class Choices:
             if getattr(self, name):
                 raise InputError(f"A formula names all its terms, so it takes no {option(name)}.")
 
+    @property
+    def weights(self) -> list[str]:
+        return [] if self.weight in (None, "") else [title_of(self.weight)]
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -74,10 +84,14 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     formula = parse(text)
     table = tables.open(0, formula.names)
     named = [*filter(None, map(table.find.get, formula.names))]
-    weight, categories = table.find(filter(None, [choices.weight])), table.find(choices.categories)
+    weight, categories = table.find(choices.weights), table.find(choices.categories)
     omitted = {*weight, *table.find(choices.drop)}
     dot = [name for name in table.names if name not in omitted] if formula.has_dot else []
-    verdicts = judge_columns(tables, list(dict.fromkeys([*named, *weight, *dot])))
+    verdicts = kinds_by_type(table, [*named, *weight])
+    if unjudged := [
+        name for name in dict.fromkeys([*named, *weight, *dot]) if name not in verdicts
+    ]:
+        verdicts |= judge_columns(tables, unjudged)
     set_aside = _set_aside(dot, verdicts, table, ("no values", "not single values"))
     kinds: dict[str, Kind] = {
         name: verdict.kind if verdict else "number" for name, verdict in verdicts.items()
@@ -93,7 +107,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     )
     uses = [(name, v) for v in (asked.target, *asked.variables) for name in v.expression.columns]
     for name, _ in uses:
-        _require_values(name, verdicts[name], "used")
+        require_values(name, verdicts[name], "used")
     # Codes that are only ever levels are read as text, which tells 007 from 7.
     computed = {name for name, v in uses if not (v.column and v.is_category)}
     kinds |= {name: "category" for name, _ in uses if name not in computed}
@@ -111,7 +125,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     assert choices.target is not None
     table = tables.open(0, [choices.target, *choices.features])
     find = table.find
-    [target], weight = find([choices.target]), find(filter(None, [choices.weight]))
+    [target], weight = find([choices.target]), find(choices.weights)
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
     degrees = dict(zip(find(list(choices.poly)), choices.poly.values(), strict=True))
     interactions = _with_parts([_interaction(names, table) for names in choices.interact])
@@ -131,7 +145,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     for name in [target, *weight]:
         _require_numbers(name, verdicts[name], table, "target" if name == target else "weight")
     for name in asked:
-        _require_values(name, verdicts[name], "a feature")
+        require_values(name, verdicts[name], "a feature")
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
     if all(name in set_aside or not verdicts[name] for name in names):
         # x = 1, 2, 3 beside y is the feature, not a counter.
@@ -162,6 +176,13 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             f"Read as text, since a unit follows the numbers: {listed(measures, 6)}. "
             "Move the unit to the header to use them as quantities."
         )
+    for kind in ("number", "date"):
+        alike = [name for name in kinds if (v := verdicts[name]) and v.resembles == kind]
+        if alike := [name for name in alike if name not in categories]:
+            notes.append(
+                f"Taken as categories, since they are text: {listed(alike, 6)}. "
+                f"Convert them to use them as {kind}s."
+            )
     specification = _specify(target, kinds, logs, degrees, interactions)
     return Roles(_schema(specification, kinds, weight, choices, table, tables), set_aside, notes)
 
@@ -272,17 +293,11 @@ def _with_parts(interactions: list[tuple[str, ...]]) -> tuple[tuple[str, ...], .
 
 
 def _is_flag(table: Table, name: str) -> bool:
-    return table.types[table.names.index(name)] == pl.Boolean
-
-
-def _require_values(name: str, verdict: Verdict | None, role: str) -> Verdict:
-    if verdict is None:
-        raise InputError(f"Column {quoted(name)} has no values, so it cannot be {role}.")
-    return verdict
+    return table.type_of(name) == pl.Boolean
 
 
 def _require_numbers(name: str, verdict: Verdict | None, table: Table, role: str) -> None:
-    kind = _require_values(name, verdict, f"the {role}").kind
+    kind = require_values(name, verdict, f"the {role}").kind
     if kind != "number" and not _is_flag(table, name):
         raise InputError(
             f"Column {quoted(name)} holds {'dates' if kind == 'date' else 'text'}, but the {role} "

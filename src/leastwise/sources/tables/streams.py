@@ -25,12 +25,16 @@ class ChunkedTable(Table):
     typed_by_hand, is_believed = False, True
 
     def __init__(self, empty: Any) -> None:
-        like = _table(empty)
+        like = frame_table(empty)
         if not like.names:
             raise InputError("The table has no columns.")
         super().__init__(like.name, like.titles)
         self.types, self.first_line = like.types, like.first_line
+        self._zones = {name: like.zone_of(name) for name in like.names}
         self.asked: set[str] = set()  # every column that has been named so far
+
+    def zone_of(self, name: str) -> str | None:
+        return self._zones[name]
 
     @property
     def piece(self) -> Piece:
@@ -48,13 +52,9 @@ class ChunkedTable(Table):
         return Cells(cells, np.arange(cells.height) + self.first_line + before, share)
 
 
-def _table(frame: Any) -> Table:
-    return frame_table(pl.DataFrame(frame) if hasattr(frame, "to_batches") else frame)
-
-
 def cells_of(chunk: Any, names: Sequence[str]) -> pl.DataFrame:
     """A frame's columns, typed as any frame's are, under these names. It must have a row."""
-    table = _table(chunk)
+    table = frame_table(chunk)
     cells = pl.concat(batch.cells for batch in table.batches(table.names))
     return cells[table.names].rename(dict(zip(table.names, names, strict=True)))
 

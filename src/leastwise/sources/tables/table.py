@@ -1,17 +1,20 @@
 """What every kind of file looks like once it is open."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from leastwise.design import limits
+from leastwise.design.labels import Labels
 from leastwise.design.names import ColumnFinder, unique_names
+from leastwise.design.rows import Lines
 from leastwise.errors import InputError
+from leastwise.kernels.arrays import Floats
 from leastwise.wording import option
 
 Decimal = Literal[".", ","]
@@ -55,9 +58,26 @@ class Cells:
     """Consecutive rows, with their cells as the file has them."""
 
     cells: pl.DataFrame
-    lines: NDArray[np.int64]  # where each row is in the file, counted from 1
+    lines: Lines  # where each row is in the file, counted from 1
     share: float  # of the whole file, for showing progress
     remarks: list[int] = field(default_factory=list)  # lines that were prose, not rows
+    # A frame's columns that need no reading. They are not among the `cells`.
+    ready: Mapping[str, Floats | Labels] = field(default_factory=dict)
+
+    def __getitem__(self, rows: slice) -> "Cells":
+        lines = self.lines[rows]
+        return Cells(
+            self.cells[rows] if self.cells.width else self.cells,
+            lines,
+            self.share * len(lines) / max(len(self.lines), 1),
+            [] if rows.start else self.remarks,
+            {name: values[rows] for name, values in self.ready.items()},
+        )
+
+    def column(self, name: str) -> pl.Series:
+        if (values := self.ready.get(name)) is None:
+            return self.cells[name]
+        return values.cells().alias(name) if isinstance(values, Labels) else pl.Series(name, values)
 
 
 Loader = Callable[[], Cells]
@@ -73,13 +93,24 @@ class Table(ABC):
     first_line = 1  # the number of its first row, if it is not typed by hand
 
     def __init__(self, name: str, titles: Sequence[str], notes: Sequence[str] = ()) -> None:
-        check_width(name, len(titles))
+        if not self.is_believed:  # a frame's unused columns cost nothing
+            check_width(name, len(titles))
         self.name = name
         self.titles = list(titles)
         self.names = unique_names(titles)
         self.find = ColumnFinder(self.names, name)
-        self.types: list[pl.DataType] = [pl.String()] * len(titles)
         self.notes = list(notes)
+
+    @cached_property
+    def types(self) -> list[pl.DataType]:
+        return [pl.String()] * len(self.names)
+
+    def type_of(self, name: str) -> pl.DataType:
+        return self.types[self.names.index(name)]
+
+    def zone_of(self, name: str) -> str | None:
+        """A column's time zone. It may be an offset, such as +05:30, which no Polars type holds."""
+        return getattr(self.type_of(name), "time_zone", None)
 
     @abstractmethod
     def loaders(
@@ -87,13 +118,17 @@ class Table(ABC):
     ) -> Iterator[Loader]:
         """For each batch, a call that any thread may make. It gives at least ``columns``.
 
-        ``groups`` picks row groups, which only Parquet has. ``plain`` columns of text may come as
-        numbers, where that is quicker.
+        ``groups`` picks row groups, which only Parquet has. ``plain`` columns may come already
+        read, where that is quicker: a file's text as numbers, and a frame's columns as `ready`.
         """
 
     def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
         """The batches, one after the other."""
         return (load() for load in self.loaders(columns))
+
+    def glance(self, columns: Sequence[str], plain: Sequence[str]) -> Cells | None:
+        """The first batch, if there is one. ``plain`` columns may be among its `ready` ones."""
+        return next(self.batches(columns), None)
 
     def place(self, line: int) -> str:
         """Where a row is, as a message says it."""
@@ -111,8 +146,14 @@ def rows_per_batch(columns: int) -> int:
     return max(1_000, min(100_000, 700_000 // max(columns, 1)))
 
 
+def even_runs(rows: int, least: int) -> list[slice]:
+    """Runs of about one size, so that the last is not a few totals alone."""
+    step = max(-(-rows // max(rows // least, 1)), 1)
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
 class FrameTable(Table):
-    """A table that is already in memory."""
+    """A file's table that was read whole."""
 
     def __init__(
         self,
@@ -130,11 +171,8 @@ class FrameTable(Table):
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
-        height = self._frame.height
-        batches = max(height // rows_per_batch(self._frame.width), 1)
-        step = max(-(-height // batches), 1)  # even, so that the last is not a few totals alone
-        for start in range(0, height, step):
-            cells = self._frame.slice(start, step)
-            lines = np.arange(cells.height) + self.first_line + start
+        for rows in even_runs(self._frame.height, rows_per_batch(self._frame.width)):
+            cells = self._frame[rows]
+            lines = np.arange(cells.height) + self.first_line + rows.start
             batch = Cells(cells, lines, cells.height / self._frame.height)
             yield lambda batch=batch: batch  # type: ignore[misc]

@@ -1,0 +1,77 @@
+"""Arrow's columns. Only a table that PyArrow holds, or pandas, loads this module."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from leastwise.design.labels import Labels, spellings_of
+from leastwise.sources.frames.columns import (
+    CategoricalColumn,
+    FrameColumn,
+    TextColumn,
+    UnreadableColumn,
+    polars_column,
+)
+
+
+def arrow_column(values: Any, field: pa.Field | None = None) -> FrameColumn:
+    """From an array or a chunked one. A table's `field` may say that its levels have no order."""
+    array = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    kind = array.type
+    if kind in (pa.large_string(), pa.string()):
+        return TextColumn(len(array), lambda rows: pl.Series(array[rows]), partial(_coded, array))
+    if isinstance(kind, pa.BaseExtensionType):
+        return arrow_column(pa.chunked_array([c.storage for c in array.chunks], kind.storage_type))
+    if pa.types.is_run_end_encoded(kind):
+        from pyarrow.compute import run_end_decode
+
+        return arrow_column(run_end_decode(array))
+    if pa.types.is_dictionary(kind):
+        return _categorical(array, field is None or keeps_order(field))
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
+        return UnreadableColumn(len(array))
+    readable = pa.float64() if pa.types.is_decimal256(kind) else readable_type(kind)
+    array = array if readable == kind else array.cast(readable)
+    return polars_column(pl.Series(pl.from_arrow(array, rechunk=False)), getattr(kind, "tz", None))
+
+
+def readable_type(kind: pa.DataType) -> pa.DataType:
+    """Polars lacks extension types, 256-bit decimals, and zones such as +05:30."""
+    kind = getattr(kind, "storage_type", kind)
+    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+        return pa.timestamp(kind.unit, "UTC")
+    return pa.string() if pa.types.is_decimal256(kind) else kind
+
+
+def keeps_order(field: pa.Field) -> bool:
+    """Whether a dictionary is in its type's order. Polars' Categorical has none."""
+    return not any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+
+
+def _coded(array: pa.ChunkedArray, rows: slice) -> Labels:
+    chunks = array[rows].dictionary_encode(null_encoding="encode").chunks
+    if not chunks:
+        return Labels(np.empty(0, np.intp), [])
+    codes = pa.chunked_array([chunk.indices for chunk in chunks]).to_numpy()
+    return Labels(codes, [text or "" for text in chunks[-1].dictionary.to_pylist()])
+
+
+def _categorical(array: pa.ChunkedArray, is_ordered: bool) -> FrameColumn:
+    if pa.types.is_nested(array.type.value_type):
+        return UnreadableColumn(len(array))
+
+    def labels(chunk: pa.DictionaryArray) -> Labels:
+        levels = spellings_of(arrow_column(chunk.dictionary).cells(slice(None)))
+        codes = chunk.indices
+        if codes.null_count or pa.types.is_uint64(codes.type):
+            codes, levels = codes.cast(pa.int32()).fill_null(len(levels)), [*levels, ""]
+        return Labels(codes.to_numpy(), levels)
+
+    whole = Labels.join(map(labels, array.chunks), len(array))
+    if is_ordered:
+        return CategoricalColumn(whole)
+    dtype = pl.Categorical()
+    return TextColumn(len(array), lambda rows: whole[rows].cells(dtype), whole.__getitem__, dtype)
