@@ -58,7 +58,7 @@ def test_a_message_names_the_row_of_the_whole_frame():
         lw.fit(dd.from_pandas(frame, npartitions=5), "price ~ area")
 
 
-def test_a_pass_makes_each_partition_once_and_only_its_used_columns():
+def test_partitions_are_counted_once_and_made_only_of_used_columns():
     made = []
 
     def make(start, columns=None):
@@ -67,8 +67,16 @@ def test_a_pass_makes_each_partition_once_and_only_its_used_columns():
 
     spread = dd.from_map(make, [0, 300, 600], meta=FRAME[:0])
     with dask.config.set(scheduler="synchronous"):
+        lw.fit(spread, "log(price) ~ area")
+    starts = [0, *[0, 300, 600] * 3]  # the first rows, the count, and two passes
+    assert sorted(made) == [(start, ["area", "price"]) for start in sorted(starts)]
+
+
+def test_a_frame_whose_rows_change_is_refused():
+    lengths = iter(range(300, 900))
+    spread = dd.from_map(lambda _: FRAME[: next(lengths)], [0], meta=FRAME[:0], label="changing")
+    with pytest.raises(ValueError, match="persist"):
         lw.fit(spread, "price ~ area")
-    assert sorted(made) == [(start, ["area", "price"]) for start in (0, 0, 300, 600)]
 
 
 def assert_passes_agree(spread):

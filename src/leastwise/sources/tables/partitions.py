@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import polars as pl
@@ -32,6 +33,7 @@ class DaskTable(ChunkedTable):
         self._frame, self._na = frame, na
         self._labels: dict[str, Any] = {}  # of the columns that `_parts` have, by name
         self._parts: list[Any] = []
+        self._spans: list[range] = []
         self._head: pl.DataFrame | None = None
 
     def parts(self) -> tuple[list[Any], dict[str, Any]]:
@@ -39,10 +41,23 @@ class DaskTable(ChunkedTable):
         labels = {self.names[i]: self.empty.columns[i] for i in self.positions()}
         if not labels.keys() <= self._labels.keys():
             frame = self._frame[[*labels.values()]]
-            self._parts, self._labels, self._head = frame.to_delayed(), labels, None
+            self._parts, self._labels, self._spans, self._head = (
+                frame.to_delayed(),
+                labels,
+                [],
+                None,
+            )
             if shuffles_behind(self._parts[0]):  # it must run only once, for passes to agree
                 self._parts = frame.persist().to_delayed()
         return self._parts, self._labels
+
+    def spans(self) -> list[range]:
+        """The rows of each of the `parts`. They are counted once, in a run of their own: within a
+        pass, partitions would pile up in memory as they waited for the count before them."""
+        if not self._spans:
+            lengths = delayed([*map(delayed(len), self._parts)]).compute()
+            self._spans = [range(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
+        return self._spans
 
     def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
         """The first rows, and then the first values of each column that has none in those."""
@@ -105,10 +120,8 @@ class OnPartitions(Tables):
         parts, labels = self.table.parts()
         # Dask would look for tasks inside a dataclass, but leaves a partial as it is.
         work = partial(_run, job, empty, labels)
-        task, tasks, before = delayed(work, name="leastwise", pure=False), [], 0
-        for part in parts:  # counted as they come, since to count first would run them all twice
-            tasks.append(task(part, before))
-            before = delayed(_count_on)(before, delayed(len)(part))
+        task = delayed(work, name="leastwise", pure=False)
+        tasks = [task(*pair) for pair in zip(parts, self.table.spans(), strict=True)]
         total: A
         total, rows, _ = merge_in_tree(tasks, delayed(add_parts)).compute()
         self.watch(label)(piece)(rows, 1.0)
@@ -140,13 +153,11 @@ class _Partition(ChunkedTable):
 
 
 def _run(
-    job: Callable[[Piece, Advance], Any], empty: Any, labels: dict[str, Any], part: Any, before: int
+    job: Callable[[Piece, Advance], Any], empty: Any, labels: dict[str, Any], part: Any, span: range
 ) -> Any:
-    return run_job(partial(job, _Partition(empty, labels, part, before).piece))
-
-
-def _count_on(before: int, rows: int) -> int:
-    return before + rows
+    if len(part) != len(span):
+        raise InputError("The Dask frame has other rows each time that it runs. Call .persist().")
+    return run_job(partial(job, _Partition(empty, labels, part, span.start).piece))
 
 
 def _head(labels: dict[str, Any], rows: int, part: Any) -> Any:
