@@ -126,6 +126,23 @@ def test_other_rows_are_called_so():
     assert lw.report(model, shifted).data.rows_label == "Given rows"
 
 
+@pytest.mark.parametrize("ridge", [None, 1.0])
+def test_the_powers_of_a_date_are_compared_about_its_mean(ridge):
+    table = sales().dropna()
+    days = np.arange(len(table))
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    table["t"] = days - days.mean()
+    dated, centred = (
+        lw.fit(table, f"price ~ area + poly({x}, 3)", ridge=ridge) for x in ("day", "t")
+    )
+    ours, theirs = lw.report(dated).data, lw.report(centred).data
+    assert ours.evidence.coef == pytest.approx([*dated.coefficients.values()])
+    assert ours.standardised == pytest.approx(theirs.standardised)
+    assert ours.ridge.rmse == pytest.approx(theirs.ridge.rmse)
+    ours, theirs = (lw.plots.coefficients(model).data[0] for model in (dated, centred))
+    assert ours.error_x.array == pytest.approx(theirs.error_x.array)
+
+
 def test_nested_categories_are_not_called_harmless():
     table = sales().assign(region=lambda t: np.where(t.town == "Bay", "coast", "inland"))
     advice = lw.diagnose(lw.fit(table, "price ~ town + region"))["collinearity"].advice

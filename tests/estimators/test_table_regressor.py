@@ -87,6 +87,21 @@ def test_arrays_and_weights_agree_with_linear_regression(table):
         lw.TableRegressor().fit(table[["area"]], y[::-1])
 
 
+def test_an_array_keeps_a_counter_and_its_gaps(table):
+    X = np.column_stack([np.arange(120), table.rate])
+    assert [*lw.TableRegressor().fit(X, table.price).model_.coefficients] == ["x0", "x1"]
+    X = table[["rate", "town"]].to_numpy()
+    X[:9, 1] = np.nan
+    assert "x1 (missing)" in lw.TableRegressor().fit(X, table.price).model_.coefficients
+
+
+def test_weighted_folds_need_no_y(table):
+    regressor, w = lw.TableRegressor("price ~ area"), 1 + np.arange(120) % 3
+    expected = lw.cross_validate(lw.fit(table, "price ~ area"), table, sample_weight=w)
+    found = lw.cross_validate(regressor, table, sample_weight=w)
+    assert found["test_score"] == pytest.approx(expected["test_score"])
+
+
 def test_a_pipeline_is_evaluated_and_examined(table):
     X, y = table[["area", "rate"]], table.price
     pipeline = make_pipeline(StandardScaler(), lw.TableRegressor("~ x0 + x1")).fit(X, y)

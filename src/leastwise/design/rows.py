@@ -74,7 +74,7 @@ class Rows:
         labels = {
             n: Labels.concatenate([part.labels[n] for part in parts]) for n in parts[0].labels
         }
-        return cls(np.concatenate([_as_array(part.lines) for part in parts]), numbers, labels)
+        return cls(np.concatenate([line_array(part.lines) for part in parts]), numbers, labels)
 
 
 def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:
@@ -83,7 +83,7 @@ def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:
     return lines.start + lines.step * which if isinstance(lines, range) else lines[which]
 
 
-def _as_array(lines: Lines) -> NDArray[np.int64]:
+def line_array(lines: Lines) -> NDArray[np.int64]:
     return np.arange(lines.start, lines.stop, lines.step) if isinstance(lines, range) else lines
 
 

@@ -79,6 +79,9 @@ class ReportData:
     rows_label: Literal["All rows", "Training rows", "Given rows"] = "All rows"
     # The evidence in the terms that were fitted, where those are better conditioned.
     as_fitted: Evidence | None = None
+    # With the powers and products of dates and the like taken about their means. From zero they
+    # are vast and cancel, so their sizes could not be compared.
+    centred: "ReportData | None" = None
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -121,7 +124,8 @@ class ReportData:
     @cached_property
     def standardised(self) -> Floats:
         """The change in the prediction for one standard deviation of each term."""
-        return self.evidence.coef * self.evidence.spread[:-1]
+        evidence = (self.centred or self).evidence
+        return evidence.coef * evidence.spread[:-1]
 
     @cached_property
     def is_indicator(self) -> NDArray[np.bool_]:
@@ -152,6 +156,8 @@ class ReportData:
     @cached_property
     def ridge(self) -> RidgePath | None:
         """The ridge path, or None where there is no coefficient to shrink."""
+        if self.centred:
+            return self.centred.ridge
         evidence, spectrum = self.evidence, self.evidence.spectrum
         if not len(spectrum.columns) or evidence.spread[-1] == 0:
             return None

@@ -96,7 +96,8 @@ def cross_validate(
     # scikit-learn weights its scores only under a global setting, so it does the fits alone.
     weights = in_memory(sample_weight)
     if not place_of(weights):
-        weights = read_weights(weights, y.shape[0] if hasattr(y, "shape") else len(y))
+        sized = X if y is None else y
+        weights = read_weights(weights, sized.shape[0] if hasattr(sized, "shape") else len(sized))
     return_indices = options.pop("return_indices", False)
     model = _asking_for_weights(model) if is_routed else model
     names = ["sample_weight"] if is_routed else _weight_names(model)
@@ -190,7 +191,7 @@ class _RowScorer:
     def __call__(self, model: Any, rows: Selection) -> dict[str, float]:
         weighted = {} if self._weights is None else {"sample_weight": self._weights[rows]}
         weightless = weighted and not weighted["sample_weight"].any()
-        tables = (table[rows] for table in self._tables)
+        tables = (None if table is None else table[rows] for table in self._tables)
         with sklearn.config_context(enable_metadata_routing=False):  # every score is weighted
             scores = self._scorer(model, *tables, **({} if weightless else weighted))
         named = scores if isinstance(scores, dict) else {"score": scores}

@@ -1,5 +1,6 @@
 """`lw.fit` as a scikit-learn estimator."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -104,7 +105,10 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 "column of X to predict, with target= or on the left of a formula."
             )
         is_named = not _is_array(X)
-        with open_tables(X if is_named else _columns(X, None)) as tables:
+        X = X if is_named else _columns(X, None)
+        if not is_named and self.formula is None and self.features is None and not len(self.drop):
+            options["features"] = _quantities(X, [self.target, self.weight])
+        with open_tables(X) as tables:
             name, features = self.target or "", tuple[str, ...]()
             if self.formula is None or is_headless:
                 name = name or _name_of(y, tables)
@@ -183,6 +187,8 @@ def _is_array(X: Any) -> bool:
         return not (X and are_paths(X))
     if not hasattr(X, "__array__"):
         return is_sparse(X)
+    if getattr(getattr(X, "dtype", None), "names", None):  # NumPy records
+        return False
     return not any(isinstance(label, str) for label in column_labels(X) or ())
 
 
@@ -195,13 +201,26 @@ def _columns(X: Any, names: Sequence[str] | None) -> Any:
         fewest = 2 if names is None else 1
         X = np.array(X, dtype=object) if is_list else X
         array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=fewest)
-        columns = [c.tolist() if c.dtype.kind in "OUS" else c for c in array.T]
+        columns = [_cells(c) if c.dtype.kind in "OUS" else c for c in array.T]
     if names is not None and len(columns) != len(names):
         raise ValueError(
             f"X has {len(columns)} features, but TableRegressor is expecting {len(names)} "
             "features as input."
         )
     return dict(zip(names or [f"x{j}" for j in range(len(columns))], columns, strict=True))
+
+
+def _cells(column: Any) -> list[Any]:
+    """Among text, NaN is a gap and not a word."""
+    return [None if isinstance(c, float) and math.isnan(c) else c for c in column.tolist()]
+
+
+def _quantities(columns: Mapping[str, Any], others: Sequence[Any]) -> list[str] | None:
+    """The features of an array of numbers. One that counts 1, 2, 3 is no less a feature."""
+    arrays = {name: np.asarray(cells) for name, cells in columns.items() if name not in others}
+    if any(values.dtype.kind not in "fiub" for values in arrays.values()):
+        return None
+    return [name for name, values in arrays.items() if not np.isnan(values).all()]
 
 
 def _name_of(y: Any, tables: Tables) -> str:

@@ -81,6 +81,7 @@ def normal_quantiles(data: ReportData) -> Spec:
 
 def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICIENTS) -> Spec:
     """The coefficients of the `most` strongest terms, with their 95% intervals if known."""
+    data = data.centred if standardised and data.centred else data
     terms = data.ranking[:most]
     scale = data.evidence.spread[terms] if standardised else np.ones(len(terms))
     coef = data.evidence.coef[terms] * scale

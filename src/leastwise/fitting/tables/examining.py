@@ -1,5 +1,6 @@
 """Giving a fresh model its diagnostics, and what its report draws."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from leastwise.diagnostics.findings import Finding
 from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
+from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
 from leastwise.fitting.tables.results import Check
@@ -79,12 +81,30 @@ def _as_reported(model: TableFit, evidence: Evidence) -> Evidence:
     design = model.design
     if not design.origins:
         return evidence
-    matrix = design.shift_matrix(design.origins).hi
+    moved = _shifted(evidence, design, design.origins)
+    return replace(moved, coef=model.line[1:], intercept=model.intercept)
+
+
+def _shifted(evidence: Evidence, design: Design, shifts: Mapping[str, float]) -> Evidence:
+    """The same model, with `shifts` added to its numbers."""
+    matrix = design.shift_matrix(shifts).hi
     sample = replace(evidence.sample, X=evidence.sample.X @ matrix[1:, 1:] + matrix[0, 1:])
-    moments = shifted(evidence.moments, design, design.origins)
-    return replace(
-        evidence, coef=model.line[1:], intercept=model.intercept, moments=moments, sample=sample
-    )
+    back = design.shift_matrix({name: -shift for name, shift in shifts.items()}).hi
+    line = back @ np.append(evidence.intercept, evidence.coef)
+    moments = shifted(evidence.moments, design, shifts)
+    return replace(evidence, coef=line[1:], intercept=line[0], moments=moments, sample=sample)
+
+
+def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportData | None:
+    """In the terms on which a penalty would act, if any is a product about a mean."""
+    design, fit = model.design, model.fit
+    shifts = Design(design.schema, design.census, as_named=True).shifts if design.origins else {}
+    if all(shift == design.schema.feature[name].origin for name, shift in shifts.items()):
+        return None
+    if not design.shifts:
+        evidence = _shifted(evidence, design, shifts)
+        fit = Fit(fit.method, shifted(fit.require_moments(), design, shifts))
+    return report_data_of(fit, evidence, target=design.schema.target.subject, training=drawn)
 
 
 def _remedy(finding: Finding, design: Design) -> str:
@@ -144,6 +164,7 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
         model.fit,
         _as_reported(model, evidence),
         as_fitted=evidence,
+        centred=_centred(model, evidence, fields["training"]),
         target=model.schema.target.subject,
         numeric=plain,
         **own | fields,

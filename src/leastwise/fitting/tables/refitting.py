@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.design.formula.binding import bind
 from leastwise.design.formula.syntax import parse
 from leastwise.design.names import ColumnFinder
+from leastwise.design.rows import line_array
 from leastwise.design.schema import Kind, Schema
 from leastwise.design.variables import Variable
 from leastwise.diagnostics.scores import Misses
@@ -78,7 +79,7 @@ def indexed(schema: Schema, tables: Tables) -> tuple[RowIndex, Floats, Floats | 
 def _essentials(schema: Schema, batch: Batch) -> tuple[tuple[Any, ...]]:
     rows = batch.read
     actual = np.where(scorable(schema, batch), rows.actual(schema), np.nan)
-    return (((batch.position, np.asarray(rows.lines, np.intp)), actual, rows.weights(schema)),)
+    return (((batch.position, line_array(rows.lines)), actual, rows.weights(schema)),)
 
 
 class FoldFits:
@@ -134,7 +135,8 @@ def _partition(folds: Sequence[Fold], n: int) -> Indices | None:
 def _summaries(
     schema: Schema, width: Width, lines: Sequence[Indices], fold_of: Sequence[Indices], batch: Batch
 ) -> ByKey[int, TermMoments]:
-    folds = fold_of[batch.position][np.searchsorted(lines[batch.position], batch.rows.lines)]
+    positions = np.searchsorted(lines[batch.position], line_array(batch.rows.lines))
+    folds = fold_of[batch.position][positions]
     return ByKey(
         (fold, TermMoments.of(schema, width, batch.rows.where(folds == fold)))
         for fold in np.flatnonzero(np.bincount(folds)).tolist()

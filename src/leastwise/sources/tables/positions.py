@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from leastwise.design.rows import Lines, line_array
 from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.sources.source import A
@@ -75,7 +76,8 @@ def _lines(
 ) -> tuple[tuple[int, Indices], ...]:
     table = piece.open(options, wanted)
     name = next(filter(None, map(table.find.get, wanted)), table.names[0])
-    return tuple((piece.position, load().lines) for load in table.loaders([name], piece.groups))
+    loaders = table.loaders([name], piece.groups, [name] if table.is_believed else ())
+    return tuple((piece.position, line_array(load().lines)) for load in loaders)
 
 
 @dataclass(frozen=True)
@@ -107,11 +109,21 @@ def _through(views: Sequence[View], added: Collection[str], piece: Piece) -> Pie
 class _View(Table):
     """A table that is read as another one is."""
 
-    def __init__(self, table: Table, titles: Sequence[str], types: list[pl.DataType]) -> None:
-        super().__init__(table.name, titles, table.notes)
-        self._table, self.types = table, types
+    def __init__(self, table: Table, titles: Sequence[str]) -> None:
         for habit in ("line_word", "separator", "typed_by_hand", "is_believed", "first_line"):
             setattr(self, habit, getattr(table, habit))
+        super().__init__(table.name, titles, table.notes)
+        self._table = table
+
+    @cached_property
+    def types(self) -> list[pl.DataType]:
+        return [*map(self.type_of, self.names)]
+
+    def type_of(self, name: str) -> pl.DataType:
+        return self._table.type_of(name)
+
+    def zone_of(self, name: str) -> str | None:
+        return self._table.zone_of(name)
 
 
 class _Extended(_View):
@@ -119,12 +131,16 @@ class _Extended(_View):
         self, table: Table, lines: Indices, columns: Mapping[str, Floats], kept: Collection[str]
     ) -> None:
         hidden = {table.find.get(name) for name in columns} - set(kept) | set(columns)
-        shown = {n: t for n, t in zip(table.names, table.types, strict=True) if n not in hidden}
-        super().__init__(
-            table, [*shown, *columns], [*shown.values(), *[pl.Float64()] * len(columns)]
-        )
+        shown = [name for name in table.names if name not in hidden]
+        super().__init__(table, [*shown, *columns])
         self._lines = lines
         self._added = dict(zip(self.names[len(shown) :], columns.values(), strict=True))
+
+    def type_of(self, name: str) -> pl.DataType:
+        return pl.Float64() if name in self._added else super().type_of(name)
+
+    def zone_of(self, name: str) -> str | None:
+        return None if name in self._added else super().zone_of(name)
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
@@ -140,27 +156,37 @@ class _Extended(_View):
         return [name for name in columns if name not in self._added] or self._table.names[:1]
 
     def _extended(self, batch: Cells) -> Cells:
-        rows = np.searchsorted(self._lines, batch.lines)
-        added = (pl.Series(n, values[rows], nan_to_null=True) for n, values in self._added.items())
-        return replace(batch, cells=batch.cells.with_columns(added))
+        rows = _positions(self._lines, batch.lines)
+        added = [pl.Series(n, values[rows], nan_to_null=True) for n, values in self._added.items()]
+        cells = [column for column in batch.cells if column.name not in self._added]
+        ready = {name: values for name, values in batch.ready.items() if name not in self._added}
+        return replace(batch, cells=pl.DataFrame([*cells, *added]), ready=ready)
+
+
+def _positions(lines: Indices, run: Lines) -> slice:
+    """Those of consecutive rows."""
+    start = int(np.searchsorted(lines, run[0])) if len(run) else 0
+    return slice(start, start + len(run))
 
 
 class _Taken(_View):
     """Its rows are numbered afresh, as in a table of their own, since random splits go by that."""
 
     def __init__(self, table: Table, lines: Indices) -> None:
-        super().__init__(table, table.titles, table.types)
+        super().__init__(table, table.titles)
         self._lines, self._is_in_order = lines, bool((np.diff(lines) >= 0).all())
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
-        loaders = self._table.loaders(columns, groups, plain if self._is_in_order else ())
+        # A frame's `ready` columns come in one batch, and taking from it would copy them whole.
+        plain = plain if self._is_in_order and not self.is_believed else ()
+        loaders = self._table.loaders(columns, groups, plain)
         if self._is_in_order:
             yield from (partial(self._among, load) for load in loaders)
         elif batches := [load() for load in loaders]:  # another order takes them all in memory
             cells = pl.concat([batch.cells for batch in batches], how="vertical_relaxed")
-            lines = np.concatenate([batch.lines for batch in batches])
+            lines = np.concatenate([line_array(batch.lines) for batch in batches])
             rows = np.searchsorted(lines, self._lines[np.isin(self._lines, lines)])
             before = np.count_nonzero(self._lines < lines.min(initial=np.iinfo(np.int64).max))
             yield lambda: Cells(cells[rows], np.arange(len(rows)) + self.first_line + before, 1.0)
@@ -174,6 +200,6 @@ class _Taken(_View):
         if len(batch.lines):
             start, stop = np.searchsorted(self._lines, [batch.lines[0], batch.lines[-1] + 1])
         lines = self._lines[start:stop]
-        cells = batch.cells[np.searchsorted(batch.lines, lines)]
+        cells = batch.cells[np.searchsorted(line_array(batch.lines), lines)]
         lines = lines if self.typed_by_hand else np.arange(start, stop) + self.first_line
         return Cells(cells, lines, batch.share)
