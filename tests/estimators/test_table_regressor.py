@@ -79,6 +79,8 @@ def test_arrays_and_weights_agree_with_linear_regression(table):
         assert ours.coef_ == pytest.approx(plain.coef_)
         assert ours.score(X, y) == pytest.approx(plain.score(X, y))
         assert ours.score(X, y, w) == pytest.approx(plain.score(X, y, w))
+    columns = {"x0": X[:, 0], "x1": X[:, 1], "price": y}
+    assert ours.model_.score(columns) == pytest.approx(plain.score(X, y))
     assert np.allclose(ours.predict_interval(X), plain.predict_interval(X))
     assert np.allclose(ours.summary().conf_int(), plain.summary().conf_int())
     assert lw.report(ours, X, y, sample_weight=w).data.rows_label == "All rows"

@@ -7,7 +7,6 @@ import numpy as np
 
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.report_data import ReportData
-from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows
 from leastwise.fitting.tables import remarks
@@ -15,6 +14,7 @@ from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.every_row import misses_on_every_row, read_every_row
 from leastwise.fitting.tables.examining import evidence_from, predictions, shown
 from leastwise.fitting.tables.sample import Sampler
+from leastwise.fitting.tables.scoring import misses_of
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.solvers.choose import MOST_EXACT_TERMS
@@ -39,11 +39,8 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
     if are_same_rows(learned, moments):
         train = results.train
         if train.mae is None:  # an update cannot score the old rows in full
-            train = (
-                tables.read("Scoring", schema, strict=False)
-                .reduce(partial(_misses, model.equation, schema))
-                .scores()
-            )
+            of_misses = partial(misses_of, model.equation, schema=schema)
+            train = tables.read("Scoring", schema, strict=False).reduce(of_misses)[0].scores()
         evidence = evidence_from(model, schema, sample, train, results.test)
         return shown(model, evidence, training=drawn)
 
@@ -87,9 +84,3 @@ def _gathered(equation: Equation, schema: Schema, sampler: Sampler, batch: Batch
     if len(rows):
         seen = TermMoments.of(schema, Width(MOST_EXACT_TERMS), rows)
     return Together([batch.reading, seen, sampler.of(rows, batch.ids[ruled])])
-
-
-def _misses(equation: Equation, schema: Schema, batch: Batch) -> Misses:
-    rows = batch.rows
-    predicted, _ = equation.predict(rows)
-    return Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)

@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise.design.rows import Rows
 from leastwise.design.rules import covers
+from leastwise.design.schema import Schema
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
@@ -18,6 +19,7 @@ from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
+from leastwise.fitting.tables.supplied import supplied
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.sources.source import ByKey, Together, together
@@ -30,9 +32,14 @@ Group = int | None
 """A group of the split, or all the rows."""
 
 
-def misses_of(equation: Equation, batch: Batch, rows: Rows | None = None) -> Together:
-    """The `Misses` on a batch or some of its rows; how many have no rule; and their reasons."""
-    rows, schema = batch.rows if rows is None else rows, equation.design.schema
+def misses_of(
+    equation: Equation, batch: Batch, rows: Rows | None = None, schema: Schema | None = None
+) -> Together:
+    """The `Misses` on a batch or some of its rows; how many have no rule; and their reasons.
+
+    `schema` is the one that read the batch, if its weights are not the equation's.
+    """
+    rows, schema = batch.rows if rows is None else rows, schema or equation.design.schema
     predicted, reasons = equation.predict(rows)
     misses = Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)
     unruled = int(np.count_nonzero(np.logical_or.reduce([*reasons.values()])))
@@ -87,11 +94,11 @@ class Scored:
 
 def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
     """Read the tables once."""
-    schema, equation = model.schema, equation_for(model, unknown)
+    schema, equation = supplied(model.schema, tables, None, None)[0], equation_for(model, unknown)
     tables.expect_last_pass()
     fingerprints = partial(fingerprints_of, schema, [table.rows for table in model.learned])
     reading, (misses, _, no_rule), prints = tables.read("Scoring", schema, strict=False).reduce(
-        together(Reading.of, partial(misses_of, equation), fingerprints)
+        together(Reading.of, partial(misses_of, equation, schema=schema), fingerprints)
     )
     unanswered = reading.counts.used - misses.rows
     counts = reading.counts + RowCounts(0, -unanswered, {"no rule in the model": unanswered})
