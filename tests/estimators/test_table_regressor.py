@@ -110,3 +110,8 @@ def test_a_pipeline_is_evaluated_and_examined(table):
     assert lw.evaluate(pipeline, X, y).r2 == pytest.approx(pipeline.score(X, y))
     assert lw.report(pipeline, X, y).data.rows_label == "All rows"
     assert lw.diagnose(pipeline[-1])["baseline"].status == "ok"
+
+
+def test_a_left_side_that_is_not_on_the_scale_of_y_is_refused():
+    with pytest.raises(ValueError, match=r"Predictions of sqrt\(y\) cannot be compared with y"):
+        lw.TableRegressor("sqrt(y) ~ x").fit({"x": [1, 2, 3]}, [1, 4, 9])

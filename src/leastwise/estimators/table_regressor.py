@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
+from leastwise.design.formula.binding import bind
 from leastwise.design.formula.syntax import parse
 from leastwise.design.formula.tokens import tokenize
 from leastwise.design.formula.writing import write
+from leastwise.design.names import ColumnFinder
 from leastwise.design.schema import Missing
 from leastwise.design.variables import Expression
 from leastwise.dispatch import open_for
@@ -240,5 +242,12 @@ def _sides(text: str, has_y: bool) -> tuple[str, tuple[str, ...]]:
     if not has_y:
         return "", formula.names
     tilde = next(position for kind, _, position in tokenize(text) if kind == "~")
-    left = parse(f"{text[:tilde]} ~ 1").names
-    return target_column(left), formula.names[1:]
+    left = parse(f"{text[:tilde]} ~ 1")
+    name = target_column(left.names)
+    target = bind(left, ColumnFinder([name], "y"), {name: "number"}, []).target
+    if not target.column and target.subject == target.name:
+        raise ValueError(
+            f"Predictions of {target.name} cannot be compared with y. On the left of the formula "
+            "write y's name or its log(), or use scikit-learn's TransformedTargetRegressor."
+        )
+    return name, formula.names[1:]

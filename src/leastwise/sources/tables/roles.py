@@ -55,6 +55,13 @@ class Choices:
             raise InputError(
                 f"Give either {option('target')} or {option('formula')}, as in 'price ~ area'."
             )
+        if not isinstance(text := self.target if self.formula is None else self.formula, str):
+            raise InputError(f"A target or a formula is text, not {quoted(text)}.")
+        if self.formula is not None and "~" not in text:
+            raise InputError(
+                f"A formula has the target, then ~, then the terms, as in price ~ area + town. "
+                f"To predict a column from all the others, use {option('target', text[:60])}."
+            )
         for name in ("features", "log", "poly", "interact") if self.formula is not None else ():
             if getattr(self, name):
                 raise InputError(f"A formula names all its terms, so it takes no {option(name)}.")
