@@ -15,7 +15,7 @@ import pytest
 import leastwise as lw
 from leastwise.sources.tables import partitions, streams
 
-GRADES = ["high", "low", "mid"]
+GRADES = ["low", "mid", "high"]
 
 
 def sales(rows, seed):

@@ -1,5 +1,7 @@
 """A Dask frame's rows stay on its workers, and give the model that they give in pandas."""
 
+import datetime
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -50,6 +52,14 @@ def test_a_frame_without_rows():
 def test_columns_that_start_late_or_never():
     frame = FRAME.assign(town=FRAME.town.mask(FRAME.index < 700), blank=np.nan)
     assert_same(dd.from_pandas(frame, npartitions=6), frame, target="price")
+
+
+def test_columns_of_python_objects():
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(day % 97) for day in range(900)]
+    frame = FRAME.assign(day=days, area=FRAME.area.astype(object))
+    with dask.config.set({"dataframe.convert-string": False}):
+        spread = dd.from_pandas(frame, npartitions=3)
+        assert_same(spread, frame, formula="price ~ area + day + town")
 
 
 def test_a_message_names_the_row_of_the_whole_frame():

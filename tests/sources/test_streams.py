@@ -93,7 +93,8 @@ def test_a_query_in_changing_order_runs_once_and_only_for_used_columns():
     model = lw.fit(lazy, **options)
     assert str(model) == str(lw.fit(runs[0], **options))
     model.predict(lazy), model.predict_interval(lazy), model.score(lazy)
-    assert len(runs) == 4
+    lw.fit(lazy.drop("unused"), "price ~ .", weight="area")
+    assert len(runs) == 5
 
 
 def test_a_relation_is_projected_and_leaves_its_connection_free():

@@ -14,8 +14,7 @@ from leastwise.errors import InputError
 from leastwise.sources.cells.kinds import believe
 from leastwise.sources.shuffles import shuffles_behind
 from leastwise.sources.source import A, merge_in_tree
-from leastwise.sources.tables.frames import frame_table
-from leastwise.sources.tables.streams import ChunkedTable, cells_of
+from leastwise.sources.tables.streams import ChunkedTable, cells_of, loaders_of
 from leastwise.sources.tables.table import Cells, Loader
 from leastwise.sources.tables.tables import Advance, Piece, Tables
 from leastwise.sources.tables.tasks import add_parts, run_job
@@ -41,12 +40,8 @@ class DaskTable(ChunkedTable):
         labels = {self.names[i]: self.empty.columns[i] for i in self.positions()}
         if not labels.keys() <= self._labels.keys():
             frame = self._frame[[*labels.values()]]
-            self._parts, self._labels, self._spans, self._head = (
-                frame.to_delayed(),
-                labels,
-                [],
-                None,
-            )
+            self._parts, self._labels = frame.to_delayed(), labels
+            self._spans, self._head = [], None
             if shuffles_behind(self._parts[0]):  # it must run only once, for passes to agree
                 self._parts = frame.persist().to_delayed()
         return self._parts, self._labels
@@ -67,14 +62,14 @@ class DaskTable(ChunkedTable):
             self._head = self._first_rows(parts, labels)
         if self._head is None:
             return
-        yield self.numbered(head := self._head, 0)
+        yield Cells(head := self._head, range(head.height), 0.0)
         waiting = [name for name in columns if not believe(name, head[name], self._na)]
         for part in parts:
             if not waiting:
                 return
             found = delayed(partial(_first_values, labels, waiting, self._na))(part).compute()
             waiting = [name for name in waiting if name not in found]
-            yield from (self.numbered(cells, 0) for cells in found.values())
+            yield from (Cells(cells, range(cells.height), 0.0) for cells in found.values())
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
@@ -101,7 +96,7 @@ class DaskTable(ChunkedTable):
             for name, label in labels.items()
             if self.empty[label].dtype == "category" and not self._frame[label].cat.known
         ]
-        cells = cells_of(pd.concat(heads, ignore_index=True), [*labels])
+        cells = cells_of(pd.concat(heads, ignore_index=True))
         return cells.with_columns(cells[n].cast(pl.String).cast(pl.Categorical) for n in unordered)
 
 
@@ -142,14 +137,8 @@ class _Partition(ChunkedTable):
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
         self.asked.update(columns)
-        if self._part is None:
-            return
-        names, before = [*columns] or [*self._labels], self._before
-        table = frame_table(self._part[[self._labels[name] for name in names]])
-        for batch in table.batches(table.names):
-            cells = batch.cells.rename(dict(zip(table.names, names, strict=True)))
-            yield partial(self.numbered, cells, before)
-            before += cells.height
+        if self._part is not None:
+            yield from loaders_of(_named(self._labels, self._part), columns, plain, self._before)
 
 
 def _run(
@@ -160,8 +149,12 @@ def _run(
     return run_job(partial(job, _Partition(empty, labels, part, span.start).piece))
 
 
+def _named(labels: dict[str, Any], part: Any) -> Any:
+    return part[[*labels.values()]].set_axis([*labels], axis="columns")
+
+
 def _head(labels: dict[str, Any], rows: int, part: Any) -> Any:
-    return part[[*labels.values()]].head(rows).copy()
+    return _named(labels, part.head(rows)).copy()
 
 
 def _first_values(
@@ -171,6 +164,6 @@ def _first_values(
     found: dict[str, pl.DataFrame] = {}
     for name in names:
         if len(rows := _head(labels, _FIRST_ROWS, part[part[labels[name]].notna()])):
-            cells = cells_of(rows, [*labels])
+            cells = cells_of(rows)
             found |= {name: cells} if believe(name, cells[name], na) else {}
     return found

@@ -89,7 +89,7 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
 
 def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     formula = parse(text)
-    table = tables.open(0, formula.names)
+    table = tables.open(0, [*formula.names, *choices.weights])
     named = [*filter(None, map(table.find.get, formula.names))]
     weight, categories = table.find(choices.weights), table.find(choices.categories)
     omitted = {*weight, *table.find(choices.drop)}

@@ -25,12 +25,10 @@ class Spool:
         return pl.read_ipc(self._file.read(self._ends[place + 1] - start))
 
     def append(self, frame: pl.DataFrame) -> None:
-        """Python objects are left blank. No model can use them."""
-        objects = [name for name, dtype in frame.schema.items() if dtype == pl.Object]
         try:
             self._file = self._file or tempfile.TemporaryFile(prefix="leastwise-")  # noqa: SIM115
             self._file.seek(0, os.SEEK_END)
-            frame.with_columns(pl.lit(None).alias(name) for name in objects).write_ipc(self._file)
+            frame.write_ipc(self._file)
         except OSError as error:
             raise InputError(
                 f"The rows cannot be kept for a second pass in {tempfile.gettempdir()} "

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
@@ -48,15 +47,24 @@ class ChunkedTable(Table):
         """Of the columns that have been asked for. There is at least one, to count the rows by."""
         return [i for i, name in enumerate(self.names) if name in self.asked] or [0]
 
-    def numbered(self, cells: pl.DataFrame, before: int, share: float = 0.0) -> Cells:
-        return Cells(cells, np.arange(cells.height) + self.first_line + before, share)
 
+def loaders_of(
+    chunk: Any, columns: Sequence[str], plain: Sequence[str], before: int
+) -> Iterator[Loader]:
+    """A frame's batches, with its rows numbered on from the `before` that precede it."""
 
-def cells_of(chunk: Any, names: Sequence[str]) -> pl.DataFrame:
-    """A frame's columns, typed as any frame's are, under these names. It must have a row."""
+    def moved(load: Loader) -> Cells:
+        lines = (batch := load()).lines
+        return replace(batch, lines=range(before + lines[0], before + lines[-1] + 1), share=0.0)
+
     table = frame_table(chunk)
-    cells = pl.concat(batch.cells for batch in table.batches(table.names))
-    return cells[table.names].rename(dict(zip(table.names, names, strict=True)))
+    return (partial(moved, load) for load in table.loaders(columns or table.names[:1], None, plain))
+
+
+def cells_of(chunk: Any) -> pl.DataFrame:
+    """A frame's columns, typed as any frame's are. It must have a row."""
+    table = frame_table(chunk)
+    return pl.concat(batch.cells for batch in table.batches(table.names))
 
 
 class QueryTable(ChunkedTable):
@@ -77,29 +85,29 @@ class QueryTable(ChunkedTable):
         self._cleanup.close()
 
     def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
-        return self._read(columns, keep=True)
+        return (load() for load in self._read(columns, (), keep=True))
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
-        return (partial(lambda cells: cells, c) for c in self._read(columns, self.is_read_again))
+        return self._read(columns, plain, self.is_read_again)
 
-    def _read(self, columns: Sequence[str], keep: bool) -> Iterator[Cells]:
+    def _read(self, columns: Sequence[str], plain: Sequence[str], keep: bool) -> Iterator[Loader]:
         self.asked.update(columns)
         if not self._held or not self._held.issuperset(columns):
             self._start()
         before = 0
         for place in count():
-            if (cells := self._chunk(place, before, keep and not self._query.is_stable)) is None:
+            if (chunk := self._chunk(place, before, keep and not self._query.is_stable)) is None:
                 return
-            yield self.numbered(cells, before)
-            before += cells.height
+            yield from loaders_of(chunk, columns, plain, before)
+            before += len(chunk)
 
     def _start(self) -> None:
         query, positions = self._query, self.positions()
         if query.is_stream and self._rest:
             raise InputError(
-                f"The rows are needed again, since the terms are too many to solve at once. "
+                "The rows are needed again, as they are when a model proves to have many terms. "
                 f"{USED_UP} Then give {option('solver', 'exact')} or {option('solver', 'sgd')}."
             )
         self.close()
@@ -112,26 +120,29 @@ class QueryTable(ChunkedTable):
         if self._first is None and query.is_stream:
             raise InputError(f"The stream has no rows, or has already been read. {USED_UP}")
 
-    def _chunk(self, place: int, before: int, keep: bool) -> pl.DataFrame | None:
+    def _chunk(self, place: int, before: int, keep: bool) -> Any:
         """The first stays in memory as it came, so that a look at it writes and loses nothing."""
         if 0 < place <= len(self._spool):
             return self._spool[place - 1]
         if (chunk := self._next(before) if place else self._first) is None:
             return None
-        used = [i for i, name in enumerate(self._names) if name in self.asked] or [0]
-        names = [self._names[i] for i in used]
-        cells = cells_of(chunk if names == self._names else chunk.select(used), names)
         if place and keep:
-            self._spool.append(cells)
-            self._held.intersection_update(names)
+            used = [name for name in self._names if name in self.asked] or self._names[:1]
+            self._spool.append(
+                chunk := cells_of(chunk.select(used) if self._query.is_stream else chunk)
+            )
+            self._held.intersection_update(chunk.columns)
         elif place:
             self._held.clear()
-        return cells
+        return chunk
 
     def _next(self, before: int) -> Any:
         assert self._rest
         with reading(before):
-            return next(filter(len, self._rest), None)
+            chunk = next(filter(len, self._rest), None)
+        if isinstance(chunk, pl.DataFrame):
+            return chunk.rename(dict(zip(chunk.columns, self._names, strict=True)))
+        return None if chunk is None else chunk.rename_columns(self._names)
 
 
 @contextmanager
