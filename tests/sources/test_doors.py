@@ -73,6 +73,8 @@ def in_sqlite(frame, cleanup):
 
 DOORS = {
     "Polars": lambda frame, _: polars(frame),
+    "Arrow": lambda frame, _: arrow(frame),
+    "dict": lambda frame, _: dict(frame.items()),
     "lazy": lambda frame, _: polars(frame).lazy(),
     "reader": lambda frame, _: arrow(frame).to_reader(333),
     "dataset": lambda frame, _: ds.dataset(arrow(frame).to_batches(700)),
@@ -126,5 +128,5 @@ def test_every_door_gives_what_pandas_does(door, call, monkeypatch):
     "table", [None, 3, np.eye(3), [[1, 2]], pd.Series([1.0]), pl.Series([1.0]), {1, 2}]
 )
 def test_what_is_no_table_is_told_what_is(table):
-    with pytest.raises(ValueError, match=r"cannot be \w+, .* a DuckDB relation"):
+    with pytest.raises(ValueError, match=r"not \w+\. .* a DuckDB relation"):
         lw.fit(table, "y ~ x")

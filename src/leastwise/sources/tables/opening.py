@@ -20,9 +20,9 @@ from leastwise.sources.tables.tables import Piece, Progress, Tables
 from leastwise.wording import option
 
 _KINDS = (
-    "columns are found by name. Give a pandas, Polars or Dask data frame, a lazy frame, a dict of "
-    "columns, an Arrow table, dataset or stream, a DuckDB relation, an ADBC cursor, or paths of "
-    "files. For a bare matrix, use lw.LinearRegression."
+    "Give a pandas, Polars or Dask data frame, a lazy frame, a dict of columns, an Arrow table, "
+    "dataset or stream, a DuckDB relation, an ADBC cursor, or paths of files. For a bare matrix, "
+    "use lw.LinearRegression."
 )
 
 
@@ -66,7 +66,7 @@ def open_tables(
                 query = query_of(given)
             if query is None:
                 kind = "None" if given is None else type(given).__name__
-                raise InputError(f"The table cannot be {kind}, since {_KINDS}")
+                raise InputError(f"This needs a table with named columns, not {kind}. {_KINDS}")
             queried = cleanup.enter_context(closing(QueryTable(query)))
             yield Queried([queried.piece], options, progress, table=queried)
 
