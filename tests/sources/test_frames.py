@@ -365,6 +365,14 @@ def test_converted_columns_come_in_small_batches(monkeypatch):
     assert_fits(fitted(NUMBERS), ["x"], X)
 
 
+@pytest.mark.parametrize("strings", [5, 3_000, 50_000])
+def test_a_long_column_of_objects_keeps_every_value(strings):
+    pool = np.array([None, np.nan, *(f"level {i % 999}" for i in range(strings))], object)
+    values = pool[_rng.integers(len(pool), size=600_000)][::2]
+    [load] = frame_table({"x": values}).loaders(["x"], plain=["x"])
+    assert load().column("x").to_list() == [v if isinstance(v, str) else None for v in values]
+
+
 def test_codes_widen_as_levels_are_met():
     parts = [Labels(np.arange(200), [f"{i} {j}" for j in range(200)]) for i in range(3)]
     joined = Labels.join(parts, 600)

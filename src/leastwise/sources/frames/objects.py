@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from leastwise.design.instants import zone_name
+from leastwise.design.labels import Labels, spellings_of
+from leastwise.kernels.distinct import distinct_words
 from leastwise.sources.frames.columns import (
     ArrayColumn,
     FrameColumn,
@@ -22,6 +24,7 @@ from leastwise.sources.frames.columns import (
 _GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}  # by name, so as not to load pandas
 _MAY_BE_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 _FLAGS = (bool, np.bool_)
+_WORTH_COMPILING = 100_000  # rows
 
 
 def object_column(values: Any) -> FrameColumn:
@@ -31,7 +34,7 @@ def object_column(values: Any) -> FrameColumn:
             return ArrayColumn(np.array(values, np.float64), np.dtype(np.float64))
         if column := _typed([None if _is_gap(value) else value for value in values]):
             return column
-    return TextColumn(len(values), partial(_text, values))
+    return TextColumn(len(values), partial(_text, values), partial(_labels, values))
 
 
 def _is_gap(value: object) -> bool:
@@ -84,6 +87,16 @@ def _dates(values: list[Any], has_times: bool) -> FrameColumn:
     column = ArrayColumn(dates := np.array(values, "M8[us]" if has_times else "M8[D]"), dates.dtype)
     column.zone = zones.pop() if len(zones) == 1 else None
     return column
+
+
+def _labels(values: Any, rows: slice) -> Labels:
+    """Most arrays of text point to a few strings many times, and each need be read only once."""
+    part = values[rows]
+    if len(part) >= _WORTH_COMPILING and getattr(part, "dtype", None) == np.object_:
+        addresses = np.frombuffer(part.tobytes(), np.uintp).astype(np.uint64, copy=False)
+        if found := distinct_words(addresses):
+            return Labels(found[0], spellings_of(_text(part[found[1]], slice(None))))
+    return Labels.parse(_text(part, slice(None)))
 
 
 def _text(values: Any, rows: slice) -> pl.Series:
