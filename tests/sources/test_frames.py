@@ -11,9 +11,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil.tz import tzoffset
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
+from leastwise.design.instants import zone_name
 from leastwise.design.labels import Labels
 from leastwise.sources.frames import columns
 from leastwise.sources.tables import frames
@@ -144,7 +146,12 @@ def test_categories_need_not_be_text():
     codes = pd.Categorical(with_gaps(CODES), [2, 0, 1])
     assert_fits(fitted(codes), ["x=0", "x=1"], CODES == 0, CODES == 1)
     bands = pd.cut(FLOATS, [0, 9, 50, 100])
-    assert_fits(fitted(bands), ["x=(9, 50]", "x=(50, 100]"], (X > 9) & (X <= 50), X > 50)
+    for values in (bands, pa.array(bands)):
+        assert_fits(fitted(values), ["x=(9, 50]", "x=(50, 100]"], (X > 9) & (X <= 50), X > 50)
+    waits = pd.Categorical(pd.to_timedelta(with_gaps(CODES), "min"))
+    assert_fits(fitted(waits), ["x=60", "x=120"], CODES == 1, CODES == 2)
+    months = pd.Categorical(pd.PeriodIndex.from_ordinals(CODES, freq="M").where(~GAPS))
+    assert_fits(fitted(months), ["x=1970-02", "x=1970-03"], CODES == 1, CODES == 2)
 
 
 FLAGS = with_gaps(CODES == 1)
@@ -176,6 +183,7 @@ AS_DATES = {
     **{unit: np.array(MOMENTS, f"M8[{unit}]") for unit in ("D", "h", "s", "ns")},
     "zoned": pd.Series(MOMENTS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
     "periods": pd.Series(MOMENTS).dt.to_period("D"),
+    "arrow periods": pa.array(pd.Series(MOMENTS).dt.to_period("s")),
     "polars": pl.Series(MOMENTS).dt.date(),
     "arrow": chunked(MOMENTS, pa.timestamp("s", "-03:30")),
 }
@@ -186,12 +194,13 @@ def test_dates_are_days(values):
     assert_fits(fitted(values), ["x"], X)
 
 
-@pytest.mark.parametrize("hold", [pd.Series, list, pa.array])
+@pytest.mark.parametrize("hold", [pd.Series, list])
 @pytest.mark.parametrize(
     "zone",
     [
         ZoneInfo("America/New_York"),
         dt.timezone(dt.timedelta(hours=5, minutes=30)),
+        tzoffset("Kathmandu", 20_700),
         dt.timezone(-dt.timedelta(hours=3, minutes=30)),
     ],
 )
@@ -204,7 +213,9 @@ def test_the_calendar_is_that_of_the_columns_zone(zone, hold, tmp_path):
     table, formula = {"y": y, "at": hold(local)}, "y ~ I(hour(at) + 0) + I(at >= '2024-06-01')"
     lw.fit(table, formula).save(tmp_path / "model.json")
     assert_allclose(lw.load(tmp_path / "model.json").predict(table), y, atol=1e-9)
-    pd.DataFrame({"y": y, "at": local}).to_parquet(tmp_path / "rows.parquet")
+    named = pd.Series(local).dt.tz_convert(zone_name(zone))
+    assert lw.fit(pa.table({"y": y, "at": named}).to_reader(), formula).score(table) > 1 - 1e-9
+    pd.DataFrame({"y": y, "at": named}).to_parquet(tmp_path / "rows.parquet")
     assert lw.fit(tmp_path / "rows.parquet", formula).score(table) == pytest.approx(1)
 
 

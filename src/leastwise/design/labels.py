@@ -82,6 +82,8 @@ def short_moment(text: str) -> str:
 
 def spellings_of(cells: pl.Series) -> list[str]:
     """How each value is written as a level. A gap is empty."""
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_microseconds() / 1e6
     texts = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String).to_list()
     spellings = [text or "" for text in texts]
     return [*map(without_decimals, spellings)] if cells.dtype.is_numeric() else spellings
@@ -126,8 +128,6 @@ class Labels:
     def parse(cls, cells: pl.Series, na: tuple[str, ...] = ()) -> "Labels":
         """Read cells of any type."""
         dtype = cells.dtype
-        if dtype == pl.Duration:
-            cells = cells.dt.total_microseconds() / 1e6
         if isinstance(dtype, pl.Enum):
             spellings = [*dtype.categories.to_list(), ""]
             codes = cells.to_physical()

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import chain, islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,9 +17,13 @@ _MOST_THREADS = 6  # each holds a batch, and Polars has threads of its own
 def map_ahead(
     work: Callable[[T], R], items: Iterable[T], threads: int, spare: int = 1
 ) -> Iterator[R]:
-    """``map`` on threads, in order, with at most ``spare`` items waiting for a thread."""
-    threads = min(threads, _MOST_THREADS)
-    if threads == 1:
+    """``map`` on threads, in order, with at most ``spare`` items waiting for a thread. A lone
+    item is worked on here."""
+    threads, items = min(threads, _MOST_THREADS), iter(items)
+    first = [*islice(items, 2 if threads > 1 else 0)]
+    items, is_alone = chain(iter(first), items), len(first) < 2
+    del first  # an item may hold a batch of rows
+    if is_alone:
         yield from map(work, items)
         return
     pool = _pool(getattr(work, "__qualname__", ""), threads, os.getpid())

@@ -43,7 +43,7 @@ def _place_of_type(kind: type) -> str | None:
 def is_instance(values: object, module: str, *types: str) -> bool:
     """`isinstance` for the types of a library, which is not imported for the purpose."""
     library = sys.modules.get(module)
-    return library is not None and any(isinstance(values, getattr(library, t, ())) for t in types)
+    return library is not None and isinstance(values, (*[getattr(library, t, ()) for t in types],))
 
 
 def shared_runs(chunk_lengths: Iterable[Sequence[int]], rows: int) -> list[slice] | None:

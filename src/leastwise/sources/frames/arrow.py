@@ -46,6 +46,11 @@ def readable_type(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_decimal256(kind) else kind
 
 
+def is_from_pandas(kind: pa.DataType) -> bool:
+    """Periods and intervals are stored in types that only pandas can read."""
+    return str(getattr(kind, "extension_name", "")).startswith("pandas.")
+
+
 def keeps_order(field: pa.Field) -> bool:
     """Whether a dictionary is in its type's order. Polars' Categorical has none."""
     return not any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
@@ -60,11 +65,15 @@ def _coded(array: pa.ChunkedArray, rows: slice) -> Labels:
 
 
 def _categorical(array: pa.ChunkedArray, is_ordered: bool) -> FrameColumn:
-    if pa.types.is_nested(array.type.value_type):
+    kind = array.type.value_type
+    if not is_from_pandas(kind) and isinstance(arrow_column(pa.nulls(0, kind)), UnreadableColumn):
         return UnreadableColumn(len(array))
 
     def labels(chunk: pa.DictionaryArray) -> Labels:
-        levels = spellings_of(arrow_column(chunk.dictionary).cells(slice(None)))
+        if is_from_pandas(kind):
+            levels = [*map(str, chunk.dictionary.to_pandas())]
+        else:
+            levels = spellings_of(arrow_column(chunk.dictionary).cells(slice(None)))
         codes = chunk.indices
         if codes.null_count or pa.types.is_uint64(codes.type):
             codes, levels = codes.cast(pa.int32()).fill_null(len(levels)), [*levels, ""]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.design.instants import zone_name
 from leastwise.design.labels import Labels, spellings_of
 from leastwise.sources.arrays.inputs import in_memory, is_instance
 from leastwise.sources.frames.columns import (
@@ -32,6 +33,8 @@ def column_of(values: Any) -> FrameColumn:
         return (
             object_column(values.to_list()) if values.dtype.is_object() else polars_column(values)
         )
+    if isinstance(values, list):
+        return object_column(values)
     if isinstance(values, np.ndarray):
         return _numpy_column(values)
     if is_instance(values, "pandas", "Series", "Index"):
@@ -43,12 +46,14 @@ def column_of(values: Any) -> FrameColumn:
         return from_arrow(values)
     if hasattr(values, "__array__"):
         return _numpy_column(np.asarray(in_memory(values)))
-    return object_column(values if isinstance(values, list) else list(values))
+    return object_column(list(values))
 
 
 def from_arrow(values: Any, field: Any = None) -> FrameColumn:
-    from leastwise.sources.frames.arrow import arrow_column
+    from leastwise.sources.frames.arrow import arrow_column, is_from_pandas
 
+    if is_from_pandas(values.type):
+        return column_of(values.to_pandas())
     return arrow_column(values, field)
 
 
@@ -80,14 +85,18 @@ def _pandas_column(array: Any) -> FrameColumn:
     elif isinstance(dtype, pandas.DatetimeTZDtype) or dtype.kind in "fiub":
         import pyarrow as pa
 
+        if zone := getattr(dtype, "tz", None):
+            array = array.tz_convert(zone_name(zone) or "UTC")
         return from_arrow(pa.array(array))
     return _numpy_column(np.asarray(array))
 
 
 def _categorical(codes: Any, categories: Any) -> FrameColumn:
     levels = column_of(categories)
-    is_nested = isinstance(levels, UnreadableColumn)  # as tuples are
-    spellings = [*map(str, categories)] if is_nested else spellings_of(levels.cells(slice(None)))
+    if isinstance(levels, UnreadableColumn) or is_instance(categories, "pandas", "PeriodIndex"):
+        spellings = [*map(str, categories)]
+    else:
+        spellings = spellings_of(levels.cells(slice(None)))
     if codes.min(initial=0) < 0:  # pandas leaves room in the codes' type for one more
         return CategoricalColumn(Labels(codes + 1, ["", *spellings]))
     return CategoricalColumn(Labels(codes, spellings))

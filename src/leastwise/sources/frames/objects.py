@@ -1,10 +1,12 @@
 """Lists and arrays of Python objects, whose type must be found by looking."""
 
+import contextlib
 import datetime
 from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import partial
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -30,9 +32,14 @@ _WORTH_COMPILING = 100_000  # rows
 def object_column(values: Any) -> FrameColumn:
     """Flags, numbers, dates or durations if every value is one, and otherwise text."""
     if not isinstance(next((v for v in values if not _is_gap(v)), None), str | bytes):
-        if set(map(type, values)) - {type(None), int} == {float}:
-            return ArrayColumn(np.array(values, np.float64), np.dtype(np.float64))
-        if column := _typed([None if _is_gap(value) else value for value in values]):
+        kinds = set(map(type, values))
+        if kinds - {NoneType, int} == {float}:
+            with contextlib.suppress(OverflowError):
+                return ArrayColumn(np.array(values, np.float64), np.dtype(np.float64))
+        plain = values.tolist() if isinstance(values, np.ndarray) else values
+        if doubtful := {k for k in kinds if issubclass(k, _MAY_BE_NAN) or k.__name__ in _GAPS}:
+            plain = [None if type(v) in doubtful and _is_gap(v) else v for v in plain]
+        if column := _typed(plain):
             return column
     return TextColumn(len(values), partial(_text, values), partial(_labels, values))
 
@@ -42,7 +49,7 @@ def _is_gap(value: object) -> bool:
 
 
 def _typed(values: list[Any]) -> FrameColumn | None:
-    kinds = set(map(type, values)) - {type(None)}
+    kinds = set(map(type, values)) - {NoneType}
 
     def are(*allowed: Any) -> bool:
         return all(issubclass(kind, allowed) for kind in kinds)
@@ -51,24 +58,29 @@ def _typed(values: list[Any]) -> FrameColumn | None:
         return SeriesColumn(pl.Series(values, dtype=pl.Null))
     if are(datetime.timedelta, np.timedelta64):
         return ArrayColumn(durations := np.array(values, "m8[us]"), durations.dtype)
+    if kinds == {datetime.date}:
+        return SeriesColumn(pl.Series(values, dtype=pl.Date))
     if are(datetime.date, np.datetime64):
-        return _dates(values, has_times=kinds != {datetime.date})
+        return _moments(values)
     if are(*_FLAGS):
-        return _as(bool, values, pl.Boolean)
+        return _as(bool, values, kinds, pl.Boolean)
     if are(datetime.time):
         return SeriesColumn(pl.Series(values, dtype=pl.Time))
-    if are(Integral) and all(abs(int(value)) < 2**63 for value in filter(None, values)):
-        return _as(int, values, pl.Int64)
+    if are(Integral):
+        with contextlib.suppress(OverflowError, TypeError):  # one has over 64 bits
+            return _as(int, values, kinds, pl.Int64)
     if are(Real, Decimal, *_FLAGS):
-        return _as(_float, values, pl.Float32 if kinds == {np.float32} else pl.Float64)
+        return _as(_float, values, kinds, pl.Float32 if kinds == {np.float32} else pl.Float64)
     several = (
         issubclass(k, Collection | complex) and not issubclass(k, str | bytes) for k in kinds
     )
     return UnreadableColumn(len(values)) if any(several) else None
 
 
-def _as(convert: Any, values: list[Any], dtype: Any) -> FrameColumn:
-    return SeriesColumn(pl.Series([v if v is None else convert(v) for v in values], dtype=dtype))
+def _as(convert: Any, values: list[Any], kinds: set[type], dtype: Any) -> FrameColumn:
+    if kinds != {convert}:
+        values = [value if value is None else convert(value) for value in values]
+    return SeriesColumn(pl.Series(values, dtype=dtype))
 
 
 def _float(value: Any) -> float:
@@ -76,7 +88,7 @@ def _float(value: Any) -> float:
     return float(Decimal(value) if isinstance(value, int) else value)
 
 
-def _dates(values: list[Any], has_times: bool) -> FrameColumn:
+def _moments(values: list[Any]) -> FrameColumn:
     zoned = (value.tzinfo for value in values if getattr(value, "tzinfo", None))
     zones = set(map(zone_name, {id(zone): zone for zone in zoned}.values()))
     if zones:
@@ -84,7 +96,7 @@ def _dates(values: list[Any], has_times: bool) -> FrameColumn:
             v.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(v, "tzinfo", None) else v
             for v in values
         ]
-    column = ArrayColumn(dates := np.array(values, "M8[us]" if has_times else "M8[D]"), dates.dtype)
+    column = ArrayColumn(dates := np.array(values, "M8[us]"), dates.dtype)
     column.zone = zones.pop() if len(zones) == 1 else None
     return column
 
@@ -104,10 +116,12 @@ def _text(values: Any, rows: slice) -> pl.Series:
     try:
         return pl.Series(part, dtype=pl.String)
     except (TypeError, ValueError):  # a NaN or another object is among the text
-        return pl.Series([v if type(v) is str else _spelled(v) for v in part], dtype=pl.String)
+        plain = [v if type(v) is str and v.isascii() else _spelled(v) for v in part]
+        return pl.Series(plain, dtype=pl.String)
 
 
 def _spelled(value: object) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return None if _is_gap(value) else str(value)
+    if _is_gap(value):
+        return None
+    encoded = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    return encoded.decode(errors="backslashreplace")

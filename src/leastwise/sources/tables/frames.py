@@ -90,11 +90,8 @@ class Frame(Table):
         if not (height := self._height(columns)):
             return
         # Text is coded here, on every thread, and not by whichever batch comes first.
-        quick = {
-            name
-            for name in plain
-            if name not in self._scalars and self._column(name).ready(slice(0)) is not None
-        }
+        whole = (name for name in plain if self._column(name).rows == height)
+        quick = {name for name in whole if self._column(name).ready(slice(0)) is not None}
         for rows in self._runs(height, columns, quick):
             yield partial(self._load, columns, quick, rows, height)
 
@@ -129,7 +126,7 @@ class Frame(Table):
         lines, cells, ready = range(height)[rows], {}, {}
         for name in columns:
             column = self._column(name)
-            if name in self._scalars:
+            if column.rows < height:  # a scalar
                 cells[name] = column.cells(slice(1)).new_from_index(0, len(lines))
             elif name in quick and (values := column.ready(rows)) is not None:
                 ready[name] = values

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -44,9 +44,7 @@ def read_observations(
     def no_rows() -> Cells:
         return Cells(pl.DataFrame(schema=dict.fromkeys(parser.columns, pl.String)), range(0), 0)
 
-    first = [*islice(loaders, 2)] or [no_rows]
-    batches = map_ahead(clean, chain(iter(first), loaders), threads if first[1:] else 1)
-    del first  # a loader may hold its rows
+    batches = map_ahead(clean, chain([next(loaders, no_rows)], loaders), threads)
     if not table.typed_by_hand:
         for _, found in batches:
             yield replace(found, first=int(sum(found.rows.lines[:1])) - table.first_line)
