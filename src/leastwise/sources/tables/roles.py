@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from numbers import Real
+from typing import Any
 
 import polars as pl
 
@@ -55,7 +57,8 @@ class Choices:
             raise InputError(
                 f"Give either {option('target')} or {option('formula')}, as in 'price ~ area'."
             )
-        if not isinstance(text := self.target if self.formula is None else self.formula, str):
+        text: Any = self.target if self.formula is None else self.formula
+        if not isinstance(text, (str, Real, tuple) if self.formula is None else str):  # any label
             raise InputError(f"A target or a formula is text, not {quoted(text)}.")
         if self.formula is not None and "~" not in text:
             raise InputError(
@@ -130,7 +133,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
 
 def _chosen(tables: Tables, choices: Choices) -> Roles:
     assert choices.target is not None
-    table = tables.open(0, [choices.target, *choices.features])
+    table = tables.open(0, [*map(title_of, [choices.target, *choices.features])])
     find = table.find
     [target], weight = find([choices.target]), find(choices.weights)
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
