@@ -203,6 +203,17 @@ def test_rows_that_alone_fix_a_direction_match_their_refits(kind, fit_intercept)
             np.testing.assert_allclose(model.cv_results_[row, :, at], expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("alpha", [2e-8, 2e-7, 2e-6])
+def test_rows_of_nearly_full_leverage_keep_their_digits(alpha):
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.normal(size=(200, 4)), np.eye(200, 4)])
+    y = 100 * X[:, 0] + rng.normal(size=200)
+    errors = lw.RidgeCV([alpha], store_cv_results=True).fit(X, y).cv_results_[:, 0]
+    for row in range(4):
+        refit = lw.Ridge(alpha).fit(np.delete(X, row, 0), np.delete(y, row))
+        assert errors[row] == pytest.approx((y[row] - refit.predict(X[[row]])[0]) ** 2, rel=2e-6)
+
+
 def test_rare_levels_cost_no_factorisation_each(monkeypatch):
     X, calls, factor = np.eye(300, 100), [], ridge_path.factor_features
     monkeypatch.setattr(ridge_path, "factor_features", lambda *a: calls.append(a) or factor(*a))

@@ -21,7 +21,7 @@ from leastwise.solvers.exact.ridge_path import (
 from leastwise.sources.arrays.dataset import Dataset
 
 _BLOCK_VALUES = 1 << 17
-_LEAST_FREEDOM = 1e-8  # a leverage nearer than this to 1 has too few digits left to divide by
+_LEAST_FREEDOM = 5e-7  # a leverage nearer than this to 1 has too few digits left to divide by
 _MOST_INFLATION = 1e6  # float64 may lose this many times its rounding error
 
 
