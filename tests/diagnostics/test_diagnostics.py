@@ -214,6 +214,27 @@ def test_no_intercept():
     assert not check(X, signal + noise, fit_intercept=False).warnings
 
 
+@pytest.mark.parametrize("levels", [1, 3])
+def test_columns_that_span_a_constant_are_judged_as_an_intercept_is(levels):
+    X, signal, noise = clean(300)
+    X, y, indicators = X + 50, signal + noise, np.eye(levels)[np.arange(300) % levels]
+    own = check(np.hstack([indicators, X]), y, fit_intercept=False)["collinearity"]
+    usual = check(np.hstack([indicators[:, 1:], X]), y)["collinearity"]
+    assert (own.status, own.value) == ("ok", pytest.approx(usual.value, rel=0.05))
+    copied = check(np.hstack([indicators, X, 1.8 * X[:, :1] + 32]), y, fit_intercept=False)
+    assert len(copied["collinearity"].terms) == 2
+
+
+@pytest.mark.parametrize(("slope", "status"), [(2.0, "ok"), (0.0, "warning")])
+def test_start_and_end_times_overlap_only_if_their_difference_says_nothing(slope, status):
+    rng = np.random.default_rng(0)
+    start, duration = 1.7e15 + rng.integers(0, 10**13, 500), rng.integers(1, 6, 500)
+    X, y = np.column_stack([start, start + duration]), slope * duration + rng.normal(0, 0.05, 500)
+    evidence = evidence_for(X, y)
+    assert evidence.parameters == 3
+    assert diagnose(evidence)["collinearity"].status == status
+
+
 def test_findings_do_not_depend_on_units():
     X, signal, noise = clean(400)
     y = signal + X[:, 0] ** 2 + noise * np.exp(X[:, 1] / 2)

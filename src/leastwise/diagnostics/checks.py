@@ -9,12 +9,16 @@ import numpy as np
 from leastwise.diagnostics.evidence import Evidence
 from leastwise.diagnostics.findings import Diagnostics, Finding, beyond_chance
 from leastwise.diagnostics.residual_checks import check_residuals
+from leastwise.inference.uncertainty import row_norms
+from leastwise.kernels.arrays import Indices
+from leastwise.moments.factor import spans_constant
 from leastwise.wording import listed, rounded
 
 _LEAST_GAIN = 0.02  # Share of the mean's squared error that a useful model removes.
 _OVERFIT_RATIO = 1.25  # Held-out RMSE over training RMSE.
 _INFLATION = 10.0
 _EXACT_INFLATION = 1e10
+_SETTLED = 10.0  # Standard errors between a coefficient and zero.
 
 
 def diagnose(evidence: Evidence) -> Diagnostics:
@@ -103,13 +107,15 @@ def _overfitting(evidence: Evidence) -> Finding:
 def _collinearity(evidence: Evidence) -> Finding:
     if evidence.penalised:
         return Finding("collinearity", "skipped", "The penalty steadies overlapping features.")
-    spectrum = evidence.spectrum
-    if len(evidence.derived):
-        spectrum = evidence.spectrum_of(np.setdiff1d(spectrum.columns, evidence.derived))
+    own_constant = _term_for_intercept(evidence)
+    centred = evidence.fit_intercept or bool(own_constant)
+    spectrum = evidence.spectrum_of(
+        np.delete(np.arange(len(evidence.terms)), [*evidence.derived, *own_constant]), centred
+    )
     count = len(spectrum.columns)
     if count < 2:
         return Finding("collinearity", "ok", "There are no two features to overlap.")
-    rows = evidence.moments.count - evidence.fit_intercept
+    rows = evidence.moments.count - centred
     if count > rows:
         message = (
             f"{evidence.moments.count:,} rows cannot settle {count:,} coefficients: "
@@ -132,6 +138,10 @@ def _collinearity(evidence: Evidence) -> Finding:
     if not overlapping:
         return Finding("collinearity", "ok", "No feature merely repeats the others.", value=worst)
     names = tuple(evidence.terms[spectrum.columns[term]] for term in overlapping)
+    is_extreme = inflation[overlapping].min() > _EXACT_INFLATION
+    if is_extreme and _are_settled(evidence, spectrum.columns[overlapping]):
+        message = f"{listed(names)} are nearly alike, but the data settles their coefficients."
+        return Finding("collinearity", "ok", message, value=worst, terms=names)
     message = (
         f"{listed(names)} can be largely worked out from the other features, so "
         f"{'its coefficient is' if len(names) == 1 else 'their separate coefficients are'} "
@@ -146,3 +156,20 @@ def _collinearity(evidence: Evidence) -> Finding:
         advice += ", but a row with a new mix of them gets no prediction"
     advice += ". To read the coefficients, drop one of these features."
     return Finding("collinearity", "warning", message, advice, worst, names)
+
+
+def _term_for_intercept(evidence: Evidence) -> list[int]:
+    """Where the terms span a constant, the one that an intercept could replace."""
+    if evidence.fit_intercept or not spans_constant(evidence.moments):
+        return []
+    factor = evidence.exact_fit.factor
+    mean = evidence.moments.exact_mean[None, factor.basis]
+    return [int(factor.basis[np.abs(factor.solve(mean).hi * mean.hi).argmax()])]
+
+
+def _are_settled(evidence: Evidence, terms: Indices) -> bool:
+    """Whether the small differences between these terms carry signal, as start and end times do."""
+    fit = evidence.exact_fit
+    errors = row_norms(fit.whitener[terms]) * fit.residual_sd[0]
+    is_clear = np.abs(fit.coef.hi[0, terms]) > _SETTLED * errors
+    return bool(is_clear.all()) and not np.isin(terms, fit.redundant).any()

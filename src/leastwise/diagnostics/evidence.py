@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.diagnostics.scores import Scores
+from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, Indices
 
 if TYPE_CHECKING:
@@ -52,7 +53,6 @@ class Spectrum:
     """The eigenvectors of the correlations between some terms, leaving out the constant ones."""
 
     columns: Indices  # (q,): which terms
-    centre: Floats  # (q,)
     norm: Floats  # (q,): root of the sum of squares about the centre
     values: Floats  # (q,), never negative
     vectors: Floats  # (q, q)
@@ -87,9 +87,13 @@ class Evidence:
         return self.moments.deviations
 
     @cached_property
-    def products(self) -> Floats:
-        """Cross-products of [terms, target]: about the means, or about zero with no intercept."""
-        if self.fit_intercept:
+    def exact_fit(self) -> Uncertainty:
+        """Least squares on these rows, whichever way the model was fitted."""
+        return Uncertainty(self.moments, self.fit_intercept)
+
+    def products(self, centred: bool) -> Floats:
+        """Cross-products of [terms, target], about the means or about zero."""
+        if centred:
             varies = self.spread > 0
             return self.moments.scatter * np.outer(varies, varies)
         mean = self.moments.mean
@@ -98,16 +102,16 @@ class Evidence:
     @cached_property
     def spectrum(self) -> Spectrum:
         """The spectrum of all the terms."""
-        return self.spectrum_of(np.arange(len(self.terms)))
+        return self.spectrum_of(np.arange(len(self.terms)), self.fit_intercept)
 
-    def spectrum_of(self, columns: Indices) -> Spectrum:
+    def spectrum_of(self, columns: Indices, centred: bool) -> Spectrum:
         """The spectrum of the chosen terms."""
-        norm = np.sqrt(np.diag(self.products)[columns])
+        products = self.products(centred)
+        norm = np.sqrt(np.diag(products)[columns])
         columns, norm = columns[norm > 0], norm[norm > 0]
-        correlation = self.products[np.ix_(columns, columns)] / np.outer(norm, norm)
+        correlation = products[np.ix_(columns, columns)] / np.outer(norm, norm)
         values, vectors = np.linalg.eigh(correlation)
-        centre = self.moments.mean[columns] * self.fit_intercept
-        return Spectrum(columns, centre, norm, np.maximum(values, 0), vectors)
+        return Spectrum(columns, norm, np.maximum(values, 0), vectors)
 
     @property
     def test_rows(self) -> int:
@@ -116,7 +120,7 @@ class Evidence:
     @property
     def parameters(self) -> int:
         """How many numbers the data can pin down, the intercept included."""
-        return int(self.spectrum.independent.sum()) + self.fit_intercept
+        return self.moments.count - self.exact_fit.df_residual
 
     @property
     def fits_anything(self) -> bool:

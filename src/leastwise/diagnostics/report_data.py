@@ -163,12 +163,13 @@ class ReportData:
             return None
         weight, kept = evidence.moments.weight, spectrum.independent
         values, vectors = spectrum.values[kept], spectrum.vectors[:, kept]
-        cross = evidence.products[None, -1, spectrum.columns] / spectrum.norm / np.sqrt(weight)
+        products = evidence.products(evidence.fit_intercept)
+        cross = products[None, -1, spectrum.columns] / spectrum.norm / np.sqrt(weight)
         # Tenths of a decade, from a penalty that changes nothing to one that leaves nothing.
         low, high = np.log10(weight * np.array([max(values[0], 1e-4) / 100, values[-1] * 100]))
         alpha = np.append(0, 10 ** (np.arange(10 * np.floor(low), 10 * np.ceil(high) + 1) / 10))
         coef = band_coefficients(spectral_band(values, vectors, alpha / weight), cross)[:, 0]
-        least = max(evidence.products[-1, -1] / weight - cross[0] @ coef[0], 0)
+        least = max(products[-1, -1] / weight - cross[0] @ coef[0], 0)
         rmse = np.sqrt(least + ((coef - coef[0]) @ vectors) ** 2 @ values)
         return RidgePath(alpha, coef, spectrum.columns, np.linalg.norm(coef, axis=1), rmse)
 

@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.diagnostics.evidence import Evidence
 from leastwise.diagnostics.findings import Finding, beyond_chance
 from leastwise.kernels.arrays import Floats
-from leastwise.solvers.exact.least_squares import solve
+from leastwise.matrices.columns import Columns
 from leastwise.wording import listed
 
 _CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
@@ -63,30 +63,24 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
 
 
 def _residuals(evidence: Evidence) -> _Residuals:
-    moments, sample, spectrum = evidence.moments, evidence.sample, evidence.spectrum
-    coef, intercept = evidence.coef[None], np.array([evidence.intercept])
-    if not evidence.least_squares:
-        # A penalty or an unfinished descent leaves a trend in the errors, which is not the data's.
-        solution = solve(moments, fit_intercept=evidence.fit_intercept)
-        coef, intercept = solution.coef, solution.intercept
-    fitted = sample.X @ coef[0] + intercept[0]
+    # A penalty or an unfinished descent leaves a trend in the errors, which is not the data's.
+    sample, fit = evidence.sample, evidence.exact_fit
+    centred, coef = fit.centred(Columns([sample.X, sample.y])), fit.coef.hi[0]
+    fitted = centred[:, :-1] @ coef
     weights = np.ones(len(fitted)) if sample.weights is None else sample.weights
 
-    kept = spectrum.independent
-    whiten = spectrum.vectors[:, kept] / np.sqrt(spectrum.values[kept]) / spectrum.norm[:, None]
-    white = (sample.X[:, spectrum.columns] - spectrum.centre) @ whiten
-    distance = np.einsum("ij,ij->i", white, white) + evidence.fit_intercept / moments.weight
-    room = np.maximum(1 - weights * distance, 1e-12)
+    whitened = fit.whiten(centred)
+    room = np.maximum(1 - weights * np.einsum("ij,ij->i", whitened, whitened), 1e-12)
 
     varying = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
     return _Residuals(
-        error=(sample.y - fitted) * np.sqrt(weights),
+        error=(centred[:, -1] - fitted) * np.sqrt(weights),
         root_weight=np.sqrt(weights),
         room=room,
         columns=_unit(np.column_stack([fitted, sample.X[:, varying]])) * np.sqrt(len(fitted)),
         names=[evidence.terms[term] for term in varying.tolist()],
-        strength=np.abs(coef[0] * evidence.spread[:-1])[varying],
-        total=float(moments.squared_error(coef, intercept)[0]),
+        strength=np.abs(coef * evidence.spread[:-1])[varying],
+        total=float(fit.squared_error.hi[0]),
         free=float(room.sum()),
     )
 

@@ -11,7 +11,7 @@ from leastwise.inference.uncertainty import Uncertainty, row_norms
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.error_sums import r_squared
-from leastwise.moments.factor import factor_features
+from leastwise.moments.factor import factor_features, spans_constant
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import exact_intercept, least_norm
 
@@ -113,14 +113,9 @@ def tabulate(
 
 def _columns_of_constant(moments: Moments) -> Indices | None:
     """The features that are redundant beside an intercept, if they span a constant, or None."""
-    uncentred = factor_features(moments, centred=False)
-    mean = uncentred.whiten(moments.exact_mean[None, uncentred.basis])
-    if moments.weight * np.vdot(mean, mean) < 0.999:  # the R² of ones on the features
+    if not spans_constant(moments):
         return None
-    centred = factor_features(moments, centred=True)
-    if len(centred.basis) >= len(uncentred.basis):
-        return None
-    return least_norm(moments, centred, np.arange(1), centred=True)[1]
+    return least_norm(moments, factor_features(moments), np.arange(1), centred=True)[1]
 
 
 def _wald(fit: Uncertainty, target: int, robust: RobustCovariance, about_mean: bool) -> Any:
@@ -156,7 +151,7 @@ def describe(
     `reported` and `about_zero` are as for `tabulate`.
     """
     constant = int(intercept is not None)
-    about_mean = bool(constant) or not (about_zero or _columns_of_constant(moments) is None)
+    about_mean = bool(constant) or (not about_zero and spans_constant(moments))
     sse = moments.squared_error(coef, 0.0 if intercept is None else intercept)[target]
     squares = moments.scatter.diagonal() if about_mean else moments.squares()
     values = np.concatenate([[] if intercept is None else [intercept[target]], coef[target]])

@@ -84,6 +84,15 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
     return factor
 
 
+def spans_constant(moments: Moments) -> bool:
+    """Whether some combination of the features is 1 in every row, and so acts as an intercept."""
+    uncentred = factor_features(moments, centred=False)
+    mean = uncentred.whiten(moments.exact_mean[None, uncentred.basis])
+    if moments.weight * np.vdot(mean, mean) < 0.999:  # the R² of ones on the features
+        return False
+    return len(factor_features(moments, centred=True).basis) < len(uncentred.basis)
+
+
 def conditioning(moments: Moments) -> tuple[float, Floats | None]:
     """The least eigenvalue of the correlations of the features that vary, in float64; and the
     least-squares coefficients if that makes them well conditioned."""
