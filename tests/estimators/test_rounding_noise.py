@@ -215,3 +215,43 @@ def test_exact_fractions_far_from_their_origin_give_no_false_signal():
         days = np.c_[X, X[:, 1] - X[:, 0]] / DAY
         marked = dataclasses.replace(summarize(days, y), resolution=np.full(4, EXACT))
         assert solve(marked).rank == 2
+
+
+def long_trips(n=1000, targets=()):
+    """Microseconds over four months, and a target that follows the duration to within 0.05."""
+    rng = np.random.default_rng(0)
+    start, duration = 17 * 10**14 + rng.integers(0, 10**13, n), rng.integers(1, 6, n)
+    y = (2.0 * duration + rng.normal(0, 0.05, (*targets, n))).T
+    return np.column_stack([start, start + duration]), y
+
+
+def as_dask(X):
+    return pytest.importorskip("dask.array").from_array(X, chunks=(300, 2))
+
+
+def on_device(X):
+    return pytest.importorskip("array_api_strict").asarray(X)
+
+
+@pytest.mark.parametrize("n", [1000, 20_000])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, as_dask, on_device])
+def test_predictions_from_raw_times_keep_their_digits(container, n):
+    X, y = long_trips(n)
+    model = lw.LinearRegression().fit(X, y)
+    error = np.sqrt(np.mean((np.asarray(model.predict(container(X))) - y) ** 2))
+    assert error == pytest.approx(model.summary().rmse, rel=0.01)
+
+
+def test_intervals_from_raw_times_cover_their_share_of_every_target():
+    X, y = long_trips(targets=(600,))
+    lower, upper = lw.LinearRegression().partial_fit(X, y).predict_interval(X)
+    assert ((lower < y) & (y < upper)).mean(axis=0).min() > 0.92
+
+
+def test_a_line_that_was_changed_by_hand_is_the_one_that_predicts():
+    X, y = long_trips()
+    model = lw.LinearRegression().fit(X, y)
+    model.intercept_ = model.intercept_ + 1000
+    assert_allclose(model.predict(X), y + 1000, atol=2)
+    model.coef_[:] = 0
+    assert_allclose(model.predict(X), model.intercept_)

@@ -8,7 +8,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise import metrics
 from leastwise.estimators.validation import is_fitted, read_features
+from leastwise.kernels.arrays import Floats
 from leastwise.sources.arrays.alignment import require_aligned
+from leastwise.sources.arrays.dataset import Dataset
 
 
 class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -23,6 +25,9 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         coef = np.asarray(self.coef_, dtype=np.float64)
         if assigned and rows.X.shape[1] != coef.shape[-1]:
             raise ValueError(f"X has {rows.X.shape[1]} features, but coef_ has {coef.shape[-1]}.")
+        return self._predict(rows, coef)
+
+    def _predict(self, rows: Dataset, coef: Floats) -> Any:
         return rows.predict(coef, self.intercept_, getattr(self, "n_jobs", None))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -21,7 +21,7 @@ from leastwise.estimators.validation import (
     require_fitted,
 )
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.target_groups import fit_each, joined_solution
+from leastwise.fitting.target_groups import about_mean, fit_each, joined_solution
 from leastwise.inference.distributions import check_level
 from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
 from leastwise.inference.summary_table import Summary
@@ -121,6 +121,14 @@ class InferringModel(LinearModel):
         self._fits = fits
         remember_columns(self, header)
 
+    def _predict(self, rows: Dataset, coef: Floats) -> Any:
+        intercept, origin = self.intercept_, None
+        for fit in self.__dict__.get("_fits", ()):
+            if fit.is_far_from_zero:
+                origin, intercept = about_mean(self._fits, coef, intercept)
+                break
+        return rows.predict(coef, intercept, self.n_jobs, origin)
+
     def summary(
         self,
         X: Any = None,
@@ -194,7 +202,7 @@ class InferringModel(LinearModel):
         require_same_order(X=X, sample_weight=sample_weight)
         weights = read_weights(sample_weight, table.shape[0])
         margins = np.hstack([fit.margins(table, level, kind, weights) for fit in self._fits])
-        predictions = rows.predict(np.asarray(self.coef_, np.float64), self.intercept_, self.n_jobs)
+        predictions = self._predict(rows, np.asarray(self.coef_, np.float64))
         for row in np.flatnonzero(np.isnan(margins[:, 0]))[:1]:
             names, redundant = feature_names(self), self._fit.require_uncertainty().redundant
             raise ValueError(

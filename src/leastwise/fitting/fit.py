@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from leastwise.design.design import Design
 
 _SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
+_MOST_CANCELLATION = 1e6  # a prediction may lose this many times the rounding error of float64
 
 
 class Fit:
@@ -73,6 +75,17 @@ class Fit:
         """Solve unless that is done. The lasso begins at the coefficients `start`."""
         self._solution = self._solution or solve(self.method, self.require_moments(), start)
         return self._solution
+
+    @cached_property
+    def is_far_from_zero(self) -> bool:
+        """Whether `X @ coef + intercept` loses digits, as its terms dwarf the target's spread."""
+        moments = self._moments
+        if not (self.method.fit_intercept and isinstance(moments, Moments)):
+            return False
+        p, most = moments.n_features, _MOST_CANCELLATION / math.sqrt(moments.weight)
+        sizes = np.abs(self.solution.coef).dot(np.abs(moments.mean[:p])).tolist()
+        spreads = moments.scatter.diagonal()[p:].tolist()
+        return any(a > most * math.sqrt(abs(b)) for a, b in zip(sizes, spreads, strict=True))
 
     @property
     def why_no_inference(self) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.fitting.fit import Fit
+from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
@@ -42,6 +43,23 @@ def joined_solution(fits: Sequence[Fit]) -> Solution:
     worst = next((part for part in parts if part.shortfall), parts[0])
     joined: dict[str, Any] = {n: np.concatenate([_field(p, n) for p in parts]) for n in _BY_TARGET}
     return replace(worst, **joined)
+
+
+def about_mean(fits: Sequence[Fit], coef: Floats, intercept: Any) -> tuple[Floats | None, Any]:
+    """An origin among the rows, and the prediction there, from which the others lose few digits.
+
+    A fitted line passes through the mean. One that does not, as the user has changed it, stays.
+    """
+    summaries = [fit.require_moments() for fit in fits]
+    p, first = summaries[0].n_features, summaries[0]
+    mean, targets = first.mean[:p], np.concatenate([each.mean[p:] for each in summaries])
+    if coef.size != len(targets) * p:
+        return None, intercept
+    rounding = 1e-14 * (np.abs(coef) @ np.abs(mean) + np.abs(targets))
+    if not (np.abs(coef @ mean + intercept - targets) <= rounding).all():
+        return None, intercept
+    origin = np.where(np.abs(mean) > first.deviations[:p], mean, 0.0)  # sparse columns stay so
+    return origin, targets - coef @ (first.exact_mean[:p] - origin).hi
 
 
 def _field(solution: Solution, name: str) -> Any:

@@ -17,19 +17,25 @@ _FEW_TARGETS = 4
 
 @np.errstate(all="ignore")
 def predict(
-    X: Any, coef: Floats, intercept: ArrayLike, finite: bool = False, *, n_jobs: int | None = None
-) -> Floats:
-    """`X @ coef.T + intercept` in float64, of shape (rows, targets).
+    X: Any, coef: Floats, intercept: ArrayLike, finite: bool = False, *,
+    n_jobs: int | None = None, origin: Floats | None = None,
+) -> Floats:  # fmt: skip
+    """`(X - origin) @ coef.T + intercept` in float64, of shape (rows, targets).
 
     X is a 2-D array, `Columns` or a sparse matrix. NaN and infinity pass through to the result,
     or are an error if it must be `finite`.
     """
     if is_sparse(X):
+        if origin is not None:  # only the columns that move are filled in
+            moved = np.flatnonzero(origin)
+            intercept = (X[:, moved].toarray() - origin[moved]) @ coef[:, moved].T + intercept
+            coef = np.where(origin, 0.0, coef)
         out: Floats = np.asarray(X @ coef.T + intercept, dtype=np.float64)
     elif (X := Columns.of(X)).shape[0] * X.shape[1] <= _SMALL:
-        out = X.to_array().dot(coef.T) + intercept
+        out = (X.to_array() if origin is None else X.to_array() - origin).dot(coef.T) + intercept
     else:
-        out = _combine(X, np.zeros(X.shape[1]), coef, intercept, n_jobs)
+        shift = np.zeros(X.shape[1]) if origin is None else origin
+        out = _combine(X, shift, coef, intercept, n_jobs)
     if finite and not math.isfinite(out.item() if out.size == 1 else np.einsum("nk->", out)):
         require_finite(X, "X")
         for row in np.argwhere(~np.isfinite(out))[:1, 0]:

@@ -112,10 +112,12 @@ class Dataset:
     def statistics(self) -> ColumnStatistics:
         return column_statistics(self.X, self.weights)
 
-    def predict(self, coef: Floats, intercept: Any, n_jobs: int | None = None) -> Any:
-        """`X @ coef.T + intercept`, where `coef` has one or two axes."""
+    def predict(
+        self, coef: Floats, intercept: Any, n_jobs: int | None = None, origin: Floats | None = None
+    ) -> Any:
+        """`(X - origin) @ coef.T + intercept`, where `coef` has one or two axes."""
         lines = coef.reshape(-1, self.X.shape[1])
-        predictions = predict(self.X, lines, intercept, True, n_jobs=n_jobs)
+        predictions = predict(self.X, lines, intercept, True, n_jobs=n_jobs, origin=origin)
         return predictions[:, 0] if coef.ndim == 1 else predictions
 
     def rescale(self, mean: Floats, scale: Floats, inverse: bool, in_place: bool = False) -> Any:

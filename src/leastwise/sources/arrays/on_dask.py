@@ -105,8 +105,11 @@ class DaskDataset(Dataset):
     def statistics(self) -> ColumnStatistics:
         return self.reduce(Dataset.statistics)
 
-    def predict(self, coef: Floats, intercept: Any, n_jobs: int | None = None) -> Any:
-        return self._map(operator.methodcaller("predict", coef, intercept), coef.shape[:-1], float)
+    def predict(
+        self, coef: Floats, intercept: Any, n_jobs: int | None = None, origin: Floats | None = None
+    ) -> Any:
+        work = operator.methodcaller("predict", coef, intercept, origin=origin)
+        return self._map(work, coef.shape[:-1], float)
 
     def rescale(self, mean: Floats, scale: Floats, inverse: bool, in_place: bool = False) -> Any:
         dtype = np.float32 if self.X.float32 else np.float64

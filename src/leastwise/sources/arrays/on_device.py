@@ -86,9 +86,16 @@ class DeviceDataset(Dataset):
     def statistics(self) -> ColumnStatistics:
         return self._add_up(DeviceDataset._block_statistics)
 
-    def predict(self, coef: Floats, intercept: Any, n_jobs: int | None = None) -> Any:
+    def predict(
+        self, coef: Floats, intercept: Any, n_jobs: int | None = None, origin: Floats | None = None
+    ) -> Any:
         slopes, offset = self._send(coef.T), self._send(intercept)
-        return self._map(lambda X: X @ slopes + offset, coef.shape[:-1], self.xp.float64, False)
+        shift = None if origin is None else self._send(origin)
+
+        def work(X: Any) -> Any:
+            return (X if shift is None else X - shift) @ slopes + offset
+
+        return self._map(work, coef.shape[:-1], self.xp.float64, False)
 
     def rescale(self, mean: Floats, scale: Floats, inverse: bool, in_place: bool = False) -> Any:
         xp, m, s = self.xp, self._send(mean), self._send(scale)
