@@ -99,3 +99,11 @@ def test_a_stream_refuses_what_is_too_small_to_square_and_stays_as_it_was(settin
     untouched.partial_fit(X, y)
     X[0, 1] = 1e-170  # harmless beside larger values
     np.testing.assert_array_equal(model.partial_fit(X, y).coef_, untouched.coef_)
+
+
+def test_labels_that_first_come_with_a_later_batch_are_remembered():
+    frame = pytest.importorskip("pandas").DataFrame(np.random.default_rng(0).normal(size=(9, 2)))
+    y = np.arange(9.0)
+    model = lw.SGDRegressor().partial_fit(frame.to_numpy(), y).partial_fit(frame, y)
+    with pytest.raises(ValueError, match="same order"):
+        model.partial_fit(frame[[1, 0]], y)

@@ -26,6 +26,7 @@ _SECONDS_BETWEEN_LINES = 0.5
 class IterativeModel(LinearModel):
     fit_intercept: bool
     verbose: int
+    _header: Header
 
     def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None, first: bool = True) -> Dataset:
         rows = read_rows(self, X, y, sample_weight, first=first)

@@ -148,6 +148,7 @@ class SGDRegressor(IterativeModel):
 
         if first:
             self._adopt(Descent.starting(before, self.record_path), rows)
+        self._header = self._header.joined(*rows.labels)
         self._keep(learner, options, seed)
         self.coef_, self.intercept_ = learner.line.coef.copy(), np.array([learner.line.intercept])
         self.n_iter_ = 1
