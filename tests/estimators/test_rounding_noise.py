@@ -104,6 +104,18 @@ def test_fahrenheit_is_redundant_beside_whole_degrees(dtype, offset):
     assert lw.LinearRegression().fit(X, rng.normal(size=500)).rank_ == 1
 
 
+@pytest.mark.parametrize("container", ["masked", "table", "record_batch"])
+def test_float32_is_known_for_what_it_is_in_any_container(container):
+    rng = np.random.default_rng(0)
+    celsius = rng.normal(20, 5, 300).astype(np.float32)
+    columns = {"c": celsius, "f": celsius * 1.8 + 32, "other": rng.normal(size=300)}
+    if container == "masked":
+        X = np.ma.array(np.column_stack([*columns.values()]), dtype=np.float32)
+    else:
+        X = getattr(pytest.importorskip("pyarrow"), container)(columns)
+    assert lw.LinearRegression().fit(X, rng.normal(size=300)).rank_ == 2
+
+
 def test_exactness_outlives_every_operation_on_a_summary():
     X, y = trips()
     days, coarse = (X - EPOCH + 19_000 * DAY) / DAY, summarize(X[:, :1].astype("f4"), y)

@@ -131,8 +131,6 @@ def _read_table(X: Any, csc: bool, estimator: Any) -> tuple[Any, list[str] | Non
     elif not (
         is_sparse(X) and X.format in formats and X.ndim == 2 and X.nnz and X.dtype.kind in "fiub"
     ):
-        if labels and hasattr(X, "column_names"):  # an Arrow table
-            refuse_categories(zip(labels, X.schema.types, strict=True))
         kind = getattr(getattr(X, "dtype", None), "kind", None)
         if isinstance(X, np.ma.MaskedArray) or kind in ("m", "M"):
             X = real_array(X, "X")

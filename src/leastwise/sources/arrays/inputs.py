@@ -69,7 +69,8 @@ def real_array(values: Any, what: str) -> Array:
             f"{what} is a {place}, but the other inputs are in memory. Hold them alike."
         )
     if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
+        floats = values if values.dtype.kind == "f" else values.astype(np.float64)
+        values = np.ma.filled(floats, np.nan)  # float32 stays so, or its noise would be fitted
     array = np.asarray(values.toarray() if is_sparse(values) else values)
     if array.dtype.kind in "fiub":
         return array.astype(np.float64) if array.dtype.char == "g" else array  # long double
@@ -86,7 +87,7 @@ def real_array(values: Any, what: str) -> Array:
 
 
 def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
-    """A view of a pandas or Polars frame. None for anything else, or for an empty frame."""
+    """A view of a pandas, Polars or Arrow table. None for anything else, or for an empty one."""
     if is_instance(X, "pandas", "DataFrame") and 0 not in X.shape:
         dtypes = set(types := X.dtypes.tolist())
         if all(is_instance(dtype, "pandas", "SparseDtype") for dtype in dtypes):
@@ -103,6 +104,10 @@ def frame_columns(X: Any, names: Sequence[str] | None) -> Columns | None:
             return Columns([_column(c.to_numpy(), c.name) for c in columns], names)
         views = ([_column(c[run].to_numpy(), c.name) for c in columns] for run in runs)
         return Stacked(list(map(Columns, views)), names)
+    arrow = sys.modules.get("pyarrow")
+    if arrow and isinstance(X, (arrow.Table, arrow.RecordBatch)) and 0 not in X.shape:
+        refuse_categories(zip(X.column_names, X.schema.types, strict=True))
+        return Columns(list(map(_column, X.columns, X.column_names)), names)
     return None
 
 
