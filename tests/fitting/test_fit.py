@@ -9,11 +9,11 @@ from sklearn.linear_model import Lasso, Ridge
 import leastwise as lw
 from leastwise.fitting.tables import sample
 from leastwise.solvers import choose
-from leastwise.sources.tables.hashing import row_ids, uniform
+from leastwise.sources.tables.hashing import uniform
 from tests.houses import design, expected, houses, least_squares
 
 FRAME = houses(400)
-HELD = pl.Series(uniform(row_ids(0, 0, len(FRAME)), 42) > 0.8)
+HELD = pl.Series(uniform(np.arange(len(FRAME)), 42) > 0.8)
 
 
 @pytest.fixture
@@ -169,7 +169,7 @@ def test_tuning_helps_and_never_sees_the_held_out_rows(fit, penalty):
 
 def test_cross_validation_scores_each_fold_by_the_others(fit):
     cv = fit(FRAME, cv=4, test_size=0).results.cv
-    fold = (uniform(row_ids(0, 0, 400), 42) * 4).astype(int)
+    fold = (uniform(np.arange(400), 42) * 4).astype(int)
     for k, scores in enumerate(cv.folds):
         inside = FRAME.filter(fold == k)
         misses = fit(FRAME.filter(fold != k)).predict(inside) - inside["price"].to_numpy()

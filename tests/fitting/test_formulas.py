@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import leastwise as lw
 from leastwise.fitting.tables import knots
-from leastwise.sources.tables.hashing import row_ids, uniform
+from leastwise.sources.tables.hashing import uniform
 
 
 def table(rows=400, seed=0):
@@ -144,7 +144,7 @@ def test_a_gap_drops_its_own_row_and_no_other():
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize("spline", ["bs(z, df=6)", "cr(z, df=5)"])
 def test_knots_come_from_the_training_rows_and_are_kept(spline, tmp_path):
-    held = uniform(row_ids(0, 0, len(DATA)), 42) > 0.75
+    held = uniform(np.arange(len(DATA)), 42) > 0.75
     model, trained = (
         lw.fit(DATA, f"y ~ {spline}", test_size=0.25),
         lw.fit(DATA[~held], f"y ~ {spline}"),

@@ -6,7 +6,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.fitting.tables.sketch import Sketch
-from leastwise.sources.tables.hashing import mix
+from leastwise.kernels.hashing import mix
 from tests.houses import houses
 
 FRAME = houses(4000)

@@ -1,7 +1,9 @@
 """What some rows contain: each number's range and mean, and how often each spelling occurs."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -72,36 +74,55 @@ class Census:
         weights = rows.weights(schema)
         columns = {**rows.numbers, schema.target.name: rows.actual(schema)}
         numbers = {name: Spread.of(values, weights) for name, values in columns.items()}
-        spellings, mixed = {}, set()
-        for name, labels in rows.labels.items():
-            counts: Counter[str] = Counter()
-            found = np.bincount(labels.codes.astype(np.intp, copy=False))
-            for spelling, count in zip(labels.spellings, found, strict=False):
-                counts[spelling] += int(count)
-            spellings[name] = dict(+counts)
-            if not (rule := schema.spelling_of(name)).exact:
-                families = Counter(map(rule.family, set(map(tidy, spellings[name]))))
-                mixed |= {(name, family) for family, count in families.items() if count > 1}
+        by_code = {
+            name: np.bincount(labels.codes.astype(np.intp, copy=False)).tolist()
+            for name, labels in rows.labels.items()
+        }
         combinations = {}
         for names in schema.crossings:
             codes, meanings = rows.spellings(names)
-            combinations[names] = frozenset(meanings[code] for code in np.unique(codes))
-        return Census() + cls(len(rows), numbers, spellings, combinations, frozenset(mixed))
+            combinations[names] = frozenset(compress(meanings, np.bincount(codes)))
+        return cls.of_counts(rows, schema, len(rows), numbers, by_code, combinations)
+
+    @classmethod
+    def of_counts(
+        cls, among: Rows, schema: Schema, rows: int, numbers: dict[str, Spread],
+        by_code: Mapping[str, Sequence[int]],
+        combinations: dict[tuple[str, ...], frozenset[tuple[str, ...]]],
+    ) -> "Census":  # fmt: skip
+        """Of some `rows`, given how many have each of the codes in `among`."""
+        spellings, mixed = {}, set()
+        for name, labels in among.labels.items():
+            counts = spellings[name] = dict[str, int]()
+            for spelling, count in zip(labels.spellings, by_code[name], strict=False):
+                if count:
+                    counts[spelling] = counts.get(spelling, 0) + count
+            _check_levels(name, counts)
+            if not (rule := schema.spelling_of(name)).exact:
+                families = Counter(map(rule.family, set(map(tidy, counts))))
+                mixed |= {(name, family) for family, count in families.items() if count > 1}
+        return cls(rows, numbers, spellings, combinations, frozenset(mixed))
 
     def __add__(self, other: "Census") -> "Census":
+        if not (self.rows and other.rows):
+            return self if self.rows else other
         numbers, spellings = dict(self.numbers), dict(self.spellings)
         combinations = dict(self.combinations)
         for name, spread in other.numbers.items():
             numbers[name] = numbers.get(name, Spread()) + spread
         for name, counts in other.spellings.items():
             spellings[name] = dict(Counter(spellings.get(name)) + Counter(counts))
-            if len(spellings[name]) > limits.LEVELS:
-                raise InputError(
-                    f"Column {quoted(name)} has more than {limits.LEVELS:,} different values, the "
-                    f"limit for a category. Leave it out with {option('drop')}."
-                )
+            _check_levels(name, spellings[name])
         for names, seen in other.combinations.items():
             combinations[names] = combinations.get(names, frozenset()) | seen
         return Census(
             self.rows + other.rows, numbers, spellings, combinations, self.mixed | other.mixed
+        )
+
+
+def _check_levels(name: str, counts: Mapping[str, int]) -> None:
+    if len(counts) > limits.LEVELS:
+        raise InputError(
+            f"Column {quoted(name)} has more than {limits.LEVELS:,} different values, the "
+            f"limit for a category. Leave it out with {option('drop')}."
         )

@@ -12,8 +12,9 @@ from leastwise.design.labels import Spelling
 from leastwise.design.rows import Rows
 from leastwise.design.terms import IS_MISSING, Term
 from leastwise.design.variables import Powers
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.matrices.columns import Columns
+from leastwise.matrices.computed import Coded, Computed, Indicators
 
 _DENSE_VALUES = 1 << 21
 _WORTH_SPARSE = 10_000_000  # products; fewer take less time than importing SciPy
@@ -62,6 +63,37 @@ class Encoder:
             else:
                 yield Slot(indices[()], values)
 
+    def factored(self, rows: Rows) -> tuple[list[int], Indicators | None, Columns]:
+        """An order of the terms; then those with levels and those without, for the kernels."""
+        coded = {key: terms for key, terms in self._families.items() if key[1]}
+        dense = {
+            powers: terms[()] for (powers, names), terms in self._families.items() if not names
+        }
+        order = [index for terms in coded.values() for index in terms.values()]
+        place = {index: position for position, index in enumerate(order)}
+
+        def families(run: slice) -> list[Coded]:
+            some, found = rows[run], []
+            for (powers, categories), indices in coded.items():
+                codes, meanings = self.levels(some, categories)
+                lookup = [place.get(indices.get(levels, -1), -1) for levels in meanings]
+                found.append(Coded(codes, np.array(lookup, np.intp), self._product(some, powers)))
+            return found
+
+        def compute(which: slice | Indices) -> list[Floats]:
+            some = Rows(rows.lines, rows.numbers, {})[which]
+            return [values for p in dense if (values := self._product(some, p)) is not None]
+
+        changed = self._fills.keys() | self._shifts.keys()
+        as_they_are = all(len(p) == 1 and p[0][1] == 1 and p[0][0] not in changed for p in dense)
+        return (
+            [*order, *dense.values()],
+            Indicators(len(order), families) if coded else None,
+            Columns([rows.numbers[name] for ((name, _),) in dense])
+            if as_they_are
+            else Computed((len(rows), len(dense)), compute),
+        )
+
     def levels(
         self, rows: Rows, categories: Sequence[str]
     ) -> tuple[NDArray[np.intp], list[Levels]]:
@@ -82,7 +114,7 @@ class Encoder:
     def _factor(self, values: Floats, name: str, power: int) -> Floats:
         if power == IS_MISSING:
             return np.isnan(values).astype(np.float64)
-        if np.isnan(values.min(initial=0)):
+        if name in self._fills and np.isnan(values.min(initial=0)):
             values = np.where(np.isnan(values), self._fills[name], values)
         if shift := self._shifts.get(name):
             values = values + shift

@@ -1,6 +1,6 @@
 """Rows whose cells have been understood."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,13 @@ class Rows:
     def where(self, keep: Mask) -> "Rows":
         """The chosen rows, without a copy when that is all of them."""
         return self if keep.all() else self[np.flatnonzero(keep)]
+
+    def only(self, names: Collection[str]) -> "Rows":
+        return Rows(
+            self.lines,
+            {name: values for name, values in self.numbers.items() if name in names},
+            {name: labels for name, labels in self.labels.items() if name in names},
+        )
 
     def gaps(self, name: str) -> Mask:
         """The rows that lack a number, or whose category is empty."""

@@ -170,6 +170,24 @@ def larger_magnitude(builder: Any, peak: Any, a: Any) -> Any:
 
 
 @_instruction(None)
+def smaller(builder: Any, a: Any, b: Any) -> Any:
+    """min(a, b), or b where a is NaN."""
+    return _each(lambda x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y), a, b)
+
+
+@_instruction(None)
+def larger(builder: Any, a: Any, b: Any) -> Any:
+    """max(a, b), or b where a is NaN."""
+    return _each(lambda x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y), a, b)
+
+
+@_instruction(None)
+def instead_of_nan(builder: Any, a: Any, b: Any) -> Any:
+    """a, or b where a is NaN."""
+    return _each(lambda x, y: builder.select(builder.fcmp_ordered("==", x, x), x, y), a, b)
+
+
+@_instruction(None)
 def unless_nan(builder: Any, probe: Any, a: Any) -> Any:
     """a, with zero in the lanes where the probe is NaN."""
     zero = ir.Constant(_REGISTER, [0.0] * LANES)
@@ -205,6 +223,13 @@ def load_block(builder: Any, address: Any) -> Any:
     return [builder.load(pointer, align=1) for pointer in pointers]
 
 
+@_instruction(Registers(LANES // 2))
+def load_half(builder: Any, address: Any) -> Any:
+    """Half of a block."""
+    offsets = range(0, REGISTER_BYTES * LANES // 2, REGISTER_BYTES)
+    return [builder.load(_pointer(builder, address, _REGISTER, at), align=1) for at in offsets]
+
+
 @_instruction(_ONE)
 def load_as(builder: Any, address: Any, kind: Any) -> Any:
     """A register from numbers stored as FLOAT64, FLOAT32 or INT64."""
@@ -228,6 +253,23 @@ def load_first(builder: Any, address: Any, kind: Any, count: Any) -> Any:
 @_instruction(types.float64)
 def load_number(builder: Any, address: Any, kind: Any) -> Any:
     return _load_stored(builder, address, kind, _DOUBLE, partial(builder.load, align=1))
+
+
+@_instruction(types.int64)
+def load_code(builder: Any, address: Any, size: Any) -> Any:
+    """An integer of 1, 2, 4 or 8 bytes. All but the last are taken as unsigned."""
+    wanted = ir.IntType(64)
+    result, done = cgutils.alloca_once(builder, wanted), builder.append_basic_block()
+    switch = builder.switch(size, done)
+    for count in (1, 2, 4, 8):
+        branch = builder.append_basic_block()
+        switch.add_case(size.type(count), branch)
+        builder.position_at_end(branch)
+        value = builder.load(_pointer(builder, address, ir.IntType(8 * count)), align=1)
+        builder.store(builder.zext(value, wanted), result)
+        builder.branch(done)
+    builder.position_at_end(done)
+    return builder.load(result)
 
 
 @_instruction(types.none)

@@ -4,6 +4,8 @@ A tile is a series of panels. A panel holds `LANES` columns, one register a row,
 read it from end to end.
 """
 
+import math
+
 import numpy as np
 
 from leastwise.kernels.arrays import FLOAT32, Floats, Indices
@@ -33,12 +35,17 @@ def panel_count(columns: int) -> int:
     return (columns + LANES - 1) // LANES
 
 
+def aligned_zeros(*shape: int) -> Floats:
+    """They start at a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
 def new_tiles(count: int, columns: int) -> Floats:
     """Zeroed memory for some tiles, one a row, each aligned to a cache line."""
-    size = panel_count(columns) * PANEL_BYTES // 8
-    memory = np.zeros(count * size + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + count * size].reshape(count, size)
+    return aligned_zeros(count, panel_count(columns) * PANEL_BYTES // 8)
 
 
 def padded(values: Floats, columns: int) -> Floats:

@@ -52,13 +52,8 @@ def sum_products(
     rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
 ) -> Sums:
     n, m = rows.shape
-    panels = panel_count(m + 1)
-    origin = padded(shift, m + 1)
-    origin[m] = -1  # turns the first spare column into the ones
-    runs = split_rows(n, n * panels * (1.5 + panels) * (2e-9 if precise else 9e-10), n_jobs)
-    totals = np.zeros((len(runs), panels * (panels + 1) // 2, 2, LANES, LANES))
-    extents = np.zeros((len(runs), 2, panels * LANES))  # peaks, and space for a tile's norms
-
+    origin, runs = with_ones(shift), split_rows(n, seconds_to_sum(n, m, precise), n_jobs)
+    totals, extents = new_totals((len(runs),), m)
     tiles = new_tiles(len(runs) * (3 if precise and weights is not None else 1), m + 1)
     tiles = tiles.reshape(len(runs), -1)
 
@@ -70,7 +65,31 @@ def sum_products(
             )  # fmt: skip
         return sum_of_logs(None if weights is None else weights[runs[thread]])
 
-    log_weight = sum(in_parallel(work, range(len(runs))))
+    return sums_from(totals, extents, shift, sum(in_parallel(work, range(len(runs)))))
+
+
+def seconds_to_sum(n: int, m: int, precise: bool) -> float:
+    panels = panel_count(m + 1)
+    return n * panels * (1.5 + panels) * (2e-9 if precise else 9e-10)
+
+
+def with_ones(shift: Floats) -> Floats:
+    """The shift to `pack` by, which turns the first spare column into the ones."""
+    origin = padded(shift, len(shift) + 1)
+    origin[len(shift)] = -1
+    return origin
+
+
+def new_totals(shape: tuple[int, ...], m: int) -> tuple[Floats, Floats]:
+    """The blocks of sums; and the extents, which are the peaks and space for a tile's norms."""
+    panels = panel_count(m + 1)
+    totals = np.zeros((*shape, panels * (panels + 1) // 2, 2, LANES, LANES))
+    return totals, np.zeros((*shape, 2, panels * LANES))
+
+
+def sums_from(totals: Floats, extents: Floats, shift: Floats, log_weight: float) -> Sums:
+    """Add up the threads' totals."""
+    m = len(shift)
     products, sums = np.empty((2, m, m)), np.empty((2, m + 1))
     _unpack(totals, products, sums)
     peaks = functools.reduce(np.maximum, extents[:, 0, :m])
@@ -91,15 +110,9 @@ def _sum_tiles(
 ) -> None:
     panels = panel_count(m + 1)
     tile, total = address_of(tiles), address_of(totals)
-    peaks = address_of(extents)
-    norms = peaks + panels * REGISTER_BYTES
     columns = np.empty((m, 3), np.int64)
     adjacent = locate_columns(layout, columns)
-    upcoming = np.empty(TILE_ROWS * (panels + 2), np.int64)
-    steps = np.empty(TILE_ROWS * (panels + 1), np.int64)
-    lines = list_cache_lines(columns, adjacent, upcoming[: len(steps)], steps)
-    for i in range(lines, len(upcoming)):
-        upcoming[i] = tile
+    upcoming, steps, lines = lines_to_fetch(columns, adjacent, panels, tile)
 
     for first in range(0, n, TILE_ROWS):
         rows = min(TILE_ROWS, n - first)
@@ -107,13 +120,35 @@ def _sum_tiles(
         for i in range(lines):
             upcoming[i] += steps[i]
         w = weights + 8 * first if weights else 0
-        if precise:
-            _measure(tile, panels, rows, w, norms, peaks)
-            _add_precisely(tile, panels, rows, w != 0, norms, total, upcoming, lines)
-        else:
-            if w:
-                _scale_by_root(tile, panels, rows, w, norms)
-            _add_quickly(tile, panels, rows, total, upcoming, lines)
+        add_tile(tile, panels, rows, w, precise, total, address_of(extents), upcoming, lines)
+
+
+@inlined
+def lines_to_fetch(
+    columns: Indices, adjacent: int, panels: int, tile: int
+) -> tuple[Indices, Indices, int]:
+    """As `list_cache_lines`, with harmless addresses after them."""
+    upcoming = np.empty(TILE_ROWS * (panels + 2), np.int64)
+    steps = np.empty(TILE_ROWS * (panels + 1), np.int64)
+    lines = list_cache_lines(columns, adjacent, upcoming[: len(steps)], steps)
+    for i in range(lines, len(upcoming)):
+        upcoming[i] = tile
+    return upcoming, steps, lines
+
+
+@inlined
+def add_tile(
+    tile: int, panels: int, rows: int, weights: int, precise: bool, total: int, extents: int,
+    upcoming: Indices, lines: int,
+) -> None:  # fmt: skip
+    norms = extents + panels * REGISTER_BYTES
+    if precise:
+        _measure(tile, panels, rows, weights, norms, extents)
+        _add_precisely(tile, panels, rows, weights != 0, norms, total, upcoming, lines)
+    else:
+        if weights:
+            _scale_by_root(tile, panels, rows, weights, norms)
+        _add_quickly(tile, panels, rows, total, upcoming, lines)
 
 
 @inlined

@@ -55,7 +55,7 @@ def sum_products(
 
     in_parallel(work, range(len(runs)))
     products, totals = np.empty((2, m, m)), np.empty((2, m + 1))
-    _unpack(pairs, products, totals)
+    unpack_pairs(pairs, products, totals)
     peaks = np.maximum(high - shift, shift - low)
     sums = Sums(shift, DoubleDouble(products), DoubleDouble(totals), peaks, sum_of_logs(weights))
     return sums, resolution
@@ -111,7 +111,7 @@ def _add_rows(
 
 
 @kernel
-def _unpack(pairs: Floats, products: Floats, totals: Floats) -> None:
+def unpack_pairs(pairs: Floats, products: Floats, totals: Floats) -> None:
     """Add up the threads' lower triangles, as a symmetric matrix and its last row."""
     m, at = products.shape[1], 0
     for i in range(m + 1):

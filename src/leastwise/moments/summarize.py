@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -119,30 +120,14 @@ def _from_dense(
     large = n * m * m > SMALL_BATCH
     allowed = unchecked_squares(earlier) if large and earlier else None
     if large and (count > 1.25 * m or allowed is not None):
-        shift = earlier.mean if earlier and allowed is not None else _median(rows, weights, count)
+        shift = earlier.mean if earlier and allowed is not None else median(rows, weights, count)
         sums = _sum(rows, weights, shift, False, n_jobs)
-        moments = sums.centre(count, y.shape[1], rows.resolution())
-        if (allowed is not None and (sums.squares <= allowed).all()) or is_accurate(
-            sums.squares,
-            moments,
-            lambda coef: residual_squares(rows, weights, coef, moments.mean, n_jobs),
-        ):
-            # These rows' noise is too small to hide their own spread, unless that is tiny too.
-            narrow = moments.scatter.diagonal() < 1e-8 * moments.squares()
-            if np.count_nonzero(narrow):
-                resolution = measure_resolution(rows, moments.magnitude * narrow)
-                if (resolution != moments.resolution).any():
-                    return replace(moments, resolution=resolution)
+        if moments := trusted(sums, rows, count, y.shape[1], lambda: weights, allowed, n_jobs):
             return moments
         if not np.isfinite(sums.squares).all():
             require_finite(X, "X")
 
-    ordered = _sorted_sample(rows, weights, count)
-    low, high = ordered[0], ordered[-1]
-    shift, resolution = exact_shift(low, high), measure_resolution(rows, np.maximum(high, -low))
-    may_round = shift != 0
-    if np.count_nonzero(whole := resolution <= EXACT):  # their differences are exact
-        shift[whole], may_round[whole] = ordered[len(ordered) // 2, whole], False
+    shift, may_round, resolution = precise_shift(rows, sorted_sample(rows, weights, count))
     sums = _sum(rows, weights, shift, True, n_jobs)
     if count > SAMPLE_ROWS and np.count_nonzero(may_round):
         rounded = may_round & (sums.peaks >= np.abs(shift) / 2)
@@ -151,7 +136,39 @@ def _from_dense(
     return sums.centre(count, y.shape[1], resolution)
 
 
-def _sorted_sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
+def trusted(
+    sums: Sums, rows: Columns, count: int, n_targets: int, weights: Callable[[], Floats | None],
+    allowed: Floats | None = None, n_jobs: int | None = None,
+) -> Moments | None:  # fmt: skip
+    """The summary from fast sums, if they are accurate enough or within the `allowed` squares."""
+    moments = sums.centre(count, n_targets, rows.resolution())
+    if not (allowed is not None and (sums.squares <= allowed).all()) and not is_accurate(
+        sums.squares,
+        moments,
+        lambda coef: residual_squares(rows, weights(), coef, moments.mean, n_jobs),
+    ):
+        return None
+    # These rows' noise is too small to hide their own spread, unless that is tiny too.
+    narrow = moments.scatter.diagonal() < 1e-8 * moments.squares()
+    if np.count_nonzero(narrow):
+        resolution = measure_resolution(rows, moments.magnitude * narrow)
+        if (resolution != moments.resolution).any():
+            return replace(moments, resolution=resolution)
+    return moments
+
+
+def precise_shift(rows: Columns, ordered: Floats) -> tuple[Floats, Array, Floats]:
+    """From a sorted sample: the shift, the columns in which a value unlike the sample's would
+    round when it is subtracted, and each column's resolution."""
+    low, high = ordered[0], ordered[-1]
+    shift, resolution = exact_shift(low, high), measure_resolution(rows, np.maximum(high, -low))
+    may_round = shift != 0
+    if np.count_nonzero(whole := resolution <= EXACT):  # their differences are exact
+        shift[whole], may_round[whole] = ordered[len(ordered) // 2, whole], False
+    return shift, may_round, resolution
+
+
+def sorted_sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
     """A few of the `count` rows that have weight, evenly spaced, with each column sorted."""
     spaced = slice(0, count, -(-count // SAMPLE_ROWS))
     everywhere = weights is None or count == len(rows)
@@ -159,9 +176,9 @@ def _sorted_sample(rows: Columns, weights: Floats | None, count: int) -> Floats:
     return np.sort(sample.to_array(), axis=0)
 
 
-def _median(rows: Columns, weights: Floats | None, count: int) -> Floats:
+def median(rows: Columns, weights: Floats | None, count: int) -> Floats:
     """It is near the mean despite outliers, and turns a constant column into exact zeros."""
-    ordered = _sorted_sample(rows, weights, count)
+    ordered = sorted_sample(rows, weights, count)
     return np.asarray(ordered[len(ordered) // 2])
 
 

@@ -61,7 +61,7 @@ def evidence_from(
 ) -> Evidence:  # fmt: skip
     """The sample was read by `schema`, from the rows that were learned or else these `others`."""
     design = model.design
-    small = Sample.join([sample], sample_size(len(design.terms)))
+    small = sample.at_most(sample_size(len(design.terms)))
     X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
     rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
     splines = {v.name for v in schema.features if v.expression.spline}

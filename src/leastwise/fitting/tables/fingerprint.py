@@ -11,28 +11,39 @@ import numpy as np
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.fitting.tables.sketch import Sketch
+from leastwise.kernels.hashing import Words, mix
+from leastwise.moments.scan import GAP, Scanned
 from leastwise.sources.source import ByKey
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.hashing import Words, mix
 from leastwise.sources.tables.tables import Tables
+
+
+def hashed_columns(rows: Rows, schema: Schema) -> list[Scanned]:
+    """What each variable adds to a row's hash. Model files hold sums of those, so they can never
+    change."""
+    columns = []
+    for position, variable in enumerate(schema.variables):
+        # Scaled, so that a column of huge numbers does not drown the others.
+        scale = math.sqrt(position + math.pi) / (abs(variable.placeholder) or 1.0)
+        if variable.is_category:
+            labels, rule = rows.labels[variable.name], schema.spelling_of(variable.name)
+            hashes = [zlib.crc32(rule.family(text).encode()) for text in labels.spellings]
+            columns.append(Scanned(labels.codes, levels=np.array(hashes) / 2.0**32 * scale))
+        else:
+            columns.append(Scanned(rows.numbers[variable.name], scale))
+    return columns
 
 
 @np.errstate(all="ignore")
 def _row_hashes(rows: Rows, schema: Schema) -> Words:
-    """Model files hold sums of these, so they can never change."""
     blend = np.zeros(len(rows))
-    for position, variable in enumerate(schema.variables):
-        if variable.is_category:
-            labels, rule = rows.labels[variable.name], schema.spelling_of(variable.name)
-            hashes = [zlib.crc32(rule.family(text).encode()) for text in labels.spellings]
-            values = (np.array(hashes) / 2.0**32)[labels.codes]
+    for values, scale, levels in hashed_columns(rows, schema):
+        if levels is not None:
+            blend += levels[values]
         else:
-            values = rows.numbers[variable.name]
-            if np.isnan(values.min(initial=0)):
-                values = np.nan_to_num(values, nan=-math.e)
-        # Scaled, so that a column of huge numbers does not drown the others.
-        blend += values * (math.sqrt(position + math.pi) / (abs(variable.placeholder) or 1.0))
-    return mix(blend.view(np.uint64))
+            has_gaps = np.isnan(values.min(initial=0))
+            blend += (np.where(np.isnan(values), GAP, values) if has_gaps else values) * scale
+    return np.asarray(mix(blend.view(np.uint64)))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from functools import partial
 
 from leastwise.design import splines
 from leastwise.design.census import Spread
-from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
 from leastwise.errors import InputError
@@ -49,9 +48,8 @@ def with_knots(schema: Schema, tables: Tables, split: Split) -> Schema:
 
 
 def _values(names: list[str], split: Split, sampler: Sampler, batch: Batch) -> Together:
-    training = split.groups(batch.rows, batch.ids) != HELD_OUT
-    rows = Rows(batch.rows.lines, {name: batch.rows.numbers[name] for name in names}, {}).where(
-        training
-    )
+    training, read = batch.usable.copy(), batch.read.only(names)
+    training[batch.usable] = split.groups(batch.rows, batch.ids) != HELD_OUT
+    rows = read.where(training)
     spreads = ByKey((name, Spread.of(rows.numbers[name], None)) for name in names if len(rows))
-    return Together([sampler.of(rows, batch.ids[training]), spreads])
+    return Together([sampler.of(read, batch.first_id, training), spreads])

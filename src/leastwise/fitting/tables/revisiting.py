@@ -83,4 +83,6 @@ def _gathered(equation: Equation, schema: Schema, sampler: Sampler, batch: Batch
     rows, seen = batch.rows.where(ruled), TermMoments()
     if len(rows):
         seen = TermMoments.of(schema, Width(MOST_EXACT_TERMS), rows)
-    return Together([batch.reading, seen, sampler.of(rows, batch.ids[ruled])])
+    among = batch.usable.copy()
+    among[batch.usable] = ruled
+    return Together([batch.reading, seen, sampler.of(batch.read, batch.first_id, among)])

@@ -1,44 +1,46 @@
-"""A bounded random sample of the rows, the same however they were read."""
+"""A bounded random sample of the rows, the same however they were read.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Rows go in pairs of neighbours, for the test of serial correlation. The pairs play a knock-out
+tournament, each match decided by a hash. A sample is those that are left after some rounds: one
+from each stratum of 2^rounds pairs. So it is found without a look at the other rows, and more rows
+only ever thin it.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
-from leastwise.design.rows import Rows
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.design.rows import Mask, Rows
+from leastwise.kernels.arrays import Indices
+from leastwise.kernels.hashing import Words, mix
+from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.hashing import file_of, uniform
 
 _MOST_ROWS = 100_000
 _MOST_CELLS = 1_000_000
+_THINNED_ROWS = 32_768  # once some rows must go, more than this add little but time
 _SEED = 0x5A3B1E << 32  # apart from any seed of the hold-out that a user would pick
-
-
-def priority(ids: NDArray[np.int64]) -> Floats:
-    """The lowest are sampled. Neighbours go in pairs, for the test of serial correlation."""
-    return uniform(ids >> 1, _SEED)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Every row whose :func:`priority` is below ``threshold``."""
+    """Copies of some rows, in the tables' order."""
 
     rows: Rows
-    ids: NDArray[np.int64]
-    threshold: float = 1.0
+    ids: Indices
+    is_complete: bool = True  # whether no row was left out
 
-    @classmethod
-    def join(cls, parts: Sequence["Sample"], size: int) -> "Sample":
-        """At most ``size`` of the parts' rows, in the files' order."""
-        threshold = min(part.threshold for part in parts)
-        priorities = [priority(part.ids) for part in parts]
-        if sum(map(len, priorities)) > size:
-            threshold = min(threshold, float(np.partition(np.concatenate(priorities), size)[size]))
-        chosen = [(part, p < threshold) for part, p in zip(parts, priorities, strict=True)]
-        rows = Rows.concatenate([part.rows.where(keep) for part, keep in chosen])
-        return cls(rows, np.concatenate([part.ids[keep] for part, keep in chosen]), threshold)
+    def where(self, keep: Mask) -> "Sample":
+        return self if keep.all() else Sample(self.rows.where(keep), self.ids[keep], False)
+
+    def at_most(self, size: int) -> "Sample":
+        if len(self.ids) <= size:
+            return self
+        priority = uniform(self.ids >> 1, _SEED)
+        return self.where(priority < np.partition(priority, size)[size])
 
     @property
     def row_numbers(self) -> Indices:
@@ -46,41 +48,96 @@ class Sample:
         files, lines = file_of(self.ids), np.asarray(self.rows.lines)
         return (files + 1) * 10 ** (len(str(lines.max())) + 1) + lines if files.any() else lines
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether no row was left out."""
-        return self.threshold == 1
+
+@dataclass(frozen=True)
+class Quota:
+    """Every row up to `whole` of them. Of more, about half of `thinned` to all of it."""
+
+    whole: int
+    thinned: int
+
+    def rounds(self, rows: int) -> int:
+        return 0 if rows <= self.whole else max(((rows - 1) // self.thinned).bit_length(), 1)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The rows that may yet be sampled. They are joined only now and then, as that copies them."""
+    """The rows that may yet be sampled, each part with the rounds that it has played."""
 
-    parts: tuple[Sample, ...]
-    size: int
+    parts: tuple[tuple[Sample, int], ...]
+    seen: int
+    quota: Quota
 
     def __add__(self, other: "Candidates") -> "Candidates":
-        both = Candidates(self.parts + other.parts, self.size)
-        is_crowded = sum(len(part.ids) for part in both.parts) > 2 * self.size
-        return Candidates((both.sample(),), self.size) if is_crowded else both
+        seen = self.seen + other.seen
+        rounds = self.quota.rounds(seen)
+        parts = tuple(
+            (_survivors(part, rounds), rounds) if played < rounds else (part, played)
+            for part, played in self.parts + other.parts
+        )
+        both = Candidates(parts, seen, self.quota)
+        if len(parts) > 64 and all(played == rounds for _, played in parts):
+            return replace(both, parts=((both.sample(), rounds),))
+        return both
 
     def sample(self) -> Sample:
-        return Sample.join(self.parts, self.size)
+        rows = Rows.concatenate([part.rows for part, _ in self.parts])
+        return Sample(rows, np.concatenate([p.ids for p, _ in self.parts]), len(rows) == self.seen)
 
 
 class Sampler:
-    """`of` for `Candidates`. The more rows it has seen, the fewer of each batch stand a chance."""
+    """`of` for the `Candidates` of one pass. The more rows it has seen, the fewer it copies."""
 
     def __init__(self, size: int | None = None) -> None:
         self._size, self._seen = size, 0
 
     def __call__(self, batch: Batch) -> Candidates:
-        return self.of(batch.rows, batch.ids)
+        return self.of(batch.read, batch.first_id, batch.usable)
 
-    def of(self, rows: Rows, ids: Indices) -> Candidates:
-        self._seen += len(rows)
+    def of(self, rows: Rows, first_id: int, among: Mask | None) -> Candidates:
+        """From consecutive rows."""
+        count = len(rows) if among is None else int(np.count_nonzero(among))
+        self._seen += count
         columns = len(rows.numbers) + len(rows.labels)
-        size = self._size or min(_MOST_ROWS, max(500, _MOST_CELLS // columns)) // 2 * 2
-        threshold = min(1.0, (size + 12 * size**0.5) / (self._seen or 1))  # eight deviations
-        chosen = np.flatnonzero(priority(ids) < threshold)  # a copy: the caller's may change
-        return Candidates((Sample(rows[chosen], ids[chosen], threshold),), size)
+        whole = self._size or min(_MOST_ROWS, max(500, _MOST_CELLS // columns))
+        quota = Quota(whole, self._size or min(2 * whole, _THINNED_ROWS))
+        if rounds := quota.rounds(max(self._seen, count)):
+            strata = np.arange(first_id >> rounds + 1, (first_id + len(rows) >> rounds + 1) + 1)
+            chosen = np.repeat(2 * _winners(strata, rounds) - first_id, 2)
+            chosen[1::2] += 1
+            chosen = chosen[slice(*np.searchsorted(chosen, [0, len(rows)]))]
+        else:
+            chosen = np.arange(len(rows))
+        if among is not None:
+            chosen = chosen[among[chosen]]
+        return Candidates(
+            ((Sample(_gather(rows, chosen), chosen + first_id), rounds),), count, quota
+        )
+
+
+def _gather(rows: Rows, chosen: Indices) -> Rows:
+    """Each value of a thin sample misses the cache, so the threads share the columns."""
+    names = [*rows.numbers]
+    runs = split_rows(len(names), len(names) * len(chosen) * 4e-9)
+    parts = in_parallel(lambda run: [rows.numbers[name][chosen] for name in names[run]], runs)
+    rest = Rows(rows.lines, {}, rows.labels)[chosen]
+    return replace(rest, numbers=dict(zip(names, chain(*parts), strict=True)))
+
+
+def _survivors(part: Sample, rounds: int) -> Sample:
+    return part.where(_winners(part.ids >> rounds + 1, rounds) == part.ids >> 1)
+
+
+def _winners(strata: Indices, rounds: int) -> Indices:
+    """The pair that wins each stratum. This uses up `strata`."""
+    _trace_back(strata.view(np.uint64), rounds)
+    return strata
+
+
+@optional_kernel(lambda matches, rounds: rounds * (1e-5 + 5e-9 * len(matches)))
+def _trace_back(matches: Words, rounds: int) -> None:
+    """From each final to the match that its winner came from, and so on."""
+    for played in range(rounds, 0, -1):
+        salt = np.uint64(_SEED + (played << 56))
+        for j in across(0, len(matches)):
+            matches[j] = (matches[j] << np.uint64(1)) + (mix(matches[j] ^ salt) >> np.uint64(63))

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leastwise.kernels.arrays import Indices
-from leastwise.sources.tables.hashing import Words
+from leastwise.kernels.hashing import Words
+from leastwise.moments.scan import BUCKETS
 
-COUNTERS = 8192
+COUNTERS = BUCKETS
 _DEVIATIONS = 5.5
 _SUBSTANTIAL = 0.05  # of the smaller table
 _FEWEST_ROWS = 8

@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 from leastwise.design.rows import Rows
 from leastwise.design.variables import Variable
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.hashing import unit_interval
+from leastwise.kernels.jit import kernel
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.matrices.columns import row_blocks
+from leastwise.moments.scan import Groups
 from leastwise.sources.source import A, ByKey
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.hashing import uniform
+from leastwise.sources.tables.hashing import key_of, uniform
 
 HELD_OUT = -1
 
@@ -37,6 +42,11 @@ class Split:
     def count(self) -> int:
         """The most groups that there can be."""
         return len(self.edges) + 2
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether all the rows are in one group."""
+        return self.cutoff >= (1 if self.order == "random" else np.inf) and not self.edges
 
     @property
     def origin(self) -> float:
@@ -64,15 +74,35 @@ class Split:
 
     def groups(self, rows: Rows, ids: NDArray[np.int64]) -> Indices:
         """Each row's fold, or ``HELD_OUT``."""
-        if self.cutoff >= (1 if self.order == "random" else np.inf) and not self.edges:
+        if self.is_whole:
             return np.zeros(len(rows), np.intp)
         keys = self.keys(rows, ids)
         groups = np.searchsorted(self.edges, keys) if self.edges else np.zeros(len(keys), np.intp)
         groups[keys > self.cutoff] = HELD_OUT
         return groups
 
+    def places(self, batch: Batch) -> tuple[list[int], Groups | None]:
+        """The groups, and for every row that was read, the place of its own among them."""
+        if self.is_whole:
+            return [0], None
+        rows, places = batch.read, np.empty(len(batch.read), np.uint8)
+        if self.order == "random":
+            edges, key = np.array([*self.edges, self.cutoff]), key_of(self.seed)
+            in_parallel(
+                lambda run: _draw(batch.first_id + run.start, key, edges, places[run]),
+                split_rows(len(rows), len(rows) * 4e-10),
+            )
+        else:
+            for run in row_blocks(len(rows), 1):
+                ids = np.arange(run.start, run.stop) + batch.first_id
+                places[run] = self.groups(rows[run], ids) % self.count
+        return [*range(self.count - 1), HELD_OUT], places
+
     def parts(self, batch: Batch) -> Iterator[tuple[int, Rows]]:
         """Each group that the batch has, and its rows."""
+        if self.is_whole:
+            yield from [(0, batch.rows)] if len(batch.rows) else []
+            return
         groups = self.groups(batch.rows, batch.ids)
         for group in np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT:
             yield int(group), batch.rows.where(groups == group)
@@ -80,3 +110,16 @@ class Split:
     def each(self, of: Callable[[Rows], A], batch: Batch) -> ByKey[int, A]:
         """An accumulator for each group."""
         return ByKey((group, of(rows)) for group, rows in self.parts(batch))
+
+
+@kernel
+def _draw(first_id: int, key: np.uint64, edges: Floats, places: Groups) -> None:
+    """How many of the edges each row's random number is past."""
+    keys = np.empty(1024)
+    for start in range(0, len(places), len(keys)):
+        block = places[start : start + len(keys)]
+        for i in range(len(block)):
+            keys[i], block[i] = unit_interval(np.uint64(first_id + start + i), key), 0
+        for edge in edges:
+            for i in range(len(block)):
+                block[i] += keys[i] > edge

@@ -14,24 +14,22 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
+from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
 from leastwise.fitting.tables.knots import with_knots
 from leastwise.fitting.tables.options import UNASKED
 from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
-from leastwise.fitting.tables.sample import Sampler
 from leastwise.fitting.tables.scoring import Group, score_groups
 from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary, tune
 from leastwise.fitting.tables.spellings import with_levels_told_apart
 from leastwise.fitting.tables.split import HELD_OUT, Split
+from leastwise.fitting.tables.survey import Survey
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
-from leastwise.sources.source import together
-from leastwise.sources.tables.batches import Reading
 from leastwise.sources.tables.roles import Roles
 from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import counted, listed, option
@@ -44,11 +42,8 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     schema = with_knots(schema, tables, split)
     if method.solver != "sgd" and not (holdout.test_size or split.edges or schema.target.is_log):
         tables.expect_last_pass()
-    source, width = tables.read("Fitting", schema), _width(method, split)
-    summarise = partial(split.each, partial(TermMoments.of, schema, width))
-    reading, parts, candidates, prints = source.reduce(
-        together(Reading.of, summarise, Sampler(), partial(fingerprints_of, schema, ()))
-    )
+    source, width = tables.read("Fitting", schema, any_size=True), _width(method, split)
+    reading, parts, candidates, prints = source.reduce(Survey(schema, width, split))
     if (used := reading.counts.used) < 2:
         raise InputError(
             f"{counted(used, 'row')} of {reading.counts.read:,} can be used, and a line "

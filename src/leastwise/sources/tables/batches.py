@@ -1,6 +1,6 @@
 """A table's rows in batches that are worth summarising, each with the story of its reading."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +14,7 @@ from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
 from leastwise.kernels.arrays import Indices
 from leastwise.sources.tables.counts import Occurrences, RowCounts, refuse_undefined, usable_rows
-from leastwise.sources.tables.hashing import row_ids
+from leastwise.sources.tables.hashing import row_id
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.table import Table
 
@@ -80,6 +80,10 @@ class Batch:
         return self.observed.first
 
     @property
+    def first_id(self) -> int:
+        return row_id(self.position, self.first)
+
+    @property
     def read(self) -> Rows:
         """Every row, as variables. Those that are not `usable` may hold anything."""
         return self._derived[0]
@@ -101,7 +105,7 @@ class Batch:
     @_kept
     def ids(self) -> Indices:
         """A number for each of `rows`, which depends on its place alone."""
-        return row_ids(self.position, self.first, len(self.read))[self.usable]
+        return np.flatnonzero(self.usable) + self.first_id
 
     def reading_with(self, counts: RowCounts, unreadable: Occurrences) -> Reading:
         left_out = Occurrences.of_lines(self.observed.left_out, self.table)
@@ -115,11 +119,16 @@ class Batch:
 
     @_kept
     def _sorted_out(self) -> tuple[Mask, Reading]:
+        return self.sorted_out({variable.name for variable in self.schema.variables})
+
+    def sorted_out(self, doubtful: Collection[str]) -> tuple[Mask, Reading]:
+        """`usable` and `reading`, if only these variables can be missing or too large."""
         (rows, unreadable), schema = self._derived, self.schema
         if self.table.is_believed:
-            plain = (variable.column for variable in schema.variables if variable.column)
+            plain = (v.column for v in schema.variables if v.column and v.name in doubtful)
             unreadable = self._unreadable(unreadable, within_limits(self.observed.rows, plain)[1])
-        usable, counts = usable_rows(rows, schema, self.table, unreadable)
+        needed = rows.only({*doubtful, *(variable.name for variable in schema.essential)})
+        usable, counts = usable_rows(needed, schema, self.table, unreadable)
         where = Occurrences.of({"a cell is unreadable": unreadable}, rows, self.table)
         return usable, self.reading_with(counts, where)
 

@@ -52,7 +52,7 @@ class Occurrences:
         """From the rows in which each thing happened."""
         return cls(
             {
-                what: (int(mask.sum()), table.place(rows.lines[mask.argmax()]))
+                what: (int(np.count_nonzero(mask)), table.place(rows.lines[mask.argmax()]))
                 for what, mask in masks.items()
                 if mask.any()
             }
@@ -105,17 +105,19 @@ def usable_rows(
     faults["an unreadable cell"] = unreadable
     usable, reasons = np.ones(len(rows), bool), {}
     for reason, mask in faults.items():
-        reasons[reason] = int((mask & usable).sum())
+        reasons[reason] = int(np.count_nonzero(mask & usable))
         usable &= ~mask
     gaps = {} if schema.missing == "fill" else missing_values(rows, schema, table, usable)
     if gaps:
         lacking = np.logical_or.reduce(list(gaps.values()))
         reasons["a missing number" if schema.blank_is_level else "a missing value"] = int(
-            lacking.sum()
+            np.count_nonzero(lacking)
         )
         usable &= ~lacking
-    by_column = {name: int(mask.sum()) for name, mask in gaps.items()}
-    return usable, RowCounts() + RowCounts(len(rows), int(usable.sum()), reasons, by_column)
+    by_column = {name: int(np.count_nonzero(mask)) for name, mask in gaps.items()}
+    return usable, RowCounts() + RowCounts(
+        len(rows), int(np.count_nonzero(usable)), reasons, by_column
+    )
 
 
 def missing_values(rows: Rows, schema: Schema, table: Table, among: Mask) -> dict[str, Mask]:

@@ -47,9 +47,13 @@ class Tables:
     def open(self, position: int, wanted: Sequence[str]) -> Table:
         return self.pieces[position].open(self.options, wanted)
 
-    def read(self, label: str, schema: Schema, *, strict: bool = True) -> "TableSource":
+    def read(
+        self, label: str, schema: Schema, *, strict: bool = True, any_size: bool = False
+    ) -> "TableSource":
         """Unless `strict`, an unreadable feature only skips its row."""
-        return TableSource(self, label, Reader(schema, self.options.with_na(schema.na), strict))
+        return TableSource(
+            self, label, Reader(schema, self.options.with_na(schema.na), strict, any_size)
+        )
 
     def expect_last_pass(self) -> None:
         """Told that no pass will follow the next, so that a stream need not be spooled."""
