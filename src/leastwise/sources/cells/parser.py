@@ -40,6 +40,7 @@ from leastwise.wording import option
 # The levels of a frame's numbers and dates have one spelling, however a later file writes them.
 STANDARD_SPELLINGS = {".": without_decimals, "year-first": short_moment}
 _MAY_BE_TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
+_IN_NUMPY = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)  # which frees memory sooner than Polars
 _NOWHERE = np.empty(0, np.intp)
 
 
@@ -77,7 +78,6 @@ class Parser:
             if column.kind != "category"
             and (not table.is_believed or type(table.type_of(name)) in _MAY_BE_TEXT)
         }
-        self.typed = [name for name in self.columns if name not in self._written]
         self.notations = find_notations(table, self._written, options)
         self._na, self._first_year = options.na, options.first_year
         self._missing = [*MISSING_NUMBERS, *map(fold, options.na)]
@@ -85,6 +85,12 @@ class Parser:
         for code in options.na:
             with contextlib.suppress(ValueError):
                 self._na_numbers.append(float(code.replace(",", ".")))
+        # Numbers with codes for 'missing' are copied, so they must come in small batches.
+        self.typed = [
+            name
+            for name, column in self.columns.items()
+            if name not in self._written and (column.kind == "category" or not self._na_numbers)
+        ]
 
     def loaders(self, groups: range | None = None) -> Iterator[Loader]:
         """The batches, for a caller that has no use for the cells' original text."""
@@ -172,6 +178,8 @@ class Parser:
             values = days_of(cells, int(column.origin)).to_numpy()
         elif column.kind == "number" and cells.dtype == pl.Duration:
             values = (cells.dt.total_microseconds() / 1e6).to_numpy()
+        elif column.kind == "number" and type(cells.dtype) in _IN_NUMPY:
+            values = cells.to_numpy().astype(np.float64, copy=False)
         elif column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             values = cells.cast(pl.Float64).to_numpy()
         else:

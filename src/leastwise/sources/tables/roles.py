@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import polars as pl
 
@@ -57,10 +57,11 @@ class Choices:
             raise InputError(
                 f"Give either {option('target')} or {option('formula')}, as in 'price ~ area'."
             )
-        text: Any = self.target if self.formula is None else self.formula
-        if not isinstance(text, (str, Real, tuple) if self.formula is None else str):  # any label
+        is_label = isinstance(cast(object, self.target), Real | tuple)  # as a frame's may be
+        text = self.target if self.formula is None else self.formula
+        if not (is_label or isinstance(text, str)):
             raise InputError(f"A target or a formula is text, not {quoted(text)}.")
-        if self.formula is not None and "~" not in text:
+        if (text := self.formula) is not None and "~" not in text:
             raise InputError(
                 f"A formula has the target, then ~, then the terms, as in price ~ area + town. "
                 f"To predict a column from all the others, use {option('target', text[:60])}."
