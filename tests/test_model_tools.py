@@ -101,7 +101,7 @@ def test_the_learned_rows_give_the_fresh_findings(options, tmp_path):
     for same in (model, reloaded(model, tmp_path), pickle.loads(pickle.dumps(model))):
         assert findings(lw.diagnose(same, table)) == findings(lw.diagnose(model))
         assert lw.report(same, table[::-1]).data.rows_label == "All rows"
-    with pytest.raises(ValueError, match="holds no rows"):
+    with pytest.raises(TypeError, match="holds no rows"):
         lw.diagnose(same)
 
 

@@ -69,7 +69,7 @@ def _of_table(
                 copy = examined(refitted(fitted, schema, tables, holdout))
                 data = report_data(copy) or data
     elif (data := report_data(fitted)) is None:
-        raise InputError(
+        raise TypeError(
             "A loaded, updated or unpickled model holds no rows. Give it a table too, as in "
             "leastwise.report(model, table)."
         )

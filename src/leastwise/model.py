@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -20,6 +19,7 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.updating import updated
 from leastwise.inference.summary_table import Summary
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.reporting.model_json import model_json
 from leastwise.reporting.model_text import model_text
 from leastwise.sources.files.paths import PathLike

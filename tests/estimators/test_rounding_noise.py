@@ -46,6 +46,13 @@ def test_times_microseconds_apart(container, days, chunk):
     assert_allclose(model.coef_, exact_terms(X, y)[1:], rtol=1e-4)
 
 
+def test_folds_of_times_microseconds_apart_are_scored_exactly():
+    X, y = trips(days=100)
+    scores = lw.cross_validate(lw.LinearRegression(), X, y)["test_score"]
+    about_zero = lw.cross_validate(lw.LinearRegression(), X - EPOCH, y)["test_score"]
+    assert_allclose(scores, about_zero, rtol=1e-6)
+
+
 @pytest.mark.parametrize("n", [300, 600_000])
 @pytest.mark.parametrize("days", [1, 3650])
 @pytest.mark.parametrize("unit", [1, 1001])

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -98,3 +99,62 @@ def test_nist_polynomials(reference_data, name, digits):
     model = lw.fit_file(reference_data / "nist" / f"{name}.csv", "y", poly={"x": case["degree"]})
     found = [model.intercept, *model.coefficients.values()]
     assert_allclose(found, [*map(float, case["coef"])], rtol=10.0**-digits)
+
+
+def trips(unit, days):
+    """Start and end times a few microseconds apart, in whole `unit`s to a microsecond."""
+    rng = np.random.default_rng(days)
+    start = unit * (1_700_000_000_000_000 + rng.integers(0, days * 86_400_000_000, 600))
+    duration = rng.integers(unit, 30 * unit, 600)
+    cost = duration / unit + 0.01 * rng.normal(size=600)
+    return pl.DataFrame({"start": start, "end": start + duration, "cost": cost})
+
+
+def through(door, table, folder):
+    if door == "frame":
+        return table
+    getattr(table, f"write_{door}")(path := folder / f"trips.{door}")
+    return path
+
+
+@pytest.mark.parametrize("door", ["frame", "csv", "parquet"])
+@pytest.mark.parametrize("unit", [1, 1000])
+@pytest.mark.parametrize("days", [1, 100, 2000])
+def test_whole_times_microseconds_apart(door, unit, days, tmp_path):
+    table = through(door, trips(unit, days), tmp_path)
+    model = lw.fit(table, "cost ~ start + end")
+    assert model.coefficients["end"] * unit == pytest.approx(1, rel=5e-3)
+    assert model.score(table) > 0.999
+
+
+@pytest.mark.parametrize("door", ["frame", "csv"])
+@pytest.mark.parametrize("days", [1, 2000])
+def test_a_duration_beside_times_that_float64_rounds_is_redundant(door, days, tmp_path):
+    table = trips(1000, days).with_columns(duration=pl.col("end") - pl.col("start"))
+    model = lw.fit(through(door, table, tmp_path), "cost ~ duration + start + end")
+    assert model.summary().df_model == 2
+
+
+@pytest.mark.parametrize("rows", [600, 3000])
+def test_nanoseconds_are_read_from_text(rows, tmp_path):
+    table = pl.concat([trips(1000, 1)] * (rows // 600))
+    table = table.with_columns(pl.col("start", "end").cast(pl.Datetime("ns")))
+    from_text = lw.fit(through("csv", table, tmp_path), "cost ~ start + end")
+    expected = lw.fit(table, "cost ~ start + end").coefficients
+    assert from_text.coefficients == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("days", [1, 2000])
+def test_dates_microseconds_apart_over_any_span(days):
+    table = trips(1, days).with_columns(pl.col("start", "end").cast(pl.Datetime("us")))
+    assert lw.fit(table, "cost ~ start + end").score(table) > 0.999
+
+
+@pytest.mark.parametrize("formula", ["cost ~ start + end", "cost ~ I(end - start)"])
+@pytest.mark.parametrize("door", ["frame", "csv", "parquet"])
+def test_integers_keep_the_digits_that_float64_lacks(door, formula, tmp_path):
+    table = trips(1, 1).with_columns(pl.col("start", "end") + 1_700_000_000_000_000_000)
+    table[5, "start"] = None
+    lw.fit(through(door, table, tmp_path), formula).save(tmp_path / "model.json")
+    model = lw.load(tmp_path / "model.json")
+    assert model.score(table.drop_nulls().to_pandas()) > 0.9999

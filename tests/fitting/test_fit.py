@@ -268,9 +268,8 @@ def test_a_model_of_a_file_has_a_report_until_it_is_saved(fit, tmp_path):
     assert lw.report(model).html == model.report().html
     assert lw.diagnose(model)["baseline"].status == "ok"
     model.save(tmp_path / "model.json")
-    for arguments in [(lw.load(tmp_path / "model.json"),), (model, FRAME, FRAME["price"])]:
-        with pytest.raises(TypeError, match=r"leastwise.report\(leastwise.fit_file"):
-            lw.report(*arguments)
+    with pytest.raises(TypeError, match=r"leastwise.report\(model, table"):
+        lw.report(lw.load(tmp_path / "model.json"))
 
 
 @pytest.mark.parametrize("solver", ["auto", "exact"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -16,6 +15,7 @@ from leastwise.design.schema import Schema
 from leastwise.design.terms import IS_MISSING, Term
 from leastwise.design.variables import Block
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 
 _FAR = 10  # times its range: a mean this far from zero makes the zero arbitrary

@@ -62,7 +62,13 @@ def _value(expression: Expression, rows: Rows, columns: Mapping[str, Column]) ->
         if column.kind == "category":
             return rows.labels[column.name]
         numbers = rows.numbers[column.name]
-        return Instants(numbers, column.origin, column.zone) if column.kind == "date" else numbers
+        if column.kind == "date":
+            return Instants(numbers, column.origin, column.zone)
+        return numbers + column.origin if column.origin else numbers
+    if function == "-" and all(each.function == "column" for each in expression.arguments):
+        a, b = (columns[str(each.value)] for each in expression.arguments)
+        if a.is_vast_integer and b.is_vast_integer:
+            return rows.numbers[a.name] - rows.numbers[b.name] + (a.origin - b.origin)
     operands = [_value(argument, rows, columns) for argument in expression.arguments]
     if expression.spline:
         return splines.curve(expression.spline, int(value or 0), _numbers(operands[0]))

@@ -3,10 +3,10 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NoReturn
 
 from leastwise.errors import InputError, quoted
+from leastwise.kernels.caching import cached_property
 from leastwise.wording import listed, option
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal
 
 from leastwise.design.labels import Spelling
 from leastwise.design.variables import Block, Variable
+from leastwise.kernels.caching import cached_property
 
 Kind = Literal["number", "date", "category"]
 Missing = Literal["fill", "drop", "error"]
@@ -31,7 +31,8 @@ class Column:
     whole: bool = False
     # Its percent or currency sign; "" for bare numbers.
     unit: str | None = None
-    # A date is read as days since this day, which keeps its microseconds.
+    # A date is read as days since this day, and an integer that float64 would round as its excess
+    # over this one. So they keep their last digits.
     origin: float = 0.0
     # The time zone in which a date has its month, weekday and hour. None is UTC.
     zone: str | None = None
@@ -39,6 +40,10 @@ class Column:
     spelling: Spelling = field(default_factory=Spelling)
     # A categorical type's own order of levels.
     order: tuple[str, ...] = ()
+
+    @property
+    def is_vast_integer(self) -> bool:
+        return self.kind == "number" and self.origin != 0
 
 
 @dataclass(frozen=True)

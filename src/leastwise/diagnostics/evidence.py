@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from leastwise.diagnostics.scores import Scores
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.caching import cached_property
 
 if TYPE_CHECKING:
     from leastwise.moments.moments import Moments

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import Literal
 
@@ -13,6 +12,7 @@ from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.solvers.exact.ridge_path import band_coefficients, spectral_band
 
 _POINTS = 1200  # In one scatter plot: more only hide each other.

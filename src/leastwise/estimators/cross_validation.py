@@ -19,6 +19,7 @@ from leastwise.estimators.tuned import SCORES_OF_SQUARES, named_scorers, score_f
 from leastwise.estimators.validation import Header
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.selection.folds import FoldSummaries
+from leastwise.fitting.selection.held_out import errors_from_summaries
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.solvers.choose import suits_summary
@@ -162,14 +163,14 @@ def _from_summaries(
         train.require_solvable(rows.names)
         fitted.append(fit := clone(model))
         fit._adopt([Fit(fit._method(train.n_targets), train)], Header.of(rows))
-        solution = fit._solution
+        coef = fit._solution.coef[None]
         results["fit_time"].append(shared + time.perf_counter() - start)
         start = time.perf_counter()
         for side, moments in zip(sides, (test, train), strict=False):
             if scorer:
                 scores = scorer(fit, fold.test if side == "test" else fold.training_rows(n))
             else:
-                errors = moments.squared_error(solution.coef, solution.intercept)
+                errors = errors_from_summaries(train, moments, fit.fit_intercept, coef)[0]
                 scores = _score_summary(named, errors, moments)
             for name, score in scores.items():
                 results[f"{side}_{name}"].append(score)

@@ -18,6 +18,7 @@ EXACT = 2.0**-52
 """The resolution of exact values, such as dates, that were rounded only to store them as floats."""
 WHOLE = 0.0
 """The resolution of whole numbers that their dtype holds with no rounding at all."""
+LARGEST_WHOLE = 2.0**52  # past this, every float64 is whole
 FLOAT32_RESOLUTION = 2.0**-24
 _COARSE_RESOLUTIONS = {"f": FLOAT32_RESOLUTION, "e": 2.0**-11}
 

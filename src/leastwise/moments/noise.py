@@ -11,6 +11,7 @@ from leastwise.matrices.columns import (
     EXACT,
     FLOAT32_RESOLUTION,
     FLOAT64_RESOLUTION,
+    LARGEST_WHOLE,
     WHOLE,
     Columns,
     resolution_of,
@@ -74,7 +75,7 @@ def measure_resolution(X: Any, size: Floats) -> Floats:
         exact[entries.col[_may_be_rounded(entries.data)]] = False
     else:
         _keep_whole(X, exact)
-    return np.where(exact, np.where(size < 2.0**52, WHOLE, EXACT), resolution)
+    return np.where(exact, np.where(size < LARGEST_WHOLE, WHOLE, EXACT), resolution)
 
 
 def _keep_whole(X: Columns, chosen: Array) -> None:
@@ -93,7 +94,7 @@ def _may_be_rounded(values: Array) -> Array:
     """Fractions, and floats so large that they would be whole in any case."""
     if values.dtype.kind != "f":
         return np.zeros(values.shape, dtype=bool)
-    limit = min(1 / np.finfo(values.dtype).eps, 2.0**52)
+    limit = min(1 / np.finfo(values.dtype).eps, LARGEST_WHOLE)
     return np.asarray((values != np.rint(values)) | (np.abs(values) >= limit))
 
 

@@ -3,7 +3,7 @@
 import html
 import math
 import os
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.reporting import figures
 from leastwise.storage.atomic import replacing
 from leastwise.wording import rounded

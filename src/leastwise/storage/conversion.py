@@ -122,7 +122,8 @@ def _check(schema: Schema, census: Census) -> None:
         and not any(v.is_category for v in schema.essential)
         and all(v.is_category for v in schema.variables if kinds.get(v.column or "") == "category")
         and all(
-            abs(column.origin) < 1e7 and 1000 <= column.first_year < 9901
+            abs(column.origin) < (1e7 if column.kind == "date" else 2**63)
+            and 1000 <= column.first_year < 9901
             for column in schema.columns
         )
         and (set(census.numbers), set(census.spellings)) == (numbers, categories)

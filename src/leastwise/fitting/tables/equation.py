@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import solve
 from leastwise.wording import listed

@@ -31,7 +31,9 @@ def refuse_repeats(
             if file is own or not (file.begins(fingerprint) or file.ends(fingerprint)):
                 continue
             origin = "which is given too" if file not in learned else "which was already learned"
-            if file.rows == fingerprint.rows:
+            if file.rows == fingerprint.rows and file.name == name and file in learned:
+                problem = f"The rows of {name} were already learned."
+            elif file.rows == fingerprint.rows:
                 problem = f"{name} has the same rows as {file.name}, {origin}."
             else:
                 verb = "begins" if file.begins(fingerprint) else "ends"

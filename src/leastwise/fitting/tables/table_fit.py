@@ -1,7 +1,6 @@
 """A fit to tables, with the summary of their rows and the story of how it went."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.solvers.exact.least_squares import exact_intercept
 from leastwise.wording import spelled

@@ -14,7 +14,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.errors import InputError
-from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION
+from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, LARGEST_WHOLE
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import noise_level
 from leastwise.moments.summarize import summarize
@@ -93,28 +93,36 @@ def shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Mo
 
 def _with_noise(moments: Moments, design: Design) -> Moments:
     """The kernels saw float64 values measured from origins, but the columns were rounded before."""
-    errors, dates, schema = {}, set(), design.schema
+    errors, exact, schema = {}, set(), design.schema
     for variable in schema.features:
-        columns = schema.columns_of([variable])
-        is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)
-        is_shifted = variable.origin and not (variable.column and columns[0].whole)
-        if variable.is_category or not (is_date or is_coarse or is_shifted):
+        if variable.is_category:
             continue
-        spread, alone = design.census.numbers[variable.name], Term(((variable.name, 1),))
+        columns, spread = schema.columns_of([variable]), design.census.numbers[variable.name]
+        is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)
+        is_whole = variable.column and columns[0].whole
+        is_wide = variable.origin and max(-spread.low, spread.high) >= LARGEST_WHOLE
+        is_exact = is_date or (is_whole and is_wide)
+        if not (is_exact or is_coarse or (variable.origin and not is_whole)):
+            continue
+        alone = Term(((variable.name, 1),))
         variance = ((spread.high - spread.low) / 6) ** 2
         if alone in design.terms:
             variance = moments.scatter.diagonal()[design.terms.index(alone)] / moments.weight
-        stored = spread.mean + variable.origin - (columns[0].origin if is_date else 0)
-        resolution = FLOAT32_RESOLUTION if is_coarse else EXACT if is_date else FLOAT64_RESOLUTION
-        noise = noise_level(np.array([variance + stored**2]), np.array([variance]), resolution)[0]
+        stored = spread.mean + variable.origin - (columns[0].origin if variable.column else 0)
+        if is_exact:
+            noise = EXACT**2 * (variance + stored**2) / 4  # half a unit in the last place
+            exact.add(alone)
+        else:
+            resolution = FLOAT32_RESOLUTION if is_coarse else FLOAT64_RESOLUTION
+            squares = np.array([variance + stored**2])
+            noise = noise_level(squares, np.array([variance]), resolution)[0]
         errors[variable.name] = math.sqrt(noise / (variance + spread.mean**2 or 1))
-        dates |= {alone} if is_date else set()
     if not errors:
         return moments
     resolutions = moments.resolution.copy()
     for j, term in enumerate(design.terms):
         error = math.hypot(*(power * errors.get(name, 0.0) for name, power in term.powers))
-        resolutions[j] = max(error, EXACT if term in dates else resolutions[j])
+        resolutions[j] = max(error, EXACT if term in exact else resolutions[j])
     return replace(moments, resolution=resolutions)
 
 

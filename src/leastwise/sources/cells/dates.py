@@ -60,6 +60,7 @@ _TIME_LAYOUTS = [
     "T%H:%M:%S%.f",
     "T%H:%M:%S%.fZ",
 ]
+_PAST_MICROSECONDS = r"(:[0-9]{2}[.,][0-9]{6})([0-9]+)"
 _SERIAL = r"^[1-5][0-9]{4}(?:\.[0-9]+)?$"  # a spreadsheet's date that lost its format
 _SERIAL_OF_1970 = 25_569
 _FEW_CELLS = 2_000
@@ -91,6 +92,10 @@ def parse_dates(
 
     A two-digit year is one of the hundred from ``first_year``.
     """
+    if origin and _has_nanoseconds(cells):  # see `days_of`
+        rest = ("0." + cells.str.extract(_PAST_MICROSECONDS, 2)).cast(pl.Float64).fill_null(0)
+        days = parse_dates(cells.str.replace(_PAST_MICROSECONDS, "$1"), order, origin, first_year)
+        return days + rest / 1e6 / _SECONDS_A_DAY
     sample = cells.drop_nulls().head(1)
     if len(cells) > _FEW_CELLS and len(sample):
         # Times are all different, and Polars reads one fixed layout many times quicker.
@@ -101,6 +106,11 @@ def parse_dates(
                     days.scatter(rest, _parse_any(cells.gather(rest), order, origin, first_year))
                 return days
     return _parse_any(cells, order, origin, first_year)
+
+
+def _has_nanoseconds(cells: pl.Series) -> bool:
+    is_long = (cells.str.len_bytes() > len("1/1/24 0:00:00.000000")).any()
+    return is_long and cells.str.contains(_PAST_MICROSECONDS).any()
 
 
 def _parse_layout(cells: pl.Series, layout: str, origin: int) -> pl.Series:

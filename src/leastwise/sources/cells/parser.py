@@ -89,7 +89,9 @@ class Parser:
         self.typed = [
             name
             for name, column in self.columns.items()
-            if name not in self._written and (column.kind == "category" or not self._na_numbers)
+            if name not in self._written
+            and (column.kind == "category" or not self._na_numbers)
+            and not column.is_vast_integer
         ]
 
     def loaders(self, groups: range | None = None) -> Iterator[Loader]:
@@ -100,6 +102,7 @@ class Parser:
             name
             for name, notation in self.notations.items()
             if self.columns[name].kind == "number"
+            and not self.columns[name].is_vast_integer
             and (notation == "." or (notation is None and self.table.separator != ";"))
         ]
         return self.table.loaders(list(self.columns), groups, plain)
@@ -188,6 +191,8 @@ class Parser:
             notation = self.notations.get(name) or notation_of(self.table, own, name, column)
             written = replace(column, first_year=self._first_year) if self._first_year else column
             values = _read_text(cells, written, notation)
+        if column.is_vast_integer:
+            values = _less_origin(values, cells, column.origin)
         if cells.dtype != pl.String and self._is_as_read(values, column, check_sizes):
             return values, _NOWHERE
         if column.unit == "%" and _are_fractions(cells, values):
@@ -246,6 +251,12 @@ def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> F
         if distinct.str.contains(r"[%\p{Sc}]").any():
             values = values.set(odd_units(cells, _expected_unit(column, distinct)), None)
     return values.to_numpy()
+
+
+def _less_origin(values: Floats, cells: pl.Series, origin: float) -> Floats:
+    """Integers are subtracted before they are rounded, if they are such and do not overflow."""
+    rough, exact = values - origin, (cells.cast(pl.Int64, strict=False) - int(origin)).to_numpy()
+    return np.where(np.abs(rough - exact) <= 2 * np.spacing(abs(origin)), exact, rough)
 
 
 def _expected_unit(column: Column, cells: pl.Series) -> str | None:

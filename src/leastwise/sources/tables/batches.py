@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,25 +11,16 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
 from leastwise.kernels.arrays import Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.sources.tables.counts import Occurrences, RowCounts, refuse_undefined, usable_rows
 from leastwise.sources.tables.hashing import row_id
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.table import Table
 
-T = TypeVar("T")
-
 # Each summary has a cost of its own, whatever its rows, which grows with its terms.
 _BATCH_VALUES = 600_000
 _BATCH_VALUES_WITH_LEVELS = 2_000_000
 _FEWEST_ROWS = 4_000
-
-
-class _kept(cached_property[T]):
-    """Without the lock that, before Python 3.12, lets one thread at a time work on any batch."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
-        value = vars(instance)[self.attrname] = self.func(instance)
-        return value
 
 
 @dataclass(frozen=True)
@@ -97,12 +86,12 @@ class Batch:
     def reading(self) -> Reading:
         return self._sorted_out[1]
 
-    @_kept
+    @cached_property
     def rows(self) -> Rows:
         """Those that can be learned from or scored."""
         return self.read.where(self.usable)
 
-    @_kept
+    @cached_property
     def ids(self) -> Indices:
         """A number for each of `rows`, which depends on its place alone."""
         return np.flatnonzero(self.usable) + self.first_id
@@ -111,13 +100,13 @@ class Batch:
         left_out = Occurrences.of_lines(self.observed.left_out, self.table)
         return Reading(counts, unreadable, left_out, tuple(self.table.notes))
 
-    @_kept
+    @cached_property
     def _derived(self) -> tuple[Rows, Mask]:
         schema, observed = self.schema, self.observed
         rows, undefined = derive(observed.rows, schema, schema.variables, check_plain=False)
         return rows, self._unreadable(observed.unreadable, undefined)
 
-    @_kept
+    @cached_property
     def _sorted_out(self) -> tuple[Mask, Reading]:
         return self.sorted_out({variable.name for variable in self.schema.variables})
 

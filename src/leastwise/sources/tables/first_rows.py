@@ -16,16 +16,18 @@ from leastwise.design.schema import Column, Notation, Schema
 from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
+from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.cells.centuries import with_first_years
 from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import STANDARD_SPELLINGS, Parser
-from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.sources.tables.table import Cells, ReadOptions, Table
 from leastwise.sources.tables.tables import Tables
 
 _SAMPLE_ROWS = 5_000
 _TYPICAL_ROWS = 200
 _VAST = 1e3  # times the range: a prediction made from zero would lose three digits
+_EPOCH_TIME = 1e9  # seconds since 1970, or finer: what matters is often a small difference
 _NUMERAL = re.compile(r"-?[0-9.]+")
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*|[0-9]{2}:[0-9]{2}:[0-9]{2}.*")
 
@@ -115,15 +117,16 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
                 return _believed_category(column, dtype, order)
             spelling = _spelling(rows.labels[name], batch.cells[name], table, schema, options)
             return replace(column, spelling=spelling, order=order)
-        is_date = column.kind == "date"
+        is_date, is_vast = column.kind == "date", abs(typical[name][0]) >= LARGEST_WHOLE
+        is_integer = is_vast and abs(typical[name][0]) < 2**63 and _are_integers(dtype, head, name)
         return replace(
             column,
             typical=typical[name][0],
             notation=parser.notations.get(name),
-            whole=whole[name],
+            whole=whole[name] and (is_integer or not is_vast),
             float32=type(dtype) in (pl.Float32, pl.Float16),
             unit=unit_of(head.column(name)) if dtype == pl.String else "",
-            origin=typical[name][0] // 1 if is_date else 0.0,
+            origin=typical[name][0] // 1 if is_date or is_integer else 0.0,
             zone=table.zone_of(name) or getattr(dtype, "time_zone", None) if is_date else None,
         )
 
@@ -169,6 +172,13 @@ def _are_whole(numbers: Mapping[str, Floats]) -> dict[str, bool]:
     return dict(zip(numbers, (~(values > np.floor(values)).any(axis=-1)).tolist(), strict=True))
 
 
+def _are_integers(dtype: pl.DataType, head: Cells, name: str) -> bool:
+    """By their type or their digits, since a vast float is whole whatever it was rounded from."""
+    if dtype == pl.String:
+        return not head.column(name).str.contains("[0-9][.,eE]").any()
+    return dtype.is_integer()
+
+
 def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[str, float]:
     """A value of each number that is far from zero, where measuring from it changes no model."""
     multiplied = {
@@ -181,8 +191,9 @@ def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[st
     for variable in schema.features:
         if not (variable.is_category or variable.expression.spline):
             middle, span = middles[variable.name]
+            matters = variable.name in multiplied or abs(middle) > _EPOCH_TIME
             if (
-                abs(middle) > (span / 2 if variable.name in multiplied else _VAST * (span or 1))
+                abs(middle) > (span / 2 if matters else _VAST * (span or 1))
                 or schema.kind_of(variable) == "date"
             ):
                 wanted[variable.name] = middle

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from leastwise.design.names import title_of
 from leastwise.errors import InputError, quoted
+from leastwise.kernels.caching import cached_property
 from leastwise.sources.arrays.inputs import is_instance, shared_runs
 from leastwise.sources.frames.columns import FrameColumn
 from leastwise.sources.frames.holders import column_of, from_arrow, is_scalar

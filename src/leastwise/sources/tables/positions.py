@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from leastwise.design.rows import Lines, line_array
 from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.sources.source import A
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.sources.tables.tables import Advance, Piece, Tables

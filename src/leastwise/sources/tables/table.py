@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -15,6 +14,7 @@ from leastwise.design.names import ColumnFinder, unique_names
 from leastwise.design.rows import Lines
 from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.wording import option
 
 Decimal = Literal[".", ","]
