@@ -132,6 +132,16 @@ class Design:
 
         return unique_names([*map(called, self.terms)])
 
+    @cached_property
+    def indicators(self) -> dict[int, int]:
+        """From each term with levels or gaps in it to the term that is those alone, if any is."""
+        positions = {term: position for position, term in enumerate(self.terms)}
+        alone = (
+            Term(tuple(power for power in powers if power[1] == IS_MISSING), levels)
+            for powers, levels in self.terms
+        )
+        return {j: positions[term] for j, term in enumerate(alone) if term in positions}
+
     def level_name(self, name: str, level: str) -> str:
         """``region=southeast``."""
         return f"{name}={self.levels[name][level].shown}" if level else f"{name} (missing)"

@@ -11,6 +11,7 @@
 SciPy and Numba load only once a solver needs them.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -41,15 +42,20 @@ _MANY_TARGETS, _GROUPED_TARGETS = 512, 64
 _GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
 
 
-def solve(method: Method, moments: Moments, start: Floats | None = None) -> Solution:
+def solve(
+    method: Method, moments: Moments, start: Floats | None = None,
+    indicators: Mapping[int, int] | None = None,
+) -> Solution:  # fmt: skip
     """Solve from a summary. SGD needs rows, so here it gets the optimum that it aims at.
 
     The lasso begins at the coefficients `start`. Gradient descent may raise `DivergenceError`.
+    A table's design has `indicators`, which `Standard.floored` takes.
     """
     if not moments.n_features:
         return Solution(np.zeros((moments.n_targets, 0)), moments.mean * method.fit_intercept, 0)
     if method.standardise and (method.penalty or method.solver == "gd"):
         standard = Standard.of(moments, method.fit_intercept)
+        standard = standard.floored(indicators or {}, method.least_deviation)
         solution = solve(replace(method, standardise=False), standard.apply(moments))
         coef, intercept = standard.undo(solution.coef, solution.intercept)
         return replace(solution, coef=coef, intercept=intercept)

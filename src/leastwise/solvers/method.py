@@ -28,6 +28,7 @@ class Method:
     seed: int = 0
     fit_intercept: bool = True
     standardise: bool = False  # whether penalties and steps act on standardised columns
+    least_deviation: float = 0.0  # by which an indicator is then divided, however rare it is
     positive: bool = False
     l1_ratio: float = 1.0
     tol: float = 1e-10  # the lasso's duality gap, as a share of its objective

@@ -1,6 +1,7 @@
 """Columns with a mean of 0 and a standard deviation of 1, and the way back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,16 @@ class Standard:
             return cls(means, 1 / deviations)
         squares = variances + means**2
         return cls(np.zeros(len(means)), np.where(squares > 0, squares, 1.0) ** -0.5)
+
+    def floored(self, indicators: Mapping[int, int], least_deviation: float) -> Self:
+        """Scale no indicator up by more than one of this deviation, nor any product with it.
+
+        `indicators` leads from a column to the 0/1 column that is a factor of it, or is itself.
+        Standardised, a level of one row would be penalised as little as if it were well known.
+        """
+        scales, excess = self.scales.copy(), self.scales[[*indicators.values()]] * least_deviation
+        scales[[*indicators]] /= np.maximum(excess, 1.0)
+        return replace(self, scales=scales)
 
     def apply(self, moments: Moments) -> Moments:
         """The summary of the standardised columns."""

@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec.structs import asdict
+
 from leastwise.design.labels import family_of
 from leastwise.design.names import unique_names
 from leastwise.storage import version_1 as v1
@@ -54,7 +56,7 @@ def from_version_1(old: v1.Contents) -> v2.Contents:
             tuple(dict.fromkeys(map(block, [*alone, *schema.interactions]))), True,
             variables[-1] if schema.weight else None, schema.missing, schema.na, None,
         ),
-        old.method,
+        v2.Method(**asdict(old.method)),
         old.results,
         old.learned,
         None,

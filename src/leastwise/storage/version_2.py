@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from leastwise.storage.version_1 import Learned, Method, Results, Spread, Summary, Term
+from leastwise.storage import version_1
+from leastwise.storage.version_1 import Learned, Results, Spread, Summary, Term
 
 
 class Column(Struct):
@@ -68,6 +69,10 @@ class Census(Struct):
     numbers: dict[str, Spread]
     spellings: dict[str, dict[str, int]]
     combinations: list[tuple[tuple[str, ...], list[tuple[str, ...]]]]
+
+
+class Method(version_1.Method):
+    least_deviation: float = 0.0
 
 
 class Fitted(Struct):

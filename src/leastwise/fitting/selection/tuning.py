@@ -1,6 +1,6 @@
 """Try a grid of penalties on each fold, and choose among them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
@@ -84,7 +84,9 @@ def search_net(
     return np.stack([errors for errors, _ in results], axis=-1), all(done for _, done in results)
 
 
-def choose_alpha(folds: Sequence[Moments], method: Method) -> float:
+def choose_alpha(
+    folds: Sequence[Moments], method: Method, indicators: Mapping[int, int] | None = None
+) -> float:
     """The alpha with the least squared error over all the folds, each predicted from the others.
 
     The folds have one target. Of equals, the largest wins.
@@ -94,7 +96,7 @@ def choose_alpha(folds: Sequence[Moments], method: Method) -> float:
         raise ValueError("Choosing a penalty takes at least two folds with rows in them.")
     whole, centred = sum(folds[1:], folds[0]), method.fit_intercept
     if method.standardise:
-        standard = Standard.of(whole, centred)
+        standard = Standard.of(whole, centred).floored(indicators or {}, method.least_deviation)
         folds, whole = [standard.apply(fold) for fold in folds], standard.apply(whole)
     if method.penalty == "ridge":
         alphas = alpha_grid(1e3 * whole.weight, 111, 1e-11)

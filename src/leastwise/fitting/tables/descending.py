@@ -32,6 +32,7 @@ def descend_rows(
     schema, encoder = design.schema, design.encoder
     weight, count = design.census.numbers[schema.target.name].weight, design.census.rows
     standard = Standard.of(moments, schema.intercept) if moments else _measure(design, source)
+    standard = standard.floored(design.indicators, method.least_deviation)
     if encoder.is_sparse:  # centring an indicator would fill in its zeros
         is_number = [not term.levels for term in design.terms]
         standard = Standard(standard.means * is_number, standard.scales)

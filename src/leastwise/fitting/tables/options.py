@@ -9,6 +9,7 @@ from leastwise.wording import option
 
 Strength = float | Literal["auto"]
 UNASKED = "since the terms are few enough"
+LEAST_DEVIATION = 0.3  # that of a level which a tenth of the rows have
 
 
 def requested_method(
@@ -42,4 +43,5 @@ def requested_method(
         UNASKED if solver == "auto" else "as asked",
         None if not (tuned or alpha) else "lasso" if ridge is None else "ridge",
         alpha, tuned, learning_rate, steps, seed, standardise=True,
+        least_deviation=LEAST_DEVIATION if tuned or alpha else 0.0,
     )  # fmt: skip

@@ -52,7 +52,7 @@ def solve_summary(
             solution = descend_rows(design, moments, method, rows)
         else:
             assert moments is not None
-            solution = solve(method, moments)
+            solution = solve(method, moments, indicators=design.indicators)
     except DivergenceError as error:
         raise InputError(f"{error} Or leave out {rate}, and one is chosen.") from None
     if solution.shortfall and method.solver != "exact":
@@ -67,6 +67,7 @@ def _solve_as_array(design: Design, method: Method, rows: Rows) -> Solution:
     standard = Standard(np.zeros(X.shape[1]), np.ones(X.shape[1]))
     if method.penalty:
         standard = Standard.of_columns(column_statistics(X, weights), method.fit_intercept)
+        standard = standard.floored(design.indicators, method.least_deviation)
         X = (X - standard.means) * standard.scales
     plain = replace(method, standardise=False)
     solution = solve_rows(plain, Columns([X]), y, weights) or solve(plain, summarize(X, y, weights))
@@ -87,4 +88,6 @@ def tune(schema: Schema, folds: Sequence[TermMoments], method: Method) -> Method
     parts = [moments for fold in folds if (moments := fold.moments_of(design))]
     if len(parts) < len(folds):
         raise InputError(f"There are too many terms for {asked}. Give a number.")
-    return replace(method, alpha=choose_alpha(parts, method)) if design.terms else method
+    if not design.terms:
+        return method
+    return replace(method, alpha=choose_alpha(parts, method, design.indicators))
