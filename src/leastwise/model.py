@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from leastwise.design.formula.describing import formula_of
+from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.tables.answers import Answerer, Unknown
@@ -76,6 +77,11 @@ class Model:
     def warnings(self) -> list[str]:
         """What deserves a look before the model is trusted."""
         return self._examined.warnings
+
+    @property
+    def advice(self) -> tuple[Advice, ...]:
+        """The remedies for its warnings that were tried and helped, best first."""
+        return self.results.advice
 
     def summary(self, level: float = 0.95) -> Summary:
         """Standard errors, p-values and intervals, as ``LinearRegression.summary()`` has them."""

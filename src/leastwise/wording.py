@@ -45,9 +45,11 @@ def option(name: str, value: object = None) -> str:
         return f"⟦{flag}¦{name}=⟧"
     if value is True:
         return f"⟦{flag}¦{name}=True⟧"
-    typed = "=".join(map(str, *value.items())) if isinstance(value, dict) else str(value)
-    typed = _WORDS.get(name, {}).get(typed, typed)
-    return f"⟦{flag} {shlex.quote(typed)}¦{name}={value!r}⟧"
+    values = value if isinstance(value, list) else [value]
+    if isinstance(value, dict):
+        values = [f"{key}={each}" for key, each in value.items()]
+    words = (_WORDS.get(name, {}).get(typed, typed) for typed in map(str, values))
+    return f"⟦{' '.join(f'{flag} {shlex.quote(word)}' for word in words)}¦{name}={value!r}⟧"
 
 
 def spelled(text: str) -> str:

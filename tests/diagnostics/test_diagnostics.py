@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_positions, sample_size
 from leastwise.diagnostics.findings import beyond_chance
 from leastwise.diagnostics.scores import Scores
@@ -95,9 +96,10 @@ def test_faults_too_slight_to_matter_are_quiet_however_many_rows_prove_them():
 class TestPlantedFaults:
     def test_curvature_names_the_feature(self, n):
         X, signal, noise = clean(n)
-        found = check(X, signal + X[:, 1] ** 2 + noise)["curvature"]
-        assert (found.status, found.terms[0]) == ("warning", "x1")
-        assert "square or the logarithm of x1" in found.advice
+        evidence = evidence_for(X, signal + X[:, 1] ** 2 + noise)
+        found = diagnose(evidence)
+        assert (found["curvature"].status, found["curvature"].terms[0]) == ("warning", "x1")
+        assert "the square of x1" in advice_for_columns(evidence, found)[0].action
 
     def test_interaction_names_the_pair(self, n):
         X, signal, noise = clean(n)
@@ -202,11 +204,9 @@ def test_rows_alone_in_their_category_are_not_influential():
 def test_the_logarithm_is_advised_only_where_it_can_be_taken():
     X, signal, noise = clean(500)
     y = np.exp((signal + noise) / 4)
-    positive = evidence_for(X, y)
-    cases = [positive, evidence_for(X, y - 1), replace(positive, target="log(y)")]
-    advice = [diagnose(case)["curvature"].advice for case in cases]
-    assert all(advice)
-    assert ["logarithm" in text for text in advice] == [True, False, False]
+    cases = [evidence_for(X, y), evidence_for(X, y - 1)]
+    advice = [str(advice_for_columns(case, diagnose(case))) for case in cases]
+    assert ["logarithm of y" in text for text in advice] == [True, False]
 
 
 def test_no_intercept():

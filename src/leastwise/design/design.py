@@ -103,16 +103,21 @@ class Design:
             self.combinations[names], key=lambda levels: [*map(dict.__getitem__, places, levels)]
         )
 
+    def is_far(self, name: str) -> bool:
+        """Whether a number's zero is arbitrary, as a date's is."""
+        variable, spread = self.schema.feature[name], self.census.numbers[name]
+        is_distant = abs(variable.origin + spread.mean) > _FAR * (spread.high - spread.low)
+        return is_distant or self.schema.kind_of(variable) == "date"
+
     def _shifts(self) -> dict[str, float]:
         multiplied = {name for term in self.terms if term.degree > 1 for name, _ in term.powers}
         shifts = {}
         for name, variable in self.schema.feature.items():
             if variable.origin and (name in multiplied or not self.schema.intercept):
-                spread, is_date = self.census.numbers[name], self.schema.kind_of(variable) == "date"
-                is_far = is_date or abs(variable.origin + spread.mean) > _FAR * (
-                    spread.high - spread.low
+                mean = self.means[name]
+                shifts[name] = (
+                    -mean if self.is_far(name) and self.schema.intercept else variable.origin
                 )
-                shifts[name] = -spread.mean if is_far and self.schema.intercept else variable.origin
         return shifts
 
     @cached_property

@@ -59,7 +59,7 @@ def _baseline(evidence: Evidence) -> Finding:
         return Finding("baseline", "ok", message, value=rmse / baseline)
     if left <= 1 - _LEAST_GAIN:
         message += " Luck could explain a gain of that size."
-    advice = "Do not rely on this model: look for features that say more about the target."
+    advice = "Do not rely on this model: these features, as they are, say little about the target."
     return Finding("baseline", "warning", message, advice, rmse / baseline)
 
 
@@ -81,7 +81,7 @@ def _overfitting(evidence: Evidence) -> Finding:
     seen, unseen = evidence.train.rmse, evidence.test.rmse if evidence.test else None
     if (seen is None or unseen is None) and evidence.fits_anything:
         message = "With as many coefficients as rows, the model would fit any target exactly."
-        return Finding("overfitting", "warning", message, "Add rows, or use fewer features.")
+        return Finding("overfitting", "warning", message, "Only other rows can test it.")
     if seen is None or unseen is None:
         return Finding("overfitting", "skipped", "No rows were held out.")
     message = (
@@ -97,10 +97,7 @@ def _overfitting(evidence: Evidence) -> Finding:
     # Errors of real data have heavier tails than the normal curve, so count each row as a half.
     if ratio < _OVERFIT_RATIO or not beyond_chance(share, held / 2, max(free / 2, 1)):
         return Finding("overfitting", "ok", message, value=ratio)
-    advice = (
-        "The model has learned noise, or the held-out rows differ from the rest. "
-        "Try fewer features, more rows or a ridge penalty."
-    )
+    advice = "The model has learned noise, or the held-out rows differ from the rest."
     return Finding("overfitting", "warning", message, advice, ratio)
 
 
@@ -121,7 +118,7 @@ def _collinearity(evidence: Evidence) -> Finding:
             f"{evidence.moments.count:,} rows cannot settle {count:,} coefficients: "
             "many different answers fit equally well."
         )
-        return Finding("collinearity", "warning", message, "Add rows, or use a ridge penalty.")
+        return Finding("collinearity", "warning", message, "No coefficient can be read alone.")
 
     inflation = spectrum.vectors**2 @ (1 / np.maximum(spectrum.values, 1e-15))
     free = rows - int(spectrum.independent.sum()) + 1
@@ -154,7 +151,7 @@ def _collinearity(evidence: Evidence) -> Finding:
     advice = "Predictions are not harmed where these features go together as they do here"
     if evidence.refuses_new_mixes:
         advice += ", but a row with a new mix of them gets no prediction"
-    advice += ". To read the coefficients, drop one of these features."
+    advice += ". Read their coefficients together, not one by one."
     return Finding("collinearity", "warning", message, advice, worst, names)
 
 

@@ -113,6 +113,12 @@ class Evidence:
         values, vectors = np.linalg.eigh(correlation)
         return Spectrum(columns, norm, np.maximum(values, 0), vectors)
 
+    def is_redundant(self, term: str) -> bool:
+        """Whether the other terms add up to this one."""
+        spectrum = self.spectrum
+        row = spectrum.vectors[spectrum.columns == self.terms.index(term)]
+        return bool((np.abs(row[:, ~spectrum.independent]) > 1e-6).any())
+
     @property
     def test_rows(self) -> int:
         return self.test.rows if self.test else 0

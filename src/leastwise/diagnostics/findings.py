@@ -2,9 +2,11 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
+
+from leastwise.diagnostics.advice import Advice
 
 Status = Literal["ok", "warning", "skipped"]
 
@@ -50,6 +52,36 @@ class Diagnostics:
     """Every check's finding, the gravest kinds first. Index it by a check's name."""
 
     findings: tuple[Finding, ...]
+    advice: tuple[Advice, ...] = ()  # the remedies that were tried and helped, best first
+
+    def advised(self, advice: Sequence[Advice]) -> "Diagnostics":
+        """With these remedies, each also in the finding that suggested it."""
+
+        def told(finding: Finding) -> Finding:
+            own = (str(each) for each in advice if each.check == finding.check)
+            return replace(finding, advice=" ".join([finding.advice, *own]).strip())
+
+        return Diagnostics(tuple(map(told, self)), tuple(advice))
+
+    @property
+    def warned(self) -> dict[str, tuple[str, ...]]:
+        """The terms of each check that warns."""
+        return {finding.check: finding.terms for finding in self.warnings}
+
+    @property
+    def suggests_penalty(self) -> str | None:
+        """The check that found too many coefficients for the rows, if one did."""
+        return next((c for c in ("overfitting", "collinearity") if self.warned.get(c) == ()), None)
+
+    @property
+    def suggests_log(self) -> str | None:
+        """The check whose warning the target's logarithm may cure, if there is one."""
+        return next((c for c in ("curvature", "unequal_variance") if c in self.warned), None)
+
+    @property
+    def suggests_terms(self) -> bool:
+        """Whether any warning may be cured by other terms, or another form of the target."""
+        return bool(self.suggests_log) or "interaction" in self.warned
 
     @property
     def warnings(self) -> tuple[Finding, ...]:

@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.kernels.arrays import Floats, Indices
@@ -82,11 +84,20 @@ class ReportData:
     # With the powers and products of dates and the like taken about their means. From zero they
     # are vast and cancel, so their sizes could not be compared.
     centred: "ReportData | None" = None
+    advice: Sequence[Advice] | None = None  # By default, remedies are tried on the columns.
+
+    @cached_property
+    def findings(self) -> Diagnostics:
+        """The checks' findings, before any remedy is tried."""
+        return diagnose(self.as_fitted or self.evidence)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        """The checks' findings."""
-        return diagnose(self.as_fitted or self.evidence)
+        """The findings with their remedies."""
+        found = self.findings
+        return found.advised(
+            advice_for_columns(self.evidence, found) if self.advice is None else self.advice
+        )
 
     @cached_property
     def drawn(self) -> tuple[Predictions, Predictions | None]:
@@ -98,7 +109,7 @@ class ReportData:
     def _drawn_sample(self) -> Indices:
         """A bounded part of the sample, with the rows that the checks point at."""
         row = self.evidence.sample.row
-        pointed_at = np.flatnonzero(np.isin(row, self.diagnostics["influence"].rows[:20]))
+        pointed_at = np.flatnonzero(np.isin(row, self.findings["influence"].rows[:20]))
         return np.union1d(sample_positions(len(row), _POINTS, run=1), pointed_at)
 
     @cached_property
@@ -141,7 +152,7 @@ class ReportData:
     @cached_property
     def example(self) -> int | None:
         """The strongest term whose coefficient can be read alone, if there is one."""
-        evidence, overlapping = self.evidence, set(self.diagnostics["collinearity"].terms)
+        evidence, overlapping = self.evidence, set(self.findings["collinearity"].terms)
         if len(evidence.derived) or evidence.spread[-1] == 0:
             return None
         rare = self.is_indicator & (np.abs(evidence.moments.mean[:-1] - 0.5) > 0.45)

@@ -50,12 +50,12 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
         residuals = _residuals(evidence)
         rounding = max(1e-6 * evidence.spread[-1], 1e-13 * abs(evidence.moments.mean[-1]))
         if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
-            shape = [_curvature(residuals, evidence), _interaction(residuals)]
+            shape = [_curvature(residuals), _interaction(residuals, evidence)]
             straight = all(finding.status == "ok" for finding in shape)
             return [
                 *shape,
                 _influence(residuals, evidence),
-                _unequal_variance(residuals, evidence, straight),
+                _unequal_variance(residuals, straight),
                 _serial_correlation(residuals, evidence),
             ]
         reason = "The features give the target exactly, which leaves no errors to study."
@@ -85,7 +85,7 @@ def _residuals(evidence: Evidence) -> _Residuals:
     )
 
 
-def _curvature(residuals: _Residuals, evidence: Evidence) -> Finding:
+def _curvature(residuals: _Residuals) -> Finding:
     """Would a square or a cube of one column explain the errors?"""
     tame = residuals.tame
     share = _explained(residuals, [residuals.columns], [tame * tame, tame * tame * tame])
@@ -100,15 +100,11 @@ def _curvature(residuals: _Residuals, evidence: Evidence) -> Finding:
         f"The errors follow a curve along {along}, which accounts for "
         f"{share[best]:.0%} of the squared error."
     )
-    advice = (
-        f"Add the square or the logarithm of {along} as a feature."
-        if best
-        else _with_logarithm("Look for a feature that is missing", evidence)
-    )
+    advice = "Predictions are too high in some ranges, and too low in others."
     return Finding("curvature", "warning", message, advice, float(share[best]), names)
 
 
-def _interaction(residuals: _Residuals) -> Finding:
+def _interaction(residuals: _Residuals, evidence: Evidence) -> Finding:
     """Would the product of two of the strongest terms explain the errors?"""
     strongest = 1 + np.argsort(-residuals.strength)[:_PAIRED_TERMS]
     first, second = (np.sort(strongest)[side] for side in np.triu_indices(len(strongest), 1))
@@ -116,6 +112,10 @@ def _interaction(residuals: _Residuals) -> Finding:
     # The squares are set aside, or a bend in one of two related terms would pass for a product.
     known = [residuals.columns[:, first], residuals.columns[:, second], a * a, b * b]
     share = _explained(residuals, known, [a * b])
+    for pair in np.flatnonzero(share > _BEND_SHARE):
+        share[pair] *= _are_crossed(
+            evidence, *(residuals.names[s[pair] - 1] for s in (first, second))
+        )
     if share.max(initial=0) <= _BEND_SHARE:
         return Finding("interaction", "ok", "No strong feature's effect depends on another's.")
     best = share.argmax()
@@ -124,8 +124,14 @@ def _interaction(residuals: _Residuals) -> Finding:
         f"The effect of {names[0]} depends on {names[1]}, which accounts for "
         f"{share[best]:.0%} of the squared error."
     )
-    advice = "Add their product as a feature."
+    advice = "Neither has one coefficient that suits all the rows."
     return Finding("interaction", "warning", message, advice, float(share[best]), names)
+
+
+def _are_crossed(evidence: Evidence, *names: str) -> bool:
+    """False if the product is one of the two, as it is for a level and a slope within it."""
+    a, b = (evidence.sample.X[:, evidence.terms.index(name)] for name in names)
+    return not (np.array_equal(a * b, a) or np.array_equal(a * b, b))
 
 
 def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats]) -> Floats:
@@ -195,7 +201,7 @@ def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[
     return tuple(names)
 
 
-def _unequal_variance(residuals: _Residuals, evidence: Evidence, straight: bool) -> Finding:
+def _unequal_variance(residuals: _Residuals, straight: bool) -> Finding:
     """Do the errors grow towards one end of a column, or towards both?"""
     usable = residuals.room > 0.01  # The fit passes through a row that is alone in its category.
     size, columns = np.abs(residuals.even[usable]), residuals.tame[usable]
@@ -223,7 +229,7 @@ def _unequal_variance(residuals: _Residuals, evidence: Evidence, straight: bool)
         f"Errors differ {ratios[best]:,.1f}-fold in size between {where}, "
         "so intervals may be too narrow or too wide."
     )
-    advice = _with_logarithm("Give the noisier rows less weight", evidence)
+    advice = "That alone does not bias the coefficients, but their p-values are less sure."
     names = dict.fromkeys(residuals.names[c % count - 1] for c in uneven if c % count)
     return Finding("unequal_variance", "warning", message, advice, ratios[best], tuple(names))
 
@@ -251,16 +257,9 @@ def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
         return Finding("serial_correlation", "ok", message, value=correlation)
     advice = (
         "If the rows are in time order or in groups, the intervals and a random hold-out flatter "
-        "the model: add the time or the group as a feature. Sorting by the target does this too, "
-        "harmlessly."
+        "the model. Sorting by the target does this too, harmlessly."
     )
     return Finding("serial_correlation", "warning", message, advice, correlation)
-
-
-def _with_logarithm(advice: str, evidence: Evidence) -> str:
-    """Also suggest the target's logarithm, if it has one and is not one already."""
-    possible = evidence.sample.y.min() > 0 and not evidence.target.startswith("log")
-    return f"{advice}, or try the logarithm of the target." if possible else f"{advice}."
 
 
 def _orthogonal(columns: Floats, basis: list[Floats]) -> Floats:

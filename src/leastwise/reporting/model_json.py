@@ -31,6 +31,7 @@ def model_json(model: TableFit) -> dict[str, Any]:
             name: asdict(check) | {"message": spelled(check.message)}
             for name, check in results.checks.items()
         },
+        "advice": [asdict(each) | {"action": spelled(each.action)} for each in results.advice],
         "files": [{"name": table.name, "rows": table.rows} for table in model.learned],
     }
 

@@ -48,7 +48,11 @@ def model_text(model: TableFit) -> str:
         scores["New rows" if results.split == "new" else "Held out"] = results.test
     notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
     lines = [paragraph(title), "", *_coefficient_lines(model), "", *score_lines(scores)]
-    return "\n".join([*lines, *note_lines(notes)])
+    lines += note_lines(notes)
+    if results.advice:
+        lines += ["", "Changes that helped when tried, each by itself:"]
+        lines += note_lines(map(str, results.advice))[1:]
+    return "\n".join(lines)
 
 
 def _coefficient_lines(model: TableFit) -> list[str]:

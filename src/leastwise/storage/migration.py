@@ -57,7 +57,7 @@ def from_version_1(old: v1.Contents) -> v2.Contents:
             variables[-1] if schema.weight else None, schema.missing, schema.na, None,
         ),
         v2.Method(**asdict(old.method)),
-        old.results,
+        v2.Results(**asdict(old.results)),
         old.learned,
         None,
         v2.Census(

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from leastwise.storage import version_1
-from leastwise.storage.version_1 import Learned, Results, Spread, Summary, Term
+from leastwise.storage.version_1 import Learned, Spread, Summary, Term
 
 
 class Column(Struct):
@@ -73,6 +73,18 @@ class Census(Struct):
 
 class Method(version_1.Method):
     least_deviation: float = 0.0
+
+
+class Advice(Struct):
+    check: str
+    action: str
+    rmse: float
+    expected_rmse: float
+    options: dict[str, Any]
+
+
+class Results(version_1.Results):
+    advice: tuple[Advice, ...] = ()
 
 
 class Fitted(Struct):

@@ -12,15 +12,7 @@ def formula_of(design: Design) -> str:
     schema = design.schema
     if schema.formula:
         return schema.formula
-
-    def category(name: str) -> str:
-        variable, levels, base = schema.feature[name], design.levels[name], design.base[name]
-        if base != first_level(levels):
-            return write_factor(replace(variable, base=levels[base].shown))
-        may_be_numbers = any(level[:1] in tuple("0123456789+-.") for level in levels)
-        return write_factor(variable) if may_be_numbers else write(variable.expression)
-
-    written = {name: category(name) for name in design.levels}
+    written = {name: written_category(design, name) for name in design.levels}
     products = dict.fromkeys(
         ":".join(
             [write_factor(schema.feature[name], power) for name, power in term.powers]
@@ -30,3 +22,12 @@ def formula_of(design: Design) -> str:
         if all(power for _, power in term.powers)
     )
     return f"{write(schema.target.expression)} ~ {' + '.join(products) or 1}"
+
+
+def written_category(design: Design, name: str) -> str:
+    """A factor that is again this category, with its base level."""
+    variable, levels, base = design.schema.feature[name], design.levels[name], design.base[name]
+    if base != first_level(levels):
+        return write_factor(replace(variable, base=levels[base].shown))
+    may_be_numbers = any(level[:1] in tuple("0123456789+-.") for level in levels)
+    return write_factor(variable) if may_be_numbers else write(variable.expression)

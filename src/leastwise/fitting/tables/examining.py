@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from leastwise.design.design import Design
-from leastwise.design.formula.writing import write, write_factor
 from leastwise.design.rows import Mask
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
-from leastwise.diagnostics.findings import Finding
+from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.advising import advice_for
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
 from leastwise.fitting.tables.results import Check
@@ -25,7 +25,7 @@ from leastwise.fitting.tables.split import HELD_OUT
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import shifted
 from leastwise.moments.moments import Moments
-from leastwise.wording import listed, option, spelled
+from leastwise.wording import listed, spelled
 
 
 def examined(model: TableFit) -> TableFit:
@@ -34,20 +34,23 @@ def examined(model: TableFit) -> TableFit:
         return model
     sample, results = model.sampled.sample, model.results
     warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
-    checks = checks_of(model, sample) if model.fit.moments else {}
-    return replace(model, results=replace(results, checks=checks, warnings=warnings))
+    if model.fit.moments:
+        found = findings_of(model, sample)
+        advice = advice_for(model, model.sampled, found)
+        results = replace(results, checks=as_checks(found), advice=advice)
+    return replace(model, results=replace(results, warnings=warnings))
 
 
-def checks_of(model: TableFit, sample: Sample) -> dict[str, Check]:
-    """The findings, with the option that acts on each."""
+def findings_of(model: TableFit, sample: Sample) -> Diagnostics:
+    """The sample is of the rows that the model learned."""
+    return diagnose(_own_evidence(model, sample))
+
+
+def as_checks(found: Diagnostics) -> dict[str, Check]:
+    """The findings as they are kept."""
     return {
-        finding.check: Check(
-            finding.status,
-            str(finding) + _remedy(finding, model.design) * (finding.status == "warning"),
-            None if finding.value is None else finite(finding.value),
-            finding.terms,
-        )
-        for finding in diagnose(_own_evidence(model, sample))
+        f.check: Check(f.status, str(f), None if f.value is None else finite(f.value), f.terms)
+        for f in found
     }
 
 
@@ -107,25 +110,6 @@ def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportD
     return report_data_of(fit, evidence, target=design.schema.target.subject, training=drawn)
 
 
-def _remedy(finding: Finding, design: Design) -> str:
-    terms = dict(zip(design.names, design.terms, strict=True))
-    concerned = [terms[name] for name in finding.terms if name in terms]  # not the target
-    names = dict.fromkeys(name for term in concerned for name, _ in (*term.powers, *term.levels))
-    variables, is_formula = [design.schema.feature[name] for name in names], design.schema.formula
-    if finding.check == "curvature" and variables and not (first := variables[0]).is_category:
-        degree = 1 + max(
-            power for term in design.terms for name, power in term.powers if name == first.name
-        )
-        if is_formula:
-            return "" if first.expression.spline else f" Try adding {write_factor(first, degree)}."
-        return f" Try {option('poly', {first.subject: degree})}."
-    if finding.check == "interaction" and len(variables) == 2:
-        if is_formula:
-            return f" Try adding {':'.join(write(variable.expression) for variable in variables)}."
-        return f" Try {option('interact', ':'.join(variable.subject for variable in variables))}."
-    return f" Try {option('ridge', 'auto')}." if finding.check == "overfitting" else ""
-
-
 def report_data(model: TableFit) -> ReportData | None:
     """For a fit that has been `examined`. None without its sample, or without a summary."""
     if model.sampled is None or model.fit.moments is None:
@@ -158,6 +142,7 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
         "source": listed([table.name for table in model.learned], 3),
         "rows_skipped": results.rows.skipped,
         "notes": [note for note in model.notes if note not in omitted],
+        "advice": results.advice,
         "cautions": [warning for warning in model.warnings if warning not in omitted],
     }
     return report_data_of(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.scores import Scores
 from leastwise.sources.tables.counts import RowCounts
 
@@ -38,3 +39,4 @@ class Results:
     checks: dict[str, Check] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    advice: tuple[Advice, ...] = ()

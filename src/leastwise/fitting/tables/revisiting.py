@@ -57,6 +57,7 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
         notes=notes,
         cautions=[*map(spelled, reading.warnings)],
         rows_label="Given rows",
+        advice=(),
     )
 
 

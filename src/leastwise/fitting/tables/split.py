@@ -1,7 +1,7 @@
 """Which rows are held out, and which fold each of the others is in."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -63,8 +63,12 @@ class Split:
         if test_size and len(values) > 1:
             miss = np.abs(counts.cumsum()[:-1] - (1 - test_size) * len(keys))
             cutoff = float(values[miss.argmin()])
-        edges = np.quantile(keys[keys <= cutoff], np.arange(1, folds) / folds, method="lower")
-        return Split(self.order, cutoff, tuple(edges.tolist()), self.seed, self.clock)
+        return replace(self, cutoff=cutoff).in_folds(keys, folds)
+
+    def in_folds(self, keys: Floats, folds: int) -> "Split":
+        """With the rows before the cutoff in folds of equal size, judging by those keys."""
+        edges = np.quantile(keys[keys <= self.cutoff], np.arange(1, folds) / folds, method="lower")
+        return replace(self, edges=tuple(edges.tolist()))
 
     def keys(self, rows: Rows, ids: NDArray[np.int64]) -> Floats:
         """Each row's place in the order. A row without a date counts as the earliest."""

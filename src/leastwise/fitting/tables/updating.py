@@ -7,7 +7,7 @@ from leastwise.diagnostics.scores import Scores
 from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.examining import checks_of
+from leastwise.fitting.tables.examining import as_checks, findings_of
 from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
 from leastwise.fitting.tables.repeats import refuse_repeats
 from leastwise.fitting.tables.results import Results
@@ -88,7 +88,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), old.sketch)
     learned = old.learned + learned_from(tables, prints)
     model = TableFit(fit, seen, results, learned, sketch, old.holdout)
-    checks = checks_of(model, candidates.sample())
+    checks = as_checks(findings_of(model, candidates.sample()))
     return replace(
         model, results=replace(results, checks={c: checks[c] for c in _CHECKS_FROM_SUMMARY})
     )
