@@ -25,6 +25,7 @@ from leastwise.moments.sums import Sums
 
 MOST_COLUMNS = 31
 _BYTES = 8 * TILE_ROWS
+AHEAD = 2 * _BYTES  # how far down a column to fetch
 
 
 def padded_width(m: int) -> int:
@@ -35,19 +36,20 @@ def padded_width(m: int) -> int:
 @inlined
 def add_columns(tile: int, width: int, sums: int, sources: Indices) -> None:
     """The tile has a register of each column, then the next of each. `sums` is a square of
-    registers, of which the lower triangle is filled. Meanwhile fetch the `sources`' next rows."""
+    registers, of which the lower triangle is filled. Meanwhile fetch the first half of a later
+    tile of the `sources`; the caller fetches the second, so that memory is never idle."""
     fetched, line = 0, width * REGISTER_BYTES
     for j in range(0, width, 4):
         for i in range(0, j + 4, LANES // 2):
             at = sums + j * line + i * REGISTER_BYTES
             a, b = load_half(at), load_half(at + line)
             c, d = load_half(at + 2 * line), load_half(at + 3 * line)
-            one = sources[np.uint64(min(fetched, len(sources) - 1))] + _BYTES
-            other = sources[np.uint64(min(fetched + 1, len(sources) - 1))] + _BYTES
+            one = sources[np.uint64(min(fetched, len(sources) - 1))] + AHEAD
+            other = sources[np.uint64(min(fetched + 1, len(sources) - 1))] + AHEAD
             fetched += LANES // 4
             for step in range(0, _BYTES, REGISTER_BYTES):
-                prefetch(one + step)
-                prefetch(other + step)
+                prefetch(one + step // 2)
+                prefetch(other + step // 2)
                 left = load_half(tile + step * width + i * REGISTER_BYTES)
                 right = tile + step * width + j * REGISTER_BYTES
                 a = fma(left, load(right), a)

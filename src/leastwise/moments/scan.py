@@ -53,8 +53,10 @@ class Scan:
     """Over all rows, modulo 2⁶⁴."""
     buckets: Indices
     """How many hashes leave each remainder, among the rows that are not skipped."""
+    copies: Floats
+    """(columns, wanted): the numbers in the `wanted` rows, which are in rising order."""
 
-    def __init__(self, columns: Sequence[Scanned], hashed: int) -> None:
-        self.columns, self.hashed, self.starts = columns, hashed, [0]
+    def __init__(self, columns: Sequence[Scanned], hashed: int, wanted: Indices) -> None:
+        self.columns, self.hashed, self.wanted, self.starts = columns, hashed, wanted, [0]
         for column in columns:
             self.starts.append(self.starts[-1] + (column.levels is not None and len(column.levels)))

@@ -25,7 +25,7 @@ from leastwise.kernels.simd import (
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.kernels.tiles import TILE_ROWS, address_of, aligned_zeros
 from leastwise.moments.grouped_products import read_groups, sum_of_tile_logs
-from leastwise.moments.narrow_products import add_columns, carry, narrow_sums, padded_width
+from leastwise.moments.narrow_products import AHEAD, add_columns, carry, narrow_sums, padded_width
 from leastwise.moments.scan import BUCKETS, GAP, HIGH, LOW, PRESENT, TOTAL, WEIGHT, Grouping, Scan
 from leastwise.moments.sums import Sums
 
@@ -62,11 +62,14 @@ def scan_rows(
     scratch = aligned_zeros(threads, _COPIES + len(columns) + width, TILE_ROWS)
     totals, origin = aligned_zeros(threads, 3, size, width, width, LANES), np.array(shift, float)
 
+    scan.copies = np.empty((len(columns), len(scan.wanted)))
+
     def work(thread: int) -> tuple[int, Indices, Floats]:
         return _scan(
             runs[thread].start, runs[thread].stop, 0 if groups is None else groups.ctypes.data,
             0 if weights is None else weights.ctypes.data, columns, scan.hashed, addends, origin,
             scratch[thread], numbers[thread], counts[thread], buckets[thread], totals[thread],
+            scan.wanted, scan.copies,
         )  # fmt: skip
 
     hash_totals, rows, log_weights = map(sum, zip(*in_parallel(work, range(threads)), strict=True))
@@ -88,7 +91,7 @@ def scan_rows(
 def _scan(
     start: int, stop: int, all_groups: int, all_weights: int, columns: Indices, hashed: int,
     addends: Floats, shift: Floats, scratch: Floats, numbers: Floats, counts: Indices,
-    buckets: Array, totals: Floats,
+    buckets: Array, totals: Floats, wanted: Indices, copies: Floats,
 ) -> tuple[int, Indices, Floats]:  # fmt: skip
     """Returns the sum of the hashes, and each group's rows and sum of the logs of its weights."""
     size, m, width, space = len(numbers), len(shift), totals.shape[2], address_of(scratch)
@@ -98,7 +101,11 @@ def _scan(
     groups, incoming = np.empty(TILE_ROWS, np.uint8), np.zeros(size, np.int64)
     sources, remainders = np.empty(len(columns), np.int64), np.empty(TILE_ROWS, np.uint64)
     hash_total, in_groups, log_weights = np.uint64(0), np.zeros(size, np.int64), np.zeros(size)
-    scratch[_WEIGHTS] = 1.0
+    for at in range(0, _BYTES, REGISTER_BYTES):
+        store(weights + at, splat(1.0))
+    copied = 0
+    while copied < len(wanted) and wanted[copied] < start:
+        copied += 1
 
     for first in range(start, stop, TILE_ROWS):
         rows = min(TILE_ROWS, stop - first)
@@ -123,6 +130,12 @@ def _scan(
             if not code_bytes and j < hashed:
                 _blend(source, addends[j], blend)
             sources[j] = source
+        while copied < len(wanted) and wanted[copied] < first + rows:
+            for j in range(len(columns)):
+                if not columns[j, _CODE_BYTES]:
+                    at = sources[j] + 8 * (wanted[copied] - first)
+                    copies[j, copied] = load_number(at, FLOAT64)
+            copied += 1
         for row in range(rows):
             row_hash = mix(np.uint64(load_code(blend + 8 * row, 8)))
             remainders[row] = row_hash % np.uint64(BUCKETS)
@@ -186,6 +199,7 @@ def _centre(
 ) -> None:
     low, high = load(found + LOW * REGISTER_BYTES), load(found + HIGH * REGISTER_BYTES)
     for at in range(0, _BYTES, REGISTER_BYTES):
+        prefetch(source + AHEAD + (_BYTES + at) // 2)
         member = load(members + at)
         values = load(source + at) + member
         low, high = smaller(values, low), larger(values, high)
@@ -199,7 +213,7 @@ def _describe(source: int, members: int, weights: int, found: int) -> None:
     low, high = load(found + LOW * REGISTER_BYTES), load(found + HIGH * REGISTER_BYTES)
     total = weight = present = splat(0.0)
     for at in range(0, _BYTES, REGISTER_BYTES):
-        prefetch(source + at + _BYTES)
+        prefetch(source + AHEAD + at)
         values, w = load(source + at) + load(members + at), load(weights + at)
         low, high = smaller(values, low), larger(values, high)
         total = total + unless_nan(values, values * w)

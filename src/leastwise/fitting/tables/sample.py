@@ -7,7 +7,7 @@ only ever thin it.
 """
 
 from dataclasses import dataclass, replace
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.kernels.arrays import Indices
 from leastwise.kernels.hashing import Words, mix
 from leastwise.kernels.jit import across, optional_kernel
-from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.hashing import file_of, uniform
 
@@ -85,6 +84,16 @@ class Candidates:
         return Sample(rows, np.concatenate([p.ids for p, _ in self.parts]), len(rows) == self.seen)
 
 
+class Choice(NamedTuple):
+    """The rows of a batch that are to be copied."""
+
+    positions: Indices
+    first_id: int
+    rounds: int
+    seen: int
+    quota: Quota
+
+
 class Sampler:
     """`of` for the `Candidates` of one pass. The more rows it has seen, the fewer it copies."""
 
@@ -96,36 +105,32 @@ class Sampler:
 
     def of(self, rows: Rows, first_id: int, among: Mask | None) -> Candidates:
         """From consecutive rows."""
+        choice = self.choose(rows, first_id, among)
+        return self.keep(choice, rows[choice.positions])
+
+    def choose(self, rows: Rows, first_id: int, among: Mask | None = None) -> Choice:
         count = len(rows) if among is None else int(np.count_nonzero(among))
-        self._seen += count
         columns = len(rows.numbers) + len(rows.labels)
         whole = self._size or min(_MOST_ROWS, max(500, _MOST_CELLS // columns))
         quota = Quota(whole, self._size or min(2 * whole, _THINNED_ROWS))
-        if rounds := quota.rounds(max(self._seen, count)):
-            strata = np.arange(first_id >> rounds + 1, (first_id + len(rows) >> rounds + 1) + 1)
-            chosen = np.repeat(2 * _winners(strata, rounds) - first_id, 2)
+        if rounds := quota.rounds(self._seen + count):
+            first, last = first_id >> (rounds + 1), (first_id + len(rows)) >> (rounds + 1)
+            chosen = np.repeat(2 * _winners(np.arange(first, last + 1), rounds) - first_id, 2)
             chosen[1::2] += 1
             chosen = chosen[slice(*np.searchsorted(chosen, [0, len(rows)]))]
         else:
             chosen = np.arange(len(rows))
-        if among is not None:
-            chosen = chosen[among[chosen]]
-        return Candidates(
-            ((Sample(_gather(rows, chosen), chosen + first_id), rounds),), count, quota
-        )
+        chosen = chosen if among is None else chosen[among[chosen]]
+        return Choice(chosen, first_id, rounds, count, quota)
 
-
-def _gather(rows: Rows, chosen: Indices) -> Rows:
-    """Each value of a thin sample misses the cache, so the threads share the columns."""
-    names = [*rows.numbers]
-    runs = split_rows(len(names), len(names) * len(chosen) * 4e-9)
-    parts = in_parallel(lambda run: [rows.numbers[name][chosen] for name in names[run]], runs)
-    rest = Rows(rows.lines, {}, rows.labels)[chosen]
-    return replace(rest, numbers=dict(zip(names, chain(*parts), strict=True)))
+    def keep(self, choice: Choice, copies: Rows) -> Candidates:
+        self._seen += choice.seen
+        sample = Sample(copies, choice.positions + choice.first_id)
+        return Candidates(((sample, choice.rounds),), choice.seen, choice.quota)
 
 
 def _survivors(part: Sample, rounds: int) -> Sample:
-    return part.where(_winners(part.ids >> rounds + 1, rounds) == part.ids >> 1)
+    return part.where(_winners(part.ids >> (rounds + 1), rounds) == part.ids >> 1)
 
 
 def _winners(strata: Indices, rounds: int) -> Indices:

@@ -23,6 +23,7 @@ from leastwise.fitting.tables.sample import Sampler
 from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.kernels.arrays import Indices
 from leastwise.kernels.jit import can_skip_numba
 from leastwise.moments.moments import Moments
 from leastwise.moments.scan import SKIPPED, Grouping, Scan, Scanned
@@ -63,7 +64,9 @@ class Survey:
         schema, rows = self.schema, batch.read
         names, groups = self.split.places(batch)
         weights = None if (w := rows.weights(schema)) is None else np.require(w, None, ["C", "A"])
-        grouping, scan = Grouping(groups, len(names), weights), _RowScan(rows, schema)
+        choice = self.sampler.choose(rows, batch.first_id)
+        grouping = Grouping(groups, len(names), weights)
+        scan = _RowScan(rows, schema, choice.positions)
         summed = self._plain_variables()
         quick = scan_and_sum(scan, grouping, summed)
         censuses = scan.censuses()
@@ -72,7 +75,10 @@ class Survey:
         usable, reading = None, batch.reading_with(RowCounts(len(rows), len(rows)), Occurrences())
         if doubtful := _doubtful(schema, whole):
             usable, reading = batch.sorted_out(doubtful)
-        if usable is not None and reading.counts.skipped:
+        if usable is None or not reading.counts.skipped:
+            candidates = self.sampler.keep(choice, scan.wanted_rows())
+        else:
+            candidates = self.sampler.of(rows, batch.first_id, usable)
             kept = np.where(usable, np.uint8(0) if groups is None else groups, np.uint8(SKIPPED))
             quick = scan_and_sum(scan, grouping := grouping._replace(groups=kept), summed)
             whole = sum((censuses := scan.censuses()).values(), Census())
@@ -90,9 +96,7 @@ class Survey:
                 parts[names[group]] = TermMoments.of(schema, self.width, own)
         sketch = Sketch(scan.buckets)
         prints = ByKey({batch.position: Fingerprint(len(rows), scan.hash_total, {}, sketch)})
-        return Together(
-            [reading, ByKey(parts), self.sampler.of(rows, batch.first_id, usable), prints]
-        )
+        return Together([reading, ByKey(parts), candidates, prints])
 
     def _plain_variables(self) -> list[int]:
         """The place among the variables of each term and the target, if the terms are numbers as
@@ -132,7 +136,7 @@ class Survey:
 class _RowScan(Scan):
     """Of the variables; then of the target as it is scored, and the spellings that go together."""
 
-    def __init__(self, rows: Rows, schema: Schema) -> None:
+    def __init__(self, rows: Rows, schema: Schema, wanted: Indices) -> None:
         columns = hashed_columns(rows, schema)
         self._schema, self._rows = schema, rows
         self._places = {variable.name: j for j, variable in enumerate(schema.variables)}
@@ -144,7 +148,13 @@ class _RowScan(Scan):
             codes, meanings = rows.spellings(names)
             self._crossings[names] = len(columns), meanings
             columns.append(Scanned(codes, levels=np.zeros(len(meanings))))
-        super().__init__(columns, len(schema.variables))
+        super().__init__(columns, len(schema.variables), wanted)
+
+    def wanted_rows(self) -> Rows:
+        copies = zip(self._schema.variables, self.copies, strict=False)
+        numbers = {v.name: values for v, values in copies if not v.is_category}
+        rest = Rows(self._rows.lines, {}, self._rows.labels)[self.wanted]
+        return Rows(rest.lines, numbers, rest.labels)
 
     def censuses(self) -> dict[int, Census]:
         return {g: self._census(g, rows) for g, rows in enumerate(self.rows.tolist()) if rows}
