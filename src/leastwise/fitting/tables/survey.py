@@ -34,7 +34,7 @@ from leastwise.sources.tables.counts import Occurrences, RowCounts
 if TYPE_CHECKING:
     from leastwise.moments.grouped import GroupSums
 
-_PLAIN_SECONDS = 3e-9  # that NumPy takes for each value, beyond what the kernels do
+_INDICATOR_SECONDS = 1e-8  # for each product of two, which only the plain form takes
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,10 @@ class Survey:
     sampler: Sampler = field(default_factory=Sampler)
 
     def __call__(self, batch: Batch) -> Together:
-        values = len(batch.read) * len(self.schema.variables)
-        if not values or can_skip_numba(values * _PLAIN_SECONDS):
+        rows = batch.read
+        levels = sum(len(labels.spellings) for labels in rows.labels.values())
+        # The plain form's sums charge for themselves, so it goes on until they load Numba.
+        if not len(rows) or can_skip_numba(len(rows) * levels**2 * _INDICATOR_SECONDS):
             return self.plainly(batch)
         return self.by_kernels(batch)
 

@@ -17,9 +17,8 @@ from leastwise.sources.tables.hashing import row_id
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.table import Table
 
-# Each summary has a cost of its own, whatever its rows, which grows with its terms.
-_BATCH_VALUES = 600_000
-_BATCH_VALUES_WITH_LEVELS = 2_000_000
+_BATCH_VALUES = 2_000_000  # each summary has a cost of its own, which grows with its terms
+_FRAME_VALUES = 600_000  # of numbers alone, whose copies should be few beside a frame
 _FEWEST_ROWS = 4_000
 
 
@@ -148,12 +147,12 @@ def joined(parts: Sequence[Observations]) -> Observations:
 
 
 def in_runs(
-    parts: Iterator[Observations], schema: Schema, any_size: bool
+    parts: Iterator[Observations], schema: Schema, is_frame: bool, any_size: bool
 ) -> Iterator[list[Observations]]:
     """The parts of each batch. Small ones are joined. Large ones are cut, to bound the memory that
     working on them takes, unless that work can take `any_size` and has no variable to compute."""
     has_levels = any(variable.is_category for variable in schema.features)
-    values = _BATCH_VALUES_WITH_LEVELS if has_levels else _BATCH_VALUES
+    values = _FRAME_VALUES if is_frame and not has_levels else _BATCH_VALUES
     enough = max(values // max(len(schema.variables), len(schema.columns), 12), _FEWEST_ROWS)
     whole = any_size and all(schema.is_as_read(variable) for variable in schema.variables)
     run: list[Observations] = []

@@ -104,7 +104,7 @@ class Reader:
             with single_threaded():
                 return work(run)
 
-        runs = in_runs(parts, schema, self.any_size)
+        runs = in_runs(parts, schema, table.is_believed, self.any_size)
         ahead = deque(islice(runs, 2))
         if len(ahead) == 1:  # its kernels may have all the threads
             result, rows, share = work(ahead.pop())
