@@ -28,7 +28,9 @@ class Rows:
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Rows":
         return Rows(
             _select(self.lines, which),
-            {name: values[which] for name, values in self.numbers.items()},
+            {name: values[which] for name, values in self.numbers.items()}
+            if isinstance(which, slice)
+            else _take(self.numbers, which),
             {name: labels[which] for name, labels in self.labels.items()},
         )
 
@@ -88,6 +90,17 @@ def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:
     if isinstance(which, slice):
         return lines[which]
     return lines.start + lines.step * which if isinstance(lines, range) else lines[which]
+
+
+def _take(numbers: dict[str, Floats], which: NDArray[np.intp]) -> dict[str, Floats]:
+    """Into one block, which the system provides far sooner than many small ones."""
+    block = np.empty((len(numbers), len(which)))
+    for values, out in zip(numbers.values(), block, strict=True):
+        if values.flags.c_contiguous:  # or else `take` would copy all of it first
+            values.take(which, out=out, mode="wrap")
+        else:
+            out[:] = values[which]
+    return dict(zip(numbers, block, strict=True))
 
 
 def line_array(lines: Lines) -> NDArray[np.int64]:

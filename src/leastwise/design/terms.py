@@ -6,7 +6,6 @@ from typing import NamedTuple
 from leastwise.design import limits
 from leastwise.design.census import Census
 from leastwise.design.schema import Schema
-from leastwise.design.variables import Block
 from leastwise.errors import InputError
 
 IS_MISSING = 0  # as a power: 1 where the number is missing, else 0
@@ -32,17 +31,18 @@ def summary_terms(schema: Schema, census: Census) -> list[Term]:
     its gaps can change.
     """
     terms: dict[Term, None] = {}
-    alone = (Block((), ((name, False),)) for name in census.spellings)
-    for powers, categories in (*schema.blocks, *alone):
-        names = tuple(name for name, _ in categories)
+    families = [(powers, tuple([name for name, _ in each])) for powers, each in schema.blocks]
+    for powers, names in dict.fromkeys([*families, *[((), (name,)) for name in census.spellings]]):
         seen = census.combinations.get(names) or product(*map(census.spellings.__getitem__, names))
         twins = [
             [(name, power), *[(name, IS_MISSING)] * bool(census.numbers[name].missing)]
             for name, power in powers
         ]
+        products = [*product(*twins)]
         for combination in sorted(seen):
             levels = tuple(zip(names, combination, strict=True))
-            terms |= dict.fromkeys(Term(factors, levels) for factors in product(*twins))
+            for factors in products:
+                terms[Term(factors, levels)] = None
         if len(terms) > limits.TERMS:
             raise InputError(
                 f"The model would have more than {limits.TERMS:,} terms, which is the limit. "

@@ -22,6 +22,7 @@ from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.supplied import supplied
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.moments.moments import Moments
 from leastwise.sources.source import ByKey, Together, together
 from leastwise.sources.tables.batches import Batch, Reading
 from leastwise.sources.tables.counts import Occurrences, RowCounts
@@ -49,21 +50,23 @@ def misses_of(
 def score_groups(
     equations: Mapping[Group, Equation],
     summaries: Mapping[Group, TermMoments],
+    learned: Moments | None,
     sample: Sample,
     split: Split,
     source: TableSource,
 ) -> dict[Group, tuple[Misses, int]]:
     """Each equation's errors on every row of its group, and for how many it had no rule.
 
+    `learned` is the summary of all the rows, in the terms of their equation.
     A summary cannot take averages for those, nor undo a logarithm. Then the rows are read again.
     """
     found: dict[Group, Any] = {}
-    groups = split.groups(sample.rows, sample.ids)
+    groups = split.groups(sample.rows, sample.ids) if len(equations) > 1 else None
     for group, equation in equations.items():
         design, schema, summary = equation.design, equation.design.schema, summaries[group]
-        if schema.target.is_log or not covers(design, summary.census):
+        if schema.target.is_log or not (group is None or covers(design, summary.census)):
             continue
-        if (moments := summary.moments_of(design)) is None:
+        if (moments := learned if group is None else summary.moments_of(design)) is None:
             continue
         rows = sample.rows if group is None else sample.rows.where(groups == group)
         gaps = np.abs(rows.actual(schema) - equation.linear(rows))

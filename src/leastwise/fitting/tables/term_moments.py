@@ -94,8 +94,9 @@ def shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Mo
 def _with_noise(moments: Moments, design: Design) -> Moments:
     """The kernels saw float64 values measured from origins, but the columns were rounded before."""
     errors, exact, schema = {}, set(), design.schema
+    has_odd_column = any(column.float32 or column.kind == "date" for column in schema.columns)
     for variable in schema.features:
-        if variable.is_category:
+        if variable.is_category or not (has_odd_column or variable.origin):
             continue
         columns, spread = schema.columns_of([variable]), design.census.numbers[variable.name]
         is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)

@@ -61,7 +61,9 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     equations = {
         group: Equation.of(*pair, averages=group is not None) for group, pair in fitted.items()
     }
-    scored = score_groups(equations, {**parts, None: seen}, sample, split, source)
+    scored = score_groups(
+        equations, {**parts, None: seen}, fits[None].moments, sample, split, source
+    )
     misses = {group: found for group, (found, _) in scored.items()}
 
     test, how, split_note = None, "none", ""
