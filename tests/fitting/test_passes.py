@@ -3,6 +3,7 @@
 import operator
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
@@ -49,7 +50,7 @@ def batch_of(frame, formula, **options):
 
 def with_rows(batch, rows, first=0):
     observed = Observations(rows, first, 0.0, np.zeros(len(rows), bool))
-    return Batch(observed, batch.table, batch.position, batch.schema, True)
+    return Batch([observed], batch.table, batch.position, batch.schema, True)
 
 
 def assert_same(a, b):
@@ -147,6 +148,19 @@ def test_the_kernels_agree_with_the_plain_form(formula, rows, gaps, options):
             assert_same(*pair)
 
 
+def test_a_batch_of_several_parts_equals_their_rows_joined():
+    whole = batch_of(table(gaps="ayt"), "y ~ a * s + t", weight="w")
+    rows, ends = whole.observed.rows, [0, 0, 1, 900, 3001]
+    parts = [with_rows(whole, rows[a:b], a).observed for a, b in pairwise(ends)]
+    for split, form in product(SPLITS, [Survey.plainly, Survey.by_kernels]):
+        found, expected = (
+            form(Survey(whole.schema, WIDTH, split), batch)
+            for batch in (replace(whole, parts=[*parts]), whole)
+        )
+        for pair in zip(found, expected, strict=True):
+            assert_same(*pair)
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "u4", "i8", "u8"])
 def test_columns_may_have_any_stride_and_codes_any_type(dtype):
     batch = batch_of(table(), "y ~ a * s + s:t", weight="w")
@@ -172,6 +186,18 @@ def test_a_number_that_a_category_decides_is_redundant(weight):
     summary = lw.fit(frame, "y ~ a + z + s + t", weight=weight).summary()
     assert summary.df_model == 1 + 2 + 16
     assert not summary.identified[summary.terms.index("z")]
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-9])
+@pytest.mark.parametrize("gap", [1.0, 1e-7])
+def test_large_groups_keep_the_estimators_digits(noise, gap):
+    frame = table(200_000).with_columns(b=pl.col("a") + gap * pl.col("b"), c=pl.col("c") + 1e6)
+    frame = frame.with_columns(y=pl.sum_horizontal(*"abcdefgh") + noise * pl.col("i"))
+    expected = lw.LinearRegression().fit(frame.select(*"abcdefgh"), frame["y"]).summary()
+    for test_size in (0, 0.3):
+        found = lw.fit(frame, "y ~ " + "+".join("abcdefgh"), test_size=test_size).summary()
+        assert found.coef[1:] == pytest.approx(expected.coef[1:], 1e-9)
+        assert found.stderr == pytest.approx(expected.stderr, 1e-6)
 
 
 def test_stiff_weights_keep_the_light_rows():

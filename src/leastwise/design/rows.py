@@ -28,9 +28,7 @@ class Rows:
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Rows":
         return Rows(
             _select(self.lines, which),
-            {name: values[which] for name, values in self.numbers.items()}
-            if isinstance(which, slice)
-            else _take(self.numbers, which),
+            {name: _take(values, which) for name, values in self.numbers.items()},
             {name: labels[which] for name, labels in self.labels.items()},
         )
 
@@ -75,6 +73,19 @@ class Rows:
         return codes, meanings
 
     @classmethod
+    def gather(cls, parts: Sequence[tuple["Rows", NDArray[np.intp]]]) -> "Rows":
+        """The rows at these rising positions of each part, copied at most once."""
+        first, ends = parts[0][0], np.cumsum([len(positions) for _, positions in parts])
+        if len(parts) == 1 and ends[0] == len(first):
+            return first
+        block = np.empty((len(first.numbers), ends[-1]))  # sooner had than many small arrays
+        for (rows, positions), end in zip(parts, ends, strict=True):
+            for name, column in zip(first.numbers, block, strict=True):
+                _take(rows.numbers[name], positions, column[end - len(positions) : end])
+        rest = cls.concatenate([cls(rows.lines, {}, rows.labels)[at] for rows, at in parts])
+        return cls(rest.lines, dict(zip(first.numbers, block, strict=True)), rest.labels)
+
+    @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
         """The rows of at least one part, in order."""
         if len(parts) == 1:
@@ -92,15 +103,11 @@ def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:
     return lines.start + lines.step * which if isinstance(lines, range) else lines[which]
 
 
-def _take(numbers: dict[str, Floats], which: NDArray[np.intp]) -> dict[str, Floats]:
-    """Into one block, which the system provides far sooner than many small ones."""
-    block = np.empty((len(numbers), len(which)))
-    for values, out in zip(numbers.values(), block, strict=True):
-        if values.flags.c_contiguous:  # or else `take` would copy all of it first
-            values.take(which, out=out, mode="wrap")
-        else:
-            out[:] = values[which]
-    return dict(zip(numbers, block, strict=True))
+def _take(values: Floats, which: slice | NDArray[np.intp], out: Floats | None = None) -> Floats:
+    """`take` is the quicker, but would first copy all of a strided column."""
+    if not isinstance(which, slice) and values.flags.c_contiguous:
+        return values.take(which, out=out, mode="wrap")
+    return values[which] if out is None else np.positive(values[which], out=out)
 
 
 def line_array(lines: Lines) -> NDArray[np.int64]:

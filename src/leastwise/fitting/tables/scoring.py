@@ -61,7 +61,7 @@ def score_groups(
     A summary cannot take averages for those, nor undo a logarithm. Then the rows are read again.
     """
     found: dict[Group, Any] = {}
-    groups = split.groups(sample.rows, sample.ids) if len(equations) > 1 else None
+    groups = split.groups(sample.rows, sample.ids)
     for group, equation in equations.items():
         design, schema, summary = equation.design, equation.design.schema, summaries[group]
         if schema.target.is_log or not (group is None or covers(design, summary.census)):

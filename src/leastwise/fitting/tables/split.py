@@ -104,12 +104,14 @@ class Split:
 
     def parts(self, batch: Batch) -> Iterator[tuple[int, Rows]]:
         """Each group that the batch has, and its rows."""
-        if self.is_whole:
-            yield from [(0, batch.rows)] if len(batch.rows) else []
-            return
-        groups = self.groups(batch.rows, batch.ids)
-        for group in np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT:
-            yield int(group), batch.rows.where(groups == group)
+        chosen: dict[int, list[tuple[Rows, Indices]]] = {}
+        for part in batch.unjoined:
+            usable = np.flatnonzero(part.usable)
+            clock = part.read.only([self.clock.name] if self.clock else []).where(part.usable)
+            groups = self.groups(clock, usable + part.first_id)
+            for group in (np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT).tolist():
+                chosen.setdefault(group, []).append((part.read, usable[groups == group]))
+        return ((group, Rows.gather(chosen[group])) for group in sorted(chosen))
 
     def each(self, of: Callable[[Rows], A], batch: Batch) -> ByKey[int, A]:
         """An accumulator for each group."""

@@ -4,9 +4,10 @@ Kernels scan the rows without assuming anything, and plain numbers are summed in
 what the scan shows to be needed is then done: sorting out rows, filling gaps, summing levels.
 """
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -27,8 +28,8 @@ from leastwise.kernels.arrays import Indices
 from leastwise.kernels.jit import can_skip_numba
 from leastwise.moments.moments import Moments
 from leastwise.moments.scan import SKIPPED, Grouping, Scan, Scanned
-from leastwise.sources.source import ByKey, Together
-from leastwise.sources.tables.batches import Batch
+from leastwise.sources.source import ByKey, Together, together
+from leastwise.sources.tables.batches import Batch, Reading
 from leastwise.sources.tables.counts import Occurrences, RowCounts
 
 if TYPE_CHECKING:
@@ -48,17 +49,19 @@ class Survey:
     sampler: Sampler = field(default_factory=Sampler)
 
     def __call__(self, batch: Batch) -> Together:
-        rows = batch.read
-        levels = sum(len(labels.spellings) for labels in rows.labels.values())
+        cells = [part.rows for part in batch.parts]
+        rows = sum(map(len, cells))
+        levels = max(sum(len(each.spellings) for each in part.labels.values()) for part in cells)
         # The plain form's sums charge for themselves, so it goes on until they load Numba.
-        if not len(rows) or can_skip_numba(len(rows) * levels**2 * _INDICATOR_SECONDS):
+        if not rows or can_skip_numba(rows * levels**2 * _INDICATOR_SECONDS):
             return self.plainly(batch)
         return self.by_kernels(batch)
 
     def plainly(self, batch: Batch) -> Together:
         parts = self.split.each(partial(TermMoments.of, self.schema, self.width), batch)
-        prints = fingerprints_of(self.schema, (), batch)
-        return Together([batch.reading, parts, self.sampler(batch), prints])
+        of = together(Reading.of, self.sampler, partial(fingerprints_of, self.schema, ()))
+        reading, candidates, prints = reduce(operator.add, map(of, batch.unjoined))
+        return Together([reading, parts, candidates, prints])
 
     def by_kernels(self, batch: Batch) -> Together:
         from leastwise.moments.grouped import scan_and_sum

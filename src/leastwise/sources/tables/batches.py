@@ -1,7 +1,7 @@
 """A table's rows in batches that are worth summarising, each with the story of its reading."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -56,11 +56,25 @@ class Batch:
     Nothing is read until it is asked for, so a kernel can find out that every row is `usable`.
     """
 
-    observed: Observations
+    parts: list[Observations]
     table: Table
     position: int  # of the table, among those of one call
     schema: Schema
     strict: bool
+
+    @property
+    def observed(self) -> Observations:
+        self.parts[:] = [_joined(self.parts)]  # frees them, now that they are copied
+        return self.parts[0]
+
+    @property
+    def unjoined(self) -> list["Batch"]:
+        """A batch of each part, for work that would gain nothing from a copy of them all."""
+        return [self] if len(self.parts) == 1 else self._of_each_part
+
+    @cached_property
+    def _of_each_part(self) -> list["Batch"]:
+        return [replace(self, parts=[part]) for part in self.parts]
 
     @property
     def first(self) -> int:
@@ -130,7 +144,7 @@ class Batch:
         return unreadable
 
 
-def joined(parts: Sequence[Observations]) -> Observations:
+def _joined(parts: Sequence[Observations]) -> Observations:
     if len(parts) == 1:
         return parts[0]
     left_out: dict[str, list[int]] = {}

@@ -13,7 +13,7 @@ from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import blas_threads, single_threaded, thread_count
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.source import A
-from leastwise.sources.tables.batches import Batch, in_runs, joined
+from leastwise.sources.tables.batches import Batch, in_runs
 from leastwise.sources.tables.observations import Observations, read_observations
 from leastwise.sources.tables.table import ReadOptions, Table
 
@@ -95,10 +95,10 @@ class Reader:
         )
 
         def work(run: list[Observations]) -> tuple[Any, int, float]:
-            observed = joined(run)
-            run.clear()  # frees the parts, now that they are copied
-            batch = Batch(observed, table, piece.position, schema, self.strict)
-            return of(batch), len(observed.rows), observed.share
+            rows, share = sum(len(part.rows) for part in run), sum(part.share for part in run)
+            batch = Batch(run.copy(), table, piece.position, schema, self.strict)
+            run.clear()  # so that the batch can free the parts
+            return of(batch), rows, share
 
         def work_alone(run: list[Observations]) -> tuple[Any, int, float]:
             with single_threaded():
