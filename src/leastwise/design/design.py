@@ -80,18 +80,15 @@ class Design:
         for i, (powers, categories) in enumerate(self.blocks):
             if self.schema.formula or all(self.varies(name) for name, _ in powers):
                 names = tuple(name for name, _ in categories)
+                bases = {(name, self.base[name]) for name, drops in categories if drops}
                 for levels in self._combinations(names):
-                    if not any(
-                        drops and level == self.base[name]
-                        for (name, drops), level in zip(categories, levels, strict=True)
-                    ):
-                        yield Term(powers, tuple(zip(names, levels, strict=True)))
+                    if bases.isdisjoint(pairs := tuple(zip(names, levels, strict=True))):
+                        yield Term(powers, pairs)
             for name, _ in powers:
-                spread, columns = (
-                    self.census.numbers[name],
-                    self.schema.feature[name].expression.columns,
-                )
-                if last[name] == i and spread.missing and spread.weight and columns not in marked:
+                spread = self.census.numbers[name]
+                if not (last[name] == i and spread.missing and spread.weight):
+                    continue
+                if (columns := self.schema.feature[name].expression.columns) not in marked:
                     marked.add(columns)
                     yield Term(((name, IS_MISSING),))
 

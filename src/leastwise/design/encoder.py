@@ -48,9 +48,8 @@ class Encoder:
         )
         self._families: dict[tuple[Powers, Levels], dict[Levels, int]] = {}
         for index, term in enumerate(terms):
-            categories = tuple(name for name, _ in term.levels)
-            family = self._families.setdefault((term.powers, categories), {})
-            family[tuple(level for _, level in term.levels)] = index
+            categories, levels = zip(*term.levels, strict=True) if term.levels else ((), ())
+            self._families.setdefault((term.powers, categories), {})[levels] = index
 
     def slots(self, rows: Rows) -> Iterator[Slot]:
         """The terms' values, without the zeros that indicators would add."""
@@ -114,12 +113,14 @@ class Encoder:
     def _factor(self, values: Floats, name: str, power: int) -> Floats:
         if power == IS_MISSING:
             return np.isnan(values).astype(np.float64)
-        if name in self._fills and np.isnan(values.min(initial=0)):
+        if name in self._fills and math.isnan(values.min(initial=0)):
             values = np.where(np.isnan(values), self._fills[name], values)
         if shift := self._shifts.get(name):
             values = values + shift
+        if power == 1:
+            return values
         with np.errstate(over="ignore"):
-            return values if power == 1 else values**power
+            return values**power
 
     def matrix(self, rows: Rows) -> Floats:
         """The design matrix."""
