@@ -97,7 +97,7 @@ def test_eight_digits_that_are_all_dates_need_no_name(fit):
 def test_dates_in_types_that_polars_lacks(tmp_path):
     sales = SALES.to_pandas()
     india = datetime.timezone(datetime.timedelta(hours=5.5))
-    zoned = sales.sold.dt.tz_localize("UTC").dt.tz_convert(india)
+    zoned = sales.sold.dt.tz_localize(india)
     sales.assign(sold=zoned).to_parquet(tmp_path / "data")
     model = lw.fit_file(tmp_path / "data", "price")
     for sold in zoned, sales.sold.dt.to_period("D"), sales.sold.to_numpy("datetime64[s]"):

@@ -33,6 +33,35 @@ def time_zone(name: str | None) -> datetime.tzinfo:
     return ZoneInfo(name) if name else datetime.UTC
 
 
+def is_known_zone(name: str) -> bool:
+    try:
+        time_zone(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
+
+
+def wall_clock_offsets(clocks: pl.Series, zone: str) -> pl.Series | int:
+    """How many microseconds ahead of UTC the clocks of `zone` are, when they read these times.
+
+    A time that they repeat or skip has the offset from before the change, as in PEP 495.
+    """
+    if (offset := time_zone(zone).utcoffset(None)) is not None:  # the same all year
+        return offset // datetime.timedelta(microseconds=1)
+
+    def offsets(milliseconds: pl.Series) -> pl.Series:
+        naive = milliseconds.cast(pl.Datetime("ms"))
+        zoned = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        return milliseconds - zoned.to_physical()
+
+    day = 1000 * _DAY
+    readings = clocks.dt.epoch("ms").clip(-_FARTHEST * day, _FARTHEST * day)
+    found = offsets(readings)
+    if found.null_count() > readings.null_count():
+        found = found.fill_null(offsets(readings - day))
+    return 1000 * found
+
+
 class Instants(NamedTuple):
     """Days since 1970 UTC, in two parts, since their sum would lose microseconds."""
 

@@ -16,7 +16,6 @@ from leastwise.design.names import fold, tidy
 from leastwise.kernels.arrays import Array
 
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)[.,]0{1,2}$")
-_MOMENT = re.compile(r"^(?:(\d{4}-\d\d-\d\d)[ T])?(\d\d:\d\d:\d\d)(\.\d+)?(?:([+-]\d\d):?(\d\d))?$")
 _FEW_CELLS = 200  # Python codes these sooner than Polars can begin to
 _YES_NO = [
     ("true", "false"),
@@ -69,15 +68,6 @@ def family_of(text: str) -> str:
 def without_decimals(text: str) -> str:
     """The code 3.0 is the code 3."""
     return _WHOLE_NUMBER.sub(r"\1", text)
-
-
-def short_moment(text: str) -> str:
-    """An ISO date or time in one form: with no T, no idle zeros, and no time for midnight."""
-    if not (match := _MOMENT.match(text)):
-        return text
-    day, time, fraction, hours, minutes = match.groups("")
-    time += fraction.rstrip("0").rstrip(".") + (hours and f"{hours}:{minutes}")
-    return day if day and time == "00:00:00" else f"{day} {time}".lstrip()
 
 
 def spellings_of(cells: pl.Series) -> list[str]:

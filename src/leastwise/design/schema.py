@@ -29,12 +29,13 @@ class Column:
     float32: bool = False
     # Whole numbers, which carry no rounding at all.
     whole: bool = False
-    # Its percent or currency sign; "" for bare numbers.
+    # Its percent or currency sign; "s" for durations; "" for bare numbers.
     unit: str | None = None
     # A date is read as days since this day, and an integer that float64 would round as its excess
     # over this one. So they keep their last digits.
     origin: float = 0.0
-    # The time zone in which a date has its month, weekday and hour. None is UTC.
+    # The time zone in which a date has its month and hour, and is read if it has no zone of its
+    # own. None is UTC.
     zone: str | None = None
     # Which of a category's spellings are one level.
     spelling: Spelling = field(default_factory=Spelling)

@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import polars as pl
 
+from leastwise.design.instants import wall_clock_offsets
 from leastwise.design.schema import FIRST_YEAR
 from leastwise.sources.cells.months import MONTH_NUMBERS
 from leastwise.sources.tables.table import DateOrder
@@ -25,7 +26,7 @@ _REWRITES = [
 _TIME = (
     r"(?:(?:[t:]|,? )(?<hour>[01]?[0-9]|2[0-4])[:.](?<minute>[0-5][0-9])"
     r"(?:[:.](?<second>[0-6][0-9](?:[.,][0-9]+)?))? ?(?<half>am|pm)?"
-    r" ?(?:z|utc|[a-z]{2,4}t|[a-z]+/[a-z_/]+)?"
+    r" ?(?:(?<utc>z|utc|gmt)|[a-z]{2,4}t|[a-z]+/[a-z_/]+)?"
     r"(?:(?<zone>[+-][0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?)?"
 )
 _YEAR, _SMALL = "(?<year>[0-9]{4}|[0-9]{2})", "[0-9]{1,2}"
@@ -66,12 +67,15 @@ _SERIAL_OF_1970 = 25_569
 _FEW_CELLS = 2_000
 
 
-def days_of(stamps: pl.Series, origin: int = 0) -> pl.Series:
+def days_of(stamps: pl.Series, origin: int = 0, zone: str | None = None) -> pl.Series:
     """Days since ``origin``, itself in days since 1970, for a column that has a date type.
 
     The origin is subtracted before anything is rounded, so times near it keep every digit.
+    A column with no time zone of its own is in ``zone``, or else in UTC.
     """
     microseconds = stamps.dt.epoch("us") - origin * _SECONDS_A_DAY * 10**6
+    if zone and not getattr(stamps.dtype, "time_zone", None):
+        microseconds -= wall_clock_offsets(stamps, zone)
     # Version 1 models hash the values at origin 0, which lack the nanoseconds.
     if origin and getattr(stamps.dtype, "time_unit", None) == "ns":
         microseconds += (stamps.dt.epoch("ns") - 1000 * stamps.dt.epoch("us")) / 1000
@@ -86,26 +90,29 @@ def date_text(days: float) -> str:
 
 
 def parse_dates(
-    cells: pl.Series, order: DateOrder, origin: int = 0, first_year: int = FIRST_YEAR
-) -> pl.Series:
+    cells: pl.Series, order: DateOrder, origin: int = 0, first_year: int = FIRST_YEAR,
+    zone: str | None = None,
+) -> pl.Series:  # fmt: skip
     """Days since ``origin``, as in :func:`days_of`. Cells that are not dates become null.
 
-    A two-digit year is one of the hundred from ``first_year``.
+    A two-digit year is one of the hundred from ``first_year``. A cell with no offset is in
+    ``zone``.
     """
     if origin and _has_nanoseconds(cells):  # see `days_of`
         rest = ("0." + cells.str.extract(_PAST_MICROSECONDS, 2)).cast(pl.Float64).fill_null(0)
-        days = parse_dates(cells.str.replace(_PAST_MICROSECONDS, "$1"), order, origin, first_year)
-        return days + rest / 1e6 / _SECONDS_A_DAY
+        cut = cells.str.replace(_PAST_MICROSECONDS, "$1")
+        return parse_dates(cut, order, origin, first_year, zone) + rest / 1e6 / _SECONDS_A_DAY
     sample = cells.drop_nulls().head(1)
     if len(cells) > _FEW_CELLS and len(sample):
         # Times are all different, and Polars reads one fixed layout many times quicker.
         for layout in (date + time for date in _LAYOUTS[order] for time in _TIME_LAYOUTS):
-            if _parse_layout(sample, layout, origin).null_count() == 0:
-                days = _parse_layout(cells, layout, origin)
+            if _parse_layout(sample, layout, origin, None).null_count() == 0:
+                days = _parse_layout(cells, layout, origin, None if layout[-1] == "Z" else zone)
                 if len(rest := (days.is_null() & cells.is_not_null()).arg_true()):
-                    days.scatter(rest, _parse_any(cells.gather(rest), order, origin, first_year))
+                    others = _parse_any(cells.gather(rest), order, origin, first_year, zone)
+                    days.scatter(rest, others)
                 return days
-    return _parse_any(cells, order, origin, first_year)
+    return _parse_any(cells, order, origin, first_year, zone)
 
 
 def _has_nanoseconds(cells: pl.Series) -> bool:
@@ -113,13 +120,15 @@ def _has_nanoseconds(cells: pl.Series) -> bool:
     return is_long and cells.str.contains(_PAST_MICROSECONDS).any()
 
 
-def _parse_layout(cells: pl.Series, layout: str, origin: int) -> pl.Series:
+def _parse_layout(cells: pl.Series, layout: str, origin: int, zone: str | None) -> pl.Series:
     stamps = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     is_doubtful = ~stamps.dt.year().is_between(1000, 9999)  # 20 is not the year 20
-    return days_of(stamps, origin).set(is_doubtful.fill_null(False), None)
+    return days_of(stamps, origin, zone).set(is_doubtful.fill_null(False), None)
 
 
-def _parse_any(cells: pl.Series, order: DateOrder, origin: int, first_year: int) -> pl.Series:
+def _parse_any(
+    cells: pl.Series, order: DateOrder, origin: int, first_year: int, zone: str | None
+) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     if not distinct.str.contains("[0-9]").any():
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
@@ -129,6 +138,10 @@ def _parse_any(cells: pl.Series, order: DateOrder, origin: int, first_year: int)
     days = pl.repeat(None, len(left), dtype=pl.Float64, eager=True)
     if (serials := left.str.contains(_SERIAL)).any():
         serial_days = left.filter(serials).cast(pl.Float64)
+        if zone:
+            clocks = ((serial_days - _SERIAL_OF_1970) * _SECONDS_A_DAY * 1000).round()
+            offsets = wall_clock_offsets(clocks.cast(pl.Int64).cast(pl.Datetime("ms")), zone)
+            serial_days -= offsets / 1e6 / _SECONDS_A_DAY
         days.scatter(serials.arg_true(), serial_days - (_SERIAL_OF_1970 + origin))
     for form in _FORMS:
         pattern = f"^{form}{_TIME}$"
@@ -138,7 +151,11 @@ def _parse_any(cells: pl.Series, order: DateOrder, origin: int, first_year: int)
             if form is _EITHER_ORDER:
                 parts = parts.rename(_SWAPS.get(order, {}))
             stamps = parts.select(_stamps(first_year)).to_series()
-            days.scatter(matches.arg_true(), days_of(stamps, origin))
+            found = days_of(stamps, origin)
+            if zone:
+                is_local = parts["utc"].is_null() & parts["zone"].is_null()
+                found = days_of(stamps, origin, zone).zip_with(is_local, found)
+            days.scatter(matches.arg_true(), found)
             if matches.all():
                 break
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)

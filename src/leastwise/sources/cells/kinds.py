@@ -11,6 +11,7 @@ from leastwise.design.missing import is_missing_number
 from leastwise.design.schema import Kind
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import looks_like_date
+from leastwise.sources.cells.durations import are_durations
 from leastwise.sources.cells.numbers import looks_like_number
 
 MOST_LEVELS_UNASKED = 1_000
@@ -46,7 +47,7 @@ class Verdict:
     unusable: str | None = None  # why it is set aside unless asked for
     may_be_codes: bool = False
     has_unit: bool = False  # text such as 70 kg
-    resembles: Kind | None = None  # what a frame's text would be read as in a file
+    resembles: Kind | None = None  # what a frame's column would be read as in a file
 
 
 def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
@@ -92,6 +93,8 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
         return _judge_numbers(name, text, values)
     glance = words.head(200)
+    if are_durations(glance["cell"]):
+        return Verdict("number")
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
     levels = len({family_of(cell) for cell in counts["cell"]})
@@ -155,7 +158,9 @@ def believe(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     if cells.dtype.is_float() and np.isnan(cells.to_numpy()).any():
         cells = cells.fill_nan(None)
     verdict = judge(name, cells, na)
-    return verdict if verdict is None or verdict.kind == kind else Verdict(kind)
+    if verdict is None or verdict.kind == kind:
+        return verdict
+    return Verdict(kind, resembles=verdict.kind if kind == "number" else None)
 
 
 def _believe_text(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:

@@ -69,8 +69,6 @@ def parse_formatted(cells: pl.Series, decimal: Decimal) -> pl.Series:
 
 def unit_of(cells: pl.Series) -> str:
     """The commonest percent or currency sign in cells of text, or "" if there is none."""
-    if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
-        return ""
     usual = _units(cells).drop_nulls().mode().sort()
     return str(usual[-1]) if len(usual) else ""
 

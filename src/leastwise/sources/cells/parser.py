@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leastwise.design import limits
-from leastwise.design.labels import Labels, short_moment, without_decimals
+from leastwise.design.labels import Labels
 from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.design.names import fold
 from leastwise.design.rows import Rows
@@ -18,6 +18,7 @@ from leastwise.design.schema import Column, Notation
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import days_of, parse_dates
+from leastwise.sources.cells.durations import SECONDS, parse_durations
 from leastwise.sources.cells.notation import find_notations, notation_of
 from leastwise.sources.cells.numbers import (
     looks_like_number,
@@ -26,6 +27,7 @@ from leastwise.sources.cells.numbers import (
     parse_plain,
     unit_of,
 )
+from leastwise.sources.cells.standard_levels import standard_level
 from leastwise.sources.tables.table import (
     Cells,
     Decimal,
@@ -37,8 +39,6 @@ from leastwise.sources.tables.table import (
 )
 from leastwise.wording import option
 
-# The levels of a frame's numbers and dates have one spelling, however a later file writes them.
-STANDARD_SPELLINGS = {".": without_decimals, "year-first": short_moment}
 _MAY_BE_TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 _IN_NUMPY = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)  # which frees memory sooner than Polars
 _NOWHERE = np.empty(0, np.intp)
@@ -160,8 +160,8 @@ class Parser:
     def _labels(self, batch: Cells, name: str, column: Column) -> Labels:
         ready = batch.ready.get(name)
         labels = ready if isinstance(ready, Labels) else Labels.parse(self._cells(batch, name))
-        if spell := STANDARD_SPELLINGS.get(column.notation or ""):
-            labels = labels.respelled(spell)
+        if column.notation:  # a code for 'missing' may be typed in either spelling
+            labels = labels.without(self._na).respelled(partial(standard_level, column))
         labels = labels.without(self._na)
         if max(map(len, labels.spellings), default=0) > limits.LEVEL_CHARACTERS:
             too_long = labels.mask(lambda text: len(text) > limits.LEVEL_CHARACTERS)
@@ -178,7 +178,7 @@ class Parser:
     ) -> tuple[Floats, NDArray[np.intp]]:
         cells = self._cells(batch, name)
         if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
-            values = days_of(cells, int(column.origin)).to_numpy()
+            values = days_of(cells, int(column.origin), column.zone).to_numpy()
         elif column.kind == "number" and cells.dtype == pl.Duration:
             values = (cells.dt.total_microseconds() / 1e6).to_numpy()
         elif column.kind == "number" and type(cells.dtype) in _IN_NUMPY:
@@ -239,9 +239,12 @@ class Parser:
 def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:
     if column.kind == "date":
         order = notation if notation in ("month-first", "year-first") else "day-first"
-        return parse_dates(cells, order, int(column.origin), column.first_year).to_numpy()
+        origin = int(column.origin)
+        return parse_dates(cells, order, origin, column.first_year, column.zone).to_numpy()
     decimal: Decimal = "," if notation == "," else "."
     values = parse_plain(cells, decimal)
+    if column.unit == SECONDS and values.null_count() > cells.null_count():
+        values = values.fill_null(parse_durations(cells))
     if values.null_count() > cells.null_count():
         positions = (values.is_null() & cells.is_not_null()).arg_true()
         rest = cells.gather(positions)

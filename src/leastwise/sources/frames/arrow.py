@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from leastwise.design.instants import is_known_zone
 from leastwise.design.labels import Labels, spellings_of
+from leastwise.sources.cells.durations import DAYS_A_MONTH
 from leastwise.sources.frames.columns import (
     CategoricalColumn,
     FrameColumn,
@@ -31,8 +33,10 @@ def arrow_column(values: Any, field: pa.Field | None = None) -> FrameColumn:
         return arrow_column(run_end_decode(array))
     if pa.types.is_dictionary(kind):
         return _categorical(array, field is None or keeps_order(field))
-    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
+    if pa.types.is_nested(kind):
         return UnreadableColumn(len(array))
+    if pa.types.is_interval(kind):
+        return arrow_column(pa.chunked_array(map(_durations, array.chunks), pa.duration("us")))
     readable = pa.float64() if pa.types.is_decimal256(kind) else readable_type(kind)
     array = array if readable == kind else array.cast(readable)
     return polars_column(pl.Series(pl.from_arrow(array, rechunk=False)), getattr(kind, "tz", None))
@@ -41,7 +45,7 @@ def arrow_column(values: Any, field: pa.Field | None = None) -> FrameColumn:
 def readable_type(kind: pa.DataType) -> pa.DataType:
     """Polars lacks extension types, 256-bit decimals, and zones such as +05:30."""
     kind = getattr(kind, "storage_type", kind)
-    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+    if (zone := getattr(kind, "tz", None)) and (zone[0] in "+-" or not is_known_zone(zone)):
         return pa.timestamp(kind.unit, "UTC")
     return pa.string() if pa.types.is_decimal256(kind) else kind
 
@@ -54,6 +58,18 @@ def is_from_pandas(kind: pa.DataType) -> bool:
 def keeps_order(field: pa.Field) -> bool:
     """Whether a dictionary is in its type's order. Polars' Categorical has none."""
     return not any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or ())
+
+
+def _durations(intervals: pa.Array) -> pa.Array:
+    """PyArrow has no cast from intervals, so this reads their buffer."""
+    layout = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+    parts = np.frombuffer(intervals.buffers()[1] or b"", layout, intervals.offset + len(intervals))
+    parts = parts[intervals.offset :]
+    days = DAYS_A_MONTH * parts["months"].astype(np.int64) + parts["days"]
+    gaps = intervals.is_null().to_numpy(zero_copy_only=False)
+    return pa.array(
+        days.astype("m8[D]") + (parts["nanoseconds"] // 1000).astype("m8[us]"), mask=gaps
+    )
 
 
 def _coded(array: pa.ChunkedArray, rows: slice) -> Labels:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.design.instants import zone_name
+from leastwise.design.instants import is_known_zone, wall_clock_offsets, zone_name
 from leastwise.design.labels import Labels, spellings_of
 from leastwise.kernels.distinct import distinct_words
 from leastwise.sources.frames.columns import (
@@ -62,6 +62,8 @@ def _typed(values: list[Any]) -> FrameColumn | None:
         return SeriesColumn(pl.Series(values, dtype=pl.Date))
     if are(datetime.date, np.datetime64):
         return _moments(values)
+    if all(kind.__name__ == "Period" for kind in kinds):
+        return _moments([None if value is None else value.start_time for value in values])
     if are(*_FLAGS):
         return _as(bool, values, kinds, pl.Boolean)
     if are(datetime.time):
@@ -89,16 +91,20 @@ def _float(value: Any) -> float:
 
 
 def _moments(values: list[Any]) -> FrameColumn:
+    """Where the others share a zone, a moment that has none is in it too."""
     zoned = (value.tzinfo for value in values if getattr(value, "tzinfo", None))
     zones = set(map(zone_name, {id(zone): zone for zone in zoned}.values()))
-    if zones:
-        values = [
-            v.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(v, "tzinfo", None) else v
-            for v in values
-        ]
-    column = ArrayColumn(dates := np.array(values, "M8[us]"), dates.dtype)
-    column.zone = zones.pop() if len(zones) == 1 else None
-    return column
+    if not zones:
+        return ArrayColumn(dates := np.array(values, "M8[us]"), dates.dtype)
+    zone = zones.pop() if len(zones) == 1 else None
+    offsets = [v.utcoffset() if getattr(v, "tzinfo", None) else None for v in values]
+    naive = [
+        v if o is None else v.replace(tzinfo=None) for v, o in zip(values, offsets, strict=True)
+    ]
+    clocks = pl.Series(np.array(naive, "M8[us]"))
+    usual = wall_clock_offsets(clocks, zone) if zone and is_known_zone(zone) else 0
+    ahead = pl.Series(offsets, dtype=pl.Duration("us")).to_physical().fill_null(usual)
+    return SeriesColumn((clocks.to_physical() - ahead).cast(pl.Datetime("us", "UTC")), zone)
 
 
 def _labels(values: Any, rows: slice) -> Labels:

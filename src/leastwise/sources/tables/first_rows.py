@@ -2,25 +2,28 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from leastwise.design.derive import derive
+from leastwise.design.instants import is_known_zone
 from leastwise.design.labels import Labels, Spelling, family_of
 from leastwise.design.origins import movable
 from leastwise.design.rows import Rows
-from leastwise.design.schema import Column, Notation, Schema
+from leastwise.design.schema import Column, Schema
 from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.cells.centuries import with_first_years
+from leastwise.sources.cells.durations import SECONDS, are_durations
 from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
 from leastwise.sources.cells.numbers import unit_of
-from leastwise.sources.cells.parser import STANDARD_SPELLINGS, Parser
+from leastwise.sources.cells.parser import Parser
+from leastwise.sources.cells.standard_levels import are_moments, standard_level
 from leastwise.sources.tables.table import Cells, ReadOptions, Table
 from leastwise.sources.tables.tables import Tables
 
@@ -29,7 +32,6 @@ _TYPICAL_ROWS = 200
 _VAST = 1e3  # times the range: a prediction made from zero would lose three digits
 _EPOCH_TIME = 1e9  # seconds since 1970, or finer: what matters is often a small difference
 _NUMERAL = re.compile(r"-?[0-9.]+")
-_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*|[0-9]{2}:[0-9]{2}:[0-9]{2}.*")
 
 
 def kinds_by_type(table: Table, names: list[str]) -> dict[str, Verdict | None]:
@@ -113,10 +115,15 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
         dtype = table.type_of(name) if name in batch.ready else batch.cells[name].dtype
         if column.kind == "category":
             order = tuple(dtype.categories.to_list()) if isinstance(dtype, pl.Enum) else ()
+            column = replace(column, order=order, zone=_zone(table, name))
             if table.is_believed:
-                return _believed_category(column, dtype, order)
-            spelling = _spelling(rows.labels[name], batch.cells[name], table, schema, options)
-            return replace(column, spelling=spelling, order=order)
+                return _believed_category(column, dtype)
+            labels, cells = rows.labels[name], batch.cells[name]
+            column = replace(column, spelling=_spelling(labels, cells, table, schema, options))
+            written = [*filter(family_of, labels.used().spellings)]
+            return _with_standard_levels(
+                column, dtype, written, dtype.is_numeric() and not dtype.is_integer()
+            )
         is_date, is_vast = column.kind == "date", abs(typical[name][0]) >= LARGEST_WHOLE
         is_integer = is_vast and abs(typical[name][0]) < 2**63 and _are_integers(dtype, head, name)
         return replace(
@@ -125,9 +132,9 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
             notation=parser.notations.get(name),
             whole=whole[name] and (is_integer or not is_vast),
             float32=type(dtype) in (pl.Float32, pl.Float16),
-            unit=unit_of(head.column(name)) if dtype == pl.String else "",
+            unit=_unit(dtype, batch, name),
             origin=typical[name][0] // 1 if is_date or is_integer else 0.0,
-            zone=table.zone_of(name) or getattr(dtype, "time_zone", None) if is_date else None,
+            zone=_zone(table, name) if is_date else None,
         )
 
     computed = [v for v in schema.variables if not (v.column or v.is_category)]
@@ -204,19 +211,49 @@ def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[st
     )
 
 
-def _believed_category(column: Column, dtype: pl.DataType, order: tuple[str, ...]) -> Column:
+def _zone(table: Table, name: str) -> str | None:
+    if (zone := table.zone_of(name)) and not is_known_zone(zone):
+        raise InputError(
+            f"Column {quoted(name)} is in the unknown time zone {quoted(zone)}. "
+            "Give it one such as Europe/Paris, UTC or +01:00."
+        )
+    return zone
+
+
+def _unit(dtype: pl.DataType, batch: Cells, name: str) -> str:
+    if dtype != pl.String:
+        return SECONDS if dtype == pl.Duration else ""
+    cells = batch.column(name).drop_nulls().head(_TYPICAL_ROWS)
+    if cells.cast(pl.Float64, strict=False).null_count() == 0:
+        return ""
+    return SECONDS if are_durations(cells.filter(cells.str.contains("[0-9]"))) else unit_of(cells)
+
+
+def _believed_category(column: Column, dtype: pl.DataType) -> Column:
     """Each spelling is a level. But flags, numbers and dates are values, with many spellings."""
-    notation: Notation | None = None
-    if dtype.is_numeric() or (order and all(map(_NUMERAL.fullmatch, order))):
-        notation = "."
-    elif dtype.is_temporal() or (order and all(map(_MOMENT.fullmatch, order))):
-        notation = "year-first"
-    standard = tuple(map(STANDARD_SPELLINGS[notation], order)) if notation else order
-    if len(set(standard)) < len(order) or (notation == "." and standard != order):
-        notation, standard = None, order
+    order = column.order
     is_flag = dtype == pl.Boolean or (order and set(order) <= {"true", "false"})
-    spelling = Spelling(True, ("true", "false") if is_flag else None)
-    return replace(column, spelling=spelling, order=standard, notation=notation)
+    column = replace(column, spelling=Spelling(True, ("true", "false") if is_flag else None))
+    are_numerals = all(map(_NUMERAL.fullmatch, order))
+    return _with_standard_levels(
+        column, dtype, order, dtype.is_numeric() or (bool(order) and are_numerals)
+    )
+
+
+def _with_standard_levels(
+    column: Column, dtype: pl.DataType, levels: Sequence[str], are_numbers: bool
+) -> Column:
+    """With a `notation` if its levels are numbers or dates, and its type's stay apart."""
+    if are_numbers or dtype == pl.Duration:
+        noted = replace(column, notation=".")
+    elif dtype.is_temporal() or are_moments(levels):
+        noted = replace(column, notation="year-first")
+    else:
+        return column
+    order = tuple(standard_level(noted, text) for text in column.order)
+    if len(set(order)) < len(order) or (are_numbers and order != column.order):
+        return column
+    return replace(noted, order=order)
 
 
 def _spelling(

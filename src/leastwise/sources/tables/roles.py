@@ -31,6 +31,11 @@ from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
 _WEIGHTS = "(weights)"
+_LOOK_ALIKES = {  # by a column's kind, and the one that it resembles
+    ("category", "number"): "Taken as categories, since they are text",
+    ("category", "date"): "Taken as categories, since they are text",
+    ("number", "date"): "Taken as quantities, since they are numbers",
+}
 
 
 @dataclass(frozen=True)
@@ -187,13 +192,10 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             f"Read as text, since a unit follows the numbers: {listed(measures, 6)}. "
             "Move the unit to the header to use them as quantities."
         )
-    for kind in ("number", "date"):
-        alike = [name for name in kinds if (v := verdicts[name]) and v.resembles == kind]
+    for (held, kind), note in _LOOK_ALIKES.items():
+        alike = [n for n in kinds if (v := verdicts[n]) and (v.kind, v.resembles) == (held, kind)]
         if alike := [name for name in alike if name not in categories]:
-            notes.append(
-                f"Taken as categories, since they are text: {listed(alike, 6)}. "
-                f"Convert them to use them as {kind}s."
-            )
+            notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
     specification = _specify(target, kinds, logs, degrees, interactions)
     return Roles(_schema(specification, kinds, weight, choices, table, tables), set_aside, notes)
 
