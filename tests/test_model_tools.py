@@ -261,3 +261,9 @@ def test_a_pickle_holds_the_findings_and_no_rows():
         data = pickle.dumps(model)
         assert sum(value.tobytes() in data for value in table.area.to_numpy()[:500]) < 4
     assert pickle.loads(data).model_.warnings == regressor.model_.warnings != []
+
+
+def test_evaluate_refuses_a_negative_weight():
+    table = {"x": [1, 2, 3, 5], "y": [2, 3, 5, 6], "w": [1, 1, 2, 1]}
+    with pytest.raises(ValueError, match="row 1, column 'w': a weight cannot be negative"):
+        lw.evaluate(lw.fit(table, "y ~ x", weight="w"), table | {"w": [1, -1, 2, 1]})

@@ -14,6 +14,7 @@ from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.tables.answers import Answerer, Unknown
 from leastwise.fitting.tables.examining import examined, report_data
+from leastwise.fitting.tables.remarks import skipped_note
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.scoring import score_tables
 from leastwise.fitting.tables.table_fit import TableFit
@@ -106,11 +107,11 @@ class Model:
         return lower, upper
 
     def score(self, frame: Any, unknown: Unknown = "average") -> float:
-        """R² on the rows that the model could learn from. `unknown` is as for `predict`, but by
+        """R² on the rows that have a target. `unknown` is as for `predict`, but by
         default no row is left out for want of a rule, since that would flatter the model."""
         with open_tables(frame) as tables:
             scored = score_tables(self._fitted, tables, unknown)
-        _warn(scored.warnings, 3)
+        _warn([*(skipped_note(scored.rows) if scored.rows.missing else ()), *scored.warnings], 3)
         return math.nan if scored.scores is None or scored.scores.r2 is None else scored.scores.r2
 
     def update(self, frame: Any, *, allow_repeats: bool = False) -> "Model":

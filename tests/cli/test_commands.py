@@ -240,7 +240,7 @@ def test_a_formula_and_rows_with_no_rule(run):
         in run("predict", "f.json", "new.csv", "--unknown", "error", status=1).stderr
     )
     scored = run("score", "f.json", "new.csv", "--unknown", "average", "--json")
-    assert json.loads(scored.stdout)["test"]["rows"] == 2
+    assert json.loads(scored.stdout)["test"]["rows"] == 3
 
 
 def test_a_mistake_in_a_formula_is_pointed_at(run):

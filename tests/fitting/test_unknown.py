@@ -83,3 +83,24 @@ def test_the_interval_of_the_mean():
     estimator = lw.LinearRegression().fit(numbers, FRAME["price"])
     bounds = lw.fit(FRAME, "price ~ area + rate").predict_interval(FRAME, 0.9, kind="mean")
     assert_allclose(bounds, estimator.predict_interval(numbers, 0.9, kind="mean"), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:Averages", "ignore:Scored with averages")
+@pytest.mark.parametrize("missing", ["drop", "error", "fill"])
+@pytest.mark.parametrize("flaw", [None, "n/a", "lots", np.inf])
+def test_score_covers_the_rows_that_predict_answers(missing, flaw):
+    model = lw.fit(FRAME, "price ~ area + rate", missing=missing)
+    rows = FRAME.select("price", "area", "rate").to_dict(as_series=False)
+    rows["area"][3:30] = [flaw] * 27
+    expected = lw.metrics.r2_score(rows["price"], model.predict(rows, "average"))
+    with pytest.warns(UserWarning, match="Scored with averages: 27 rows"):
+        assert model.score(rows) == pytest.approx(expected)
+    assert lw.evaluate(model, rows).r2 == pytest.approx(expected)
+    with pytest.raises(ValueError, match=r"row 3\b"):
+        model.score(rows, "error")
+
+
+def test_score_tells_of_the_gaps_that_it_skips():
+    model = lw.fit(FRAME, "price ~ area")
+    with pytest.warns(UserWarning, match="Skipped 1 row"):
+        assert model.score({"price": [1, 2, 3], "area": [None, 5, 6]}, "blank") < 1

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.design.rows import Mask
+from leastwise.design.derive import within_limits
+from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError
@@ -28,6 +29,13 @@ def scorable(schema: Schema, batch: Batch) -> Mask:
     return has_target if weights is None else has_target & (weights > 0)
 
 
+def scorable_rows(schema: Schema, batch: Batch) -> Rows:
+    """Those rows, with a gap for a feature that is infinite. Such a target is refused."""
+    if batch.usable.all():
+        return batch.rows
+    return within_limits(batch.read.where(scorable(schema, batch)), schema.feature)[0]
+
+
 def misses_on_every_row(
     equation: Equation, schema: Schema, tables: Tables, guess: float = 0.0
 ) -> tuple[Misses, Misses, list[str]]:
@@ -40,7 +48,7 @@ def misses_on_every_row(
 
 
 def _misses(equation: Equation, schema: Schema, guess: float, batch: Batch) -> Together:
-    rows = batch.read.where(scorable(schema, batch))
+    rows = scorable_rows(schema, batch)
     if not len(rows):
         return Together([Misses(), Misses(), Occurrences()])
     (predicted, reasons), actual = equation.predict(rows), rows.actual(schema)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.answers import Unknown, equation_for
 from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.every_row import scorable_rows
 from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
@@ -98,21 +99,27 @@ class Scored:
 def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
     """Read the tables once."""
     schema, equation = supplied(model.schema, tables, None, None)[0], equation_for(model, unknown)
+    averages = unknown == "average"
+    if averages and schema.missing == "error":
+        schema = replace(schema, missing="drop")
     tables.expect_last_pass()
     fingerprints = partial(fingerprints_of, schema, [table.rows for table in model.learned])
+    score = misses_of if unknown == "blank" else _misses_with_gaps
     reading, (misses, _, no_rule), prints = tables.read("Scoring", schema, strict=False).reduce(
-        together(Reading.of, partial(misses_of, equation, schema=schema), fingerprints)
+        together(Reading.of, partial(score, equation, schema=schema), fingerprints)
     )
-    unanswered = reading.counts.used - misses.rows
-    counts = reading.counts + RowCounts(0, -unanswered, {"no rule in the model": unanswered})
+    counts = reading.counts if unknown == "blank" else reading.counts.with_any_features()
+    unanswered = counts.used - misses.rows
+    counts += RowCounts(0, -unanswered, {"no rule in the model": unanswered})
     notes = [*remarks.skipped_note(counts), *reading.notes]
-    warnings = reading.unreadable.sentences("Not scored: {count} where {what}")
-    if unknown == "average":
+    outcome = "Scored with averages" if averages else "Not scored"
+    warnings = reading.unreadable.sentences(outcome + ": {count} where {what}")
+    if averages:
         warnings += no_rule.sentences("Scored with averages: {count} where {what}")
     elif skipped := no_rule.sentences("Not scored: {count} where {what}"):
         warnings += [*skipped, f"{option('unknown', 'average')} scores such rows too."]
-        if unknown == "error":
-            raise InputError(" ".join(warnings))
+    if unknown == "error" and warnings:
+        raise InputError(" ".join(warnings))
     if not misses.rows:
         raise InputError(" ".join(["There is no row to score.", *notes, *warnings]))
     flattering = [
@@ -121,6 +128,11 @@ def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
         if _has_learned(model, fingerprint)
     ]
     return Scored(misses.scores(), counts, notes, warnings + reading.warnings, flattering)
+
+
+def _misses_with_gaps(equation: Equation, batch: Batch, schema: Schema) -> Together:
+    """Also on the rows that a fit would skip for a feature's gap."""
+    return misses_of(equation, batch, scorable_rows(schema, batch), schema)
 
 
 def _has_learned(model: TableFit, fingerprint: Fingerprint) -> bool:

@@ -32,6 +32,11 @@ class RowCounts:
         """Rows that were read and not used."""
         return self.read - self.used
 
+    def with_any_features(self) -> "RowCounts":
+        """As if a row needed only its target and its weight."""
+        reasons = {why: n for why, n in self.reasons.items() if why in ("no target", "no weight")}
+        return RowCounts(self.read, self.read - sum(reasons.values()), reasons)
+
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
             self.read + other.read,
