@@ -1,6 +1,7 @@
 """Fit a table with one call."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, Literal, TypeVar
 
 from leastwise.design.schema import Missing
@@ -14,6 +15,7 @@ from leastwise.sources.tables.opening import Files, are_paths, open_tables
 from leastwise.sources.tables.roles import Choices, assign_roles
 from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
 from leastwise.sources.tables.tables import Progress
+from leastwise.wording import option
 
 T = TypeVar("T")
 
@@ -76,10 +78,11 @@ def fit(
         test_size = TEST_SIZE if formula is None or split != "auto" else 0.0
     holdout = Holdout(test_size, split, cv, seed)
     choices = Choices(
-        formula, target, _many(() if features is None else features), _many(drop),
-        _many(categories), weight, _many(log), poly or {}, _many(interact), missing,
+        formula, target, _many("features", features), _many("drop", drop),
+        _many("categories", categories), weight, _many("log", log), poly or {},
+        _many("interact", interact), missing,
     )  # fmt: skip
-    with open_tables(table, [*map(str, _many(na))], progress) as tables:
+    with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
         return Model(train(tables, assign_roles(tables, choices), method, holdout))
 
 
@@ -110,5 +113,14 @@ def fit_file(
     return fit(Files(paths, reading, cluster), formula, target=target, **options)
 
 
-def _many(given: str | float | Sequence[T]) -> list[Any]:
-    return [given] if isinstance(given, str | int | float) else list(given)
+def _many(name: str, given: str | float | Sequence[T] | Mapping[T, Any] | None) -> list[Any]:
+    if isinstance(given, Mapping):
+        hint = ' A formula can choose a base level, as in C(arm, base="control").'
+        raise InputError(f"{option(name)} takes a list, not a dict.{hint * (name == 'categories')}")
+    return (
+        []
+        if given is None
+        else [given]
+        if isinstance(given, str | int | float | Real)
+        else list(given)
+    )

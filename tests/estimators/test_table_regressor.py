@@ -115,3 +115,10 @@ def test_a_pipeline_is_evaluated_and_examined(table):
 def test_a_left_side_that_is_not_on_the_scale_of_y_is_refused():
     with pytest.raises(ValueError, match=r"Predictions of sqrt\(y\) cannot be compared with y"):
         lw.TableRegressor("sqrt(y) ~ x").fit({"x": [1, 2, 3]}, [1, 4, 9])
+
+
+@pytest.mark.parametrize("formula", [None, "~ ."])
+def test_a_feature_whose_name_is_like_ys_stays(formula):
+    t = np.random.default_rng(0).normal(size=30)
+    X, y = pd.DataFrame({"t": t, "z": t**2}), pd.Series(3 * t, name="T")
+    assert lw.TableRegressor(formula).fit(X, y).coef_ == pytest.approx([3, 0], abs=1e-9)

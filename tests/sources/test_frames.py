@@ -400,3 +400,33 @@ for each in (table, polars.DataFrame(table)):
 assert not {"pandas", "pyarrow"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_dicts_series_in_different_orders_are_refused():
+    x, y = pd.Series(X), pd.Series(Y)
+    with pytest.raises(ValueError, match=r"table\['y'\].loc\[table\['x'\].index\]"):
+        lw.fit({"x": x, "z": x + 1, "y": y.sort_values()}, "y ~ x")
+    unrelated = lw.fit({"x": x, "y": y.set_axis(y.index + 5)}, "y ~ x")
+    assert unrelated.coefficients == pytest.approx({"x": np.polyfit(X, Y, 1)[0]})
+
+
+def test_a_list_of_dicts_is_a_table():
+    frame = pd.DataFrame({"x": np.where(GAPS, np.nan, X), "town": TOWNS, "y": Y})
+    records = [row.dropna().to_dict() for _, row in frame.iterrows()]
+    expected = lw.fit(frame, "y ~ x + town").coefficients
+    assert lw.fit(records, "y ~ x + town").coefficients == pytest.approx(expected)
+    assert_allclose(lw.TableRegressor("y ~ x + town").fit(records).coef_, [*expected.values()])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"categories": {"town": "bay"}}, r"categories= takes a list.*base="),
+        ({"drop": {"town": True}}, "drop= takes a list"),
+        ({"weight": pd.Series(X)}, "weight= takes a column's name"),
+        ({"poly": ["x"]}, r"poly=\{'x': 2\}"),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        lw.fit({"x": X, "town": TOWNS, "y": Y}, target="y", na=None, **options)

@@ -14,7 +14,7 @@ from leastwise.design.formula.binding import bind
 from leastwise.design.formula.syntax import parse
 from leastwise.design.formula.tokens import tokenize
 from leastwise.design.formula.writing import write
-from leastwise.design.names import ColumnFinder
+from leastwise.design.names import ColumnFinder, tidy
 from leastwise.design.schema import Missing
 from leastwise.design.variables import Expression
 from leastwise.dispatch import open_for
@@ -28,6 +28,7 @@ from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.model import Model
 from leastwise.sources.arrays.alignment import column_labels, require_same_order
 from leastwise.sources.arrays.inputs import read_targets
+from leastwise.sources.tables.frames import are_records
 from leastwise.sources.tables.opening import are_paths, open_tables
 from leastwise.sources.tables.tables import Progress, Tables
 from leastwise.tables import fit
@@ -186,7 +187,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 def _is_array(X: Any) -> bool:
     """Whether it holds rows whose columns have no names, or only numbers for names."""
     if isinstance(X, list | tuple):
-        return not (X and are_paths(X))
+        return not (X and (are_paths(X) or are_records(X)))
     if not hasattr(X, "__array__"):
         return is_sparse(X)
     if getattr(getattr(X, "dtype", None), "names", None):  # NumPy records
@@ -226,14 +227,18 @@ def _quantities(columns: Mapping[str, Any], others: Sequence[Any]) -> list[str] 
 
 
 def _name_of(y: Any, tables: Tables) -> str:
-    """Its own, or else one that no column has."""
-    name = getattr(y, "name", None) or (column_labels(y) or [None])[0]
-    if isinstance(name, str) and name.strip():
-        return name
-    find, name = tables.open(0, ()).find, "y"
+    """Its own, or else y. Neither is one that would be mistaken for another column's."""
+    name, find = (
+        getattr(y, "name", None) or (column_labels(y) or [None])[0],
+        tables.open(0, ()).find,
+    )
+    is_named = isinstance(name, str) and bool(name.strip())
+    if is_named and find.get(name) == tidy(name):
+        return str(name)
+    name = name if is_named else "y"
     while find.get(name):
         name = f"({name})"
-    return name
+    return str(name)
 
 
 def _sides(text: str, has_y: bool) -> tuple[str, tuple[str, ...]]:

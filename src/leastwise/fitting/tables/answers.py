@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import numpy as np
 
@@ -36,7 +36,7 @@ Unknown = Literal["blank", "average", "error"]
 
 
 def equation_for(model: TableFit, unknown: Unknown) -> Equation:
-    if unknown not in get_args(Unknown):
+    if not isinstance(cast(object, unknown), str) or unknown not in get_args(Unknown):
         raise InputError(
             f"{option('unknown')} takes blank, average or error, not {quoted(unknown)}."
         )

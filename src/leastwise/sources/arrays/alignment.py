@@ -23,7 +23,8 @@ def require_same_order(**given: Any) -> None:
                         f"rows are paired by position. Align them, with {what}.loc[{other}.index], "
                         f"or to pair them as they are, pass {what}.to_numpy()."
                     )
-            seen[what] = values.index
+            if not any(map(values.index.equals, seen.values())):  # there may be thousands
+                seen[what] = values.index
 
 
 def _is_reordered(index: Any, other: Any) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 from leastwise.design.names import title_of
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
+from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.inputs import is_instance, shared_runs
 from leastwise.sources.frames.columns import FrameColumn
 from leastwise.sources.frames.holders import column_of, from_arrow, is_scalar
@@ -22,13 +24,20 @@ _TINY_SHARE = 1 / 256
 
 
 def is_frame(given: Any) -> bool:
-    """A pandas or Polars frame, an Arrow table or batch, a dict of columns, or NumPy records."""
+    """A pandas or Polars frame, an Arrow table or batch, a dict of columns, or records."""
     return (
         isinstance(given, Mapping | pl.DataFrame)
         or is_instance(given, "pandas", "DataFrame")
         or is_instance(given, "pyarrow", "Table", "RecordBatch")
         or (isinstance(given, np.ndarray | np.void) and bool(given.dtype.names))
+        or are_records(given)
     )
+
+
+def are_records(given: Any) -> bool:
+    """Whether it is a list with a dict for each row, as JSON has tables."""
+    is_list = isinstance(given, list | tuple) and bool(given)
+    return is_list and all(isinstance(row, Mapping) for row in given)
 
 
 def frame_table(frame: Any) -> "Frame":
@@ -42,8 +51,13 @@ def frame_table(frame: Any) -> "Frame":
         return Frame(labels, lambda i: column_of(frame.iloc[:, i]))
     if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
         return Frame(frame.column_names, lambda i: from_arrow(frame.column(i), frame.field(i)))
+    if isinstance(frame, list | tuple):
+        keys = list(dict.fromkeys(chain.from_iterable(frame)))
+        return Frame(keys, lambda i: column_of([row.get(keys[i]) for row in frame]))
     if not isinstance(frame, Mapping):
         frame = {name: frame[name] for name in frame.dtype.names}
+    series = {f"table[{k!r}]": v for k, v in frame.items() if is_instance(v, "pandas", "Series")}
+    require_same_order(**series)
     given = list(frame.values())
     scalars = [i for i, values in enumerate(given) if is_scalar(values)]
     for i in scalars:

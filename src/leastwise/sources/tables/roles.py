@@ -66,6 +66,10 @@ class Choices:
         text = self.target if self.formula is None else self.formula
         if not (is_label or isinstance(text, str)):
             raise InputError(f"A target or a formula is text, not {quoted(text)}.")
+        if not isinstance(cast(object, self.weight), str | Real | tuple | None):
+            raise InputError(f"{option('weight')} takes a column's name. Put the weights in one.")
+        if not isinstance(cast(object, self.poly), Mapping):
+            raise InputError(f"{option('poly')} takes degrees, as in {option('poly', {'x': 2})}.")
         if (text := self.formula) is not None and "~" not in text:
             raise InputError(
                 f"A formula has the target, then ~, then the terms, as in price ~ area + town. "
