@@ -1,5 +1,6 @@
 """The checks that look for patterns in the errors of a sample of rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ _SPREAD_RATIO = 1.6  # Between the errors at a column's two ends.
 _STREAK = 0.3  # Correlation between the errors of neighbours.
 _PULL = 2.0  # Standard errors by which a row moves its own prediction.
 _ERROR_SHARE = 0.25  # Of the squared error, held by one row.
+_RUN_VALUES = 1 << 15  # So that the work on a run of columns stays in the cache.
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,9 @@ class _Residuals:
     total: float  # Squared error over all rows, sampled or not.
     free: float  # The sample's degrees of freedom.
 
-    @property
-    def tame(self) -> Floats:
-        """The columns with far-off values drawn in, since one odd row is not a pattern."""
-        return np.clip(self.columns, -3, 3)
+    def runs(self, count: int) -> Iterator[slice]:
+        """This many columns, a few at a time."""
+        return _runs(count, _RUN_VALUES // len(self.error))
 
     @property
     def even(self) -> Floats:
@@ -65,19 +66,27 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
 def _residuals(evidence: Evidence) -> _Residuals:
     # A penalty or an unfinished descent leaves a trend in the errors, which is not the data's.
     sample, fit = evidence.sample, evidence.exact_fit
-    centred, coef = fit.centred(Columns([sample.X, sample.y])), fit.coef.hi[0]
-    fitted = centred[:, :-1] @ coef
-    weights = np.ones(len(fitted)) if sample.weights is None else sample.weights
+    coef, count = fit.coef.hi[0], len(sample.y)
+    weights = np.ones(count) if sample.weights is None else sample.weights
+    fitted, error, leverage = np.empty((3, count))
+    for rows in _runs(count, max(4 * _RUN_VALUES // (len(coef) + 1), 256)):
+        centred = fit.centred(Columns([sample.X[rows], sample.y[rows]]))
+        fitted[rows], whitened = centred[:, :-1] @ coef, fit.whiten(centred)
+        error[rows] = centred[:, -1] - fitted[rows]
+        leverage[rows] = weights[rows] * np.vecdot(whitened, whitened)
+    room = np.maximum(1 - leverage, 1e-12)
 
-    whitened = fit.whiten(centred)
-    room = np.maximum(1 - weights * np.einsum("ij,ij->i", whitened, whitened), 1e-12)
-
-    varying = np.flatnonzero(np.ptp(sample.X, axis=0) > 0)
+    varying = np.flatnonzero((sample.X[0] != sample.X).any(axis=0))
+    columns = np.empty((count, 1 + len(varying)), order="F")
+    columns[:, 0] = _unit(fitted)
+    for run in _runs(len(varying), _RUN_VALUES // count):
+        columns[:, 1:][:, run] = _unit(sample.X[:, varying[run]])
+    columns *= np.sqrt(count)
     return _Residuals(
-        error=(centred[:, -1] - fitted) * np.sqrt(weights),
+        error=error * np.sqrt(weights),
         root_weight=np.sqrt(weights),
         room=room,
-        columns=_unit(np.column_stack([fitted, sample.X[:, varying]])) * np.sqrt(len(fitted)),
+        columns=columns,
         names=[evidence.terms[term] for term in varying.tolist()],
         strength=np.abs(coef * evidence.spread[:-1])[varying],
         total=float(fit.squared_error.hi[0]),
@@ -87,8 +96,11 @@ def _residuals(evidence: Evidence) -> _Residuals:
 
 def _curvature(residuals: _Residuals) -> Finding:
     """Would a square or a cube of one column explain the errors?"""
-    tame = residuals.tame
-    share = _explained(residuals, [residuals.columns], [tame * tame, tame * tame * tame])
+    share = np.empty(residuals.columns.shape[1])
+    for run in residuals.runs(len(share)):
+        tame = _tame(columns := residuals.columns[:, run])
+        square = tame * tame
+        share[run] = _explained(residuals, [columns], [square, square * tame], len(share))
     bent = [column for column in np.argsort(-share) if share[column] > _BEND_SHARE]
     if not bent:
         return Finding("curvature", "ok", "The errors show no clear bend.")
@@ -108,10 +120,12 @@ def _interaction(residuals: _Residuals, evidence: Evidence) -> Finding:
     """Would the product of two of the strongest terms explain the errors?"""
     strongest = 1 + np.argsort(-residuals.strength)[:_PAIRED_TERMS]
     first, second = (np.sort(strongest)[side] for side in np.triu_indices(len(strongest), 1))
-    a, b = residuals.tame[:, first], residuals.tame[:, second]
-    # The squares are set aside, or a bend in one of two related terms would pass for a product.
-    known = [residuals.columns[:, first], residuals.columns[:, second], a * a, b * b]
-    share = _explained(residuals, known, [a * b])
+    share = np.empty(len(first))
+    for run in residuals.runs(len(share)):
+        known = [residuals.columns[:, side[run]] for side in (first, second)]
+        a, b = map(_tame, known)
+        # The squares are set aside, or a bend in one of two related terms would pass for a product.
+        share[run] = _explained(residuals, [*known, a * a, b * b], [a * b], len(share))
     for pair in np.flatnonzero(share > _BEND_SHARE):
         share[pair] *= _are_crossed(
             evidence, *(residuals.names[s[pair] - 1] for s in (first, second))
@@ -134,7 +148,7 @@ def _are_crossed(evidence: Evidence, *names: str) -> bool:
     return not (np.array_equal(a * b, a) or np.array_equal(a * b, b))
 
 
-def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats]) -> Floats:
+def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats], tries: int) -> Floats:
     """For each column, the share of squared error that `new` explains beyond `known`.
 
     The share is zero where chance could account for it.
@@ -144,11 +158,13 @@ def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats]) ->
     for part in known + new:
         basis.append(_orthogonal(part * weight, basis))
     error = _orthogonal(residuals.error[:, None], basis[:1])
-    pattern = np.sum([part * (error.T @ part) for part in basis[-len(new) :]], axis=0)
-    share = (pattern * pattern).sum(axis=0)
+    share = np.square([error[:, 0] @ part for part in basis[-len(new) :]]).sum(axis=0)
     free = residuals.free - len(new)
-    real = np.array([beyond_chance(one, len(new), free, len(share)) for one in share], dtype=bool)
+    real = np.array([beyond_chance(one, len(new), free, tries) for one in share], dtype=bool)
+    if not real.any():
+        return np.zeros(len(real))
     # Large errors at a column's ends mimic a pattern, so weigh it against the noise where it lies.
+    pattern = np.sum([part * (error.T @ part) for part in basis[-len(new) :]], axis=0)
     clear = share > 4 * np.linalg.norm(pattern * (error - pattern), axis=0)
     return np.where(real & clear, share, 0.0)
 
@@ -203,15 +219,22 @@ def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[
 
 def _unequal_variance(residuals: _Residuals, straight: bool) -> Finding:
     """Do the errors grow towards one end of a column, or towards both?"""
-    usable = residuals.room > 0.01  # The fit passes through a row that is alone in its category.
-    size, columns = np.abs(residuals.even[usable]), residuals.tame[usable]
-    count = columns.shape[1]
-    if straight:  # A bend also leaves large errors at both ends, and has its own warning.
-        columns = np.hstack([columns, np.abs(columns)])
-    share = (_unit(_ranks(size)) @ _unit(columns)) ** 2
-    free = min(residuals.free, len(size) - 2)
+    # The fit passes through a row that is alone in its category.
+    usable = slice(None) if (has_room := residuals.room > 0.01).all() else has_room
+    size, count = np.abs(residuals.even[usable]), residuals.columns.shape[1]
+    # A bend also leaves large errors at both ends, and has its own warning.
+    forms = (np.positive, np.abs) if straight else (np.positive,)
+    ranks, shares = _unit(_ranks(size)), np.empty((len(forms), count))
+    for run in residuals.runs(count):
+        tame = _tame(residuals.columns[usable, run])
+        shares[:, run] = [(ranks @ _unit(form(tame))) ** 2 for form in forms]
+    share, free = shares.ravel(), min(residuals.free, len(size) - 2)
+
+    def values(column: int) -> Floats:
+        return np.asarray(forms[column // count](_tame(residuals.columns[usable, column % count])))
+
     ratios = {
-        column: _size_ratio(size, columns[:, column])
+        column: _size_ratio(size, values(column))
         for column in np.argsort(-share).tolist()
         if beyond_chance(share[column], 1, free, len(share))
     }
@@ -262,18 +285,31 @@ def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
     return Finding("serial_correlation", "warning", message, advice, correlation)
 
 
+def _runs(count: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def _tame(columns: Floats) -> Floats:
+    """Standardised columns with far-off values drawn in, since one odd row is not a pattern."""
+    return np.clip(columns, -3, 3)
+
+
 def _orthogonal(columns: Floats, basis: list[Floats]) -> Floats:
     """Each column less its part along that column of each of `basis`; of unit length, or zero."""
-    before = np.linalg.norm(columns, axis=0)
+    columns = np.array(columns, order="F")
+    before, along = np.vecdot(columns.T, columns.T), np.empty_like(columns)
     for part in basis:
-        columns = columns - part * (part * columns).sum(axis=0)
-    after = np.linalg.norm(columns, axis=0)
-    return columns / np.where(after > 1e-12 * before, after, np.inf)
+        columns -= np.multiply(part, np.vecdot(part.T, columns.T), out=along)
+    after = np.vecdot(columns.T, columns.T)
+    columns *= np.where(after > 1e-24 * before, after, np.inf) ** -0.5
+    return columns
 
 
 def _unit(columns: Floats) -> Floats:
     """Centred and of unit length, so that a dot product is a correlation."""
-    return _orthogonal(columns, [np.array(len(columns) ** -0.5)])
+    shape = (len(columns), 1)[: columns.ndim]
+    return _orthogonal(columns, [np.full(shape, max(len(columns), 1) ** -0.5)])
 
 
 def _ranks(values: Floats) -> Floats:
