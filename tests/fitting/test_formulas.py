@@ -246,3 +246,20 @@ def test_update_gives_the_fit_of_all_rows():
 def test_mistakes(formula, options, message):
     with pytest.raises(ValueError, match=message):
         lw.fit(DATA, formula, **options)
+
+
+@pytest.mark.parametrize("door", ["file", "frame"])
+@pytest.mark.parametrize(
+    "inside", ["f * x", "f + g", "f & x > 0", "!f", "f | g", "f == TRUE", "f != 0", "f == g"]
+)
+def test_a_flag_is_0_or_1_in_arithmetic(tmp_path, inside, door):
+    frame = DATA.assign(f=(DATA.b == "yes").astype("boolean").mask(DATA.w < 0.6), g=DATA.z > 24)
+    frame.to_csv(tmp_path / "flags.csv", index=False)
+    formula = f"y ~ I({inside}) + f:z + bs(w, df=4)"
+    model = lw.fit(frame if door == "frame" else tmp_path / "flags.csv", formula)
+    numbers = frame.assign(f=frame.f.astype(float), g=frame.g.astype(float))
+    expected = lw.fit(numbers, formula.replace("f:z", "C(f):z"))
+    assert "z:f=false" in map(str.lower, model.coefficients)
+    assert_allclose(model.predict(frame.dropna()), expected.predict(numbers.dropna()))
+    model.save(tmp_path / "model.json")
+    lw.cross_validate(lw.load(tmp_path / "model.json"), frame.dropna(), cv=2)

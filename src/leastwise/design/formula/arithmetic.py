@@ -1,6 +1,6 @@
 """From the inside of a function, where operators are arithmetic, to a typed expression."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from leastwise.design.formula.arguments import arguments_of
@@ -10,6 +10,7 @@ from leastwise.design.formula.functions import (
     PARAMETERS,
     SPLINES,
     Type,
+    compares_levels,
     result_type,
 )
 from leastwise.design.formula.mistakes import Mistake
@@ -35,10 +36,12 @@ class Typed(NamedTuple):
 
 
 class Scope:
-    """The columns that a formula can name."""
+    """The columns that a formula can name. `flags` are the categories of true and false."""
 
-    def __init__(self, find: ColumnFinder, kinds: Mapping[str, Kind]) -> None:
-        self._find, self._kinds = find, kinds
+    def __init__(
+        self, find: ColumnFinder, kinds: Mapping[str, Kind], flags: Collection[str]
+    ) -> None:
+        self._find, self._kinds, self._flags = find, kinds, flags
 
     def column(self, name: str) -> Typed:
         """The column of exactly this name."""
@@ -61,12 +64,12 @@ class Scope:
         if node.kind in ("number", "flag"):
             return _number(float(node.text if node.kind == "number" else node.text == "true"))
         if node.kind == "text":
-            return Typed(Expression("text", (), tidy(node.text)), "text")
+            return _text(tidy(node.text))
         if node.kind in ("negative", "!"):
             operand = self._read(node.parts[0])
             if node.kind == "negative" and isinstance(operand.expression.value, float):
                 return _number(0.0 - operand.expression.value)
-            return applied(node.kind, [operand], node.position)
+            return self._applied(node.kind, [operand], node.position)
         if node.kind == "chain":
             typed = self._read(node.parts[0])
             for (operator, word, position), part in zip(
@@ -74,7 +77,7 @@ class Scope:
             ):
                 if operator not in ARITY:
                     raise Mistake(f"{word} joins terms, and is not arithmetic.", position)
-                typed = applied(operator, [typed, self._read(part)], position)
+                typed = self._applied(operator, [typed, self._read(part)], position)
             return typed
         if node.kind == "call":
             return self._call(node)
@@ -91,7 +94,22 @@ class Scope:
             )
         given = arguments_of(node, ARITY[function])
         operands = [self._read(given[name]) for name in PARAMETERS[function]]
-        return applied(function, operands, node.position)
+        return self._applied(function, operands, node.position)
+
+    def _applied(self, function: str, operands: list[Typed], position: int) -> Typed:
+        """As in R, a flag counts as 0 or 1, unless it is compared with a level."""
+
+        def counted(operand: Typed) -> Typed:
+            is_flag = operand.type == "category" and operand.expression.value in self._flags
+            return applied("==", [operand, _text("true")], position) if is_flag else operand
+
+        if not compares_levels(function, [operand.type for operand in operands]):
+            operands = [*map(counted, operands)]
+        return applied(function, operands, position)
+
+
+def _text(value: str) -> Typed:
+    return Typed(Expression("text", (), value), "text")
 
 
 def _number(value: float) -> Typed:

@@ -1,7 +1,7 @@
 """From a parsed formula and a table's columns to variables and blocks of terms."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -29,15 +29,16 @@ class Specification(NamedTuple):
 
 
 def bind(
-    formula: Formula, find: ColumnFinder, kinds: Mapping[str, Kind], dot: Sequence[str]
-) -> Specification:
+    formula: Formula, find: ColumnFinder, kinds: Mapping[str, Kind], dot: Sequence[str],
+    flags: Collection[str] = (),
+) -> Specification:  # fmt: skip
     """The formula's meaning for a table.
 
     `kinds` covers the columns that it names and those in `dot`, which is what `.` stands for once
-    the left side's columns are removed.
+    the left side's columns are removed. `flags` are the categories that hold only true and false.
     """
     try:
-        return _bind(formula, Scope(find, kinds), kinds, dot)
+        return _bind(formula, Scope(find, kinds, flags), kinds, dot)
     except Mistake as mistake:
         raise mistake.within(formula.text) from None
 

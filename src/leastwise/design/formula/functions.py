@@ -48,9 +48,14 @@ ARITY = {
 }
 
 
+def compares_levels(function: str, types: Sequence[Type]) -> bool:
+    """Whether it asks if a category has a given level, or the same level as another."""
+    return function in ("==", "!=") and "category" in types and set(types) <= {"category", "text"}
+
+
 def result_type(function: str, arguments: Sequence[Expression], types: Sequence[Type]) -> Type:
     """The type of a function's value. Raises InputError if it cannot take these arguments."""
-    if function in ("==", "!=") and "category" in types and set(types) <= {"category", "text"}:
+    if compares_levels(function, types):
         return "number"
     if "category" in types:
         name = quoted(arguments[types.index("category")].value)

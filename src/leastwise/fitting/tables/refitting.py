@@ -54,7 +54,8 @@ def _unlearned(schema: Schema) -> Schema:
     formula, find = parse(schema.formula), ColumnFinder([*schema.column], "the model")
     kinds: dict[str, Kind] = {name: "number" for name in formula.names if not find.get(name)}
     kinds |= {column.name: column.kind for column in columns}
-    asked = bind(formula, ColumnFinder([*kinds], "the model"), kinds, [*schema.column])
+    # It was bound before, so any category that it computes with is a flag.
+    asked = bind(formula, ColumnFinder([*kinds], "the model"), kinds, [*schema.column], kinds)
     written = {v.name: v.expression for v in asked.variables if v.expression.spline}
 
     def unplaced(variable: Variable) -> Variable:

@@ -48,6 +48,7 @@ class Verdict:
     may_be_codes: bool = False
     has_unit: bool = False  # text such as 70 kg
     resembles: Kind | None = None  # what a frame's column would be read as in a file
+    is_flag: bool = False  # a file's text that is all true or false
 
 
 def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
@@ -97,10 +98,10 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return Verdict("number")
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
-    levels = len({family_of(cell) for cell in counts["cell"]})
+    levels = len(families := {family_of(cell) for cell in counts["cell"]})
     unusable = _unusable(levels, int(counts["count"].sum()), len(cells))
     has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
-    return Verdict("category", unusable, has_unit=has_unit)
+    return Verdict("category", unusable, has_unit=has_unit, is_flag=families <= {"true", "false"})
 
 
 def _has_fractions(values: Floats) -> bool:

@@ -124,6 +124,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
         table.find,
         kinds,
         [name for name in dot if verdicts[name] and name not in set_aside],
+        [name for name in named if _is_flag(table, name) or ((v := verdicts[name]) and v.is_flag)],
     )
     uses = [(name, v) for v in (asked.target, *asked.variables) for name in v.expression.columns]
     for name, _ in uses:
