@@ -80,7 +80,7 @@ def fit(
     choices = Choices(
         formula, target, _many("features", features), _many("drop", drop),
         _many("categories", categories), weight, _many("log", log), poly or {},
-        _many("interact", interact), missing,
+        _many("interact", interact), missing, holdout.may_go_by_date(method.tuned),
     )  # fmt: skip
     with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
         return Model(train(tables, assign_roles(tables, choices), method, holdout))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -263,3 +264,32 @@ def test_a_flag_is_0_or_1_in_arithmetic(tmp_path, inside, door):
     assert_allclose(model.predict(frame.dropna()), expected.predict(numbers.dropna()))
     model.save(tmp_path / "model.json")
     lw.cross_validate(lw.load(tmp_path / "model.json"), frame.dropna(), cv=2)
+
+
+@pytest.mark.parametrize("missing", ["drop", "fill"])
+@pytest.mark.parametrize(
+    "right", ["cr(d, df=4)", "year(d) + month(d)", "0 + weekday(d)", 'hinge(d, "2020-09-01")']
+)
+def test_a_date_inside_a_function_holds_out_the_latest_rows(tmp_path, right, missing):
+    days = pd.to_timedelta(np.random.default_rng(0).permutation(len(DATA)) * 3, "D")
+    frame = DATA.assign(d=pd.Timestamp("2020-01-01") + days)
+    is_late, formula = frame.d.rank() > 320, f"y ~ x + {right}"
+    frame.loc[frame.d.idxmin(), "d"] = None
+    frame.loc[frame.d.idxmin(), "d"] = None
+    model = lw.fit(frame, formula, test_size=0.2, missing=missing)
+    earlier = lw.fit(frame[~is_late], formula, missing=missing)
+    assert "the latest 80 rows (d after 2022-08-15" in model.notes[0]
+    assert model.notes[1:] == lw.fit(frame, formula, missing=missing).notes
+    with warnings.catch_warnings(action="ignore"):
+        assert model.results.test.r2 == pytest.approx(earlier.score(frame[is_late]))
+    assert list(model.coefficients) == list(earlier.coefficients)
+    model.save(tmp_path / "model.json")
+    later = frame.dropna().assign(d=lambda rows: rows.d + pd.Timedelta(days=7))
+    assert_allclose(lw.load(tmp_path / "model.json").predict(later), model.predict(later))
+    assert model.update(later).results.rows.used == model.results.rows.used + len(later)
+
+
+def test_a_later_year_is_no_stretch_for_the_months():
+    frame = DATA.assign(d=pd.date_range("2020-01-01", periods=len(DATA), freq="3D"))
+    model = lw.fit(frame, "y ~ month(d)", test_size=0.2)
+    assert model.predict({"d": ["2040-05-01"]}) == model.predict({"d": ["2020-05-01"]})

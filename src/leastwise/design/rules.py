@@ -27,7 +27,8 @@ def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
     schema, reasons = design.schema, {}
     left_out, never = "and such rows were left out of training", "as it never was in training"
     for variable in schema.features:
-        name = variable.name
+        if (name := variable.name) in schema.clocks:
+            continue
         shown = quoted(
             variable.expression.columns[0] if len(variable.expression.columns) == 1 else name
         )

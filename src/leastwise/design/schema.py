@@ -84,6 +84,20 @@ class Schema:
         names = (tuple(name for name, _ in block.categories) for block in self.blocks)
         return tuple(dict.fromkeys(group for group in names if len(group) > 1))
 
+    @cached_property
+    def clocks(self) -> frozenset[str]:
+        """The features that are in no term: dates that are read only to order the rows."""
+        in_terms = {name for block in self.blocks for name, _ in block.powers}
+        dates = (v.name for v in self.features if self.kind_of(v) == "date")
+        return frozenset(dates) - in_terms
+
+    def with_clocks(self) -> "Schema":
+        """With a feature for each date that is only inside a function, as in `month(d)`."""
+        dates = (c.name for c in self.columns_of(self.features) if c.kind == "date")
+        taken = {variable.name for variable in self.variables}
+        clocks = (Variable.of_column(name) for name in dates if name not in taken)
+        return replace(self, features=(*self.features, *clocks))
+
     @property
     def blank_is_level(self) -> bool:
         """Whether a missing category is a level of its own, and not a gap."""

@@ -206,7 +206,7 @@ class Answerer:
     def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
         schema, masks = self._design.schema, dict[str, Mask]()
         for variable in schema.features:
-            if variable.name in rows.numbers:
+            if variable.name in rows.numbers and variable.name not in schema.clocks:
                 spread, values = (
                     self._design.census.numbers[variable.name],
                     rows.numbers[variable.name],

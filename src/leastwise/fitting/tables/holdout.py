@@ -40,14 +40,16 @@ class Holdout:
         if self.cv is not None and self.cv not in range(2, _MOST_FOLDS + 1):
             raise InputError(f"{option('cv')} takes a number of folds from 2 to {_MOST_FOLDS}.")
 
+    def may_go_by_date(self, tuned: bool) -> bool:
+        return self.how != "random" and bool(self.test_size or self.cv or tuned)
+
     def split(self, tables: Tables, schema: Schema, tuned: bool) -> Split:
         """A random split would let a model with a date look into the future, so it gets the
         latest rows. Finding those takes a pass."""
         folds = self.cv or (_TUNING_FOLDS if tuned else 1)
         dates = [variable for variable in schema.features if schema.kind_of(variable) == "date"]
         at_random = Split.at_random(self.test_size, folds, self.seed)
-        by_order = self.how == "last" or (self.how == "auto" and bool(dates))
-        if not by_order or (folds == 1 and not self.test_size):
+        if not (self.may_go_by_date(tuned) and (dates or self.how == "last")):
             return at_random
         if schema.missing == "fill" and dates:  # then no other feature can rule a row out
             schema = schema.only(dates)

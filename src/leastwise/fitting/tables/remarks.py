@@ -24,7 +24,7 @@ _UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
 def design_notes(design: Design) -> list[str]:
     """Base levels, merged spellings, dates and filled gaps."""
     schema, spreads = design.schema, design.census.numbers
-    numbers = [variable for variable in schema.features if not variable.is_category]
+    numbers = [v for v in schema.features if not (v.is_category or v.name in schema.clocks)]
     notes = []
     compared = {
         name for block in schema.blocks for name, drops_base in block.categories if drops_base
@@ -92,6 +92,7 @@ def unused_notes(design: Design, set_aside: dict[str, str]) -> list[str]:
         v.subject
         for v in design.schema.features
         if not (design.varies(v.name) or (design.schema.formula and v.name in used))
+        and v.name not in design.schema.clocks
     ]:
         notes.append(f"Constant so far, and unused until they vary: {listed(constants, 20)}.")
     return notes

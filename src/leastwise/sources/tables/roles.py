@@ -52,6 +52,7 @@ class Choices:
     poly: Mapping[str, int] = field(default_factory=dict)
     interact: Sequence[str | Sequence[str]] = ()  # "A:B", or the names apart
     missing: Missing | None = None
+    split_by_date: bool = False  # if the model reads one
 
     def __post_init__(self) -> None:
         if self.missing not in (None, "fill", "drop", "error"):
@@ -139,7 +140,8 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     ]
     for name in weight:
         _require_numbers(name, verdicts[name], table, "weight")
-    return Roles(_schema(asked, kinds, weight, choices, table, tables), set_aside, notes)
+    schema = _schema(asked, kinds, weight, choices, table, tables)
+    return Roles(schema.with_clocks() if choices.split_by_date else schema, set_aside, notes)
 
 
 def _chosen(tables: Tables, choices: Choices) -> Roles:
