@@ -104,3 +104,13 @@ def test_score_tells_of_the_gaps_that_it_skips():
     model = lw.fit(FRAME, "price ~ area")
     with pytest.warns(UserWarning, match="Skipped 1 row"):
         assert model.score({"price": [1, 2, 3], "area": [None, 5, 6]}, "blank") < 1
+
+
+def test_an_update_scores_every_new_row():
+    old, new = FRAME[:200].filter(pl.col("town") != "Bay"), FRAME[200:]
+    model = lw.fit(old, "price ~ area + town")
+    updated = model.update(new)
+    assert updated.results.test.rows == len(new)
+    assert f"no rule for {(new['town'] == 'Bay').sum()} of them" in updated.notes[0]
+    with pytest.warns(UserWarning, match="Scored with averages"):
+        assert updated.results.test.r2 == pytest.approx(model.score(new))

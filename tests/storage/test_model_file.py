@@ -69,9 +69,9 @@ def test_update_gives_the_fit_of_all_rows(tmp_path, options):
     assert after.results.train.mse == pytest.approx(whole.results.train.mse, rel=1e-12)
     assert after.results.train.r2 == pytest.approx(whole.results.train.r2, rel=1e-12)
     assert after.results.train.mae is None
-    with pytest.warns(UserWarning, match="No prediction|outside"):
-        misses = before.predict(new) - new["price"].to_numpy()
-    assert after.results.test.mse == pytest.approx(np.nanmean(misses**2))
+    with pytest.warns(UserWarning, match="Averages stand in|outside"):
+        misses = before.predict(new, "average") - new["price"].to_numpy()
+    assert after.results.test.mse == pytest.approx(np.mean(misses**2))
 
 
 def test_rows_never_count_twice(saved):

@@ -77,7 +77,10 @@ def describe_split(split: Split, held: int, averaged: int) -> str:
     if split.clock:
         after = f"{split.clock.name} after {date_text(split.cutoff + split.origin)}"
         which += f" ({after}; {option('split', 'random')} overrides)"
-    note = f"Held out {which}, scored by a model that never saw them."
-    if averaged:
-        note += f" It had no rule for {averaged:,} of them, as with a new level, and took averages."
-    return note
+    return f"Held out {which}, scored by a model that never saw them.{describe_averaged(averaged)}"
+
+
+def describe_averaged(rows: int) -> str:
+    """A further sentence, if some of the scored rows had no rule."""
+    sentence = f" It had no rule for {rows:,} of them, as with a new level, and took averages."
+    return sentence if rows else ""

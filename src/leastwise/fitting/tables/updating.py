@@ -9,6 +9,7 @@ from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.examining import as_checks, findings_of
 from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
+from leastwise.fitting.tables.holdout import describe_averaged
 from leastwise.fitting.tables.repeats import refuse_repeats
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sample import Sampler
@@ -43,12 +44,14 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         )
     if allow_repeats:
         tables.expect_last_pass()
-    reading, parts, candidates, (misses, *_), prints = tables.read("Updating", schema).reduce(
+    reading, parts, candidates, (misses, averaged, _), prints = tables.read(
+        "Updating", schema
+    ).reduce(
         together(
             Reading.of,
             partial(Split().each, partial(TermMoments.of, schema, _WIDTH)),
             Sampler(),
-            partial(misses_of, old.equation),
+            partial(misses_of, old.averaging),
             partial(fingerprints_of, schema, [1, *(table.rows for table in old.learned)]),
         )
     )
@@ -69,14 +72,13 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
     ] * schema.target.is_log
     if not schema.target.is_log:
         train = Equation.of(fit, seen).misses_on(fit.require_moments()).scores()
-    unscored = counts.used - misses.rows
     results = Results(
         old.results.rows + counts,
         train,
         misses.scores() if misses.rows else None,
         "new",
         f"The model was scored on {counted(counts.used, 'new row')} before it learned them."
-        + f" It had no rule for {unscored:,} of them, which are not scored." * bool(unscored),
+        + describe_averaged(averaged),
         set_aside=old.results.set_aside,
         notes=(*reading.notes, *notes),
         warnings=(
