@@ -6,8 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from leastwise.design.schema import Missing
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
-from leastwise.fitting.tables.options import Strength, requested_method
+from leastwise.fitting.tables.options import Strength, requested_holdout, requested_method
 from leastwise.fitting.tables.training import train
 from leastwise.model import Model
 from leastwise.sources.files.paths import Paths
@@ -74,9 +73,7 @@ def fit(
     {'town=Hill': 5.0}
     """
     method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
-    if test_size is None:
-        test_size = TEST_SIZE if formula is None or split != "auto" else 0.0
-    holdout = Holdout(test_size, split, cv, seed)
+    holdout = requested_holdout(test_size, split, cv, method.seed, formula is not None)
     choices = Choices(
         formula, target, _many("features", features), _many("drop", drop),
         _many("categories", categories), weight, _many("log", log), poly or {},

@@ -289,3 +289,25 @@ def test_few_rows_of_too_many_terms_are_still_solved_exactly(monkeypatch, option
     assert "Solver: exact, from the rows" in str(model)
     assert model.coefficients == pytest.approx(exact.coefficients, abs=1e-7)
     assert model.results.test.mse == pytest.approx(exact.results.test.mse, rel=1e-6)
+
+
+def test_options_may_be_numpy_scalars_or_none(tmp_path):
+    plain = {"ridge": 2.5, "test_size": 0.25, "cv": 3, "seed": 7, "steps": 500, "na": -200}
+    numpy = {name: np.array(value)[()] for name, value in plain.items()} | {"steps": 5e2}
+    unset = dict.fromkeys(["drop", "categories", "log", "interact"])
+    lw.fit(FRAME, target="price", solver="gd", **numpy, **unset).save(tmp_path / "model.json")
+    wanted = lw.fit(FRAME, target="price", solver="gd", **plain)
+    assert lw.load(tmp_path / "model.json").to_dict() == wanted.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("cv", 2.5), ("seed", None), ("test_size", "a fifth"), ("ridge", np.array([1.0, 2.0])),
+        ("steps", 2.5), ("learning_rate", "fast"), ("poly", ["area"]), ("poly", {"area": 2.5}),
+        ("weight", np.ones(len(FRAME))),
+    ],
+)  # fmt: skip
+def test_an_option_of_the_wrong_type_is_named(name, value):
+    with pytest.raises(ValueError, match=f"{name}=.* take"):
+        lw.fit(FRAME, target="price", solver="gd", **{name: value})

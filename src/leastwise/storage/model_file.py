@@ -55,7 +55,7 @@ def checksum(body: dict[str, Any]) -> str:
 
 def load(path: PathLike) -> TableFit:
     """Open a model that ``leastwise fit --save`` or :meth:`Model.save` wrote."""
-    if not Path(path).exists():
+    if not Path(path).exists() or Path(path).is_dir():
         raise InputError(f"There is no model file {path}.")
     with Path(path).open("rb") as file:
         start = file.read(_SIGNATURE_BYTES).removeprefix(b"\xef\xbb\xbf")

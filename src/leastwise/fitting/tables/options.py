@@ -1,9 +1,11 @@
-"""The user's options for a table, as a `Method`."""
+"""The user's options for a table, as a `Method` and a `Holdout`."""
 
 import math
-from typing import Literal
+from numbers import Real
+from typing import Literal, cast
 
 from leastwise.errors import InputError, quoted
+from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
 from leastwise.solvers.method import Method, Solver
 from leastwise.wording import option
 
@@ -28,14 +30,16 @@ def requested_method(
         )
     if solver in ("auto", "exact") and (learning_rate is not None or steps is not None):
         raise InputError(f"{rate} and {option('steps')} need {option('solver')} gd or sgd.")
+    learning_rate = None if learning_rate is None else _number("learning_rate", learning_rate)
+    steps, seed = None if steps is None else _whole("steps", steps), _whole("seed", seed)
     if learning_rate is not None and not 0 < learning_rate < math.inf:
         raise InputError(f"{rate} must be a number above 0.")
     if steps is not None and steps < 1:
         raise InputError(f"{option('steps')} must be at least 1.")
     strength = lasso if ridge is None else ridge
-    tuned, alpha = strength == "auto", 0.0
-    if strength is not None and strength != "auto":
-        if isinstance(strength, str) or not 0 <= strength < math.inf:
+    tuned, alpha = isinstance(strength, str) and strength == "auto", 0.0
+    if strength is not None and not tuned:
+        if not (isinstance(strength, Real) and 0 <= float(strength) < math.inf):
             raise InputError(f"{penalties} take a number of 0 or more, or auto.")
         alpha = float(strength)
     return Method(
@@ -45,3 +49,27 @@ def requested_method(
         alpha, tuned, learning_rate, steps, seed, standardise=True,
         least_deviation=LEAST_DEVIATION if tuned or alpha else 0.0,
     )  # fmt: skip
+
+
+def requested_holdout(
+    test_size: float | None, split: Literal["auto", "random", "last"], cv: int | None, seed: int,
+    has_formula: bool,
+) -> Holdout:  # fmt: skip
+    """A formula holds nothing out unless it is asked to."""
+    if test_size is None:
+        test_size = 0.0 if has_formula and split == "auto" else TEST_SIZE
+    cv = None if cv is None else _whole("cv", cv)
+    return Holdout(_number("test_size", test_size), split, cv, seed)
+
+
+def _number(name: str, value: object) -> float:
+    """Python's own, since a model file cannot hold NumPy's."""
+    if not isinstance(value, Real):
+        raise InputError(f"{option(name)} takes a number, not {quoted(value)}.")
+    return float(value)
+
+
+def _whole(name: str, value: object) -> int:
+    if not (isinstance(value, Real) and value % 1 == 0):
+        raise InputError(f"{option(name)} takes a whole number, not {quoted(value)}.")
+    return int(cast(int, value))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from numbers import Real
+from numbers import Integral, Real
 from typing import cast
 
 import polars as pl
@@ -219,7 +219,7 @@ def _specify(
             raise InputError(
                 f"{option('poly')} needs numbers or dates, but {quoted(name)} is a category."
             )
-        if not 1 <= degree <= limits.POWER:
+        if not (isinstance(degree, Integral) and 1 <= degree <= limits.POWER):
             raise InputError(
                 f"{option('poly')} takes a degree from 1 to {limits.POWER} for {quoted(name)}."
             )
