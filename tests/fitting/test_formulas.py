@@ -293,3 +293,20 @@ def test_a_later_year_is_no_stretch_for_the_months():
     frame = DATA.assign(d=pd.date_range("2020-01-01", periods=len(DATA), freq="3D"))
     model = lw.fit(frame, "y ~ month(d)", test_size=0.2)
     assert model.predict({"d": ["2040-05-01"]}) == model.predict({"d": ["2020-05-01"]})
+
+
+@pytest.mark.parametrize("level", ["a", "a ", "x  y", "e\u0301"])
+def test_a_string_matches_a_frames_level_exactly(level):
+    frame = DATA.assign(g=np.resize(["a", "a ", "x  y", "x y", "e\u0301", "\u00e9"], len(DATA)))
+    inside, outside = frame.y[frame.g == level].mean(), frame.y[frame.g != level].mean()
+    [effect] = lw.fit(frame, f'y ~ I(g == "{level}")').coefficients.values()
+    assert effect == pytest.approx(inside - outside)
+    assert lw.fit(frame, f'y ~ C(g, base="{level}")').intercept == pytest.approx(inside)
+
+
+@pytest.mark.parametrize("comparison", ["v == 0.9", "v > 0.8", "0.9 <= v"])
+def test_float32_is_compared_at_its_own_precision(comparison):
+    wide, formula = DATA.assign(v=DATA.k / 10), f"y ~ I({comparison})"
+    model, wanted = lw.fit(wide.astype({"v": "float32"}), formula), lw.fit(wide, formula)
+    assert model.coefficients == pytest.approx(wanted.coefficients)
+    assert_allclose(model.predict(wide), wanted.predict(wide))

@@ -70,6 +70,8 @@ def _value(expression: Expression, rows: Rows, columns: Mapping[str, Column]) ->
         if a.is_vast_integer and b.is_vast_integer:
             return rows.numbers[a.name] - rows.numbers[b.name] + (a.origin - b.origin)
     operands = [_value(argument, rows, columns) for argument in expression.arguments]
+    if function in functions.COMPARISONS and _is_float32(expression, columns):
+        operands = [_numbers(side).astype(np.float32).astype(np.float64) for side in operands]
     if expression.spline:
         return splines.curve(expression.spline, int(value or 0), _numbers(operands[0]))
     if any(isinstance(operand, Labels) for operand in operands):
@@ -77,6 +79,12 @@ def _value(expression: Expression, rows: Rows, columns: Mapping[str, Column]) ->
     if dates := [operand for operand in operands if isinstance(operand, Instants)]:
         return _with_dates(function, operands, dates[0])
     return _apply(function, *map(_numbers, operands))
+
+
+def _is_float32(comparison: Expression, columns: Mapping[str, Column]) -> bool:
+    """Whether a column of 32 bits is compared with a number. Its 0.1 is not float64's 0.1."""
+    sides = {side.function: side.value for side in comparison.arguments}
+    return sides.keys() == {"column", "number"} and columns[str(sides["column"])].float32
 
 
 def _numbers(value: _Value) -> Floats:

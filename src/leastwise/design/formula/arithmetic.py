@@ -15,7 +15,7 @@ from leastwise.design.formula.functions import (
 )
 from leastwise.design.formula.mistakes import Mistake
 from leastwise.design.formula.syntax import Node
-from leastwise.design.names import ColumnFinder, tidy
+from leastwise.design.names import ColumnFinder
 from leastwise.design.schema import Kind
 from leastwise.design.variables import Expression
 from leastwise.errors import InputError
@@ -64,7 +64,7 @@ class Scope:
         if node.kind in ("number", "flag"):
             return _number(float(node.text if node.kind == "number" else node.text == "true"))
         if node.kind == "text":
-            return _text(tidy(node.text))
+            return _text(node.text)
         if node.kind in ("negative", "!"):
             operand = self._read(node.parts[0])
             if node.kind == "negative" and isinstance(operand.expression.value, float):

@@ -10,7 +10,6 @@ from leastwise.design.formula.mistakes import Mistake
 from leastwise.design.formula.syntax import Node
 from leastwise.design.formula.writing import numeral
 from leastwise.design.labels import family_of
-from leastwise.design.names import tidy
 from leastwise.design.variables import Expression, Spline
 from leastwise.errors import InputError
 
@@ -87,8 +86,8 @@ class Factors:
         quantity = self._quantity(self._scope.value(given["x"]).expression, True)
         if node := given.get("base"):
             number = constant(node)
-            base = tidy(node.text) if number is None else numeral(number)
-            if number is None and (node.kind not in ("text", "flag") or not base):
+            base = node.text if number is None else numeral(number)
+            if number is None and (node.kind not in ("text", "flag") or not base.strip()):
                 raise Mistake('Give the base level in quotes, as in base="north".', node.position)
             if family_of(self.bases.setdefault(quantity, base)) != family_of(base):
                 raise Mistake("This category already has another base level.", node.position)

@@ -81,7 +81,7 @@ def result_type(function: str, arguments: Sequence[Expression], types: Sequence[
 def iso_date(text: str) -> datetime.datetime:
     """The date, and perhaps the time and zone, that a string in a formula stands for."""
     try:
-        return datetime.datetime.fromisoformat(text)
+        return datetime.datetime.fromisoformat(text.strip())
     except ValueError:
         raise InputError(
             f'{quoted(text)} is not a date such as "2024-01-31" or "2024-01-31 18:30".'
