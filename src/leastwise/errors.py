@@ -9,6 +9,9 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return spelled(super().__str__())
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
 
 def quoted(text: object, width: int = 60) -> str:
     """A user's text in quotes, shortened and with control characters made visible."""

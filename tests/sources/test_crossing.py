@@ -129,3 +129,18 @@ def test_intervals_keep_their_gaps_and_slices():
 def test_integers_that_a_file_would_take_for_dates_get_a_note():
     frame = pl.DataFrame({"day": 20240101 + 100 * CODES, "y": Y})
     assert "since they are numbers: day. Convert" in " ".join(lw.fit(frame, target="y").notes)
+
+
+@pytest.mark.parametrize("formula", ["y ~ C(x)", "y ~ C(x) + I(x * z)", "y ~ C(x * 1)"])
+def test_minus_zero_is_the_level_zero(formula, tmp_path):
+    frame = pd.DataFrame({"x": np.array([-0.0, 0.0, -1, 1])[CODES], "z": np.arange(40), "y": Y})
+    for table in (frame, saved(frame, tmp_path / "a.csv"), saved(frame, tmp_path / "a.parquet")):
+        names = lw.fit(table, formula).coefficients
+        assert [name.partition("=")[2] for name in names if "=" in name] == ["0", "1"]
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz", "timestamp_ns"])
+def test_a_databases_infinite_date_is_a_gap(kind):
+    rows = "('2024-01-01', 0), ('2024-01-03', 4), ('infinity', 9), ('-infinity', 7)"
+    relation = duckdb.sql(f"select x::{kind} as x, y from (values {rows}) as t(x, y)")
+    assert lw.fit(relation, "y ~ x").coefficients == {"x": pytest.approx(2)}

@@ -430,3 +430,16 @@ def test_a_list_of_dicts_is_a_table():
 def test_an_option_of_the_wrong_type_is_explained(options, message):
     with pytest.raises(ValueError, match=message):
         lw.fit({"x": X, "town": TOWNS, "y": Y}, target="y", na=None, **options)
+
+
+def test_a_weight_may_be_a_flag_or_serve_as_levels_too():
+    frame = pd.DataFrame({"x": X, "y": Y, "kept": ~GAPS, "size": CODES + 1})
+    kept = lw.fit(frame[~GAPS], "y ~ x").coefficients
+    assert lw.fit(frame, "y ~ x", weight="kept").coefficients == pytest.approx(kept)
+    apart = lw.fit(frame.assign(w=CODES + 1), "y ~ x + C(size)", weight="w").coefficients
+    assert lw.fit(frame, "y ~ x + C(size)", weight="size").coefficients == pytest.approx(apart)
+
+
+def test_names_that_differ_only_by_spaces_are_not_guessed_between():
+    with pytest.raises(ValueError, match="two columns of the same name, 'x'"):
+        lw.fit({"x ": CODES, "x": X, "y": Y}, "y ~ x")

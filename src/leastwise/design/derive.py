@@ -36,7 +36,7 @@ def derive(
             if (mask := ~np.logical_or.reduce([is_sound, *gaps])).any():
                 undefined[variable] = mask
         if variable.is_category:
-            cells = pl.Series(values, nan_to_null=True)
+            cells = pl.Series(values + 0.0, nan_to_null=True)  # -0 is the level 0
             is_logical = variable.expression.function in LOGICAL
             labels[variable.name] = Labels.parse(cells.cast(pl.Boolean) if is_logical else cells)
             continue

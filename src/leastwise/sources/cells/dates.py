@@ -65,6 +65,7 @@ _PAST_MICROSECONDS = r"(:[0-9]{2}[.,][0-9]{6})([0-9]+)"
 _SERIAL = r"^[1-5][0-9]{4}(?:\.[0-9]+)?$"  # a spreadsheet's date that lost its format
 _SERIAL_OF_1970 = 25_569
 _FEW_CELLS = 2_000
+_INFINITY = 2**63 - 1  # the timestamp 'infinity' of DuckDB and PostgreSQL, which is taken for a gap
 
 
 def days_of(stamps: pl.Series, origin: int = 0, zone: str | None = None) -> pl.Series:
@@ -73,6 +74,9 @@ def days_of(stamps: pl.Series, origin: int = 0, zone: str | None = None) -> pl.S
     The origin is subtracted before anything is rounded, so times near it keep every digit.
     A column with no time zone of its own is in ``zone``, or else in UTC.
     """
+    ticks = stamps.to_physical()
+    if ticks.max() == _INFINITY or ticks.min() == -_INFINITY:
+        stamps = ticks.set(ticks.abs() == _INFINITY, None).cast(stamps.dtype)
     microseconds = stamps.dt.epoch("us") - origin * _SECONDS_A_DAY * 10**6
     if zone and not getattr(stamps.dtype, "time_zone", None):
         microseconds -= wall_clock_offsets(stamps, zone)

@@ -28,6 +28,11 @@ def are_moments(texts: Sequence[str]) -> bool:
     return bool(texts) and all(_DAY.fullmatch(text) or _MOMENT.fullmatch(text) for text in texts)
 
 
+def are_signed_numbers(texts: Sequence[str]) -> bool:
+    """Whether all are numbers, and one is negative, which a code such as 1.10 never is."""
+    return any(text[0] == "-" for text in texts) and all(map(_FLOAT.fullmatch, texts))
+
+
 def standard_level(column: Column, text: str) -> str:
     """For a category with a `notation`, which says whether its levels are numbers or dates."""
     return _number(text) if column.notation == "." else _moment(text, column.zone)
@@ -42,6 +47,7 @@ def _number(text: str) -> str:
     if not _FLOAT.fullmatch(text := without_decimals(text)) or text.isdecimal():
         return text
     value = decimal.Decimal(text).normalize(decimal.Context(prec=len(text)))
+    value = value or abs(value)  # rounding leaves -0 beside 0
     return format(value, "f" if abs(value.adjusted()) <= _MOST_ZEROS else "e")
 
 

@@ -23,7 +23,7 @@ from leastwise.sources.cells.durations import SECONDS, are_durations
 from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
-from leastwise.sources.cells.standard_levels import are_moments, standard_level
+from leastwise.sources.cells.standard_levels import are_moments, are_signed_numbers, standard_level
 from leastwise.sources.tables.table import Cells, ReadOptions, Table
 from leastwise.sources.tables.tables import Tables
 
@@ -121,9 +121,9 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
             labels, cells = rows.labels[name], batch.cells[name]
             column = replace(column, spelling=_spelling(labels, cells, table, schema, options))
             written = [*filter(family_of, labels.used().spellings)]
-            return _with_standard_levels(
-                column, dtype, written, dtype.is_numeric() and not dtype.is_integer()
-            )
+            has_decimals = dtype.is_numeric() and not dtype.is_integer()
+            are_numbers = has_decimals or are_signed_numbers(written)
+            return _with_standard_levels(column, dtype, written, are_numbers)
         is_date, is_vast = column.kind == "date", abs(typical[name][0]) >= LARGEST_WHOLE
         is_integer = is_vast and abs(typical[name][0]) < 2**63 and _are_integers(dtype, head, name)
         return replace(

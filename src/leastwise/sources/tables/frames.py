@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.design.names import title_of
+from leastwise.design.names import tidy, title_of
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
 from leastwise.sources.arrays.alignment import require_same_order
@@ -76,7 +76,7 @@ class Frame(Table):
         super().__init__(_NAME, [*map(title_of, labels)])
         self._read, self._scalars = read, {self.names[i] for i in scalars}
         self._positions = {name: i for i, name in enumerate(self.names)}
-        self._copies = Counter(self.titles)
+        self._copies = Counter(map(tidy, self.titles))
         self._columns: dict[str, FrameColumn] = {}
 
     @cached_property
@@ -98,7 +98,7 @@ class Frame(Table):
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
         for name in columns:
-            if (title := self.titles[self._positions[name]]) and self._copies[title] > 1:
+            if (title := tidy(self.titles[self._positions[name]])) and self._copies[title] > 1:
                 raise InputError(
                     f"The data frame has two columns of the same name, {quoted(title)}. Rename one."
                 )

@@ -133,6 +133,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     # Codes that are only ever levels are read as text, which tells 007 from 7.
     computed = {name for name, v in uses if not (v.column and v.is_category)}
     kinds |= {name: "category" for name, _ in uses if name not in computed}
+    kinds |= dict.fromkeys(weight, "number")
     notes = [
         f"The dot includes {name}, which looks like {verdict.unusable}. '- {name}' leaves it out."
         for name in dict.fromkeys(name for name, _ in uses)
@@ -319,7 +320,8 @@ def _is_flag(table: Table, name: str) -> bool:
 def _require_numbers(name: str, verdict: Verdict | None, table: Table, role: str) -> None:
     kind = require_values(name, verdict, f"the {role}").kind
     if kind != "number" and not _is_flag(table, name):
+        remedy = "convert it" if table.is_believed else "write yes and no as 1 and 0"
         raise InputError(
             f"Column {quoted(name)} holds {'dates' if kind == 'date' else 'text'}, but the {role} "
-            "must be a number. Choose another column, or write yes and no as 1 and 0."
+            f"must be a number. Choose another column, or {remedy}."
         )
