@@ -144,3 +144,17 @@ def test_a_databases_infinite_date_is_a_gap(kind):
     rows = "('2024-01-01', 0), ('2024-01-03', 4), ('infinity', 9), ('-infinity', 7)"
     relation = duckdb.sql(f"select x::{kind} as x, y from (values {rows}) as t(x, y)")
     assert lw.fit(relation, "y ~ x").coefficients == {"x": pytest.approx(2)}
+
+
+@pytest.mark.parametrize("mark", ["NA", "None", "#N/A", "null"])
+@pytest.mark.parametrize("options", [{"target": "y"}, {"formula": "y ~ x", "missing": "fill"}])
+def test_a_frames_model_reads_the_marks_that_pandas_took_for_gaps(mark, options, tmp_path):
+    text = np.array(["EU", "AS", "AF", mark])[CODES]
+    path = saved(pd.DataFrame({"x": text, "y": Y}), tmp_path / "rows.csv")
+    for frame in pd.read_csv(path), {"x": text, "y": Y}:
+        lw.fit(frame, **options).save(tmp_path / "model.json")
+        model = lw.load(tmp_path / "model.json")
+        assert_allclose(model.predict(path, "error"), Y)
+        assert_allclose(lw.cross_validate(model, path)["test_score"], 1)
+        updated = model.update(path, allow_repeats=True)
+        assert updated.coefficients == pytest.approx(model.coefficients)

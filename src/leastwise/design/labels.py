@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leastwise.design.missing import MISSING_LABELS
+from leastwise.design.missing import MISSING_LABELS, is_missing_number
 from leastwise.design.names import fold, tidy
 from leastwise.kernels.arrays import Array
 
@@ -35,7 +35,9 @@ class Spelling(NamedTuple):
 
     exact: bool = False  # whether each spelling is a level, as in a data frame
     yes_no: tuple[str, str] | None = None  # the words that other words for yes and no stand for
-    apart: frozenset[str] = frozenset()  # the `family` of any spellings that are different levels
+    # The `family` of any spellings that are different levels. If `exact`: the marks for 'missing'
+    # that are levels, such as NA for Namibia.
+    apart: frozenset[str] = frozenset()
 
     def family(self, text: str) -> str:
         """What is left of a spelling when the ways in which one strays are ignored."""
@@ -47,6 +49,10 @@ class Spelling(NamedTuple):
             return text
         family = self.family(text)
         return tidy(text) if family in self.apart else family
+
+    def as_typed(self, text: str) -> str:
+        """For a frame's category in a CSV or workbook, whose marks are gaps, as pandas has them."""
+        return "" if is_missing_number(text) and text not in self.apart else text
 
     def shown(self, text: str) -> str:
         """How a level is written, given its commonest spelling."""

@@ -46,7 +46,9 @@ def refitted(
 def _unlearned(schema: Schema) -> Schema:
     """Without the knots that rows placed, and the spellings that their targets told apart."""
     columns = tuple(
-        replace(c, spelling=c.spelling._replace(apart=c.spelling.apart & {""}))
+        c
+        if c.spelling.exact
+        else replace(c, spelling=c.spelling._replace(apart=c.spelling.apart & {""}))
         for c in schema.columns
     )
     if not (schema.formula and _has_splines(schema)):

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.labels import without_decimals
+from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.design.names import tidy
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term
@@ -25,6 +26,7 @@ Family = tuple[str, str]
 
 def with_levels_told_apart(schema: Schema, seen: TermMoments) -> Schema:
     """Keep apart the spellings that the column, or else the target, shows to be different."""
+    schema = _with_marks_that_are_levels(schema, seen)
     families: dict[Family, dict[str, list[str]]] = {}
     for name in {name for name, _ in seen.census.mixed}:
         rule = schema.spelling_of(name)
@@ -44,6 +46,19 @@ def with_levels_told_apart(schema: Schema, seen: TermMoments) -> Schema:
         rule = column.spelling._replace(apart=column.spelling.apart | {common})
         columns[column.name] = replace(column, spelling=rule)
     return replace(schema, columns=tuple(columns.values()))
+
+
+def _with_marks_that_are_levels(schema: Schema, seen: TermMoments) -> Schema:
+    """A frame's level NA must stay one when a later file has it."""
+    for name, spellings in seen.census.spellings.items():
+        marks = {text for text in spellings if text and text.strip().lower() in MISSING_NUMBERS}
+        column = schema.column.get(schema.feature[name].column or "")
+        if marks and column and column.spelling.exact:
+            marked = replace(column, spelling=column.spelling._replace(apart=frozenset(marks)))
+            schema = replace(
+                schema, columns=tuple((schema.column | {column.name: marked}).values())
+            )
+    return schema
 
 
 def _is_deliberate(

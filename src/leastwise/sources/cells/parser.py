@@ -162,6 +162,8 @@ class Parser:
         labels = ready if isinstance(ready, Labels) else Labels.parse(self._cells(batch, name))
         if column.notation:  # a code for 'missing' may be typed in either spelling
             labels = labels.without(self._na).respelled(partial(standard_level, column))
+        if column.spelling.exact and self.table.typed_by_hand:
+            labels = labels.respelled(column.spelling.as_typed)
         labels = labels.without(self._na)
         if max(map(len, labels.spellings), default=0) > limits.LEVEL_CHARACTERS:
             too_long = labels.mask(lambda text: len(text) > limits.LEVEL_CHARACTERS)
