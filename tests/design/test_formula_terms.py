@@ -73,7 +73,7 @@ def test_variables_are_those_used_in_order():
     assert specification.target.name == "I(y / w)"
     assert [(v.name, v.is_category, v.base) for v in specification.variables] == [
         ("z", False, None),
-        ("a", True, "north"),
+        ("a", True, " north "),
         ("x", False, None),
         ("w", True, "3"),
     ]
