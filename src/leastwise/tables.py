@@ -114,10 +114,6 @@ def _many(name: str, given: str | float | Sequence[T] | Mapping[T, Any] | None) 
     if isinstance(given, Mapping):
         hint = ' A formula can choose a base level, as in C(arm, base="control").'
         raise InputError(f"{option(name)} takes a list, not a dict.{hint * (name == 'categories')}")
-    return (
-        []
-        if given is None
-        else [given]
-        if isinstance(given, str | int | float | Real)
-        else list(given)
-    )
+    if isinstance(given, str | int | float | Real):
+        return [given]
+    return [] if given is None else list(given)

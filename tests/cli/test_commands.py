@@ -256,3 +256,14 @@ def test_a_note_names_an_option_as_its_reader_types_it(run):
     run("fit", "ids.csv", "--target", "price", "--save", "ids.json")
     assert "--category adds one" in " ".join(run("show", "ids.json").stdout.split())
     assert any("categories= adds one" in note for note in lw.load("ids.json").notes)
+
+
+def test_predict_keeps_the_types_of_a_parquet_categoricals_values(run):
+    rows = pl.DataFrame({"code": [10, 20] * 5, "dose": [0.5] * 5 + [1.0] * 5})
+    rows = rows.with_columns(y=pl.col("code") + pl.col("dose"))
+    rows.to_pandas().astype({"code": "category", "dose": "category"}).to_parquet("coded.parquet")
+    run("fit", "coded.parquet", "--formula", "y ~ code + dose", "--save", "coded.json")
+    run("predict", "coded.json", "coded.parquet", "--output", "out.parquet")
+    written = pl.read_parquet("out.parquet")
+    assert written.drop("prediction").schema == rows.schema
+    assert written["prediction"].to_list() == pytest.approx(rows["y"].to_list())

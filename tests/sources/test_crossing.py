@@ -158,3 +158,11 @@ def test_a_frames_model_reads_the_marks_that_pandas_took_for_gaps(mark, options,
         assert_allclose(lw.cross_validate(model, path)["test_score"], 1)
         updated = model.update(path, allow_repeats=True)
         assert updated.coefficients == pytest.approx(model.coefficients)
+
+
+@pytest.mark.parametrize(
+    ("values", "base"), [(DAYS, "'2024-03-31 00:00:00'"), (LEVELS["small"], "2e-7")]
+)
+def test_a_base_level_matches_by_value(values, base):
+    model = lw.fit({"x": values, "y": Y}, f"y ~ C(x, base={base})")
+    assert model.intercept == pytest.approx(7)

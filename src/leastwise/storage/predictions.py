@@ -29,7 +29,7 @@ def write_predictions(answerer: Answerer, tables: Tables, output: PathLike | Bin
         nonlocal caveats
         watch = tables.watch("Predicting")
         for piece in tables.pieces:
-            table = answerer.open(piece)
+            table = answerer.open(piece).as_stored()
             caveats += Caveats(notes=tuple(table.notes))
             for batch, answers in answerer.answers(table, piece, watch(piece), whole=True):
                 caveats += answers.caveats
@@ -39,7 +39,7 @@ def write_predictions(answerer: Answerer, tables: Tables, output: PathLike | Bin
 
     name = os.fspath(output) if isinstance(output, str | os.PathLike) else ""
     check_format(name)
-    layout = _Layout(map(answerer.open, tables.pieces), titles)
+    layout = _Layout((answerer.open(piece).as_stored() for piece in tables.pieces), titles)
     if (added := layout.names[-answerer.width :]) != titles:
         caveats += Caveats(notes=(f"A name was taken, so the new columns are {added}.",))
     with (

@@ -1,6 +1,7 @@
 """Parquet files, read by row group."""
 
 import base64
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -39,10 +40,16 @@ class ParquetTable(Table):
         }
         self._levels: dict[tuple[str, range], pl.Series] = {}
         self.types = [pl.Categorical() if t in self._decoded else types[t] for t in self.titles]
+        self._stored_types = types.dtypes()
         self._zones = [getattr(kind, "tz", None) for kind in schema.types]
 
     def zone_of(self, name: str) -> str | None:
         return self._zones[self.names.index(name)]
+
+    def as_stored(self) -> Table:
+        stored = copy.copy(self)
+        stored.types, stored._decoded = self._stored_types, set()
+        return stored
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

@@ -144,6 +144,9 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
     origins = _origins(schema, middles)
 
     def placed(variable: Variable) -> Variable:
+        column = schema.column.get(variable.column or "")
+        if variable.base and column and column.kind == "category" and column.notation:
+            return replace(variable, base=standard_level(column, variable.base))
         if variable.is_category or variable.expression.spline:
             return variable
         origin = origins.get(variable.name, 0.0)

@@ -112,6 +112,10 @@ class Table(ABC):
         """A column's time zone. It may be an offset, such as +05:30, which no Polars type holds."""
         return getattr(self.type_of(name), "time_zone", None)
 
+    def as_stored(self) -> "Table":
+        """For a copy of its rows, in which a categorical's values keep their own type."""
+        return self
+
     @abstractmethod
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
