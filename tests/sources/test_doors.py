@@ -120,7 +120,7 @@ def test_every_door_gives_what_pandas_does(door, call, monkeypatch):
             ours.predict_interval(through(new)), theirs.predict_interval(new), 1e-9
         )
         assert str(ours.update(through(new))) == str(theirs.update(new))
-        with pytest.raises(ValueError, match="has the same rows"):
+        with pytest.raises(ValueError, match="already learned"):
             theirs.update(through(old))
 
 
