@@ -95,3 +95,10 @@ def test_with_a_formula_na_is_a_level_where_gaps_are_written_otherwise(saved, tm
     assert model.coefficients["g=ZA"] == pytest.approx(1, abs=0.3)
     rows({"DE": 1, "ZA": 2, None: 3}).write_csv(tmp_path / "r.csv", null_value="NA")
     assert lw.fit(tmp_path / "r.csv", "y ~ x + g").results.rows.used == frame["g"].count()
+
+
+def test_spare_spaces_do_not_split_the_count_of_the_spelling_that_is_shown(tmp_path):
+    towns = ["Bay"] * 2 + ["Bay "] * 2 + ["bay"] * 3 + ["Hill"] * 9
+    lines = (f"{town},{row % 3}\n" for row, town in enumerate(towns))
+    (tmp_path / "towns.csv").write_text("town,y\n" + "".join(lines))
+    assert list(lw.fit(tmp_path / "towns.csv", target="y").coefficients) == ["town=Bay"]

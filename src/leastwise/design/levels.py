@@ -1,10 +1,12 @@
 """A category's levels: their names, their order, and the base that others are measured against."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from leastwise.design.labels import family_of
+from leastwise.design.names import tidy
 from leastwise.design.schema import Schema
 
 
@@ -26,14 +28,19 @@ def levels_of(schema: Schema, name: str, counts: Mapping[str, int]) -> dict[str,
     def place(level: str) -> tuple[object, ...]:
         return bool(level), places.get(level, math.inf), numbers.get(level), level.casefold(), level
 
-    return {
-        level: Level(spelling.shown(texts[0]), sum(map(counts.__getitem__, texts)), tuple(texts))
-        for level in sorted(grouped, key=place)
-        for texts in [grouped[level]]
-    }
+    def spelled_as(texts: list[str]) -> Level:
+        usual = texts[0]
+        if texts[1:]:  # spare spaces are not shown, so they make no rival spelling
+            rows = Counter[str]()
+            for text in texts:
+                rows[tidy(text)] += counts[text]
+            usual = max(texts, key=lambda text: rows[tidy(text)])
+        return Level(spelling.shown(usual), sum(map(counts.__getitem__, texts)), tuple(texts))
+
+    return {level: spelled_as(grouped[level]) for level in sorted(grouped, key=place)}
 
 
-def _as_numbers(levels: Mapping[str, object]) -> dict[str, float]:
+def _as_numbers(levels: Iterable[str]) -> dict[str, float]:
     """Codes are sorted by value, if every level is a number."""
     try:
         return {level: float(level or 0) for level in levels}
@@ -50,6 +57,8 @@ def chosen_base(schema: Schema, name: str, levels: Mapping[str, Level]) -> str |
     if (text := schema.feature[name].base) is None:
         return None
     alike = [level for level in levels if family_of(level) == family_of(text)]
+    numbers = _as_numbers([text, *filter(None, levels)])
+    alike = alike or [level for level in levels if numbers and numbers.get(level) == numbers[text]]
     level = schema.spelling_of(name).level(text)
     return level if level in levels else alike[0] if len(alike) == 1 else None
 
