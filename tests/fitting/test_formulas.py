@@ -167,10 +167,11 @@ def test_the_knots_of_a_long_table_come_from_a_sample(monkeypatch):
     )
 
 
-def test_the_base_level():
-    def terms(frame, right):
-        return list(lw.fit(frame, f"y ~ {right}").coefficients)
+def terms(frame, right):
+    return list(lw.fit(frame, f"y ~ {right}").coefficients)
 
+
+def test_the_base_level():
     assert terms(DATA, "C(k)") == ["k=9", "k=10", "k=11"]
     assert terms(DATA.astype({"k": float}), "factor(k, base=10)") == ["k=8", "k=9", "k=11"]
     assert terms(DATA, "C(a, base='q')") == ["a=p", "a=r"]
@@ -310,3 +311,39 @@ def test_float32_is_compared_at_its_own_precision(comparison):
     model, wanted = lw.fit(wide.astype({"v": "float32"}), formula), lw.fit(wide, formula)
     assert model.coefficients == pytest.approx(wanted.coefficients)
     assert_allclose(model.predict(wide), wanted.predict(wide))
+
+
+@pytest.mark.parametrize("gap", ["", "NA"])
+@pytest.mark.parametrize("right", ['I(g == "AA")', 'I(g != "aa") + g:x', 'I(g == "-") + x'])
+def test_a_comparison_in_a_file_is_as_in_a_frame(tmp_path, right, gap):
+    frame = DATA.assign(g=DATA.a.map({"p": "AA", "q": "-" if "-" in right else "Aa", "r": "aa"}))
+    frame = frame.assign(y=frame.y + 9 * (frame.g == "AA") * frame.x, g=frame.g.mask(frame.w < 0.6))
+    frame.to_csv(tmp_path / "genes.csv", index=False, na_rep=gap)
+    model, wanted = lw.fit(tmp_path / "genes.csv", f"y ~ {right}"), lw.fit(frame, f"y ~ {right}")
+    assert model.coefficients == pytest.approx(wanted.coefficients)
+    assert_allclose(model.predict(frame.dropna()), wanted.predict(frame.dropna()))
+
+
+HOURS = pd.Timestamp("2024-03-01") + pd.to_timedelta((DATA.k - 8) * 12, "h")
+
+
+@pytest.mark.parametrize(
+    ("values", "computed"),
+    [
+        (HOURS, "year(v)"),
+        (HOURS.dt.tz_localize("Europe/Paris"), "year(v)"),
+        ((DATA.k / 10).astype("float32"), "v"),
+        (DATA.k + 2**60, "v"),
+    ],
+)
+def test_levels_keep_their_names_when_the_column_is_also_computed_with(values, computed):
+    frame = DATA.assign(v=values.mask(DATA.w < 0.6) if values.dtype != int else values)
+    alone = [name.partition("=")[2] for name in terms(frame, "C(v)")]
+    beside = terms(frame, f"C(v) + x:{computed}")[:-1]
+    assert [name.partition("=")[2] for name in beside] == alone
+
+
+@pytest.mark.parametrize(("unit", "base"), [(1e16, "9e16"), (2.0**-20, repr(9 * 2.0**-20))])
+def test_a_base_is_found_by_its_value(unit, base):
+    model = lw.fit(DATA.assign(v=DATA.k * unit), f"y ~ C(v, base={base})")
+    assert model.intercept == pytest.approx(DATA.y[DATA.k == 9].mean())

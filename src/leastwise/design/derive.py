@@ -7,11 +7,13 @@ import polars as pl
 
 from leastwise.design.expressions import evaluate
 from leastwise.design.formula.functions import LOGICAL
+from leastwise.design.instants import iso_text
 from leastwise.design.labels import Labels
 from leastwise.design.limits import LARGEST
 from leastwise.design.rows import Mask, Rows
-from leastwise.design.schema import Schema
+from leastwise.design.schema import Column, Schema
 from leastwise.design.variables import Variable
+from leastwise.kernels.arrays import Floats
 
 
 def derive(
@@ -32,17 +34,38 @@ def derive(
         values = evaluate(variable.expression, rows, schema.column)
         if not variable.column and not (is_sound := np.abs(values) < LARGEST).all():
             values = np.where(is_sound, values, np.nan)
-            gaps = map(rows.gaps, variable.expression.columns)
+            gaps = (_gaps(rows, schema.column[name]) for name in variable.expression.columns)
             if (mask := ~np.logical_or.reduce([is_sound, *gaps])).any():
                 undefined[variable] = mask
         if variable.is_category:
-            cells = pl.Series(values + 0.0, nan_to_null=True)  # -0 is the level 0
-            is_logical = variable.expression.function in LOGICAL
-            labels[variable.name] = Labels.parse(cells.cast(pl.Boolean) if is_logical else cells)
+            labels[variable.name] = _as_labels(values, variable, schema)
             continue
         shift = variable.origin - (schema.column[variable.column].origin if variable.column else 0)
         numbers[variable.name] = values - shift if shift else values
     return Rows(rows.lines, numbers, labels), undefined
+
+
+def _gaps(rows: Rows, column: Column) -> Mask:
+    """In a file's category, a mark such as NA is one too."""
+    if column.name in rows.labels:
+        return ~rows.labels[column.name].mask(column.spelling.level)
+    return rows.gaps(column.name)
+
+
+def _as_labels(values: Floats, variable: Variable, schema: Schema) -> Labels:
+    """A column's values are spelled as they would be if nothing were computed from it."""
+    cells = pl.Series(values + 0.0, nan_to_null=True)  # -0 is the level 0
+    column = schema.column.get(variable.column or "")
+    if variable.expression.function in LOGICAL:
+        return Labels.parse(cells.cast(pl.Boolean))
+    if column is None:
+        return Labels.parse(cells)
+    origin, zone = column.origin, column.zone
+    if column.kind == "date":
+        return Labels.parse(cells).respelled(lambda d: d and iso_text(float(d), origin, zone))
+    if column.is_vast_integer:
+        return Labels.parse(cells).respelled(lambda n: n and str(int(origin) + int(float(n))))
+    return Labels.parse(cells.cast(pl.Float32) if column.float32 else cells)
 
 
 def within_limits(rows: Rows, names: Iterable[str]) -> tuple[Rows, dict[Variable, Mask]]:

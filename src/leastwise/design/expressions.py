@@ -10,6 +10,7 @@ from leastwise.design.formula import functions
 from leastwise.design.formula.functions import Type
 from leastwise.design.instants import Instants
 from leastwise.design.labels import Labels, Spelling
+from leastwise.design.names import tidy
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Column, Kind
 from leastwise.design.variables import Expression
@@ -100,13 +101,20 @@ def _apply(function: str, *operands: Floats) -> Floats:
 
 
 def _level_codes(operands: list[_Value], rule: Spelling) -> list[Floats]:
-    """Categories and strings as numbers that are equal where their levels are."""
+    """Categories and strings as numbers that are equal where their spellings are.
+
+    Which like spellings are one level is not known until the rows have been summed.
+    """
     codes = {"": math.nan}
+    compared = rule.family if rule.yes_no else str if rule.exact else tidy
+    named = {compared(side) for side in operands if isinstance(side, str)}
 
     def coded(spellings: list[str]) -> Floats:
-        return np.array(
-            [codes.setdefault(rule.level(text), len(codes)) for text in spellings], float
+        keys = (
+            key if (key := compared(text)) in named or rule.level(text) else ""
+            for text in spellings
         )
+        return np.array([codes.setdefault(key, len(codes)) for key in keys], float)
 
     return [
         coded(side.spellings)[side.codes] if isinstance(side, Labels) else coded([str(side)])

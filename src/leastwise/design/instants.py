@@ -11,6 +11,7 @@ import polars as pl
 from leastwise.kernels.arrays import Floats
 
 _OFFSET = re.compile(r"[+-][0-9]{2}:?[0-9]{2}")
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DAY = 86_400  # seconds
 _FARTHEST = 3_000_000  # days from 1970: a little past the year 9999
 
@@ -62,6 +63,16 @@ def wall_clock_offsets(clocks: pl.Series, zone: str) -> pl.Series | int:
     return 1000 * found
 
 
+def iso_text(days: float, origin: float, zone: str | None) -> str:
+    """The moment that is this many days after an origin. It has an offset if there is a zone."""
+    try:
+        moment = _EPOCH + datetime.timedelta(origin) + datetime.timedelta(days)
+        local = moment.astimezone(time_zone(zone)) if zone else moment.replace(tzinfo=None)
+    except OverflowError:  # outside the years 1 to 9999
+        return f"day {origin + days}"
+    return local.isoformat(" ").removesuffix(" 00:00:00")
+
+
 class Instants(NamedTuple):
     """Days since 1970 UTC, in two parts, since their sum would lose microseconds."""
 
@@ -74,7 +85,7 @@ class Instants(NamedTuple):
         """One moment, which is in `zone` unless it has a zone of its own."""
         if moment.tzinfo is None:
             moment = moment.replace(tzinfo=time_zone(zone))
-        elapsed = moment - datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+        elapsed = moment - _EPOCH
         day = datetime.timedelta(days=1)
         return cls(np.array(elapsed % day / day), elapsed.days, zone)
 
