@@ -347,3 +347,17 @@ def test_levels_keep_their_names_when_the_column_is_also_computed_with(values, c
 def test_a_base_is_found_by_its_value(unit, base):
     model = lw.fit(DATA.assign(v=DATA.k * unit), f"y ~ C(v, base={base})")
     assert model.intercept == pytest.approx(DATA.y[DATA.k == 9].mean())
+
+
+def test_a_chosen_models_formula_can_have_the_missing_level_as_its_base():
+    frame = DATA.assign(a=DATA.a.mask(DATA.w > 1))
+    chosen = lw.fit(frame, target="y")
+    again = lw.fit(frame, chosen.formula, missing="fill")
+    assert 'C(a, base="")' in chosen.formula
+    assert again.coefficients == pytest.approx(chosen.coefficients)
+
+
+def test_a_flag_that_is_neither_true_nor_false_has_no_rule():
+    model = lw.fit(DATA.assign(f=DATA.b == "yes"), "y ~ I(f * x)")
+    with pytest.warns(UserWarning, match="No prediction for 1 row"):
+        assert np.isnan(model.predict({"f": [0, 1, 2], "x": 1})).tolist() == [False, False, True]

@@ -109,12 +109,14 @@ def _level_codes(operands: list[_Value], rule: Spelling) -> list[Floats]:
     compared = rule.family if rule.yes_no else str if rule.exact else tidy
     named = {compared(side) for side in operands if isinstance(side, str)}
 
+    def code(text: str) -> float:
+        key = compared(text)
+        # A frame's flag is true or false, so anything else in a later table has no value.
+        has_value = key in rule.yes_no if rule.exact and rule.yes_no else rule.level(text)
+        return codes.setdefault(key, len(codes)) if has_value or key in named else math.nan
+
     def coded(spellings: list[str]) -> Floats:
-        keys = (
-            key if (key := compared(text)) in named or rule.level(text) else ""
-            for text in spellings
-        )
-        return np.array([codes.setdefault(key, len(codes)) for key in keys], float)
+        return np.array([*map(code, spellings)], float)
 
     return [
         coded(side.spellings)[side.codes] if isinstance(side, Labels) else coded([str(side)])

@@ -87,7 +87,7 @@ class Factors:
         if node := given.get("base"):
             number = constant(node)
             base = node.text if number is None else numeral(number)
-            if number is None and (node.kind not in ("text", "flag") or not base.strip()):
+            if number is None and node.kind not in ("text", "flag"):
                 raise Mistake('Give the base level in quotes, as in base="north".', node.position)
             if family_of(self.bases.setdefault(quantity, base)) != family_of(base):
                 raise Mistake("This category already has another base level.", node.position)
