@@ -26,7 +26,7 @@ def check_size(terms: int, position: int) -> None:
         raise Mistake(message, position)
 
 
-class Expansion:
+class ExpandedTerms:
     """The products that a right side stands for, in R's order, and whether it has an intercept."""
 
     def __init__(self, right: Node, factors: Factors, dot: Sequence[str]) -> None:

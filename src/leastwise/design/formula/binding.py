@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from leastwise.design import limits
-from leastwise.design.formula.algebra import Expansion, Product, check_size
+from leastwise.design.formula.algebra import ExpandedTerms, Product, check_size
 from leastwise.design.formula.arithmetic import Scope
 from leastwise.design.formula.coding import code_blocks
 from leastwise.design.formula.factors import CONSTANT, Factors
@@ -54,7 +54,7 @@ def _bind(
             formula.left.position,
         )
     factors, left = Factors(scope), target.columns
-    expansion = Expansion(formula.right, factors, [name for name in dot if name not in left])
+    expansion = ExpandedTerms(formula.right, factors, [name for name in dot if name not in left])
     products, start = expansion.products, formula.right.position
     if not (products or expansion.intercept):
         raise Mistake("The formula has no terms and no intercept.", start)

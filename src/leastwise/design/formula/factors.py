@@ -14,14 +14,14 @@ from leastwise.design.variables import Expression, Spline
 from leastwise.errors import InputError
 
 Quantity = tuple[Expression, bool]  # a variable before it is named: is it a category?
-Factor = tuple[tuple[int, int], ...]  # each column of it: a quantity's number, and its power
+FactorColumns = tuple[tuple[int, int], ...]  # for each: a quantity's number, and its power
 CONSTANT = (-1, 0)
 
 
 class Mention(NamedTuple):
     """A factor, and where it was first written."""
 
-    factor: Factor
+    factor: FactorColumns
     position: int
 
 
@@ -30,7 +30,7 @@ class Factors:
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._numbers: dict[Factor, int] = {}
+        self._numbers: dict[FactorColumns, int] = {}
         self.mentions: list[Mention] = []
         self.quantities: dict[Quantity, int] = {}
         self.bases: dict[int, str] = {}
@@ -59,7 +59,7 @@ class Factors:
                 factor = self._powers(expression, 1)
         return self._number(factor, node.position)
 
-    def _number(self, factor: Factor, position: int) -> int:
+    def _number(self, factor: FactorColumns, position: int) -> int:
         number = self._numbers.setdefault(factor, len(self._numbers))
         if number == len(self.mentions):
             self.mentions.append(Mention(factor, position))
@@ -68,7 +68,7 @@ class Factors:
     def _quantity(self, expression: Expression, is_category: bool) -> int:
         return self.quantities.setdefault((expression, is_category), len(self.quantities))
 
-    def _powers(self, expression: Expression, degree: int) -> Factor:
+    def _powers(self, expression: Expression, degree: int) -> FactorColumns:
         """Powers 1 to `degree`, of x itself if the expression is a small whole power of x."""
         step = 1
         while expression.function == "^" and expression.arguments[0].function not in LOGICAL:
@@ -81,7 +81,7 @@ class Factors:
         quantity = self._quantity(expression, False)
         return tuple([(quantity, step * power) for power in range(1, degree + 1)])
 
-    def _category(self, call: Node) -> Factor:
+    def _category(self, call: Node) -> FactorColumns:
         given = arguments_of(call)
         quantity = self._quantity(self._scope.value(given["x"]).expression, True)
         if node := given.get("base"):
@@ -93,7 +93,7 @@ class Factors:
                 raise Mistake("This category already has another base level.", node.position)
         return ((quantity, 1),)
 
-    def _polynomial(self, call: Node) -> Factor:
+    def _polynomial(self, call: Node) -> FactorColumns:
         given = arguments_of(call, 2)
         degree = whole_number(given["degree"], "The degree", 1, limits.POWER)
         if (raw := given.get("raw")) and raw.text not in ("true", "T"):
@@ -107,7 +107,7 @@ class Factors:
             raise Mistake(f"{call.text}() takes a number, and this is a category.", node.position)
         return typed
 
-    def _curves(self, call: Node, index: Node | None) -> Factor:
+    def _curves(self, call: Node, index: Node | None) -> FactorColumns:
         if call.text not in SPLINES:
             raise Mistake("Only a spline can be followed by [].", call.position)
         given = arguments_of(call)
