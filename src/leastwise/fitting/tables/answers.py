@@ -14,6 +14,7 @@ from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.distributions import check_level
 from leastwise.kernels.arrays import Floats
@@ -156,6 +157,7 @@ class Answerer:
         readable = ~np.logical_or.reduce([np.zeros(len(rows), bool), *faults.values()])
         for fault in parsed.faults:
             readable[fault.positions] = False
+        rows = with_none_restored(self._equation, rows, table)
         values, reasons = self._equation.predict(rows)
         unruled = np.logical_or.reduce([~readable, *reasons.values()])
         empty = filled_cells(batch, unruled & table.typed_by_hand) == 0

@@ -11,6 +11,7 @@ from leastwise.design.schema import Schema
 from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError
 from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.moments.error_sums import sum_errors
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
@@ -51,6 +52,7 @@ def _misses(equation: Equation, schema: Schema, guess: float, batch: Batch) -> T
     rows = scorable_rows(schema, batch)
     if not len(rows):
         return Together([Misses(), Misses(), Occurrences()])
+    rows = with_none_restored(equation, rows, batch.table)
     (predicted, reasons), actual = equation.predict(rows), rows.actual(schema)
     if (lost := np.isnan(predicted)).any():  # leaving it out would flatter the model
         place = batch.table.place(rows.lines[lost.argmax()])

@@ -18,6 +18,7 @@ from leastwise.fitting.tables.answers import Unknown, equation_for
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.every_row import scorable_rows
 from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of
+from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.supplied import supplied
@@ -42,7 +43,7 @@ def misses_of(
     `schema` is the one that read the batch, if its weights are not the equation's.
     """
     rows, schema = batch.rows if rows is None else rows, schema or equation.design.schema
-    predicted, reasons = equation.predict(rows)
+    predicted, reasons = equation.predict(with_none_restored(equation, rows, batch.table))
     misses = Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)
     unruled = int(np.count_nonzero(np.logical_or.reduce([*reasons.values()])))
     return Together([misses, unruled, Occurrences.of(reasons, rows, batch.table)])
