@@ -14,7 +14,7 @@ Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRows:
     """The columns' titles, and the rows around them."""
 
     titles: list[str]
@@ -22,7 +22,7 @@ class Header:
     units_row: int | None = None
 
 
-def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
+def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> HeaderRows | None:
     """Find the header below any title lines; ``None`` if every row is empty.
 
     The columns that the caller wants are the best evidence, since names may be numbers (years)
@@ -44,10 +44,10 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header | None:
     index = max(candidates, key=evidence) if index is None else index
     titles = list(rows[index])
     if not evidence(index)[0] and _numbers(titles).all() and not _are_years(titles):
-        return Header([""] * len(titles), index)
+        return HeaderRows([""] * len(titles), index)
     if _is_units_row(rows[index + 1 : index + 12]):
-        return Header(titles, index + 2, index + 1)
-    return Header(titles, index + 1)
+        return HeaderRows(titles, index + 2, index + 1)
+    return HeaderRows(titles, index + 1)
 
 
 def _numbers(row: Row) -> pl.Series:

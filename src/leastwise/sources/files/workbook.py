@@ -11,7 +11,7 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.design.names import fold, name_key
 from leastwise.errors import InputError, quoted
-from leastwise.sources.files.header import HEAD_ROWS, Header, find_header
+from leastwise.sources.files.header import HEAD_ROWS, HeaderRows, find_header
 from leastwise.sources.files.paths import File
 from leastwise.sources.tables.table import FrameTable
 from leastwise.wording import listed, option
@@ -61,7 +61,7 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl
 
 def _choose_sheet(
     book: fastexcel.ExcelReader, name: str, sheet: str | None, wanted: Sequence[str]
-) -> tuple[str, pl.DataFrame, Header]:
+) -> tuple[str, pl.DataFrame, HeaderRows]:
     sheets = [s for s in book.sheet_names if sheet is None or fold(s) == fold(sheet)]
     if book.sheet_names and not sheets:
         raise InputError(
