@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, TypeVar
 
-from leastwise.design.schema import Missing
+from leastwise.design.schema import Missing, SearchStart
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.options import Strength, requested_holdout, requested_method
 from leastwise.fitting.tables.training import train
@@ -24,6 +24,7 @@ def fit(
     formula: str | None = None,
     *,
     target: str | None = None,
+    auto: bool = False,
     features: str | Sequence[str] | None = None,
     drop: str | Sequence[str] = (),
     categories: str | Sequence[str] = (),
@@ -54,6 +55,7 @@ def fit(
         terms, rows with a gap dropped, the first level as the base, and nothing held out.
     target : In place of a formula, the column to predict. Then every usable column is a feature,
         gaps are filled, the commonest level is the base, and a fifth of the rows test the model.
+    auto : With `target`, also search for curves, products, categories and a penalty.
     features, log, poly, interact : With `target`: the only columns to use; those to take the
         logarithm of; {column: degree}; and products such as "area:town".
     drop, categories, weight : Columns to leave out; numeric codes to take as levels; row weights.
@@ -79,8 +81,19 @@ def fit(
         _many("categories", categories), weight, _many("log", log), poly or {},
         _many("interact", interact), missing, holdout.may_go_by_date(method.tuned),
     )  # fmt: skip
+    if auto and formula is not None:
+        raise InputError(
+            f"A formula names all its terms, so it takes no {option('auto', True)}. Give "
+            f"{option('target')}, and any terms to keep with {option('interact')} and the like."
+        )
     with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
-        return Model(train(tables, assign_roles(tables, choices), method, holdout))
+        roles = assign_roles(tables, choices)
+        if not auto:
+            return Model(train(tables, roles, method, holdout))
+        from leastwise.fitting.search.training import search_and_train
+
+        start = SearchStart(roles.schema, roles.named, lasso is None and ridge in (None, "auto"))
+        return Model(search_and_train(tables, roles, start, method, holdout))
 
 
 def fit_file(

@@ -43,6 +43,7 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 @options.files
 @click.option("--target", metavar="COL", help="The column to predict, from all that are usable.")
 @click.option("--formula", metavar="'Y ~ X + Z'", help="Or exactly these terms, as in R.")
+@click.option("--auto", is_flag=True, help="Search for curves, products and a penalty.")
 @_columns("--feature", "features", text="Use only the columns named so.")
 @_columns("--drop", text="Leave a column out.")
 @_columns("--category", "categories", text="Treat numeric codes as categories.")
@@ -85,6 +86,7 @@ def fit(
     \b
     Examples:
       leastwise fit houses.csv --target price
+      leastwise fit houses.csv --target price --auto
       leastwise fit houses.csv --formula 'price ~ area * town + log(age)'
       leastwise fit 'sales-*.parquet' --target units --save model.json
       leastwise fit insurance.csv --target charges --interact bmi:smoker

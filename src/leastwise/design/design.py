@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.design.census import Census
 from leastwise.design.encoder import Encoder
+from leastwise.design.formula.functions import INDICATORS
 from leastwise.design.levels import base_of, levels_of
 from leastwise.design.names import unique_names
 from leastwise.design.origins import Expansion, Span
@@ -142,7 +143,10 @@ class Design:
             Term(tuple(power for power in powers if power[1] == IS_MISSING), levels)
             for powers, levels in self.terms
         )
-        return {j: positions[term] for j, term in enumerate(alone) if term in positions}
+        found = {j: positions[term] for j, term in enumerate(alone) if term in positions}
+        flags = (v.name for v in self.schema.features if v.expression.function in INDICATORS)
+        flagged = (positions.get(Term(((name, 1),))) for name in flags)
+        return found | {j: j for j in flagged if j is not None}
 
     def level_name(self, name: str, level: str) -> str:
         """``region=southeast``."""

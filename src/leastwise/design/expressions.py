@@ -37,6 +37,10 @@ _OPERATIONS: dict[str, Callable[..., Array]] = {
     "!": np.logical_not,
     "negative": np.negative,
     "hinge": lambda x, knot: np.maximum(x - knot, 0.0),
+    "clip": np.clip,
+    "fill": lambda x, value: np.where(np.isnan(x), np.asarray(value), np.asarray(x)),
+    "is": lambda condition: condition == 1,
+    "missing": np.isnan,
 }
 
 
@@ -127,11 +131,15 @@ def _level_codes(operands: list[_Value], rule: Spelling) -> list[Floats]:
 def _with_dates(function: str, operands: list[_Value], date: Instants) -> _Value:
     if function in functions.CALENDAR:
         return date.part(function)
+    operands = [
+        Instants.at(functions.iso_date(side), date.zone) if isinstance(side, str) else side
+        for side in operands
+    ]
+    if function in ("clip", "fill"):
+        days = (d.days + (d.origin - date.origin) for d in operands if isinstance(d, Instants))
+        return date._replace(days=_apply(function, *days))
     if function in (*functions.COMPARISONS, "hinge", "-", "+"):
-        left, right = (
-            Instants.at(functions.iso_date(side), date.zone) if isinstance(side, str) else side
-            for side in operands
-        )
+        left, right = operands
         if not (isinstance(left, Instants) and isinstance(right, Instants)):
             shift = _numbers(right if left is date else left)
             return date._replace(days=_apply(function, date.days, shift))

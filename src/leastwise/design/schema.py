@@ -60,6 +60,7 @@ class Schema:
     missing: Missing = "fill"
     na: tuple[str, ...] = ()
     formula: str | None = None  # as the user wrote it. It then means what it does in R.
+    searched_from: "SearchStart | None" = None  # if a search wrote the formula
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -130,3 +131,12 @@ class Schema:
         """For a pass that reads just these features, and makes no terms."""
         fewer = replace(self, features=tuple(features), blocks=())
         return replace(fewer, columns=self.columns_of(fewer.variables))
+
+
+@dataclass(frozen=True)
+class SearchStart:
+    """What a search for terms began with, so that it can be repeated on other rows."""
+
+    schema: Schema  # of the plain model
+    named: tuple[str, ...]  # the user's own columns, whose terms stay
+    tunes_ridge: bool  # unless the user gave a penalty

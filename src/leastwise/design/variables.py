@@ -52,6 +52,7 @@ class Variable:
     # Stands in for a missing number until the mean is known. Any value gives the same model,
     # but a typical one keeps the summary well conditioned. It is measured from the origin.
     placeholder: float = 0.0
+    blank_is_level: bool = False  # for this category, even where other gaps drop their rows
 
     @classmethod
     def of_column(cls, name: str, is_category: bool = False) -> Variable:

@@ -65,6 +65,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         formula: str | None = None,
         *,
         target: str | None = None,
+        auto: bool = False,
         features: str | Sequence[str] | None = None,
         drop: str | Sequence[str] = (),
         categories: str | Sequence[str] = (),
@@ -92,7 +93,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.solver, self.ridge, self.lasso = solver, ridge, lasso
         self.learning_rate, self.steps = learning_rate, steps
         self.test_size, self.split, self.cv, self.seed = test_size, split, cv, seed
-        self.progress, self.unknown = progress, unknown
+        self.auto, self.progress, self.unknown = auto, progress, unknown
 
     def fit(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None

@@ -91,6 +91,8 @@ class Fit:
     def why_no_inference(self) -> str | None:
         """None only if the coefficients are those of plain least squares, with their summary."""
         invalid = "so the usual errors, intervals and p-values would be invalid."
+        if self.design and self.design.schema.searched_from:
+            return f"The terms were chosen by looking at these rows, {invalid}"
         if self.method.positive:
             return f"Keeping the coefficients positive changes their distribution, {invalid}"
         if self.method.penalty:

@@ -23,6 +23,7 @@ def model_json(model: TableFit) -> dict[str, Any]:
         "merged_spellings": {name: [*texts] for name, texts in merged_spellings(design).items()},
         "split": results.split,
         "cv": asdict(results.cv) if results.cv else None,
+        "search": asdict(results.search) if results.search else None,
         "method": {key: getattr(fit.method, key) for key in _METHOD},
         "columns": {c.name: c.kind for c in model.schema.columns_of(model.schema.features)},
         "base_levels": {name: design.levels[name][key].shown for name, key in design.base.items()},

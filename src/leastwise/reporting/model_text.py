@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from leastwise.diagnostics.scores import Scores
+from leastwise.fitting.tables.results import SearchRecord
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.moments.error_sums import against_the_mean
 from leastwise.text import paragraph, table
@@ -47,12 +48,30 @@ def model_text(model: TableFit) -> str:
     if results.test:
         scores["New rows" if results.split == "new" else "Held out"] = results.test
     notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
-    lines = [paragraph(title), "", *_coefficient_lines(model), "", *score_lines(scores)]
-    lines += note_lines(notes)
+    lines = [paragraph(title), "", *_coefficient_lines(model), ""]
+    if results.search:
+        lines += [*_search_lines(results.search), ""]
+    lines += [*score_lines(scores), *note_lines(notes)]
     if results.advice:
         lines += ["", "Changes that helped when tried, each by itself:"]
         lines += note_lines(map(str, results.advice))[1:]
     return "\n".join(lines)
+
+
+def _search_lines(search: SearchRecord) -> list[str]:
+    rows = [
+        ["What each step bought, in RMSE", "before", "after"],
+        ["Always guessing the mean", "", rounded(search.mean_rmse)],
+        ["The plain model", rounded(search.mean_rmse), rounded(search.plain_rmse)],
+        *([f"+ {s.what}", rounded(s.before), rounded(s.after)] for s in search.steps),
+    ]
+    how = f"Measured on {counted(search.held_out, 'held-out row')} that the search never saw."
+    if not search.held_out:
+        how = (
+            "Measured in folds of the searched rows, which flatters the steps. With the terms "
+            f"chosen anew in each fold, the RMSE is {rounded(search.repeated_rmse)}."
+        )
+    return [*table(rows), "", paragraph(f"Searched {counted(search.rows, 'row')}. {how}")]
 
 
 def _coefficient_lines(model: TableFit) -> list[str]:

@@ -111,6 +111,9 @@ def _check(schema: Schema, census: Census) -> None:
         expressions.check(variable.expression, kinds)
     for column in schema.columns:
         time_zone(column.zone)
+    if start := schema.searched_from:
+        for variable in start.schema.variables:
+            expressions.check(variable.expression, {c.name: c.kind for c in start.schema.columns})
     categories = {v.name for v in schema.features if v.is_category}
     numbers = {v.name for v in schema.variables} - categories
     moved = [v.name for v in schema.features if v.origin]

@@ -47,6 +47,7 @@ class Variable(Struct):
     base: str | None = None
     origin: float = 0.0
     placeholder: float = 0.0
+    blank_is_level: bool = False
 
 
 Block = tuple[tuple[tuple[str, int], ...], tuple[tuple[str, bool], ...]]
@@ -62,6 +63,28 @@ class Schema(Struct):
     missing: Literal["fill", "drop", "error"]
     na: tuple[str, ...]
     formula: str | None
+    searched_from: SearchStart | None = None
+
+
+class SearchStart(Struct):
+    schema: Schema
+    named: tuple[str, ...]
+    tunes_ridge: bool
+
+
+class SearchStep(Struct):
+    what: str
+    before: float
+    after: float
+
+
+class SearchRecord(Struct):
+    rows: int
+    held_out: int
+    mean_rmse: float
+    plain_rmse: float
+    repeated_rmse: float
+    steps: tuple[SearchStep, ...]
 
 
 class Census(Struct):
@@ -85,6 +108,7 @@ class Advice(Struct):
 
 class Results(version_1.Results):
     advice: tuple[Advice, ...] = ()
+    search: SearchRecord | None = None
 
 
 class Fitted(Struct):

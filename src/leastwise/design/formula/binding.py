@@ -90,9 +90,12 @@ def _variables(
             raise Mistake("The target cannot also be on the right side.", used[number])
     target_name, *names = variable_names({(target, False): -1} | quantities, kinds)
     return Variable(target_name, target), {
-        number: Variable(name, expression, is_category, factors.bases.get(number))
+        number: Variable(
+            name, expression, is_category, factors.bases.get(number),
+            blank_is_level=number in factors.with_blanks,
+        )
         for name, ((expression, is_category), number) in zip(names, quantities.items(), strict=True)
-    }
+    }  # fmt: skip
 
 
 def _terms(

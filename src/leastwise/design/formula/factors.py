@@ -34,6 +34,7 @@ class Factors:
         self.mentions: list[Mention] = []
         self.quantities: dict[Quantity, int] = {}
         self.bases: dict[int, str] = {}
+        self.with_blanks: set[int] = set()
 
     def of_column(self, name: str, position: int) -> int:
         """The number of the factor that is a column as it stands."""
@@ -91,6 +92,10 @@ class Factors:
                 raise Mistake('Give the base level in quotes, as in base="north".', node.position)
             if family_of(self.bases.setdefault(quantity, base)) != family_of(base):
                 raise Mistake("This category already has another base level.", node.position)
+        if node := given.get("missing"):
+            if (node.kind, node.text) != ("text", "fill"):
+                raise Mistake('Write missing="fill" to make a gap a level.', node.position)
+            self.with_blanks.add(quantity)
         return ((quantity, 1),)
 
     def _polynomial(self, call: Node) -> FactorColumns:

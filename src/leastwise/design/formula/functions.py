@@ -15,14 +15,17 @@ CYCLIC = ("month", "weekday", "hour")
 CALENDAR = ("year", *CYCLIC)
 SPLINES = ("bs", "cr")
 AS_CATEGORY = ("C", "factor", "as.factor")
+INDICATORS = ("is", "missing")  # numbers that are 0 or 1, and never a gap
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 LOGICAL = (*COMPARISONS, "&", "|", "!")
 
 # A call's parameters, in order. The first is never optional.
 PARAMETERS = {
-    **dict.fromkeys(("I", *ELEMENTARY, *CALENDAR), ("x",)),
-    **dict.fromkeys(AS_CATEGORY, ("x", "base")),
+    **dict.fromkeys(("I", *ELEMENTARY, *CALENDAR, *INDICATORS), ("x",)),
+    **dict.fromkeys(AS_CATEGORY, ("x", "base", "missing")),
     "hinge": ("x", "knot"),
+    "clip": ("x", "low", "high"),
+    "fill": ("x", "value"),
     "poly": ("x", "degree", "raw"),
     "bs": ("x", "df", "knots", "degree", "Boundary.knots"),
     "cr": ("x", "df", "knots", "Boundary.knots"),
@@ -43,8 +46,9 @@ PRECEDENCE = {
     "^": 10,
 }
 ARITY = {
-    **dict.fromkeys((*ELEMENTARY, *CALENDAR, *SPLINES, "!", "negative"), 1),
-    **dict.fromkeys((*COMPARISONS, "&", "|", "+", "-", "*", "/", "^", "hinge"), 2),
+    **dict.fromkeys((*ELEMENTARY, *CALENDAR, *SPLINES, *INDICATORS, "!", "negative"), 1),
+    **dict.fromkeys((*COMPARISONS, "&", "|", "+", "-", "*", "/", "^", "hinge", "fill"), 2),
+    "clip": 3,
 }
 
 
@@ -57,17 +61,23 @@ def result_type(function: str, arguments: Sequence[Expression], types: Sequence[
     """The type of a function's value. Raises InputError if it cannot take these arguments."""
     if compares_levels(function, types):
         return "number"
+    if function == "missing" and types[0] != "text":
+        return "number"
     if "category" in types:
         name = quoted(arguments[types.index("category")].value)
         raise InputError(
             f"{name} is a category, so it has no arithmetic or order. "
             'It can be compared with a level in quotes, as in == "yes" or != "4".'
         )
-    takes_two_dates = function in (*COMPARISONS, "-", "hinge")
+    takes_two_dates = function in (*COMPARISONS, "-", "hinge", "clip", "fill")
     if "text" in types:
         if not (takes_two_dates and "date" in types):
             raise InputError("Text in quotes can only be compared with a category or a date.")
-        iso_date(str(arguments[types.index("text")].value))
+        for argument in arguments:
+            if argument.function == "text":
+                iso_date(str(argument.value))
+    if function == "is" and arguments[0].function not in LOGICAL:
+        raise InputError('is() takes a comparison, as in is(x > 3) or is(town == "Bay").')
     if function in CALENDAR and types[0] != "date":
         raise InputError(f"{function}() takes a date, and this is a number.")
     if "date" in types and "number" in types:
@@ -75,7 +85,7 @@ def result_type(function: str, arguments: Sequence[Expression], types: Sequence[
             return "date"
         if takes_two_dates:
             raise InputError('This needs two dates. Write a date in quotes, as in "2024-01-31".')
-    return "number"
+    return "date" if function in ("clip", "fill") and "date" in types else "number"
 
 
 def iso_date(text: str) -> datetime.datetime:

@@ -10,6 +10,7 @@ from leastwise.design.formula.tokens import FLAGS, Token, tokenize
 from leastwise.errors import quoted
 from leastwise.wording import listed
 
+_OPERANDS = {name for function in ("hinge", "clip", "fill") for name in PARAMETERS[function]}
 _NESTING = 2 * DEPTH + 8  # room for the deepest expression, with parentheses at every level
 _INFIX = {name: level for name, level in PRECEDENCE.items() if name not in ("!", "negative")}
 _ELSEWHERE = {"ln": "log", "ns": "cr", "s": "cr", "cs": "cr", "relevel": "C", "day": "weekday"}
@@ -151,7 +152,7 @@ class _Parser:
                 del self._ahead[-2:]
                 known = len(self.names)
                 value = self._expression(0, nesting)
-                if word not in PARAMETERS["hinge"]:  # the rest are settings, and never columns
+                if word not in _OPERANDS:  # the rest are settings, and never columns
                     del self.names[known:]
                 arguments.append(_branch("keyword", word, position, [value]))
             else:

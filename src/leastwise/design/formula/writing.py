@@ -43,10 +43,11 @@ def write_factor(variable: Variable, power: int = 1) -> str:
     """
     expression = variable.expression
     if variable.is_category:
-        if variable.base is None and expression.function in (*CYCLIC, *LOGICAL):
+        options = "" if variable.base is None else f", base={literal(variable.base)}"
+        options += ', missing="fill"' * variable.blank_is_level
+        if not options and expression.function in (*CYCLIC, *LOGICAL):
             return write(expression)
-        base = "" if variable.base is None else f", base={literal(variable.base)}"
-        return f"C({_written(expression, 0, quote)}{base})"
+        return f"C({_written(expression, 0, quote)}{options})"
     if power > 1:
         return write(Expression("^", (expression, Expression("number", value=float(power)))))
     return f"I({write(expression)})" if expression.function in CYCLIC else write(expression)

@@ -9,9 +9,11 @@ import numpy as np
 
 from leastwise.design.census import Spread
 from leastwise.design.derive import derive
+from leastwise.design.expressions import evaluate
+from leastwise.design.formula.writing import numeral
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
-from leastwise.design.variables import Variable
+from leastwise.design.variables import Expression, Variable
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import with_none_restored
@@ -107,6 +109,11 @@ class Answerer:
         )
         self._options = options.with_na(model.schema.na)
         self._interval = None if level is None else (model.fit, level, kind)
+        searched = model.schema.features if model.schema.searched_from else ()
+        clips = sorted(
+            (c for v in searched for c in _clips(v.expression)), key=lambda c: c[2] - c[1]
+        )
+        self._clips = {clip[0].columns[0]: clip for clip in clips}  # the widest of each column
         self.width = 1 if level is None else 3
 
     def open(self, piece: Piece) -> Table:
@@ -185,7 +192,9 @@ class Answerer:
             int((~answered).sum()),
             Occurrences() if averages else unknown,
             unknown if averages else Occurrences(),
-            Occurrences.of(self._outside(rows, answered), rows, table),
+            Occurrences.of(
+                self._outside(rows, answered) | self._clipped(parsed.rows, answered), rows, table
+            ),
             Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
         )
@@ -219,6 +228,27 @@ class Answerer:
                     what = _beyond(variable, spread.plus(variable.origin), schema)
                     masks[what] = mask & answered | masks.get(what, False)
         return masks
+
+    def _clipped(self, columns: Rows, answered: Mask) -> dict[str, Mask]:
+        """A search's terms stay within their range, so `_outside` cannot see how far a row is."""
+        schema, masks = self._design.schema, dict[str, Mask]()
+        for name, (x, low, high) in self._clips.items():
+            values, slack = evaluate(x, columns, schema.column), _WELL_OUTSIDE * (high - low)
+            what = f"{quoted(name)} is well outside the range of {numeral(low)} to {numeral(high)}"
+            masks[f"{what} to which it is clipped"] = answered & (
+                np.abs(values - values.clip(low, high)) > slack
+            )
+        return masks
+
+
+def _clips(expression: Expression) -> Iterator[tuple[Expression, float, float]]:
+    """Each number that is clipped, and its bounds."""
+    if expression.function == "clip":
+        x, low, high = expression.arguments
+        if isinstance(low.value, float) and isinstance(high.value, float):
+            yield x, low.value, high.value
+    for argument in expression.arguments:
+        yield from _clips(argument)
 
 
 def _undefined(variable: Variable) -> str:

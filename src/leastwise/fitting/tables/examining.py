@@ -36,7 +36,7 @@ def examined(model: TableFit) -> TableFit:
     warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
     if model.fit.moments:
         found = findings_of(model, sample)
-        advice = advice_for(model, model.sampled, found)
+        advice = () if model.schema.searched_from else advice_for(model, model.sampled, found)
         results = replace(results, checks=as_checks(found), advice=advice)
     return replace(model, results=replace(results, warnings=warnings))
 
@@ -67,7 +67,11 @@ def evidence_from(
     small = sample.at_most(sample_size(len(design.terms)))
     X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
     rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
-    splines = {v.name for v in schema.features if v.expression.spline}
+    splines = {  # and a search's hinges, which are the pieces of one
+        v.name
+        for v in schema.features
+        if v.expression.spline or (schema.searched_from and not (v.column or v.is_category))
+    }
     derived = [
         j
         for j, term in enumerate(design.terms)

@@ -14,6 +14,7 @@ from leastwise.design.rows import line_array
 from leastwise.design.schema import Kind, Schema
 from leastwise.design.variables import Variable
 from leastwise.diagnostics.scores import Misses
+from leastwise.fitting.search.training import search_and_train
 from leastwise.fitting.selection.folds import Fold
 from leastwise.fitting.tables.every_row import read_every_row, scorable
 from leastwise.fitting.tables.holdout import Holdout
@@ -39,6 +40,13 @@ def refitted(
 ) -> TableFit:
     """The columns keep their roles, and all else is learned again. `schema` is the model's, but
     for its weights."""
+    if start := schema.searched_from:
+        plain = replace(start.schema, weight=schema.weight)
+        columns = plain.column | schema.column
+        plain = replace(plain, columns=tuple(columns.values()))
+        start = replace(start, schema=replace(plain, columns=plain.columns_of(plain.variables)))
+        roles = Roles(start.schema, model.results.set_aside, [])
+        return search_and_train(tables, roles, start, model.fit.method, holdout or model.holdout)
     roles = Roles(_unlearned(schema), model.results.set_aside, [])
     return train(tables, roles, model.fit.method, holdout or model.holdout)
 
@@ -98,7 +106,7 @@ class FoldFits:
     ) -> None:  # fmt: skip
         self._model, self._schema, self._index, self._folds = model, schema, index, folds
         self._holdout, self._parts = model.holdout, dict[int, TermMoments]()
-        if complete or model.fit.method.tuned or _has_splines(schema):
+        if complete or model.fit.method.tuned or _has_splines(schema) or schema.searched_from:
             return
         self._holdout = Holdout(
             0.0, "random", None, model.holdout.seed

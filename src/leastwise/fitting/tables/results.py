@@ -26,6 +26,27 @@ class Check:
 
 
 @dataclass(frozen=True)
+class SearchStep:
+    """A part of a searched equation, and the RMSE without and with it."""
+
+    what: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class SearchRecord:
+    """What a search bought. The RMSEs are those of `held_out` rows, or if none, of its folds."""
+
+    rows: int
+    held_out: int
+    mean_rmse: float
+    plain_rmse: float
+    repeated_rmse: float  # always in its folds, each of which chose terms of its own
+    steps: tuple[SearchStep, ...]
+
+
+@dataclass(frozen=True)
 class Results:
     """``train`` covers every row used; ``test`` comes from a model that never saw its rows."""
 
@@ -40,3 +61,4 @@ class Results:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     advice: tuple[Advice, ...] = ()
+    search: SearchRecord | None = None

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from leastwise.design.levels import chosen_base
+from leastwise.design.schema import Schema
 from leastwise.design.terms import summary_terms
 from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError, quoted
@@ -35,10 +36,12 @@ from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import counted, listed, option
 
 
-def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> TableFit:
+def train(
+    tables: Tables, roles: Roles, method: Method, holdout: Holdout, split: Split | None = None
+) -> TableFit:
     """Summarise each group of rows in one pass, then solve and score from the summaries."""
     schema, method = roles.schema, replace(method, fit_intercept=roles.schema.intercept)
-    split = holdout.split(tables, schema, method.tuned)
+    split = split or holdout.split(tables, schema, method.tuned)
     schema = with_knots(schema, tables, split)
     if method.solver != "sgd" and not (holdout.test_size or split.edges or schema.target.is_log):
         tables.expect_last_pass()
@@ -91,6 +94,20 @@ def train(tables: Tables, roles: Roles, method: Method, holdout: Holdout) -> Tab
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, equations[HELD_OUT] if test else None)
     return TableFit(fits[None], seen, results, learned, sketch, holdout, sampled)
+
+
+def misses_of_fold(
+    tables: Tables, schema: Schema, method: Method, split: Split, fold: int
+) -> Misses:
+    """A fold's errors by a fit to the others, for a schema that was chosen without that fold."""
+    source, width = tables.read("Fitting a fold", schema), _width(method, split)
+    _, parts, candidates, _ = source.reduce(Survey(schema, width, split))
+    if (seen := _total(parts, parts)).moments is None and method.solver != "sgd":
+        terms = len(summary_terms(schema, seen.census))
+        method = choose.for_table(method, seen.census.rows, terms, width.terms)
+    fitted = _learn(source, split, {**parts, None: seen}, method, True)[fold]
+    equation = Equation.of(*fitted, averages=True)
+    return score_groups({fold: equation}, parts, None, candidates.sample(), split, source)[fold][0]
 
 
 def require_bases(fit: Fit) -> None:

@@ -80,6 +80,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         f"The model was scored on {counted(counts.used, 'new row')} before it learned them."
         + describe_averaged(averaged),
         set_aside=old.results.set_aside,
+        search=old.results.search,
         notes=(*reading.notes, *notes),
         warnings=(
             *filter(None, [fit.solution.shortfall]),

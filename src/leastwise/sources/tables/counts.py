@@ -131,7 +131,9 @@ def missing_values(rows: Rows, schema: Schema, table: Table, among: Mask) -> dic
     for variable in schema.features:
         if variable.name in rows.numbers:
             mask = np.isnan(rows.numbers[variable.name]) & among
-        elif variable.name in rows.labels and not schema.blank_is_level:
+        elif variable.name in rows.labels and not (
+            schema.blank_is_level or variable.blank_is_level
+        ):
             level = schema.spelling_of(variable.name).level
             mask = ~rows.labels[variable.name].mask(level) & among
         else:

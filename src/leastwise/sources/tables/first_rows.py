@@ -266,7 +266,8 @@ def _spelling(
     # Rows with a gap are dropped unseen, so it must be settled now whether NA is a gap or a level.
     # It is a level in a file that has another way to write a gap.
     is_level = False
-    if not schema.blank_is_level:
+    is_kept = any(v.blank_is_level and v.column == cells.name for v in schema.features)
+    if not (schema.blank_is_level or is_kept):
         marks = {text.strip() for text in Labels.parse(cells).spellings if not family_of(text)}
         is_level = not table.typed_by_hand or (len(marks) == 2 and "" in marks)
     return Spelling(False, labels.yes_no(), frozenset([""] * is_level))

@@ -92,6 +92,7 @@ class Roles:
     schema: Schema
     set_aside: dict[str, str]
     notes: list[str]
+    named: tuple[str, ...] = ()  # the features that the user asked for by name
 
 
 def assign_roles(tables: Tables, choices: Choices) -> Roles:
@@ -205,7 +206,8 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         if alike := [name for name in alike if name not in categories]:
             notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
     specification = _specify(target, kinds, logs, degrees, interactions)
-    return Roles(_schema(specification, kinds, weight, choices, table, tables), set_aside, notes)
+    schema = _schema(specification, kinds, weight, choices, table, tables)
+    return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)))
 
 
 def _specify(

@@ -1,0 +1,1 @@
+"""The search for curves, products and categories that `auto` asks for."""

@@ -1,0 +1,241 @@
+"""Choosing the length of the equation, its penalty and its target, by repeating the whole
+selection in folds of the searched rows."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.fitting.search.dictionary import Candidate, Dictionary
+from leastwise.fitting.search.forward import MOST_TERMS, Path, select
+from leastwise.fitting.search.plain import PlainTerm, coded_terms
+from leastwise.fitting.search.ridge import Elimination, Normal
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.threads import in_parallel, thread_count
+
+_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.02)  # times the prior's
+_WORTHS = (0.0, 1.0, 2.0, 4.0, 8.0)  # that a term may need, to stay
+_EQUAL = 0.002  # of the squared error: equations this close are equally good
+_LEFT_NOISE = 0.1  # the share of the noise that an average of equations is taken to keep
+_THREADED = 50_000  # values of plain terms, from which each form of the target gets a thread
+_LOG_LIKELIHOOD = 5  # by which a logged target must lead, to be tried
+
+
+class InnerFold(NamedTuple):
+    weights: Floats  # 0 for the rows that it does not learn from
+    tested: Indices
+
+
+def inner_folds(keys: Floats, weights: Floats, is_ordered: bool) -> list[InnerFold]:
+    """Cut the rows by their keys. In a time order, a fold learns only from earlier rows.
+
+    More rows need fewer folds.
+    """
+    count = len(keys)
+    folds = 5 if count < 1500 else 3 if count < 6000 else 1
+    if is_ordered:
+        edges = np.quantile(
+            keys, np.linspace(0.6 if folds > 1 else 0.75, 1, folds + 1), method="lower"
+        )
+        parts = [(keys <= a, (keys > a) & (keys <= b)) for a, b in pairwise(edges)]
+    else:
+        places = np.argsort(np.argsort(keys)) % (folds if folds > 1 else 4)
+        parts = [(places != fold, places == fold) for fold in range(folds)]
+    return [InnerFold(weights * a, np.flatnonzero(b)) for a, b in parts if a.sum() > 1 and b.any()]
+
+
+class Target(NamedTuple):
+    """What is fitted, standardised, and the way back to what is scored."""
+
+    values: Floats
+    mean: float
+    deviation: float
+    is_log: bool
+
+    @classmethod
+    def of(cls, actual: Floats, is_log: bool) -> "Target":
+        values = np.log(actual) if is_log else actual
+        mean, deviation = float(values.mean()), float(values.std()) or 1.0
+        return cls((values - mean) / deviation, mean, deviation, is_log)
+
+    def restored(self, fitted: Floats) -> Floats:
+        values = fitted * self.deviation + self.mean
+        return np.exp(np.minimum(values, 300)) if self.is_log else values
+
+
+@dataclass(frozen=True)
+class Found:
+    """An equation, and the weighted squared errors of the folds that chose it."""
+
+    plain: list[PlainTerm]
+    added: list[Candidate]
+    target: Target
+    alpha: float
+    errors: Floats
+
+
+def stacked(terms: Sequence[PlainTerm], rows: int) -> Floats:
+    """The constant and the terms, on the first rows."""
+    return np.vstack([np.ones(rows), *(term.values[:, :rows] for term in terms)])
+
+
+class _Attempt(NamedTuple):
+    """One form of the target, its plain terms, and the path on all the searched rows."""
+
+    target: Target
+    plain: list[PlainTerm]
+    path: Path
+    dictionary: Dictionary
+
+
+class Chooser:
+    """Searches the rows that have `weights`. A given `alpha` is not tuned."""
+
+    def __init__(
+        self, dictionary: Dictionary, actual: Floats, weights: Floats, folds: list[InnerFold],
+        alpha: float | None,
+    ) -> None:  # fmt: skip
+        self._dictionary, self._actual, self._weights = dictionary, actual, weights
+        self._folds, self._alpha = folds, alpha
+        self._tested = np.concatenate([fold.tested for fold in folds])
+
+    def best(self, plains: Mapping[bool, list[PlainTerm]]) -> Found:
+        """`plains` has the plain terms by whether the target is logged, for each way allowed."""
+        is_large = any(
+            sum(term.values.size for term in terms) > _THREADED for terms in plains.values()
+        )
+        each: Any = (
+            in_parallel if is_large and thread_count() > 1 else lambda run, jobs: [*map(run, jobs)]
+        )
+        attempts = each(
+            lambda log: self._attempt(Target.of(self._actual, log), plains[log]), [*plains]
+        )
+        if len(attempts) > 1 and _log_lead(*attempts) < _LOG_LIKELIHOOD:
+            attempts.pop()
+        found: list[Found] = each(self._validated, attempts)
+        first, *logged = found
+        # The likelihood has spoken for the logarithm, so it wins unless its errors clearly lose.
+        return first if not logged or _is_clear(logged[0].errors - first.errors) else logged[0]
+
+    def _attempt(self, target: Target, plain: list[PlainTerm]) -> _Attempt:
+        y, weights = target.values, self._weights
+
+        def begun(terms: list[PlainTerm]) -> Path:
+            normal = Normal.of(X := stacked(terms, len(y)), y, weights)
+            return Path(X, normal, alpha := normal.best_alpha(X, y, weights), alpha)
+
+        path = begun(plain)
+        residuals = y - path.normal.solve(path.alpha) @ path.plain
+        if coded := [*coded_terms(self._dictionary.inputs, residuals, weights)]:
+            path = begun(plain := [*plain, *coded])
+        dictionary = self._dictionary.apart()
+        return _Attempt(target, plain, select(dictionary, path, y, weights, weights), dictionary)
+
+    def _in_fold(self, attempt: _Attempt, fold: InnerFold) -> Path:
+        """The selection again, from the plain terms."""
+        start, y, out = attempt.path.cut(0), attempt.target.values, fold.weights == 0
+        gram = start.normal.gram - Normal.of(start.plain[:, out], y[out], self._weights[out]).gram
+        start = replace(start, normal=Normal.of(start.plain, y, fold.weights, gram))
+        return select(
+            attempt.dictionary, start, y, fold.weights, self._weights, len(attempt.path.added)
+        )
+
+    def _errors(self, target: Target, fitted: Iterable[Floats]) -> Floats:
+        """For each tested row, and each column of the folds' fitted values."""
+        misses = target.restored(np.vstack([*fitted])) - self._actual[self._tested, None]
+        errors: Floats = self._weights[self._tested, None] * misses**2
+        return errors
+
+    def _validated(self, attempt: _Attempt) -> Found:
+        target, plain, path, _ = attempt
+        paths = [self._in_fold(attempt, fold) for fold in self._folds]
+        length, alpha = self._length_and_alpha(attempt, paths)
+        path, paths = path.cut(length), [each.cut(length) for each in paths]
+        errors = self._errors(target, (
+            each.matrix(fold.tested).T @ _eliminate(each, alpha, plain, fold.weights, _WORTHS)[1]
+            for fold, each in zip(self._folds, paths, strict=True)
+        ))  # fmt: skip
+        level = len(_WORTHS) - 1 - _first_equal(errors.sum(axis=0)[::-1])
+        if length and len(self._tested) == len(self._weights):
+            path = self._consensus(attempt, path, paths, alpha)
+        left, _ = _eliminate(path, alpha, plain, self._weights, _WORTHS[: level + 1])
+        return Found(
+            [term for i, term in enumerate(plain) if i in left],
+            [term for i, term in enumerate(path.added, len(plain)) if i in left],
+            target, alpha, errors[:, level],
+        )  # fmt: skip
+
+    def _length_and_alpha(self, attempt: _Attempt, paths: list[Path]) -> tuple[int, float]:
+        path = attempt.path
+        tested = [each.matrix(f.tested).T for f, each in zip(self._folds, paths, strict=True)]
+        lengths = [np.minimum(np.arange(len(path.added) + 1), len(each.added)) for each in paths]
+        alphas = [path.alpha, *(path.prior * factor for factor in _PENALTIES)]
+        alphas = alphas if self._alpha is None else [self._alpha]
+        table = [
+            self._errors(attempt.target, (
+                X @ each.normal.nested(alpha, len(path.plain))[:, at]
+                for X, each, at in zip(tested, paths, lengths, strict=True)
+            ))
+            for alpha in alphas
+        ]  # fmt: skip
+        totals = np.array([errors.sum(axis=0) for errors in table])
+        totals[1:, 0] = np.inf  # the plain terms have their own penalty
+        best = int(totals[:, length := _first_equal(totals.min(axis=0))].argmin())
+        is_clear = _is_clear(table[0][:, 0] - table[best][:, length])
+        return (length, alphas[best]) if is_clear else (0, alphas[0])
+
+    def _consensus(self, attempt: _Attempt, path: Path, others: list[Path], alpha: float) -> Path:
+        """Terms that describe the average of the folds' equations, in which the accidents of any
+        one selection fade, as in Breiman and Shang's born-again trees (1996)."""
+        average = np.mean([p.normal.solve(alpha) @ p.matrix() for p in (path, *others)], axis=0)
+        y = attempt.target.values
+        noise = _LEFT_NOISE * float(self._weights @ (y - average) ** 2) / len(y)
+        start, weights, most = path.cut(0), self._weights, min(2 * len(path.added), MOST_TERMS)
+        start = replace(start, normal=Normal.of(start.plain, average, weights, start.normal.gram))
+        path = select(attempt.dictionary, start, average, weights, weights, most, noise)
+        return replace(path, normal=Normal.of(path.matrix(), y, weights, path.normal.gram))
+
+
+def _log_lead(plain: _Attempt, logged: _Attempt) -> float:
+    """The log-likelihood ratio of Box and Cox (1964)."""
+
+    def log_spread(target: Target, path: Path) -> float:
+        error = path.normal.squares - path.normal.solve(path.prior) @ path.normal.right
+        return math.log(max(float(error), 1e-300)) / 2 + math.log(target.deviation)
+
+    lead = log_spread(plain.target, plain.path) - log_spread(logged.target, logged.path)
+    return len(plain.target.values) * (lead - logged.target.mean)
+
+
+def _is_clear(gains: Floats) -> bool:
+    """Whether the rows' gains are positive by more than their standard error."""
+    return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
+
+
+def _first_equal(totals: Floats) -> int:
+    """The first that is as good as the best."""
+    return int((totals <= totals.min() * (1 + _EQUAL)).argmax())
+
+
+def _eliminate(
+    path: Path, alpha: float, plain: list[PlainTerm], weights: Floats, worths: Sequence[float]
+) -> tuple[set[int], Floats]:
+    """The terms that are left, and a column of coefficients for each worth that they need."""
+    normal, added, rows = path.normal, len(path.added), int(np.count_nonzero(weights))
+    ends = np.cumsum([1, *(len(term.values) for term in plain), *[1] * added])
+    groups = [np.arange(start, end) for start, end in pairwise(ends)]
+    sizes = [*(term.size for term in plain), *[1] * added]
+    optional = {i for i in range(len(groups)) if i >= len(plain) or not plain[i].is_kept}
+    elimination, coefs = Elimination(normal, alpha, groups, rows), []
+    for worth in worths:
+        elimination.sweep(optional, worth)
+        while (excess := sum(sizes[i] for i in elimination.left) - MOST_TERMS) > 0 and (
+            counted := [i for i in sorted(elimination.left & optional) if sizes[i]]
+        ):
+            for group in sorted(counted, key=elimination.worth)[: 1 + excess // 4]:
+                elimination.drop(group)
+        coefs.append(elimination.coef)
+    return elimination.left, np.array(coefs).T

@@ -1,0 +1,46 @@
+"""Columns that all but repeat the target, in whatever disguise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.errors import quoted
+from leastwise.fitting.search.inputs import Input, NumberInput
+from leastwise.kernels.arrays import Floats
+from leastwise.wording import option
+
+_UNEXPLAINED = 0.005  # of the variance
+_FEWEST_ROWS, _MOST_ROWS = 30, 2000
+
+
+def giveaways(inputs: Sequence[Input], actual: Floats, target: str) -> dict[str, str]:
+    """A warning for each column that tells the target's rank: by its own, or by its level."""
+    rows = slice(0, len(actual), 1 + len(actual) // _MOST_ROWS)
+    ranks, warnings = _ranks(actual[rows]), {}
+    if len(ranks) < _FEWEST_ROWS or not (total := ranks @ ranks):
+        return {}
+    for each in inputs:
+        if isinstance(each, NumberInput):
+            theirs = _ranks(each.values[rows])
+            left = float(1 - (theirs @ ranks) ** 2 / (total * (theirs @ theirs or 1)))
+        else:
+            codes = np.unique(each.codes[rows], return_inverse=True)[1]
+            counts = np.bincount(codes)
+            within = total - np.bincount(codes, ranks) ** 2 @ (1 / counts)
+            left = float(within / total) * len(ranks) / max(len(ranks) - len(counts), 1)
+            left = left if 2 * len(counts) <= len(ranks) else 1.0
+        if left < _UNEXPLAINED:
+            column = each.variable.expression.columns[0]
+            warnings[column] = (
+                f"{quoted(column)} alone all but settles {target}. If that gives the target away "
+                "and would not be known when predicting, leave it out with "
+                f"{option('drop', column)}."
+            )
+    return warnings
+
+
+def _ranks(values: Floats) -> Floats:
+    """Centred, and equal for equal values."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Floats = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
+    return ranks

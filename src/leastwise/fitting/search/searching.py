@@ -1,0 +1,118 @@
+"""One search, from a sample of a table's rows to a formula and a penalty."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.design.census import Census
+from leastwise.design.rows import Mask
+from leastwise.design.schema import SearchStart
+from leastwise.errors import InputError
+from leastwise.fitting.search.choosing import Chooser, InnerFold, inner_folds
+from leastwise.fitting.search.dictionary import Dictionary, knots_for
+from leastwise.fitting.search.forward import MOST_TERMS
+from leastwise.fitting.search.giveaway import giveaways
+from leastwise.fitting.search.inputs import Input, NumberInput, inputs_of
+from leastwise.fitting.search.plain import plain_terms
+from leastwise.fitting.search.steps import steps_of
+from leastwise.fitting.search.writing import formula_for
+from leastwise.fitting.tables.results import SearchRecord
+from leastwise.fitting.tables.sample import Sample
+from leastwise.fitting.tables.split import Split
+from leastwise.kernels.arrays import Floats
+from leastwise.sources.tables.hashing import uniform
+from leastwise.wording import counted, option
+
+_FEWEST_ROWS = 5
+_MOST_ROWS, _MOST_VALUES = 25_000, 35_000_000
+_MOST_INPUTS = 300
+_FOLD_SEED = 0xF01D << 32  # apart from the hold-out's
+
+
+def sample_size(start: SearchStart) -> int:
+    """As many rows as leave room for the values of every basis function."""
+    inputs = min(len(start.schema.features), _MOST_INPUTS)
+    rows = min(_MOST_ROWS, _MOST_VALUES // (inputs * (3 * knots_for(inputs) + 3)))
+    return min(rows, max(500, _MOST_VALUES // len(start.schema.features))) // 2 * 2
+
+
+class Search:
+    """The search of a sample's `searched` rows. The `tested` ones only measure its steps."""
+
+    def __init__(
+        self, start: SearchStart, sample: Sample, table: Census, split: Split, searched: Mask,
+        tested: Mask, alpha: float | None,
+    ) -> None:  # fmt: skip
+        self._schema = schema = start.schema
+        self._count = count = int(searched.sum())
+        if count < _FEWEST_ROWS:
+            raise InputError(
+                f"{option('auto', True)} has {counted(count, 'row')} to search, and takes at "
+                f"least {_FEWEST_ROWS}."
+            )
+        order = np.append(np.flatnonzero(searched), np.flatnonzero(tested))
+        rows, ids = sample.rows[order], sample.ids[order]
+        given = rows.weights(schema)
+        unit = 1.0 if given is None else float(given[:count].mean())
+        self._weights = np.ones(len(rows)) if given is None else given / unit
+        self._actual = rows.actual(schema)
+        actual, weights = self._actual[:count], self._weights[:count]
+
+        inputs = _likeliest(inputs_of(schema, rows, count, table), actual, start.named)
+        self._dictionary = Dictionary(inputs, count)
+        is_ordered = split.order != "random"
+        self._folds = (
+            is_ordered and inner_folds(split.keys(rows, ids)[:count], weights, True)
+        ) or inner_folds(uniform(ids[:count], _FOLD_SEED + split.seed), weights, False)
+        may_log = table.numbers[schema.target.name].low > 0
+        logs = [True] if schema.target.is_log else [False, True] if may_log else [False]
+        self._plain = {log: plain_terms(schema, inputs, weights, start.named, log) for log in logs}
+        chooser = Chooser(self._dictionary, actual, weights, self._folds, alpha and alpha / unit)
+        self._found = chooser.best(self._plain)
+        self.formula = formula_for(self._found, self._dictionary, schema.target, count)
+        self.alpha = float(f"{self._found.alpha * unit:.2g}")  # exactly as it is printed
+
+    def giveaways(self) -> dict[str, str]:
+        actual = self._actual[: self._count]
+        return giveaways(self._dictionary.inputs, actual, self._schema.target.subject)
+
+    @property
+    def is_cramped(self) -> bool:
+        """Whether the plain model has more terms than an equation may, and the limit was met."""
+        plain, found = self._plain[self._found.target.is_log], self._found
+        size = sum(term.size for term in found.plain) + len(found.added)
+        return size >= MOST_TERMS and sum(term.size for term in plain) > size
+
+    def record(self) -> SearchRecord:
+        """The steps are measured on the tested rows, or with none, in the search's own folds."""
+        count, weights, target = self._count, self._weights, self._schema.target
+        tested, folds = np.arange(count, len(weights)), self._folds
+        if len(tested):
+            folds = [InnerFold(weights * (np.arange(len(weights)) < count), tested)]
+        mean, plain, steps = steps_of(
+            self._found, self._dictionary, self._plain, self._actual, weights, count, folds,
+            target.subject, target.is_log,
+        )  # fmt: skip
+        weight = sum(weights[fold.tested].sum() for fold in self._folds)
+        repeated = float(self._found.errors.sum() / weight) ** 0.5
+        return SearchRecord(count, len(tested), mean, plain, repeated, steps)
+
+
+def _likeliest(inputs: list[Input], actual: Floats, named: Sequence[str]) -> list[Input]:
+    """Of very many, those most correlated with the target (Fan and Lv's screening, 2008)."""
+    if len(inputs) <= _MOST_INPUTS:
+        return inputs
+    y = actual - actual.mean()
+
+    def explained(each: Input) -> float:
+        if each.variable.expression.columns[0] in named:
+            return np.inf
+        if isinstance(each, NumberInput):
+            x = each.values[: len(y)] - each.values[: len(y)].mean()
+            return float((x @ y) ** 2 / (x @ x or 1))
+        counts = np.bincount(codes := each.codes[: len(y)])
+        between = np.bincount(codes, y) ** 2 @ (1 / np.maximum(counts, 1))
+        return float(between - (np.count_nonzero(counts) - 2) * y.var())
+
+    best = set(sorted(inputs, key=explained, reverse=True)[: max(_MOST_INPUTS, len(named))])
+    return [each for each in inputs if each in best]

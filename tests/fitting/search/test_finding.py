@@ -1,0 +1,128 @@
+"""What the search finds, and what it leaves alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leastwise as lw
+
+
+def normal_table(rng, rows, columns):
+    return pd.DataFrame(rng.normal(size=(rows, columns)), columns=[f"x{i}" for i in range(columns)])
+
+
+def auto(table, **options):
+    return lw.fit(table, target="y", auto=True, **options)
+
+
+def steps(model):
+    return [step["what"] for step in model.to_dict()["search"]["steps"]]
+
+
+@pytest.mark.parametrize(("rows", "slope"), [(200, 0), (200, 1), (1500, 0), (1500, 1)])
+def test_linear_data_and_noise_get_no_curve_or_product(rows, slope):
+    plain = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        table = normal_table(rng, rows, 6)
+        table["y"] = 30 + slope * (table @ rng.normal(size=6)) + rng.normal(size=rows)
+        table["count"], table["town"] = rng.integers(0, 9, rows), rng.choice([*"abc"], rows)
+        model = auto(table)
+        is_plain = not any("(" in name or ":" in name for name in model.coefficients)
+        plain += is_plain and model.formula.startswith("y ~")
+    assert plain >= 19
+
+
+def test_a_hinge_is_found_at_its_knot():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"bmi": rng.uniform(15, 50, 1000), "idle": rng.normal(size=1000)})
+    table["y"] = 3 * np.maximum(table.bmi - 30, 0) + rng.normal(size=1000)
+    model = auto(table)
+    assert model.formula in ("y ~ hinge(bmi, 30)", "y ~ bmi + hinge(30, bmi)")  # the same curve
+    assert steps(model)[0] == "bmi bends at 30"
+    assert "The search left out idle." in model.notes
+
+
+def test_a_hinge_is_found_within_one_level():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(
+        {"bmi": rng.uniform(15, 50, 2000), "smoker": rng.choice(["no", "yes"], 2000)}
+    )
+    table["y"] = np.maximum(table.bmi - 30, 0) * (table.smoker == "yes") + rng.normal(size=2000)
+    assert steps(auto(table))[0] == "bmi bends at 30 where smoker is yes"
+
+
+def test_a_product_is_found_whose_factors_say_nothing_alone():
+    rng = np.random.default_rng(2)
+    table = normal_table(rng, 1500, 40)
+    table["y"] = table.x7 * table.x31 + table.x0 + rng.normal(size=1500)
+    model = auto(table)
+    assert steps(model)[0] == "the effect of x7 depends on x31"
+    assert model.results.test.rmse < 1.1
+
+
+def test_seasons_are_found():
+    rng = np.random.default_rng(3)
+    when = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 26_000, 5000), "h")
+    y = 3 * np.sin(when.month / 2) + 2 * (when.day_of_week > 4) + rng.normal(size=24)[when.hour]
+    model = auto(pd.DataFrame({"when": when, "y": y + rng.normal(0, 0.5, 5000)}))
+    assert all(f"{part}(when)" in model.formula for part in ("month", "weekday", "hour"))
+    assert model.results.split == "last"
+    assert model.results.test.rmse < 0.55
+
+
+def test_codes_become_a_category():
+    rng = np.random.default_rng(4)
+    place = rng.integers(0, 40, 2000)
+    y = rng.normal(0, 2, 40)[place] + rng.normal(size=2000)
+    model = auto({"area": 9000 + 7 * place, "y": y})
+    assert steps(model)[0] == "area is a category"
+    assert model.results.test.rmse < 1.1
+
+
+def test_the_target_is_logged_where_that_predicts_it_better():
+    rng = np.random.default_rng(5)
+    table = normal_table(rng, 600, 6)
+    table["y"] = np.exp(0.4 * table.sum(axis=1) + rng.normal(0, 0.1, 600))
+    model = auto(table)
+    assert model.formula.startswith("log(y) ~")
+    assert "the logarithm of y is fitted" in steps(model)
+
+
+def test_there_are_at_most_100_terms():
+    rng = np.random.default_rng(6)
+    table = normal_table(rng, 1000, 130)
+    table["y"] = table.sum(axis=1) + rng.normal(size=1000)
+    model = auto(table)
+    assert len(model.coefficients) == 100
+    assert any("100 terms" in warning for warning in model.warnings)
+
+
+@pytest.mark.parametrize("is_multiplicative", [False, True])
+def test_far_predictions_grow_no_faster_than_a_line(is_multiplicative):
+    rng = np.random.default_rng(7)
+    table = normal_table(rng, 800, 3)
+    y = table.x0 * table.x1 + table.x2**2 + table.x0 + rng.normal(0, 0.1, 800)
+    model = auto(table.assign(y=np.exp(y / 4) if is_multiplicative else y))
+    for sign in (1, -1):
+        far = sign * np.array([100.0, 200, 300])
+        with pytest.warns(UserWarning, match="well outside"):
+            first, second, third = model.predict({"x0": far, "x1": far, "x2": far})
+        assert third - second == pytest.approx(second - first, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"x": [1.0, 2, 4, 8, 9, 3], "y": [2.0, 4, 8, 16, 18, 6]},
+        {"x": np.arange(50) ** 0.5, "y": np.ones(50)},
+        {"x": np.ones(50), "y": np.arange(50.0)},
+        {"x": ["a", "b"] * 25, "y": np.arange(50.0) % 7},
+        {"x": [1.5, None] * 25, "z": np.arange(50) ** 0.5, "y": np.arange(50.0)},
+        {**{f"x{i}": np.cos(i * np.arange(20.0)) for i in range(1, 330)}, "y": np.arange(20.0)},
+    ],
+)
+def test_odd_tables_are_fitted(table):
+    model = auto(table)
+    assert np.isfinite(model.predict(table)).all()
+    assert "The plain model" in repr(model)
