@@ -121,6 +121,34 @@ def test_every_door_gives_the_same_equation(tmp_path):
     } == {auto(table).formula}
 
 
+@pytest.mark.parametrize(
+    ("spellings", "others"),
+    [(["Bay", "bay", "BAY "], ["Hill", "Oaks"]), (["Yes", "yes"], ["no"]), (["V"], ["u", "v"])],
+)
+def test_a_product_has_every_spelling_of_its_level_and_no_other(spellings, others, tmp_path):
+    rng = np.random.default_rng(0)
+    x, is_steep = rng.uniform(1, 10, 900), rng.random(900) < 0.4
+    town = np.where(is_steep, rng.choice(spellings, 900), rng.choice(others, 900))
+    y = 4 * x * is_steep + rng.normal(0, 0.3, 900)
+    pd.DataFrame({"x": x, "town": town, "y": y}).to_csv(path := tmp_path / "t.csv", index=False)
+    model = auto(path)
+    assert model.results.test.rmse < 0.35
+    again = lw.fit(path, model.formula, ridge=model.to_dict()["method"]["alpha"])
+    assert again.predict(path) == pytest.approx(model.predict(path))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_clipped_timestamp_is_a_stretch_only_outside_its_range():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(1, 10, (2, 500))
+    table = {"t": (1.7e18 + x * 1e9).astype(np.int64), "z": z, "y": x * z + rng.normal(size=500)}
+    model = auto(table)
+    assert "clip(t" in model.formula
+    model.predict(table)
+    with pytest.warns(UserWarning, match="'t' is well outside"):
+        model.predict(table | {"t": table["t"] + 10**11})
+
+
 def test_a_column_that_gives_the_target_away_is_pointed_out():
     table = sales()
     assert not any("gives the target" in warning for warning in auto(table).warnings)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,10 +9,12 @@ from leastwise.design.census import Census, Spread
 from leastwise.design.formula.functions import CYCLIC
 from leastwise.design.instants import Instants
 from leastwise.design.levels import first_level, levels_of
+from leastwise.design.names import tidy
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Expression, Variable
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.caching import cached_property
 
 _PERCENTILE = 2.33  # the 99th, in deviations of a normal
 _FEW_VALUES = 24
@@ -53,6 +54,7 @@ class CategoryInput:
     variable: Variable  # with the options that a formula needs to give it the same terms
     codes: Indices
     shown: list[str]
+    spellings: list[list[str]]  # of each level, as many as a comparison tells apart
 
 
 Input = NumberInput | CategoryInput
@@ -126,12 +128,9 @@ def _category(
     schema: Schema, variable: Variable, rows: Rows, searched: int, table: Census
 ) -> CategoryInput:
     name, labels = variable.name, rows.labels[variable.name]
-    levels, level_of = (
-        levels_of(schema, name, table.spellings[name]),
-        schema.spelling_of(name).level,
-    )
+    levels, rule = levels_of(schema, name, table.spellings[name]), schema.spelling_of(name)
     places = {level: place for place, level in enumerate(levels)}
-    codes = np.array([places.get(level_of(text), 0) for text in labels.spellings])[labels.codes]
+    codes = np.array([places.get(rule.level(text), 0) for text in labels.spellings])[labels.codes]
     order = np.argsort(-np.bincount(codes[:searched], minlength=len(levels)), kind="stable")
     names = [*levels]
     shown = [names[place] and levels[names[place]].shown for place in order]
@@ -140,7 +139,11 @@ def _category(
     written = Variable(
         name, variable.expression, True, None if is_first else base, blank_is_level="" in levels
     )
-    return CategoryInput(written, np.argsort(order)[codes], shown)
+    is_loose = not (rule.exact or rule.yes_no)  # as in a file, where Bay and bay are one level
+    spellings = [[text] for text in shown]
+    for forms, place in zip(spellings, order, strict=True) if is_loose else ():
+        forms += sorted({*map(tidy, levels[names[place]].spellings)} - {*forms})
+    return CategoryInput(written, np.argsort(order)[codes], shown, spellings)
 
 
 def roundest(low: float, high: float) -> float:

@@ -18,8 +18,11 @@ from leastwise.fitting.search.steps import steps_of
 from leastwise.fitting.search.writing import formula_for
 from leastwise.fitting.tables.results import SearchRecord
 from leastwise.fitting.tables.sample import Sample
+from leastwise.fitting.tables.spellings import with_levels_told_apart
 from leastwise.fitting.tables.split import Split
+from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.kernels.arrays import Floats
+from leastwise.solvers.choose import AUTO_EXACT_TERMS
 from leastwise.sources.tables.hashing import uniform
 from leastwise.wording import counted, option
 
@@ -58,6 +61,9 @@ class Search:
         self._actual = rows.actual(schema)
         actual, weights = self._actual[:count], self._weights[:count]
 
+        if table.mixed:
+            seen = TermMoments.of(schema, Width(AUTO_EXACT_TERMS), sample.rows.where(searched))
+            schema = with_levels_told_apart(schema, seen)
         inputs = _likeliest(inputs_of(schema, rows, count, table), actual, start.named)
         self._dictionary = Dictionary(inputs, count)
         is_ordered = split.order != "random"

@@ -40,6 +40,12 @@ def _call(function: str, *arguments: Expression) -> Expression:
     return Expression(function, arguments)
 
 
+def _any(tests: Sequence[Expression]) -> Expression:
+    """By halves, which keeps many within the limit on depth."""
+    half = len(tests) // 2
+    return _call("|", _any(tests[:-half]), _any(tests[-half:])) if half else tests[0]
+
+
 def _constant(number: NumberInput, value: float) -> Expression:
     if number.is_date:
         return Expression("text", value=date_text(value))
@@ -85,9 +91,11 @@ def _plain(term: PlainTerm, inputs: Sequence[Input], is_log: bool, searched: int
 def _factor(function: BasisFunction, source: Input, is_clipped: bool) -> str:
     _, shape, at = function
     if isinstance(source, CategoryInput):
-        column, level = source.variable.expression, source.shown[int(at)]
-        test = _call("==", column, Expression("text", value=level))
-        return write(_call("is", test) if level else _call("missing", column))
+        column, spellings = source.variable.expression, source.spellings[int(at)]
+        if not source.shown[int(at)]:
+            return write(_call("missing", column))
+        tests = [_call("==", column, Expression("text", value=text)) for text in spellings]
+        return write(_call("is", _any(tests)))
     if shape in ("from", "under", "equal"):
         operator = {"from": ">=", "under": "<", "equal": "=="}[shape]
         return write(_call("is", _call(operator, _guarded(source), _constant(source, at))))

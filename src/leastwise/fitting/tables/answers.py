@@ -234,6 +234,8 @@ class Answerer:
         schema, masks = self._design.schema, dict[str, Mask]()
         for name, (x, low, high) in self._clips.items():
             values, slack = evaluate(x, columns, schema.column), _WELL_OUTSIDE * (high - low)
+            if x.function == "column":  # a vast integer is held as its distance from an origin
+                values = values + schema.column[name].origin
             what = f"{quoted(name)} is well outside the range of {numeral(low)} to {numeral(high)}"
             masks[f"{what} to which it is clipped"] = answered & (
                 np.abs(values - values.clip(low, high)) > slack
