@@ -19,7 +19,7 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 
-_FAR = 10  # times its range: a mean this far from zero makes the zero arbitrary
+FAR = 10  # times its range: a mean this far from zero makes the zero arbitrary
 
 
 class Design:
@@ -104,7 +104,7 @@ class Design:
     def is_far(self, name: str) -> bool:
         """Whether a number's zero is arbitrary, as a date's is."""
         variable, spread = self.schema.feature[name], self.census.numbers[name]
-        is_distant = abs(variable.origin + spread.mean) > _FAR * (spread.high - spread.low)
+        is_distant = abs(variable.origin + spread.mean) > FAR * (spread.high - spread.low)
         return is_distant or self.schema.kind_of(variable) == "date"
 
     def _shifts(self) -> dict[str, float]:

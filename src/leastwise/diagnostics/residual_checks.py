@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.diagnostics.evidence import Evidence
 from leastwise.diagnostics.findings import Finding, beyond_chance
+from leastwise.inference.ranks import ranks_of
 from leastwise.kernels.arrays import Floats
 from leastwise.matrices.columns import Columns
 from leastwise.wording import listed
@@ -224,7 +225,7 @@ def _unequal_variance(residuals: _Residuals, straight: bool) -> Finding:
     size, count = np.abs(residuals.even[usable]), residuals.columns.shape[1]
     # A bend also leaves large errors at both ends, and has its own warning.
     forms = (np.positive, np.abs) if straight else (np.positive,)
-    ranks, shares = _unit(_ranks(size)), np.empty((len(forms), count))
+    ranks, shares = _unit(ranks_of(size)), np.empty((len(forms), count))
     for run in residuals.runs(count):
         tame = _tame(residuals.columns[usable, run])
         shares[:, run] = [(ranks @ _unit(form(tame))) ** 2 for form in forms]
@@ -272,7 +273,7 @@ def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
     first = np.flatnonzero(np.diff(evidence.sample.row) == 1)
     if len(first) < 10:
         return Finding("serial_correlation", "skipped", "There are too few neighbouring rows.")
-    ranks = _ranks(residuals.error)
+    ranks = ranks_of(residuals.error)
     correlation = float(_unit(ranks[first]) @ _unit(ranks[first + 1]))
     free = len(first) * residuals.free / len(ranks) - 2
     message = f"The correlation between one row's error and the next is {correlation:.2f}."
@@ -310,9 +311,3 @@ def _unit(columns: Floats) -> Floats:
     """Centred and of unit length, so that a dot product is a correlation."""
     shape = (len(columns), 1)[: columns.ndim]
     return _orthogonal(columns, [np.full(shape, max(len(columns), 1) ** -0.5)])
-
-
-def _ranks(values: Floats) -> Floats:
-    """Ranks, with ties sharing their mean."""
-    _, group, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(np.cumsum(counts) - counts / 2, dtype=np.float64)[group]

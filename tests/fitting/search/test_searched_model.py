@@ -81,6 +81,32 @@ def test_the_latest_rows_have_no_say():
     assert other.results.test.rmse > 5 * model.results.test.rmse
 
 
+@pytest.mark.parametrize("options", [{"drop": "day"}, {"drop": "day", "log": "y"}, {"log": "y"}])
+def test_no_value_of_a_held_out_row_reaches_the_equation(options):
+    table = sales()
+    is_held = table.day > table.day.quantile(0.85)
+    if "drop" in options:
+        is_held, options = table.index >= 750, options | {"split": "last"}
+    changed = table.copy()
+    changed.loc[is_held, ["floor area", "age", "y"]] *= [-30, 50, 7]
+    changed.loc[is_held, "day"] += pd.Timedelta(days=900)
+    model, other = auto(table, **options), auto(changed, **options)
+    assert other.formula == model.formula
+    assert other.to_dict()["method"] == model.to_dict()["method"]
+    assert other.results.rows.used == 900
+    assert other.results.search.steps[-1].after == pytest.approx(other.results.test.rmse, rel=0.02)
+
+
+@pytest.mark.parametrize("is_date", [False, True])
+def test_what_drifts_with_time_runs_on_past_the_searched_rows(is_date):
+    rng, time = np.random.default_rng(0), np.arange(1100)
+    x = np.datetime64("2020-01-01") + time if is_date else time + rng.normal(0, 5, 1100)
+    table = pd.DataFrame({"x": x, "y": np.exp(time / 300 + rng.normal(0, 0.02, 1100))})
+    model = auto(table[:1000], log="y", split="last")
+    assert model.results.test.r2 > 0.9
+    assert model.predict(table[1000:]) == pytest.approx(table.y[1000:], rel=0.1)
+
+
 def test_a_date_orders_the_rows_even_if_no_term_needs_it(tmp_path):
     table = sales().dropna()
     table["y"] = table.age + np.random.default_rng(1).normal(size=len(table))

@@ -40,6 +40,18 @@ Candidate = tuple[int, int]
 ALONE = -1
 
 
+def bounds_of(
+    function: BasisFunction, number: NumberInput, is_bounded: bool
+) -> tuple[float, float] | None:
+    """To which it is clipped. It `is_bounded` in a product, and if the target is logged."""
+    if function.shape in ("from", "under", "equal"):
+        return None
+    if function.shape in ("log", "sqrt"):
+        return number.root_bounds
+    is_clipped = is_bounded or function.shape == "square" or number.has_long_tail
+    return number.fences if is_clipped else None
+
+
 def knots_for(numbers: int) -> int:
     """How many knots each of so many numbers gets."""
     return min(max(_KNOTS // max(numbers, 1), _FEWEST_KNOTS), _MOST_KNOTS)
@@ -81,16 +93,18 @@ class Dictionary:
         view._spreads = {}
         return view
 
-    def _evaluate(self, function: BasisFunction, rows: slice) -> Array:
+    def _evaluate(self, function: BasisFunction, rows: slice, is_bounded: bool = True) -> Array:
         source, (_, shape, at) = self.inputs[function.input], function
         if isinstance(source, CategoryInput):
             x: Array = source.codes[rows]
-        else:
+        elif bounds := bounds_of(function, source, is_bounded):
             x = (
-                source.values
-                if shape in ("log", "sqrt", "from", "under", "equal")
-                else source.clipped
-            )[rows]
+                source.clipped[rows]
+                if bounds == source.fences
+                else source.values[rows].clip(*bounds)
+            )
+        else:
+            x = source.values[rows]
         match shape:
             case "line" | "square":
                 return (x - at) ** (2 if shape == "square" else 1)
@@ -112,9 +126,10 @@ class Dictionary:
                 novelty[start] = 0.01 * self.inputs[self.input_of[start]].has_long_tail
         return novelty
 
-    def exact(self, candidate: Candidate) -> Floats:
+    def exact(self, candidate: Candidate, is_log: bool) -> Floats:
         """A term's values on all the sampled rows, those that are not searched among them."""
-        factors = [self._evaluate(self.functions[i], slice(None)) for i in candidate if i != ALONE]
+        functions = [self.functions[i] for i in candidate if i != ALONE]
+        factors = [self._evaluate(f, slice(None), is_log or len(functions) > 1) for f in functions]
         return factors[0] * factors[1] if factors[1:] else factors[0]
 
     def terms(self, candidates: Sequence[Candidate]) -> NDArray[np.float32]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.errors import quoted
 from leastwise.fitting.search.inputs import Input, NumberInput
+from leastwise.inference.ranks import ranks_of
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import option
 
@@ -16,12 +17,12 @@ _FEWEST_ROWS, _MOST_ROWS = 30, 2000
 def giveaways(inputs: Sequence[Input], actual: Floats, target: str) -> dict[str, str]:
     """A warning for each column that tells the target's rank: by its own, or by its level."""
     rows = slice(0, len(actual), 1 + len(actual) // _MOST_ROWS)
-    ranks, warnings = _ranks(actual[rows]), {}
+    ranks, warnings = ranks_of(actual[rows]), {}
     if len(ranks) < _FEWEST_ROWS or not (total := ranks @ ranks):
         return {}
     for each in inputs:
         if isinstance(each, NumberInput):
-            theirs = _ranks(each.values[rows])
+            theirs = ranks_of(each.values[rows])
             left = float(1 - (theirs @ ranks) ** 2 / (total * (theirs @ theirs or 1)))
         else:
             codes = np.unique(each.codes[rows], return_inverse=True)[1]
@@ -37,10 +38,3 @@ def giveaways(inputs: Sequence[Input], actual: Floats, target: str) -> dict[str,
                 f"{option('drop', column)}."
             )
     return warnings
-
-
-def _ranks(values: Floats) -> Floats:
-    """Centred, and equal for equal values."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks: Floats = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
-    return ranks

@@ -1,11 +1,12 @@
 """The sampled columns, in the form that the search works on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.design.census import Census, Spread
+from leastwise.design.census import Census
 from leastwise.design.formula.functions import CYCLIC
 from leastwise.design.instants import Instants
 from leastwise.design.levels import first_level, levels_of
@@ -13,12 +14,15 @@ from leastwise.design.names import tidy
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Expression, Variable
+from leastwise.inference.ranks import ranks_of
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 
 _PERCENTILE = 2.33  # the 99th, in deviations of a normal
 _FEW_VALUES = 24
 _HORIZON = 0.25  # of their range: how far dates run on, as the latest fifth does beyond the rest
+_DRIFT = 0.7  # the rank correlation with time from which a number runs on too
+_FEWEST_PARTS = {"month": 12, "weekday": 3, "hour": 3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,11 @@ class NumberInput:
     @cached_property
     def clipped(self) -> Floats:
         return np.clip(self.values, *self.fences)
+
+    @property
+    def root_bounds(self) -> tuple[float, float]:
+        """For a logarithm or a root, which grows slowly and so may run on."""
+        return float(f"{self.low / 10:.1g}"), 2 * self.high
 
     @property
     def has_long_tail(self) -> bool:
@@ -60,59 +69,97 @@ class CategoryInput:
 Input = NumberInput | CategoryInput
 
 
-def inputs_of(schema: Schema, rows: Rows, searched: int, table: Census) -> list[Input]:
-    """Only the first `searched` rows have a say in levels and typical values.
+class Timeline(NamedTuple):
+    """For rows in an order: the searched ones' places in it, and their share of all the rows."""
 
-    Of the whole `table`, only ranges and gaps are used: the terms must be defined on every row.
+    keys: Floats
+    share: float
+
+
+def inputs_of(
+    schema: Schema, rows: Rows, searched: int, table: Census, timeline: Timeline | None = None
+) -> list[Input]:
+    """Only the first `searched` rows have a say in ranges, typical values and the order of levels.
+
+    The whole `table` says only which gaps and spellings a formula must provide for.
     """
     inputs: list[Input] = []
+    horizon = (1 + _HORIZON) / (timeline.share if timeline else 1) - 1
+    places = ranks_of(timeline.keys) if timeline else None
     for variable in schema.features:
         if variable.is_category:
             inputs.append(_category(schema, variable, rows, searched, table))
             continue
         values = rows.numbers[variable.name] + variable.origin
-        spread = table.numbers[variable.name].plus(variable.origin)
-        is_date = schema.kind_of(variable) == "date"
-        inputs.append(_number(variable, values, searched, spread, is_date, table.rows))
-        for part in CYCLIC if is_date else ():
-            zone = schema.column[variable.name].zone
-            values = Instants(rows.numbers[variable.name], variable.origin, zone).part(part)
+        has_gaps = bool(table.numbers[variable.name].missing)
+        number = _number(variable, values, searched, has_gaps)
+        if schema.kind_of(variable) != "date":
+            drifts = places is not None and _drifts(number.values[:searched], places)
+            inputs.append(_running_on(number, horizon) if drifts else number)
+            continue
+        inputs.append(_date(number, horizon, searched))
+        dates = Instants(
+            rows.numbers[variable.name], variable.origin, schema.column[variable.name].zone
+        )
+        for part in CYCLIC:
             # Within a year, the month is only the trend again.
-            if len(np.unique(values[:searched])) >= (12 if part == "month" else 3):
-                named = Variable(
-                    f"{part}({variable.name})", Expression(part, (variable.expression,))
+            if len(np.unique((values := dates.part(part))[:searched])) >= _FEWEST_PARTS[part]:
+                call = Expression(part, (variable.expression,))
+                cyclic = _number(
+                    Variable(f"{part}({variable.name})", call), values, searched, has_gaps
                 )
-                bounds = Spread(spread.missing, low=np.nanmin(values), high=np.nanmax(values))
-                inputs.append(_number(named, values, searched, bounds, False, table.rows))
+                inputs.append(replace(cyclic, fences=(-np.inf, np.inf), low=-np.inf, high=np.inf))
     return inputs
 
 
-def _number(
-    variable: Variable, values: Floats, searched: int, spread: Spread, is_date: bool, rows: int
-) -> NumberInput:
+def _number(variable: Variable, values: Floats, searched: int, has_gaps: bool) -> NumberInput:
     gaps = np.isnan(values)
     known = np.sort(values[:searched][~gaps[:searched]])
-    known = known if len(known) else np.array([spread.low])
+    known = known if len(known) else np.array([variable.origin])
     middle = roundest(known[len(known) * 9 // 20], known[len(known) * 11 // 20])
-    low, high = spread.low, spread.high
-    slack = (high - low) / 100
-    if is_date:
-        horizon = _HORIZON * (high - low)
-        middle, low, high = middle // 1, math.floor(low - horizon), math.ceil(high + horizon)
-    else:  # the low bound keeps its sign, for the logarithm
-        low = roundest(low - (min(slack, low / 10) if low >= 0 else slack), low)
-        high = roundest(high, high + slack)
+    low, high = _rounded_outward(known[0], known[-1])
     fences = low, high
-    if not is_date and np.count_nonzero(np.diff(known)) > _FEW_VALUES:
+    if np.count_nonzero(np.diff(known)) > _FEW_VALUES:
         tail = max(len(known) // 100, 2)
         fences = (
-            _fence(middle, known[tail], low, rows),
-            _fence(middle, known[-1 - tail], high, rows),
+            _fence(middle, known[tail], low, searched),
+            _fence(middle, known[-1 - tail], high, searched),
         )
     filled = np.where(gaps, middle, values)
-    return NumberInput(
-        variable, filled, middle, low, high, fences, gaps if spread.missing else None, is_date
-    )
+    return NumberInput(variable, filled, middle, low, high, fences, gaps if has_gaps else None)
+
+
+def _rounded_outward(low: float, high: float) -> tuple[float, float]:
+    """The low bound keeps its sign, for the logarithm."""
+    slack = (high - low) / 100
+    lower = low - (min(slack, low / 10) if low >= 0 else slack)
+    return roundest(lower, low), roundest(high, high + slack)
+
+
+def _date(number: NumberInput, horizon: float, searched: int) -> NumberInput:
+    first, last = number.values[:searched].min(), number.values[:searched].max()
+    room = horizon * (last - first)
+    low, high = math.floor(first - room), math.ceil(last + room)
+    return replace(
+        number, middle=number.middle // 1, low=low, high=high, fences=(low, high), is_date=True,
+        values=number.values if number.gaps is None
+        else np.where(number.gaps, number.middle // 1, number.values),
+    )  # fmt: skip
+
+
+def _drifts(values: Floats, places: Floats) -> bool:
+    theirs = ranks_of(values)
+    return bool((theirs @ places) ** 2 > _DRIFT**2 * (theirs @ theirs) * (places @ places))
+
+
+def _running_on(number: NumberInput, horizon: float) -> NumberInput:
+    """What drifts with time will leave its range, as a date does. A long tail stays cut."""
+    room = horizon * (number.high - number.low)
+    least = number.low / 10 if number.low >= 0 else -np.inf
+    low, high = _rounded_outward(max(number.low - room, least), number.high + room)
+    under, over = number.fences
+    fences = low if under == number.low else under, high if over == number.high else over
+    return replace(number, low=low, high=high, fences=fences)
 
 
 def _fence(middle: float, percentile: float, bound: float, rows: int) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.design.design import FAR
 from leastwise.design.schema import Schema
 from leastwise.fitting.search.inputs import CategoryInput, Input, NumberInput
 from leastwise.fitting.tables.options import LEAST_DEVIATION
@@ -13,7 +14,6 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 
 _LEVEL_TERMS = 600  # in all. The search overlooks the rarer levels, which the fit does have.
 _FEWEST_CODES, _MOST_CODES = 4, 1000
-_FAR = 10  # times its range, as in `Design`
 
 
 class PlainTerm(NamedTuple):
@@ -73,7 +73,7 @@ def _values(source: Input, power: int, searched: int, fewest: float, is_clipped:
     if isinstance(source, CategoryInput):
         base = next((code for code, shown in enumerate(source.shown) if shown), 0)
         return _indicators(source.codes, searched, base, fewest)
-    is_far = source.is_date or abs(source.middle) > _FAR * (source.high - source.low)
+    is_far = source.is_date or abs(source.middle) > FAR * (source.high - source.low)
     return (
         (source.clipped if is_clipped else source.values)[None] - source.middle * is_far
     ) ** power

@@ -12,7 +12,7 @@ from leastwise.fitting.search.choosing import Chooser, InnerFold, inner_folds
 from leastwise.fitting.search.dictionary import Dictionary, knots_for
 from leastwise.fitting.search.forward import MOST_TERMS
 from leastwise.fitting.search.giveaway import giveaways
-from leastwise.fitting.search.inputs import Input, NumberInput, inputs_of
+from leastwise.fitting.search.inputs import Input, NumberInput, Timeline, inputs_of
 from leastwise.fitting.search.plain import plain_terms
 from leastwise.fitting.search.steps import steps_of
 from leastwise.fitting.search.writing import formula_for
@@ -64,13 +64,16 @@ class Search:
         if table.mixed:
             seen = TermMoments.of(schema, Width(AUTO_EXACT_TERMS), sample.rows.where(searched))
             schema = with_levels_told_apart(schema, seen)
-        inputs = _likeliest(inputs_of(schema, rows, count, table), actual, start.named)
+        timeline = None
+        if split.order != "random":
+            timeline = Timeline(split.keys(rows, ids)[:count], count / len(searched))
+        inputs = _likeliest(inputs_of(schema, rows, count, table, timeline), actual, start.named)
         self._dictionary = Dictionary(inputs, count)
-        is_ordered = split.order != "random"
-        self._folds = (
-            is_ordered and inner_folds(split.keys(rows, ids)[:count], weights, True)
-        ) or inner_folds(uniform(ids[:count], _FOLD_SEED + split.seed), weights, False)
-        may_log = table.numbers[schema.target.name].low > 0
+        in_order = inner_folds(timeline.keys, weights, True) if timeline else []
+        self._folds = in_order or inner_folds(
+            uniform(ids[:count], _FOLD_SEED + split.seed), weights, False
+        )
+        may_log = table.numbers[schema.target.name].low > 0  # or the fit would lose rows
         logs = [True] if schema.target.is_log else [False, True] if may_log else [False]
         self._plain = {log: plain_terms(schema, inputs, weights, start.named, log) for log in logs}
         chooser = Chooser(self._dictionary, actual, weights, self._folds, alpha and alpha / unit)

@@ -80,7 +80,10 @@ def steps_of(
 def _added(found: Found, dictionary: Dictionary, weights: Floats) -> list[Floats]:
     floors = dictionary.least_deviations(found.added)
     pairs = zip(found.added, floors, strict=True)
-    return [standardised(dictionary.exact(term)[None], weights, floor) for term, floor in pairs]
+    return [
+        standardised(dictionary.exact(term, found.target.is_log)[None], weights, floor)
+        for term, floor in pairs
+    ]
 
 
 def _changes(

@@ -8,7 +8,13 @@ import numpy as np
 from leastwise.design.formula.writing import numeral, write, write_factor
 from leastwise.design.variables import Expression, Variable
 from leastwise.fitting.search.choosing import Found
-from leastwise.fitting.search.dictionary import ALONE, BasisFunction, Candidate, Dictionary
+from leastwise.fitting.search.dictionary import (
+    ALONE,
+    BasisFunction,
+    Candidate,
+    Dictionary,
+    bounds_of,
+)
 from leastwise.fitting.search.inputs import CategoryInput, Input, NumberInput
 from leastwise.fitting.search.plain import PlainTerm
 from leastwise.sources.cells.dates import date_text
@@ -88,7 +94,7 @@ def _plain(term: PlainTerm, inputs: Sequence[Input], is_log: bool, searched: int
     return ":".join(factors)
 
 
-def _factor(function: BasisFunction, source: Input, is_clipped: bool) -> str:
+def _factor(function: BasisFunction, source: Input, is_bounded: bool) -> str:
     _, shape, at = function
     if isinstance(source, CategoryInput):
         column, spellings = source.variable.expression, source.spellings[int(at)]
@@ -96,14 +102,12 @@ def _factor(function: BasisFunction, source: Input, is_clipped: bool) -> str:
             return write(_call("missing", column))
         tests = [_call("==", column, Expression("text", value=text)) for text in spellings]
         return write(_call("is", _any(tests)))
+    x = _guarded(source, bounds_of(function, source, is_bounded))
     if shape in ("from", "under", "equal"):
         operator = {"from": ">=", "under": "<", "equal": "=="}[shape]
-        return write(_call("is", _call(operator, _guarded(source), _constant(source, at))))
-    if shape in ("log", "sqrt"):  # they grow slowly, so they may run on
-        bounds = float(f"{source.low / 10:.1g}"), 2 * source.high
-        return write(_call("log1p" if at else shape, _guarded(source, bounds)))
-    is_clipped = is_clipped or shape == "square" or source.has_long_tail
-    x = _guarded(source, source.fences if is_clipped else None)
+        return write(_call("is", _call(operator, x, _constant(source, at))))
+    if shape in ("log", "sqrt"):
+        return write(_call("log1p" if at else shape, x))
     if shape in ("above", "below"):
         sides = x, _constant(source, at)
         return write(_call("hinge", *(sides if shape == "above" else sides[::-1])))

@@ -1,0 +1,12 @@
+"""Ranks, for correlations that no outlier or bend can sway."""
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats
+
+
+def ranks_of(values: Floats) -> Floats:
+    """Centred, with ties sharing their mean."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    centred: Floats = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
+    return centred
