@@ -79,13 +79,8 @@ def fit(
     choices = Choices(
         formula, target, _many("features", features), _many("drop", drop),
         _many("categories", categories), weight, _many("log", log), poly or {},
-        _many("interact", interact), missing, holdout.may_go_by_date(method.tuned),
+        _many("interact", interact), missing, holdout.may_go_by_date(method.tuned), auto,
     )  # fmt: skip
-    if auto and formula is not None:
-        raise InputError(
-            f"A formula names all its terms, so it takes no {option('auto', True)}. Give "
-            f"{option('target')}, and any terms to keep with {option('interact')} and the like."
-        )
     with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
         roles = assign_roles(tables, choices)
         if not auto:

@@ -13,6 +13,7 @@ from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
+from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.solvers.exact.ridge_path import band_coefficients, spectral_band
@@ -85,6 +86,7 @@ class ReportData:
     # are vast and cancel, so their sizes could not be compared.
     centred: "ReportData | None" = None
     advice: Sequence[Advice] | None = None  # By default, remedies are tried on the columns.
+    search: SearchRecord | None = None  # If a search chose the terms.
 
     @cached_property
     def findings(self) -> Diagnostics:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from leastwise.diagnostics.scores import Scores
-from leastwise.fitting.tables.results import SearchRecord
+from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.moments.error_sums import against_the_mean
 from leastwise.text import paragraph, table
@@ -65,13 +65,7 @@ def _search_lines(search: SearchRecord) -> list[str]:
         ["The plain model", rounded(search.mean_rmse), rounded(search.plain_rmse)],
         *([f"+ {s.what}", rounded(s.before), rounded(s.after)] for s in search.steps),
     ]
-    how = f"Measured on {counted(search.held_out, 'held-out row')} that the search never saw."
-    if not search.held_out:
-        how = (
-            "Measured in folds of the searched rows, which flatters the steps. With the terms "
-            f"chosen anew in each fold, the RMSE is {rounded(search.repeated_rmse)}."
-        )
-    return [*table(rows), "", paragraph(f"Searched {counted(search.rows, 'row')}. {how}")]
+    return [*table(rows), "", paragraph(search.measurement)]
 
 
 def _coefficient_lines(model: TableFit) -> list[str]:

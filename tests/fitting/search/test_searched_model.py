@@ -48,7 +48,9 @@ def test_it_saves_and_updates_with_its_terms_fixed_and_no_p_values(tmp_path):
     model.save(tmp_path / "model.json")
     loaded = lw.load(tmp_path / "model.json")
     assert repr(loaded) == repr(model)
-    assert model.report().html
+    page = model.report().html
+    assert all(step.what in page for step in model.results.search.steps)
+    assert "the same rows chose the terms" in page
     updated = loaded.update(sales(seed=1))
     assert updated.results.rows.used == 1800
     for each in (model, loaded, updated):
@@ -213,7 +215,21 @@ def test_a_long_table_is_searched_on_a_sample_and_fitted_whole():
     assert {"Sampling", "Searching", "Fitting"} <= told
 
 
+def test_codes_that_became_a_category_are_not_called_quantities():
+    rng = np.random.default_rng(0)
+    zone = rng.integers(1, 9, 600)
+    table = {
+        "zone": zone,
+        "y": np.array([0, 9, 1, 7, -4, 8, 0, 6, -3])[zone] + rng.normal(size=600),
+    }
+    assert "may be codes" in repr(lw.fit(table, target="y"))
+    assert "C(zone" in (model := auto(table)).formula
+    assert "codes" not in repr(model)
+
+
 def test_refusals():
+    with pytest.raises(ValueError, match="takes True or False, not 'no'"):
+        lw.fit(sales(), target="y", auto="no")
     with pytest.raises(ValueError, match="takes no auto=True"):
         lw.fit(sales(), "y ~ age", auto=True)
     with pytest.raises(ValueError, match="3 rows to search"):

@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.design.census import Census
 from leastwise.design.rows import Mask
 from leastwise.design.schema import SearchStart
+from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.errors import InputError
 from leastwise.fitting.search.choosing import Chooser, InnerFold, inner_folds
 from leastwise.fitting.search.dictionary import Dictionary, knots_for
@@ -16,7 +17,6 @@ from leastwise.fitting.search.inputs import Input, NumberInput, Timeline, inputs
 from leastwise.fitting.search.plain import plain_terms
 from leastwise.fitting.search.steps import steps_of
 from leastwise.fitting.search.writing import formula_for
-from leastwise.fitting.tables.results import SearchRecord
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.spellings import with_levels_told_apart
 from leastwise.fitting.tables.split import Split

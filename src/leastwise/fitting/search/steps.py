@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from leastwise.diagnostics.search_record import SearchStep
 from leastwise.fitting.search.choosing import Found, InnerFold, Target, stacked
 from leastwise.fitting.search.dictionary import ALONE, Candidate, Dictionary
 from leastwise.fitting.search.plain import PlainTerm, standardised
 from leastwise.fitting.search.ridge import Normal
 from leastwise.fitting.search.writing import in_words
-from leastwise.fitting.tables.results import SearchStep
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import counted, listed
 

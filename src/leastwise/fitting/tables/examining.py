@@ -147,6 +147,7 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
         "rows_skipped": results.rows.skipped,
         "notes": [note for note in model.notes if note not in omitted],
         "advice": results.advice,
+        "search": results.search,
         "cautions": [warning for warning in model.warnings if warning not in omitted],
     }
     return report_data_of(

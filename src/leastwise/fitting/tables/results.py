@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.scores import Scores
+from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.sources.tables.counts import RowCounts
 
 
@@ -23,27 +24,6 @@ class Check:
     message: str
     value: float | None = None
     terms: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class SearchStep:
-    """A part of a searched equation, and the RMSE without and with it."""
-
-    what: str
-    before: float
-    after: float
-
-
-@dataclass(frozen=True)
-class SearchRecord:
-    """What a search bought. The RMSEs are those of `held_out` rows, or if none, of its folds."""
-
-    rows: int
-    held_out: int
-    mean_rmse: float
-    plain_rmse: float
-    repeated_rmse: float  # always in its folds, each of which chose terms of its own
-    steps: tuple[SearchStep, ...]
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class Choices:
     interact: Sequence[str | Sequence[str]] = ()  # "A:B", or the names apart
     missing: Missing | None = None
     split_by_date: bool = False  # if the model reads one
+    auto: bool = False  # whether a search will add to the terms
 
     def __post_init__(self) -> None:
         if self.missing not in (None, "fill", "drop", "error"):
@@ -62,6 +63,13 @@ class Choices:
         if (self.formula is None) == (self.target is None):
             raise InputError(
                 f"Give either {option('target')} or {option('formula')}, as in 'price ~ area'."
+            )
+        if self.auto not in (False, True):
+            raise InputError(f"{option('auto')} takes True or False, not {quoted(self.auto)}.")
+        if self.auto and self.formula is not None:
+            raise InputError(
+                f"A formula names all its terms, so it takes no {option('auto', True)}. Give "
+                f"{option('target')}, and any terms to keep with {option('interact')} and the like."
             )
         is_label = isinstance(cast(object, self.target), Real | tuple)  # as a frame's may be
         text = self.target if self.formula is None else self.formula
@@ -191,7 +199,8 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
 
     notes = []
     numbers = [n for n, kind in kinds.items() if kind == "number" and n not in (*logs, *degrees)]
-    if codes := [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]:
+    codes = [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]
+    if codes and not choices.auto:  # a search tries them as categories
         notes.append(
             f"Read as quantities, though they may be codes: {listed(codes, 6)}. "
             f"If one is, use {option('categories')}."
