@@ -24,6 +24,7 @@ class SearchRecord:
     plain_rmse: float
     repeated_rmse: float  # always in its folds, each of which chose terms of its own
     steps: tuple[SearchStep, ...]
+    ranges: dict[str, tuple[float, float]]  # of each number in all the rows, before any clip
 
     @property
     def measurement(self) -> str:

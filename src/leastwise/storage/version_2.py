@@ -85,6 +85,7 @@ class SearchRecord(Struct):
     plain_rmse: float
     repeated_rmse: float
     steps: tuple[SearchStep, ...]
+    ranges: dict[str, tuple[float, float]]
 
 
 class Census(Struct):

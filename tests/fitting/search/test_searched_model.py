@@ -177,6 +177,26 @@ def test_a_clipped_timestamp_is_a_stretch_only_outside_its_range():
         model.predict(table | {"t": table["t"] + 10**11})
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_long_tail_that_was_learned_is_no_stretch():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 1.5, 1000)
+    table = {"x": x, "y": np.exp(np.minimum(x, 3) + rng.normal(0, 0.1, 1000))}
+    model = auto(table, log="y")
+    model.predict(table)
+    with pytest.warns(UserWarning, match="'x' is well outside"):
+        model.predict({"x": [10 * x.max()]})
+
+
+def test_the_steps_average_a_new_level_as_the_fit_does():
+    rng = np.random.default_rng(0)
+    town = np.append(rng.choice(3, 400, p=[0.5, 0.25, 0.25]), [3] * 100)
+    x = rng.uniform(0, 10, 500)
+    y = np.array([0, 20, 30, 12])[town] + np.abs(x - 5) + rng.normal(0, 0.3, 500)
+    model = auto({"town": np.array([*"abcd"])[town], "x": x, "y": y}, split="last")
+    assert model.results.search.steps[-1].after == pytest.approx(model.results.test.rmse, rel=0.02)
+
+
 def test_a_column_that_gives_the_target_away_is_pointed_out():
     table = sales()
     assert not any("gives the target" in warning for warning in auto(table).warnings)

@@ -82,6 +82,8 @@ def _values(source: Input, power: int, searched: int, fewest: float, is_clipped:
 def _indicators(codes: Indices, searched: int, base: int, fewest: float) -> Floats:
     levels = np.flatnonzero(np.bincount(codes[:searched]) >= fewest)
     indicators: Floats = (codes == levels[levels != base, None]) * 1.0
+    if len(new := searched + np.flatnonzero(~np.isin(codes[searched:], codes[:searched]))):
+        indicators[:, new] = indicators[:, :searched].mean(axis=1, keepdims=True)  # as a fit does
     return indicators
 
 

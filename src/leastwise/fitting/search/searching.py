@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.design.census import Census
 from leastwise.design.rows import Mask
-from leastwise.design.schema import SearchStart
+from leastwise.design.schema import Schema, SearchStart
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.errors import InputError
 from leastwise.fitting.search.choosing import Chooser, InnerFold, inner_folds
@@ -47,6 +47,7 @@ class Search:
         tested: Mask, alpha: float | None,
     ) -> None:  # fmt: skip
         self._schema = schema = start.schema
+        self._ranges = _ranges(schema, table)
         self._count = count = int(searched.sum())
         if count < _FEWEST_ROWS:
             raise InputError(
@@ -104,7 +105,13 @@ class Search:
         )  # fmt: skip
         weight = sum(weights[fold.tested].sum() for fold in self._folds)
         repeated = float(self._found.errors.sum() / weight) ** 0.5
-        return SearchRecord(count, len(tested), mean, plain, repeated, steps)
+        return SearchRecord(count, len(tested), mean, plain, repeated, steps, self._ranges)
+
+
+def _ranges(schema: Schema, table: Census) -> dict[str, tuple[float, float]]:
+    numbers = (v for v in schema.features if schema.kind_of(v) == "number" and not v.is_category)
+    spreads = {v.expression.columns[0]: table.numbers[v.name].plus(v.origin) for v in numbers}
+    return {name: (spread.low, spread.high) for name, spread in spreads.items()}
 
 
 def _likeliest(inputs: list[Input], actual: Floats, named: Sequence[str]) -> list[Input]:

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.design.census import Spread
 from leastwise.design.derive import derive
 from leastwise.design.expressions import evaluate
-from leastwise.design.formula.writing import numeral
+from leastwise.design.formula.writing import write
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Expression, Variable
@@ -109,11 +109,9 @@ class Answerer:
         )
         self._options = options.with_na(model.schema.na)
         self._interval = None if level is None else (model.fit, level, kind)
-        searched = model.schema.features if model.schema.searched_from else ()
-        clips = sorted(
-            (c for v in searched for c in _clips(v.expression)), key=lambda c: c[2] - c[1]
-        )
-        self._clips = {clip[0].columns[0]: clip for clip in clips}  # the widest of each column
+        ranges = model.results.search.ranges if model.results.search else {}
+        clipped = (x for v in model.schema.features if ranges for x in _clipped(v.expression))
+        self._clipped = {x: ranges[x.columns[0]] for x in clipped if x.columns[0] in ranges}
         self.width = 1 if level is None else 3
 
     def open(self, piece: Piece) -> Table:
@@ -193,7 +191,9 @@ class Answerer:
             Occurrences() if averages else unknown,
             unknown if averages else Occurrences(),
             Occurrences.of(
-                self._outside(rows, answered) | self._clipped(parsed.rows, answered), rows, table
+                self._outside(rows, answered) | self._outside_clips(parsed.rows, answered),
+                rows,
+                table,
             ),
             Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
@@ -229,28 +229,26 @@ class Answerer:
                     masks[what] = mask & answered | masks.get(what, False)
         return masks
 
-    def _clipped(self, columns: Rows, answered: Mask) -> dict[str, Mask]:
+    def _outside_clips(self, columns: Rows, answered: Mask) -> dict[str, Mask]:
         """A search's terms stay within their range, so `_outside` cannot see how far a row is."""
         schema, masks = self._design.schema, dict[str, Mask]()
-        for name, (x, low, high) in self._clips.items():
+        for x, (low, high) in self._clipped.items():
+            name = x.columns[0]
             values, slack = evaluate(x, columns, schema.column), _WELL_OUTSIDE * (high - low)
             if x.function == "column":  # a vast integer is held as its distance from an origin
                 values = values + schema.column[name].origin
-            what = f"{quoted(name)} is well outside the range of {numeral(low)} to {numeral(high)}"
-            masks[f"{what} to which it is clipped"] = answered & (
-                np.abs(values - values.clip(low, high)) > slack
-            )
+            what = _beyond(Variable(write(x), x), Spread(low=low, high=high), schema)
+            masks[what] = answered & (np.abs(values - values.clip(low, high)) > slack)
         return masks
 
 
-def _clips(expression: Expression) -> Iterator[tuple[Expression, float, float]]:
-    """Each number that is clipped, and its bounds."""
+def _clipped(expression: Expression) -> Iterator[Expression]:
+    """Each number that is clipped, with its gaps unfilled."""
     if expression.function == "clip":
-        x, low, high = expression.arguments
-        if isinstance(low.value, float) and isinstance(high.value, float):
-            yield x, low.value, high.value
+        x = expression.arguments[0]
+        yield x.arguments[0] if x.function == "fill" else x
     for argument in expression.arguments:
-        yield from _clips(argument)
+        yield from _clipped(argument)
 
 
 def _undefined(variable: Variable) -> str:
