@@ -10,3 +10,8 @@ def ranks_of(values: Floats) -> Floats:
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     centred: Floats = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
     return centred
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    """Spearman's, of two sets of ranks. It is 0 if either is constant."""
+    return float(first @ second / (((first @ first) * (second @ second)) ** 0.5 or 1))

@@ -197,10 +197,11 @@ def test_the_steps_average_a_new_level_as_the_fit_does():
     assert model.results.search.steps[-1].after == pytest.approx(model.results.test.rmse, rel=0.02)
 
 
-def test_a_column_that_gives_the_target_away_is_pointed_out():
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_a_column_that_gives_the_target_away_is_pointed_out(gaps):
     table = sales()
     assert not any("gives the target" in warning for warning in auto(table).warnings)
-    table["tax"] = (table.y**3 / 1e4).round()
+    table["tax"] = (table.y**3 / 1e4).round().mask(np.random.default_rng(1).random(900) < gaps)
     assert any("'tax'" in w and "gives the target" in w for w in auto(table).warnings)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.errors import quoted
 from leastwise.fitting.search.inputs import Input, NumberInput
-from leastwise.inference.ranks import ranks_of
+from leastwise.inference.ranks import correlation, ranks_of
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import option
 
@@ -22,8 +22,10 @@ def giveaways(inputs: Sequence[Input], actual: Floats, target: str) -> dict[str,
         return {}
     for each in inputs:
         if isinstance(each, NumberInput):
-            theirs = ranks_of(each.values[rows])
-            left = float(1 - (theirs @ ranks) ** 2 / (total * (theirs @ theirs or 1)))
+            known = slice(None) if each.gaps is None else ~each.gaps[rows]
+            own = ranks if each.gaps is None else ranks_of(actual[rows][known])
+            is_enough = len(own) >= _FEWEST_ROWS
+            left = 1 - is_enough * correlation(ranks_of(each.values[rows][known]), own) ** 2
         else:
             codes = np.unique(each.codes[rows], return_inverse=True)[1]
             counts = np.bincount(codes)

@@ -14,7 +14,7 @@ from leastwise.design.names import tidy
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Expression, Variable
-from leastwise.inference.ranks import ranks_of
+from leastwise.inference.ranks import correlation, ranks_of
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 
@@ -148,8 +148,7 @@ def _date(number: NumberInput, horizon: float, searched: int) -> NumberInput:
 
 
 def _drifts(values: Floats, places: Floats) -> bool:
-    theirs = ranks_of(values)
-    return bool((theirs @ places) ** 2 > _DRIFT**2 * (theirs @ theirs) * (places @ places))
+    return abs(correlation(ranks_of(values), places)) > _DRIFT
 
 
 def _running_on(number: NumberInput, horizon: float) -> NumberInput:
