@@ -126,3 +126,23 @@ def test_odd_tables_are_fitted(table):
     model = auto(table)
     assert np.isfinite(model.predict(table)).all()
     assert "The plain model" in repr(model)
+
+
+def loss_to_ridge(table, rows):
+    """The search's RMSE on the later rows, as a share of the plain model's."""
+    seen, unseen = table[:rows], table[rows:]
+    ours, ridge = (
+        np.mean((model.predict(unseen) - unseen.y) ** 2)
+        for model in (auto(seen), lw.fit(seen, target="y", ridge="auto"))
+    )
+    return (ours / ridge) ** 0.5
+
+
+def test_a_sum_with_skewed_noise_keeps_its_own_units():
+    logged = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        table = normal_table(rng, 600, 4)
+        table["y"] = 20 + table.sum(axis=1) * (seed % 2) + rng.lognormal(size=600)
+        logged += auto(table).formula.startswith("log(y)")
+    assert logged <= 1

@@ -75,6 +75,7 @@ class Found:
     target: Target
     alpha: float
     errors: Floats
+    plain_errors: Floats  # of all the plain terms, and no others
 
 
 def stacked(terms: Sequence[PlainTerm], rows: int) -> Floats:
@@ -117,8 +118,12 @@ class Chooser:
             attempts.pop()
         found: list[Found] = each(self._validated, attempts)
         first, *logged = found
-        # The likelihood has spoken for the logarithm, so it wins unless its errors clearly lose.
-        return first if not logged or _is_clear(logged[0].errors - first.errors) else logged[0]
+        # The likelihood has spoken for the logarithm, so it need only not clearly lose. But one
+        # wild exponential is never a clear loss, so it must also clearly beat the plain model.
+        for other in logged:
+            if _is_clear(first.plain_errors - other.errors):
+                return first if _is_clear(other.errors - first.errors) else other
+        return first
 
     def _attempt(self, target: Target, plain: list[PlainTerm]) -> _Attempt:
         y, weights = target.values, self._weights
@@ -152,7 +157,7 @@ class Chooser:
     def _validated(self, attempt: _Attempt) -> Found:
         target, plain, path, _ = attempt
         paths = [self._in_fold(attempt, fold) for fold in self._folds]
-        length, alpha = self._length_and_alpha(attempt, paths)
+        length, alpha, plain_errors = self._length_and_alpha(attempt, paths)
         path, paths = path.cut(length), [each.cut(length) for each in paths]
         errors = self._errors(target, (
             each.matrix(fold.tested).T @ _eliminate(each, alpha, plain, fold.weights, _WORTHS)[1]
@@ -165,10 +170,11 @@ class Chooser:
         return Found(
             [term for i, term in enumerate(plain) if i in left],
             [term for i, term in enumerate(path.added, len(plain)) if i in left],
-            target, alpha, errors[:, level],
+            target, alpha, errors[:, level], plain_errors,
         )  # fmt: skip
 
-    def _length_and_alpha(self, attempt: _Attempt, paths: list[Path]) -> tuple[int, float]:
+    def _length_and_alpha(self, attempt: _Attempt, paths: list[Path]) -> tuple[int, float, Floats]:
+        """And the errors of the plain terms alone."""
         path = attempt.path
         tested = [each.matrix(f.tested).T for f, each in zip(self._folds, paths, strict=True)]
         lengths = [np.minimum(np.arange(len(path.added) + 1), len(each.added)) for each in paths]
@@ -184,8 +190,9 @@ class Chooser:
         totals = np.array([errors.sum(axis=0) for errors in table])
         totals[1:, 0] = np.inf  # the plain terms have their own penalty
         best = int(totals[:, length := _first_equal(totals.min(axis=0))].argmin())
-        is_clear = _is_clear(table[0][:, 0] - table[best][:, length])
-        return (length, alphas[best]) if is_clear else (0, alphas[0])
+        plain = table[0][:, 0]
+        is_clear = _is_clear(plain - table[best][:, length])
+        return (length, alphas[best], plain) if is_clear else (0, alphas[0], plain)
 
     def _consensus(self, attempt: _Attempt, path: Path, others: list[Path], alpha: float) -> Path:
         """Terms that describe the average of the folds' equations, in which the accidents of any
