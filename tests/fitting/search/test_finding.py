@@ -1,5 +1,7 @@
 """What the search finds, and what it leaves alone."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +40,7 @@ def test_a_hinge_is_found_at_its_knot():
     table = pd.DataFrame({"bmi": rng.uniform(15, 50, 1000), "idle": rng.normal(size=1000)})
     table["y"] = 3 * np.maximum(table.bmi - 30, 0) + rng.normal(size=1000)
     model = auto(table)
-    assert model.formula in ("y ~ hinge(bmi, 30)", "y ~ bmi + hinge(30, bmi)")  # the same curve
+    assert model.formula == "y ~ hinge(bmi, 30)"
     assert steps(model)[0] == "bmi bends at 30"
     assert "The search left out idle." in model.notes
 
@@ -131,10 +133,9 @@ def test_odd_tables_are_fitted(table):
 def loss_to_ridge(table, rows):
     """The search's RMSE on the later rows, as a share of the plain model's."""
     seen, unseen = table[:rows], table[rows:]
-    ours, ridge = (
-        np.mean((model.predict(unseen) - unseen.y) ** 2)
-        for model in (auto(seen), lw.fit(seen, target="y", ridge="auto"))
-    )
+    models = auto(seen), lw.fit(seen, target="y", ridge="auto")
+    with warnings.catch_warnings(action="ignore"):  # of values beyond the few that were seen
+        ours, ridge = (np.mean((model.predict(unseen) - unseen.y) ** 2) for model in models)
     return (ours / ridge) ** 0.5
 
 
@@ -146,3 +147,32 @@ def test_a_sum_with_skewed_noise_keeps_its_own_units():
         table["y"] = 20 + table.sum(axis=1) * (seed % 2) + rng.lognormal(size=600)
         logged += auto(table).formula.startswith("log(y)")
     assert logged <= 1
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_lone_hinge_comes_without_its_line(side):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(15, 50, 1000)
+        model = auto({"x": x, "y": np.maximum(side * (x - 30), 0) + rng.normal(size=1000)})
+        assert ("hinge(x, 30)" if side > 0 else "hinge(30, x)") in model.coefficients
+        assert "x" not in model.coefficients
+
+
+def correlated_table(seed, rows, columns, noise):
+    rng = np.random.default_rng(seed)
+    table = normal_table(rng, rows, columns) + rng.normal(size=(rows, 1))
+    signal = table @ rng.normal(size=columns)
+    return table.assign(y=signal / signal.std() + rng.normal(0, noise, rows))
+
+
+def test_luck_neither_adds_nor_prunes_terms_on_few_rows():
+    losses = [loss_to_ridge(correlated_table(seed, 2000, 12, 1), 80) for seed in range(30)]
+    assert np.mean(losses) < 1.01
+    assert max(losses) < 1.1
+
+
+@pytest.mark.parametrize(("columns", "most"), [(90, 1.03), (150, 1.12)])
+def test_more_columns_than_rows_stay_near_the_ridge(columns, most):
+    losses = [loss_to_ridge(correlated_table(seed, 1000, columns, 0.3), 60) for seed in range(5)]
+    assert np.mean(losses) < most

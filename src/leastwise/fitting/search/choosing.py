@@ -12,13 +12,16 @@ import numpy as np
 from leastwise.fitting.search.dictionary import Candidate, Dictionary
 from leastwise.fitting.search.forward import MOST_TERMS, Path, select
 from leastwise.fitting.search.plain import PlainTerm, coded_terms
-from leastwise.fitting.search.ridge import Elimination, Normal
+from leastwise.fitting.search.pruning import WORTHS, eliminate, shortest
+from leastwise.fitting.search.ridge import Normal
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.threads import in_parallel, thread_count
 
 _PENALTIES = (10, 3, 1, 0.3, 0.1, 0.02)  # times the prior's
-_WORTHS = (0.0, 1.0, 2.0, 4.0, 8.0)  # that a term may need, to stay
+_RAISED = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 3)  # penalties, for each row
 _EQUAL = 0.002  # of the squared error: equations this close are equally good
+_HARMLESS = 0.01  # of the squared error: the most that pruning may risk
+_BEYOND_LUCK = 10  # a merit that the best of many useless terms seldom has
 _LEFT_NOISE = 0.1  # the share of the noise that an average of equations is taken to keep
 _THREADED = 50_000  # values of plain terms, from which each form of the target gets a thread
 _LOG_LIKELIHOOD = 5  # by which a logged target must lead, to be tried
@@ -155,23 +158,46 @@ class Chooser:
         return errors
 
     def _validated(self, attempt: _Attempt) -> Found:
-        target, plain, path, _ = attempt
+        target, plain, path, dictionary = attempt
         paths = [self._in_fold(attempt, fold) for fold in self._folds]
         length, alpha, plain_errors = self._length_and_alpha(attempt, paths)
         path, paths = path.cut(length), [each.cut(length) for each in paths]
-        errors = self._errors(target, (
-            each.matrix(fold.tested).T @ _eliminate(each, alpha, plain, fold.weights, _WORTHS)[1]
+        coefs = [
+            eliminate(each, alpha, plain, fold.weights, WORTHS)[1]
             for fold, each in zip(self._folds, paths, strict=True)
-        ))  # fmt: skip
-        level = len(_WORTHS) - 1 - _first_equal(errors.sum(axis=0)[::-1])
+        ]
+        level = _pruning(errors := self._errors_of(target, paths, coefs))
         if length and len(self._tested) == len(self._weights):
             path = self._consensus(attempt, path, paths, alpha)
-        left, _ = _eliminate(path, alpha, plain, self._weights, _WORTHS[: level + 1])
+        path, left = shortest(
+            path, alpha, plain, self._weights, WORTHS[: level + 1], dictionary, target.values
+        )
+        errors = errors[:, level]
+        if self._alpha is None and sum(term.size for term in plain) > MOST_TERMS:
+            used = [np.union1d(0, np.flatnonzero(coef[:, level])) for coef in coefs]
+            alpha, errors = self._retuned(target, paths, used, alpha)
         return Found(
             [term for i, term in enumerate(plain) if i in left],
             [term for i, term in enumerate(path.added, len(plain)) if i in left],
-            target, alpha, errors[:, level], plain_errors,
+            target, alpha, errors, plain_errors,
         )  # fmt: skip
+
+    def _errors_of(self, target: Target, paths: list[Path], coefs: list[Floats]) -> Floats:
+        folds = zip(self._folds, paths, coefs, strict=True)
+        return self._errors(target, (path.matrix(f.tested).T @ coef for f, path, coef in folds))
+
+    def _retuned(
+        self, target: Target, paths: list[Path], used: list[Indices], alpha: float
+    ) -> tuple[float, Floats]:
+        """The columns that the limit shuts out become noise, which calls for a larger penalty."""
+        rows = len(self._weights)
+        alphas = [alpha, *(rows * share for share in _RAISED if rows * share > alpha)]
+        coefs = [np.zeros((len(path.normal.right), len(alphas))) for path in paths]
+        for path, terms, coef in zip(paths, used, coefs, strict=True):
+            coef[terms] = np.transpose([*map(path.normal.only(terms).solve, alphas)])
+        errors = self._errors_of(target, paths, coefs)
+        best = _first_equal(errors.sum(axis=0))
+        return alphas[best], errors[:, best]
 
     def _length_and_alpha(self, attempt: _Attempt, paths: list[Path]) -> tuple[int, float, Floats]:
         """And the errors of the plain terms alone."""
@@ -191,7 +217,11 @@ class Chooser:
         totals[1:, 0] = np.inf  # the plain terms have their own penalty
         best = int(totals[:, length := _first_equal(totals.min(axis=0))].argmin())
         plain = table[0][:, 0]
-        is_clear = _is_clear(plain - table[best][:, length])
+        # The folds share the sample's accidents, so terms that might be luck must win by more.
+        margin = 1 if path.merit > _BEYOND_LUCK else 2
+        # What the other penalty gains by itself is no credit to the new terms.
+        gains = (table[i][:, 0] - table[best][:, length] for i in (0, best))
+        is_clear = all(_is_clear(each, margin) for each in gains)
         return (length, alphas[best], plain) if is_clear else (0, alphas[0], plain)
 
     def _consensus(self, attempt: _Attempt, path: Path, others: list[Path], alpha: float) -> Path:
@@ -217,9 +247,9 @@ def _log_lead(plain: _Attempt, logged: _Attempt) -> float:
     return len(plain.target.values) * (lead - logged.target.mean)
 
 
-def _is_clear(gains: Floats) -> bool:
-    """Whether the rows' gains are positive by more than their standard error."""
-    return bool(gains.mean() > gains.std() / len(gains) ** 0.5)
+def _is_clear(gains: Floats, margin: float = 1) -> bool:
+    """Whether the rows' gains are positive by more than so many standard errors."""
+    return bool(gains.mean() > margin * gains.std() / len(gains) ** 0.5)
 
 
 def _first_equal(totals: Floats) -> int:
@@ -227,22 +257,11 @@ def _first_equal(totals: Floats) -> int:
     return int((totals <= totals.min() * (1 + _EQUAL)).argmax())
 
 
-def _eliminate(
-    path: Path, alpha: float, plain: list[PlainTerm], weights: Floats, worths: Sequence[float]
-) -> tuple[set[int], Floats]:
-    """The terms that are left, and a column of coefficients for each worth that they need."""
-    normal, added, rows = path.normal, len(path.added), int(np.count_nonzero(weights))
-    ends = np.cumsum([1, *(len(term.values) for term in plain), *[1] * added])
-    groups = [np.arange(start, end) for start, end in pairwise(ends)]
-    sizes = [*(term.size for term in plain), *[1] * added]
-    optional = {i for i in range(len(groups)) if i >= len(plain) or not plain[i].is_kept}
-    elimination, coefs = Elimination(normal, alpha, groups, rows), []
-    for worth in worths:
-        elimination.sweep(optional, worth)
-        while (excess := sum(sizes[i] for i in elimination.left) - MOST_TERMS) > 0 and (
-            counted := [i for i in sorted(elimination.left & optional) if sizes[i]]
-        ):
-            for group in sorted(counted, key=elimination.worth)[: 1 + excess // 4]:
-                elimination.drop(group)
-        coefs.append(elimination.coef)
-    return elimination.left, np.array(coefs).T
+def _pruning(errors: Floats) -> int:
+    """The last column that is as good as the best, of those clearly not much worse than the first.
+
+    On few rows, the least error alone would often pick a pruning that was only lucky.
+    """
+    gains = errors[:, :1] + _HARMLESS * errors[:, 0].mean() - errors
+    safe = [0, *(i for i in range(1, errors.shape[1]) if _is_clear(gains[:, i]))][::-1]
+    return safe[_first_equal(errors.sum(axis=0)[safe])]

@@ -126,6 +126,10 @@ class Dictionary:
                 novelty[start] = 0.01 * self.inputs[self.input_of[start]].has_long_tail
         return novelty
 
+    def mirror(self, position: int) -> int | None:
+        """Of a hinge, the one that faces the other way from its knot."""
+        return {"above": position + 1, "below": position - 1}.get(self.functions[position].shape)
+
     def exact(self, candidate: Candidate, is_log: bool) -> Floats:
         """A term's values on all the sampled rows, those that are not searched among them."""
         functions = [self.functions[i] for i in candidate if i != ALONE]

@@ -36,6 +36,7 @@ class Path:
     prior: float  # and of the others
     added: tuple[Candidate, ...] = ()
     values: tuple[Floats, ...] = ()  # of each added term
+    merit: float = -np.inf  # the greatest that any had
 
     def matrix(self, rows: Indices | slice = slice(None)) -> Floats:
         return np.vstack([self.plain[:, rows], *(values[rows] for values in self.values)])
@@ -99,7 +100,8 @@ def select(
                 np.vstack([values, new]),
             )
             added = (*path.added, *(pool[i] for i in chosen))
-            path = replace(path, normal=normal, added=added, values=tuple(values))
+            merit = max(path.merit, *chosen.values())
+            path = replace(path, normal=normal, added=added, values=tuple(values), merit=merit)
         if turn and (not chosen or (turn > 1 and max(chosen.values()) < 1)):
             break
     return path
@@ -179,10 +181,10 @@ def _greedy(
         if merits[best := int(merits.argmax())] < least:
             break
         if merits[best] > _STALE:
-            # So strong a term is itself the noise of its rows, so the plain gains decide.
-            best = int(
-                (np.where(merits > _STALE / 2, merits, 0.0) * np.nan_to_num(noises)).argmax()
-            )
+            # So strong a term is itself the noise of its rows, and owes nothing to the prior, which
+            # would favour a square over the hinge that it imitates. So the plain gains decide.
+            strong = np.flatnonzero(merits > _STALE / 2)
+            best = int(strong[(right[strong] ** 2 / pivots[strong]).argmax()])
             least = max(least, merits[best] / _STALE)
         root = pivots[best] ** 0.5
         factor[step] = (schur[best] - factor[:step, best] @ factor[:step]) / root

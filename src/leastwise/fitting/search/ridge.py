@@ -107,6 +107,12 @@ class Elimination:
         loss = own @ multipliers - max(shared, 0.0)
         return float(loss / self._prices[group])
 
+    def cost(self, group: int) -> float:
+        """The rise in the penalised error. Unlike `worth`, it ranks more terms than rows."""
+        terms = self._groups[group]
+        own = self.coef[terms]
+        return float(own @ np.linalg.solve(self._inverse[np.ix_(terms, terms)], own)) / len(terms)
+
     def drop(self, group: int) -> None:
         terms = self._groups[group]
         columns = self._inverse[:, terms]
@@ -118,6 +124,8 @@ class Elimination:
 
     def sweep(self, optional: set[int], least: float) -> None:
         """Drop the optional groups that are worth less than this, from the weakest."""
+        if least == -np.inf:
+            return
         for worth, group in sorted((self.worth(group), group) for group in self.left & optional):
             if worth < least and self.worth(group) < least:
                 self.drop(group)
