@@ -176,3 +176,10 @@ def test_luck_neither_adds_nor_prunes_terms_on_few_rows():
 def test_more_columns_than_rows_stay_near_the_ridge(columns, most):
     losses = [loss_to_ridge(correlated_table(seed, 1000, columns, 0.3), 60) for seed in range(5)]
     assert np.mean(losses) < most
+
+
+def test_a_curve_is_found_where_no_line_explains_anything():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        table = normal_table(rng, 2300, 5)
+        assert loss_to_ridge(table.assign(y=table.x0**2 + rng.normal(size=2300)), 300) < 0.7

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.fitting.search.dictionary import Candidate, Dictionary
-from leastwise.fitting.search.forward import MOST_TERMS, Path, select
+from leastwise.fitting.search.forward import BEYOND_LUCK, MOST_TERMS, Path, select
 from leastwise.fitting.search.plain import PlainTerm, coded_terms
 from leastwise.fitting.search.pruning import WORTHS, eliminate, shortest
 from leastwise.fitting.search.ridge import Normal
@@ -21,7 +21,6 @@ _PENALTIES = (10, 3, 1, 0.3, 0.1, 0.02)  # times the prior's
 _RAISED = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 3)  # penalties, for each row
 _EQUAL = 0.002  # of the squared error: equations this close are equally good
 _HARMLESS = 0.01  # of the squared error: the most that pruning may risk
-_BEYOND_LUCK = 10  # a merit that the best of many useless terms seldom has
 _LEFT_NOISE = 0.1  # the share of the noise that an average of equations is taken to keep
 _THREADED = 50_000  # values of plain terms, from which each form of the target gets a thread
 _LOG_LIKELIHOOD = 5  # by which a logged target must lead, to be tried
@@ -218,7 +217,7 @@ class Chooser:
         best = int(totals[:, length := _first_equal(totals.min(axis=0))].argmin())
         plain = table[0][:, 0]
         # The folds share the sample's accidents, so terms that might be luck must win by more.
-        margin = 1 if path.merit > _BEYOND_LUCK else 2
+        margin = 1 if path.merit > BEYOND_LUCK else 2
         # What the other penalty gains by itself is no credit to the new terms.
         gains = (table[i][:, 0] - table[best][:, length] for i in (0, best))
         is_clear = all(_is_clear(each, margin) for each in gains)

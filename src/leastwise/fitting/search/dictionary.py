@@ -84,7 +84,7 @@ class Dictionary:
         self.ends = np.append(self.starts[1:], len(self.functions))
         self._luck = np.array([_LUCK[function.shape] for function in self.functions], np.float32)
         self._is_indicator = np.isin(self.shapes, ["from", "under", "equal", "level"])
-        self.novelty = self._novelty()
+        self._correlations, self.novelty = self._against_lines()
         self._squares, self._spreads = self.values**2, dict[int, NDArray[np.float32]]()
 
     def apart(self) -> "Dictionary":
@@ -116,15 +116,21 @@ class Dictionary:
                 return np.maximum(x - at if shape == "above" else at - x, 0.0)
         return (x >= at if shape == "from" else x < at if shape == "under" else x == at) * 1.0
 
-    def _novelty(self) -> Floats:
-        """The share of each function's variance that a line in its input does not have."""
-        novelty = np.zeros(len(self.functions))
+    def _against_lines(self) -> tuple[Floats, Floats]:
+        """Each curve's correlation with its input's line, and the share of it that is novel."""
+        correlations, novelty = np.zeros((2, len(self.functions)))
         for start, end in zip(self.starts, self.ends, strict=False):
             if self.shapes[start] == "line":
                 run = self.values[start:end]
-                novelty[start + 1 : end] = 1 - (run[1:] @ run[0] / run.shape[1]) ** 2
+                correlations[start + 1 : end] = run[1:] @ run[0] / run.shape[1]
+                novelty[start + 1 : end] = 1 - correlations[start + 1 : end] ** 2
                 novelty[start] = 0.01 * self.inputs[self.input_of[start]].has_long_tail
-        return novelty
+        return correlations, novelty
+
+    def beyond_lines(self, sums: Array) -> Floats:
+        """Of rows of inner products with each function, the part that its line does not give."""
+        lines = np.repeat(self.starts, self.ends - self.starts)
+        return sums - self._correlations * sums[:, lines]
 
     def mirror(self, position: int) -> int | None:
         """Of a hinge, the one that faces the other way from its knot."""

@@ -14,6 +14,7 @@ from leastwise.fitting.search.ridge import Normal
 from leastwise.kernels.arrays import Array, Floats, Indices
 
 MOST_TERMS = 100
+BEYOND_LUCK = 10  # a merit that the best of many useless terms seldom has
 _SLIGHT = 0.03  # of the prior: the penalty of a term that is in, lest copies be added to share it
 _ROUNDS = (3, 4, 6, 8, 12, 16, 24, 27)  # the most terms that each adds
 _PARENTS = 12  # of each kind: factors of the first terms, of the latest, and strong plain ones
@@ -90,7 +91,11 @@ def select(
         luck = lucks[first] + np.where(second == ALONE, 0, lucks[second] + _PRODUCT_LUCK)
         noises = noise * _inflation(C * weighted, residuals**2 * weights.sum() / error)
         right, least = weighted @ residuals.astype(np.float32), 1 if known_noise else _OVERSHOOT
-        chosen = _greedy(schur, right, noises, luck, room, least, path.prior)
+        # Where lines explain nothing, the prior would otherwise silence even a plain curve.
+        gains = right**2 / np.maximum(schur.diagonal(), _ROUNDING * count)
+        sure = gains[gains / noises - luck > BEYOND_LUCK / 2].max(initial=_EXACT)
+        prior = min(path.prior, _PRIOR_TERMS * noise * count / sure)
+        chosen = _greedy(schur, right, noises, luck, room, least, prior)
         if chosen:
             new = C[[*chosen]].astype(np.float64)
             exact = new * weights
@@ -145,7 +150,7 @@ def _screen(
     values = dictionary.values
     scaled = (residuals / unit**0.5).astype(np.float32)
     sums = np.vstack([scaled, values[parents] * scaled]) @ values.T
-    alone = sums[:1] ** 2 / (dictionary.novelty + 0.01) - luck
+    alone = dictionary.beyond_lines(sums[:1]) ** 2 / (dictionary.novelty + 0.01) - luck
     alone[:, dictionary.novelty < 1e-4] = -np.inf
     paired = sums[1:] ** 2 / (dictionary.spreads(parents) + 0.01) - luck - luck[parents, None]
     paired[dictionary.input_of[parents, None] == dictionary.input_of] = -np.inf
