@@ -121,9 +121,11 @@ class Chooser:
         found: list[Found] = each(self._validated, attempts)
         first, *logged = found
         # The likelihood has spoken for the logarithm, so it need only not clearly lose. But one
-        # wild exponential is never a clear loss, so it must also clearly beat the plain model.
+        # wild exponential is never a clear loss, so it must also clearly beat the plain terms,
+        # pruned or not.
+        rivals = [first.plain_errors] if first.added else [first.plain_errors, first.errors]
         for other in logged:
-            if _is_clear(first.plain_errors - other.errors):
+            if all(_is_clear(rival - other.errors) for rival in rivals):
                 return first if _is_clear(other.errors - first.errors) else other
         return first
 
