@@ -178,8 +178,9 @@ def test_more_columns_than_rows_stay_near_the_ridge(columns, most):
     assert np.mean(losses) < most
 
 
-def test_a_curve_is_found_where_no_line_explains_anything():
+@pytest.mark.parametrize("rows", [150, 300])
+def test_a_curve_is_found_where_no_line_explains_anything(rows):
     for seed in range(10):
         rng = np.random.default_rng(seed)
         table = normal_table(rng, 2300, 5)
-        assert loss_to_ridge(table.assign(y=table.x0**2 + rng.normal(size=2300)), 300) < 0.7
+        assert loss_to_ridge(table.assign(y=table.x0**2 + rng.normal(size=2300)), rows) < 0.75

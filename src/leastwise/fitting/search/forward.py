@@ -89,10 +89,16 @@ def select(
         schur[np.diag_indices(len(pool))] += max(_SLIGHT * path.prior, _ROUNDING * count)
         first, second = np.array(pool).T
         luck = lucks[first] + np.where(second == ALONE, 0, lucks[second] + _PRODUCT_LUCK)
-        noises = noise * _inflation(C * weighted, residuals**2 * weights.sum() / error)
         right, least = weighted @ residuals.astype(np.float32), 1 if known_noise else _OVERSHOOT
-        # Where lines explain nothing, the prior would otherwise silence even a plain curve.
         gains = right**2 / np.maximum(schur.diagonal(), _ROUNDING * count)
+        squares, unit = C * weighted, weights.sum() / error
+        noises = noise * _inflation(squares, residuals**2 * unit)
+        if not turn and (gains / noises - luck).max() < BEYOND_LUCK:
+            # On few rows a dominant term hides as its own noise, so that is measured without it.
+            # Done always, this would favour terms that rest on a few outliers.
+            after = residuals - (right / (squares.sum(axis=1) + 1e-15))[:, None] * C
+            noises = np.minimum(noises, noise * _inflation(squares, after**2 * unit))
+        # Where lines explain nothing, the prior would otherwise silence even a plain curve.
         sure = gains[gains / noises - luck > BEYOND_LUCK / 2].max(initial=_EXACT)
         prior = min(path.prior, _PRIOR_TERMS * noise * count / sure)
         chosen = _greedy(schur, right, noises, luck, room, least, prior)
@@ -118,7 +124,7 @@ def _inflation(squares: Array, variances: Floats) -> Floats:
     support = sums**2 / (np.einsum("ij,ij->i", squares, squares) + 1e-15)  # Kish's effective size
     return np.where(
         support >= FEWEST_ROWS - 2,
-        np.maximum(squares @ variances.astype(np.float32) / sums, 1),
+        np.maximum(np.vecdot(squares, variances.astype(np.float32)) / sums, 1),
         np.inf,
     )
 
