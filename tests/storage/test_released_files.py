@@ -1,4 +1,4 @@
-"""Models that release 0.1.0 saved, and its answers. Their files must never be written again."""
+"""Models as each format's first release saved them, and its answers. Never write them again."""
 
 import json
 import shutil
@@ -14,7 +14,12 @@ from leastwise.cli.app import app
 from leastwise.kernels import jit
 
 FOLDER = Path(__file__).with_name("version_1") / "shops"
-ANSWERS = json.loads((FOLDER / "answers.json").read_bytes())
+MODELS = {1: FOLDER, 2: Path(__file__).with_name("version_2")}  # both of the same shops
+ANSWERS = {
+    (version, name): answers
+    for version, folder in MODELS.items()
+    for name, answers in json.loads((folder / "answers.json").read_bytes()).items()
+}
 NEW = pl.read_csv(FOLDER / "new.csv", infer_schema=False)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,8 +29,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def update(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
 
-    def update(name, file):
-        path = shutil.copy(FOLDER / f"{name}.json", tmp_path)
+    def update(version, name, file):
+        path = shutil.copy(MODELS[version] / f"{name}.json", tmp_path)
         return CliRunner().invoke(app, ["update", str(path), str(FOLDER / file)]), lw.load(path)
 
     return update
@@ -41,9 +46,9 @@ def assert_holds(found, released):
         assert found == (pytest.approx(released, rel=1e-7) if type(released) is float else released)
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_it_opens_whole_and_survives_saving(name, tmp_path):
-    answers, released = ANSWERS[name], lw.load(FOLDER / f"{name}.json")
+@pytest.mark.parametrize(("version", "name"), ANSWERS)
+def test_it_opens_whole_and_survives_saving(version, name, tmp_path):
+    answers, released = ANSWERS[version, name], lw.load(MODELS[version] / f"{name}.json")
     released.save(tmp_path / "again.json")
     for model in (released, lw.load(tmp_path / "again.json")):
         assert_holds(json.loads(json.dumps(model.to_dict())), answers["shown"])
@@ -55,14 +60,14 @@ def test_it_opens_whole_and_survives_saving(name, tmp_path):
             np.testing.assert_allclose(lower, np.array(answers["lower"], float), rtol=1e-8)
 
 
-@pytest.mark.parametrize("name", [name for name in ANSWERS if "updated" in ANSWERS[name]])
-def test_it_updates_as_it_did(name, update):
-    assert "already learned" in " ".join(update(name, "old.csv")[0].output.split())
-    result, model = update(name, "new.csv")
+@pytest.mark.parametrize(("version", "name"), [key for key in ANSWERS if "updated" in ANSWERS[key]])
+def test_it_updates_as_it_did(version, name, update):
+    assert "already learned" in " ".join(update(version, name, "old.csv")[0].output.split())
+    result, model = update(version, name, "new.csv")
     assert result.exit_code == 0, result.output
     found = {"intercept": model.intercept, **model.coefficients}
-    assert found == pytest.approx(ANSWERS[name]["updated"], rel=1e-7)
+    assert found == pytest.approx(ANSWERS[version, name]["updated"], rel=1e-7)
 
 
 def test_without_a_summary_it_cannot_be_updated(update):
-    assert "too many terms" in update("no_summary", "new.csv")[0].output
+    assert "too many terms" in update(1, "no_summary", "new.csv")[0].output
