@@ -253,7 +253,7 @@ def _unequal_variance(residuals: _Residuals, straight: bool) -> Finding:
         f"Errors differ {ratios[best]:,.1f}-fold in size between {where}, "
         "so intervals may be too narrow or too wide."
     )
-    advice = "That alone does not bias the coefficients, but their p-values are less sure."
+    advice = "That alone does not bias the coefficients, but any p-values are less sure."
     names = dict.fromkeys(residuals.names[c % count - 1] for c in uneven if c % count)
     return Finding("unequal_variance", "warning", message, advice, ratios[best], tuple(names))
 
