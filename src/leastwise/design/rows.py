@@ -1,6 +1,6 @@
 """Rows whose cells have been understood."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,10 @@ class Rows:
     def where(self, keep: Mask) -> "Rows":
         """The chosen rows, without a copy when that is all of them."""
         return self if keep.all() else self[np.flatnonzero(keep)]
+
+    def in_any(self, masks: Iterable[Mask]) -> Mask:
+        """The rows that any of these masks has. There may be no masks."""
+        return np.asarray(np.logical_or.reduce([np.zeros(len(self), bool), *masks]))
 
     def only(self, names: Collection[str]) -> "Rows":
         return Rows(

@@ -1,5 +1,6 @@
 """The formula of a model that leastwise chose."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from leastwise.design.design import Design
@@ -29,5 +30,9 @@ def written_category(design: Design, name: str) -> str:
     variable, levels, base = design.schema.feature[name], design.levels[name], design.base[name]
     if base != first_level(levels):
         return write_factor(replace(variable, base=levels[base].shown))
-    may_be_numbers = any(level[:1] in tuple("0123456789+-.") for level in levels)
-    return write_factor(variable) if may_be_numbers else write(variable.expression)
+    return write_factor(variable) if may_be_numbers(levels) else write(variable.expression)
+
+
+def may_be_numbers(levels: Iterable[str]) -> bool:
+    """Whether a formula needs C() to be sure that these are read as levels."""
+    return any(level[:1] in tuple("0123456789+-.") for level in levels)

@@ -103,7 +103,7 @@ def _sampled(tables: Tables, start: SearchStart) -> tuple[Sample, Census]:
     sample = candidates.sample()
     if not drops:
         return sample, table
-    whole = ~np.logical_or.reduce([*map(sample.rows.gaps, sample.rows.numbers)])
+    whole = ~sample.rows.in_any(map(sample.rows.gaps, sample.rows.numbers))
     numbers = {name: replace(spread, missing=0) for name, spread in table.numbers.items()}
     return Sample(sample.rows.where(whole), sample.ids[whole]), replace(table, numbers=numbers)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwise.design.formula.describing import may_be_numbers
 from leastwise.design.formula.writing import numeral, write, write_factor
 from leastwise.design.variables import Expression, Variable
 from leastwise.fitting.search.choosing import Found
@@ -73,8 +74,9 @@ def _plain(term: PlainTerm, inputs: Sequence[Input], is_log: bool, searched: int
         source = inputs[position]
         variable = source.variable
         if isinstance(source, CategoryInput):
-            may_be_numbers = any(level[:1] in tuple("0123456789+-.") for level in source.shown)
-            has_options = variable.base is not None or variable.blank_is_level or may_be_numbers
+            has_options = (
+                variable.base is not None or variable.blank_is_level or may_be_numbers(source.shown)
+            )
             factors.append(write_factor(variable) if has_options else write(variable.expression))
         elif term.kind == "missing":
             factors.append(write(_call("missing", variable.expression)))

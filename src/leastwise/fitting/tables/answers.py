@@ -159,12 +159,12 @@ class Answerer:
         parsed, table, schema = parser.parse(batch), parser.table, self._design.schema
         rows, undefined = derive(parsed.rows, schema, variables)
         faults = {_undefined(variable): mask for variable, mask in undefined.items()}
-        readable = ~np.logical_or.reduce([np.zeros(len(rows), bool), *faults.values()])
+        readable = ~rows.in_any(faults.values())
         for fault in parsed.faults:
             readable[fault.positions] = False
         rows = with_none_restored(self._equation, rows, table)
         values, reasons = self._equation.predict(rows)
-        unruled = np.logical_or.reduce([~readable, *reasons.values()])
+        unruled = ~readable | rows.in_any(reasons.values())
         empty = filled_cells(batch, unruled & table.typed_by_hand) == 0
         reasons = faults | {why: mask & readable & ~empty for why, mask in reasons.items()}
         reasons["the row is empty"] = empty

@@ -108,7 +108,7 @@ class Equation:
         if self.strict:
             return self.strict.without_rule(rows)
         reasons, encoder = without_rule(self.design, rows), self.design.encoder
-        undecided = ~np.logical_or.reduce([np.zeros(len(rows), bool), *reasons.values()])
+        undecided = ~rows.in_any(reasons.values())
         for each in self.dependencies:
             with np.errstate(all="ignore"):
                 gap = np.abs(encoder.combine(rows, each.coef) + each.intercept)
@@ -127,9 +127,7 @@ class Equation:
     def predict(self, rows: Rows) -> tuple[Floats, dict[str, Mask]]:
         """Predictions, and the rows that have no rule. Unless it averages, those are NaN."""
         values, reasons = self.in_target_units(self.linear(rows)), self.without_rule(rows)
-        blank = np.logical_or.reduce(
-            [np.zeros(len(rows), bool), *(() if self.strict else reasons.values())]
-        )
+        blank = rows.in_any(() if self.strict else reasons.values())
         if (overflow := ~np.isfinite(values) & ~blank).any():
             reasons["the prediction is too large for a 64-bit number"] = overflow
         values[blank | overflow] = np.nan

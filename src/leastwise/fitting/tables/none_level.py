@@ -27,8 +27,7 @@ def with_none_restored(equation: Equation, rows: Rows, table: Table) -> Rows:
 
 
 def _unruled(equation: Equation, rows: Rows) -> Mask:
-    reasons = equation.without_rule(rows).values()
-    return np.asarray(np.logical_or.reduce([np.zeros(len(rows), bool), *reasons]))
+    return rows.in_any(equation.without_rule(rows).values())
 
 
 def _filled(rows: Rows, names: list[str], among: Mask) -> Rows:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
@@ -79,8 +77,7 @@ def with_held_out(data: ReportData, model: TableFit, schema: Schema, tables: Tab
 
 def _gathered(equation: Equation, schema: Schema, sampler: Sampler, batch: Batch) -> Together:
     """The story of the reading, and a summary and a sample of the rows that have a rule."""
-    reasons = equation.without_rule(batch.rows).values()
-    ruled = ~np.logical_or.reduce([np.zeros(len(batch.rows), bool), *reasons])
+    ruled = ~batch.rows.in_any(equation.without_rule(batch.rows).values())
     rows, seen = batch.rows.where(ruled), TermMoments()
     if len(rows):
         seen = TermMoments.of(schema, Width(MOST_EXACT_TERMS), rows)

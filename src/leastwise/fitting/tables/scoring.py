@@ -45,7 +45,7 @@ def misses_of(
     rows, schema = batch.rows if rows is None else rows, schema or equation.design.schema
     predicted, reasons = equation.predict(with_none_restored(equation, rows, batch.table))
     misses = Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)
-    unruled = int(np.count_nonzero(np.logical_or.reduce([*reasons.values()])))
+    unruled = int(np.count_nonzero(rows.in_any(reasons.values())))
     return Together([misses, unruled, Occurrences.of(reasons, rows, batch.table)])
 
 
