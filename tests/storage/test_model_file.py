@@ -107,7 +107,7 @@ def test_a_model_never_replaces_data(saved):
 def test_newer_damaged_and_foreign_files(saved):
     text = saved.read_text("utf-8")
     for content, message in [
-        (text.replace('"version": 2', '"version": 3'), "newer leastwise.*Upgrade"),
+        (text.replace('"version": 3', '"version": 4'), "newer leastwise.*Upgrade"),
         (text.replace('"intercept": ', '"intercept": 1').replace("1-", "1"), "damaged.*checksum"),
         (text[:900], "is damaged"),
         ("a,b\n1,2\n", "not a leastwise model"),

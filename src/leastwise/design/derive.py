@@ -1,6 +1,7 @@
 """From rows of columns to rows of variables."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -42,7 +43,7 @@ def derive(
             continue
         shift = variable.origin - (schema.column[variable.column].origin if variable.column else 0)
         numbers[variable.name] = values - shift if shift else values
-    return Rows(rows.lines, numbers, labels), undefined
+    return Rows(rows.lines, numbers, labels, rows.keys), undefined
 
 
 def _gaps(rows: Rows, column: Column) -> Mask:
@@ -77,4 +78,4 @@ def within_limits(rows: Rows, names: Iterable[str]) -> tuple[Rows, dict[Variable
         if max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) >= LARGEST:
             mask = beyond[Variable.of_column(name)] = np.abs(values) >= LARGEST
             numbers[name] = np.where(mask, np.nan, values)
-    return Rows(rows.lines, numbers, rows.labels), beyond
+    return replace(rows, numbers=numbers), beyond

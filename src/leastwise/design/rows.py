@@ -1,11 +1,13 @@
 """Rows whose cells have been understood."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from leastwise.design.keys import join_keys
 from leastwise.design.labels import Labels
 from leastwise.design.schema import Schema
 from leastwise.kernels.arrays import Array, Floats
@@ -21,6 +23,7 @@ class Rows:
     lines: Lines
     numbers: dict[str, Floats]
     labels: dict[str, Labels]
+    keys: dict[str, pl.Series] = field(default_factory=dict)  # by column, with null for a gap
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -30,6 +33,7 @@ class Rows:
             _select(self.lines, which),
             {name: _take(values, which) for name, values in self.numbers.items()},
             {name: labels[which] for name, labels in self.labels.items()},
+            {name: keys[which] for name, keys in self.keys.items()},
         )
 
     def where(self, keep: Mask) -> "Rows":
@@ -41,10 +45,12 @@ class Rows:
         return np.asarray(np.logical_or.reduce([np.zeros(len(self), bool), *masks]))
 
     def only(self, names: Collection[str]) -> "Rows":
+        """These numbers and categories, and all the keys."""
         return Rows(
             self.lines,
             {name: values for name, values in self.numbers.items() if name in names},
             {name: labels for name, labels in self.labels.items() if name in names},
+            self.keys,
         )
 
     def gaps(self, name: str) -> Mask:
@@ -86,8 +92,8 @@ class Rows:
         for (rows, positions), end in zip(parts, ends, strict=True):
             for name, column in zip(first.numbers, block, strict=True):
                 _take(rows.numbers[name], positions, column[end - len(positions) : end])
-        rest = cls.concatenate([cls(rows.lines, {}, rows.labels)[at] for rows, at in parts])
-        return cls(rest.lines, dict(zip(first.numbers, block, strict=True)), rest.labels)
+        rest = cls.concatenate([replace(rows, numbers={})[at] for rows, at in parts])
+        return replace(rest, numbers=dict(zip(first.numbers, block, strict=True)))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -98,7 +104,9 @@ class Rows:
         labels = {
             n: Labels.concatenate([part.labels[n] for part in parts]) for n in parts[0].labels
         }
-        return cls(np.concatenate([line_array(part.lines) for part in parts]), numbers, labels)
+        keys = {name: join_keys([part.keys[name] for part in parts]) for name in parts[0].keys}
+        lines = np.concatenate([line_array(part.lines) for part in parts])
+        return cls(lines, numbers, labels, keys)
 
 
 def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal
 
 from leastwise.design.labels import Spelling
 from leastwise.design.variables import Block, Variable
 from leastwise.kernels.caching import cached_property
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "category", "key"]
+Key = tuple[str, ...]
+"""The columns whose ids together say which group a row is in."""
 Missing = Literal["fill", "drop", "error"]
 Notation = Literal[".", ",", "day-first", "month-first", "year-first"]
 FIRST_YEAR = 1950
@@ -41,6 +44,8 @@ class Column:
     spelling: Spelling = field(default_factory=Spelling)
     # A categorical type's own order of levels.
     order: tuple[str, ...] = ()
+    # Whether it is read as ids too. If it has no other use, its kind is "key".
+    is_key: bool = False
 
     @property
     def is_vast_integer(self) -> bool:
@@ -61,10 +66,23 @@ class Schema:
     na: tuple[str, ...] = ()
     formula: str | None = None  # as the user wrote it. It then means what it does in R.
     searched_from: "SearchStart | None" = None  # if a search wrote the formula
+    absorbed: tuple[Key, ...] = ()
+    clusters: Key = ()  # what the errors are clustered by, or the units of a panel
+    order: Variable | None = None  # the rows' time
+    by: Key = ()  # each of these groups has a fit of its own
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return (self.target, *self.features, *([self.weight] if self.weight else []))
+        return (self.target, *self.features, *filter(None, [self.weight, self.order]))
+
+    @property
+    def required_keys(self) -> Key:
+        """The columns of ids in which a gap drops the row."""
+        return tuple(dict.fromkeys([*chain(*self.absorbed), *self.clusters]))
+
+    @property
+    def keys(self) -> Key:
+        return tuple(dict.fromkeys([*self.required_keys, *self.by]))
 
     @property
     def essential(self) -> tuple[Variable, ...]:
@@ -129,8 +147,14 @@ class Schema:
 
     def only(self, features: Iterable[Variable]) -> "Schema":
         """For a pass that reads just these features, and makes no terms."""
-        fewer = replace(self, features=tuple(features), blocks=())
-        return replace(fewer, columns=self.columns_of(fewer.variables))
+        return replace(self, features=tuple(features), blocks=()).trimmed()
+
+    def trimmed(self) -> "Schema":
+        """With just the columns that its variables and keys are read from."""
+        keys, used = self.keys, {c.name: c for c in self.columns_of(self.variables)}
+        used |= {name: Column(name, "key") for name in keys if name not in used}
+        columns = (replace(column, is_key=name in keys) for name, column in used.items())
+        return replace(self, columns=tuple(columns))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,10 @@ _MERGED_AT_ONCE = 8
 
 
 class Accumulator(Protocol):
-    """A statistic of some rows. The sum of two is the statistic of both sets, in that order."""
+    """A statistic of some rows. The sum of two is the statistic of both sets, in that order.
+
+    Within a pass, totals grow by `+=`. One that is much larger than a batch does that in place.
+    """
 
     def __add__(self, other: Self, /) -> Self: ...
 
@@ -33,6 +36,9 @@ class Together(tuple[Any, ...]):
 
     def __add__(self, other: Together) -> Together:  # type: ignore[override]
         return Together(map(operator.add, self, other))
+
+    def __iadd__(self, other: Together) -> Together:  # type: ignore[override]
+        return Together(map(operator.iadd, self, other))
 
 
 def merge_in_tree(parts: list[T], merge: Callable[..., T]) -> T:

@@ -24,7 +24,8 @@ from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.moments.moments import Moments
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
-from leastwise.storage import version_2 as stored
+from leastwise.storage import version_3 as stored
+from leastwise.storage.version_2 import Fitted
 
 _COUNTER = np.dtype("<i8")
 
@@ -37,7 +38,7 @@ def to_stored(model: TableFit) -> stored.Contents:
         "intercept": model.intercept,
         "coefficients": model.coefficients,
         "terms": dict(zip(design.names, design.terms, strict=True)),
-        "fitted": stored.Fitted(float(solution.intercept[0]), fitted, solution.rank),
+        "fitted": Fitted(float(solution.intercept[0]), fitted, solution.rank),
         "schema": model.schema,
         "method": model.fit.method,
         "holdout": model.holdout,
@@ -106,7 +107,7 @@ def _sketch(sketch: bytes | None) -> Sketch:
 
 
 def _check(schema: Schema, census: Census) -> None:
-    kinds: Mapping[str, Any] = {column.name: column.kind for column in schema.columns}
+    kinds: Mapping[str, Any] = {c.name: c.kind for c in schema.columns if c.kind != "key"}
     for variable in schema.variables:
         expressions.check(variable.expression, kinds)
     for column in schema.columns:
@@ -119,9 +120,9 @@ def _check(schema: Schema, census: Census) -> None:
     moved = [v.name for v in schema.features if v.origin]
     is_consistent = (
         census.rows > 0
-        and len(kinds) == len(schema.columns)
+        and len(schema.column) == len(schema.columns)
         and len(numbers) + len(categories) == len(schema.variables)
-        and schema.columns == schema.columns_of(schema.variables)
+        and schema == schema.trimmed()
         and not any(v.is_category for v in schema.essential)
         and all(v.is_category for v in schema.variables if kinds.get(v.column or "") == "category")
         and all(

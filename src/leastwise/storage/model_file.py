@@ -13,13 +13,13 @@ from filelock import FileLock
 from leastwise.errors import InputError
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.sources.files.paths import PathLike
-from leastwise.storage import version_1, version_2
+from leastwise.storage import version_1, version_3
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.conversion import from_stored, to_stored
 from leastwise.storage.migration import from_version_1
 
 FORMAT = "leastwise-model"
-VERSION = 2
+VERSION = 3
 _SIGNATURE_BYTES = 4096
 
 
@@ -72,13 +72,12 @@ def load(path: PathLike) -> TableFit:
                 f"{path} is a version {version} model, from a newer leastwise; this one reads "
                 f"up to version {VERSION}. Upgrade leastwise."
             )
-        if (kind, stated) != (FORMAT, checksum(body)) or version not in (1, 2):
+        if (kind, stated) != (FORMAT, checksum(body)) or version not in (1, 2, 3):
             raise ValueError("its contents do not match its checksum")
         if version == 1:
-            return from_stored(
-                from_version_1(msgspec.convert(body, version_1.Contents, str_keys=True))
-            )
-        return from_stored(msgspec.convert(body, version_2.Contents))
+            old = msgspec.convert(body, version_1.Contents, str_keys=True)
+            body = msgspec.to_builtins(from_version_1(old))
+        return from_stored(msgspec.convert(body, version_3.Contents))
     except _Newer:
         raise
     except (

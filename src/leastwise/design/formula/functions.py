@@ -4,10 +4,11 @@ import datetime
 from collections.abc import Sequence
 from typing import Literal
 
+from leastwise.design.schema import Kind
 from leastwise.design.variables import Expression
 from leastwise.errors import InputError, quoted
 
-Type = Literal["number", "date", "category", "text"]
+Type = Kind | Literal["text"]
 
 DEPTH = 64  # of an expression's tree
 ELEMENTARY = ("log", "log1p", "log2", "log10", "sqrt", "exp", "abs")

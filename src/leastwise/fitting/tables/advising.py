@@ -134,9 +134,7 @@ def _with_every_change(
         features=(*schema.features, *new),
         blocks=tuple(dict.fromkeys([*schema.blocks, *(b for c in changes for b in c.added)])),
     )
-    rows = Rows(
-        rows.lines, rows.numbers | {v.name: values for v, values in new.items()}, rows.labels
-    )
+    rows = replace(rows, numbers=rows.numbers | {v.name: values for v, values in new.items()})
     sampled = Census.of(rows, wider)
     census = replace(
         census,

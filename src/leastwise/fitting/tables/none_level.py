@@ -1,5 +1,7 @@
 """The level None, which a file has as a word and pandas reads as a gap."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from leastwise.design.labels import Labels
@@ -36,4 +38,4 @@ def _filled(rows: Rows, names: list[str], among: Mask) -> Rows:
         codes, spellings = labels[name].codes.astype(np.intp), labels[name].spellings
         codes[among & rows.gaps(name)] = len(spellings)
         labels[name] = Labels(codes, [*spellings, _NONE])
-    return Rows(rows.lines, rows.numbers, labels)
+    return replace(rows, labels=labels)

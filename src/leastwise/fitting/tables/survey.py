@@ -6,7 +6,7 @@ what the scan shows to be needed is then done: sorting out rows, filling gaps, s
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import compress
 from typing import TYPE_CHECKING
@@ -78,7 +78,8 @@ class Survey:
         every_row = whole = sum(censuses.values(), Census())
 
         usable, reading = None, batch.reading_with(RowCounts(len(rows), len(rows)), Occurrences())
-        if doubtful := _doubtful(schema, whole):
+        doubtful = _doubtful(schema, whole)
+        if doubtful or any(rows.keys[name].null_count() for name in schema.required_keys):
             usable, reading = batch.sorted_out(doubtful)
         if usable is None or not reading.counts.skipped:
             candidates = self.sampler.keep(choice, scan.wanted_rows())
@@ -158,8 +159,7 @@ class _RowScan(Scan):
     def wanted_rows(self) -> Rows:
         copies = zip(self._schema.variables, self.copies, strict=False)
         numbers = {v.name: values for v, values in copies if not v.is_category}
-        rest = Rows(self._rows.lines, {}, self._rows.labels)[self.wanted]
-        return Rows(rest.lines, numbers, rest.labels)
+        return replace(replace(self._rows, numbers={})[self.wanted], numbers=numbers)
 
     def censuses(self) -> dict[int, Census]:
         return {g: self._census(g, rows) for g, rows in enumerate(self.rows.tolist()) if rows}
@@ -181,7 +181,7 @@ class _RowScan(Scan):
 
 def _doubtful(schema: Schema, census: Census) -> set[str]:
     """The variables for which some row may have to be skipped or refused."""
-    essential = {variable.name for variable in schema.essential}
+    essential = {variable.name for variable in (*schema.essential, schema.order) if variable}
     weights = census.numbers[schema.weight.name] if schema.weight else None
     if weights and (weights.missing or not weights.low > 0):
         return {variable.name for variable in schema.variables}  # such weights spoil the census

@@ -19,6 +19,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import days_of, parse_dates
 from leastwise.sources.cells.durations import SECONDS, parse_durations
+from leastwise.sources.cells.ids import parse_keys
 from leastwise.sources.cells.notation import find_notations, notation_of
 from leastwise.sources.cells.numbers import (
     looks_like_number,
@@ -75,7 +76,7 @@ class Parser:
         self._written = {
             name: column
             for name, column in self.columns.items()
-            if column.kind != "category"
+            if column.kind in ("number", "date")
             and (not table.is_believed or type(table.type_of(name)) in _MAY_BE_TEXT)
         }
         self.notations = find_notations(table, self._written, options)
@@ -92,12 +93,14 @@ class Parser:
             if name not in self._written
             and (column.kind == "category" or not self._na_numbers)
             and not column.is_vast_integer
+            and column.kind != "key"
         ]
 
     def loaders(self, groups: range | None = None) -> Iterator[Loader]:
         """The batches, for a caller that has no use for the cells' original text."""
         if self.table.is_believed:
-            return self.table.loaders(list(self.columns), groups, self.typed)
+            keys = [name for name, column in self.columns.items() if column.kind == "key"]
+            return self.table.with_keys(keys).loaders(list(self.columns), groups, self.typed)
         plain = [
             name
             for name, notation in self.notations.items()
@@ -121,8 +124,13 @@ class Parser:
         """Any thread may call this. Unless it is to `check_sizes`, a believed table's numbers are
         not scanned, and may hold an infinity."""
         check_sizes = check_sizes or not self.table.is_believed
-        numbers, labels, faults = {}, {}, []
+        numbers, labels, keys, faults = {}, {}, {}, []
         for name, column in self.columns.items():
+            if column.is_key:
+                cells = self._cells(batch, name)
+                keys[column.name] = parse_keys(cells, self.table.typed_by_hand, self._na)
+            if column.kind == "key":
+                continue
             if column.kind == "category":
                 labels[column.name] = self._labels(batch, name, column)
                 continue
@@ -137,7 +145,7 @@ class Parser:
             numbers[column.name], unreadable = self._numbers(batch, name, column, check_sizes)
             if len(unreadable):
                 faults.append(Fault(column, batch.column(name), unreadable))
-        return Parsed(batch, Rows(batch.lines, numbers, labels), faults)
+        return Parsed(batch, Rows(batch.lines, numbers, labels, keys), faults)
 
     def _cells(self, batch: Cells, name: str) -> pl.Series:
         cells = batch.column(name)

@@ -108,6 +108,11 @@ def usable_rows(
             )
         faults["no weight"] = ~(weights > 0)
     faults["an unreadable cell"] = unreadable
+    for name in schema.required_keys:
+        if rows.keys[name].null_count():
+            faults[f"no {name}"] = rows.keys[name].is_null().to_numpy()
+    if schema.order and schema.order.name in rows.numbers:
+        faults[f"no {schema.order.column}"] = rows.gaps(schema.order.name)
     usable, reasons = np.ones(len(rows), bool), {}
     for reason, mask in faults.items():
         reasons[reason] = int(np.count_nonzero(mask & usable))

@@ -111,6 +111,8 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
     typical, whole = _middles(rows.numbers), _are_whole(rows.numbers)
 
     def observed(column: Column) -> Column:
+        if column.kind == "key":
+            return column
         name = column.name
         dtype = table.type_of(name) if name in batch.ready else batch.cells[name].dtype
         if column.kind == "category":

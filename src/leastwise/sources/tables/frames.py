@@ -1,5 +1,6 @@
 """Data frames, seen as tables."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -78,6 +79,7 @@ class Frame(Table):
         self._positions = {name: i for i, name in enumerate(self.names)}
         self._copies = Counter(map(tidy, self.titles))
         self._columns: dict[str, FrameColumn] = {}
+        self._keys: set[str] = set()
 
     @cached_property
     def types(self) -> list[pl.DataType]:
@@ -88,6 +90,11 @@ class Frame(Table):
 
     def zone_of(self, name: str) -> str | None:
         return self._column(name).zone
+
+    def with_keys(self, names: Sequence[str]) -> "Frame":
+        same = copy.copy(self)
+        same._keys = set(names)
+        return same
 
     def _column(self, name: str) -> FrameColumn:
         if name not in self._columns:
@@ -127,7 +134,7 @@ class Frame(Table):
         """As few as can be read without a copy, or else small ones."""
         if not quick:
             step = rows_per_batch(len(columns))
-        elif converted := len(columns) - len(quick):
+        elif converted := len(set(columns) - quick - self._keys):
             values = max(_CONVERTED_AT_ONCE, int(_TINY_SHARE * height * len(columns)))
             step = max(values // converted, rows_per_batch(len(columns)) // 4)
         else:

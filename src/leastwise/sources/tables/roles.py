@@ -30,7 +30,7 @@ from leastwise.sources.tables.table import Table
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
-_WEIGHTS = "(weights)"
+_WEIGHTS, _ORDER = "(weights)", "(order)"
 _LOOK_ALIKES = {  # by a column's kind, and the one that it resembles
     ("category", "number"): "Taken as categories, since they are text",
     ("category", "date"): "Taken as categories, since they are text",
@@ -54,6 +54,10 @@ class Choices:
     missing: Missing | None = None
     split_by_date: bool = False  # if the model reads one
     auto: bool = False  # whether a search will add to the terms
+    absorb: Sequence[str] = ()  # "firm", or "firm:year"
+    clusters: Sequence[str] = ()
+    order: str | None = None
+    by: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.missing not in (None, "fill", "drop", "error"):
@@ -92,6 +96,10 @@ class Choices:
     def weights(self) -> list[str]:
         return [] if self.weight in (None, "") else [title_of(self.weight)]
 
+    @property
+    def orders(self) -> list[str]:
+        return [] if self.order is None else [title_of(self.order)]
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -112,10 +120,12 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
 
 def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     formula = parse(text)
-    table = tables.open(0, [*formula.names, *choices.weights])
+    table = tables.open(
+        0, [*formula.names, *choices.weights, *choices.orders, *choices.clusters, *choices.by]
+    )
     named = [*filter(None, map(table.find.get, formula.names))]
     weight, categories = table.find(choices.weights), table.find(choices.categories)
-    omitted = {*weight, *table.find(choices.drop)}
+    omitted = {*weight, *table.find([*choices.drop, *choices.by])}
     dot = [name for name in table.names if name not in omitted] if formula.has_dot else []
     verdicts = kinds_by_type(table, [*named, *weight])
     if unjudged := [
@@ -171,7 +181,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             )
             raise InputError(f"{quoted(name)} is {role}, so it cannot have another role too.")
 
-    taken, wanted = {target, *weight, *dropped}, set(asked)
+    taken, wanted = {target, *weight, *dropped, *find(choices.by)}, set(asked)
     candidates = dict.fromkeys(asked if choices.features else table.names)
     names = [name for name in candidates if name not in taken]
     verdicts = judge_columns(tables, [target, *weight, *names])
@@ -264,14 +274,26 @@ def _schema(
     tables: Tables,
 ) -> Schema:
     weights = [Variable(_WEIGHTS, Expression("column", value=name)) for name in weight]
-    names = (n for v in (asked.target, *asked.variables, *weights) for n in v.expression.columns)
-    columns = tuple(Column(name, kinds.get(name, "number")) for name in dict.fromkeys(names))
+    order = [Variable(_ORDER, Expression("column", value=n)) for n in table.find(choices.orders)]
+    variables = (asked.target, *asked.variables, *weights, *order)
+    names = dict.fromkeys(name for v in variables for name in v.expression.columns)
+    kinds = {**kinds, **{str(v.column): _time_kind(str(v.column), tables) for v in order}}
+    columns = tuple(Column(name, kinds.get(name, "number")) for name in names)
     missing = choices.missing or ("fill" if choices.formula is None else "drop")
     schema = Schema(
         columns, asked.target, asked.variables, asked.blocks, asked.intercept,
         next(iter(weights), None), missing, tables.options.na, choices.formula,
+        clusters=tuple(table.find(choices.clusters)), order=next(iter(order), None),
+        by=tuple(table.find(choices.by)),
     )  # fmt: skip
-    return with_habits(schema, table, tables)
+    return with_habits(schema.trimmed(), table, tables)
+
+
+def _time_kind(name: str, tables: Tables) -> Kind:
+    kind = require_values(name, judge_columns(tables, [name])[name], "the order").kind
+    if kind == "category":
+        raise InputError(f"{option('order')} takes numbers or dates, but {quoted(name)} is text.")
+    return kind
 
 
 def _set_aside(

@@ -116,6 +116,10 @@ class Table(ABC):
         """For a copy of its rows, in which a categorical's values keep their own type."""
         return self
 
+    def with_keys(self, names: Sequence[str]) -> "Table":
+        """Told that these columns are used as they are stored, and so cost no conversion."""
+        return self
+
     @abstractmethod
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()

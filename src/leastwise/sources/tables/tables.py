@@ -61,7 +61,7 @@ class Tables:
     def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
         """The sum of a job over the pieces, in order, wherever they are read."""
         watch = self.watch(label)
-        return reduce(operator.add, (job(piece, watch(piece)) for piece in self.pieces))
+        return reduce(operator.iadd, (job(piece, watch(piece)) for piece in self.pieces))
 
     def watch(self, label: str) -> Callable[[Piece], Advance]:
         """Start counting a pass."""
@@ -119,7 +119,7 @@ class Reader:
                 yield result
 
     def reduce(self, of: Callable[[Batch], A], piece: Piece, advance: Advance) -> A:
-        total: A = reduce(operator.add, self.map(of, piece, advance))
+        total: A = reduce(operator.iadd, self.map(of, piece, advance))
         return total
 
 

@@ -1,0 +1,153 @@
+"""Keys: the ids that say which firm, cluster or group a row is in. There may be millions.
+
+A column of them is a Polars series of integers, dates, flags or text, with null for a gap. An id is
+the same however it is stored: 7, 7.0 and "7" are one, and "007" is another.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from leastwise.kernels.numbering import Codes, Numbering
+
+_GAP = np.iinfo(np.int64).min
+_PADDING = r"^(-?[0-9]+)\.0+$|^([0-9-]{10}) 00:00:00\.0+$"
+
+
+def as_keys(cells: pl.Series) -> pl.Series:
+    """Typed cells as keys."""
+    dtype = cells.dtype
+    if dtype == pl.String:
+        return cells.replace("", None) if (cells == "").any() else cells
+    if dtype in (pl.Int64, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum):
+        return cells
+    cells = cells.fill_nan(None) if dtype.is_float() else cells
+    if dtype.is_numeric() or dtype == pl.Null:
+        whole = cells.cast(pl.Int64, strict=False)
+        if whole.null_count() == cells.null_count() and whole.cast(dtype).equals(cells):
+            return whole
+    return as_text(cells)
+
+
+def as_text(keys: pl.Series) -> pl.Series:
+    """The one spelling that each id has in any type."""
+    if keys.dtype == pl.Duration:
+        keys = keys.dt.total_microseconds() / 1e6
+    if keys.dtype == pl.Datetime:
+        keys = keys.dt.cast_time_unit("us") if (keys.dt.nanosecond() % 1000 == 0).all() else keys
+    text = keys.cast(pl.String)
+    has_decimals = keys.dtype.is_numeric() and not keys.dtype.is_integer()
+    return without_padding(text) if has_decimals or keys.dtype == pl.Datetime else text
+
+
+def without_padding(text: pl.Series) -> pl.Series:
+    """7.0 is 7, and midnight is its day."""
+    return text.str.replace(_PADDING, "${1}${2}")
+
+
+def join_keys(parts: Sequence[pl.Series]) -> pl.Series:
+    is_one_type = all(part.dtype == parts[0].dtype for part in parts)
+    return pl.concat(parts if is_one_type else [*map(as_text, parts)])
+
+
+class KeyIndex:
+    """Numbers the distinct ids, or combinations of several columns' ids, as they first occur.
+
+    A gap is an id like any other. Only one thread at a time may `add`.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self._columns = [_ColumnIndex() for _ in names]
+        self._pairs = [Numbering() for _ in names[1:]]
+
+    @classmethod
+    def of(cls, keys: Mapping[str, pl.Series]) -> "KeyIndex":
+        (index := cls([*keys])).add(keys)
+        return index
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return KeyIndex.of, (self.keys(),)
+
+    def __len__(self) -> int:
+        return len(self._pairs[-1] if self._pairs else self._columns[0])
+
+    def add(self, keys: Mapping[str, pl.Series]) -> Codes:
+        """Each row's code. New ids get the next ones."""
+        return self._codes(keys, True)
+
+    def find(self, keys: Mapping[str, pl.Series]) -> Codes:
+        """Each row's code, or -1 for an id that was never added."""
+        return self._codes(keys, False)
+
+    def keys(self) -> dict[str, pl.Series]:
+        """The ids, in the order of their codes."""
+        if not self._pairs:
+            return {self.names[0]: self._columns[0].values().alias(self.names[0])}
+        codes, places = np.arange(len(self)), []
+        for pairs in reversed(self._pairs):
+            codes, last = np.divmod(pairs.words[codes], 1 << 32)
+            places.append(last)
+        columns = zip(self.names, self._columns, [codes, *reversed(places)], strict=True)
+        return {name: column.values().gather(at).alias(name) for name, column, at in columns}
+
+    def _codes(self, keys: Mapping[str, pl.Series], adds: bool) -> Codes:
+        columns = zip(self.names, self._columns, strict=True)
+        codes, *others = (column.codes(keys[name], adds) for name, column in columns)
+        for pairs, other in zip(self._pairs, others, strict=True):
+            codes = pairs.codes(codes.astype(np.int64) << 32 | other, adds)
+        return codes
+
+
+class _ColumnIndex:
+    """Ids are numbered by their bits while all are of one type, and as text from then on."""
+
+    def __init__(self) -> None:
+        self._like = pl.Series(dtype=pl.Int64)  # a dictionary lasts only while a series has it
+        self._numbering = Numbering()
+        self._spelled: pl.Enum | None = None
+
+    def __len__(self) -> int:
+        return len(self._numbering)
+
+    def values(self) -> pl.Series:
+        words, dtype = pl.Series(self._numbering.words.copy()).replace(_GAP, None), self._like.dtype
+        if isinstance(dtype, pl.Categorical):
+            return words.cast(pl.UInt32).cat.to(dtype).cast(pl.String)
+        return words.cast(dtype)
+
+    def codes(self, keys: pl.Series, adds: bool) -> Codes:
+        if keys.dtype in (pl.Categorical, pl.Enum):  # spell each level once, and not each row
+            local = _ColumnIndex()
+            places = local.codes(keys.to_physical(), True)
+            return self.codes(as_keys(local.values().cat.to(keys.dtype).cast(pl.String)), adds)[
+                places
+            ]
+        if keys.dtype != self._like.dtype:
+            if not adds:
+                return self._find_text(as_text(keys))
+            keys = self._in_common_type(keys)
+        self._spelled = None if adds else self._spelled
+        words = keys.to_physical().cast(pl.Int64)
+        words = words.fill_null(_GAP) if words.null_count() else words
+        return self._numbering.codes(words.to_numpy(), adds)
+
+    def _in_common_type(self, keys: pl.Series) -> pl.Series:
+        if not len(self) and keys.dtype != pl.String:
+            self._like = keys.clear()
+            return keys
+        if self._like.dtype != pl.Categorical:
+            known = as_text(self.values())
+            self._like = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+            self._numbering = Numbering()
+            if len(known):
+                self.codes(known, True)
+        return as_text(keys).cast(self._like.dtype)
+
+    def _find_text(self, keys: pl.Series) -> Codes:
+        """Without adding to the dictionary, which a service would otherwise fill up."""
+        if self._spelled is None:
+            self._spelled = pl.Enum(as_text(self.values()).fill_null(""))
+        places = keys.fill_null("").cast(self._spelled, strict=False).to_physical()
+        return places.cast(pl.Int32).fill_null(-1).to_numpy()

@@ -1,0 +1,47 @@
+"""Version 3 of the model file. Once it is released, these structs never change.
+
+It only adds fields to version 2, each with the default that such a file means.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from leastwise.storage import version_2
+from leastwise.storage.version_2 import Variable
+
+
+class Column(version_2.Column):
+    kind: Literal["number", "date", "category", "key"]  # type: ignore[assignment]
+    is_key: bool = False
+
+
+class Schema(version_2.Schema):
+    columns: tuple[Column, ...]
+    searched_from: SearchStart | None = None  # type: ignore[assignment]
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    clusters: tuple[str, ...] = ()
+    order: Variable | None = None
+    by: tuple[str, ...] = ()
+
+
+class SearchStart(Struct):
+    schema: Schema
+    named: tuple[str, ...]
+    tunes_ridge: bool
+
+
+class Method(version_2.Method):
+    pass
+
+
+class Results(version_2.Results):
+    pass
+
+
+class Contents(version_2.Contents):
+    schema: Schema
+    method: Method
+    results: Results
