@@ -36,8 +36,9 @@ def open_for(
     assert inner is not None
     if last is not model and len(model) > 1:
         X = model[:-1].transform(X)
-    with open_tables(X if last is inner else last._table(X)) as tables:
+    with open_tables(X if last is inner else last._table(X)) as opened:
         schema = inner._fitted.schema
+        tables = opened.for_model(schema)
         beside = [SAMPLE_WEIGHT, *(schema.target.expression.columns if y is not None else ())]
         tables.open(0, [name for name in (*schema.column, *also) if name not in beside])
         yield supplied(schema, tables, y, sample_weight)

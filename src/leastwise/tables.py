@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, TypeVar
 
-from leastwise.design.schema import Missing, SearchStart
+from leastwise.design.schema import Missing, SearchStart, Unreadable
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.options import Strength, requested_holdout, requested_method
 from leastwise.fitting.tables.training import train
@@ -102,19 +102,28 @@ def fit_file(
     decimal: Decimal | None = None,
     dates: DateOrder | None = None,
     first_year: int | None = None,
+    header: int | str | None = None,
+    rows: str | None = None,
+    transpose: bool | None = None,
+    unreadable: Unreadable | None = None,
     cluster: Any = None,
     **options: Any,
 ) -> Model:
     """`fit`, with the options for reading CSV, Parquet or Excel files of any size.
 
     ``paths`` is a path, a glob or several of them. docs/files.md describes how they are read.
+    ``header`` is a line counted from 1, or "3-5", or "none"; ``rows`` is lines, as in "5:40".
     ``cluster`` is "local", a Dask scheduler's address, or a ``Client``.
     """
     if not are_paths(paths := list(paths) if isinstance(paths, Iterator | set) else paths):
         raise InputError(
             f"fit_file takes paths, not {quoted(type(paths).__name__)}. For any table, use lw.fit."
         )
-    reading = ReadOptions(encoding, separator, sheet, decimal, dates, (), first_year)
+    header, rows = (None if lines is None else str(lines) for lines in (header, rows))
+    reading = ReadOptions(
+        encoding, separator, sheet, decimal, dates, (), first_year, header, rows, transpose,
+        unreadable,
+    )  # fmt: skip
     return fit(Files(paths, reading, cluster), formula, target=target, **options)
 
 

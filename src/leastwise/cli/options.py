@@ -33,6 +33,14 @@ _READING = [
         "--na", metavar="VALUE", multiple=True, help="A code for 'missing', such as -200."
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--header", metavar="N|N-M|none", help="The lines that name the columns."),
+    click.option("--rows", metavar="A:B", help="Read only the file's lines A to B."),
+    click.option("--transpose/--no-transpose", default=None, help="Each row is a variable."),
+    click.option(
+        "--unreadable",
+        type=click.Choice(["error", "missing"]),
+        help="For odd cells and ragged lines: stop, or take them for gaps.",
+    ),
     click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252."),
     click.option(
         "--separator",

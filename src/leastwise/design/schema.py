@@ -14,7 +14,24 @@ Key = tuple[str, ...]
 """The columns whose ids together say which group a row is in."""
 Missing = Literal["fill", "drop", "error"]
 Notation = Literal[".", ",", "day-first", "month-first", "year-first"]
+Unreadable = Literal["error", "missing"]
 FIRST_YEAR = 1950
+
+
+@dataclass(frozen=True)
+class ReadDefaults:
+    """The options with which the first files were read, which are the defaults for later ones."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header: str | None = None
+    rows: str | None = None
+    transpose: bool | None = None
+    unreadable: Unreadable | None = None
+    file_sizes: tuple[int, ...] = ()  # a last line in `rows` holds for these files alone
+    # Models before version 3 took their names from one row, and pooled a file's tables.
+    early_rules: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +87,7 @@ class Schema:
     clusters: Key = ()  # what the errors are clustered by, or the units of a panel
     order: Variable | None = None  # the rows' time
     by: Key = ()  # each of these groups has a fit of its own
+    read_defaults: ReadDefaults = ReadDefaults()
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -18,6 +18,18 @@ class Column(version_2.Column):
     is_key: bool = False
 
 
+class ReadDefaults(Struct, frozen=True):
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header: str | None = None
+    rows: str | None = None
+    transpose: bool | None = None
+    unreadable: Literal["error", "missing"] | None = None
+    file_sizes: tuple[int, ...] = ()
+    early_rules: bool = True
+
+
 class Schema(version_2.Schema):
     columns: tuple[Column, ...]
     searched_from: SearchStart | None = None  # type: ignore[assignment]
@@ -25,6 +37,7 @@ class Schema(version_2.Schema):
     clusters: tuple[str, ...] = ()
     order: Variable | None = None
     by: tuple[str, ...] = ()
+    read_defaults: ReadDefaults = ReadDefaults()
 
 
 class SearchStart(Struct):

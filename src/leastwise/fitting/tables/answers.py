@@ -107,7 +107,7 @@ class Answerer:
             unknown,
             model.design,
         )
-        self._options = options.with_na(model.schema.na)
+        self._options = options.for_model(model.schema)
         self._interval = None if level is None else (model.fit, level, kind)
         ranges = model.results.search.ranges if model.results.search else {}
         clipped = (x for v in model.schema.features if ranges for x in _clipped(v.expression))

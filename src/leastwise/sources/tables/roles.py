@@ -285,6 +285,7 @@ def _schema(
         next(iter(weights), None), missing, tables.options.na, choices.formula,
         clusters=tuple(table.find(choices.clusters)), order=next(iter(order), None),
         by=tuple(table.find(choices.by)),
+        read_defaults=tables.options.as_defaults([piece.size for piece in tables.pieces]),
     )  # fmt: skip
     return with_habits(schema.trimmed(), table, tables)
 

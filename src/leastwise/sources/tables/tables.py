@@ -3,7 +3,7 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any
@@ -47,12 +47,16 @@ class Tables:
     def open(self, position: int, wanted: Sequence[str]) -> Table:
         return self.pieces[position].open(self.options, wanted)
 
+    def for_model(self, schema: Schema) -> "Tables":
+        """To be opened as the model's own files were."""
+        return replace(self, options=self.options.for_model(schema))
+
     def read(
         self, label: str, schema: Schema, *, strict: bool = True, any_size: bool = False
     ) -> "TableSource":
         """Unless `strict`, an unreadable feature only skips its row."""
         return TableSource(
-            self, label, Reader(schema, self.options.with_na(schema.na), strict, any_size)
+            self, label, Reader(schema, self.options.for_model(schema), strict, any_size)
         )
 
     def expect_last_pass(self) -> None:
