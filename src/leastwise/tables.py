@@ -6,7 +6,12 @@ from typing import Any, Literal, TypeVar
 
 from leastwise.design.schema import Missing, SearchStart, Unreadable
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.options import Strength, requested_holdout, requested_method
+from leastwise.fitting.tables.options import (
+    Strength,
+    requested_holdout,
+    requested_method,
+    with_loss,
+)
 from leastwise.fitting.tables.training import train
 from leastwise.model import Model
 from leastwise.sources.files.paths import Paths
@@ -34,6 +39,8 @@ def fit(
     interact: str | Sequence[str | Sequence[str]] = (),
     missing: Missing | None = None,
     na: str | float | Sequence[str | float] = (),
+    loss: Literal["squared", "huber"] = "squared",
+    quantile: float | None = None,
     solver: Literal["auto", "exact", "gd", "sgd"] = "auto",
     ridge: Strength | None = None,
     lasso: Strength | None = None,
@@ -60,6 +67,8 @@ def fit(
         logarithm of; {column: degree}; and products such as "area:town".
     drop, categories, weight : Columns to leave out; numeric codes to take as levels; row weights.
     missing, na : "fill", "drop" or "error" for a gap; and codes such as -200 that stand for one.
+    loss, quantile : "huber" limits the pull of far targets. Or the share of the rows, such as 0.9,
+        to leave below the line.
     ridge, lasso : A penalty on the standardised terms, or "auto" to choose it by cross-validation.
     solver, learning_rate, steps : "auto" is exact unless the terms are too many.
     test_size, split, cv, seed : The share of rows to hold out; "random" ones or the "last"; and a
@@ -75,6 +84,7 @@ def fit(
     {'town=Hill': 5.0}
     """
     method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
+    method = with_loss(method, loss, quantile, auto)
     holdout = requested_holdout(test_size, split, cv, method.seed, formula is not None)
     choices = Choices(
         formula, target, _many("features", features), _many("drop", drop),

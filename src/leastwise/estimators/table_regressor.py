@@ -75,6 +75,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         interact: str | Sequence[str | Sequence[str]] = (),
         missing: Missing | None = None,
         na: str | float | Sequence[str | float] = (),
+        loss: Literal["squared", "huber"] = "squared",
+        quantile: float | None = None,
         solver: Literal["auto", "exact", "gd", "sgd"] = "auto",
         ridge: Strength | None = None,
         lasso: Strength | None = None,
@@ -90,6 +92,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.formula, self.target, self.features, self.drop = formula, target, features, drop
         self.categories, self.weight, self.missing, self.na = categories, weight, missing, na
         self.log, self.poly, self.interact = log, poly, interact
+        self.loss, self.quantile = loss, quantile
         self.solver, self.ridge, self.lasso = solver, ridge, lasso
         self.learning_rate, self.steps = learning_rate, steps
         self.test_size, self.split, self.cv, self.seed = test_size, split, cv, seed

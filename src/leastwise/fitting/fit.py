@@ -98,6 +98,8 @@ class Fit:
         if self.method.penalty:
             remedy = "" if self.design else " LinearRegression gives them."
             return f"A penalty pulls the coefficients toward zero, {invalid}{remedy}"
+        if self.method.is_robust:
+            return f"The loss is not that of least squares, {invalid}"
         if self.method.solver != "exact":
             exact = option("solver", "exact")
             return spelled(

@@ -5,6 +5,7 @@
 - A summary takes p² memory and p³ time, so `solve_rows` takes wide arrays instead. Ridge and least
   squares use the n × n kernel where dense n ≤ p, and else conjugate gradients. The lasso descends
   on the columns. Each hands back to the summary if that is possible and it has not converged.
+- Huber's loss and a quantile's need the rows as well, so `solve_robust` makes passes over them.
 - Many targets are summarised and solved in `target_groups`, so that memory grows only in step.
 - A table of too many terms for a summary is fitted by SGD, or as an array if its rows are few.
 
@@ -23,6 +24,7 @@ from leastwise.moments.moments import MAX_COLUMNS, Moments
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact import least_squares
 from leastwise.solvers.method import Method
+from leastwise.solvers.robust.problem import Passes, Problem
 from leastwise.solvers.solution import Solution
 from leastwise.solvers.standardise import Standard
 
@@ -51,6 +53,7 @@ def solve(
     The lasso begins at the coefficients `start`. Gradient descent may raise `DivergenceError`.
     A table's design has `indicators`, which `Standard.floored` takes.
     """
+    assert not method.is_robust
     if not moments.n_features:
         return Solution(np.zeros((moments.n_targets, 0)), moments.mean * method.fit_intercept, 0)
     if method.standardise and (method.penalty or method.solver == "gd"):
@@ -74,6 +77,20 @@ def solve(
     return least_squares.solve(
         moments, alpha, fit_intercept=method.fit_intercept, positive=method.positive
     )
+
+
+def solve_robust(
+    method: Method, moments: Moments, passes: Passes, indicators: Mapping[int, int] | None = None,
+    start: Solution | None = None, n_jobs: int | None = None,
+) -> Solution:  # fmt: skip
+    """Solve from the summary of some rows and passes over them. There may be no columns."""
+    scales = np.ones(moments.n_features)
+    if method.standardise and method.penalty:
+        standard = Standard.of(moments, method.fit_intercept)
+        inverses = standard.floored(indicators or {}, method.least_deviation).scales
+        np.divide(1, inverses, out=scales, where=inverses > 0)
+    problem = Problem(method, moments, passes, scales, start, n_jobs)
+    raise NotImplementedError(problem.method.loss)
 
 
 def solve_rows(

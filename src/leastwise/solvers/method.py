@@ -6,6 +6,7 @@ from typing import Literal
 from leastwise.wording import rounded
 
 Solver = Literal["exact", "gd", "sgd"]
+Loss = Literal["squared", "huber", "quantile"]
 
 _TITLES = {"exact": "least squares", "gd": "gradient descent", "sgd": "stochastic gradient descent"}
 
@@ -16,6 +17,8 @@ class Method:
 
     ridge: Σ w·r² + alpha·‖coef‖²
     lasso: Σ w·r² / 2Σw + alpha·l1_ratio·‖coef‖₁ + alpha·(1 − l1_ratio)·‖coef‖² / 2
+
+    The other losses are in `solvers/robust/`. Huber's takes a ridge, and a quantile's a lasso.
     """
 
     solver: Solver = "exact"
@@ -33,11 +36,24 @@ class Method:
     l1_ratio: float = 1.0
     tol: float = 1e-10  # the lasso's duality gap, as a share of its objective
     target_alphas: tuple[float, ...] = ()  # for ridge, in place of the one alpha
+    loss: Loss = "squared"
+    epsilon: float = 1.35  # the scales from the line at which Huber's loss turns linear
+    quantile: float = 0.5  # the share of the rows that the quantile loss leaves below the line
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the loss is one that no summary settles, so that it takes passes over rows."""
+        return self.loss != "squared"
+
+    @property
+    def depends_on_origin(self) -> bool:
+        """Whether measuring a term from another origin would change the predictions."""
+        return self.solver != "exact" or self.penalty is not None or self.positive
 
     @property
     def is_least_squares(self) -> bool:
         """Whether the answer is the exact, unpenalised one, for which p-values are valid."""
-        return self.solver == "exact" and self.penalty is None and not self.positive
+        return not (self.depends_on_origin or self.is_robust)
 
     @property
     def l1(self) -> float:
@@ -51,6 +67,9 @@ class Method:
     @property
     def title(self) -> str:
         """A few words, such as 'Ridge (alpha 3)'."""
+        if self.is_robust:
+            name = "Huber regression" if self.loss == "huber" else f"Quantile {self.quantile:.12g}"
+            return f"{name} ({self.penalty}, alpha {rounded(self.alpha)})" if self.penalty else name
         if self.penalty is None:
             return _TITLES[self.solver].capitalize()
         chosen = ", chosen by cross-validation" if self.tuned else ""

@@ -25,4 +25,7 @@ class Solution:
     dual_gap: Floats | float = 0.0
     """The most by which each target's objective can be above its minimum, for the lasso."""
     passes: Floats | float = 1.0
-    """The lasso's work on each target, in passes over all the columns."""
+    """The lasso's work on each target, in passes over all the columns. Or a robust
+    solver's steps."""
+    scale: float | None = None
+    """Of the noise, as Huber's loss estimates it."""

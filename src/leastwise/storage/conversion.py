@@ -66,7 +66,7 @@ def from_stored(contents: stored.Contents) -> TableFit:
     method = Method(
         **msgspec.structs.asdict(contents.method), fit_intercept=schema.intercept, standardise=True
     )
-    design, seen = Design(schema, census, not method.is_least_squares), TermMoments(census)
+    design, seen = Design(schema, census, method.depends_on_origin), TermMoments(census)
     by_term = {term: contents.fitted.coefficients[name] for name, term in contents.terms.items()}
     if by_term.keys() != set(design.terms):
         raise ValueError("its terms do not go with its columns")

@@ -5,9 +5,9 @@ It only adds fields to version 2, each with the default that such a file means.
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from leastwise.storage import version_2
 from leastwise.storage.version_2 import Variable
@@ -47,7 +47,9 @@ class SearchStart(Struct):
 
 
 class Method(version_2.Method):
-    pass
+    loss: Literal["squared", "huber", "quantile"] = "squared"
+    epsilon: Annotated[float, Meta(ge=1)] = 1.35
+    quantile: Annotated[float, Meta(gt=0, lt=1)] = 0.5
 
 
 class Results(version_2.Results):

@@ -33,6 +33,8 @@ def advice_for(model: TableFit, sampled: Sampled, found: Diagnostics) -> tuple[A
     """Nothing is tried on a lasso of a given strength, which a trial cannot imitate."""
     method, terms = model.fit.method, len(model.design.terms)
     is_given_lasso = method.penalty == "lasso" and not method.tuned
+    if method.is_robust:  # the trials are by least squares
+        return ()
     if is_given_lasso or terms > MOST_TERMS or not (found.suggests_terms or found.suggests_penalty):
         return ()
     sample = sampled.sample.at_most(max(_ROWS, _ROWS_A_TERM * terms))

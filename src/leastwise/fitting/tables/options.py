@@ -1,9 +1,11 @@
 """The user's options for a table, as a `Method` and a `Holdout`."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Literal, cast
 
+from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
 from leastwise.solvers.method import Method, Solver
@@ -49,6 +51,50 @@ def requested_method(
         alpha, tuned, learning_rate, steps, seed, standardise=True,
         least_deviation=LEAST_DEVIATION if tuned or alpha else 0.0,
     )  # fmt: skip
+
+
+def with_loss(method: Method, loss: str, quantile: float | None, auto: bool) -> Method:
+    """The method with the loss that was asked for, if the other options allow it."""
+    if loss not in ("squared", "huber"):
+        raise InputError(
+            f"{option('loss')} takes squared or huber, not {quoted(loss)}. For the least absolute "
+            f"errors, use {option('quantile', 0.5)}."
+        )
+    if quantile is not None:
+        if loss == "huber":
+            raise InputError(f"Choose one of {option('loss', 'huber')} and {option('quantile')}.")
+        if not 0 < (quantile := _number("quantile", quantile)) < 1:
+            raise InputError(f"{option('quantile')} must be above 0 and below 1, such as 0.9.")
+        method = replace(method, loss="quantile", quantile=quantile)
+    elif loss == "huber":
+        method = replace(method, loss="huber")
+    else:
+        return method
+    asked, suited = loss_option(method), "ridge" if method.loss == "huber" else "lasso"
+    if auto:
+        raise InputError(
+            f"{option('auto', True)} searches by least squares, so it does not go with {asked}. "
+            f"Search first, and then fit the model's formula with {asked}."
+        )
+    if method.solver != "exact":
+        raise InputError(f"{asked} has a solver of its own. Leave out {option('solver')}.")
+    if method.tuned or method.penalty not in (None, suited):
+        raise InputError(f"The only penalty that {asked} takes is {option(suited)} with a number.")
+    return replace(method, why="in several passes over the rows")
+
+
+def loss_option(method: Method) -> str:
+    """The option that asks for a robust method's loss, for a message."""
+    is_huber = method.loss == "huber"
+    return option("loss", "huber") if is_huber else option("quantile", method.quantile)
+
+
+def require_suited_loss(method: Method, schema: Schema) -> None:
+    if method.is_robust and schema.absorbed:
+        raise InputError(
+            f"Effects after | are absorbed by least squares, so they do not go with "
+            f"{loss_option(method)}. Write them as terms, as in + C(firm)."
+        )
 
 
 def requested_holdout(

@@ -120,7 +120,8 @@ class FoldFits:
     def _suits_summaries(self) -> bool:
         cells = len(self._folds) * len(self._model.seen.terms) ** 2
         has_summary = self._model.seen.moments is not None and cells <= choose.MOST_SUMMARY_CELLS
-        return has_summary and self._model.fit.method.solver != "sgd"
+        method = self._model.fit.method
+        return has_summary and method.solver != "sgd" and not method.is_robust
 
     def fit(self, fold: int) -> TableFit:
         seen = sum((part for other, part in self._parts.items() if other != fold), TermMoments())

@@ -20,7 +20,7 @@ class Replay:
                 self._parts.append((group, file.tell()))
                 pickle.dump(rows, file, protocol=5)
 
-    def rows(self, groups: Collection[int]) -> Iterator[Rows]:
+    def rows(self, groups: Collection[int], label: str = "Descending") -> Iterator[Rows]:
         """The rows in these groups of the split, a batch at a time."""
         starts, count = [start for group, start in self._parts if group in groups], 0
         for done, start in enumerate(starts, 1):
@@ -28,4 +28,4 @@ class Replay:
             yield (rows := pickle.load(self._file))
             count += len(rows)
             if self._progress:
-                self._progress("Descending", count, done / len(starts))
+                self._progress(label, count, done / len(starts))

@@ -15,9 +15,10 @@ from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import column_statistics
 from leastwise.moments.summarize import summarize
-from leastwise.solvers.choose import solve, solve_rows
+from leastwise.solvers.choose import solve, solve_robust, solve_rows
 from leastwise.solvers.descent.progress import DivergenceError
 from leastwise.solvers.method import Method
+from leastwise.solvers.robust.problem import Passes
 from leastwise.solvers.solution import Solution
 from leastwise.solvers.standardise import Standard
 from leastwise.wording import option
@@ -28,15 +29,14 @@ def solve_summary(
     summary: TermMoments,
     method: Method,
     rows: Callable[[], Iterator[Rows]] | None = None,
+    passes: Callable[[Design], Passes] | None = None,
 ) -> Fit:
     """Everything learned, from base levels to scales, comes from this summary's rows alone.
 
-    Only SGD, or a fit that has no moments, goes back to those ``rows``.
+    Only SGD, or a fit that has no moments, goes back to those ``rows``. A robust loss makes
+    ``passes`` over them.
     """
-    design, rate = (
-        Design(schema, summary.census, not method.is_least_squares),
-        option("learning_rate"),
-    )
+    design, rate = Design(schema, summary.census, method.depends_on_origin), option("learning_rate")
     moments = summary.moments_of(design)
     try:
         if moments:
@@ -44,7 +44,9 @@ def solve_summary(
     except ValueError as error:
         raise InputError(str(error)) from None
     try:
-        if rows and design.terms and method.solver == "exact":
+        if passes and moments:
+            solution = solve_robust(method, moments, passes(design), design.indicators)
+        elif rows and design.terms and method.solver == "exact":
             solution = _solve_as_array(design, method, Rows.concatenate([*rows()]))
         elif rows and design.terms:
             from leastwise.fitting.tables.descending import descend_rows

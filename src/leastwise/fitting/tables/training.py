@@ -18,9 +18,11 @@ from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
 from leastwise.fitting.tables.knots import with_knots
-from leastwise.fitting.tables.options import UNASKED
+from leastwise.fitting.tables.options import UNASKED, require_suited_loss
+from leastwise.fitting.tables.passes import table_passes
 from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
+from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.scoring import Group, score_groups
 from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary, tune
@@ -41,9 +43,11 @@ def train(
 ) -> TableFit:
     """Summarise each group of rows in one pass, then solve and score from the summaries."""
     schema, method = roles.schema, replace(method, fit_intercept=roles.schema.intercept)
+    require_suited_loss(method, schema)
     split = split or holdout.split(tables, schema, method.tuned)
     schema = with_knots(schema, tables, split)
-    if method.solver != "sgd" and not (holdout.test_size or split.edges or schema.target.is_log):
+    needs_rows = method.solver == "sgd" or method.is_robust
+    if not (needs_rows or holdout.test_size or split.edges or schema.target.is_log):
         tables.expect_last_pass()
     source, width = tables.read("Fitting", schema, any_size=True), _width(method, split)
     reading, parts, candidates, prints = source.reduce(Survey(schema, width, split))
@@ -58,7 +62,7 @@ def train(
     if seen.moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))
         method = choose.for_table(method, used, terms, width.terms)
-    fitted = _learn(source, split, {**parts, None: seen}, method, bool(holdout.cv))
+    fitted = _learn(source, split, {**parts, None: seen}, sample, method, bool(holdout.cv))
     fits = {group: fit for group, (fit, _) in fitted.items()}
     require_bases(fits[None])
     equations = {
@@ -105,9 +109,10 @@ def misses_of_fold(
     if (seen := _total(parts, parts)).moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))
         method = choose.for_table(method, seen.census.rows, terms, width.terms)
-    fitted = _learn(source, split, {**parts, None: seen}, method, True)[fold]
+    sample = candidates.sample()
+    fitted = _learn(source, split, {**parts, None: seen}, sample, method, True)[fold]
     equation = Equation.of(*fitted, averages=True)
-    return score_groups({fold: equation}, parts, None, candidates.sample(), split, source)[fold][0]
+    return score_groups({fold: equation}, parts, None, sample, split, source)[fold][0]
 
 
 def require_bases(fit: Fit) -> None:
@@ -134,9 +139,10 @@ def _width(method: Method, split: Split) -> Width:
             f"The model has over {room:,} terms, the limit with {split.count - 1} folds, since "
             f"each keeps a summary in memory. Use a smaller {option('cv')}, or fewer features.",
         )
+    remedy = "" if method.is_robust else f"{option('solver', 'sgd')}, or "
     refusal = (
         f"The model has over {most:,} terms, the most that are solved exactly. "
-        f"Use {option('solver', 'sgd')}, or fewer features."
+        f"Use {remedy}fewer features."
     )
     return Width(most, refusal if needs_summary else None)
 
@@ -145,6 +151,7 @@ def _learn(
     source: TableSource,
     split: Split,
     parts: dict[Group, TermMoments],
+    sample: Sample,
     method: Method,
     cross_validate: bool,
 ) -> dict[Group, tuple[Fit, TermMoments]]:
@@ -165,12 +172,16 @@ def _learn(
         groups: Collection[int], how: Method, total: TermMoments | None = None
     ) -> tuple[Fit, TermMoments]:
         rows = partial(replay.rows, groups) if replay else None
+        passes = partial(passes_of, groups) if passes_of else None
         total = total or _total(parts, groups)
-        return solve_summary(schema, total, how, rows), total
+        return solve_summary(schema, total, how, rows, passes), total
 
-    final, replay = tuned(folds), None
+    final, replay, passes_of = tuned(folds), None, None
     with ExitStack() as cleanup:
-        if method.solver == "sgd" or parts[None].moments is None:
+        if method.is_robust:
+            values = parts[None].census.rows * (len(parts[None].terms) + 1)
+            passes_of = table_passes(source, split, sample, values, cleanup)
+        elif method.solver == "sgd" or parts[None].moments is None:
             file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))
             replay = Replay(replace(source, label="Preparing the rows"), split, file)
         fits: dict[Group, tuple[Fit, TermMoments]] = {None: learn(groups, final, parts[None])}

@@ -10,6 +10,7 @@ from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.examining import as_checks, findings_of
 from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
 from leastwise.fitting.tables.holdout import describe_averaged
+from leastwise.fitting.tables.options import loss_option
 from leastwise.fitting.tables.repeats import refuse_repeats
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sample import Sampler
@@ -37,6 +38,11 @@ _WIDTH = Width(
 def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> TableFit:
     """The fit to the old rows and these, which are first scored by the old model."""
     schema = old.schema
+    if old.fit.method.is_robust:
+        raise InputError(
+            f"A model fitted with {loss_option(old.fit.method)} cannot be updated: new rows change "
+            "how much each old row counts, and it keeps none. Fit it again on all the rows."
+        )
     if old.seen.moments is None:
         raise InputError(
             "This model has too many terms to keep a summary of its rows, so it cannot be "

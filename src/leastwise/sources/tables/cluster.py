@@ -51,6 +51,8 @@ class OnCluster(Tables):
     files: Sequence[File] = field(kw_only=True)
     client: Client = field(kw_only=True)
 
+    is_distributed = True
+
     def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
         submit, watch = partial(self.client.submit, pure=False), self.watch(label)
         pieces = [

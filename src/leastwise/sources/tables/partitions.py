@@ -106,6 +106,8 @@ class OnPartitions(Tables):
 
     table: DaskTable = field(kw_only=True)
 
+    is_distributed = True
+
     def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
         [piece], empty = self.pieces, self.table.empty
         # A run on no rows shows which columns the job reads, and whether they are there.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, islice
-from typing import Any
+from typing import Any, ClassVar
 
 from leastwise.design.schema import Schema
 from leastwise.kernels.pipeline import map_ahead
@@ -43,6 +43,8 @@ class Tables:
     pieces: Sequence[Piece]  # one for each table
     options: ReadOptions
     progress: Progress | None = None
+
+    is_distributed: ClassVar[bool] = False  # whether workers read them, and not this process
 
     def open(self, position: int, wanted: Sequence[str]) -> Table:
         return self.pieces[position].open(self.options, wanted)
