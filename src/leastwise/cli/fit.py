@@ -57,9 +57,7 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
     help="For rows with a gap.  [default: fill, or drop with --formula]",
 )
 @_choice("--loss", "squared", "huber", text="huber limits the pull of far targets.")
-@click.option(
-    "--quantile", metavar="Q", type=float, help="Leave this share of rows below the fit."
-)
+@click.option("--quantile", metavar="Q", type=float, help="Leave this share of rows below the fit.")
 @_choice("--solver", "auto", "exact", "gd", "sgd", text="auto is exact unless terms are too many.")
 @click.option("--learning-rate", metavar="RATE", type=float, help="The step size of gd or sgd.")
 @click.option("--steps", metavar="N", type=int, help="The most steps of gd, or epochs of sgd.")

@@ -15,9 +15,8 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.moments import Moments
+from leastwise.moments.noise import NEW_ROW_SLACK, UNRESOLVED
 from leastwise.solvers.exact.least_squares import least_norm
-
-_NEW_ROW_SLACK = 30  # a new row brings rounding of its own, perhaps from more arithmetic
 
 
 class NullDirections(NamedTuple):
@@ -47,7 +46,7 @@ class Uncertainty:
         contrast = self.moments.contrast(self.coef)
         products = self.moments.products(self.fit_intercept)
         error = ((contrast @ products) * contrast).row_sums()
-        resolved = 1e-30 * products.hi.diagonal()[self.moments.n_features :]
+        resolved = UNRESOLVED * products.hi.diagonal()[self.moments.n_features :]
         error.parts[:, error.hi < resolved] = 0  # the summary's own rounding, of either sign
         return error
 
@@ -108,7 +107,7 @@ class Uncertainty:
             return np.ones(len(centred), dtype=bool)
         gap = centred[:, dependent] - centred[:, basis] @ self._dependencies.hi.T
         deviation = np.sqrt(np.reshape(leverage + 1 / self.moments.weight, (-1, 1)))
-        bound = _NEW_ROW_SLACK * self._noise_norms * deviation
+        bound = NEW_ROW_SLACK * self._noise_norms * deviation
         return np.asarray((np.abs(gap) <= bound).all(axis=1))
 
     @cached_property
@@ -124,7 +123,7 @@ class Uncertainty:
         unit = np.where(size > 0, size, 1.0)
         of_rows = rounding_noise(self.moments, self.fit_intercept) / self.moments.weight
         noise = np.sqrt(self.factor.dependency_noise(self._dependencies.hi, of_rows)) / unit
-        tolerance = np.maximum(_NEW_ROW_SLACK * noise, 4 * FLOAT64_RESOLUTION) * (size > 0)
+        tolerance = np.maximum(NEW_ROW_SLACK * noise, 4 * FLOAT64_RESOLUTION) * (size > 0)
         return NullDirections(coef.hi / unit[:, None], intercept / unit, tolerance)
 
     @cached_property

@@ -99,12 +99,15 @@ class Kernel(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if self._compiled is None:
-            if self._seconds and can_skip_numba(self._seconds(*args, **kwargs)):
+            if self._seconds and self._runs_in_python(self._seconds(*args, **kwargs)):
                 with np.errstate(all="ignore"):
                     return self._function(*args, **kwargs)
             with _lock:
                 self._compiled = self._compiled or _dispatcher(self._function, self._options)
         return self._compiled(*args, **kwargs)
+
+    def _runs_in_python(self, seconds: float) -> bool:
+        return can_skip_numba(seconds)
 
 
 def _dispatcher(function: Callable[P, R], options: Any) -> Callable[P, R]:
@@ -147,3 +150,16 @@ def reordering_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def optional_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     """A kernel that also runs as plain Python, in about `seconds(*args)`, for a quick start."""
     return lambda function: Kernel(function, seconds, {})
+
+
+def large_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
+    """An `optional_kernel` that is slow to compile, so that any process begins without it."""
+    return lambda function: _LargeKernel(function, seconds, {})
+
+
+class _LargeKernel(Kernel[P, R]):
+    _seconds_left = _LOAD_SECONDS / 5
+
+    def _runs_in_python(self, seconds: float) -> bool:
+        self._seconds_left -= seconds
+        return super()._runs_in_python(seconds) or self._seconds_left > 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
-from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.jit import across, inlined, optional_kernel
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
@@ -20,7 +21,16 @@ from leastwise.moments.stiff_weights import noise_share
 
 WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
+LEAST_NOISE = 5e-324
 _ALWAYS_EXACT_COLUMNS = 64
+_BEYOND_DOUBT = 1e6  # times a column's own noise
+
+
+@inlined
+def adds_something(pivot: Any, noise: Any, basis_noise: Any) -> Any:
+    """The rank rule. A pivot is what a column has left unexplained. It holds that column's noise,
+    and that of all the columns that were subtracted from it."""
+    return (pivot > noise) & ((pivot >= _BEYOND_DOUBT * noise) | (pivot > noise + basis_noise))
 
 
 class Factor(ABC):
@@ -151,22 +161,23 @@ class ExactFactor(Factor):
         """Factor the first `len(noise)` columns of `products`. If the weights are stiff,
         `noise_left` gives the noise that remains once so many columns are taken."""
         p = len(noise)
-        order, noise = np.arange(p), np.maximum(noise, 5e-324)
+        order, noise = np.arange(p), np.maximum(noise, LEAST_NOISE)
 
         def noise_after(taken: int) -> Floats:
-            return np.maximum(noise_left(taken), 5e-324) if noise_left else noise
+            return np.maximum(noise_left(taken), LEAST_NOISE) if noise_left else noise
 
         upper, pivots = np.zeros((2, p, p)), np.zeros((2, p))
         rank = _factorise(products.parts, alpha, noise_after(p), order, upper, pivots)
         self._upper, self._pivots = DoubleDouble(upper), DoubleDouble(pivots)
-        # A pivot holds the noise of all the columns that were subtracted from it, too.
         # The pivots fall relative to their noise, so the last tells whether any is in doubt.
-        doubtful = rank and pivots[0, rank - 1] < 1e6 * noise[order[rank - 1]]
-        for k in np.flatnonzero(pivots[0, :rank] < 1e6 * noise[order[:rank]]) if doubtful else ():
+        doubtful = rank and pivots[0, rank - 1] < _BEYOND_DOUBT * noise[order[rank - 1]]
+        for k in range(rank) if doubtful else ():
+            if pivots[0, k] >= _BEYOND_DOUBT * noise[order[k]]:
+                continue
             weights = _substitute(self._upper[:k, :k].T, self._upper[None, :k, k], False).hi[0]
-            left = noise_after(int(k))
-            if pivots[0, k] <= left[order[k]] + weights**2 @ left[order[:k]]:
-                rank = int(k)
+            left = noise_after(k)
+            if not adds_something(pivots[0, k], left[order[k]], weights**2 @ left[order[:k]]):
+                rank = k
                 break
         self.noise = noise_after(rank)
         self.basis, self.dependent = order[:rank], order[rank:]

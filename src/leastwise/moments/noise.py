@@ -19,6 +19,9 @@ from leastwise.matrices.columns import (
 
 SUMMARY_NOISE = 1e-28
 """The share of a column's scatter that the summary's own arithmetic could account for."""
+UNRESOLVED = 1e-30
+"""A squared error below this share of the target's scatter is the summary's own rounding."""
+NEW_ROW_SLACK = 30  # a new row brings rounding of its own, perhaps from more arithmetic
 _COMPUTED = 1e-13  # the relative error of values that were computed or printed
 _PRINTED = 5e-15  # that of 15 digits
 
@@ -31,9 +34,9 @@ def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> 
     held to a share of the column's deviation, because a small real spread on a vast mean is not
     noise. docs/accuracy.md lists the allowances.
     """
-    table = np.empty((4, len(squares)))
+    table = np.empty((4, *squares.shape))
     table[0], table[1], table[2] = squares, spread, resolution
-    _fill_in_noise(table)
+    _fill_in_noise(table.reshape(4, -1))
     return table[3]  # type: ignore[no-any-return]
 
 

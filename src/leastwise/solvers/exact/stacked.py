@@ -1,0 +1,216 @@
+"""Least squares and ridge regression for each of a stack of summaries.
+
+Every array has the summaries along its last axis. NaN is a gap: what the rows do not determine.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.caching import cached_property
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.matrices.columns import FLOAT64_RESOLUTION
+from leastwise.moments.factor import LEAST_NOISE
+from leastwise.moments.noise import NEW_ROW_SLACK, UNRESOLVED, noise_level, standard_deviations
+from leastwise.moments.stack import MomentStack, entries
+from leastwise.moments.sweep import sweep
+from leastwise.solvers.method import Method
+from leastwise.solvers.standardise import Standard
+
+_EXCLUDED = np.finfo(np.float64).max  # a noise that no column rises above
+
+
+class Estimates(NamedTuple):
+    """(terms, n). Any intercept is the first term."""
+
+    values: Floats
+    errors: Floats | None
+    """The classical ones."""
+
+
+class StackSolution:
+    """Solves at once, by a `method` that is exact. The rest is worked out when it is asked for.
+
+    A table's design has `indicators`, which `Standard.floored` takes. A few thousand summaries at
+    a time stay in the cache.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(
+        self, stack: MomentStack, method: Method, indicators: Mapping[int, int] | None = None
+    ) -> None:
+        self.stack = stack if method.fit_intercept else stack.about_zero()
+        self._constant, self._entries = int(method.fit_intercept), entries(stack.n_features + 2)
+        self._penalties: Floats | None = None
+        triangles, resolution = self.stack.triangles, stack.resolution[:-1]
+        if method.penalty:
+            # A penalty settles what coarse rounding would leave open.
+            resolution = np.minimum(resolution, FLOAT64_RESOLUTION)
+        noise = noise_level(self.stack.squares()[:-1], self.stack.spread[:-1], resolution)
+        if method.penalty:
+            scales = self._scales(method, indicators or {})
+            self._penalties = np.where(scales > 0, method.alpha / scales**2, 0.0)
+            noise[scales == 0], triangles = _EXCLUDED, triangles.copy()
+            triangles[stack.diagonal_entries[:-1]] += self._penalties
+        self._noise = noise
+        self._swept, self.basis = sweep(triangles, noise)
+        """(features, n): the features that the others are combinations of."""
+
+    def _scales(self, method: Method, indicators: Mapping[int, int]) -> Floats:
+        stack = self.stack
+        if not method.standardise:
+            return np.ones((stack.n_features, len(stack)))
+        variance = stack.spread / stack.weight
+        deviations = np.sqrt(variance)
+        if method.fit_intercept:
+            deviations = standard_deviations(stack.mean, variance, stack.resolution)
+        standard = Standard(stack.mean[:-1], np.where(deviations > 0, 1 / deviations, 0.0)[:-1])
+        return standard.floored(indicators, method.least_deviation).scales
+
+    @cached_property
+    def rank(self) -> Indices:
+        """Of the features, as `Solution.rank` is."""
+        return self.basis.sum(axis=0)  # type: ignore[no-any-return]
+
+    @cached_property
+    def df_residual(self) -> Indices:
+        return np.maximum(self.stack.count - self.rank - self._constant, 0)
+
+    @cached_property
+    def _deficient(self) -> Indices:
+        """The summaries that leave some term open. A penalty leaves none."""
+        if self._penalties is not None:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(~self.basis.all(axis=0))
+
+    @cached_property
+    def _line(self) -> DoubleDouble:
+        """The intercept and coefficients of one best line: that which uses only the `basis`."""
+        line = self._swept[self._entries[-1, 0] : -1].copy()
+        if not self.basis.all():
+            line.parts[:, 1:] *= self.basis
+        line.parts[:, :, self.stack.count == 0] = np.nan
+        return line
+
+    @cached_property
+    def _error(self) -> DoubleDouble:
+        error = self._swept[-1]
+        if self._penalties is not None:
+            for j, penalty in enumerate(self._penalties, 1):
+                error = error - self._line[j] * penalty * self._line[j]
+        is_real = error.hi >= UNRESOLVED * self.stack.triangles.hi[-1]
+        error.parts *= is_real & ((self.df_residual > 0) | (self._penalties is not None))
+        return error
+
+    @property
+    def squared_error(self) -> Floats:
+        return self._error.hi
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def residual_sd(self) -> Floats:
+        """The deviation of the noise in a row of weight 1."""
+        return np.sqrt(self.squared_error / np.where(self.df_residual, self.df_residual, np.nan))
+
+    @property
+    @np.errstate(all="ignore")
+    def r2(self) -> Floats:
+        """About zero if there is no intercept. It is a gap where the target does not vary."""
+        total = self.stack.triangles.parts[:, -1]
+        explained = total - self._error.parts
+        return np.maximum(explained[0] + explained[1], 0.0) / total[0]  # type: ignore[no-any-return]
+
+    @np.errstate(all="ignore")
+    def estimates(
+        self, combinations: DoubleDouble | None = None, errors: bool = False
+    ) -> Estimates:
+        """The terms, or else these combinations of them, a row each, as `ReportedTerms` has."""
+        terms, deficient = slice(1 - self._constant, None), self._deficient
+        line = self._line[terms]
+        values = line.hi.copy() if combinations is None else (combinations @ line).hi
+        if len(deficient):
+            known = self._are_identified(combinations, deficient)
+            values[:, deficient] = np.where(known, values[:, deficient], np.nan)
+        if not errors:
+            return Estimates(values, None)
+        deviations = np.sqrt(self._variances(combinations, slice(None))) * self.residual_sd
+        return Estimates(values, np.where(np.isnan(values), np.nan, deviations))
+
+    def inverse(self, which: slice | Indices = slice(None)) -> DoubleDouble:
+        """(terms, terms, n): that of the terms' products, with zeros outside the `basis`."""
+        square, used = self._square(which)
+        return DoubleDouble(square.parts * -(used[:, None] * used))
+
+    def _square(self, which: slice | Indices) -> tuple[DoubleDouble, Floats]:
+        """The swept terms as a full matrix, and 1 for each that was swept."""
+        terms, basis = slice(1 - self._constant, -1), self.basis[:, which]
+        used = np.vstack([np.ones((self._constant, basis.shape[1])), basis])
+        return self._swept[:, which][self._entries[terms, terms]], used
+
+    def _variances(self, combinations: DoubleDouble | None, which: slice | Indices) -> Floats:
+        """Of each estimate that is identified, for a noise of 1."""
+        if combinations is None:
+            return -self._swept.hi[:, which][self._entries.diagonal()[1 - self._constant : -1]]
+        halfway = _times(combinations, self.inverse(which))
+        rows = range(combinations.shape[0])
+        return np.vstack([(combinations[None, r] @ halfway[r]).hi for r in rows])
+
+    def _dependencies(self, which: Indices) -> tuple[DoubleDouble, Floats]:
+        """(terms, terms, n): a column for each term, which if it is dependent is a line that is
+        zero at every fitted row, and otherwise is zeros. Then the root of each one's noise."""
+        square, used = self._square(which)
+        lines, terms = DoubleDouble(square.parts * -(used[:, None] * (1 - used))), len(used)
+        lines.hi[range(terms), range(terms)] = 1 - used
+        noise = np.maximum(self._noise[:, which], LEAST_NOISE)
+        weighted = lines.hi[self._constant :] * np.sqrt(noise)[:, None]
+        return lines, np.sqrt(np.einsum("ijn,ijn->jn", weighted, weighted))
+
+    def _are_identified(self, combinations: DoubleDouble | None, which: Indices) -> Array:
+        """As in `Uncertainty.sensitivity`: noise in the fitted rows can open no wider a gap."""
+        lines, noise = self._dependencies(which)
+        gaps = lines if combinations is None else _times(combinations, lines)
+        norms = np.sqrt(np.maximum(self._variances(combinations, which), 0.0))
+        if combinations is None:
+            norms[self._constant :] *= self.basis[:, which]
+        return np.asarray((np.abs(gaps.hi) <= norms[:, None] * noise).all(axis=1))
+
+    @np.errstate(all="ignore")
+    def predict(self, X: Floats, which: Indices | None = None) -> Floats:
+        """For each column of X, (features, rows), by the summary in the same place or by `which`.
+
+        A row that breaks a dependency of the fitted rows gets a gap.
+        """
+        own = slice(None) if which is None else which
+        mean = self.stack.triangles.parts[:, self.stack.mean_entries][:, :, own]
+        centred = X - mean[0, :-1]
+        centred -= mean[1, :-1]
+        predicted: Floats = np.einsum("pn,pn->n", centred, self._line.hi[1:, own])
+        predicted += mean[0, -1]
+        predicted[self.stack.count[own] == 0] = np.nan
+        if len(self._deficient):
+            places = np.full(len(self.stack), -1)
+            places[self._deficient] = np.arange(len(self._deficient))
+            rows = np.flatnonzero(places[own] >= 0)
+            predicted[rows[~self._are_estimable(centred[:, rows], places[own][rows])]] = np.nan
+        return predicted
+
+    def _are_estimable(self, centred: Floats, places: Indices) -> Array:
+        """As in `Uncertainty.is_estimable`, for rows of these places among the deficient."""
+        features, deficient = slice(self._constant, None), self._deficient
+        lines, noise = self._dependencies(deficient)
+        inverse = self.inverse(deficient).hi[features, features]
+        leverage, gaps = (1 + self._constant) / self.stack.weight[deficient][places], 0.0
+        for x, of_inverse, of_lines in zip(centred, inverse, lines.hi[features], strict=True):
+            leverage += x * np.einsum("pn,pn->n", of_inverse[:, places], centred)
+            gaps += x * of_lines[:, places]
+        bound = NEW_ROW_SLACK * noise[:, places] * np.sqrt(np.abs(leverage))
+        return np.asarray((np.abs(gaps) <= bound).all(axis=0))
+
+
+def _times(matrix: DoubleDouble, stacked: DoubleDouble) -> DoubleDouble:
+    """`matrix @` each of the stacked matrices."""
+    rows, columns, n = stacked.shape
+    product = matrix @ DoubleDouble(stacked.parts.reshape(2, rows, columns * n))
+    return DoubleDouble(product.parts.reshape(2, matrix.shape[0], columns, n))
