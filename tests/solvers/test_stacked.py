@@ -63,7 +63,7 @@ def test_against_exact_fractions(problems, summaries):
     plain = StackSolution(stack, Method()).estimates().values
     ridge = StackSolution(stack, Method(penalty="ridge", alpha=0.5)).estimates().values
     for k, problem in enumerate(problems[:4]):
-        np.testing.assert_allclose(plain[:, k], exact_terms(*problem), rtol=1e-14)
+        np.testing.assert_allclose(plain[:, k], exact_terms(*problem), rtol=1e-13)
         np.testing.assert_allclose(ridge[:, k], exact_terms(*problem, alpha=0.5), rtol=1e-14)
 
 
@@ -82,8 +82,8 @@ def test_standardised_ridge(summaries, fit_intercept):
 
 def test_a_combination_may_be_known_where_its_terms_are_not(summaries):
     rows = DoubleDouble.of([[0, 1, 0, 0.1], [0, 0, 1, 0], [1, 0, 0.3, 0], [0, 0, 0, 1]])
-    solved = StackSolution(MomentStack.of(summaries), Method())
-    values, errors = solved.estimates(rows, errors=True)
+    solved = StackSolution(MomentStack.of(summaries), Method(), combinations=rows)
+    values, errors = solved.estimates(errors=True)
     for k, moments in enumerate(summaries):
         alone = Uncertainty(moments)
         norms = np.linalg.norm(alone.sensitivity(rows), axis=1)
@@ -110,10 +110,30 @@ def test_an_empty_summary_is_all_gaps(summaries):
     assert np.isnan(results).tolist() == [[True, False]] * 6
 
 
-def test_the_kernel_gives_what_numpy_does(summaries, monkeypatch):
-    stack, results = MomentStack.of(summaries)[np.arange(300) % len(summaries)], []
-    function = sweep._sweep.__wrapped__
-    for form in (function, kernel(function)):
-        monkeypatch.setattr(sweep, "_sweep", form)
+def test_the_kernels_give_what_numpy_does(summaries, monkeypatch):
+    stack, results = MomentStack.of(summaries)[np.arange(600) % len(summaries)], []
+    functions = {name: getattr(sweep, name).__wrapped__ for name in ("_sweep", "_sweep_quickly")}
+    for form in (lambda function: function, kernel):
+        for name, function in functions.items():
+            monkeypatch.setattr(sweep, name, form(function))
         results.append(StackSolution(stack, Method()).estimates(errors=True))
     np.testing.assert_array_equal(*results)
+
+
+def test_float64_is_used_only_where_it_keeps_ten_digits():
+    """Conditions, noise and effects range from harmless to hopeless."""
+    rng, summaries = np.random.default_rng(1), []
+    for _ in range(400):
+        X = rng.normal(size=(9, 3)) * 10 ** rng.uniform(-3, 0) + rng.normal(size=(9, 1))
+        X += 10 ** rng.uniform(-1, 4)
+        design = np.c_[np.ones(9), X]
+        noise = np.linalg.qr(design, mode="complete").Q[:, -1] * 10 ** rng.uniform(-4, 0)
+        summaries.append(summarize(X, design @ 10 ** rng.uniform(-5, 1, 4) + noise))
+    stack = MomentStack.of(summaries)
+    quick, precise = (
+        np.vstack([*solved.estimates(errors=True), solved.r2])
+        for rows in (None, DoubleDouble.of(np.eye(4)))
+        for solved in [StackSolution(stack, Method(), combinations=rows)]
+    )
+    np.testing.assert_allclose(quick, precise, rtol=1e-10)
+    assert (quick[:4] != precise[:4]).any(axis=0).sum() > 10

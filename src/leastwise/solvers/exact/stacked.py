@@ -33,14 +33,17 @@ class Estimates(NamedTuple):
 class StackSolution:
     """Solves at once, by a `method` that is exact. The rest is worked out when it is asked for.
 
-    A table's design has `indicators`, which `Standard.floored` takes. A few thousand summaries at
-    a time stay in the cache.
+    A table's design has `indicators`, which `Standard.floored` takes. The estimates are of the
+    terms, or else of these `combinations` of them, a row each, as `ReportedTerms` has. A few
+    thousand summaries at a time stay in the cache.
     """
 
     @np.errstate(all="ignore")
     def __init__(
-        self, stack: MomentStack, method: Method, indicators: Mapping[int, int] | None = None
-    ) -> None:
+        self, stack: MomentStack, method: Method, indicators: Mapping[int, int] | None = None,
+        combinations: DoubleDouble | None = None,
+    ) -> None:  # fmt: skip
+        self._combinations = combinations
         self.stack = stack if method.fit_intercept else stack.about_zero()
         self._constant, self._entries = int(method.fit_intercept), entries(stack.n_features + 2)
         self._penalties: Floats | None = None
@@ -55,7 +58,7 @@ class StackSolution:
             noise[scales == 0], triangles = _EXCLUDED, triangles.copy()
             triangles[stack.diagonal_entries[:-1]] += self._penalties
         self._noise = noise
-        self._swept, self.basis = sweep(triangles, noise)
+        self._swept, self.basis = sweep(triangles, noise, bool(method.penalty or combinations))
         """(features, n): the features that the others are combinations of."""
 
     def _scales(self, method: Method, indicators: Mapping[int, int]) -> Floats:
@@ -88,10 +91,11 @@ class StackSolution:
     @cached_property
     def _line(self) -> DoubleDouble:
         """The intercept and coefficients of one best line: that which uses only the `basis`."""
-        line = self._swept[self._entries[-1, 0] : -1].copy()
+        line = self._swept[self._entries[-1, 0] : -1]
         if not self.basis.all():
             line.parts[:, 1:] *= self.basis
-        line.parts[:, :, self.stack.count == 0] = np.nan
+        if not self.stack.count.all():
+            line.parts[:, :, self.stack.count == 0] = np.nan
         return line
 
     @cached_property
@@ -123,11 +127,9 @@ class StackSolution:
         return np.maximum(explained[0] + explained[1], 0.0) / total[0]  # type: ignore[no-any-return]
 
     @np.errstate(all="ignore")
-    def estimates(
-        self, combinations: DoubleDouble | None = None, errors: bool = False
-    ) -> Estimates:
-        """The terms, or else these combinations of them, a row each, as `ReportedTerms` has."""
+    def estimates(self, errors: bool = False) -> Estimates:
         terms, deficient = slice(1 - self._constant, None), self._deficient
+        combinations = self._combinations
         line = self._line[terms]
         values = line.hi.copy() if combinations is None else (combinations @ line).hi
         if len(deficient):
@@ -188,7 +190,7 @@ class StackSolution:
         centred -= mean[1, :-1]
         predicted: Floats = np.einsum("pn,pn->n", centred, self._line.hi[1:, own])
         predicted += mean[0, -1]
-        predicted[self.stack.count[own] == 0] = np.nan
+        predicted[np.isnan(self._line.hi[0, own])] = np.nan
         if len(self._deficient):
             places = np.full(len(self.stack), -1)
             places[self._deficient] = np.arange(len(self._deficient))
