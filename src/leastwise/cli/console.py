@@ -68,7 +68,8 @@ def say(message: str, lead: str = "") -> None:
     from leastwise.text import paragraph, printable
 
     sentences, *picture = spelled(message).split("\n")  # such as a formula, and a mark below it
-    print(paragraph(sentences, lead), *map(printable, picture), sep="\n", file=sys.stderr)
+    below = (paragraph(line[2:], "- ") if line[:2] == "- " else printable(line) for line in picture)
+    print(paragraph(sentences, lead), *below, sep="\n", file=sys.stderr)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leastwise.design.missing import MISSING_LABELS, is_missing_number
+from leastwise.design.missing import MISSING_LABELS, MISSING_NUMBERS
 from leastwise.design.names import fold, tidy
 from leastwise.kernels.arrays import Array
 
@@ -52,7 +52,7 @@ class Spelling(NamedTuple):
 
     def as_typed(self, text: str) -> str:
         """For a frame's category in a CSV or workbook, whose marks are gaps, as pandas has them."""
-        return "" if is_missing_number(text) and text not in self.apart else text
+        return "" if fold(text) in MISSING_NUMBERS and text not in self.apart else text
 
     def shown(self, text: str) -> str:
         """How a level is written, given its commonest spelling."""

@@ -1,5 +1,7 @@
 """The ways in which people and programs write 'no value'."""
 
+import re
+
 from leastwise.design.names import fold
 
 # fmt: off
@@ -14,8 +16,11 @@ MISSING_LABELS = frozenset({
 # fmt: on
 # "None" is a real answer to "which kind of garage?", but not to "how large?".
 MISSING_NUMBERS = MISSING_LABELS | {"none", "nil"}
+# Eurostat's colon, which may carry a flag, and the stars of a withheld or overflowing value. In a
+# category they are levels, as stars for significance are.
+WITHHELD = r"^(?::(?: ?@?[a-z]{1,3})?|\*+|…)$"
 
 
 def is_missing_number(cell: str) -> bool:
     """Whether the cell stands for no value in a column of numbers."""
-    return fold(cell) in MISSING_NUMBERS
+    return (text := fold(cell)) in MISSING_NUMBERS or bool(re.match(WITHHELD, text))

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, cast, get_args
 
 import numpy as np
@@ -26,6 +26,7 @@ from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.tables.counts import Occurrences, missing_values
 from leastwise.sources.tables.observations import REMARKS, filled_cells
+from leastwise.sources.tables.odd_cells import OddCells
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.sources.tables.tables import Advance, Piece
 from leastwise.wording import option, rounded, spelled
@@ -57,6 +58,7 @@ class Caveats:
     outside: Occurrences = field(default_factory=Occurrences)
     unbounded: Occurrences = field(default_factory=Occurrences)
     left_out: Occurrences = field(default_factory=Occurrences)
+    odd: OddCells = field(default_factory=OddCells)
     notes: tuple[str, ...] = ()
 
     def __add__(self, other: "Caveats") -> "Caveats":
@@ -71,6 +73,7 @@ class Caveats:
             self.outside.sentences("In {count}, {what}, so the prediction is a stretch"),
             self.unbounded.sentences("No interval for {count}: {what}"),
             self.left_out.sentences("Left out {count} holding {what}", "line"),
+            self.odd.warnings,
         ):
             sentences += kind[:_MOST_SENTENCES]
             if len(kind) > _MOST_SENTENCES:
@@ -157,6 +160,11 @@ class Answerer:
     def _answer(self, parser: Parser, variables: list[Variable], batch: Cells) -> Answers:
         """A row with an unreadable cell has no rule either."""
         parsed, table, schema = parser.parse(batch), parser.table, self._design.schema
+        odd = OddCells.of(parser, parsed if parser.skips_unreadable else replace(parsed, faults=[]))
+        if parser.skips_unreadable:
+            parsed = replace(parsed, faults=[])
+        elif batch.ragged:
+            raise odd.error()
         rows, undefined = derive(parsed.rows, schema, variables)
         faults = {_undefined(variable): mask for variable, mask in undefined.items()}
         readable = ~rows.in_any(faults.values())
@@ -197,6 +205,7 @@ class Answerer:
             ),
             Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
+            odd,
         )
         return Answers((np.array([values, *bounds]),), caveats)
 

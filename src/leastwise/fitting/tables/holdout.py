@@ -51,9 +51,11 @@ class Holdout:
         at_random = Split.at_random(self.test_size, folds, self.seed)
         if not (self.may_go_by_date(tuned) and (dates or self.how == "last")):
             return at_random
+        source = tables.read("Finding the latest rows", schema)
         if schema.missing == "fill" and dates:  # then no other feature can rule a row out
-            schema = schema.only(dates)
-        sample = tables.read("Finding the latest rows", schema).reduce(Sampler()).sample()
+            # What is unreadable is refused by the pass that sees every column.
+            source = tables.read(source.label, schema.only(dates)).leniently()
+        sample = source.reduce(Sampler()).sample()
         if not len(sample.rows):
             return at_random
         orders = [Split("date", clock=variable) for variable in dates]

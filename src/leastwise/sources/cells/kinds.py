@@ -12,6 +12,7 @@ from leastwise.design.schema import Kind
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import looks_like_date
 from leastwise.sources.cells.durations import are_durations
+from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.cells.numbers import looks_like_number
 
 MOST_LEVELS_UNASKED = 1_000
@@ -35,6 +36,7 @@ _COUNTER_NAME = re.compile(
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
 _NUMBER_OR_DATE = re.compile(r"\W*[0-9]|.*[0-9]{4}|[A-Za-z]{3}-[0-9]{2}$")  # a first, quick test
 _COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
+_COLON = r"^\s*:(?: ?@?[A-Za-z]{1,3})?\s*$"  # Eurostat's gap
 _PADDED = "^0[0-9]{3}"
 _WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
 
@@ -81,7 +83,11 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     counts = counts.filter(pl.Series(present))
     if counts.is_empty():
         return None
+    if counts["cell"].str.contains(_COLON).all():
+        return None
     is_number = looks_like_number(counts["cell"])
+    if not is_number.all() and _are_flagged(counts["cell"]):
+        text, is_number = without_flags(text), looks_like_number(without_flags(counts["cell"]))
     words = counts.filter(~is_number)
     words = words.filter(
         pl.Series([not is_missing_number(c) for c in words["cell"]], dtype=pl.Boolean)
@@ -102,6 +108,12 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     unusable = _unusable(levels, int(counts["count"].sum()), len(cells))
     has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
     return Verdict("category", unusable, has_unit=has_unit, is_flag=families <= {"true", "false"})
+
+
+def _are_flagged(cells: pl.Series) -> bool:
+    """Not if the letters run on to others, as in the house numbers 12 a and 12 b."""
+    bare = without_flags(cells)
+    return not (bare.equals(cells) or bare.str.contains(r"^\s*[0-9]+ a\s*$").any())
 
 
 def _has_fractions(values: Floats) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.tables.table import Decimal
 
 _CURRENCY = (
@@ -119,7 +120,7 @@ def decimal_evidence(cells: pl.Series) -> tuple[Decimal | None, str | None]:
     if marked.is_empty():
         return None, None
     is_plain = marked.cast(pl.Float64, strict=False).null_count() == 0
-    bare = marked if is_plain else _bare(marked)
+    bare = marked if is_plain else _bare(without_flags(marked))
     point, comma = bare.str.contains(_VALID["."]), bare.str.contains(_VALID[","])
     votes: Counter[Decimal] = Counter(
         {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from leastwise.design import limits
 from leastwise.design.labels import Labels
-from leastwise.design.missing import MISSING_NUMBERS
+from leastwise.design.missing import MISSING_NUMBERS, WITHHELD
 from leastwise.design.names import fold
-from leastwise.design.rows import Rows
+from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Column, Notation
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import days_of, parse_dates
 from leastwise.sources.cells.durations import SECONDS, parse_durations
+from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.cells.ids import parse_keys
 from leastwise.sources.cells.notation import find_notations, notation_of
 from leastwise.sources.cells.numbers import (
@@ -53,6 +54,9 @@ class Fault:
     cells: pl.Series  # the whole column of the batch
     positions: NDArray[np.intp]
 
+    def among(self, rows: Mask) -> "Fault":
+        return replace(self, positions=self.positions[rows[self.positions]])
+
 
 @dataclass(frozen=True)
 class Parsed:
@@ -61,6 +65,8 @@ class Parsed:
     batch: Cells
     rows: Rows
     faults: list[Fault]
+    flagged: list[Fault] = field(default_factory=list)  # numbers that were read without their flag
+    conversions: list[str] = field(default_factory=list)  # such as "1 TB is 1,000 GB in disk"
 
 
 class Parser:
@@ -80,8 +86,10 @@ class Parser:
             and (not table.is_believed or type(table.type_of(name)) in _MAY_BE_TEXT)
         }
         self.notations = find_notations(table, self._written, options)
+        self.skips_unreadable = options.unreadable == "missing"
         self._na, self._first_year = options.na, options.first_year
         self._missing = [*MISSING_NUMBERS, *map(fold, options.na)]
+        self._knows_flags = not options.defaults.early_rules
         self._na_numbers = []
         for code in options.na:
             with contextlib.suppress(ValueError):
@@ -124,7 +132,7 @@ class Parser:
         """Any thread may call this. Unless it is to `check_sizes`, a believed table's numbers are
         not scanned, and may hold an infinity."""
         check_sizes = check_sizes or not self.table.is_believed
-        numbers, labels, keys, faults = {}, {}, {}, []
+        numbers, labels, keys, faults, flagged = {}, {}, {}, [], []
         for name, column in self.columns.items():
             if column.is_key:
                 cells = self._cells(batch, name)
@@ -143,9 +151,24 @@ class Parser:
                 numbers[column.name] = values
                 continue
             numbers[column.name], unreadable = self._numbers(batch, name, column, check_sizes)
+            if len(unreadable) and (bare := self._unflagged(batch, name, unreadable)):
+                numbers[column.name], still = self._numbers(bare, name, column, check_sizes)
+                flagged.append(Fault(column, batch.column(name), np.setdiff1d(unreadable, still)))
+                unreadable = still
             if len(unreadable):
                 faults.append(Fault(column, batch.column(name), unreadable))
-        return Parsed(batch, Rows(batch.lines, numbers, labels, keys), faults)
+        return Parsed(batch, Rows(batch.lines, numbers, labels, keys), faults, flagged)
+
+    def _unflagged(self, batch: Cells, name: str, unreadable: NDArray[np.intp]) -> Cells | None:
+        """This column alone and without its flags, if its unreadable cells have any."""
+        cells = batch.column(name)
+        if not (self._knows_flags and self.columns[name].kind == "number"):
+            return None
+        odd = cells.gather(unreadable).cast(pl.String)
+        if (bare := without_flags(odd)).equals(odd):
+            return None
+        text = cells.cast(pl.String).clone().scatter(unreadable, bare)
+        return replace(batch, cells=text.to_frame(), ready={})
 
     def _cells(self, batch: Cells, name: str) -> pl.Series:
         cells = batch.column(name)
@@ -215,23 +238,24 @@ class Parser:
         usable = (values > low) & (values < high)
         unreadable = np.flatnonzero(~usable if is_code is None else ~usable & ~is_code)
         text = cells.gather(unreadable).cast(pl.String).fill_null("")
-        is_missing = text.str.strip_chars().str.to_lowercase().is_in(self._missing).to_numpy()
+        text = text.str.strip_chars().str.to_lowercase()
+        is_missing = text.is_in(self._missing).to_numpy()
+        if self._knows_flags and not is_missing.all():
+            is_missing = is_missing | text.str.contains(WITHHELD).to_numpy()
         values = np.where(usable if is_code is None else usable & ~is_code, values, np.nan)
         return values, unreadable[~is_missing]
 
-    def explain(self, fault: Fault, batch: Cells, position: int) -> str:
-        """Where an unreadable cell is, what is wrong with it, and what to do."""
+    def explain(self, fault: Fault, batch: Cells) -> str:
+        """Where the first unreadable cell is, and what is wrong with it."""
+        position = int(fault.positions[0])
         column, cell = fault.column, str(fault.cells[position])
         place = f"{self.table.place(batch.lines[position])}, column {quoted(fault.cells.name)}"
-        as_missing = f"Correct it, or treat it as missing with {option('na', cell[:60])}"
         if column.kind == "date":
             order = self.notations.get(fault.cells.name)
             problem = f"is not a {order} date" if order else "is not a date"
-            hint = f"If these are not dates, use {option('categories')} or {option('drop')}."
-            return f"{place}: {quoted(cell)} {problem}. {as_missing}. {hint}"
+            return f"{place}: {quoted(cell)} {problem}."
         if not looks_like_number(pl.Series([cell]))[0]:
-            hint = f"If these are not quantities, use {option('categories')} or {option('drop')}."
-            return f"{place}: {quoted(cell)} is not a number. {as_missing}. {hint}"
+            return f"{place}: {quoted(cell)} is not a number."
         value = _read_text(
             pl.Series([cell]), replace(column, unit=None), self.notations.get(fault.cells.name)
         )[0]
@@ -243,7 +267,7 @@ class Parser:
             problem = f"is too large: the limit is {limits.LARGEST:g}"
         else:
             problem = "has another unit than the rest of the column"
-        return f"{place}: {quoted(cell)} {problem}. {as_missing}."
+        return f"{place}: {quoted(cell)} {problem}."
 
 
 def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:

@@ -95,7 +95,7 @@ class DelimitedTable(Table):
         if len(records.lines) != cells.height:
             raise self._bad_quote(block, first_line)
         lines = records.lines + first_line
-        keep, remarks = np.ones(cells.height, bool), []
+        keep, remarks, ragged = np.ones(cells.height, bool), [], {}
         for index in np.flatnonzero(records.fields != self._fields):
             text = block[records.starts[index] : records.starts[index + 1]]
             row: list[str] = next(dialect.reader(text), []) if text.strip() else []
@@ -104,9 +104,11 @@ class DelimitedTable(Table):
             elif _is_remark(row, self._fields):
                 keep[index] = False
                 remarks.append(int(lines[index]))
-            else:
-                self._check_length(row, int(lines[index]))
-        return Cells(cells.filter(keep), lines[keep], share, remarks)
+            elif problem := self._wrong_length(row, int(lines[index])):
+                keep[index], ragged[int(lines[index])] = False, problem
+        if len(ragged) > keep.sum() and first_line == self._layout.lines_above + 1:
+            raise InputError(next(iter(ragged.values())))  # the layout is in doubt, not these lines
+        return Cells(cells.filter(keep), lines[keep], share, remarks, ragged=ragged)
 
     def _read(self, block: bytes, plain: set[str], cut_long_lines: bool) -> pl.DataFrame | None:
         """``None`` if a line is too long, a plain number is not one, or quotes do not pair."""
@@ -130,23 +132,22 @@ class DelimitedTable(Table):
         except pl.exceptions.ComputeError:
             return None
 
-    def _check_length(self, row: list[str], line: int) -> None:
+    def _wrong_length(self, row: list[str], line: int) -> str | None:
         """Separators at the end may come and go, as long as no cell can have moved."""
         width = len(self.names)
         ends_in_place = (
             len(row) >= width and row[width - 1].strip() and not "".join(row[width:]).strip()
         )
         if ends_in_place and (len(row) < self._fields or self._layout.last_is_filled):
-            return
+            return None
         if len(row) < self._fields:
-            column = self.names[min(len(row), width - 1)]
-            problem = f"it ends before column {quoted(column)}. Complete or remove the line"
+            problem = f"it ends before column {quoted(self.names[min(len(row), width - 1)])}"
         else:
             problem = (
                 f"it goes on after column {quoted(self.names[-1])}. "
                 f"A cell that contains {quoted(self.separator)} needs quotes"
             )
-        raise InputError(
+        return (
             f"{self.place(line)} has {counted(len(row), 'field')} instead of {self._fields}: "
             f"{problem}."
         )
@@ -162,6 +163,6 @@ class DelimitedTable(Table):
 def _is_remark(row: list[str], fields: int) -> bool:
     """A comment or footnote, such as 'Source: ...' or '1338 rows selected.'."""
     text = row[0].strip()
-    is_words = (not text[0].isdigit() and " " in text) or re.match(r"[0-9,]+ (row|record)", text)
+    is_words = (not text[:1].isdigit() and " " in text) or re.match(r"[0-9,]+ (row|record)", text)
     is_prose = len(row) == 1 and fields > 1 and bool(is_words)
     return is_prose or bool(re.match(r"#(?![0-9])|```|\x1a|[-=+]{3,}$", text))

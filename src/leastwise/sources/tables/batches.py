@@ -15,6 +15,7 @@ from leastwise.kernels.caching import cached_property
 from leastwise.sources.tables.counts import Occurrences, RowCounts, refuse_undefined, usable_rows
 from leastwise.sources.tables.hashing import row_id
 from leastwise.sources.tables.observations import Observations
+from leastwise.sources.tables.odd_cells import OddCells
 from leastwise.sources.tables.table import Table
 
 _BATCH_VALUES = 2_000_000  # each summary has a cost of its own, which grows with its terms
@@ -29,7 +30,8 @@ class Reading:
     counts: RowCounts = field(default_factory=RowCounts)
     unreadable: Occurrences = field(default_factory=Occurrences)
     left_out: Occurrences = field(default_factory=Occurrences)
-    notes: tuple[str, ...] = ()
+    table_notes: tuple[str, ...] = ()
+    odd: OddCells = field(default_factory=OddCells)
 
     @staticmethod
     def of(batch: "Batch") -> "Reading":
@@ -40,13 +42,19 @@ class Reading:
             self.counts + other.counts,
             self.unreadable + other.unreadable,
             self.left_out + other.left_out,
-            tuple(dict.fromkeys(self.notes + other.notes)),
+            tuple(dict.fromkeys(self.table_notes + other.table_notes)),
+            self.odd + other.odd,
         )
 
     @property
+    def notes(self) -> list[str]:
+        return [*self.table_notes, *self.odd.notes]
+
+    @property
     def warnings(self) -> list[str]:
-        """Lines that were not data."""
-        return self.left_out.sentences("Left out {count} holding {what}", "line")
+        """Lines that were not data, and cells that were taken for gaps."""
+        left_out = self.left_out.sentences("Left out {count} holding {what}", "line")
+        return [*left_out, *self.odd.warnings]
 
 
 @dataclass(frozen=True)
@@ -111,7 +119,7 @@ class Batch:
 
     def reading_with(self, counts: RowCounts, unreadable: Occurrences) -> Reading:
         left_out = Occurrences.of_lines(self.observed.left_out, self.table)
-        return Reading(counts, unreadable, left_out, tuple(self.table.notes))
+        return Reading(counts, unreadable, left_out, tuple(self.table.notes), self.observed.odd)
 
     @cached_property
     def _derived(self) -> tuple[Rows, Mask]:
@@ -157,6 +165,7 @@ def _joined(parts: Sequence[Observations]) -> Observations:
         sum(part.share for part in parts),
         np.concatenate([part.unreadable for part in parts]),
         left_out,
+        sum((part.odd for part in parts), OddCells()),
     )
 
 
@@ -190,4 +199,5 @@ def _cut(part: Observations, least: int) -> Iterator[Observations]:
             part.share * (stop - start) / total,
             part.unreadable[start:stop],
             {} if start else part.left_out,
+            OddCells() if start else part.odd,
         )

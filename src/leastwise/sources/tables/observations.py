@@ -15,6 +15,7 @@ from leastwise.kernels.arrays import Indices
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.sources.cells.parser import Parsed, Parser
 from leastwise.sources.files.totals import RunningTotals, labelled_totals
+from leastwise.sources.tables.odd_cells import OddCells
 from leastwise.sources.tables.table import Cells, Loader
 
 TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
@@ -29,17 +30,20 @@ class Observations:
     share: float  # of the file
     unreadable: Mask  # rows with a feature that could not be read
     left_out: dict[str, list[int]] = field(default_factory=dict)  # lines, by what they hold
+    odd: OddCells = field(default_factory=OddCells)
 
 
 def read_observations(
-    parser: Parser, loaders: Iterator[Loader], schema: Schema, threads: int, *, strict: bool
-) -> Iterator[Observations]:
-    """An unreadable target or weight is an error; if ``strict``, so is an unreadable feature."""
+    parser: Parser, loaders: Iterator[Loader], schema: Schema, threads: int, *, strict: bool,
+    lenient: bool = False,
+) -> Iterator[Observations]:  # fmt: skip
+    """A ragged line, or an unreadable target or weight, is an error; if ``strict``, so is an
+    unreadable feature. If ``lenient``, such lines are left out and such cells are gaps."""
     table = parser.table
 
     def clean(load: Loader) -> tuple[Parsed, Observations]:
         parsed = parser.parse(load())
-        return parsed, _without_decoration(parser, parsed, schema, strict)
+        return parsed, _without_decoration(parser, parsed, schema, strict, lenient)
 
     def no_rows() -> Cells:
         return Cells(pl.DataFrame(schema=dict.fromkeys(parser.columns, pl.String)), range(0), 0)
@@ -78,10 +82,10 @@ def read_observations(
 
 
 def _without_decoration(
-    parser: Parser, parsed: Parsed, schema: Schema, strict: bool
+    parser: Parser, parsed: Parsed, schema: Schema, strict: bool, lenient: bool
 ) -> Observations:
     batch, unreadable = parsed.batch, np.zeros(len(parsed.rows), bool)
-    if not (parser.table.typed_by_hand or parsed.faults):
+    if not (parser.table.typed_by_hand or parsed.faults or parsed.flagged or parsed.conversions):
         return Observations(parsed.rows, 0, batch.share, unreadable)
     keep, left_out = ~unreadable, {}
     if parser.table.typed_by_hand:
@@ -99,12 +103,15 @@ def _without_decoration(
             HEADERS: lines[headers].tolist(),
             REMARKS: batch.remarks + lines[remarks].tolist(),
         }
-    for fault in parsed.faults:
-        positions = fault.positions[keep[fault.positions]]
-        if len(positions) and (strict or fault.column in schema.columns_of(schema.essential)):
-            raise InputError(parser.explain(fault, batch, int(positions[0])))
-        unreadable[positions] = True
-    return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out)
+    odd = OddCells.of(parser, parsed, keep)
+    if not lenient:
+        needed = schema.columns if strict else schema.columns_of(schema.essential)
+        if batch.ragged or any(column.name in odd.unreadable for column in needed):
+            raise odd.error()
+        for fault in parsed.faults:
+            unreadable[fault.positions] = True
+        odd = replace(odd, unreadable={})  # their rows are skipped, and reported as such
+    return Observations(parsed.rows.where(keep), 0, batch.share, unreadable[keep], left_out, odd)
 
 
 def filled_cells(batch: Cells, doubtful: Mask) -> Indices:

@@ -203,4 +203,4 @@ class _Taken(_View):
         lines = self._lines[start:stop]
         cells = batch.cells[np.searchsorted(line_array(batch.lines), lines)]
         lines = lines if self.typed_by_hand else np.arange(start, stop) + self.first_line
-        return Cells(cells, lines, batch.share)
+        return Cells(cells, lines, batch.share, ragged=batch.ragged)

@@ -119,6 +119,8 @@ class Cells:
     remarks: list[int] = field(default_factory=list)  # lines that were prose, not rows
     # A frame's columns that need no reading. They are not among the `cells`.
     ready: Mapping[str, Floats | Labels] = field(default_factory=dict)
+    # What is wrong with each line that is left out for its number of fields.
+    ragged: Mapping[int, str] = field(default_factory=dict)
 
     def __getitem__(self, rows: slice) -> "Cells":
         lines = self.lines[rows]
@@ -128,6 +130,7 @@ class Cells:
             self.share * len(lines) / max(len(self.lines), 1),
             [] if rows.start else self.remarks,
             {name: values[rows] for name, values in self.ready.items()},
+            {} if rows.start else self.ragged,
         )
 
     def column(self, name: str) -> pl.Series:

@@ -3,18 +3,21 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any, ClassVar
 
 from leastwise.design.schema import Schema
+from leastwise.errors import InputError
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import blas_threads, single_threaded, thread_count
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.source import A
 from leastwise.sources.tables.batches import Batch, in_runs
 from leastwise.sources.tables.observations import Observations, read_observations
+from leastwise.sources.tables.odd_cells import OddCells, UnreadableError
 from leastwise.sources.tables.table import ReadOptions, Table
 
 _MOST_BATCHES = 4  # in work at once, which bounds the memory on any number of cores
@@ -90,6 +93,7 @@ class Reader:
     options: ReadOptions
     strict: bool
     any_size: bool = False  # whether the work takes no more memory for a larger batch
+    lenient: bool = False  # whether it goes on past what is unreadable, whatever the options say
 
     def map(self, of: Callable[[Batch], Any], piece: Piece, advance: Advance) -> Iterator[Any]:
         """`of(batch)` for each of at least one batch, in order, worked out on several threads."""
@@ -97,8 +101,9 @@ class Reader:
         table = piece.open(self.options, [column.name for column in schema.columns])
         parser = Parser(table, schema.columns, self.options)
         parts = read_observations(
-            parser, parser.loaders(piece.groups), schema, threads, strict=self.strict
-        )
+            parser, parser.loaders(piece.groups), schema, threads, strict=self.strict,
+            lenient=self.lenient or parser.skips_unreadable,
+        )  # fmt: skip
 
         def work(run: list[Observations]) -> tuple[Any, int, float]:
             rows, share = sum(len(part.rows) for part in run), sum(part.share for part in run)
@@ -138,10 +143,27 @@ class TableSource:
     reader: Reader
 
     def reduce(self, of: Callable[[Batch], A]) -> A:
-        return self.tables.add_up(self.label, partial(self.reader.reduce, of))
+        try:
+            return self.tables.add_up(self.label, partial(self.reader.reduce, of))
+        except UnreadableError:
+            # That tells of one batch. A stream, or a worse fault, may prevent a full count.
+            odd = OddCells()
+            with suppress(InputError):
+                odd = self.leniently("Counting unreadable cells").reduce(_odd_cells)
+            if odd.unreadable or odd.ragged.count:
+                raise odd.error() from None
+            raise
+
+    def leniently(self, label: str | None = None) -> "TableSource":
+        """The same rows, with unreadable cells as gaps and without ragged lines."""
+        return TableSource(self.tables, label or self.label, replace(self.reader, lenient=True))
 
     def map(self, of: Callable[[Batch], Any]) -> Iterator[Any]:
         """`of(batch)` for each batch in turn, always in this process."""
         watch = self.tables.watch(self.label)
         for piece in self.tables.pieces:
             yield from self.reader.map(of, piece, watch(piece))
+
+
+def _odd_cells(batch: Batch) -> OddCells:
+    return batch.observed.odd
