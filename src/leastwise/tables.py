@@ -10,9 +10,11 @@ from leastwise.fitting.tables.options import (
     Strength,
     requested_holdout,
     requested_method,
+    with_cov,
     with_loss,
 )
 from leastwise.fitting.tables.training import train
+from leastwise.inference.covariance.choice import Cov
 from leastwise.model import Model
 from leastwise.sources.files.paths import Paths
 from leastwise.sources.tables.opening import Files, are_paths, open_tables
@@ -39,6 +41,9 @@ def fit(
     interact: str | Sequence[str | Sequence[str]] = (),
     missing: Missing | None = None,
     na: str | float | Sequence[str | float] = (),
+    absorb: str | Sequence[str] = (),
+    cov: str | None = None,
+    order: str | None = None,
     loss: Literal["squared", "huber"] = "squared",
     quantile: float | None = None,
     solver: Literal["auto", "exact", "gd", "sgd"] = "auto",
@@ -67,6 +72,9 @@ def fit(
         logarithm of; {column: degree}; and products such as "area:town".
     drop, categories, weight : Columns to leave out; numeric codes to take as levels; row weights.
     missing, na : "fill", "drop" or "error" for a gap; and codes such as -200 that stand for one.
+    absorb : Categories of very many levels, whose effects are taken out, as after | in a formula.
+    cov, order : Errors other than the classical: "HC0" to "HC3", "cluster:firm,year", or
+        Newey–West's "HAC:4" or "HAC:4:firm", with the column of the rows' times.
     loss, quantile : "huber" limits the pull of far targets. Or the share of the rows, such as 0.9,
         to leave below the line.
     ridge, lasso : A penalty on the standardised terms, or "auto" to choose it by cross-validation.
@@ -84,12 +92,14 @@ def fit(
     {'town=Hill': 5.0}
     """
     method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
-    method = with_loss(method, loss, quantile, auto)
+    errors = Cov.parse(cov)
+    method = with_cov(with_loss(method, loss, quantile, auto), errors, auto)
     holdout = requested_holdout(test_size, split, cv, method.seed, formula is not None)
     choices = Choices(
         formula, target, _many("features", features), _many("drop", drop),
         _many("categories", categories), weight, _many("log", log), poly or {},
         _many("interact", interact), missing, holdout.may_go_by_date(method.tuned), auto,
+        _many("absorb", absorb), errors.keys, order if errors.kind == "HAC" else None,
     )  # fmt: skip
     with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
         roles = assign_roles(tables, choices)

@@ -1,5 +1,6 @@
 """Text and tables that fit 80 columns."""
 
+import html
 import re
 import textwrap
 from collections.abc import Sequence
@@ -39,3 +40,24 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
             name = ""
         lines.append((name.ljust(room) + "".join(map(str.rjust, cells, widths))).rstrip())
     return lines
+
+
+def text_table(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    """With a rule under the first row, and notes below."""
+    head, *body = table(rows)
+    return "\n".join([head, "─" * len(head), *body, *[""] * bool(notes), *map(paragraph, notes)])
+
+
+def html_table(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    """The same for a notebook."""
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
+
+    head, *body = rows
+    grid = f"<thead>{line('th', head)}</thead><tbody>{''.join(line('td', r) for r in body)}"
+    # The classes keep a notebook from typesetting names with dollar signs as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><table>{grid}</tbody></table>'
+        f"<p>{'<br>'.join(map(html.escape, notes))}</p></div>"
+    )

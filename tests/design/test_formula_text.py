@@ -22,7 +22,7 @@ from tests.design.formulas import KINDS, bound, expression_of
         ("§~ x", "the target, then ~"),
         ("y ~ x +§", "missing at the end"),
         ("y ~ x §~ z", "has one ~"),
-        ("y ~ x §| a", "reserved for absorbed effects"),
+        ("y ~ x | §log(a)", "An effect to absorb is a column"),
         ("y ~ (1 §| a)", "only inside I()"),
         ("y ~ x + z §> 3", "inside I()"),
         ("y ~ §lgo(x)", "Did you mean log()?"),

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
+from leastwise.inference.coefficient_errors import CoefficientErrors
 from leastwise.inference.tabulate import ReportedTerms, describe, tabulate
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.double_double import DoubleDouble
@@ -30,7 +31,7 @@ def test_filip_fitted_about_a_centre(reference_data):
     X, y, certified = nist_problem(reference_data, "Filip")
     centred, reported = powers_about(X[:, 0], -6.1, 10)
     fit = Uncertainty(summarize(centred, y))
-    summary = tabulate(fit, list("abcdefghij"), 0, 0.95, reported=reported)
+    summary = tabulate(CoefficientErrors(fit), list("abcdefghij"), 0.95, reported=reported)
     assert digits(summary.coef, certified["coef"]) >= 12
     assert digits(summary.stderr, certified["stderr"]) >= 12
 
@@ -41,11 +42,11 @@ def test_reported_terms_are_those_of_a_direct_fit():
     centred, reported = powers_about(x, 5.0, 2)
     moments, names = summarize(centred, y), ["x", "x^2"]
     fit = Uncertainty(moments)
-    ours = tabulate(fit, names, 0, 0.95, reported=reported)
-    direct = tabulate(Uncertainty(summarize(np.c_[x, x * x], y)), names, 0, 0.95)
+    ours = tabulate(CoefficientErrors(fit), names, 0.95, reported=reported)
+    direct = tabulate(CoefficientErrors(Uncertainty(summarize(np.c_[x, x * x], y))), names, 0.95)
     for name in ("coef", "stderr", "vif", "r2", "f_statistic"):
         assert_allclose(getattr(ours, name), getattr(direct, name), rtol=1e-11)
-    fitted = tabulate(fit, names, 0, 0.95).coef
+    fitted = tabulate(CoefficientErrors(fit), names, 0.95).coef
     described = describe(moments, names, fitted[None, 1:], fitted[:1], "", reported=reported)
     assert_allclose(described.coef, direct.coef, rtol=1e-11)
 
@@ -59,7 +60,9 @@ def test_a_reported_term_is_identified_if_it_is_estimable():
     X, y = one_way_layout()
     contrasts = [[1, 1, 0, 0, 0], [0, -1, 1, 0, 0], [0, 0, 0, 0, 1], [0, 1, 1, 0, 0]]
     reported = ReportedTerms(DoubleDouble.of(contrasts), np.ones(3))
-    summary = tabulate(Uncertainty(summarize(X, y)), list("abc"), 0, 0.95, reported=reported)
+    summary = tabulate(
+        CoefficientErrors(Uncertainty(summarize(X, y))), list("abc"), 0.95, reported=reported
+    )
     assert summary.identified.tolist() == [True, True, True, False]
     expected = sm.OLS(y, sm.add_constant(X[:, 1:])).fit()
     assert_allclose(summary.coef[:3], expected.params[[0, 1, 3]], rtol=1e-11)
@@ -70,7 +73,7 @@ def test_the_fit_can_be_measured_about_zero_as_in_r():
     X, y = one_way_layout()
     fit = Uncertainty(summarize(X, y), fit_intercept=False)
     summary, expected = (
-        tabulate(fit, list("abcd"), 0, 0.95, about_zero=True),
+        tabulate(CoefficientErrors(fit), list("abcd"), 0.95, about_zero=True),
         sm.OLS(y, X, hasconst=False).fit(),
     )
     assert summary.r2 == pytest.approx(expected.rsquared)

@@ -58,6 +58,11 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 )
 @_choice("--loss", "squared", "huber", text="huber limits the pull of far targets.")
 @click.option("--quantile", metavar="Q", type=float, help="Leave this share of rows below the fit.")
+@_columns("--absorb", text="Take out the effects of a category of very many levels.")
+@click.option(
+    "--cov", metavar="KIND", help="Errors: HC0 to HC3, cluster:COL[,COL], HAC:LAGS[:COL]."
+)
+@click.option("--order", metavar="COL", help="The rows' times, for --cov HAC.")
 @_choice("--solver", "auto", "exact", "gd", "sgd", text="auto is exact unless terms are too many.")
 @click.option("--learning-rate", metavar="RATE", type=float, help="The step size of gd or sgd.")
 @click.option("--steps", metavar="N", type=int, help="The most steps of gd, or epochs of sgd.")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 
+from leastwise.design.schema import Schema
 from leastwise.design.terms import IS_MISSING, Term
 from leastwise.design.variables import Block
 
@@ -118,3 +119,9 @@ def movable(blocks: Sequence[Block], intercept: bool, names: Iterable[str]) -> l
     return [
         name for name in names if span.shifted({name: 1.0}, by_number.get(name, [])) is not None
     ]
+
+
+def movable_in(schema: Schema, names: Iterable[str]) -> list[str]:
+    """The same for a model, whose first stages must not change either."""
+    names = movable(schema.blocks, schema.intercept, names)
+    return movable(schema.first_stage, schema.intercept, names) if schema.first_stage else names

@@ -27,7 +27,7 @@ def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
     schema, reasons = design.schema, {}
     left_out, never = "and such rows were left out of training", "as it never was in training"
     for variable in schema.features:
-        if (name := variable.name) in schema.clocks:
+        if (name := variable.name) in schema.clocks or name in schema.instruments:
             continue
         shown = quoted(
             variable.expression.columns[0] if len(variable.expression.columns) == 1 else name
@@ -52,6 +52,8 @@ def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
             elif not spread.weight:
                 reasons[f"{shown} has a value, as it never had in training"] = ~gaps
     for names, seen in design.combinations.items():
+        if not schema.instruments.isdisjoint(names):
+            continue
         codes, meanings = design.encoder.levels(rows, names)
         known = [design.levels[name] for name in names]
         unmet = [

@@ -84,6 +84,7 @@ class Schema:
     formula: str | None = None  # as the user wrote it. It then means what it does in R.
     searched_from: "SearchStart | None" = None  # if a search wrote the formula
     absorbed: tuple[Key, ...] = ()
+    first_stage: tuple[Block, ...] = ()  # with instruments: those, and the exogenous terms
     clusters: Key = ()  # what the errors are clustered by, or the units of a panel
     order: Variable | None = None  # the rows' time
     by: Key = ()  # each of these groups has a fit of its own
@@ -92,6 +93,20 @@ class Schema:
     @property
     def variables(self) -> tuple[Variable, ...]:
         return (self.target, *self.features, *filter(None, [self.weight, self.order]))
+
+    @cached_property
+    def all_blocks(self) -> tuple[Block, ...]:
+        """Those that are summarised: the model's, and then the instruments."""
+        return tuple(dict.fromkeys(self.blocks + self.first_stage))
+
+    @cached_property
+    def instruments(self) -> frozenset[str]:
+        """The features that only the first stages use, and a prediction does not."""
+        own, used = (
+            {name for block in blocks for name, _ in (*block.powers, *block.categories)}
+            for blocks in (self.blocks, self.first_stage)
+        )
+        return frozenset(used - own)
 
     @property
     def required_keys(self) -> Key:
@@ -118,13 +133,13 @@ class Schema:
     @cached_property
     def crossings(self) -> tuple[tuple[str, ...], ...]:
         """The categories that interact with each other."""
-        names = (tuple(name for name, _ in block.categories) for block in self.blocks)
+        names = (tuple(name for name, _ in block.categories) for block in self.all_blocks)
         return tuple(dict.fromkeys(group for group in names if len(group) > 1))
 
     @cached_property
     def clocks(self) -> frozenset[str]:
         """The features that are in no term: dates that are read only to order the rows."""
-        in_terms = {name for block in self.blocks for name, _ in block.powers}
+        in_terms = {name for block in self.all_blocks for name, _ in block.powers}
         dates = (v.name for v in self.features if self.kind_of(v) == "date")
         return frozenset(dates) - in_terms
 
@@ -165,7 +180,14 @@ class Schema:
 
     def only(self, features: Iterable[Variable]) -> "Schema":
         """For a pass that reads just these features, and makes no terms."""
-        return replace(self, features=tuple(features), blocks=()).trimmed()
+        return replace(self, features=tuple(features), blocks=(), first_stage=()).trimmed()
+
+    def for_predicting(self) -> "Schema":
+        """Without the columns that only fitting and its errors need."""
+        if not (self.clusters or self.order or self.first_stage):
+            return self
+        features = tuple(v for v in self.features if v.name not in self.instruments)
+        return replace(self, features=features, clusters=(), order=None, first_stage=()).trimmed()
 
     def trimmed(self) -> "Schema":
         """With just the columns that its variables and keys are read from."""

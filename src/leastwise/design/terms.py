@@ -31,7 +31,7 @@ def summary_terms(schema: Schema, census: Census) -> list[Term]:
     its gaps can change.
     """
     terms: dict[Term, None] = {}
-    families = [(powers, tuple([name for name, _ in each])) for powers, each in schema.blocks]
+    families = [(powers, tuple([name for name, _ in each])) for powers, each in schema.all_blocks]
     for powers, names in dict.fromkeys([*families, *[((), (name,)) for name in census.spellings]]):
         seen = census.combinations.get(names) or product(*map(census.spellings.__getitem__, names))
         twins = [

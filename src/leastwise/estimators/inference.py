@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.base import LinearModel
+from leastwise.estimators.scored_rows import scored_rows
 from leastwise.estimators.validation import (
     Header,
     check_choice,
@@ -22,10 +23,9 @@ from leastwise.estimators.validation import (
 )
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.target_groups import about_mean, fit_each, joined_solution
+from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import check_level
-from leastwise.inference.robust import LEVERAGE_POWERS, robust_covariance
 from leastwise.inference.summary_table import Summary
-from leastwise.inference.tabulate import tabulate
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
 from leastwise.solvers.choose import is_smaller_than_summary, solve_rows
@@ -135,7 +135,9 @@ class InferringModel(LinearModel):
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
-        cov: Literal["nonrobust", "HC0", "HC1", "HC2", "HC3"] = "nonrobust",
+        cov: str = "nonrobust",
+        groups: Any = None,
+        order: ArrayLike | None = None,
         level: float = 0.95,
         target: int | None = None,
     ) -> Summary:
@@ -147,12 +149,15 @@ class InferringModel(LinearModel):
         Parameters
         ----------
         X, y, sample_weight : The rows that were learned. Only robust errors need them.
-        cov : "HC0" to "HC3" for errors that allow the noise to differ from row to row.
+        cov : "HC0" to "HC3" for errors that allow the noise to differ from row to row;
+            "cluster" for noise that is shared within groups; "HAC:4" for Newey–West's, with 4 lags.
+        groups : Each row's cluster, in one or two columns; or for "HAC", its unit in a panel.
+        order : Each row's time, for "HAC". By default the rows are in order.
         level : Of the confidence intervals.
         target : Which column of y, if it had several.
         """
         require_fitted(self)
-        check_choice("cov", cov, ["nonrobust", *LEVERAGE_POWERS])
+        kind = Cov.parse(cov)
         check_level(level)
         if isinstance(sample_weight, str):
             raise ValueError(f"Pass the kind of errors by name: cov={sample_weight!r}.")
@@ -167,20 +172,22 @@ class InferringModel(LinearModel):
             if within < len(fit.solution.coef):
                 break
             within -= len(fit.solution.coef)
-        if cov == "nonrobust":
+        if groups is not None and kind.kind not in ("cluster", "HAC"):
+            raise ValueError("groups go with cov='cluster', or with a cov such as 'HAC:4'.")
+        if kind.is_classical:
             return fit.summary(terms, level, within)
-        uncertainty = fit.require_uncertainty()
+        fit.require_uncertainty()
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")
+        require_same_order(X=X, groups=groups, order=order)
         rows = read_rows(self, X, y, sample_weight, first=False)
-        table, targets, weights = rows.arrays("Finding robust errors")
         if rows.n_targets != k:
             raise ValueError(f"y must have the {k} targets that the model learned.")
-        robust = robust_covariance(
-            uncertainty, within, cov, table, targets[:, target], weights,
-            self.n_jobs,
-        )  # fmt: skip
-        return tabulate(uncertainty, terms, within, level, cov, robust)
+        kind, read = scored_rows(kind, rows, target, groups, order)
+        robust = fit.measure_errors(kind, read, within, n_jobs=self.n_jobs)
+        for warning in robust.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return fit.with_errors(robust).summary(terms, level, within)
 
     def predict_interval(
         self,

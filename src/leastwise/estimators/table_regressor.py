@@ -75,6 +75,9 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         interact: str | Sequence[str | Sequence[str]] = (),
         missing: Missing | None = None,
         na: str | float | Sequence[str | float] = (),
+        absorb: str | Sequence[str] = (),
+        cov: str | None = None,
+        order: str | None = None,
         loss: Literal["squared", "huber"] = "squared",
         quantile: float | None = None,
         solver: Literal["auto", "exact", "gd", "sgd"] = "auto",
@@ -92,6 +95,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.formula, self.target, self.features, self.drop = formula, target, features, drop
         self.categories, self.weight, self.missing, self.na = categories, weight, missing, na
         self.log, self.poly, self.interact = log, poly, interact
+        self.absorb, self.cov, self.order = absorb, cov, order
         self.loss, self.quantile = loss, quantile
         self.solver, self.ridge, self.lasso = solver, ridge, lasso
         self.learning_rate, self.steps = learning_rate, steps

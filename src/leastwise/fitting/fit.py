@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.inference.adjustments import Adjustments
+from leastwise.inference.coefficient_errors import ABSENT, CoefficientErrors
+from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.covariance.robust import RobustCovariance
+from leastwise.inference.covariance.scores import Read
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.tabulate import ReportedTerms, describe, tabulate
 from leastwise.inference.uncertainty import Uncertainty
@@ -35,6 +41,10 @@ class Fit:
     Arrays have no `design`: their columns are the terms.
     """
 
+    robust: RobustCovariance | None = None
+    """The errors that the method asks for, if they are not classical and the rows were at hand."""
+    adjustments: Adjustments | None = None
+
     def __init__(
         self,
         method: Method,
@@ -48,9 +58,8 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         """A saved fit holds no rows, which a summary that is still to be made would."""
         is_vast = callable(self._moments) and self.solution.coef.shape[1] > _SAVED_SUMMARY_COLUMNS
-        return vars(
-            Fit(self.method, None if is_vast else self.moments, self._solution, self.design)
-        )
+        kept = Fit(self.method, None if is_vast else self.moments, self._solution, self.design)
+        return vars(kept) | {"robust": self.robust, "adjustments": self.adjustments}
 
     @property
     def moments(self) -> Moments | None:
@@ -110,9 +119,13 @@ class Fit:
     @cached_property
     def uncertainty(self) -> Uncertainty | None:
         """What errors and intervals follow from, or None if there is a `why_no_inference`."""
-        if self.why_no_inference:
-            return None
-        return Uncertainty(self.require_moments(), self.method.fit_intercept)
+        return None if self.why_no_inference else self.whitening
+
+    @cached_property
+    def whitening(self) -> Uncertainty:
+        """Least squares on the summary, in whose coordinates any loss's covariance is held."""
+        absorbed = self.adjustments.absorbed if self.adjustments else 0
+        return Uncertainty(self.require_moments(), self.method.fit_intercept, absorbed)
 
     def require_uncertainty(self) -> Uncertainty:
         if self.uncertainty is None:
@@ -123,25 +136,50 @@ class Fit:
     def df_residual(self) -> int | None:
         return self.uncertainty.df_residual if self.uncertainty else None
 
+    def errors(self, target: int = 0) -> CoefficientErrors:
+        cov = Cov.parse(self.method.cov)
+        return CoefficientErrors(self.require_uncertainty(), target, cov, self.robust)
+
+    def require_errors(self) -> CoefficientErrors:
+        if (errors := self.errors()).is_absent:
+            raise InputError(ABSENT)
+        return errors
+
+    def measure_errors(self, cov: Cov, read: Read, target: int = 0, **how: Any) -> RobustCovariance:
+        """From a pass over the rows that were learned."""
+        from leastwise.inference.covariance.sandwich import sandwich
+
+        return sandwich(cov, self.require_uncertainty(), read, target=target, **how)
+
+    def with_errors(self, robust: RobustCovariance) -> Fit:
+        same = Fit.__new__(Fit)
+        vars(same).update(
+            vars(self), method=replace(self.method, cov=str(robust.cov)), robust=robust
+        )
+        return same
+
     def summary(self, names: Sequence[str], level: float = 0.95, target: int = 0) -> Summary:
         """The coefficients and the fit, with errors, tests and intervals where they are valid."""
         moments, reason = self.require_moments(), self.why_no_inference
-        about_zero = bool(self.design and self.design.schema.formula)  # as R has it
-        shown: Any = {"reported": self._reported(moments), "about_zero": about_zero}
+        schema = self.design and self.design.schema
+        about_zero = bool(schema and (schema.formula or schema.absorbed))  # as R has it
+        shown: Any = {"reported": self.reported, "about_zero": about_zero}
+        shown["adjustments"] = self.adjustments
         if reason is None:
-            return tabulate(self.require_uncertainty(), names, target, level, **shown)
+            return tabulate(self.errors(target), names, level, **shown)
         intercept = self.solution.intercept if self.method.fit_intercept else None
         return describe(
             moments, names, self.solution.coef, intercept, reason, target=target, **shown
         )
 
-    def _reported(self, moments: Moments) -> ReportedTerms | None:
+    @cached_property
+    def reported(self) -> ReportedTerms | None:
         """The design's terms measured from zero, if they were fitted about other origins."""
         if not (self.design and (origins := self.design.origins)):
             return None
         start, products = (
             1 - self.method.fit_intercept,
-            moments.products(self.method.fit_intercept).hi,
+            self.require_moments().products(self.method.fit_intercept).hi,
         )
         squares = products.diagonal()[:-1].copy()
         for position, gain in self.design.gains(origins).items():
@@ -159,7 +197,7 @@ class Fit:
         It holds the "mean" at that row, or a new "observation" of this weight, which by default is
         the mean weight of those learned.
         """
-        uncertainty = self.require_uncertainty()
+        uncertainty = self.require_errors().fit
         if not uncertainty.df_residual:
             raise InputError(
                 "The model has as many terms as rows, so nothing is left to measure noise by. "
@@ -167,7 +205,7 @@ class Fit:
             )
         if weights is None:
             weights = uncertainty.moments.weight / uncertainty.moments.count
-        return uncertainty.margins(X, level, None if kind == "mean" else weights)
+        return uncertainty.margins(X, level, None if kind == "mean" else weights, self.robust)
 
     def _why_no_summary(self) -> str:
         if self.design:

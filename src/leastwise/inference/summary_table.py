@@ -1,15 +1,33 @@
 """The result of `summary()`: numbers, and how they read in a terminal, a notebook or a frame."""
 
-import html
+import difflib
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwise.errors import quoted
+from leastwise.inference.adjustments import FirstStage
+from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import check_level, critical_t, f_tail, t_tails
 from leastwise.kernels.arrays import Array, Floats
-from leastwise.text import paragraph, table
+from leastwise.text import html_table, text_table
+from leastwise.wording import counted, listed
+
+
+class Coefficient(NamedTuple):
+    """One row of the table."""
+
+    term: str
+    coef: float
+    stderr: float
+    t: float
+    p_value: float
+    lower: float
+    upper: float
+    vif: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +49,9 @@ class Summary:
     """Whether R², F and the VIFs are measured about zero, for want of a constant in the model."""
     df_model: int | None = None
     df_residual: int | None = None
+    """Of the tests and intervals. With clusters it is their number less one, as in Stata."""
+    parameters: int = 0
+    """How many were fitted, the absorbed among them."""
     adjusted_r2: float = math.nan
     residual_sd: float = math.nan
     f_statistic: float = math.nan
@@ -38,9 +59,39 @@ class Summary:
     level: float = 0.95
     cov: str | None = None
     notes: list[str] = field(default_factory=list)
+    clusters: dict[str, int] = field(default_factory=dict)
+    absorbed: dict[str, int] = field(default_factory=dict)
+    """Each absorbed effect's number of levels."""
+    within_r2: float = math.nan
+    first_stages: tuple[FirstStage, ...] = ()
+    correlation: Callable[[], Floats] | None = None
+    """Works out the correlations of the coefficients."""
 
     def __post_init__(self) -> None:
         check_level(self.level)
+
+    def __getitem__(self, term: str) -> Coefficient:
+        if term not in self.terms:
+            close = difflib.get_close_matches(str(term), self.terms, 1)
+            hint = (
+                f"Did you mean {quoted(close[0])}?"
+                if close
+                else f"It has {listed(self.terms or ['none'], 12)}."
+            )
+            raise KeyError(f"The model has no term {quoted(term)}. {hint}")
+        place, (_, *columns) = self.terms.index(term), self.to_dict().values()
+        return Coefficient(term, *(float(column[place]) for column in columns))
+
+    def __contains__(self, term: object) -> bool:
+        return term in self.terms
+
+    def __iter__(self) -> Iterator[Coefficient]:
+        return map(Coefficient._make, zip(*self.to_dict().values(), strict=True))
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the coefficients, as (terms, terms). A term with no error has a row of NaN."""
+        return np.outer(self.stderr, self.stderr) * (self.correlation() if self.correlation else 1)
 
     @property
     def t(self) -> Floats:
@@ -58,15 +109,11 @@ class Summary:
 
     @property
     def aic(self) -> float:
-        return 2 * self._parameters - 2 * self.log_likelihood
+        return 2 * self.parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        return math.log(self.n_rows) * self._parameters - 2 * self.log_likelihood
-
-    @property
-    def _parameters(self) -> int:
-        return self.n_rows - (self.df_residual or 0)
+        return math.log(self.n_rows) * self.parameters - 2 * self.log_likelihood
 
     def conf_int(self, level: float | None = None) -> Floats:
         """Confidence intervals, as (terms, 2). The default is the summary's own `level`."""
@@ -88,21 +135,21 @@ class Summary:
         }  # fmt: skip
 
     def __repr__(self) -> str:
-        head, *body = table(self._cells())
-        return "\n".join([head, "─" * len(head), *body, "", *map(paragraph, self._footer())])
+        return text_table(self._cells(), self._footer())
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: list[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
+        return html_table(self._cells(), self._footer())
 
-        head, *body = self._cells()
-        grid = f"<thead>{line('th', head)}</thead><tbody>{''.join(line('td', r) for r in body)}"
-        footer = "<br>".join(map(html.escape, self._footer()))
-        # The classes keep a notebook from typesetting names with dollar signs as mathematics.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><table>{grid}</tbody></table>'
-            f"<p>{footer}</p></div>"
-        )
+    @property
+    def method_notes(self) -> list[str]:
+        """The effects, the first stages and the kind of errors."""
+        lines = []
+        if effects := [f"{name} ({counted(n, 'level')})" for name, n in self.absorbed.items()]:
+            lines.append(f"Absorbed: {listed(effects, 8)}. Within R² {self.within_r2:.4f}.")
+        lines += map(str, self.first_stages)
+        if self.cov is not None:
+            lines.append(f"Errors are {Cov.parse(self.cov).title((*self.clusters.values(),))}.")
+        return lines
 
     def _cells(self) -> list[list[str]]:
         tail = 50 * (1 - self.level)
@@ -115,7 +162,7 @@ class Summary:
         rows = [["", *(title for _, title, _ in shown)]]
         for i, term in enumerate(self.terms):
             name = "".join(c if c.isprintable() else " " for c in term)
-            cells = (_number(columns[key][i], style) for key, _, style in shown)
+            cells = (number_text(columns[key][i], style) for key, _, style in shown)
             rows.append([name if self.identified[i] else f"{name} †", *cells])
         return rows
 
@@ -125,19 +172,18 @@ class Summary:
         if self.df_residual:
             lines += [
                 f"Adjusted R² {self.adjusted_r2:.4f}. Residual deviation {self.residual_sd:.6g} "
-                f"on {self.df_residual:,} degrees of freedom.",
-                f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
+                f"on {self.n_rows - self.parameters:,} degrees of freedom."
             ]
+        tests = [f"AIC {self.aic:.1f}, BIC {self.bic:.1f}."] * (not math.isnan(self.aic))
         if not math.isnan(self.f_statistic):
-            lines[-1] += f" F {self.f_statistic:.4g}, p {self.f_p_value:.2g}."
+            tests.append(f"F {self.f_statistic:.4g}, p {self.f_p_value:.2g}.")
+        lines += [" ".join(tests)] * bool(tests)
         if self.about_zero and self.df_residual:
             lines.append("With no intercept, R², F and the VIFs are measured about zero.")
-        if self.cov not in (None, "nonrobust"):
-            lines.append(f"Errors are robust to unequal variance ({self.cov}).")
-        return lines + self.notes
+        return lines + self.method_notes + self.notes
 
 
-def _number(value: float, style: str) -> str:
+def number_text(value: float, style: str) -> str:
     if math.isnan(value):
         return ""
     text = format(value, style)

@@ -1,19 +1,21 @@
 """Standard errors, tests and measures of fit, all from the summary."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.inference.robust import RobustCovariance
+from leastwise.inference.adjustments import Adjustments
+from leastwise.inference.coefficient_errors import ABSENT, CoefficientErrors
 from leastwise.inference.summary_table import Summary
-from leastwise.inference.uncertainty import Uncertainty, row_norms
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.inference.uncertainty import row_norms
+from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.error_sums import r_squared
 from leastwise.moments.factor import factor_features, spans_constant
 from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.least_squares import exact_intercept, least_norm
+from leastwise.solvers.exact.least_squares import least_norm
 
 INTERCEPT = "intercept"
 
@@ -29,31 +31,29 @@ class ReportedTerms(NamedTuple):
 
 
 def tabulate(
-    fit: Uncertainty,
+    errors: CoefficientErrors,
     terms: Sequence[str],
-    target: int,
     level: float,
-    cov: str = "nonrobust",
-    robust: RobustCovariance | None = None,
     *,
     reported: ReportedTerms | None = None,
     about_zero: bool = False,
+    adjustments: Adjustments | None = None,
 ) -> Summary:
-    """`cov` is the name of `robust`, and `terms` names the `reported` ones, less the intercept.
+    """`terms` names the `reported` ones, less the intercept.
 
     With no intercept, R² and F are still about the mean if the columns span a constant, as in
     statsmodels, unless they are asked for `about_zero`, as in R.
     """
+    fit, target, robust = errors.fit, errors.target, errors.robust
     moments, constant = fit.moments, int(fit.fit_intercept)
     n, p, df = moments.count, moments.n_features, fit.df_residual
     in_constant = None if constant or about_zero else _columns_of_constant(moments)
-    about_mean = bool(constant) or in_constant is not None
-    df_model = n - df - about_mean
-    products = moments.products(about_mean)
+    is_centred = bool(constant) or in_constant is not None
+    df_model = len(fit.factor.basis) + constant - is_centred
+    products = moments.products(is_centred)
     total, error = products[p + target, p + target], fit.squared_error[target]
     explained, sse = np.maximum((total - error).hi, 0)[()], error.hi[()]
     sd = fit.residual_sd[target]
-    notes = []
 
     if reported is None:
         squares = products.hi.diagonal()[:p].copy()
@@ -61,37 +61,35 @@ def tabulate(
             uncentred = np.where(moments.deviations > 0, moments.squares(), np.nan)
             squares[in_constant] = uncentred[in_constant]
         reported = ReportedTerms(DoubleDouble.of(np.eye(constant + p)), squares)
-    fitted = DoubleDouble(np.empty((2, constant + p)))
-    fitted[:constant] = exact_intercept(moments, fit.coef)[target : target + constant]
-    fitted[constant:] = fit.coef[target]
     sensitivity = fit.sensitivity(reported.combinations)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         # A model of rank zero has no coordinate to hold a NaN.
-        norms = row_norms(sensitivity) * (1 if n > df else np.nan)
-        identified = ~np.isnan(norms)
+        norms = row_norms(sensitivity) * (1 if len(fit.factor.basis) + constant else np.nan)
+        identified, directions = ~np.isnan(norms), sensitivity / norms[:, None]
         stderr, f_statistic = norms * sd, explained / (df_model or np.nan) / sd**2
-        if robust is not None:
-            stderr = norms * robust.deviations(sensitivity / norms[:, None]) * (1 if df else np.nan)
-            f_statistic = _wald(fit, target, robust, about_mean) / (df_model or np.nan)
-            if df and np.isnan(stderr[identified]).any():
-                notes.append("A term that rests on a single row has no robust error.")
+        correlation = partial(_correlation, directions, 1.0)
+        if not errors.cov.is_classical:
+            roots = errors.roots(directions)
+            sizes = row_norms(roots)
+            stderr = (
+                norms
+                * sizes
+                * np.sqrt(np.square(roots / np.where(sizes, sizes, 1)[:, None]) @ errors.signs)
+            )
+            f_statistic = _wald(errors, is_centred) / (df_model or np.nan)
+            correlation = partial(_correlation, roots, errors.signs)
         vif = (norms[constant:] * np.sqrt(reported.squares)) ** 2
         r2 = explained / total.hi if total.hi > 0 else 1.0
         log_likelihood = (moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
 
-    if not identified.all():
-        notes.append(
-            "Terms marked † are constant or combinations of one another, so the data cannot "
-            "identify them. Their values are the smallest that fit, and have no errors."
-        )
-    if not df:
-        notes.append("There are no more rows than terms, so nothing is left to measure noise by.")
-    elif not sse:
-        notes.append("The fit is perfect, so there is no noise to test the terms against.")
+    adjusted = adjustments or Adjustments(0.0, 0.0)
+    about_mean = is_centred or bool(adjusted.levels)
+    if adjustments:
+        r2 = float(r_squared(sse, np.array(adjusted.total)))
     return Summary(
         terms=[INTERCEPT] * constant + list(terms),
-        coef=(reported.combinations @ fitted[:, None]).hi[:, 0],
+        coef=(reported.combinations @ fit.exact_line(target)[:, None]).hi[:, 0],
         stderr=stderr,
         identified=identified,
         vif=np.concatenate([[np.nan] * constant, np.where(identified[constant:], vif, np.inf)]),
@@ -100,15 +98,55 @@ def tabulate(
         rmse=float(np.sqrt(sse / moments.weight)),
         about_zero=not about_mean,
         df_model=df_model,
-        df_residual=df,
+        df_residual=errors.df,
+        parameters=n - df,
         adjusted_r2=float(1 - (1 - r2) * (n - about_mean) / (df or np.nan)),
         residual_sd=float(sd),
         f_statistic=float(f_statistic),
-        log_likelihood=float(log_likelihood) if df else np.nan,
+        log_likelihood=float(log_likelihood) if df and not adjusted.first_stages else np.nan,
         level=level,
-        cov=cov,
-        notes=notes,
+        cov=str(robust.cov if robust else errors.cov),
+        notes=_notes(errors, identified, stderr, bool(adjusted.levels)),
+        clusters=dict(zip(errors.cov.keys, robust.clusters, strict=False)) if robust else {},
+        absorbed=adjusted.levels,
+        within_r2=np.nan
+        if adjusted.within is None
+        else float(r_squared(sse, np.array(adjusted.within))),
+        first_stages=adjusted.first_stages,
+        correlation=correlation,
     )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _correlation(roots: Floats, signs: Floats | float) -> Floats:
+    sizes = row_norms(roots)
+    scaled = roots / np.where(sizes, sizes, 1)[:, None]
+    products = scaled * signs @ scaled.T
+    deviations = np.where(sizes, np.sqrt(products.diagonal()), 1)
+    return np.asarray(products / np.outer(deviations, deviations))
+
+
+def _notes(
+    errors: CoefficientErrors, identified: Array, stderr: Floats, has_effects: bool
+) -> list[str]:
+    fit, robust, notes = errors.fit, errors.robust, []
+    if not identified.all():
+        constant = "constant within an absorbed effect," if has_effects else "constant"
+        notes.append(
+            f"Terms marked † are {constant} or combinations of one another, so the data cannot "
+            "identify them. Their values are the smallest that fit, and have no errors."
+        )
+    if errors.is_absent:
+        notes.append(ABSENT)
+    elif not fit.df_residual:
+        notes.append("There are no more rows than terms, so nothing is left to measure noise by.")
+    elif not fit.squared_error.hi[errors.target]:
+        notes.append("The fit is perfect, so there is no noise to test the terms against.")
+    elif robust and np.isnan(stderr[identified]).any():
+        why = f"rests on a single {'cluster' if robust.clusters else 'row'}"
+        why += ", or whose variance comes out negative," * (len(robust.clusters) > 1)
+        notes.append(f"A term that {why} has no robust error.")
+    return notes
 
 
 def _columns_of_constant(moments: Moments) -> Indices | None:
@@ -118,21 +156,16 @@ def _columns_of_constant(moments: Moments) -> Indices | None:
     return least_norm(moments, factor_features(moments), np.arange(1), centred=True)[1]
 
 
-def _wald(fit: Uncertainty, target: int, robust: RobustCovariance, about_mean: bool) -> Any:
+def _wald(errors: CoefficientErrors, about_mean: bool) -> float:
     """Wald's statistic for the hypothesis that the fitted values are a constant, or else zero."""
-    if len(robust.lone_rows) or not fit.df_residual:
-        return np.nan
-    moments, basis, root = fit.moments, fit.factor.basis, robust.root
-    cross = moments.products(about_mean)[None, moments.n_features + target][:, basis]
-    slopes = fit.factor.whiten(cross)[0]
-    if fit.fit_intercept:
-        root = root[:, 1:]
-    elif about_mean:
-        ones = fit.factor.whiten(moments.exact_mean[None, basis])
-        others = np.linalg.qr(ones.T, mode="complete")[0][:, 1:]
-        slopes, root = slopes @ others, root @ others
-    standardised = np.linalg.lstsq(root.T, slopes)[0]
-    return standardised @ standardised
+    fit, values = errors.fit, errors.fit.whitened_coef(errors.target)
+    directions = np.eye(len(values))[int(fit.fit_intercept) :]
+    if about_mean and not fit.fit_intercept:
+        ones = fit.factor.whiten(fit.moments.exact_mean[None, fit.factor.basis])
+        cross = fit.moments.exact_scatter[None, fit.moments.n_features + errors.target]
+        directions = np.linalg.qr(ones.T, mode="complete")[0].T[1:]
+        values = fit.factor.whiten(cross[:, fit.factor.basis])[0]
+    return errors.wald(directions, directions @ values)
 
 
 def describe(
@@ -145,10 +178,11 @@ def describe(
     target: int = 0,
     reported: ReportedTerms | None = None,
     about_zero: bool = False,
+    adjustments: Adjustments | None = None,
 ) -> Summary:
     """Coefficients (targets, features) and their fit, where `reason` rules out errors and tests.
 
-    `reported` and `about_zero` are as for `tabulate`.
+    The keywords are as for `tabulate`.
     """
     constant = int(intercept is not None)
     about_mean = bool(constant) or (not about_zero and spans_constant(moments))
@@ -157,7 +191,8 @@ def describe(
     values = np.concatenate([[] if intercept is None else [intercept[target]], coef[target]])
     if reported is not None:
         values = (reported.combinations @ values[:, None]).hi[:, 0]
-    unknown = np.full(len(values), np.nan)
+    unknown, total = np.full(len(values), np.nan), squares[moments.n_features + target]
+    adjusted = adjustments or Adjustments(total, total)
     return Summary(
         terms=[INTERCEPT] * constant + list(terms),
         coef=values,
@@ -165,8 +200,10 @@ def describe(
         identified=np.ones(len(values), dtype=bool),
         vif=unknown,
         n_rows=moments.count,
-        r2=float(r_squared(sse, squares[moments.n_features + target])),
+        r2=float(r_squared(sse, np.array(adjusted.total))),
         rmse=float(np.sqrt(sse / moments.weight)),
-        about_zero=not about_mean,
+        about_zero=not (about_mean or adjusted.levels),
         notes=[reason],
+        absorbed=adjusted.levels,
+        within_r2=float(r_squared(sse, total)) if adjusted.levels else np.nan,
     )

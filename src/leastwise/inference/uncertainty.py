@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.distributions import critical_t
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.caching import cached_property
@@ -16,7 +17,7 @@ from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import NEW_ROW_SLACK, UNRESOLVED
-from leastwise.solvers.exact.least_squares import least_norm
+from leastwise.solvers.exact.least_squares import exact_intercept, least_norm
 
 
 class NullDirections(NamedTuple):
@@ -32,13 +33,15 @@ class NullDirections(NamedTuple):
 class Uncertainty:
     """The exact, unpenalised fit to a summary, with what its errors follow from."""
 
-    def __init__(self, moments: Moments, fit_intercept: bool = True) -> None:
+    def __init__(self, moments: Moments, fit_intercept: bool = True, absorbed: int = 0) -> None:
+        """`absorbed` parameters were taken out of the rows before they were summarised."""
         moments.require_solvable()
         self.moments, self.fit_intercept = moments, fit_intercept
         self.factor = factor_features(moments, fit_intercept)
         targets = np.arange(moments.n_targets)
         self.coef, self.redundant = least_norm(moments, self.factor, targets, fit_intercept)
         self.df_residual = moments.count - len(self.factor.basis) - fit_intercept
+        self.df_residual = max(self.df_residual - absorbed, 0)
         self.centre = moments.exact_mean * float(fit_intercept)
 
     @cached_property
@@ -70,6 +73,32 @@ class Uncertainty:
         whitener = np.zeros(shape)
         whitener[self.factor.basis, int(self.fit_intercept) :] = self.factor.inverse_root()
         return whitener
+
+    @cached_property
+    def columns(self) -> Floats:
+        """The ones, if there is an intercept, and each feature, in the coordinates of `whiten`."""
+        constant, factor, p = int(self.fit_intercept), self.factor, self.moments.n_features
+        columns = np.zeros((constant + len(factor.basis), constant + p))
+        columns[:constant] = (
+            np.append(1, self.centre.hi[:p])[1 - constant :] * self.moments.weight**0.5
+        )
+        columns[constant:, constant + np.append(factor.basis, factor.dependent)] = factor.root()
+        return columns
+
+    def whitened_coef(self, target: int = 0) -> Floats:
+        """The fitted values in those coordinates."""
+        place, constant = self.moments.n_features + target, int(self.fit_intercept)
+        cross = self.moments.products(self.fit_intercept)[None, place][:, self.factor.basis]
+        mean = [self.moments.mean[place] * self.moments.weight**0.5] * constant
+        return np.append(mean, self.factor.whiten(cross)[0])
+
+    def exact_line(self, target: int = 0) -> DoubleDouble:
+        """Any intercept, and then the coefficients."""
+        constant = int(self.fit_intercept)
+        line = DoubleDouble(np.empty((2, constant + self.moments.n_features)))
+        line[:constant] = exact_intercept(self.moments, self.coef)[target : target + constant]
+        line[constant:] = self.coef[target]
+        return line
 
     def sensitivity(self, combinations: DoubleDouble) -> Floats:
         """How each combination of (intercept, coefficients), a row, moves with each whitened
@@ -134,22 +163,28 @@ class Uncertainty:
     def _noise_norms(self) -> Floats:
         return np.sqrt(self.factor.dependency_noise(self._dependencies.hi))
 
-    def margins(self, X: Any, level: float, weights: Floats | float | None = 1.0) -> Floats:
+    def margins(
+        self, X: Any, level: float, weights: Floats | float | None = 1.0,
+        robust: RobustCovariance | None = None,
+    ) -> Floats:  # fmt: skip
         """Half the width of each row's interval: (rows, targets), NaN where there is none.
 
         The interval is for a new observation of this weight, or for the mean if that is None.
         """
-        variance = np.empty(X.shape[0])
+        variance, df = np.empty(X.shape[0]), self.df_residual
         for run, block in dense_blocks(X):
             centred = self.centred(block)
             whitened = self.whiten(centred)
-            leverage = np.einsum("nr,nr->n", whitened, whitened)
-            variance[run] = np.where(self.is_estimable(centred, leverage), leverage, np.nan)
+            of_mean = leverage = np.einsum("nr,nr->n", whitened, whitened)
+            if robust is not None:
+                roots = robust.roots(whitened / np.sqrt(leverage + 5e-324)[:, None])
+                of_mean = leverage * (np.square(roots / (self.residual_sd or 1)) @ robust.signs)
+            variance[run] = np.where(self.is_estimable(centred, leverage), of_mean, np.nan)
         if weights is not None:
             with np.errstate(divide="ignore"):
                 variance += np.divide(1, weights)
-        spread = self.residual_sd * critical_t(level, self.df_residual)
-        return np.sqrt(variance)[:, None] * spread
+        critical = critical_t(level, robust.degrees_of_freedom(df) if robust else df)
+        return np.sqrt(variance)[:, None] * self.residual_sd * critical
 
 
 def row_norms(rows: Floats) -> Floats:

@@ -199,19 +199,27 @@ class Moments:
         check_width(q)
         mixing = np.zeros((q + k, p + k))
         mixing[:q, :p], mixing[q:, p:] = matrix.T, np.eye(k)
+        return self.mixed(mixing, offset if offset is None else np.append(offset, np.zeros(k)), k)
+
+    def mixed(self, mixing: Floats, offset: Floats | None = None, n_targets: int = 1) -> Moments:
+        """The summary of `[X, y] @ mixing.T + offset`, whose last columns are its targets."""
         exact = DoubleDouble.of(mixing)
         mean = (exact @ self.exact_mean[:, None])[:, 0]
         if offset is not None:
-            mean[:q] = mean[:q] + offset
+            mean = mean + offset
         scatter = exact @ (exact @ self.exact_scatter).T
         # The noise stays in the values, so it grows beside them where they cancel or are centred.
         terms = mixing * np.sqrt(self.squares())
         noise = np.linalg.norm(terms * self.resolution, axis=1)
         size = np.hypot(np.sqrt(np.abs(scatter.hi.diagonal())), np.sqrt(self.weight) * mean.hi)
         size = np.clip(size, noise, np.linalg.norm(terms, axis=1))
-        resolution = np.divide(noise, size, out=np.full(q + k, FLOAT64_RESOLUTION), where=size > 0)
+        resolution = np.divide(
+            noise, size, out=np.full(len(size), FLOAT64_RESOLUTION), where=size > 0
+        )
         # A column that cancels to zero here has not underflowed, so its size is measured afresh.
-        return self._with_columns(mean, scatter, resolution, np.abs(mean.hi))
+        return replace(
+            self._with_columns(mean, scatter, resolution, np.abs(mean.hi)), n_targets=n_targets
+        )
 
     def _with_columns(
         self, mean: DoubleDouble, scatter: DoubleDouble, resolution: Floats, magnitude: Floats

@@ -12,7 +12,7 @@ from leastwise.inference.summary_table import Summary
 from leastwise.wording import spelled
 
 _METHOD = ("solver", "why", "penalty", "alpha", "tuned", "learning_rate", "steps", "seed")
-_OVERALL = ("adjusted_r2", "residual_sd", "f_statistic", "f_p_value", "aic", "bic")
+_OVERALL = ("adjusted_r2", "residual_sd", "f_statistic", "f_p_value", "aic", "bic", "within_r2")
 
 
 def model_json(model: TableFit) -> dict[str, Any]:
@@ -57,5 +57,11 @@ def _inference(summary: Summary) -> dict[str, Any]:
         {"term": term, **{key: finite(values[i]) for key, values in columns.items()}}
         for i, term in enumerate(columns.pop("term"))
     ]
-    overall = {key: finite(getattr(summary, key)) for key in _OVERALL}
+    overall: dict[str, Any] = {key: finite(getattr(summary, key)) for key in _OVERALL}
+    overall |= {
+        "cov": summary.cov,
+        "clusters": summary.clusters,
+        "absorbed": summary.absorbed,
+        "first_stages": [*map(asdict, summary.first_stages)],
+    }
     return {"level": summary.level, "terms": terms, "df_residual": summary.df_residual, **overall}

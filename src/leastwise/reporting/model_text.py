@@ -82,4 +82,5 @@ def _coefficient_lines(model: TableFit) -> list[str]:
     for row, error, bounds, p, identified in zip(rows[1:], *columns, strict=True):
         row[0] += "" if identified else " †"
         row += [rounded(error), *map(rounded, bounds), "<0.001" if p < 0.001 else rounded(p, 2)]
-    return [*table(rows), *(line for note in summary.notes for line in ("", paragraph(note)))]
+    notes = [*filter(None, [" ".join(summary.method_notes)]), *summary.notes]
+    return [*table(rows), *(line for note in notes for line in ("", paragraph(note)))]

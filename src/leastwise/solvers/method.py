@@ -36,6 +36,7 @@ class Method:
     l1_ratio: float = 1.0
     tol: float = 1e-10  # the lasso's duality gap, as a share of its objective
     target_alphas: tuple[float, ...] = ()  # for ridge, in place of the one alpha
+    cov: str = "nonrobust"  # the kind of errors, which changes no coefficient
     loss: Loss = "squared"
     epsilon: float = 1.35  # the scales from the line at which Huber's loss turns linear
     quantile: float = 0.5  # the share of the rows that the quantile loss leaves below the line

@@ -12,7 +12,7 @@ _MERGED_AT_ONCE = 8
 class Accumulator(Protocol):
     """A statistic of some rows. The sum of two is the statistic of both sets, in that order.
 
-    Within a pass, totals grow by `+=`. One that is much larger than a batch does that in place.
+    Within a pass, totals grow by `+=`. One that is much larger than a batch `GrowsInPlace`.
     """
 
     def __add__(self, other: Self, /) -> Self: ...

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from leastwise.design import expressions, limits
 from leastwise.design.census import Census, Spread
 from leastwise.design.design import Design
 from leastwise.design.instants import time_zone
-from leastwise.design.origins import movable
+from leastwise.design.origins import movable_in
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.fitting.fit import Fit
@@ -21,10 +22,14 @@ from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sketch import COUNTERS, Sketch
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.fitting.tables.working_rows import WorkingRows
+from leastwise.inference.adjustments import FirstStage
+from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 from leastwise.storage import version_3 as stored
+from leastwise.storage.covariances import live_covariance, stored_covariance
 from leastwise.storage.version_2 import Fitted
 
 _COUNTER = np.dtype("<i8")
@@ -33,6 +38,7 @@ _COUNTER = np.dtype("<i8")
 def to_stored(model: TableFit) -> stored.Contents:
     design, seen, solution, census = model.design, model.seen, model.fit.solution, model.seen.census
     fitted = dict(zip(design.names, solution.coef[0].tolist(), strict=True))
+    fit = model.fit
     counters = zlib.compress(model.sketch.counters.astype(_COUNTER).tobytes())
     contents = {
         "intercept": model.intercept,
@@ -45,6 +51,8 @@ def to_stored(model: TableFit) -> stored.Contents:
         "results": model.results,
         "learned": model.learned,
         "sketch": counters,
+        "covariance": fit.robust and stored_covariance(fit.robust, fit.whitening),
+        "first_stages": fit.adjustments.first_stages if fit.adjustments else (),
         "census": vars(census)
         | {"combinations": [(k, sorted(v)) for k, v in census.combinations.items()]},
         "summary": seen.moments and {"terms": seen.terms, "moments": seen.moments.to_dict()},
@@ -85,7 +93,13 @@ def from_stored(contents: stored.Contents) -> TableFit:
         seen = TermMoments(census, terms, moments)
     coef = np.array([by_term[term] for term in design.terms], ndmin=2)
     solution = Solution(coef, np.array([contents.fitted.intercept]), contents.fitted.rank)
-    fit = Fit(method, lambda: seen.moments_of(design), solution, design)
+    working, cov = WorkingRows(design, seen), Cov.parse(method.cov)
+    fit = Fit(method, lambda: working.moments, solution, design)
+    if adjustments := working.adjustments():
+        stages = _as(tuple[FirstStage, ...], contents.first_stages)
+        fit.adjustments = replace(adjustments, first_stages=stages)
+    if contents.covariance:
+        fit.robust = live_covariance(contents.covariance, cov, fit.whitening)
     learned = _as(tuple[LearnedTable, ...], contents.learned)
     results = _as(Results, contents.results)
     usual = Holdout(TEST_SIZE if results.test else 0.0, "auto", None, method.seed)
@@ -134,12 +148,12 @@ def _check(schema: Schema, census: Census) -> None:
         and set(census.combinations) == set(schema.crossings)
         and all(
             name in numbers and name in schema.feature and 1 <= power <= limits.POWER
-            for block in schema.blocks
+            for block in schema.all_blocks
             for name, power in block.powers
         )
-        and all(name in categories for block in schema.blocks for name, _ in block.categories)
-        and all(len(block.categories) <= limits.TERMS.bit_length() for block in schema.blocks)
-        and (not moved or moved == movable(schema.blocks, schema.intercept, moved))
+        and all(name in categories for block in schema.all_blocks for name, _ in block.categories)
+        and all(len(block.categories) <= limits.TERMS.bit_length() for block in schema.all_blocks)
+        and (not moved or moved == movable_in(schema, moved))
     )
     if not is_consistent:
         raise ValueError("its columns contradict each other")

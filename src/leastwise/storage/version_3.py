@@ -34,6 +34,7 @@ class Schema(version_2.Schema):
     columns: tuple[Column, ...]
     searched_from: SearchStart | None = None  # type: ignore[assignment]
     absorbed: tuple[tuple[str, ...], ...] = ()
+    first_stage: tuple[version_2.Block, ...] = ()
     clusters: tuple[str, ...] = ()
     order: Variable | None = None
     by: tuple[str, ...] = ()
@@ -47,6 +48,7 @@ class SearchStart(Struct):
 
 
 class Method(version_2.Method):
+    cov: str = "nonrobust"
     loss: Literal["squared", "huber", "quantile"] = "squared"
     epsilon: Annotated[float, Meta(ge=1)] = 1.35
     quantile: Annotated[float, Meta(gt=0, lt=1)] = 0.5
@@ -56,7 +58,28 @@ class Results(version_2.Results):
     pass
 
 
+class Covariance(Struct):
+    """Its columns are the prediction at the terms' means, if there is an intercept, and then each
+    fitted coefficient."""
+
+    root: list[list[float]]
+    signs: list[float]
+    lone_rows: list[list[float]]
+    clusters: tuple[int, ...]
+
+
+class FirstStage(Struct):
+    term: str
+    f_statistic: float | None
+    p_value: float | None
+    df: int
+    partial_r2: float
+    is_weak: bool
+
+
 class Contents(version_2.Contents):
     schema: Schema
     method: Method
     results: Results
+    covariance: Covariance | None = None
+    first_stages: tuple[FirstStage, ...] = ()

@@ -12,7 +12,7 @@ from leastwise.design.formula.coding import code_blocks
 from leastwise.design.formula.factors import CONSTANT, Factors
 from leastwise.design.formula.mistakes import Mistake
 from leastwise.design.formula.naming import variable_names
-from leastwise.design.formula.syntax import Formula
+from leastwise.design.formula.syntax import Formula, Node
 from leastwise.design.names import ColumnFinder
 from leastwise.design.schema import Kind
 from leastwise.design.variables import Block, Expression, Powers, Variable
@@ -26,6 +26,7 @@ class Specification(NamedTuple):
     variables: tuple[Variable, ...]
     blocks: tuple[Block, ...]
     intercept: bool
+    first_stage: tuple[Block, ...] = ()
 
 
 def bind(
@@ -54,23 +55,46 @@ def _bind(
             formula.left.position,
         )
     factors, left = Factors(scope), target.columns
-    expansion = ExpandedTerms(formula.right, factors, [name for name in dot if name not in left])
-    products, start = expansion.products, formula.right.position
-    if not (products or expansion.intercept):
+    dot, start = [name for name in dot if name not in left], formula.right.position
+    expansions = [ExpandedTerms(right, factors, dot) for right in _right_sides(formula)]
+    products = [term for expansion in expansions for term in expansion.products]
+    has_constant = expansions[0].intercept or bool(formula.effects)
+    if not (products or has_constant):
         raise Mistake("The formula has no terms and no intercept.", start)
     widths = [len(mention.factor) for mention in factors.mentions]
     check_size(sum([math.prod([widths[factor] for factor in term]) for term in products]), start)
+    if formula.endogenous:
+        _check_instruments(formula.endogenous, factors, expansions)
 
     target_variable, variables = _variables(target, factors, products, kinds)
-    terms = list(_terms(products, factors, variables))
     try:
-        blocks = code_blocks(terms, expansion.intercept)
+        blocks = [
+            code_blocks(list(_terms(expansion.products, factors, variables)), has_constant)
+            for expansion in expansions
+        ]
     except InputError as error:
         raise Mistake(error.args[0], start) from None
     # cr() brings the constant with it, even to a formula that has no intercept.
-    varying = tuple([block for block in blocks if block.powers or block.categories])
-    intercept = expansion.intercept or len(varying) < len(blocks)
-    return Specification(target_variable, tuple(variables.values()), varying, intercept)
+    own, *first = (tuple([b for b in each if b.powers or b.categories]) for each in blocks)
+    intercept = has_constant or len(own) < len(blocks[0])
+    return Specification(target_variable, tuple(variables.values()), own, intercept, *first)
+
+
+def _right_sides(formula: Formula) -> list[Node]:
+    """The model's; and with instruments, that of the first stages."""
+    right, plus = formula.right, (("+", "+", formula.right.position),)
+    added = filter(None, [formula.endogenous, formula.instruments])
+    return [Node("chain", "+", right.position, (right, part), plus) for part in added] or [right]
+
+
+def _check_instruments(endogenous: Node, factors: Factors, both: list[ExpandedTerms]) -> None:
+    named, (model, first) = ExpandedTerms(endogenous, factors, ()).products, both
+    if not named or not first.products or model.intercept != first.intercept:
+        message = "Name the endogenous terms, then ~, then their instruments, as in price ~ tax."
+        raise Mistake(message, endogenous.position)
+    if not set(named).isdisjoint(first.products):
+        message = "An endogenous term cannot also be an instrument, or stand before the first |."
+        raise Mistake(message, endogenous.position)
 
 
 def _variables(

@@ -2,7 +2,8 @@
 
 import difflib
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from itertools import chain
+from typing import Any, NamedTuple, NoReturn
 
 from leastwise.design.formula.functions import COMPARISONS, DEPTH, LOGICAL, PARAMETERS, PRECEDENCE
 from leastwise.design.formula.mistakes import Mistake
@@ -14,6 +15,9 @@ _OPERANDS = {name for function in ("hinge", "clip", "fill") for name in PARAMETE
 _NESTING = 2 * DEPTH + 8  # room for the deepest expression, with parentheses at every level
 _INFIX = {name: level for name, level in PRECEDENCE.items() if name not in ("!", "negative")}
 _ELSEWHERE = {"ln": "log", "ns": "cr", "s": "cr", "cs": "cr", "relevel": "C", "day": "weekday"}
+_LATER_PARTS = (
+    "After | come effects, and then instruments, as in y ~ x | firm + year | price ~ tax."
+)
 
 
 class Node(NamedTuple):
@@ -41,6 +45,20 @@ class Formula:
     right: Node
     names: tuple[str, ...]  # of the columns, as typed and each once, the left side's first
     has_dot: bool
+    effects: tuple[tuple[str, ...], ...] = ()  # to absorb. Their columns are not among the names.
+    endogenous: Node | None = None
+    instruments: Node | None = None
+    ends: tuple[int, ...] = ()  # where the terms end in the text, and where the effects do
+
+    @property
+    def later_names(self) -> list[str]:
+        """The columns after the first |, which the dot does not stand for."""
+
+        def within(node: Node) -> list[str]:
+            return [node.text] * (node.kind == "name") + [n for p in node.parts for n in within(p)]
+
+        nodes = filter(None, [self.endogenous, self.instruments])
+        return [*chain(*self.effects), *chain(*map(within, nodes))]
 
 
 def parse(text: str) -> Formula:
@@ -48,9 +66,10 @@ def parse(text: str) -> Formula:
     try:
         parser = _Parser(tokenize(text))
         left, right = parser.sides()
+        later = parser.later_parts()
     except Mistake as mistake:
         raise mistake.within(text) from None
-    return Formula(text, left, right, tuple(dict.fromkeys(parser.names)), parser.has_dot)
+    return Formula(text, left, right, tuple(dict.fromkeys(parser.names)), parser.has_dot, **later)
 
 
 def _branch(
@@ -76,18 +95,33 @@ class _Parser:
         if not self._takes("~"):
             self._unexpected()
         right = self._expression(PRECEDENCE["+"], 0)
+        return left, right
+
+    def later_parts(self) -> dict[str, Any]:
+        """As in fixest: `| effects`, and then `| endogenous ~ instruments`."""
+        parts: dict[str, Any] = {"ends": (self._ahead[-1][2],) * 2}
+        while "instruments" not in parts and self._takes("|"):
+            known, had_dot, self.has_dot = len(self.names), self.has_dot, False
+            node = self._expression(PRECEDENCE["+"], 0)
+            if self._takes("~"):
+                parts |= {"endogenous": node, "instruments": self._expression(PRECEDENCE["+"], 0)}
+            elif "effects" in parts:
+                raise Mistake(_LATER_PARTS, node.position)
+            else:
+                del self.names[known:]
+                parts["effects"] = _effects(node)
+                parts["ends"] = parts["ends"][0], self._ahead[-1][2]
+            if self.has_dot:
+                raise Mistake("The dot can only stand before the first |.", node.position)
+            self.has_dot = had_dot
         kind, word, position = self._ahead[-1]
         if kind == "|":
-            raise Mistake(
-                "| is reserved for absorbed effects, which are not supported. "
-                "Add the category as a term, or write I(a | b) for a logical 'or'.",
-                position,
-            )
+            raise Mistake(_LATER_PARTS, position)
         if kind in LOGICAL:
             raise Mistake(f"Put {word} and both its sides inside I().", position)
         if kind != "end":
             self._unexpected()
-        return left, right
+        return parts
 
     def _takes(self, kind: str) -> bool:
         return self._ahead[-1][0] == kind and bool(self._ahead.pop())
@@ -171,13 +205,36 @@ class _Parser:
     def _unexpected(self) -> NoReturn:
         kind, word, position = self._ahead[-1]
         messages = {
-            "~": "A formula has one ~, between the target and the terms.",
+            "~": "A formula has one ~, between the target and the terms. " + _LATER_PARTS,
             "=": "Write == to compare.",
             ",": "Terms are joined by +, and not by commas.",
             **dict.fromkeys(")]", f"This {word} closes nothing."),
         }
         missing = "An operator is missing here. Put a name with spaces or signs in `back-quotes`."
         raise Mistake(messages.get(kind, missing), position)
+
+
+def _effects(node: Node) -> tuple[tuple[str, ...], ...]:
+    """Columns, and their combinations: `firm:year`, or `firm^year` as fixest writes it."""
+
+    def operands(node: Node, *operators: str) -> list[Node]:
+        if node.kind == "chain" and all(token[0] in operators for token in node.operators):
+            return [each for part in node.parts for each in operands(part, *operators)]
+        return [node]
+
+    def name(node: Node) -> str:
+        is_wrapped = node.kind == "call" and node.text in ("C", "factor") and len(node.parts) == 1
+        if (node := node.parts[0] if is_wrapped else node).kind != "name":
+            raise Mistake(
+                "An effect to absorb is a column, or several joined as in firm:year. "
+                "For a logical 'or', write I(a | b).",
+                node.position,
+            )
+        return node.text
+
+    if node.kind == "number" and node.text == "0":
+        return ()
+    return tuple(tuple(map(name, operands(each, ":", "^"))) for each in operands(node, "+"))
 
 
 def _unknown_function(function: str) -> str:

@@ -155,6 +155,7 @@ class Answerer:
             variable
             for variable in (*schema.features, *weight)
             if variable.name in needed or all(map(table.find.get, variable.expression.columns))
+            if variable.name not in schema.instruments
         ]
 
     def _answer(self, parser: Parser, variables: list[Variable], batch: Cells) -> Answers:

@@ -25,6 +25,7 @@ def hashed_columns(rows: Rows, schema: Schema) -> list[Scanned]:
     for position, variable in enumerate(schema.variables):
         # Scaled, so that a column of huge numbers does not drown the others.
         scale = math.sqrt(position + math.pi) / (abs(variable.placeholder) or 1.0)
+        scale *= variable is not schema.order  # which rows to score need not have
         if variable.is_category:
             labels, rule = rows.labels[variable.name], schema.spelling_of(variable.name)
             hashes = [zlib.crc32(rule.family(text).encode()) for text in labels.spellings]

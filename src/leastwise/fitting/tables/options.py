@@ -8,6 +8,7 @@ from typing import Literal, cast
 from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
+from leastwise.inference.covariance.choice import Cov
 from leastwise.solvers.method import Method, Solver
 from leastwise.wording import option
 
@@ -89,12 +90,31 @@ def loss_option(method: Method) -> str:
     return option("loss", "huber") if is_huber else option("quantile", method.quantile)
 
 
-def require_suited_loss(method: Method, schema: Schema) -> None:
-    if method.is_robust and schema.absorbed:
+def with_cov(method: Method, cov: Cov, auto: bool) -> Method:
+    """Errors other than the classical, for a method that has any."""
+    if cov.is_classical:
+        return method
+    if cov.kind == "cluster" and not cov.keys:
+        raise InputError(f"Name the column to cluster by, as in {option('cov', 'cluster:firm')}.")
+    if auto or method.depends_on_origin:
+        cause = option("auto", True) if auto else option(method.penalty or "solver")
         raise InputError(
-            f"Effects after | are absorbed by least squares, so they do not go with "
-            f"{loss_option(method)}. Write them as terms, as in + C(firm)."
+            f"A model with {cause} has no standard errors, so it takes no {option('cov')}."
         )
+    return replace(method, cov=str(cov))
+
+
+def require_suited(method: Method, schema: Schema) -> None:
+    """Effects and instruments are worked out from a summary, and by least squares."""
+    if schema.absorbed and (method.is_robust or method.solver == "sgd"):
+        asked = loss_option(method) if method.is_robust else option("solver", "sgd")
+        raise InputError(
+            f"Effects after | are absorbed by exact least squares, so they do not go with "
+            f"{asked}. Write them as terms, as in + C(firm)."
+        )
+    if schema.first_stage and not method.is_least_squares:
+        asked = loss_option(method) if method.is_robust else option(method.penalty or "solver")
+        raise InputError(f"Instruments need exact least squares, so they do not go with {asked}.")
 
 
 def requested_holdout(

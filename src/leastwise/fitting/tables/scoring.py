@@ -13,6 +13,7 @@ from leastwise.design.rules import covers
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.errors import InputError
+from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.answers import Unknown, equation_for
 from leastwise.fitting.tables.equation import Equation
@@ -79,6 +80,15 @@ def score_groups(
     return {group: found[group][:2] for group in equations}
 
 
+def own_scores(misses: Misses, fit: Fit) -> Scores:
+    """On the rows that were learned. Working rows have the errors, but not the real target."""
+    if not (fit.adjustments and misses.errors and fit.design) or fit.design.schema.target.is_log:
+        return misses.scores()
+    total = fit.adjustments.spread
+    errors = replace(misses.errors, spread=np.array([total]))
+    return replace(misses, errors=errors, baseline=total).scores()
+
+
 def _misses_by_group(
     equations: Mapping[Group, Equation], split: Split, batch: Batch
 ) -> ByKey[Group, Together]:
@@ -99,7 +109,10 @@ class Scored:
 
 def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
     """Read the tables once."""
-    schema, equation = supplied(model.schema, tables, None, None)[0], equation_for(model, unknown)
+    schema, equation = (
+        supplied(model.schema.for_predicting(), tables, None, None)[0],
+        equation_for(model, unknown),
+    )
     averages = unknown == "average"
     if averages and schema.missing == "error":
         schema = replace(schema, missing="drop")

@@ -12,6 +12,7 @@ from leastwise.design.schema import Schema
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import column_statistics
 from leastwise.moments.summarize import summarize
@@ -37,7 +38,7 @@ def solve_summary(
     ``passes`` over them.
     """
     design, rate = Design(schema, summary.census, method.depends_on_origin), option("learning_rate")
-    moments = summary.moments_of(design)
+    moments = (working := WorkingRows(design, summary)).moments
     try:
         if moments:
             moments.require_solvable(design.names)
@@ -60,7 +61,9 @@ def solve_summary(
     if solution.shortfall and method.solver != "exact":
         remedy = f" Raise {option('steps')}, leave out {rate}, or use {option('solver', 'exact')}."
         solution = replace(solution, shortfall=solution.shortfall + remedy)
-    return Fit(method, moments, solution, design)
+    fit = Fit(method, moments, solution, design)
+    fit.adjustments = working.adjustments()
+    return fit
 
 
 def _solve_as_array(design: Design, method: Method, rows: Rows) -> Solution:

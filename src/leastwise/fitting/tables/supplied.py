@@ -49,13 +49,14 @@ def supplied(schema: Schema, tables: Tables, y: Any, weights: Any) -> tuple[Sche
     if weights is not None:
         weight = Variable(SAMPLE_WEIGHT, Expression("column", value=SAMPLE_WEIGHT))
         name = schema.weight.name if schema.weight else weight.name
-        kept = schema.columns_of([schema.target, *schema.features])
-        schema = replace(
-            schema, weight=replace(weight, name=name), columns=(*kept, Column(SAMPLE_WEIGHT))
-        )
+        columns = (*schema.columns, Column(SAMPLE_WEIGHT))
+        schema = replace(schema, weight=replace(weight, name=name), columns=columns).trimmed()
     elif schema.weight and schema.weight.column == SAMPLE_WEIGHT:  # which no table has
-        kept = schema.columns_of([schema.target, *schema.features])
-        schema = replace(schema, weight=None, columns=kept)
+        schema = replace(schema, weight=None).trimmed()
+    if (fewer := schema.for_predicting()) is not schema:
+        table = tables.open(0, [column.name for column in fewer.columns[1:]])
+        extra = schema.column.keys() - fewer.column.keys()
+        schema = schema if all(map(table.find.get, extra)) else fewer
     target = "" if y is None else target_column(schema.target.expression.columns)
     features = [column.name for column in schema.columns_of(schema.features)]
     return schema, with_values(tables, target, y, SAMPLE_WEIGHT, weights, features)

@@ -109,11 +109,11 @@ class Survey:
         they stand, so long as those have no gaps."""
         schema = self.schema
         if any(variable.is_category for variable in schema.features) or not all(
-            len(powers) == 1 and powers[0][1] == 1 for powers, _ in schema.blocks
+            len(powers) == 1 and powers[0][1] == 1 for powers, _ in schema.all_blocks
         ):
             return []
         places = {variable.name: j for j, variable in enumerate(schema.variables)}
-        return [*dict.fromkeys(places[block.powers[0][0]] for block in schema.blocks), 0]
+        return [*dict.fromkeys(places[block.powers[0][0]] for block in schema.all_blocks), 0]
 
     def _summarize(
         self,

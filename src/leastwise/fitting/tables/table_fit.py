@@ -95,6 +95,8 @@ class TableFit:
         """What deserves a look before the model is trusted."""
         warnings = [
             *self.results.warnings,
+            *(self.fit.robust.warnings if self.fit.robust else ()),
+            *(self.fit.adjustments.warnings if self.fit.adjustments else ()),
             *remarks.giveaway(self.fit),
             *remarks.design_warnings(self.design),
             *(c.message for c in self.results.checks.values() if c.status == "warning"),

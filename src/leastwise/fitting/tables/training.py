@@ -18,12 +18,12 @@ from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
 from leastwise.fitting.tables.knots import with_knots
-from leastwise.fitting.tables.options import UNASKED, require_suited_loss
+from leastwise.fitting.tables.options import UNASKED, require_suited
 from leastwise.fitting.tables.passes import table_passes
 from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
 from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.scoring import Group, score_groups
+from leastwise.fitting.tables.scoring import Group, own_scores, score_groups
 from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary, tune
 from leastwise.fitting.tables.spellings import with_levels_told_apart
@@ -31,6 +31,8 @@ from leastwise.fitting.tables.split import HELD_OUT, Split
 from leastwise.fitting.tables.survey import Survey
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.fitting.tables.working_rows import WorkingRows
+from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
 from leastwise.sources.tables.roles import Roles
@@ -43,13 +45,13 @@ def train(
 ) -> TableFit:
     """Summarise each group of rows in one pass, then solve and score from the summaries."""
     schema, method = roles.schema, replace(method, fit_intercept=roles.schema.intercept)
-    require_suited_loss(method, schema)
+    require_suited(method, schema)
     split = split or holdout.split(tables, schema, method.tuned)
     schema = with_knots(schema, tables, split)
-    needs_rows = method.solver == "sgd" or method.is_robust
+    needs_rows = method.solver == "sgd" or method.is_robust or method.cov != CLASSICAL
     if not (needs_rows or holdout.test_size or split.edges or schema.target.is_log):
         tables.expect_last_pass()
-    source, width = tables.read("Fitting", schema, any_size=True), _width(method, split)
+    source, width = tables.read("Fitting", schema, any_size=True), _width(method, schema, split)
     reading, parts, candidates, prints = source.reduce(Survey(schema, width, split))
     if (used := reading.counts.used) < 2:
         raise InputError(
@@ -64,7 +66,12 @@ def train(
         method = choose.for_table(method, used, terms, width.terms)
     fitted = _learn(source, split, {**parts, None: seen}, sample, method, bool(holdout.cv))
     fits = {group: fit for group, (fit, _) in fitted.items()}
-    require_bases(fits[None])
+    require_bases(fit := fits[None])
+    if method.cov != CLASSICAL or schema.first_stage:
+        from leastwise.fitting.tables.measuring import with_errors
+
+        assert fit.design
+        fit = with_errors(fit, WorkingRows(fit.design, seen), tables, not reading.counts.skipped)
     equations = {
         group: Equation.of(*pair, averages=group is not None) for group, pair in fitted.items()
     }
@@ -87,24 +94,24 @@ def train(
     digests = [table.digest for table in learned]
     copies = [table.name for i, table in enumerate(learned) if table.digest in digests[:i]]
     warnings = (
-        *[fit.solution.shortfall for fit in fits.values() if fit.solution.shortfall][:1],
+        *[each.solution.shortfall for each in fits.values() if each.solution.shortfall][:1],
         *reading.warnings,
         *([f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []),
     )
     results = Results(
-        reading.counts, misses[None].scores(), test, how, split_note, cv if folds else None,
+        reading.counts, own_scores(misses[None], fit), test, how, split_note, cv if folds else None,
         roles.set_aside, notes=(*reading.notes, *roles.notes), warnings=warnings,
     )  # fmt: skip
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, equations[HELD_OUT] if test else None)
-    return TableFit(fits[None], seen, results, learned, sketch, holdout, sampled)
+    return TableFit(fit, seen, results, learned, sketch, holdout, sampled)
 
 
 def misses_of_fold(
     tables: Tables, schema: Schema, method: Method, split: Split, fold: int
 ) -> Misses:
     """A fold's errors by a fit to the others, for a schema that was chosen without that fold."""
-    source, width = tables.read("Fitting a fold", schema), _width(method, split)
+    source, width = tables.read("Fitting a fold", schema), _width(method, schema, split)
     _, parts, candidates, _ = source.reduce(Survey(schema, width, split))
     if (seen := _total(parts, parts)).moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))
@@ -129,9 +136,10 @@ def _total(parts: dict[Group, TermMoments], groups: Collection[int]) -> TermMome
     return sum((parts[group] for group in sorted(groups)), TermMoments())
 
 
-def _width(method: Method, split: Split) -> Width:
+def _width(method: Method, schema: Schema, split: Split) -> Width:
     """Each fold has a summary of its own, so many folds leave room for fewer terms."""
-    needs_summary = method.solver != "sgd" and method.why != UNASKED
+    has_no_other_way = method.cov != CLASSICAL or bool(schema.first_stage)
+    needs_summary = method.solver != "sgd" and (method.why != UNASKED or has_no_other_way)
     most = choose.MOST_EXACT_TERMS if needs_summary else choose.AUTO_EXACT_TERMS
     if (room := math.isqrt(choose.MOST_SUMMARY_CELLS // split.count)) < most:
         return Width(
@@ -139,7 +147,7 @@ def _width(method: Method, split: Split) -> Width:
             f"The model has over {room:,} terms, the limit with {split.count - 1} folds, since "
             f"each keeps a summary in memory. Use a smaller {option('cv')}, or fewer features.",
         )
-    remedy = "" if method.is_robust else f"{option('solver', 'sgd')}, or "
+    remedy = "" if method.is_robust or has_no_other_way else f"{option('solver', 'sgd')}, or "
     refusal = (
         f"The model has over {most:,} terms, the most that are solved exactly. "
         f"Use {remedy}fewer features."

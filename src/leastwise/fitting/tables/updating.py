@@ -14,12 +14,13 @@ from leastwise.fitting.tables.options import loss_option
 from leastwise.fitting.tables.repeats import refuse_repeats
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sample import Sampler
-from leastwise.fitting.tables.scoring import misses_of
+from leastwise.fitting.tables.scoring import misses_of, own_scores
 from leastwise.fitting.tables.solving import solve_summary
 from leastwise.fitting.tables.spellings import with_levels_told_apart
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.solvers.choose import MOST_EXACT_TERMS
 from leastwise.sources.source import together
 from leastwise.sources.tables.batches import Reading
@@ -72,12 +73,16 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         method = replace(method, solver="exact", why=why, learning_rate=None, steps=None)
     schema = with_levels_told_apart(schema, seen)
     fit = solve_summary(schema, seen, method)
+    if schema.first_stage and fit.design:
+        from leastwise.fitting.tables.measuring import with_first_stages
+
+        fit = with_first_stages(fit, WorkingRows(fit.design, seen))
     train = Scores(seen.census.rows, None, None, None, None, None)
     notes = [
         "Training scores in the original units would need the old rows."
     ] * schema.target.is_log
     if not schema.target.is_log:
-        train = Equation.of(fit, seen).misses_on(fit.require_moments()).scores()
+        train = own_scores(Equation.of(fit, seen).misses_on(fit.require_moments()), fit)
     results = Results(
         old.results.rows + counts,
         train,

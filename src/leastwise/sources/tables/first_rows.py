@@ -11,7 +11,7 @@ import polars as pl
 from leastwise.design.derive import derive
 from leastwise.design.instants import is_known_zone
 from leastwise.design.labels import Labels, Spelling, family_of
-from leastwise.design.origins import movable
+from leastwise.design.origins import movable_in
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Column, Schema
 from leastwise.design.variables import Variable
@@ -195,7 +195,7 @@ def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[st
     """A value of each number that is far from zero, where measuring from it changes no model."""
     multiplied = {
         name
-        for powers, categories in schema.blocks
+        for powers, categories in schema.all_blocks
         for name, power in powers
         if power + len(powers) + len(categories) > 2
     }
@@ -209,11 +209,7 @@ def _origins(schema: Schema, middles: dict[str, tuple[float, float]]) -> dict[st
                 or schema.kind_of(variable) == "date"
             ):
                 wanted[variable.name] = middle
-    return (
-        {name: wanted[name] for name in movable(schema.blocks, schema.intercept, wanted)}
-        if wanted
-        else {}
-    )
+    return {name: wanted[name] for name in movable_in(schema, wanted)} if wanted else {}
 
 
 def _zone(table: Table, name: str) -> str | None:

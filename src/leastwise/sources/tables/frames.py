@@ -91,6 +91,9 @@ class Frame(Table):
     def zone_of(self, name: str) -> str | None:
         return self._column(name).zone
 
+    def whole_column(self, name: str) -> pl.Series:
+        return self._column(name).cells(slice(None))
+
     def with_keys(self, names: Sequence[str]) -> "Frame":
         same = copy.copy(self)
         same._keys = set(names)

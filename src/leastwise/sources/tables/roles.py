@@ -125,7 +125,11 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     )
     named = [*filter(None, map(table.find.get, formula.names))]
     weight, categories = table.find(choices.weights), table.find(choices.categories)
-    omitted = {*weight, *table.find([*choices.drop, *choices.by])}
+    omitted = {
+        *weight,
+        *filter(None, map(table.find.get, formula.later_names)),
+        *table.find([*choices.drop, *choices.by]),
+    }
     dot = [name for name in table.names if name not in omitted] if formula.has_dot else []
     verdicts = kinds_by_type(table, [*named, *weight])
     if unjudged := [
@@ -280,11 +284,15 @@ def _schema(
     kinds = {**kinds, **{str(v.column): _time_kind(str(v.column), tables) for v in order}}
     columns = tuple(Column(name, kinds.get(name, "number")) for name in names)
     missing = choices.missing or ("fill" if choices.formula is None else "drop")
+    if asked.first_stage and missing == "fill":
+        raise InputError(
+            f"A filled gap has no instrument, so leave out {option('missing', 'fill')}."
+        )
     schema = Schema(
         columns, asked.target, asked.variables, asked.blocks, asked.intercept,
         next(iter(weights), None), missing, tables.options.na, choices.formula,
         clusters=tuple(table.find(choices.clusters)), order=next(iter(order), None),
-        by=tuple(table.find(choices.by)),
+        first_stage=asked.first_stage, by=tuple(table.find(choices.by)),
         read_defaults=tables.options.as_defaults([piece.size for piece in tables.pieces]),
     )  # fmt: skip
     return with_habits(schema.trimmed(), table, tables)

@@ -1,0 +1,67 @@
+"""The chosen kind of errors, in whitened coordinates, and Wald's test under them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.covariance.robust import RobustCovariance
+from leastwise.inference.uncertainty import Uncertainty
+from leastwise.kernels.arrays import Floats
+
+ABSENT = (
+    "These errors need every row, and an update has only the new ones. "
+    "Fit again on all the rows to get them."
+)
+
+
+@dataclass(frozen=True)
+class CoefficientErrors:
+    """A fit's errors are classical, or `robust`, or else absent."""
+
+    fit: Uncertainty
+    target: int = 0
+    cov: Cov = field(default_factory=Cov)
+    robust: RobustCovariance | None = None
+
+    @property
+    def is_absent(self) -> bool:
+        return not self.cov.is_classical and self.robust is None
+
+    @property
+    def df(self) -> int:
+        df = self.fit.df_residual
+        return self.robust.degrees_of_freedom(df) if self.robust else df
+
+    @property
+    def signs(self) -> Floats:
+        return self.robust.signs if self.robust else np.ones(self.fit.whitener.shape[1])
+
+    def roots(self, directions: Floats) -> Floats:
+        """For whitened directions of length 1, R whose `R * signs @ R.T` is their covariance."""
+        if self.is_absent or not self.fit.df_residual:
+            return np.full((len(directions), len(self.signs)), np.nan)
+        if self.robust:
+            return self.robust.roots(directions)
+        return np.asarray(directions * self.fit.residual_sd[self.target])
+
+    def wald(self, directions: Floats, values: Floats) -> float:
+        """The statistic for the hypothesis that these orthonormal directions, whose estimates are
+        `values`, are all zero. It is NaN if the errors do not cover them all."""
+        roots = self.roots(directions)
+        if not len(values):
+            return 0.0
+        if not (np.isfinite(roots).all() and roots.any()) or len(values) > self.rank:
+            return math.nan
+        left, sizes, right = np.linalg.svd(roots, full_matrices=False)
+        core = right * self.signs @ right.T
+        if not sizes[-1] > 0 or np.linalg.eigvalsh(core)[0] <= 0:
+            return math.nan
+        standardised = values @ left / sizes
+        return float(standardised @ np.linalg.solve(core, standardised))
+
+    @property
+    def rank(self) -> int:
+        """The most restrictions that can be tested at once."""
+        return self.df if self.robust and self.robust.clusters else len(self.signs)

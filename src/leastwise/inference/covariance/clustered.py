@@ -1,0 +1,85 @@
+"""The meat where noise is shared within clusters: the products of each cluster's summed scores
+(Liang and Zeger 1986), and for two ways, of Cameron, Gelbach and Miller (2011)."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from leastwise.design.keys import KeyIndex
+from leastwise.errors import InputError
+from leastwise.inference.covariance.scores import Observed, Scorer
+from leastwise.kernels.arrays import Floats, is_sparse
+from leastwise.kernels.jit import can_skip_numba
+from leastwise.kernels.numbering import Codes
+from leastwise.matrices.columns import Columns, row_blocks
+
+MOST_SUMS = 500_000_000  # clusters × terms
+_FEW_VALUES = 20_000
+_REGISTER = 8  # values, in the widest
+
+
+class ClusterSums:
+    """The summed scores of each cluster, or of each pair of clusters that has rows."""
+
+    def __init__(self, scorer: Scorer, names: Sequence[str]) -> None:
+        self._scorer, self._index = scorer, KeyIndex(names)
+        self._sums = np.zeros((0, -(-len(scorer.whitener) // _REGISTER) * _REGISTER))
+
+    def add(self, rows: Observed, multipliers: Floats) -> None:
+        codes = self._codes(rows.keys)
+        _add_rows(self._sums, codes, rows.X, self._scorer.origin, multipliers)
+
+    def __iadd__(self, other: Self) -> Self:
+        if len(other._index):
+            codes = self._codes(other._index.keys())
+            self._sums[codes] += other._sums[: len(codes)]
+        return self
+
+    def _codes(self, keys: Any) -> Codes:
+        codes, (room, width) = self._index.add(keys), self._sums.shape
+        if (count := len(self._index)) > room:
+            if count * width > MOST_SUMS:
+                raise InputError(
+                    f"Over {count:,} clusters of {width:,} terms are more than the limit of "
+                    f"{MOST_SUMS:,} sums. Absorb the largest category, or use fewer clusters."
+                )
+            self._sums, known = np.zeros((max(count, 2 * room), width)), self._sums
+            self._sums[:room] = known
+        return codes
+
+    def ways(self) -> list[tuple[int, Floats]]:
+        """The number of clusters and the meat: of each way, and then of two ways' crossings."""
+        cells, names = (
+            self._sums[: len(self._index), : len(self._scorer.whitener)],
+            self._index.names,
+        )
+        ways: list[Floats] = []
+        for name, ids in self._index.keys().items() if names[1:] else ():
+            codes = (index := KeyIndex([name])).add({name: ids})
+            sums = [np.bincount(codes, column, len(index)) for column in cells.T]
+            ways.append(np.column_stack(sums))
+        return [(len(sums), self._meat(sums)) for sums in (*ways, cells)]
+
+    def _meat(self, sums: Floats) -> Floats:
+        whitener = self._scorer.whitener
+        parts = (sums[run] @ whitener for run in row_blocks(*sums.shape))
+        return sum((part.T @ part for part in parts), np.zeros((whitener.shape[1],) * 2))
+
+
+def _add_rows(sums: Floats, codes: Codes, X: Any, origin: Floats, multipliers: Floats) -> None:
+    n, p = X.shape
+    if is_sparse(X):
+        from scipy.sparse import csc_array
+
+        present, places = np.unique(codes, return_inverse=True)
+        members = csc_array((multipliers, places, np.arange(n + 1)), (len(present), n)).tocsr()
+        totals = members.sum(axis=1)[:, None]
+        sums[present, : p + 1] += np.hstack([(members @ X).toarray() - totals * origin, totals])
+    elif n * p <= _FEW_VALUES or can_skip_numba(n * (p + 1) * 2e-8):
+        scores = np.hstack([Columns.of(X).to_array() - origin, np.ones((n, 1))])
+        np.add.at(sums[:, : p + 1], codes, scores * multipliers[:, None])
+    else:
+        from leastwise.matrices.group_sums import add_by_group
+
+        add_by_group(sums, codes, X, origin, multipliers)

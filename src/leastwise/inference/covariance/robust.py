@@ -1,0 +1,60 @@
+"""A covariance of the coefficients that was measured from the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwise.inference.covariance.choice import Cov
+from leastwise.kernels.arrays import Floats
+from leastwise.wording import listed
+
+_FEW_CLUSTERS = 30
+
+
+@dataclass(frozen=True)
+class RobustCovariance:
+    """Of the whitened coefficients: those of `Uncertainty.whiten`'s coordinates."""
+
+    cov: Cov
+    root: Floats
+    signs: Floats
+    """It is `root.T @ diag(signs) @ root`. Only clustering two ways makes any sign negative."""
+    lone_rows: Floats
+    """The whitened rows that fix a direction all alone. Their residual is zero whatever their
+    noise, so no error can be estimated for a term that they move."""
+    clusters: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, cov: Cov, matrix: Floats, clusters: tuple[int, ...] = ()) -> "RobustCovariance":
+        values, vectors = np.linalg.eigh(matrix)
+        values[np.abs(values) < 1e-15 * values.max(initial=0)] = 0
+        values = values if len(clusters) > 1 else np.maximum(values, 0)
+        root, signs = (vectors * np.sqrt(np.abs(values))).T, np.where(values < 0, -1.0, 1.0)
+        return cls(cov, root, signs, np.empty((0, len(root))), clusters)
+
+    def through(self, bread: Floats | float) -> "RobustCovariance":
+        """The covariance of `coefficients @ bread`."""
+        return replace(self, root=np.dot(self.root, bread))
+
+    def degrees_of_freedom(self, classical: int) -> int:
+        return min(self.clusters) - 1 if self.clusters and classical else classical
+
+    def roots(self, directions: Floats) -> Floats:
+        """For each whitened direction of length 1, its row of the root. NaN if it has no error."""
+        roots: Floats = directions @ self.root.T
+        unknown = (np.abs(directions @ self.lone_rows.T) > 1e-9).any(axis=1)
+        if self.clusters:  # a term that rests on one cluster has scores that sum to zero
+            unit = np.abs(self.root).max(initial=0)
+            unknown |= np.square(roots / (unit or 1)) @ self.signs < 1e-14 * bool(unit)
+        return np.where(np.reshape(unknown, (-1, 1)), np.nan, roots)
+
+    @property
+    def warnings(self) -> list[str]:
+        pairs = zip(self.cov.keys, self.clusters, strict=False)
+        few = [f"{name} has only {count}" for name, count in pairs if count < _FEW_CLUSTERS]
+        if not few:
+            return []
+        return [
+            f"Clustered errors are often too small with under {_FEW_CLUSTERS} clusters, "
+            f"and {listed(few)}."
+        ]

@@ -1,0 +1,162 @@
+"""A robust covariance from a pass over the rows. The bread of least squares is the identity in
+whitened coordinates, so the meat is all that there is to find.
+
+The corrections for small samples are those of R's sandwich package and Stata.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from leastwise.errors import InputError, quoted
+from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.covariance.high_leverage import HIGH_LEVERAGE, high_scores
+from leastwise.inference.covariance.independent import OuterProducts, WhitenedProducts
+from leastwise.inference.covariance.robust import RobustCovariance
+from leastwise.inference.covariance.scores import Observed, Read, Scorer, total_of
+from leastwise.inference.uncertainty import Uncertainty
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.in_place import GrowsInPlace
+
+_WELL_CONDITIONED = 1e3  # whitening may multiply the columns' rounding by this
+_LEAST_VARIANCE = 1e-3  # of the classical: a row of high leverage leaves less in its direction
+
+
+def sandwich(
+    cov: Cov, fit: Uncertainty, read: Read, *, target: int = 0, nested: int = 0,
+    multipliers: Callable[[Observed], Floats] | None = None, n_jobs: int | None = None,
+) -> RobustCovariance:  # fmt: skip
+    """From the very rows that were fitted. `nested` parameters lie within the clusters, and so do
+    not count against the rows.
+
+    Another loss than squares gives its own `multipliers`, and takes the result `through` its bread.
+    """
+    scores, n = (
+        _Pass(fit, Scorer.of(fit, target), read, target, multipliers, n_jobs),
+        fit.moments.count,
+    )
+    if cov.kind == "cluster":
+        robust, factor = _clustered(cov, scores), (n - 1) / (fit.df_residual + nested or np.nan)
+    else:
+        robust = _newey_west(cov, scores) if cov.kind == "HAC" else _independent(cov, scores)
+        factor = n / (fit.df_residual or np.nan) if cov.kind in ("HC1", "HAC") else 1.0
+    return robust.through(np.sqrt(factor) * scores.unit)
+
+
+@dataclass(frozen=True)
+class _Pass:
+    fit: Uncertainty
+    scorer: Scorer
+    read: Read
+    target: int
+    multipliers: Callable[[Observed], Floats] | None
+    n_jobs: int | None
+
+    @property
+    def error(self) -> float:
+        """The norm of the weighted residuals."""
+        return float(np.sqrt(self.fit.squared_error.hi[self.target]))
+
+    @property
+    def unit(self) -> float:
+        """The size of a multiplier, which is divided out lest the scores' squares overflow."""
+        typical = self.error * self.fit.moments.weight**0.5 / self.fit.moments.count
+        return 1.0 if self.multipliers else float(typical) or 1.0
+
+    def lost(self, values: Floats) -> float:
+        """The rounding error in combinations of the fitted columns, with these coefficients."""
+        factor = self.fit.factor
+        return 1e-15 * float(np.sum(np.sqrt(factor.diagonal) @ np.abs(values[factor.basis])))
+
+    def total(self, meat: Callable[..., Any], *settings: Any) -> Any:
+        new = partial(
+            _Scored, partial(meat, self.scorer, *settings), self.scorer, self.unit, self.multipliers
+        )
+        found, moments = self.read(partial(total_of, new, self.n_jobs)), self.fit.moments
+        place = moments.n_features + self.target
+        spread = moments.products(self.fit.fit_intercept).hi[place, place]
+        slack = self.lost(self.scorer.coef) + 1e-6 * np.sqrt(abs(spread))
+        is_same = self.multipliers or np.isclose(found.squares**0.5, self.error, 5e-5, slack)
+        if found.count != moments.count or not is_same:
+            raise InputError(
+                "Robust errors need the very rows and weights that the model learned from, "
+                f"and these {found.count:,} rows are not those {moments.count:,}."
+            )
+        return found.meat
+
+
+class _Scored(GrowsInPlace):
+    """Hands each row's score to a meat, and keeps what shows that the rows are the right ones."""
+
+    def __init__(
+        self, meat: Callable[[], Any], scorer: Scorer, unit: float,
+        multipliers: Callable[[Observed], Floats] | None,
+    ) -> None:  # fmt: skip
+        self.meat, self._scorer, self._unit, self._multipliers = meat(), scorer, unit, multipliers
+        self.count, self.squares = 0, 0.0
+
+    def add(self, rows: Observed) -> None:
+        self.count += len(rows)
+        if self._multipliers:
+            self.meat.add(rows, self._multipliers(rows))
+            return
+        residuals = self._scorer.residuals(rows)
+        weighted = residuals if rows.weights is None else residuals * rows.weights
+        self.squares += float(np.einsum("n,n->", weighted, residuals))
+        if np.isfinite(self.squares):
+            self.meat.add(rows, np.divide(weighted, self._unit, out=weighted))
+
+    def __iadd__(self, other: Self) -> Self:
+        self.meat += other.meat
+        self.count, self.squares = self.count + other.count, self.squares + other.squares
+        return self
+
+
+def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
+    fit, scorer, power = scores.fit, scores.scorer, cov.leverage_power
+    amplified = np.sqrt(fit.factor.diagonal) @ np.abs(fit.whitener[fit.factor.basis])
+    is_plain = len(scorer.coef) and amplified.max(initial=0) < _WELL_CONDITIONED
+    if is_plain and not power and scores.lost(scorer.coef) < 1e-7 * scores.error:
+        meat = scores.total(OuterProducts).meat()
+        classical = (scores.error / scores.unit) ** 2 / fit.moments.count
+        least = np.linalg.eigvalsh(meat).min(initial=np.inf)
+        if scores.multipliers or least > _LEAST_VARIANCE * classical:
+            return RobustCovariance.of(cov, meat)
+    products = scores.total(
+        WhitenedProducts, power, np.inf if scores.multipliers else HIGH_LEVERAGE
+    )
+    robust = RobustCovariance.of(cov, products.meat())
+    if not products.high:
+        return robust
+    # Each keeps its own line in the root, where it cannot swamp the others.
+    high, lone_rows = high_scores(fit, scorer, products.high, power, scores.read)
+    root = np.vstack([robust.root, high / scores.unit])
+    return RobustCovariance(cov, root, np.ones(len(root)), lone_rows)
+
+
+def _clustered(cov: Cov, scores: _Pass) -> RobustCovariance:
+    from leastwise.inference.covariance.clustered import ClusterSums
+
+    ways = scores.total(ClusterSums, cov.keys).ways()
+    clusters = tuple(count for count, _ in ways[: len(cov.keys)])
+    if min(clusters) < 2:
+        name = cov.keys[clusters.index(1)]
+        raise InputError(f"Every row has the same {quoted(name)}, and one cluster gives no errors.")
+    meats = [meat * count / (count - 1) for count, meat in ways]
+    return RobustCovariance.of(cov, meats[0] + (meats[1] - meats[2] if meats[1:] else 0), clusters)
+
+
+def _newey_west(cov: Cov, scores: _Pass) -> RobustCovariance:
+    from leastwise.inference.covariance.newey_west import LaggedProducts
+
+    if cov.lags >= (n := scores.fit.moments.count):
+        raise InputError(f"Newey–West's {cov.lags:,} lags must be fewer than the {n:,} rows.")
+    for trims in (True, False):
+        products = scores.total(LaggedProducts, cov.lags, cov.keys, trims)
+        meat = products.meat()
+        if not products.is_disordered:
+            break
+    return RobustCovariance.of(cov, meat)

@@ -1,0 +1,142 @@
+"""Row scores. A row's score is `[1, x − centre]` times a multiplier, which for least squares is
+its weight times its residual. Every robust covariance is a sum of products of scores."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from leastwise.inference.uncertainty import Uncertainty
+from leastwise.kernels.arrays import Floats, is_sparse
+from leastwise.kernels.threads import blas_threads, in_parallel, single_threaded, split_rows
+from leastwise.matrices.columns import Columns, dense_rows, row_blocks
+from leastwise.matrices.computed import computed_blocks
+from leastwise.matrices.predict import predict
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Some of the rows that a fit learned."""
+
+    X: Any
+    """`Columns`, or a CSR matrix."""
+    y: Any
+    weights: Floats | None = None
+    keys: Mapping[str, Any] = field(default_factory=dict)
+    """The ids of their clusters or units, as Polars series."""
+    time: Floats | None = None
+    absorbed_leverage: Floats | None = None
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    @property
+    def width(self) -> int:
+        return 1 if is_sparse(self.X) else int(self.X.shape[1])
+
+    def __getitem__(self, rows: Any) -> "Observed":
+        weights, time, leverage = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.time, self.absorbed_leverage)
+        )
+        keys = {name: ids[rows] for name, ids in self.keys.items()}
+        return Observed(self.X[rows], self.y[rows], weights, keys, time, leverage)
+
+
+class Batch(Protocol):
+    """`Observed`, or rows that become so a run at a time."""
+
+    @property
+    def width(self) -> int:
+        """How many dense columns a run has."""
+        ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Observed: ...
+
+
+class Total(Protocol):
+    """A statistic that takes in rows, and other such totals, in place."""
+
+    def add(self, rows: Observed) -> None: ...
+
+    def __iadd__(self, other: Self) -> Self: ...
+
+
+T = TypeVar("T", bound=Total)
+Read = Callable[[Callable[[Batch], Any]], Any]
+"""Makes a pass, and adds up a function of each batch with `+=`, as `Source.reduce` does."""
+
+
+def total_of(new: Callable[[], T], n_jobs: int | None, batch: Batch) -> T:
+    """A total for each thread's share of the batch, taken in runs that stay in the cache."""
+    n = len(batch)
+
+    def work(share: slice) -> T:
+        total = new()
+        with single_threaded():
+            for run in computed_blocks(batch.width, share):
+                rows = batch[run]
+                if rows.weights is not None and not rows.weights.all():
+                    rows = rows[np.flatnonzero(rows.weights)]
+                total.add(rows)
+        return total
+
+    if len(shares := split_rows(n, n * (batch.width + 4) * 5e-10, n_jobs)) == 1:
+        return work(shares[0])
+    with blas_threads(1):
+        total: T = reduce(operator.iadd, in_parallel(work, shares))
+    return total
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The little of a fit that scoring its rows takes."""
+
+    centre: Floats
+    """The high and low parts of the centre of `[X, y]`, for the one target."""
+    coef: Floats
+    whitener: Floats
+    """`[x − centre, 1] @ whitener` is a row in the coordinates of `Uncertainty.whiten`."""
+
+    @classmethod
+    def of(cls, fit: Uncertainty, target: int = 0) -> "Scorer":
+        p = fit.moments.n_features
+        of_ones = np.eye(1, fit.whitener.shape[1]) * fit.fit_intercept * fit.moments.weight**-0.5
+        centre, whitener = fit.centre.parts[:, [*range(p), p + target]], fit.whitener
+        if fit.fit_intercept:  # the low parts, which the rows are not measured from
+            of_ones = of_ones - centre[1, :p] @ whitener
+        return cls(centre, fit.coef.hi[target], np.vstack([whitener, of_ones]))
+
+    @property
+    def origin(self) -> Floats:
+        return self.centre[0, :-1]
+
+    def residuals(self, rows: Observed) -> Floats:
+        offset = self.centre[1, -1] - self.centre[1, :-1] @ self.coef
+        residuals: Floats = np.subtract(rows.y, self.centre[0, -1], dtype=np.float64)
+        if not len(self.coef):
+            return np.asarray(residuals - offset)
+        origin = self.origin
+        if is_sparse(rows.X):  # an indicator has no digits to lose, and must not be filled in
+            origin = np.where(np.abs(origin) > 1, origin, 0.0)
+            offset -= (self.origin - origin) @ self.coef
+        residuals -= predict(rows.X, self.coef[None], offset, origin=origin)[:, 0]
+        return residuals
+
+    def whitened(self, X: Any) -> Iterator[tuple[slice, Floats]]:
+        """A few rows at a time."""
+        for run in row_blocks(*X.shape):
+            centred = dense_rows(X, run) - self.origin
+            whitened = centred @ self.whitener[:-1]
+            whitened += self.whitener[-1]
+            yield run, whitened
+
+
+def as_terms(X: Any) -> Any:
+    """Any matrix in a form that `Observed` takes."""
+    return X.tocsr() if is_sparse(X) else Columns.of(X)

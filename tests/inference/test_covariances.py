@@ -1,0 +1,153 @@
+"""Each kind of errors against its textbook formula, and against R."""
+
+import json
+import pickle
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+import leastwise as lw
+from leastwise.errors import InputError
+from leastwise.inference.covariance import scores
+from tests.panels import by_formula, panel
+
+KINDS = ["HC0", "HC1", "HC2", "HC3", "cluster:firm", "cluster:firm,year", "HAC:3", "HAC:12:firm"]
+
+
+@pytest.fixture
+def short_runs(monkeypatch):
+    """As if the rows came in many batches."""
+
+    def runs(_, rows):
+        return (slice(i, min(i + 37, rows.stop)) for i in range(rows.start, rows.stop, 37))
+
+    monkeypatch.setattr(scores, "computed_blocks", runs)
+
+
+@pytest.mark.parametrize("kind", ["errors"])
+def test_the_numbers_that_r_gives(reference_data, kind):
+    folder = reference_data / "published"
+    for case in json.loads((folder / "expected.json").read_text())[kind]:
+        summary = lw.fit(folder / case["data"], case["formula"], **case["options"]).summary()
+        assert summary.n_rows == case["rows"]
+        assert summary.df_residual == case.get("df", summary.df_residual)
+        assert {row.term: row.coef for row in summary} == pytest.approx(case["coef"], rel=1e-7)
+        assert {row.term: row.stderr for row in summary} == pytest.approx(case["stderr"], rel=1e-7)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("cov", KINDS)
+def test_every_door_gives_the_textbook_covariance(cov, weight, short_runs, tmp_path):
+    table = panel()
+    X, w = table[["x", "z"]], table[weight] if weight else None
+    right = by_formula(cov, np.c_[np.ones(len(X)), X], table, w)
+    model = lw.fit(table, "y ~ x + z", cov=cov, weight=weight)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    model.save(tmp_path / "model.json")
+    groups = table[["firm", "year"]] if "firm" in cov else None
+    estimator = lw.LinearRegression().fit(X.to_numpy(), table.y, w)
+    with pytest.warns(match="few|under") if "year" in cov else np.errstate():
+        summaries = [
+            estimator.summary(rows, table.y, w, cov=cov, groups=groups)
+            for rows in (X.to_numpy(), csr_array(X.to_numpy()))
+        ]
+    for other in (
+        model,
+        lw.load(tmp_path / "model.json"),
+        pickle.loads(pickle.dumps(model)),
+        lw.fit(tmp_path / "rows.csv", "y ~ x + z", cov=cov, weight=weight),
+        lw.fit(dd.from_pandas(table, npartitions=3), "y ~ x + z", cov=cov, weight=weight),
+    ):
+        summaries.append(other.summary())
+    for summary in summaries:
+        assert summary.cov == cov
+        assert_allclose(summary.covariance, right, rtol=1e-9)
+
+
+@pytest.mark.parametrize("cov", [*KINDS[:-2], "HAC:2:firm", "HAC:0:firm"])
+def test_order_and_units_change_nothing(cov, short_runs):
+    table = panel()
+    right = lw.fit(table, "y ~ x * kind + z", cov=cov).summary()
+    for rows in (table.sample(frac=1, random_state=0), table[::-1], table.sort_values("year")):
+        rows = rows.assign(y=rows.y * 1e100, z=rows.z * 1e-80, firm="f" + rows.firm.astype(str))
+        summary = lw.fit(rows, "y ~ x * kind + z", cov=cov, order="year").summary()
+        assert_allclose(summary.t, right.t, rtol=1e-9)
+        assert summary.f_statistic == pytest.approx(right.f_statistic, rel=1e-9, nan_ok=True)
+
+
+def test_a_series_is_put_in_order_and_a_panel_must_name_its_units(short_runs):
+    table = panel().assign(day=lambda rows: pd.date_range("2020-01-01", periods=len(rows)))
+    right = lw.fit(table, "y ~ x", cov="HAC:5").summary().stderr
+    mixed = table.sample(frac=1, random_state=1)
+    assert_allclose(lw.fit(mixed, "y ~ x", cov="HAC:5", order="day").summary().stderr, right)
+    line = lw.LinearRegression().fit(mixed[["x"]], mixed.y)
+    assert_allclose(line.summary(mixed[["x"]], mixed.y, cov="HAC:5", order=mixed.day).stderr, right)
+    with pytest.raises(InputError, match=r"same 'year'.*HAC:5:firm"):
+        lw.fit(table, "y ~ x", cov="HAC:5", order="year")
+
+
+def test_many_rows_and_levels_take_the_kernels():
+    table = panel(firms=1500)
+    table["town"] = "t" + (table.firm % 30).astype(str)
+    X = np.c_[np.ones(len(table)), table[["x", "z"]], pd.get_dummies(table.town, drop_first=True)]
+    for cov in ("HC1", "cluster:firm"):
+        for formula, width in (("y ~ x + z", 3), ("y ~ x + z + town", None)):
+            ours = lw.fit(table, formula, cov=cov).summary().stderr
+            assert_allclose(
+                ours,
+                by_formula(cov, X[:, :width].astype(float), table).diagonal() ** 0.5,
+                rtol=1e-9,
+            )
+
+
+def test_clustered_intervals_cover_what_classical_ones_miss():
+    rng, firm, covered = np.random.default_rng(0), np.arange(60).repeat(8), np.zeros(2)
+    for _ in range(400):
+        x, noise = rng.normal(size=(2, 60))[:, firm] + 0.5 * rng.normal(size=(2, len(firm)))
+        line = lw.LinearRegression().fit(X := x[:, None], y := x + noise)
+        both = line.summary(X, y, cov="cluster", groups=firm), line.summary()
+        covered += [row.lower < 1 < row.upper for row in (each["x0"] for each in both)]
+    assert 0.92 < covered[0] / 400 < 0.975
+    assert covered[1] / 400 < 0.7
+
+
+def test_what_is_said_and_refused(tmp_path):
+    table = panel()
+    model = lw.fit(table, "y ~ x", cov="cluster:year")
+    assert "clustered by year (8 clusters)" in " ".join(str(model).split())
+    assert any("year has only 8" in warning for warning in model.warnings)
+    assert model.score(table[["x", "y"]]) == pytest.approx(model.summary().r2)
+    gaps = table.assign(firm=table.firm.where(table.index > 9))
+    dropped = lw.fit(gaps, "y ~ x", cov="cluster:firm")
+    assert dropped.results.rows.reasons == {"no firm": 10}
+    assert_allclose(
+        dropped.summary().stderr, lw.fit(table[10:], "y ~ x", cov="cluster:firm").summary().stderr
+    )
+    for options, message in [
+        ({"cov": "HC4"}, "takes nonrobust"),
+        ({"cov": "cluster"}, "Name the column"),
+        ({"cov": "cluster:firm,year,kind"}, "one or two ways"),
+        ({"cov": "cluster:frim"}, "firm"),
+        ({"cov": "cluster:one"}, "one cluster"),
+        ({"cov": "HAC:9999"}, "fewer than"),
+        ({"cov": "HC1", "ridge": 1}, "no standard errors"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            lw.fit(table.assign(one=1), "y ~ x", **options)
+
+
+def test_an_update_leaves_no_stale_errors(tmp_path):
+    table = panel()
+    model = lw.fit(table[:200], "y ~ x", cov="cluster:firm").update(table[200:])
+    model.save(tmp_path / "model.json")
+    for each in (model, lw.load(tmp_path / "model.json")):
+        assert each.coefficients == pytest.approx(lw.fit(table, "y ~ x").coefficients)
+        assert np.isnan(each.summary().covariance).all()
+        assert np.isnan(each.summary().f_statistic)
+        assert "need every row" in str(each)
+        with pytest.raises(InputError, match="need every row"):
+            each.predict_interval(table)
