@@ -139,8 +139,10 @@ def _asking_for_weights(model: Any) -> Any:
 
 
 def _is_solved_from_summary(model: Any) -> bool:
-    """A subclass that fits, predicts or scores in its own way must be asked to."""
-    return isinstance(model, SummaryModel) and all(
+    """A model that forgets, or that fits, predicts or scores in its own way, must be asked to."""
+    if not isinstance(model, SummaryModel) or model._half_life():
+        return False
+    return all(
         getattr(type(model), name) is getattr(SummaryModel, name)
         for name in ("fit", "predict", "score")
     )

@@ -19,6 +19,7 @@ from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
+from leastwise.fitting.fading import FadingFit
 from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
@@ -91,6 +92,8 @@ def examine_estimator(
     learned = moments
     if isinstance(model, SummaryModel) and model._fit.moments:
         learned = model._fit.moments if model.n_features_in_ == len(line.terms) else moments
+        if isinstance(model._fit, FadingFit) and learned is not moments:
+            learned = model._fit.effective_moments
     is_training = are_same_rows(learned, moments)
     held_out, notes = None, []
     if y_test is not None:

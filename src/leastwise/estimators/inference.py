@@ -21,6 +21,7 @@ from leastwise.estimators.validation import (
     remember_columns,
     require_fitted,
 )
+from leastwise.fitting.fading import half_life_of
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.target_groups import about_mean, fit_each, joined_solution
 from leastwise.inference.covariance.choice import Cov
@@ -123,7 +124,7 @@ class InferringModel(LinearModel):
 
     def _predict(self, rows: Dataset, coef: Floats) -> Any:
         intercept, origin = self.intercept_, None
-        for fit in self.__dict__.get("_fits", ()):
+        for fit in getattr(self, "_fits", ()):
             if fit.is_far_from_zero:
                 origin, intercept = about_mean(self._fits, coef, intercept)
                 break
@@ -176,6 +177,11 @@ class InferringModel(LinearModel):
             raise ValueError("groups go with cov='cluster', or with a cov such as 'HAC:4'.")
         if kind.is_classical:
             return fit.summary(terms, level, within)
+        if half_life_of(fit):
+            raise ValueError(
+                "A model with a half_life has only classical errors. For robust ones, fit without "
+                "it, and with sample_weight=0.5 ** (age / half_life)."
+            )
         fit.require_uncertainty()
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")

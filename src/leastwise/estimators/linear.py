@@ -1,6 +1,7 @@
 """Least squares and ridge regression, solved exactly."""
 
 import functools
+import numbers
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
@@ -28,6 +29,19 @@ def _ridge(alphas: tuple[float, ...], centred: bool, positive: bool) -> Method:
 class _ExactModel(SummaryModel):
     fit_intercept: bool
     positive: bool
+    half_life: float | None
+
+    def _half_life(self) -> float | None:
+        given: object = self.half_life
+        if given is None:
+            return None
+        if isinstance(given, bool) or not (isinstance(given, numbers.Real) and float(given) > 0):
+            raise ValueError(f"half_life must be None or a number of rows above 0, not {given!r}.")
+        return float(given) if float(given) < np.inf else None
+
+    def _learns_row_by_row(self) -> bool:
+        alpha = getattr(self, "alpha", 0.0)  # a list could change unseen
+        return not self.positive and isinstance(alpha, numbers.Real)
 
     def _method(self, n_targets: int) -> Method:
         centred = check_flag("fit_intercept", self.fit_intercept)
@@ -66,6 +80,7 @@ class LinearRegression(_ExactModel):
     ----------
     fit_intercept : False forces the fit through the origin.
     positive : True keeps every coefficient at zero or above.
+    half_life : Forget old rows: each one's weight halves with every so many that follow it.
     n_jobs : The most threads to use. None is all cores, within threadpoolctl's and joblib's limits.
     copy_X, tol : Accepted as in scikit-learn. X is never changed, and no column is ever cut off.
 
@@ -83,6 +98,7 @@ class LinearRegression(_ExactModel):
     tol: float = 1e-6
     n_jobs: int | None = None
     positive: bool = False
+    half_life: float | None = None
 
     @solved_attribute
     def singular_(self) -> Floats:
@@ -100,6 +116,7 @@ class Ridge(_ExactModel):
     ----------
     alpha : The penalty, zero or more: one number, or one for each target.
     fit_intercept, positive, n_jobs : As for `LinearRegression`. The intercept is not penalised.
+    half_life : As for `LinearRegression`. The rows fade, and the penalty does not.
     copy_X, max_iter, tol, solver, random_state : Accepted as in scikit-learn, where they pick an
         algorithm. The answer here is always the exact one.
     """
@@ -114,6 +131,7 @@ class Ridge(_ExactModel):
     positive: bool = False
     random_state: Any = None
     n_jobs: int | None = None
+    half_life: float | None = None
 
     def _alphas(self, n_targets: int) -> tuple[float, ...]:
         check_choice("solver", self.solver, _SOLVERS)

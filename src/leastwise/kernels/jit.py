@@ -102,9 +102,14 @@ class Kernel(Generic[P, R]):
             if self._seconds and self._runs_in_python(self._seconds(*args, **kwargs)):
                 with np.errstate(all="ignore"):
                     return self._function(*args, **kwargs)
-            with _lock:
-                self._compiled = self._compiled or _dispatcher(self._function, self._options)
+            return self.compiled()(*args, **kwargs)
         return self._compiled(*args, **kwargs)
+
+    def compiled(self) -> Callable[P, R]:
+        """Numba's own function, for a caller to whom a fraction of a microsecond matters."""
+        with _lock:
+            self._compiled = self._compiled or _dispatcher(self._function, self._options)
+        return self._compiled
 
     def _runs_in_python(self, seconds: float) -> bool:
         return can_skip_numba(seconds)
@@ -145,6 +150,11 @@ def reordering_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel whose sums may be reordered to vectorise them. NaN still spreads through it, but
     it cannot use `rounding`."""
     return Kernel(function, None, {"fastmath": {"reassoc", "contract"}})
+
+
+def atomic_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """A brief kernel that keeps the GIL, so that no other thread sees its work half done."""
+    return Kernel(function, None, {"nogil": False})
 
 
 def optional_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:

@@ -275,8 +275,8 @@ def _substitute(triangle: DoubleDouble, rhs: DoubleDouble, upper: bool) -> Doubl
     return solution
 
 
-@optional_kernel(lambda triangle, x, upper: row_seconds(x[0].size, x.shape[2]))
-def _substitute_in_place(triangle: Floats, x: Floats, upper: bool) -> None:
+@inlined
+def substitute_in_place(triangle: Floats, x: Floats, upper: bool) -> None:
     size = x.shape[2]
     for i in range(x.shape[1]):
         for step in range(size):
@@ -286,10 +286,8 @@ def _substitute_in_place(triangle: Floats, x: Floats, upper: bool) -> None:
                 rounding.add_scaled_row(x, i, -x[0, i, k], -x[1, i, k], triangle, k, start, stop)
 
 
-@optional_kernel(
-    lambda g, alpha, noise, *_: row_seconds(len(noise) * (len(noise) + 8) / 2, len(noise))
-)
-def _factorise(
+@inlined
+def factorise(
     products: Floats, alpha: float, noise: Floats, order: Indices, upper: Floats, pivots: Floats
 ) -> int:
     """Take, in turn, the column with most left unexplained for its noise. Returns how many."""
@@ -325,3 +323,11 @@ def _factorise(
             upper[0, k, j], upper[1, k, j] = hi, lo
         upper[0, k, k] = 1.0
     return p
+
+
+_substitute_in_place = optional_kernel(
+    lambda triangle, x, upper: row_seconds(x[0].size, x.shape[2])
+)(substitute_in_place)
+_factorise = optional_kernel(
+    lambda g, alpha, noise, *_: row_seconds(len(noise) * (len(noise) + 8) / 2, len(noise))
+)(factorise)

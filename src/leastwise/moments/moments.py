@@ -14,7 +14,7 @@ from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
-from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.jit import across, inlined, optional_kernel
 from leastwise.matrices.checks import UNDERFLOW, column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.noise import standard_deviations
@@ -296,8 +296,8 @@ class Moments:
         return moments
 
 
-@optional_kernel(lambda weight, mean, *_: row_seconds(2 * mean.shape[1] + 4, mean.shape[1]))
-def _merge(
+@inlined
+def merge_into(
     weight: Floats,
     mean: Floats,
     scatter: Floats,
@@ -329,6 +329,11 @@ def _merge(
             )
         hi, lo = rounding.add_product(0.0, 0.0, gap[0, 0, i], gap[1, 0, i], reduced_hi, reduced_lo)
         rounding.add_scaled_row(out, i, hi, lo, gap, 0, 0, m)
+
+
+_merge = optional_kernel(lambda weight, mean, *_: row_seconds(mean.size + 4, mean.shape[1]))(
+    merge_into
+)
 
 
 def check_width(n_features: int) -> None:

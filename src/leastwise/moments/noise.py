@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.double_double import row_seconds
-from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.jit import across, inlined, optional_kernel
 from leastwise.matrices.columns import (
     EXACT,
     FLOAT32_RESOLUTION,
@@ -40,8 +40,9 @@ def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> 
     return table[3]  # type: ignore[no-any-return]
 
 
-@optional_kernel(lambda table: row_seconds(1, table.shape[1]))
-def _fill_in_noise(table: Floats) -> None:
+@inlined
+def fill_in_noise(table: Floats) -> None:
+    """`noise_level`, from the first three rows into the fourth."""
     for j in across(0, table.shape[1]):
         squares, spread, error = table[0, j], table[1, j], table[2, j] ** 2
         of_float64 = np.minimum(error, FLOAT64_RESOLUTION**2)
@@ -59,7 +60,11 @@ def _fill_in_noise(table: Floats) -> None:
         table[3, j] = np.maximum(np.maximum(stored, computed), least)
 
 
-def could_hide_whole_numbers(size: Floats, resolution: Floats) -> Array:
+_fill_in_noise = optional_kernel(lambda table: row_seconds(1, table.shape[1]))(fill_in_noise)
+
+
+@inlined
+def could_hide_whole_numbers(size: Any, resolution: Any) -> Any:
     """Which columns are so large that their allowance could hide a difference of 1."""
     return size * np.maximum(resolution, _COMPUTED) > 1e-4
 
