@@ -1,0 +1,75 @@
+"""Columns less the effects of each row's levels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.kernels import rounding
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.numbering import Codes
+from leastwise.matrices.columns import Columns
+from leastwise.matrices.computed import Computed
+from leastwise.moments import portable
+from leastwise.solvers.absorbing.level_tables import (
+    checked_codes,
+    new_table,
+    suits_numpy,
+    sum_by_level,
+)
+
+
+class Within(Computed):
+    """The residuals, worked out a block at a time. `effects` has a table of levels × columns for
+    each array of `codes`."""
+
+    __slots__ = ()
+
+    def __init__(self, columns: Columns, codes: Sequence[Codes], effects: Sequence[Floats]) -> None:
+        n, m = columns.shape
+        tables = [_with_adjacent_columns(table, m) for table in effects]
+        codes = [checked_codes(own, n, len(t)) for own, t in zip(codes, tables, strict=True)]
+
+        def compute(rows: slice | Indices) -> list[Floats]:
+            block, own = columns[rows], [np.ascontiguousarray(each[rows]) for each in codes]
+            if suits_numpy(n * m, 2e-8 * len(block) * m * len(own)):
+                return [_subtract(block.to_array(), own, tables)]
+            from leastwise.solvers.absorbing.row_kernels import residual_rows
+
+            return [residual_rows(block, own, tables)]
+
+        super().__init__(columns.shape, compute)
+
+
+def _with_adjacent_columns(table: Floats, m: int) -> Floats:
+    if table.shape[1:] != (m,):
+        raise ValueError(f"A table of effects needs {m} columns, and has the shape {table.shape}.")
+    is_readable = table.dtype == np.float64 and table.strides[1] == 8
+    return table if is_readable else np.ascontiguousarray(table, np.float64)
+
+
+def sum_residuals(
+    columns: Columns, shift: Floats, codes: Sequence[Codes], levels: Sequence[int],
+    effects: Sequence[Floats], weights: Floats | None,
+) -> tuple[list[Floats], DoubleDouble]:  # fmt: skip
+    """Of the columns less `shift` and any `effects`: the weighted sums in each level, as from
+    `new_table`, and the weighted cross-products."""
+    n, m = columns.shape
+    if not suits_numpy(n * m, portable.seconds(n, m, True) + 3e-8 * n * m * len(codes)):
+        from leastwise.solvers.absorbing import row_kernels
+
+        return row_kernels.sum_residuals(columns, shift, codes, levels, effects, weights)
+    residuals = _subtract(columns[:n].to_array() - shift, codes, [t[:, :m] for t in effects])
+    weighted = residuals if weights is None else residuals * weights[:, None]
+    sums = [new_table(count, m) for count in levels]
+    for own, table in zip(codes, sums, strict=True):
+        table[:, :m] = sum_by_level(own, len(table), weighted)
+    return sums, portable.sum_products(Columns([residuals]), weights, np.zeros(m), True).products
+
+
+def _subtract(values: Floats, codes: Sequence[Codes], effects: Sequence[Floats]) -> Floats:
+    """Rounded only once, since the effects may be far larger than what they leave."""
+    remainder = 0.0
+    for own, table in zip(codes, effects, strict=False):
+        values, remainder = rounding.add(values, remainder, -table[own], 0.0)
+    return values
