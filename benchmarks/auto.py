@@ -43,7 +43,7 @@ _FROM_R = [
     ("ggplot2", "mpg", "hwy", ["cty"]),
 ]
 # Nothing in the search was chosen on these.
-_UNTUNED = [
+UNTUNED = [
     ("AER", "CollegeDistance", "education", []),
     ("AER", "PSID1982", "wage", []),
     ("AER", "HealthInsurance", "family", []),
@@ -141,7 +141,7 @@ def print_errors(tables: Iterator[Named]) -> None:
 
 
 def against_boosting() -> Iterator[Case]:
-    for name, table in (*reference_tables(), *r_tables(_FROM_R + _UNTUNED)):
+    for name, table in (*reference_tables(), *r_tables(_FROM_R + UNTUNED)):
         peers = {"HistGradientBoostingRegressor": partial(_boost, table)}
         yield Case(name, partial(_fit, table, auto=True), peers, None)
 
@@ -170,7 +170,7 @@ TABLES = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    sets = {"reference": reference_tables(), "R": r_tables(), "untuned": r_tables(_UNTUNED)}
+    sets = {"reference": reference_tables(), "R": r_tables(), "untuned": r_tables(UNTUNED)}
     for title, tables in sets.items():
         if title in sys.argv[1:] or not sys.argv[1:]:
             print_errors(tables)

@@ -36,7 +36,7 @@ def test_predictions_intervals_and_scores(fit, weights):
     model, estimator = fit(), lw.LinearRegression().fit(X, Y, weights)
     assert_allclose(model.predict(FRAME), estimator.predict(X), rtol=1e-11)
     bounds = estimator.predict_interval(X, 0.8, sample_weight=weights)
-    assert_allclose(model.predict_interval(FRAME, 0.8), bounds, rtol=1e-9)
+    assert_allclose(model.predict_interval(FRAME, 0.8, method="classical"), bounds, rtol=1e-9)
     scores, evaluation = model.to_dict()["train"], lw.evaluate(estimator, X, Y, weights)
     for name in ("mae", "mse", "rmse", "r2", "baseline_rmse"):
         assert scores[name] == pytest.approx(getattr(evaluation, name), rel=1e-10)

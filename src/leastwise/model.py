@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
+from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
+from leastwise.fitting.intervals.choosing import bounds_for, needs_calibrating
 from leastwise.fitting.tables.answers import Answerer, Unknown
 from leastwise.fitting.tables.examining import examined, report_data
 from leastwise.fitting.tables.remarks import skipped_note
-from leastwise.fitting.tables.results import Results
+from leastwise.fitting.tables.results import IntervalMethod, Results
 from leastwise.fitting.tables.scoring import score_tables
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.updating import updated
@@ -48,6 +50,11 @@ class Model:
     @cached_property
     def _examined(self) -> TableFit:
         return examined(self._fitted)
+
+    @cached_property
+    def _calibrated(self) -> TableFit:
+        """Without waiting for advice."""
+        return vars(self).get("_examined") or examined(self._fitted, advises=False)
 
     @property
     def formula(self) -> str:
@@ -99,11 +106,17 @@ class Model:
         return prediction
 
     def predict_interval(
-        self, frame: Any, level: float = 0.95, kind: Literal["observation", "mean"] = "observation"
-    ) -> tuple[Floats, Floats]:
+        self, frame: Any, level: float = 0.95, kind: IntervalKind = "observation",
+        method: IntervalMethod | None = None,
+    ) -> tuple[Floats, Floats]:  # fmt: skip
         """(lower, upper): with probability `level`, they hold each row's new "observation", or the
-        "mean" of all such."""
-        _, lower, upper = self._answer(frame, "blank", level, kind)
+        "mean" of all such.
+
+        "classical" intervals take the errors to be normal and of one size. "calibrated" ones follow
+        the errors of unseen rows. `results.intervals` says which `method` is the model's own.
+        """
+        model = self._calibrated if needs_calibrating(self._fitted, kind, method) else self._fitted
+        _, lower, upper = self._answer(frame, "blank", bounds_for(model, level, kind, method))
         return lower, upper
 
     def score(self, frame: Any, unknown: Unknown = "average") -> float:
@@ -117,7 +130,7 @@ class Model:
     def update(self, frame: Any, *, allow_repeats: bool = False) -> "Model":
         """A new model, of the old rows and these. Rows that were learned before are refused."""
         with open_tables(frame) as tables:
-            return Model(updated(self._fitted, tables, allow_repeats))
+            return Model(updated(self._calibrated, tables, allow_repeats))
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which holds no rows. It is written whole or not at all."""
@@ -148,9 +161,9 @@ class Model:
     def __repr__(self) -> str:
         return model_text(self._examined)
 
-    def _answer(self, frame: Any, unknown: Unknown, *interval: Any) -> Floats:
+    def _answer(self, frame: Any, unknown: Unknown, bounds: Bounds | None = None) -> Floats:
         with open_tables(frame) as tables:
-            answerer = Answerer(self._fitted, tables.options, unknown, *interval)
+            answerer = Answerer(self._fitted, tables.options, unknown, bounds)
             tables.expect_last_pass()
             answers = tables.add_up("Predicting", answerer.all_answers)
         _warn(answers.caveats.sentences(), 4)

@@ -125,7 +125,9 @@ def test_errors_and_intervals_are_those_of_statsmodels(fit):
     assert [term["stderr"] for term in terms] == pytest.approx(theirs.bse, rel=1e-9)
     assert [term["p_value"] for term in terms] == pytest.approx(theirs.pvalues, rel=1e-7)
     bounds = theirs.get_prediction(X, weights=weights).conf_int(obs=True, alpha=0.1)
-    assert np.transpose(model.predict_interval(used.to_pandas(), 0.9)) == pytest.approx(bounds)
+    assert np.transpose(
+        model.predict_interval(used.to_pandas(), 0.9, method="classical")
+    ) == pytest.approx(bounds)
 
 
 def test_logs_keep_scores_in_the_original_units(fit):
@@ -136,7 +138,7 @@ def test_logs_keep_scores_in_the_original_units(fit):
     assert model.coefficients == pytest.approx(coef)
     assert model.predict(frame) == pytest.approx(predicted)
     assert model.results.train.mae == pytest.approx((frame["price"] - predicted).abs().mean())
-    lower, upper = model.predict_interval(frame)
+    lower, upper = model.predict_interval(frame, method="classical")
     assert np.sqrt(lower * upper) == pytest.approx(predicted)
 
 
@@ -149,8 +151,8 @@ def test_penalties_act_on_standardised_terms(fit, name, peer):
     model = fit(FRAME, **{name: peer.alpha})
     assert list(model.coefficients.values()) == pytest.approx(peer.coef_ / X.std(axis=0))
     assert model.to_dict()["inference"] is None
-    with pytest.raises(ValueError, match="no prediction interval"):
-        model.predict_interval(FRAME)
+    with pytest.raises(ValueError, match="no classical interval"):
+        model.predict_interval(FRAME, method="classical")
 
 
 @pytest.mark.parametrize("penalty", ["ridge", "lasso"])

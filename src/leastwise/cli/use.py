@@ -42,6 +42,16 @@ def _opened(
 @options.files
 @click.option("--output", "-o", type=options.PATH, metavar="FILE", help="A .csv or .parquet file.")
 @click.option("--interval", type=float, metavar="0.95", help="Add bounds at this level.")
+@click.option(
+    "--method",
+    type=click.Choice(["classical", "calibrated"]),
+    help="Of the bounds. By default the model's own, which 'show' names.",
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["observation", "mean"]),
+    help="Bound a new observation, as by default, or the mean of all such.",
+)
 @_unknown
 @options.reading
 def predict(
@@ -49,6 +59,8 @@ def predict(
     files: tuple[str, ...],
     output: Path | None,
     interval: float | None,
+    method: Any,
+    kind: Any,
     unknown: Any,
     **reading: Any,
 ) -> None:
@@ -62,7 +74,12 @@ def predict(
       leastwise predict model.json listings.csv --output priced.csv
       leastwise predict model.json listings.csv --interval 0.95 | head
     """
+    if interval is None and (method or kind):
+        raise click.UsageError(
+            f"--{'method' if method else 'kind'} needs --interval, such as 0.95."
+        )
     with running():
+        from leastwise.fitting.intervals.choosing import bounds_for
         from leastwise.fitting.tables.answers import Answerer
         from leastwise.sources.files.paths import expand
         from leastwise.storage.atomic import check_output
@@ -75,8 +92,11 @@ def predict(
         elif Path("/dev/stdout").is_file():  # as in '>> input.csv', which would never end
             check_output("/dev/stdout", [model, *expand(files)])
         loaded = load(model)
+        bounds = None
+        if interval is not None:
+            bounds = bounds_for(loaded, interval, kind or "observation", method)
         with _opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
-            answerer = Answerer(loaded, tables.options, unknown, interval)
+            answerer = Answerer(loaded, tables.options, unknown, bounds)
             caveats = write_predictions(answerer, tables, output or sys.stdout.buffer)
         warn(caveats.sentences())
         for note in caveats.notes:
@@ -103,17 +123,19 @@ def score(model: Path, files: tuple[str, ...], unknown: Any, as_json: bool, **re
     with running():
         from leastwise.fitting.tables.scoring import score_tables
         from leastwise.reporting.model_json import scored_json
-        from leastwise.reporting.model_text import note_lines, score_lines
+        from leastwise.reporting.model_text import interval_lines, note_lines, score_lines
         from leastwise.storage.model_file import load
 
         loaded = load(model)
         with _opened(files, reading) as tables:
-            scored = score_tables(loaded, tables, unknown)
+            scored = score_tables(loaded, tables, unknown, tests_intervals=True)
         assert scored.scores is not None
         if as_json:
             print_json(scored_json(loaded, scored))
         else:
-            print(*score_lines({"These rows": scored.scores}), *note_lines(scored.notes), sep="\n")
+            lines = score_lines({"These rows": scored.scores})
+            lines += interval_lines(scored.intervals, "row")
+            print(*lines, *note_lines(scored.notes), sep="\n")
         warn([*scored.warnings, *scored.flattering])
 
 

@@ -152,10 +152,11 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self._fitted_model().predict(self._table(X), self.unknown)
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: Literal["observation", "mean"] = "observation"
-    ) -> tuple[Floats, Floats]:
+        self, X: Any, level: float = 0.95, kind: Literal["observation", "mean"] = "observation",
+        method: Literal["classical", "calibrated"] | None = None,
+    ) -> tuple[Floats, Floats]:  # fmt: skip
         """(lower, upper), as `Model.predict_interval` has them."""
-        return self._fitted_model().predict_interval(self._table(X), level, kind)
+        return self._fitted_model().predict_interval(self._table(X), level, kind, method)
 
     def score(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None

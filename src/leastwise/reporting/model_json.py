@@ -5,7 +5,9 @@ from typing import Any
 
 from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.scores import finite
+from leastwise.fitting.intervals.choosing import default_method
 from leastwise.fitting.tables.remarks import merged_spellings
+from leastwise.fitting.tables.results import Intervals
 from leastwise.fitting.tables.scoring import Scored
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.summary_table import Summary
@@ -17,7 +19,9 @@ _OVERALL = ("adjusted_r2", "residual_sd", "f_statistic", "f_p_value", "aic", "bi
 
 def model_json(model: TableFit) -> dict[str, Any]:
     fit, results, design = model.fit, model.results, model.design
-    return scored_json(model, Scored(results.test, results.rows, model.notes, model.warnings)) | {
+    intervals = results.intervals or Intervals(default_method(model))
+    scored = Scored(results.test, results.rows, model.notes, model.warnings, (), intervals)
+    return scored_json(model, scored) | {
         "inference": _inference(fit.summary(design.names)) if fit.uncertainty else None,
         "formula": formula_of(design),
         "merged_spellings": {name: [*texts] for name, texts in merged_spellings(design).items()},
@@ -46,6 +50,7 @@ def scored_json(model: TableFit, scored: Scored) -> dict[str, Any]:
         "rows": {**asdict(scored.rows), "skipped": scored.rows.skipped},
         "train": asdict(model.results.train),
         "test": asdict(scored.scores) if scored.scores else None,
+        "intervals": asdict(scored.intervals) if scored.intervals else None,
         "notes": [*map(spelled, scored.notes)],
         "warnings": [*map(spelled, [*scored.warnings, *scored.flattering])],
     }

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from leastwise.diagnostics.scores import Scores
 from leastwise.diagnostics.search_record import SearchRecord
+from leastwise.fitting.tables.results import Intervals
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.moments.error_sums import against_the_mean
 from leastwise.text import paragraph, table
-from leastwise.wording import counted, rounded, spelled
+from leastwise.wording import counted, option, rounded, spelled
 
 
 def score_lines(scores: Mapping[str, Scores]) -> list[str]:
@@ -34,6 +35,25 @@ def note_lines(notes: Iterable[str]) -> list[str]:
     return ["", *lines] if lines else []
 
 
+def interval_lines(intervals: Intervals | None, noun: str) -> list[str]:
+    """Which kind a model has, and how many rows of those that `noun` names they covered."""
+    if intervals is None or intervals.method is None:
+        return []
+    text = f"Prediction intervals are {intervals.method}."
+    if (objection := intervals.objection) and intervals.method == "calibrated":
+        text = f"{text[:-1]}, since {objection}."
+    elif objection:
+        text = f"{text[:-1]}, but {objection}: {option('method', 'calibrated')} allows for that."
+    if found := intervals.coverage:
+        share = found.covered / found.rows
+        verdict = f", which is clearly too {'few' if share < found.level else 'many'}"
+        text += (
+            f" At {found.level:.0%}, they covered {found.covered:,} of "
+            f"{counted(found.rows, noun)} ({share:.1%}){verdict * found.is_off}."
+        )
+    return ["", paragraph(spelled(text))]
+
+
 def model_text(model: TableFit) -> str:
     """The coefficients come first, so that the scores stay on the screen after 300 of them."""
     results, method = model.results, model.fit.method
@@ -47,11 +67,12 @@ def model_text(model: TableFit) -> str:
         scores[f"{len(results.cv.folds)}-fold CV"] = results.cv.overall
     if results.test:
         scores["New rows" if results.split == "new" else "Held out"] = results.test
+    tested = "new row" if results.split == "new" else "held-out row"
     notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
     lines = [paragraph(title), "", *_coefficient_lines(model), ""]
     if results.search:
         lines += [*_search_lines(results.search), ""]
-    lines += [*score_lines(scores), *note_lines(notes)]
+    lines += [*score_lines(scores), *interval_lines(results.intervals, tested), *note_lines(notes)]
     if results.advice:
         lines += ["", "Changes that helped when tried, each by itself:"]
         lines += note_lines(map(str, results.advice))[1:]

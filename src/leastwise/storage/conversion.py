@@ -16,6 +16,7 @@ from leastwise.design.origins import movable_in
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.intervals.calibration import Calibration
 from leastwise.fitting.tables.fingerprint import LearnedTable
 from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
 from leastwise.fitting.tables.results import Results
@@ -49,6 +50,7 @@ def to_stored(model: TableFit) -> stored.Contents:
         "method": model.fit.method,
         "holdout": model.holdout,
         "results": model.results,
+        "calibration": model.calibration,
         "learned": model.learned,
         "sketch": counters,
         "covariance": fit.robust and stored_covariance(fit.robust, fit.whitening),
@@ -104,7 +106,14 @@ def from_stored(contents: stored.Contents) -> TableFit:
     results = _as(Results, contents.results)
     usual = Holdout(TEST_SIZE if results.test else 0.0, "auto", None, method.seed)
     holdout = _as(Holdout, contents.holdout) if contents.holdout else usual
-    return TableFit(fit, seen, results, learned, _sketch(contents.sketch), holdout)
+    calibration = _as(Calibration | None, contents.calibration)
+    if calibration:
+        calibration.check(design)
+    elif results.intervals and results.intervals.method == "calibrated":
+        raise ValueError("its calibration is missing")
+    return TableFit(
+        fit, seen, results, learned, _sketch(contents.sketch), holdout, calibration=calibration
+    )
 
 
 def _as(kind: Any, value: object) -> Any:

@@ -54,8 +54,45 @@ class Method(version_2.Method):
     quantile: Annotated[float, Meta(gt=0, lt=1)] = 0.5
 
 
+class Coverage(Struct):
+    level: Annotated[float, Meta(gt=0, lt=1)]
+    rows: Annotated[int, Meta(gt=0)]
+    covered: Annotated[int, Meta(ge=0)]
+
+
+class Intervals(Struct):
+    method: Literal["classical", "calibrated"] | None
+    objection: str
+    coverage: Coverage | None
+
+
+class Curve(Struct):
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+
+
+class Scale(Struct):
+    unit: Annotated[float, Meta(gt=0)]
+    curves: dict[str, Curve]
+    levels: dict[str, dict[str, float]]
+
+
+class Tails(Struct):
+    shares: tuple[Annotated[float, Meta(gt=0, lt=0.5)], ...]
+    knots: tuple[float, ...]
+    lower: tuple[tuple[float, ...], ...]
+    upper: tuple[tuple[float, ...], ...]
+
+
+class Calibration(Struct):
+    rows: Annotated[int, Meta(ge=19)]
+    scale: Scale
+    tails: Tails
+    unweighted: Calibration | None
+
+
 class Results(version_2.Results):
-    pass
+    intervals: Intervals | None = None
 
 
 class Covariance(Struct):
@@ -83,3 +120,4 @@ class Contents(version_2.Contents):
     results: Results
     covariance: Covariance | None = None
     first_stages: tuple[FirstStage, ...] = ()
+    calibration: Calibration | None = None

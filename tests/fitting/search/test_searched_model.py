@@ -58,7 +58,7 @@ def test_it_saves_and_updates_with_its_terms_fixed_and_no_p_values(tmp_path):
         assert each.to_dict()["inference"] is None
         assert "std err" not in repr(each)
         with pytest.raises(ValueError, match="chosen by looking"):
-            each.predict_interval(sales())
+            each.predict_interval(sales(), method="classical")
 
 
 def test_the_steps_lead_from_the_plain_model_to_the_held_out_score():

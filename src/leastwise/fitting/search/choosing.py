@@ -78,6 +78,7 @@ class Found:
     alpha: float
     errors: Floats
     plain_errors: Floats  # of all the plain terms, and no others
+    out_of_fold: Floats  # the fitted values that gave `errors`, standardised as the target is
 
 
 def stacked(terms: Sequence[PlainTerm], rows: int) -> Floats:
@@ -167,38 +168,38 @@ class Chooser:
             eliminate(each, alpha, plain, fold.weights, WORTHS)[1]
             for fold, each in zip(self._folds, paths, strict=True)
         ]
-        level = _pruning(errors := self._errors_of(target, paths, coefs))
+        level = _pruning(self._errors(target, self._fitted(paths, coefs)))
         if length and len(self._tested) == len(self._weights):
             path = self._consensus(attempt, path, paths, alpha)
         path, left = shortest(
             path, alpha, plain, self._weights, WORTHS[: level + 1], dictionary, target.values
         )
-        errors = errors[:, level]
+        chosen = [coef[:, level, None] for coef in coefs]
         if self._alpha is None and sum(term.size for term in plain) > MOST_TERMS:
             used = [np.union1d(0, np.flatnonzero(coef[:, level])) for coef in coefs]
-            alpha, errors = self._retuned(target, paths, used, alpha)
+            alpha, chosen = self._retuned(target, paths, used, alpha)
+        errors = self._errors(target, fitted := self._fitted(paths, chosen))[:, 0]
         return Found(
             [term for i, term in enumerate(plain) if i in left],
             [term for i, term in enumerate(path.added, len(plain)) if i in left],
-            target, alpha, errors, plain_errors,
+            target, alpha, errors, plain_errors, np.vstack(fitted)[:, 0],
         )  # fmt: skip
 
-    def _errors_of(self, target: Target, paths: list[Path], coefs: list[Floats]) -> Floats:
+    def _fitted(self, paths: list[Path], coefs: list[Floats]) -> list[Floats]:
         folds = zip(self._folds, paths, coefs, strict=True)
-        return self._errors(target, (path.matrix(f.tested).T @ coef for f, path, coef in folds))
+        return [path.matrix(fold.tested).T @ coef for fold, path, coef in folds]
 
     def _retuned(
         self, target: Target, paths: list[Path], used: list[Indices], alpha: float
-    ) -> tuple[float, Floats]:
+    ) -> tuple[float, list[Floats]]:
         """The columns that the limit shuts out become noise, which calls for a larger penalty."""
         rows = len(self._weights)
         alphas = [alpha, *(rows * share for share in _RAISED if rows * share > alpha)]
         coefs = [np.zeros((len(path.normal.right), len(alphas))) for path in paths]
         for path, terms, coef in zip(paths, used, coefs, strict=True):
             coef[terms] = np.transpose([*map(path.normal.only(terms).solve, alphas)])
-        errors = self._errors_of(target, paths, coefs)
-        best = _first_equal(errors.sum(axis=0))
-        return alphas[best], errors[:, best]
+        best = _first_equal(self._errors(target, self._fitted(paths, coefs)).sum(axis=0))
+        return alphas[best], [coef[:, best, None] for coef in coefs]
 
     def _length_and_alpha(self, attempt: _Attempt, paths: list[Path]) -> tuple[int, float, Floats]:
         """And the errors of the plain terms alone."""

@@ -9,6 +9,7 @@ from leastwise.design.rows import Mask
 from leastwise.design.schema import Schema, SearchStart
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.errors import InputError
+from leastwise.fitting.intervals.unseen import OutOfFold
 from leastwise.fitting.search.choosing import Chooser, InnerFold, inner_folds
 from leastwise.fitting.search.dictionary import Dictionary, knots_for
 from leastwise.fitting.search.forward import MOST_TERMS
@@ -56,7 +57,7 @@ class Search:
             )
         order = np.append(np.flatnonzero(searched), np.flatnonzero(tested))
         rows, ids = sample.rows[order], sample.ids[order]
-        given = rows.weights(schema)
+        self._ids, given = ids[:count], rows.weights(schema)
         unit = 1.0 if given is None else float(given[:count].mean())
         self._weights = np.ones(len(rows)) if given is None else given / unit
         self._actual = rows.actual(schema)
@@ -92,6 +93,11 @@ class Search:
         plain, found = self._plain[self._found.target.is_log], self._found
         size = sum(term.size for term in found.plain) + len(found.added)
         return size >= MOST_TERMS and sum(term.size for term in plain) > size
+
+    def out_of_fold(self) -> OutOfFold:
+        tested, target = np.concatenate([fold.tested for fold in self._folds]), self._found.target
+        predictions = self._found.out_of_fold * target.deviation + target.mean
+        return OutOfFold(self._ids, self._ids[tested], predictions)
 
     def record(self) -> SearchRecord:
         """The steps are measured on the tested rows, or with none, in the search's own folds."""

@@ -83,7 +83,8 @@ def search_and_train(
         notes=(*model.results.notes, *_left_out(plain, schema)),
         search=found.record(),
     )
-    return replace(model, results=results, holdout=holdout)
+    sampled = model.sampled and model.sampled._replace(search=found.out_of_fold())
+    return replace(model, results=results, holdout=holdout, sampled=sampled)
 
 
 def _left_out(plain: Schema, found: Schema) -> list[str]:

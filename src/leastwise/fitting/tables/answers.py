@@ -15,10 +15,11 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Expression, Variable
 from leastwise.errors import InputError, quoted
+from leastwise.fitting.intervals.bounds import Bounds
+from leastwise.fitting.intervals.clips import running_on
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.inference.distributions import check_level
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import thread_count
@@ -93,29 +94,23 @@ class Answers:
 
 
 class Answerer:
-    """Applies a model to tables, on any thread or worker. A `level` asks for intervals."""
+    """Applies a model to tables, on any thread or worker. `bounds` asks for intervals."""
 
     def __init__(
         self, model: TableFit, options: ReadOptions, unknown: Unknown = "blank",
-        level: float | None = None, kind: str = "observation",
+        bounds: Bounds | None = None,
     ) -> None:  # fmt: skip
-        if level is not None:
-            check_level(level)
-        if level is not None and (reason := model.fit.why_no_inference):
-            raise InputError(f"This model has no prediction interval. {reason}")
-        if kind not in ("observation", "mean"):
-            raise InputError(f"kind must be 'observation' or 'mean', not {quoted(kind)}.")
         self._equation, self._unknown, self._design = (
             equation_for(model, unknown),
             unknown,
             model.design,
         )
         self._options = options.for_model(model.schema)
-        self._interval = None if level is None else (model.fit, level, kind)
+        self._interval = bounds
         ranges = model.results.search.ranges if model.results.search else {}
         clipped = (x for v in model.schema.features if ranges for x in _clipped(v.expression))
         self._clipped = {x: ranges[x.columns[0]] for x in clipped if x.columns[0] in ranges}
-        self.width = 1 if level is None else 3
+        self.width = 1 if bounds is None else 3
 
     def open(self, piece: Piece) -> Table:
         schema = self._design.schema
@@ -192,7 +187,7 @@ class Answerer:
                 missing_values(rows, schema, table, readable & ~empty)
             values[~readable] = np.nan
         answered = ~np.isnan(values)
-        bounds = self._bounds(rows, answered & ~unruled)
+        bounds = self._bounds(rows, answered & ~unruled, parsed.rows, variables)
         unbounded = {_UNBOUNDED: answered & np.isnan(bounds[0])} if bounds else {}
         caveats = Caveats(
             len(rows),
@@ -210,19 +205,27 @@ class Answerer:
         )
         return Answers((np.array([values, *bounds]),), caveats)
 
-    def _bounds(self, rows: Rows, among: Mask) -> list[Floats]:
+    def _bounds(
+        self, rows: Rows, among: Mask, columns: Rows, variables: list[Variable]
+    ) -> list[Floats]:
         if self._interval is None:
             return []
-        (fit, level, kind), rows, encoder = self._interval, rows.where(among), self._design.encoder
-        weight, moments = self._design.schema.weight, fit.require_moments()
-        margins, typical = [np.empty(0)], moments.weight / moments.count
-        for chunk in encoder.chunks(rows):
-            given = chunk.numbers.get(weight.name, typical) if weight else typical
-            weights = np.where(np.greater(given, 0), given, typical)
-            margins.append(fit.margins(encoder.matrix(chunk), level, kind, weights)[:, 0])
         bounds = np.full((2, len(among)), np.nan)
-        bounds[:, among] = self._equation.linear(rows) + np.outer([-1, 1], np.concatenate(margins))
+        bounds[:, among] = self._interval.around(rows.where(among))
+        if self._clipped:
+            gains = self._running_on(columns, variables)
+            bounds += [np.minimum(gains, 0), np.maximum(gains, 0)]
         return list(self._equation.in_target_units(bounds))
+
+    def _running_on(self, columns: Rows, variables: list[Variable]) -> Floats:
+        schema, ranges = self._design.schema, dict[str, tuple[float, float]]()
+        for x, (low, high) in self._clipped.items():
+            if x.function == "column":
+                origin = schema.column[x.columns[0]].origin
+                ranges[x.columns[0]] = low - origin, high - origin
+        return running_on(
+            lambda rows: self._equation.linear(derive(rows, schema, variables)[0]), columns, ranges
+        )
 
     def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
         schema, masks = self._design.schema, dict[str, Mask]()

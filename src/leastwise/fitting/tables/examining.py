@@ -16,6 +16,7 @@ from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.intervals.calibrating import calibrated
 from leastwise.fitting.tables.advising import advice_for
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
@@ -28,17 +29,18 @@ from leastwise.moments.moments import Moments
 from leastwise.wording import listed, spelled
 
 
-def examined(model: TableFit) -> TableFit:
-    """A fresh fit with the findings that its sample gives. They take longer than a small fit."""
+def examined(model: TableFit, advises: bool = True) -> TableFit:
+    """A fresh fit with the findings and intervals that its sample gives, which are slow to make."""
     if model.sampled is None:
         return model
     sample, results = model.sampled.sample, model.results
     warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
     if model.fit.moments:
         found = findings_of(model, sample)
-        advice = () if model.schema.searched_from else advice_for(model, model.sampled, found)
+        advises &= not model.schema.searched_from
+        advice = advice_for(model, model.sampled, found) if advises else ()
         results = replace(results, checks=as_checks(found), advice=advice)
-    return replace(model, results=replace(results, warnings=warnings))
+    return calibrated(replace(model, results=replace(results, warnings=warnings)), model.sampled)
 
 
 def findings_of(model: TableFit, sample: Sample) -> Diagnostics:
@@ -118,7 +120,7 @@ def report_data(model: TableFit) -> ReportData | None:
     """For a fit that has been `examined`. None without its sample, or without a summary."""
     if model.sampled is None or model.fit.moments is None:
         return None
-    sample, split, unseen_by = model.sampled
+    sample, split, unseen_by = model.sampled[:3]
     held = (split.groups(sample.rows, sample.ids) == HELD_OUT) & (unseen_by is not None)
     return shown(
         model,

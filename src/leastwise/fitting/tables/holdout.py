@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.sample import Sampler
+from leastwise.fitting.tables.sample import Sample, Sampler
 from leastwise.fitting.tables.split import Split
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.tables.tables import Tables
@@ -58,15 +58,21 @@ class Holdout:
         sample = source.reduce(Sampler()).sample()
         if not len(sample.rows):
             return at_random
-        orders = [Split("date", clock=variable) for variable in dates]
-        keyed = [(order, order.keys(sample.rows, sample.ids)) for order in orders]
-        if varying := [(order, keys) for order, keys in keyed if keys.min() < keys.max()]:
-            # A birth comes before a sale, and the sale is when the row was observed.
-            order, keys = max(varying, key=lambda pair: np.median(pair[1]) + pair[0].origin)
-            return order.cut(keys, self.test_size, folds)
+        if order := by_latest_date(schema, sample):
+            return order.cut(order.keys(sample.rows, sample.ids), self.test_size, folds)
         if self.how == "auto":
             return at_random
         return Split("position").cut(sample.ids.astype(float), self.test_size, folds)
+
+
+def by_latest_date(schema: Schema, sample: Sample) -> Split | None:
+    """A birth comes before a sale, and the sale is when the row was observed."""
+    orders = [Split("date", clock=v) for v in schema.features if schema.kind_of(v) == "date"]
+    keyed = [(order, order.keys(sample.rows, sample.ids)) for order in orders]
+    varying = [(order, keys) for order, keys in keyed if keys.min() < keys.max()]
+    if not varying:
+        return None
+    return max(varying, key=lambda pair: np.median(pair[1]) + pair[0].origin)[0]
 
 
 def describe_split(split: Split, held: int, averaged: int) -> str:

@@ -1,11 +1,14 @@
 """What a fit found out, apart from its coefficients. The model file keeps it for ``show``."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.scores import Scores
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.sources.tables.counts import RowCounts
+
+IntervalMethod = Literal["classical", "calibrated"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,30 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """How many unseen rows got an interval of this level, and how many lay within theirs."""
+
+    level: float
+    rows: int
+    covered: int
+
+    @property
+    def is_off(self) -> bool:
+        """Whether it misses its level by over three points, and by over three standard errors."""
+        deviation = (self.level * (1 - self.level) / self.rows) ** 0.5
+        return bool(abs(self.covered / self.rows - self.level) > max(0.03, 3 * deviation))
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """The prediction intervals that a model gives by default, if any."""
+
+    method: IntervalMethod | None
+    objection: str = ""  # to classical ones, if it has those and its errors do not suit them
+    coverage: Coverage | None = None  # of the rows that `Results.test` scores
+
+
+@dataclass(frozen=True)
 class Results:
     """``train`` covers every row used; ``test`` comes from a model that never saw its rows."""
 
@@ -42,3 +69,4 @@ class Results:
     warnings: tuple[str, ...] = ()
     advice: tuple[Advice, ...] = ()
     search: SearchRecord | None = None
+    intervals: Intervals | None = None

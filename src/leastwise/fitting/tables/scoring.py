@@ -14,13 +14,15 @@ from leastwise.design.schema import Schema
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.intervals.calibrating import tested_intervals
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.answers import Unknown, equation_for
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.every_row import scorable_rows
 from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of
 from leastwise.fitting.tables.none_level import with_none_restored
-from leastwise.fitting.tables.sample import Sample
+from leastwise.fitting.tables.results import Intervals
+from leastwise.fitting.tables.sample import Candidates, Sample, Sampler
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.supplied import supplied
 from leastwise.fitting.tables.table_fit import TableFit
@@ -105,9 +107,12 @@ class Scored:
     notes: list[str]
     warnings: list[str]
     flattering: Sequence[str] = ()  # warnings that the model has learned these rows
+    intervals: Intervals | None = None
 
 
-def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
+def score_tables(
+    model: TableFit, tables: Tables, unknown: Unknown, tests_intervals: bool = False
+) -> Scored:
     """Read the tables once."""
     schema, equation = (
         supplied(model.schema.for_predicting(), tables, None, None)[0],
@@ -119,8 +124,10 @@ def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
     tables.expect_last_pass()
     fingerprints = partial(fingerprints_of, schema, [table.rows for table in model.learned])
     score = misses_of if unknown == "blank" else _misses_with_gaps
-    reading, (misses, _, no_rule), prints = tables.read("Scoring", schema, strict=False).reduce(
-        together(Reading.of, partial(score, equation, schema=schema), fingerprints)
+    samplers = [partial(_sampled, equation, Sampler())] * tests_intervals
+    source = tables.read("Scoring", schema, strict=False)
+    reading, (misses, _, no_rule), prints, *sampled = source.reduce(
+        together(Reading.of, partial(score, equation, schema=schema), fingerprints, *samplers)
     )
     counts = reading.counts if unknown == "blank" else reading.counts.with_any_features()
     unanswered = counts.used - misses.rows
@@ -141,7 +148,14 @@ def score_tables(model: TableFit, tables: Tables, unknown: Unknown) -> Scored:
         for position, fingerprint in prints.items()
         if _has_learned(model, fingerprint)
     ]
-    return Scored(misses.scores(), counts, notes, warnings + reading.warnings, flattering)
+    intervals = tested_intervals(model, sampled[0].sample()) if sampled else None
+    warnings += reading.warnings
+    return Scored(misses.scores(), counts, notes, warnings, flattering, intervals)
+
+
+def _sampled(equation: Equation, sampler: Sampler, batch: Batch) -> Candidates:
+    rows = with_none_restored(equation, batch.read, batch.table)
+    return sampler.of(rows, batch.first_id, batch.usable)
 
 
 def _misses_with_gaps(equation: Equation, batch: Batch, schema: Schema) -> Together:

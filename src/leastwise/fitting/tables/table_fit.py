@@ -8,6 +8,9 @@ import numpy as np
 from leastwise.design.design import Design
 from leastwise.design.schema import Schema
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.intervals.calibration import Calibration
+from leastwise.fitting.intervals.leverage import Whitener
+from leastwise.fitting.intervals.unseen import OutOfFold
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import LearnedTable
@@ -30,6 +33,8 @@ class Sampled(NamedTuple):
     sample: Sample
     split: Split
     unseen_by: Equation | None  # the equation that never saw the held-out rows
+    unseen_fit: Fit | None = None  # and its fit
+    search: OutOfFold | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +46,7 @@ class TableFit:
     sketch: Sketch
     holdout: Holdout  # as it was asked for, since a tuned penalty and knots depend on it
     sampled: Sampled | None = None
+    calibration: Calibration | None = None
 
     @property
     def design(self) -> Design:
@@ -59,6 +65,11 @@ class TableFit:
     def averaging(self) -> Equation:
         """The equation that answers every row."""
         return Equation.of(self.fit, self.seen, averages=True)
+
+    @cached_property
+    def whitener(self) -> Whitener | None:
+        """What gives a row's leverage, if there is a summary."""
+        return Whitener.of(self.fit) if self.fit.moments else None
 
     @cached_property
     def line(self) -> Floats:

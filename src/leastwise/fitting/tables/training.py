@@ -103,7 +103,7 @@ def train(
         roles.set_aside, notes=(*reading.notes, *roles.notes), warnings=warnings,
     )  # fmt: skip
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
-    sampled = Sampled(sample, split, equations[HELD_OUT] if test else None)
+    sampled = Sampled(sample, split, equations[HELD_OUT] if test else None, fits.get(HELD_OUT))
     return TableFit(fit, seen, results, learned, sketch, holdout, sampled)
 
 

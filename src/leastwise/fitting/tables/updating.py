@@ -5,6 +5,7 @@ from functools import partial
 
 from leastwise.diagnostics.scores import Scores
 from leastwise.errors import InputError
+from leastwise.fitting.intervals.calibrating import recalibrated
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.examining import as_checks, findings_of
@@ -101,8 +102,9 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
     )
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), old.sketch)
     learned = old.learned + learned_from(tables, prints)
-    model = TableFit(fit, seen, results, learned, sketch, old.holdout)
-    checks = as_checks(findings_of(model, candidates.sample()))
+    sample = candidates.sample()
+    model = recalibrated(old, TableFit(fit, seen, results, learned, sketch, old.holdout), sample)
+    checks = as_checks(findings_of(model, sample))
     return replace(
-        model, results=replace(results, checks={c: checks[c] for c in _CHECKS_FROM_SUMMARY})
+        model, results=replace(model.results, checks={c: checks[c] for c in _CHECKS_FROM_SUMMARY})
     )

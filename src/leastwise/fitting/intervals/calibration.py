@@ -1,0 +1,109 @@
+"""All that is kept of the errors that a model made on unseen rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.design.design import Design
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Schema
+from leastwise.design.variables import Variable
+from leastwise.fitting.intervals.scale import Coded, Covariates, Scale, learn_scale
+from leastwise.fitting.intervals.tails import Tails, learn_tails
+from leastwise.kernels.arrays import Floats
+
+FEWEST_ERRORS = 19  # for a 90% interval
+_PREDICTION, _LEVERAGE, _WEIGHT = "prediction", "leverage", "weight"
+_VALUE, _GAP, _LEVEL = "value of ", "gap in ", "level of "  # so that no column's name is taken
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """An error is √(1 + leverage), times its row's `scale`, times a draw from the `tails`."""
+
+    rows: int
+    scale: Scale
+    tails: Tails
+    unweighted: "Calibration | None" = None  # for a row with no weight, if `scale` needs one
+
+    @classmethod
+    def learn(cls, errors: Floats, covariates: Covariates, has_drift: bool) -> "Calibration":
+        """From the errors of rows that their predictions did not learn from.
+
+        If they drift, where they lay in one period says nothing of the next.
+        """
+        lasting = covariates.without(covariates.timed if has_drift else ())
+        scale, scaled = learn_scale(errors / _widening(covariates), lasting)
+        tails = learn_tails(scaled, covariates.numbers[_PREDICTION], not has_drift)
+        if _WEIGHT not in scale.curves:
+            return cls(len(errors), scale, tails)
+        unweighted = cls.learn(errors, covariates.without([_WEIGHT]), has_drift)
+        return cls(len(errors), scale, tails, unweighted)
+
+    @property
+    def highest_level(self) -> float:
+        """A new error is the least or the greatest of all with probability 2 / (rows + 1)."""
+        return (self.rows - 1) / (self.rows + 1)
+
+    def check(self, design: Design) -> None:
+        """Raise ValueError unless it is whole, and reads only what a row of this design has."""
+        variables, tails, curves = variables_in(design), self.tails, self.scale.curves
+        values = [name for name in variables if name not in design.levels]
+        numbers = {_VALUE + name for name in values}
+        numbers |= {_GAP + name for name in values if design.census.numbers[name].missing}
+        numbers |= {_PREDICTION, _LEVERAGE, *[_WEIGHT] * bool(design.schema.weight)}
+        rising = (tails.shares[::-1], tails.knots, *(curve.knots for curve in curves.values()))
+        if not (
+            curves.keys() <= numbers
+            and self.scale.levels.keys() <= {_LEVEL + n for n in variables if n in design.levels}
+            and (_WEIGHT in curves) == bool(self.unweighted)
+            and all(len(curve.values) == len(curve.knots) > 1 for curve in curves.values())
+            and all(len(each) and (np.diff(each) > 0).all() for each in rising)
+            and len(tails.lower) == len(tails.upper) == len(tails.shares)
+            and all(len(row) == len(tails.knots) for row in tails.lower + tails.upper)
+            and np.less_equal(tails.lower, tails.upper).all()
+        ):
+            raise ValueError("its calibration does not go with its columns")
+        if self.unweighted:
+            self.unweighted.check(design)
+
+    def offsets(self, covariates: Covariates, level: float) -> Floats:
+        """(2, rows): what to add to each prediction for its lower and its upper bound."""
+        quantiles = self.tails.at(covariates.numbers[_PREDICTION], (1 - level) / 2)
+        offsets: Floats = quantiles * self.scale.of(covariates) * _widening(covariates)
+        if self.unweighted and (gaps := np.isnan(covariates.numbers[_WEIGHT])).any():
+            return np.where(gaps, self.unweighted.offsets(covariates, level), offsets)
+        return offsets
+
+
+def covariates_of(design: Design, rows: Rows, predictions: Floats, leverage: Floats) -> Covariates:
+    """`leverage` is the variance of each prediction, as a share of an average row's noise."""
+    schema, numbers = design.schema, {_PREDICTION: predictions, _LEVERAGE: np.log(leverage + 1e-12)}
+    if weight := schema.weight:
+        given = rows.numbers.get(weight.name, np.zeros(len(rows)))
+        numbers[_WEIGHT] = np.log(np.where(given > 0, given, np.nan))
+    likely, categories = tuple(numbers), {}
+    for name in variables_in(design):
+        if name in design.levels:
+            codes, meanings = design.encoder.levels(rows, [name])
+            categories[_LEVEL + name] = Coded(codes, [level for (level,) in meanings])
+        else:
+            numbers[_VALUE + name] = rows.numbers[name]
+            if design.census.numbers[name].missing:
+                numbers[_GAP + name] = 1.0 * rows.gaps(name)
+    timed = [_VALUE + v.name for v in schema.features if _has_date(schema, v)]
+    return Covariates(numbers, categories, likely, [_LEVERAGE, *timed])
+
+
+def variables_in(design: Design) -> list[str]:
+    """Those of its terms, which are the ones that a row must have to be predicted."""
+    names = (name for term in design.terms for name, _ in (*term.powers, *term.levels))
+    return [*dict.fromkeys(names)]
+
+
+def _has_date(schema: Schema, variable: Variable) -> bool:
+    return any(column.kind == "date" for column in schema.columns_of([variable]))
+
+
+def _widening(covariates: Covariates) -> Floats:
+    return np.asarray(np.sqrt(1 + np.exp(covariates.numbers[_LEVERAGE])))
