@@ -95,6 +95,14 @@ class Results(version_2.Results):
     intervals: Intervals | None = None
 
 
+class Ids(Struct, omit_defaults=True):
+    """Dates count days from 1970, and times count their unit. None is a gap."""
+
+    type: Literal["integer", "text", "flag", "date", "ms", "us", "ns"]
+    values: list[int | str | None]
+    zone: str | None = None
+
+
 class Covariance(Struct):
     """Its columns are the prediction at the terms' means, if there is an intercept, and then each
     fitted coefficient."""
