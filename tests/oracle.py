@@ -1,7 +1,9 @@
 """Right answers: NIST's certified ones, and least squares in exact fractions."""
 
 import json
+from contextlib import suppress
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 
@@ -70,3 +72,19 @@ def exact_robust_errors(X, y, weights, cov):
     residuals, leverage = y - design @ (influence @ y), (design * influence.T).sum(axis=1)
     power = {"HC0": 0, "HC2": 1, "HC3": 2}[cov]
     return np.sqrt((influence**2 @ (residuals**2 / (1 - leverage) ** power)).astype(float))
+
+
+def exact_quantile(X, y, quantile, weights=None):
+    """Of the lines through as many rows as there are terms, the one of least pinball loss, with
+    its intercept first. Of several, the lowest at the mean row."""
+    design, y, q = _fractions(np.c_[np.ones(len(y)), X]), _fractions(y), Fraction(quantile)
+    weights, lines = _fractions(np.ones(len(y)) if weights is None else weights), []
+    for rows in map(list, combinations(range(len(y)), design.shape[1])):
+        with suppress(ZeroDivisionError):
+            lines.append(_solve(design[rows], y[rows])[:, 0])
+
+    def rank(line):
+        residuals = y - design @ line
+        return weights @ np.maximum(q * residuals, (q - 1) * residuals), -weights @ residuals
+
+    return min(lines, key=rank).astype(float)

@@ -10,6 +10,7 @@ from .estimators.elastic_net_cv import LassoCV as LassoCV
 from .estimators.gradient_descent import GradientDescentRegressor as GradientDescentRegressor
 from .estimators.linear import LinearRegression as LinearRegression
 from .estimators.linear import Ridge as Ridge
+from .estimators.quantile import QuantileRegressor as QuantileRegressor
 from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .estimators.scaler import StandardScaler as StandardScaler
 from .estimators.sgd import SGDRegressor as SGDRegressor

@@ -19,6 +19,7 @@ ESTIMATORS = [
     lw.LinearRegression(),
     lw.LinearRegression(positive=True),
     lw.Ridge(),
+    lw.QuantileRegressor(),
     lw.MeanRegressor(),
     lw.FixedRegressor(0.5, 1.0),
 ]

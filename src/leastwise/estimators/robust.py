@@ -27,6 +27,10 @@ class RobustModel(InferringModel):
         """The line from which `fit` searches."""
         return None
 
+    def _solve_wide(self, method: Method, rows: Dataset) -> Solution | None:
+        """The solution, if the columns are too many for a summary to be the way to it."""
+        return None
+
     def _inspect(self, rows: Dataset) -> None:
         """Set the attributes that take the rows, once the line is known."""
 
@@ -36,11 +40,13 @@ class RobustModel(InferringModel):
         check_n_jobs(self.n_jobs)
         method = self._method()
         rows = with_one_target(read_rows(self, X, y, sample_weight, first=True))
-        moments = rows.summarize(None, self.n_jobs)
-        moments.require_solvable(rows.names)
-        solution = solve_robust(
-            method, moments, passes_over(rows), start=self._start(rows), n_jobs=self.n_jobs
-        )
+        moments, solution = None, self._solve_wide(method, rows)
+        if solution is None:
+            moments = rows.summarize(None, self.n_jobs)
+            moments.require_solvable(rows.names)
+            solution = solve_robust(
+                method, moments, passes_over(rows), start=self._start(rows), n_jobs=self.n_jobs
+            )
         if solution.shortfall:
             message = f"{solution.shortfall} {self._shortfall_remedy}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -6,6 +6,7 @@
   squares use the n × n kernel where dense n ≤ p, and else conjugate gradients. The lasso descends
   on the columns. Each hands back to the summary if that is possible and it has not converged.
 - Huber's loss and a quantile's need the rows as well, so `solve_robust` makes passes over them.
+  A quantile of wide rows takes in columns only as it needs them.
 - Many targets are summarised and solved in `target_groups`, so that memory grows only in step.
 - A table of too many terms for a summary is fitted by SGD, or as an array if its rows are few.
 
@@ -19,12 +20,15 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
+from leastwise.matrices.checks import require_finite
 from leastwise.matrices.columns import Columns
+from leastwise.matrices.predict import predict
 from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.moments.summarize import summarize
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact import least_squares
 from leastwise.solvers.method import Method
-from leastwise.solvers.robust.problem import Passes, Problem
+from leastwise.solvers.robust.problem import Chunk, Passes, Problem
 from leastwise.solvers.solution import Solution
 from leastwise.solvers.standardise import Standard
 
@@ -41,6 +45,7 @@ _DENSIFIED_VALUES = 2_000_000
 # With more columns than this and few rows for each, some passes cost less than a summary.
 _FEW_COLUMNS, _TRIAL_PASSES = 200, 80
 _MANY_TARGETS, _GROUPED_TARGETS = 512, 64
+_INTERPOLATED = 1e-10  # of the target's range
 _GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
 
 
@@ -90,7 +95,40 @@ def solve_robust(
         inverses = standard.floored(indicators or {}, method.least_deviation).scales
         np.divide(1, inverses, out=scales, where=inverses > 0)
     problem = Problem(method, moments, passes, scales, start, n_jobs)
-    raise NotImplementedError(problem.method.loss)
+    if method.l1 and passes.whole and moments.n_features > _ALWAYS_SUMMARY:
+        from leastwise.solvers.robust.quantile.wide import solve_wide
+
+        return solve_wide(method, passes.whole, scales, n_jobs)
+    from leastwise.solvers.robust.quantile.solve import solve_quantile
+
+    return solve_quantile(problem)
+
+
+def solve_quantile_rows(method: Method, rows: Chunk, n_jobs: int | None) -> Solution | None:
+    """Solve with no summary, or return None where the columns are few enough for one."""
+    X, y, weights, _ = rows
+    widest = min(len(y), WIDEST_LASSO_SUMMARY) if method.l1 else len(y)
+    if X.shape[1] <= max(_FEW_COLUMNS, widest):
+        return None
+    from leastwise.solvers.robust.quantile.wide import solve_wide
+
+    require_finite(X, "X")
+    require_finite(y, "y")
+    if method.l1:
+        return solve_wide(method, rows, np.ones(X.shape[1]), n_jobs)
+    plain = Method(fit_intercept=method.fit_intercept)
+
+    def shortest_for(target: Floats) -> Solution:
+        found = solve_rows(plain, X, target[:, None], weights, n_jobs)
+        return found or solve(plain, summarize(X, target, weights, n_jobs=n_jobs))
+
+    def fitted(solution: Solution) -> Floats:
+        return predict(X, solution.coef, solution.intercept)[:, 0]
+
+    through_all = shortest_for(y)  # which every quantile is, if the rows are independent
+    if np.abs(y - fitted(through_all)).max() <= _INTERPOLATED * np.ptp(y):
+        return through_all
+    return shortest_for(fitted(solve_wide(method, rows, np.ones(X.shape[1]), n_jobs)))
 
 
 def solve_rows(

@@ -50,10 +50,14 @@ def least_norm(
     moments: Moments, factor: Factor, targets: Indices, centred: bool
 ) -> tuple[DoubleDouble, Indices]:
     """The shortest coefficients that solve the normal equations, and the redundant features."""
+    products = moments.products(centred)[(moments.n_features + targets)[:, None], factor.basis]
+    return shortest(factor, factor.solve(products))
+
+
+def shortest(factor: Factor, on_basis: DoubleDouble) -> tuple[DoubleDouble, Indices]:
+    """The shortest coefficients that predict as these of the basis do; and the redundant."""
     basis, dependent = factor.basis, factor.dependent
-    products = moments.products(centred)
-    on_basis = factor.solve(products[(moments.n_features + targets)[:, None], basis])
-    coef = DoubleDouble(np.zeros((2, len(targets), moments.n_features)))
+    coef = DoubleDouble(np.zeros((2, on_basis.shape[0], len(basis) + len(dependent))))
     redundant = dependent
     if len(dependent):
         exact = factor.dependencies()

@@ -1,0 +1,138 @@
+"""The best line for rows that are few enough to pivot on.
+
+The simplex method runs in float64. Its vertex is then solved afresh to 32 digits, and is accepted
+only if, with every row's side taken from that, no pivot remains. That is the condition of
+optimality: the basis rows can balance all the others with slopes that are within their bounds.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats, Indices, is_sparse
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.solvers.robust.quantile.coordinates import Coordinates
+from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, jitter_of
+from leastwise.solvers.robust.quantile.line import TIE, Line, exact_residuals
+from leastwise.solvers.robust.quantile.simplex import EMPTY, pivot
+
+_MOST_ROUNDS, _MOST_REFINEMENTS = 50, 10
+_EPSILON = 2.0**-100  # of the least residual: the ε of `Line`
+_SETTLED = 2.0**-20  # of what counts as a tie
+_WHITENED_SPARSE_TERMS = 64
+_FIRST_PENALTY_ID = 1 << 63
+
+
+class Program:
+    """Minimise the cost of some hinges, a linear loss and the penalty.
+
+    The penalty on a coefficient is one more row, which has only that term, and a target of zero.
+    """
+
+    def __init__(self, hinges: Hinges, linear: LinearLoss, coordinates: Coordinates) -> None:
+        self._linear, self._coordinates = linear, coordinates
+        free, sizes, penalties = coordinates.free, coordinates.sizes, coordinates.penalties
+        self._penalised = free[:0] if penalties is None else free[free < len(penalties)]
+        self._rows, columns = len(hinges), self._penalised
+        self._terms = coordinates.terms(hinges.X, len(columns))
+        self._y, self._above, self._below = hinges.y, hinges.above, hinges.below
+        self._ids = hinges.ids
+        if penalties is not None:
+            self._terms[columns, self._rows + np.arange(len(columns))] = sizes[columns]
+            costs = penalties[columns] / sizes[columns]
+            self._y = np.append(self._y, np.zeros(len(columns)))
+            self._above, self._below = np.append(self._above, costs), np.append(self._below, costs)
+            self._ids = np.append(self._ids, columns.astype(np.uint64) + _FIRST_PENALTY_ID)
+        self._jitter = jitter_of(self._ids)
+        is_wide = is_sparse(hinges.X) and len(free) > _WHITENED_SPARSE_TERMS
+        if penalties is None and not (is_wide or coordinates.has_stiff_weights):
+            self._directions = coordinates.whitener
+            self._Z = self._directions.T @ self._terms
+        else:  # only scaling keeps the terms' zeros, and what the light rows say
+            self._Z, self._directions = self._terms[free], np.zeros_like(coordinates.whitener)
+            largest = np.abs(self._Z).max(axis=1, initial=0)
+            largest = np.where(largest, largest, sizes[free])
+            self._Z /= largest[:, None]
+            self._directions[free, np.arange(len(free))] = 1 / largest
+
+    def solve(self, line: Line) -> Line:
+        """Search from this line. The answer has its very `coef` if that could not be bettered, and
+        no basis if the loss has no minimum or these rows do not fix one."""
+        Z, directions, k = self._Z, self._directions, len(self._Z)
+        basis, duals = self._first_basis(line), np.empty(k)
+        edges, preference = self._edges(basis), self._coordinates.preference @ directions
+        gradient, size = self._linear.gradient @ directions, np.abs(Z)
+        linear_size = self._linear.total * self._coordinates.sizes @ np.abs(directions)
+        for _ in range(_MOST_ROUNDS):
+            residuals, is_tied = self._residuals(line, basis[basis != EMPTY])
+            slopes = np.where(residuals > 0, self._above, -self._below * (residuals < 0))
+            pivots, has_ends = pivot(
+                Z, residuals, self._above, self._below, self._jitter, gradient + Z @ slopes,
+                linear_size + size @ np.abs(slopes), preference, edges, basis, duals, 500 + 20 * k,
+            )  # fmt: skip
+            if not pivots and has_ends and EMPTY not in basis:
+                return replace(line, basis=self._ids[basis], duals=duals)
+            if pivots:
+                edges = self._edges(basis)
+                line = self._through(basis, edges, line, is_tied)
+            if not (pivots and has_ends):
+                break
+        return Line(line.coef, line.tie_coef, line.least_residual)
+
+    def distances(self, line: Line) -> Floats:
+        """Of the hinges from the line, in float64. The basis, which is put on it, has infinity."""
+        distances = np.abs(self._y - line.coef.hi @ self._terms)
+        distances[np.isin(self._ids, line.basis, kind="sort")] = np.inf
+        return distances[: self._rows]
+
+    def products(self, factors: Floats) -> Floats:
+        """The hinges' whitened cross-products, with their weights times these factors."""
+        terms, whitener = self._terms[:, : self._rows], self._coordinates.whitener
+        Z = self._Z[:, : self._rows] if self._directions is whitener else whitener.T @ terms
+        Z = Z * np.sqrt((self._above + self._below)[: self._rows] * factors)
+        return Z @ Z.T
+
+    def _first_basis(self, line: Line) -> Indices:
+        if len(line.basis):
+            found = np.flatnonzero(np.isin(self._ids, line.basis, kind="sort"))
+            if len(found) == len(self._Z) == len(np.unique(self._ids[found])):
+                return found
+        basis = np.full(len(self._Z), EMPTY)
+        zeros = np.flatnonzero(line.coef.hi[self._penalised] == 0)
+        basis[zeros] = self._rows + zeros
+        return basis
+
+    def _edges(self, basis: Indices) -> Floats:
+        rows = np.where(basis == EMPTY, np.eye(len(basis)), self._Z[:, basis])
+        edges: Floats = np.linalg.inv(rows)
+        return edges
+
+    def _residuals(self, line: Line, basis: Indices) -> tuple[Floats, Floats]:
+        """With the ties broken, so that only the basis has zeros; and which rows were tied."""
+        residuals = line.residuals(self._terms, self._y)
+        residuals[basis] = 0
+        is_tied = residuals == 0
+        if np.count_nonzero(is_tied) > len(basis):
+            least = np.abs(residuals[~is_tied]).min(initial=1.0)
+            broken = line.tie_residuals(self._terms[:, is_tied], self._jitter[is_tied])
+            residuals[is_tied] = _EPSILON * least * np.where(broken, broken, TIE)
+            residuals[basis] = 0
+        return residuals, is_tied
+
+    def _through(self, basis: Indices, edges: Floats, line: Line, is_tied: Floats) -> Line:
+        """The line through the basis, by iterative refinement. Empty places stay as in `line`."""
+        is_taken = basis != EMPTY
+        rows, moves = basis[is_taken], self._directions @ edges[is_taken].T
+        terms, y = self._terms.take(rows, axis=1), self._y[rows]
+        tie_coef = line.tie_coef + moves @ line.tie_residuals(terms, self._jitter[rows])
+        if is_tied[rows].all():
+            return Line(line.coef, tie_coef, line.least_residual)
+        coef = DoubleDouble.of(moves @ y) if is_taken.all() else line.coef.copy()
+        least = TIE * float(np.abs(y[y != 0]).min()) if y.any() else 0.0
+        for _ in range(_MOST_REFINEMENTS):
+            residuals = exact_residuals(terms, y, coef.parts, _SETTLED * TIE, _SETTLED * least)
+            if not residuals.any():
+                break
+            coef = coef + moves @ residuals
+        coef.parts[:, np.abs(coef.hi) * self._coordinates.sizes < least] = 0
+        return Line(coef, tie_coef, least)
