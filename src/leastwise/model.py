@@ -158,8 +158,12 @@ class Model:
         """What ``--json`` prints."""
         return model_json(self._examined)
 
+    def to_text(self, fold: bool = False) -> str:
+        """What ``print`` shows. To `fold` a long table leaves only its strongest levels."""
+        return model_text(self._examined, fold)
+
     def __repr__(self) -> str:
-        return model_text(self._examined)
+        return self.to_text()
 
     def _answer(self, frame: Any, unknown: Unknown, bounds: Bounds | None = None) -> Floats:
         with open_tables(frame) as tables:

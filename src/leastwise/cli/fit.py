@@ -1,5 +1,6 @@
 """``leastwise fit``."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -137,7 +138,7 @@ def print_model(model: "Model", as_json: bool) -> None:
     if as_json:
         print_json(model.to_dict())
     else:
-        print(model)
+        print(model.to_text(fold=sys.stdout.isatty()))
     warn(model.warnings)
 
 

@@ -1,32 +1,40 @@
 """Models and scores as text."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+
+import numpy as np
 
 from leastwise.diagnostics.scores import Scores
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.fitting.tables.results import Intervals
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.moments.error_sums import against_the_mean
+from leastwise.reporting.term_sizes import rounding_in, weakest_levels
 from leastwise.text import paragraph, table
-from leastwise.wording import counted, option, rounded, spelled
+from leastwise.wording import counted, listed, on_command_line, option, rounded, spelled
 
 
 def score_lines(scores: Mapping[str, Scores]) -> list[str]:
     """A row for each set of rows, and the last one's verdict against the mean."""
     rows = [["", "rows", "MAE", "RMSE", "R²", "RMSE of the mean"]]
     for label, s in scores.items():
-        r2 = f"{s.r2:.4f}" if s.r2 is not None and s.r2 > -1000 else rounded(s.r2)
-        mae = "~" * s.mae_is_estimate + rounded(s.mae)
-        rows.append([label, f"{s.rows:,}", mae, rounded(s.rmse), r2, rounded(s.baseline_rmse)])
+        r2 = f"{s.r2:z.4f}" if s.r2 is not None and s.r2 > -1000 else rounded(s.r2)
+        mae = "~" * s.mae_is_estimate + rounded(_unless_rounding(s.mae, s))
+        rmse = rounded(_unless_rounding(s.rmse, s))
+        rows.append([label, f"{s.rows:,}", mae, rmse, r2, rounded(s.baseline_rmse)])
     lines = table(rows)
     if any(s.mae_is_estimate for s in scores.values()):
         lines.append("~ MAE is an estimate from a sample of the rows.")
     label, last = list(scores.items())[-1]
     if last.rmse is not None and last.baseline_rmse:
-        rmse = last.rmse * (last.rmse > 1e-12 * last.baseline_rmse)  # the rest is rounding
-        verdict = against_the_mean(rmse, last.baseline_rmse)
+        verdict = against_the_mean(_unless_rounding(last.rmse, last) or 0.0, last.baseline_rmse)
         lines += ["", f"{label}: {verdict}."]
     return lines
+
+
+def _unless_rounding(error: float | None, scores: Scores) -> float | None:
+    return error and error * (error > 1e-12 * (scores.baseline_rmse or 0))
 
 
 def note_lines(notes: Iterable[str]) -> list[str]:
@@ -54,7 +62,7 @@ def interval_lines(intervals: Intervals | None, noun: str) -> list[str]:
     return ["", paragraph(spelled(text))]
 
 
-def model_text(model: TableFit) -> str:
+def model_text(model: TableFit, fold: bool = False) -> str:
     """The coefficients come first, so that the scores stay on the screen after 300 of them."""
     results, method = model.results, model.fit.method
     title = (
@@ -69,7 +77,7 @@ def model_text(model: TableFit) -> str:
         scores["New rows" if results.split == "new" else "Held out"] = results.test
     tested = "new row" if results.split == "new" else "held-out row"
     notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
-    lines = [paragraph(title), "", *_coefficient_lines(model), ""]
+    lines = [paragraph(title), "", *_coefficient_lines(model, fold), ""]
     if results.search:
         lines += [*_search_lines(results.search), ""]
     lines += [*score_lines(scores), *interval_lines(results.intervals, tested), *note_lines(notes)]
@@ -89,19 +97,34 @@ def _search_lines(search: SearchRecord) -> list[str]:
     return [*table(rows), "", paragraph(search.measurement)]
 
 
-def _coefficient_lines(model: TableFit) -> list[str]:
-    values = [
-        *[("(intercept)", model.intercept)] * model.schema.intercept,
-        *model.coefficients.items(),
-    ]
-    rows = [["", "coefficient"], *([name, rounded(value, 6)] for name, value in values)]
-    if reason := model.fit.why_no_inference:
-        return [*table(rows), "", paragraph(reason)]
-    summary = model.fit.summary(model.design.names)
-    rows[0] += ["std err", "95% from", "to", "p"]
-    columns = summary.stderr, summary.conf_int(), summary.p_value, summary.identified
-    for row, error, bounds, p, identified in zip(rows[1:], *columns, strict=True):
-        row[0] += "" if identified else " †"
-        row += [rounded(error), *map(rounded, bounds), "<0.001" if p < 0.001 else rounded(p, 2)]
-    notes = [*filter(None, [" ".join(summary.method_notes)]), *summary.notes]
-    return [*table(rows), *(line for note in notes for line in ("", paragraph(note)))]
+def _coefficient_lines(model: TableFit, fold: bool) -> list[str]:
+    reason, start = model.fit.why_no_inference, int(not model.schema.intercept)
+    summary = None if reason else model.fit.summary(model.design.names)
+    is_zero, is_exact = rounding_in(model, summary)
+    names, values = ["(intercept)", *model.design.names][start:], model.line[start:] * ~is_zero
+    rows = [[name, rounded(value, 6)] for name, value in zip(names, values, strict=True)]
+    head, notes = ["", "coefficient"], [reason]
+    if summary:
+        errors = summary.stderr * ~is_exact
+        bounds = np.where(is_exact[:, None], values[:, None], summary.conf_int())
+        p_values = np.where(is_exact & is_zero, np.nan, summary.p_value)
+        head += ["std err", "95% from", "to", "p"]
+        columns = errors, bounds, p_values, summary.identified
+        for row, error, ends, p, identified in zip(rows, *columns, strict=True):
+            row[0] += "" if identified else " †"
+            row += [rounded(error), *map(rounded, ends), "<0.001" if p < 0.001 else rounded(p, 2)]
+        notes = [" ".join(summary.method_notes), *summary.notes]
+    if weak := weakest_levels(model) if fold else {}:
+        rows = [row for place, row in enumerate(rows, start - 1) if place not in weak]
+        notes.insert(0, _folding_note(Counter(weak.values())))
+    below = (line for note in notes if note for line in ("", paragraph(note)))
+    return [*table([head, *rows]), *below]
+
+
+def _folding_note(levels: Counter[str]) -> str:
+    categories = listed([f"{name} ({count:,})" for name, count in levels.most_common()], 4)
+    how = "add --json, or send the output to a file or a pager, as with '| more'"
+    how = how if on_command_line.get() else "print the model"
+    return (
+        f"Not shown: {counted(levels.total(), 'weaker level')} of {categories}. To see all, {how}."
+    )
