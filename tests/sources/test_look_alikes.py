@@ -122,7 +122,7 @@ def test_postcodes_and_units_are_pointed_out(fit):
     more = {"zipcode": LARGE % 40 + 98_000, "load": [f"{n % 30} kg" for n in LARGE]}
     notes = " ".join(fit(HOUSES.hstack(pl.DataFrame(more))).notes)
     assert "may be codes: zipcode" in notes
-    assert "a unit follows the numbers: load" in notes
+    assert "in these units: load (kg)" in notes
 
 
 def test_points_among_hundreds_are_thousands(fit):

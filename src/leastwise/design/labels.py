@@ -15,6 +15,7 @@ from leastwise.design.missing import MISSING_LABELS, MISSING_NUMBERS
 from leastwise.design.names import fold, tidy
 from leastwise.kernels.arrays import Array
 
+POOLED = "(other)"
 _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)[.,]0{1,2}$")
 _FEW_CELLS = 200  # Python codes these sooner than Polars can begin to
 _YES_NO = [
@@ -38,6 +39,7 @@ class Spelling(NamedTuple):
     # The `family` of any spellings that are different levels. If `exact`: the marks for 'missing'
     # that are levels, such as NA for Namibia.
     apart: frozenset[str] = frozenset()
+    common: frozenset[str] | None = None  # if given, all other levels are `POOLED`
 
     def family(self, text: str) -> str:
         """What is left of a spelling when the ways in which one strays are ignored."""
@@ -45,6 +47,10 @@ class Spelling(NamedTuple):
         return self.yes_no[_IS_NO[family]] if self.yes_no and family in _IS_NO else family
 
     def level(self, text: str) -> str:
+        level = self._own_level(text)
+        return level if self.common is None or not level or level in self.common else POOLED
+
+    def _own_level(self, text: str) -> str:
         if self.exact and not self.yes_no:
             return text
         family = self.family(text)
@@ -57,7 +63,7 @@ class Spelling(NamedTuple):
     def shown(self, text: str) -> str:
         """How a level is written, given its commonest spelling."""
         family = self.family(text)
-        if self.exact or family in self.apart:
+        if self.exact or family in self.apart or self.level(text) == POOLED:
             return self.level(text)
         return without_decimals(tidy(text)) if family == family_of(text) else family
 

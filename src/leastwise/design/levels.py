@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from leastwise.design.labels import family_of
+from leastwise.design.labels import POOLED, family_of
 from leastwise.design.names import tidy
 from leastwise.design.schema import Schema
 
@@ -69,4 +69,5 @@ def base_of(schema: Schema, name: str, levels: Mapping[str, Level]) -> str:
         return chosen
     if schema.formula:
         return first_level(levels)
-    return min(levels, key=lambda level: (-levels[level].rows, level))
+    pooled = None if schema.spelling_of(name).common is None else POOLED
+    return min(levels, key=lambda level: (level == pooled, -levels[level].rows, level))

@@ -63,6 +63,10 @@ class Column:
     order: tuple[str, ...] = ()
     # Whether it is read as ids too. If it has no other use, its kind is "key".
     is_key: bool = False
+    # The unit that is written in its cells and that they are read in, such as "kg" or "h:mm".
+    measure: str = ""
+    # Whether a category's rare levels become one, if it has little else.
+    may_pool: bool = False
 
     @property
     def is_vast_integer(self) -> bool:

@@ -11,6 +11,7 @@ from leastwise.fitting.tables.results import Intervals
 from leastwise.fitting.tables.scoring import Scored
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.summary_table import Summary
+from leastwise.sources.cells.measures import units_of
 from leastwise.wording import spelled
 
 _METHOD = ("solver", "why", "penalty", "alpha", "tuned", "learning_rate", "steps", "seed")
@@ -30,6 +31,7 @@ def model_json(model: TableFit) -> dict[str, Any]:
         "search": asdict(results.search) if results.search else None,
         "method": {key: getattr(fit.method, key) for key in _METHOD},
         "columns": {c.name: c.kind for c in model.schema.columns_of(model.schema.features)},
+        "units": units_of(model.schema.columns),
         "base_levels": {name: design.levels[name][key].shown for name, key in design.base.items()},
         "set_aside": results.set_aside,
         "diagnostics": {

@@ -5,7 +5,7 @@ It only adds fields to version 2, each with the default that such a file means.
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -13,9 +13,19 @@ from leastwise.storage import version_2
 from leastwise.storage.version_2 import Variable
 
 
+class Spelling(NamedTuple):
+    exact: bool = False
+    yes_no: tuple[str, str] | None = None
+    apart: tuple[str, ...] = ()
+    common: tuple[str, ...] | None = None
+
+
 class Column(version_2.Column):
     kind: Literal["number", "date", "category", "key"]  # type: ignore[assignment]
     is_key: bool = False
+    measure: str = ""
+    may_pool: bool = False
+    spelling: Spelling = Spelling()  # type: ignore[assignment]
 
 
 class ReadDefaults(Struct, frozen=True):

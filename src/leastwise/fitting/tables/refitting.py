@@ -21,7 +21,7 @@ from leastwise.fitting.tables.holdout import Holdout
 from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary
-from leastwise.fitting.tables.spellings import with_levels_told_apart
+from leastwise.fitting.tables.spellings import with_levels_settled
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.fitting.tables.training import require_bases, train
@@ -128,7 +128,7 @@ class FoldFits:
         if seen.moments is None or seen.census.rows < 2:
             rows = np.arange(len(self._index))[self._folds[fold].training_rows(len(self._index))]
             return refitted(self._model, self._schema, self._index.take(rows), self._holdout)
-        schema = with_levels_told_apart(_unlearned(self._schema), seen)
+        schema = with_levels_settled(_unlearned(self._schema), seen)
         require_bases(fit := solve_summary(schema, seen, self._model.fit.method))
         results = Results(RowCounts(), Misses().scores())
         return TableFit(fit, seen, results, (), Sketch(), self._holdout)

@@ -6,15 +6,17 @@ import numpy as np
 
 from leastwise.design.census import Census
 from leastwise.design.design import Design
+from leastwise.design.labels import POOLED
+from leastwise.design.pooling import FEW_ROWS
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import quoted
 from leastwise.fitting.fit import Fit
 from leastwise.sources.cells.dates import date_text
+from leastwise.sources.cells.measures import units_of
 from leastwise.sources.tables.counts import RowCounts
 from leastwise.wording import counted, listed, option, rounded
 
-_FEW_ROWS = 10
 _MOST_MERGES = 20
 _OTHER_UNIT = 10  # times the mean
 _CODE = re.compile(r"(-[0-9]+|9{2,}[89]?)\.0+")
@@ -22,7 +24,7 @@ _UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
 
 
 def design_notes(design: Design) -> list[str]:
-    """Base levels, merged spellings, dates and filled gaps."""
+    """Base levels, merged spellings, pooled levels, units, dates and filled gaps."""
     schema, spreads = design.schema, design.census.numbers
     numbers = [v for v in schema.features if not (v.is_category or v.name in schema.clocks)]
     notes = []
@@ -43,6 +45,20 @@ def design_notes(design: Design) -> list[str]:
         more = [f"and {len(merges) - _MOST_MERGES:,} more"] * (len(merges) > _MOST_MERGES)
         notes.append(
             f"Spellings were read as one level: {'; '.join(merges[:_MOST_MERGES] + more)}."
+        )
+    if pooled := [
+        f"{name} ({counted(levels[POOLED].rows, 'row')})"
+        for name, levels in design.levels.items()
+        if design.spellings[name].common is not None and POOLED in levels
+    ]:
+        notes.append(
+            f"Where most levels are rare, those with under {FEW_ROWS} rows are pooled as {POOLED}, "
+            f"and so is any new one: {listed(pooled, 6)}. {option('categories')} keeps them all."
+        )
+    if units := [f"{name} ({unit})" for name, unit in units_of(schema.columns).items()]:
+        notes.append(
+            f"Read as numbers, in these units: {listed(units, 20)}. "
+            f"{option('categories')} keeps one as levels."
         )
     for variable in numbers:
         spread = spreads[variable.name].plus(variable.origin)
@@ -76,7 +92,7 @@ def merged_spellings(design: Design) -> dict[str, tuple[str, ...]]:
         design.level_name(name, level): seen.spellings
         for name, levels in design.levels.items()
         for level, seen in levels.items()
-        if len(seen.spellings) > 1
+        if len(seen.spellings) > 1 and level != POOLED
     }
 
 
@@ -107,10 +123,10 @@ def design_warnings(design: Design) -> list[str]:
     ]
     warnings = []
     if rare := [
-        f"{design.level_name(n, level)} ({rows})" for n, level, rows in levels if rows < _FEW_ROWS
+        f"{design.level_name(n, level)} ({rows})" for n, level, rows in levels if rows < FEW_ROWS
     ]:
         warnings.append(
-            f"Levels with under {_FEW_ROWS} rows have unreliable coefficients: {listed(rare, 5)}."
+            f"Levels with under {FEW_ROWS} rows have unreliable coefficients: {listed(rare, 5)}."
         )
     if totals := [
         design.level_name(name, level)

@@ -9,6 +9,7 @@ from leastwise.design.design import Design
 from leastwise.design.labels import without_decimals
 from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.design.names import tidy
+from leastwise.design.pooling import with_rare_levels_pooled
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term
 from leastwise.fitting.tables.term_moments import TermMoments
@@ -22,6 +23,11 @@ _NUMBER = re.compile(r"[-0-9.,]*")
 
 Family = tuple[str, str]
 """A category, and what its spellings have in common."""
+
+
+def with_levels_settled(schema: Schema, seen: TermMoments) -> Schema:
+    """With the levels that these rows tell apart, and then those that they leave rare as one."""
+    return with_rare_levels_pooled(with_levels_told_apart(schema, seen), seen.census)
 
 
 def with_levels_told_apart(schema: Schema, seen: TermMoments) -> Schema:

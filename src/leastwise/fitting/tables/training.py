@@ -26,7 +26,7 @@ from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.scoring import Group, own_scores, score_groups
 from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary, tune
-from leastwise.fitting.tables.spellings import with_levels_told_apart
+from leastwise.fitting.tables.spellings import with_levels_settled
 from leastwise.fitting.tables.split import HELD_OUT, Split
 from leastwise.fitting.tables.survey import Survey
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
@@ -59,7 +59,7 @@ def train(
             f"takes at least 2. {' '.join(remarks.skipped_note(reading.counts))}".strip()
         )
     seen, sample = _total(parts, parts), candidates.sample()
-    schema = with_levels_told_apart(schema, seen)
+    schema = with_levels_settled(schema, seen)
     source = tables.read("Scoring", schema)
     if seen.moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))

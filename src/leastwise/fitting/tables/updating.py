@@ -17,7 +17,7 @@ from leastwise.fitting.tables.results import Results
 from leastwise.fitting.tables.sample import Sampler
 from leastwise.fitting.tables.scoring import misses_of, own_scores
 from leastwise.fitting.tables.solving import solve_summary
-from leastwise.fitting.tables.spellings import with_levels_told_apart
+from leastwise.fitting.tables.spellings import with_levels_settled
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
@@ -72,7 +72,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
     if method.solver == "sgd":
         why = "since stochastic descent would need the old rows"
         method = replace(method, solver="exact", why=why, learning_rate=None, steps=None)
-    schema = with_levels_told_apart(schema, seen)
+    schema = with_levels_settled(schema, seen)
     fit = solve_summary(schema, seen, method)
     if schema.first_stage and fit.design:
         from leastwise.fitting.tables.measuring import with_first_stages

@@ -72,7 +72,9 @@ def with_first_years(
 
     Where the first rows have two-digit years, every row is read, since the rows may be sorted.
     """
-    dates = {column.name: column for column in columns if column.kind == "date"}
+    dates = {
+        column.name: column for column in columns if column.kind == "date" and not column.measure
+    }
     years = _find_years(dates, tables) if dates and given is None else {}
     return [
         replace(column, first_year=given or _first_year(column.name, years[column.name]))

@@ -1,7 +1,7 @@
 """Whether a column holds numbers, dates, categories, or nothing that a model can use."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,13 @@ from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import looks_like_date
 from leastwise.sources.cells.durations import are_durations
 from leastwise.sources.cells.flags import without_flags
+from leastwise.sources.cells.months import MONTH_CODE, YEAR_AND_MONTH
 from leastwise.sources.cells.numbers import looks_like_number
 
 MOST_LEVELS_UNASKED = 1_000
-_FEW_CODES = 12
+MANY_LEVELS, NEAR_UNIQUE = f"over {MOST_LEVELS_UNASKED:,} levels", "near-unique text"
+ROW_COUNTER, RISING_ID = "a row counter", "a rising id"
+FEW_CODES = 12
 _LATEST_YEAR = 2200
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|[\W_]key$|^id[\W_])|[a-z]I[Dd]$|^[C-Z]ID$")
 # These name a code only if the values look like one. Paid, bid and liquid are not ids.
@@ -33,12 +36,16 @@ _COUNTER_NAME = re.compile(
     r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
     r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
+_RESPONDENT_NAME = re.compile(
+    r"(?i)seq|respond|subject|participant|serial"
+    r"|(?:^|[\W_])(?:person|patient|household|case|record|nr|no|num|number)\.?$"
+)
+_MONTH_NAME = re.compile(r"(?i)month|monat|mois|period|date|yymm|^ym$")
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
 _NUMBER_OR_DATE = re.compile(r"\W*[0-9]|.*[0-9]{4}|[A-Za-z]{3}-[0-9]{2}$")  # a first, quick test
 _COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
 _COLON = r"^\s*:(?: ?@?[A-Za-z]{1,3})?\s*$"  # Eurostat's gap
 _PADDED = "^0[0-9]{3}"
-_WITH_UNIT = r"^\s*-?[0-9][0-9.,]* ?[\p{L}°][\p{L}/²³. ]*$"
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,11 @@ class Verdict:
     kind: Kind
     unusable: str | None = None  # why it is set aside unless asked for
     may_be_codes: bool = False
-    has_unit: bool = False  # text such as 70 kg
+    has_words: bool = False  # cells that are neither plain numbers nor gaps, such as 70 kg
+    measure: str = ""  # as `Column` has it
+    remark: str = ""  # what the user should know, as a sentence that follows the column's name
+    levels: int = 0  # of a category
+    rows: int = 0  # that have those levels
     resembles: Kind | None = None  # what a frame's column would be read as in a file
     is_flag: bool = False  # a file's text that is all true or false
 
@@ -66,8 +77,8 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return Verdict("number")
     if cells.dtype in (pl.Categorical, pl.Enum):  # even if its levels are 1, 2 and 3
         levels = cells.n_unique()
-        return Verdict(
-            "category", _unusable(levels, len(cells), len(cells)) if levels > _FEW_CODES else None
+        return (
+            _category(levels, len(cells), len(cells)) if levels > FEW_CODES else Verdict("category")
         )
     if cells.dtype.is_float() and _has_fractions(cells.to_numpy()):
         return Verdict("number")
@@ -86,7 +97,8 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     if counts["cell"].str.contains(_COLON).all():
         return None
     is_number = looks_like_number(counts["cell"])
-    if not is_number.all() and _are_flagged(counts["cell"]):
+    has_words = counts["cell"].filter(~is_number).str.contains("[0-9]").any()
+    if has_words and _are_flagged(counts["cell"]):
         text, is_number = without_flags(text), looks_like_number(without_flags(counts["cell"]))
     words = counts.filter(~is_number)
     words = words.filter(
@@ -98,16 +110,18 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     if not is_code and (numbers > others or is_number.sum() >= max(6, 4 * words.height)):
         text = text.filter(looks_like_number(text))
         values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
-        return _judge_numbers(name, text, values)
+        return replace(_judge_numbers(name, text, values), has_words=has_words)
     glance = words.head(200)
     if are_durations(glance["cell"]):
         return Verdict("number")
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
-    levels = len(families := {family_of(cell) for cell in counts["cell"]})
-    unusable = _unusable(levels, int(counts["count"].sum()), len(cells))
-    has_unit = levels > _FEW_CODES and counts["cell"].str.contains(_WITH_UNIT).sum() > 0.9 * levels
-    return Verdict("category", unusable, has_unit=has_unit, is_flag=families <= {"true", "false"})
+    if has_words and counts["cell"].str.contains(MONTH_CODE).all():
+        return Verdict("date", measure=YEAR_AND_MONTH)
+    families = {family_of(cell) for cell in counts["cell"]}
+    verdict = _category(len(families), int(counts["count"].sum()), len(cells))
+    has_words = has_words and not _ID_NAME.search(name)
+    return replace(verdict, has_words=has_words, is_flag=families <= {"true", "false"})
 
 
 def _are_flagged(cells: pl.Series) -> bool:
@@ -120,10 +134,11 @@ def _has_fractions(values: Floats) -> bool:
     return bool(np.isfinite(values).all() and (values != np.round(values)).any())
 
 
-def _unusable(levels: int, filled: int, count: int) -> str | None:
+def _category(levels: int, filled: int, count: int) -> Verdict:
+    unusable = MANY_LEVELS if levels > MOST_LEVELS_UNASKED else None
     if levels > max(10, filled / 2) or (count >= 4 and levels > 0.8 * count > 3):
-        return "near-unique text"
-    return f"over {MOST_LEVELS_UNASKED:,} levels" if levels > MOST_LEVELS_UNASKED else None
+        unusable = NEAR_UNIQUE
+    return Verdict("category", unusable, levels=levels, rows=filled)
 
 
 def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
@@ -132,6 +147,11 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
     count, distinct = len(values), len(np.unique(values))
     low, high = values.min(), values.max()
     is_named_counter = bool(_COUNTER_NAME.match(name))
+    if 1.8e5 < low <= high < 2.1e5 and _are_months(name, text, values):
+        # With no title it only labels the rows, as an index does.
+        return Verdict(
+            "date", "an index of months" * is_named_counter or None, measure=YEAR_AND_MONTH
+        )
     steps = np.diff(values)
     in_order = count >= 3 and (steps == 1).all()
     shuffled = count >= 50 and distinct == count == high - low + 1
@@ -139,10 +159,10 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
         low in (0, 1) or is_named_counter or (count >= 200 and not 1900 < high < _LATEST_YEAR)
     )
     if (in_order or shuffled) and counts_rows and not _MEASURE_NAME.search(name):
-        return Verdict("number", "a row counter")
+        return Verdict("number", ROW_COUNTER)
     # The index of joined frames starts again now and then.
     if is_named_counter and count >= 10 and (distinct == count or (steps > 0).mean() > 0.9):
-        return Verdict("number", "a row counter")
+        return Verdict("number", ROW_COUNTER)
     if _DATE_NAME.search(name) and low > 1e4 and looks_like_date(text).all():
         return Verdict("date")
     same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{high:.0f}")
@@ -153,8 +173,32 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
     # Quantities are never all valid dates such as 20240310, whatever the column's name.
     if low > 1e7 and text.str.contains(_COMPACT_DATE).all() and looks_like_date(text).all():
         return Verdict("date")
-    are_few = 3 <= distinct <= min(_FEW_CODES, count / 10)
+    if count >= 20 and low >= 0 and (steps > 0).all() and _is_rising_id(name, values):
+        return Verdict("number", RISING_ID)
+    are_few = 3 <= distinct <= min(FEW_CODES, count / 10)
     return Verdict("number", may_be_codes=are_few or bool(_POSTAL_NAME.search(name)))
+
+
+def _are_months(name: str, text: pl.Series, values: Floats) -> bool:
+    """202401 to 202404 may be quarters, 202401 to 202412 weeks, and 200001 is in Shanghai."""
+    if _ID_NAME.search(name) or _POSTAL_NAME.search(name) or re.search("(?i)week|^pin", name):
+        return False
+    is_telling = _MONTH_NAME.search(name) or len(np.unique(values % 100)) >= 6
+    are_quarters = (values % 100).max() <= 4 and np.ptp(values) > 4
+    return bool(is_telling) and not are_quarters and text.str.contains(MONTH_CODE).all()
+
+
+def _is_rising_id(name: str, values: Floats) -> bool:
+    """For whole numbers that only rise, as a sorted measurement or a time may too."""
+    if _MEASURE_NAME.search(name) or _DATE_NAME.search(name):
+        return False
+    first, last, steps = values[0], values[-1], np.diff(values)
+    is_time = 1500 < first < last < _LATEST_YEAR or first > 1e9
+    # Sorted measurements that are so often 1 apart would have ties as well.
+    is_dense = (steps == 1).sum() >= 8 and steps.max() > 1
+    is_grid = 1 < steps.min() == steps.max()
+    is_far = first > max(1e4, 20 * (last - first)) and steps.max() <= 100 and not is_grid
+    return bool(_RESPONDENT_NAME.search(name) or ((is_dense or is_far) and not is_time))
 
 
 def kind_of_type(dtype: pl.DataType) -> Kind:
@@ -180,16 +224,19 @@ def _believe_text(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict |
     labels = Labels.parse(cells, na)
     if not (levels := [*filter(None, labels.spellings)]):
         return None
-    unusable = _unusable(len(levels), int(labels.mask(bool).sum()), cells.count())
+    verdict = _category(len(levels), int(labels.mask(bool).sum()), cells.count())
+    unusable = verdict.unusable
     # A few codes such as 1, 2 and 3 are text on purpose.
     in_a_file = None
-    if (unusable or len(levels) > _FEW_CODES) and _may_be_values(levels[:200]):
+    if (unusable or len(levels) > FEW_CODES) and _may_be_values(levels[:200]):
         in_a_file = judge(name, cells, na)
     if in_a_file is None or in_a_file.kind == "category":
-        return Verdict("category", unusable)
+        return verdict
     if unusable and not in_a_file.unusable:
         unusable = f"{in_a_file.kind}s held as text: convert the column to use it"
-    return Verdict("category", unusable, resembles=None if in_a_file.unusable else in_a_file.kind)
+    return replace(
+        verdict, unusable=unusable, resembles=None if in_a_file.unusable else in_a_file.kind
+    )
 
 
 def _may_be_values(texts: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The names of the months in English, German, French, Spanish, Italian, Portuguese and Dutch."""
+"""Months as codes, and in English, German, French, Spanish, Italian, Portuguese and Dutch."""
 
 _NAMES = [
     "january januar jänner janvier enero gennaio janeiro januari",
@@ -23,3 +23,6 @@ MONTH_NUMBERS = {
     for length in (3, 4, None)
     if name[:length] != "jui"
 }
+
+YEAR_AND_MONTH = "YYYYMM"  # the `measure` of dates such as 202403 and 2024M03
+MONTH_CODE = r"^\s*((?:1[89]|20)[0-9]{2})M?(0[1-9]|1[0-2])(?:\.0)?\s*$"

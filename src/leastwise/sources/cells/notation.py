@@ -9,6 +9,7 @@ from leastwise.design.schema import Column, Notation
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.dates import order_evidence
 from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number, plain_evidence
+from leastwise.sources.cells.quantities import quantity_evidence
 from leastwise.sources.tables.table import Cells, DateOrder, Decimal, ReadOptions, Table
 from leastwise.wording import option
 
@@ -77,7 +78,9 @@ def _evidence(cells: pl.Series, column: Column) -> tuple[Notation | None, str | 
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None, None
     cells = cells.cast(pl.String)
-    return order_evidence(cells) if column.kind == "date" else decimal_evidence(cells)
+    if column.kind == "date":
+        return order_evidence(cells)
+    return quantity_evidence(cells) if column.measure else decimal_evidence(cells)
 
 
 def _is_foreign(table: Table, cells: pl.Series) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.tables.table import Decimal
 
-_CURRENCY = (
+CURRENCY = (
     r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|SEK|NOK|DKK|PLN|INR"
     r"|(?:[Kk]r|Fr|Rs|руб)\.?|zł|Kč|Ft|lei|TL|[円元원])"  # noqa: RUF001
 )
@@ -37,10 +37,10 @@ def _bare(cells: pl.Series) -> pl.Series:
         .str.strip_chars()
         .str.replace("^[−–▲△]|−", "-")  # Japanese accounts mark a loss with a triangle
         .str.replace(r"([0-9][.,])[-–]$", "${1}00")  # 12,- is a round price
-        .str.replace(rf"^{_CURRENCY} *-$", "0")  # how accounting formats show zero
-        .str.replace(rf"^({_CURRENCY} *)?\((.*)\)%?$", "-${1}${2}")
-        .str.replace(rf"^([+-]?) *(?:{_CURRENCY}|%) *", "${1}")
-        .str.replace(rf" *(?:{_CURRENCY}|%)$", "")
+        .str.replace(rf"^{CURRENCY} *-$", "0")  # how accounting formats show zero
+        .str.replace(rf"^({CURRENCY} *)?\((.*)\)%?$", "-${1}${2}")
+        .str.replace(rf"^([+-]?) *(?:{CURRENCY}|%) *", "${1}")
+        .str.replace(rf" *(?:{CURRENCY}|%)$", "")
         .str.replace(r"^([0-9][0-9.,]*)-$", "-${1}")
     )
     return cells.to_frame().select(text).to_series()

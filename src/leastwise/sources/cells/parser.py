@@ -21,6 +21,7 @@ from leastwise.sources.cells.dates import days_of, parse_dates
 from leastwise.sources.cells.durations import SECONDS, parse_durations
 from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.cells.ids import parse_keys
+from leastwise.sources.cells.months import MONTH_CODE
 from leastwise.sources.cells.notation import find_notations, notation_of
 from leastwise.sources.cells.numbers import (
     looks_like_number,
@@ -29,7 +30,15 @@ from leastwise.sources.cells.numbers import (
     parse_plain,
     unit_of,
 )
+from leastwise.sources.cells.quantities import (
+    conversions_in,
+    parse_quantities,
+    seconds_in,
+    why_not_in,
+    without_measure,
+)
 from leastwise.sources.cells.standard_levels import standard_level
+from leastwise.sources.cells.units import is_magnitude
 from leastwise.sources.tables.table import (
     Cells,
     Decimal,
@@ -113,7 +122,7 @@ class Parser:
             name
             for name, notation in self.notations.items()
             if self.columns[name].kind == "number"
-            and not self.columns[name].is_vast_integer
+            and not (self.columns[name].is_vast_integer or self.columns[name].measure)
             and (notation == "." or (notation is None and self.table.separator != ";"))
         ]
         return self.table.loaders(list(self.columns), groups, plain)
@@ -132,7 +141,7 @@ class Parser:
         """Any thread may call this. Unless it is to `check_sizes`, a believed table's numbers are
         not scanned, and may hold an infinity."""
         check_sizes = check_sizes or not self.table.is_believed
-        numbers, labels, keys, faults, flagged = {}, {}, {}, [], []
+        numbers, labels, keys, faults, flagged, conversions = {}, {}, {}, [], [], []
         for name, column in self.columns.items():
             if column.is_key:
                 cells = self._cells(batch, name)
@@ -151,18 +160,20 @@ class Parser:
                 numbers[column.name] = values
                 continue
             numbers[column.name], unreadable = self._numbers(batch, name, column, check_sizes)
+            if column.measure and column.kind == "number":
+                conversions += conversions_in(batch.column(name), column.measure)
             if len(unreadable) and (bare := self._unflagged(batch, name, unreadable)):
                 numbers[column.name], still = self._numbers(bare, name, column, check_sizes)
                 flagged.append(Fault(column, batch.column(name), np.setdiff1d(unreadable, still)))
                 unreadable = still
             if len(unreadable):
                 faults.append(Fault(column, batch.column(name), unreadable))
-        return Parsed(batch, Rows(batch.lines, numbers, labels, keys), faults, flagged)
+        return Parsed(batch, Rows(batch.lines, numbers, labels, keys), faults, flagged, conversions)
 
     def _unflagged(self, batch: Cells, name: str, unreadable: NDArray[np.intp]) -> Cells | None:
         """This column alone and without its flags, if its unreadable cells have any."""
-        cells = batch.column(name)
-        if not (self._knows_flags and self.columns[name].kind == "number"):
+        cells, column = batch.column(name), self.columns[name]
+        if not self._knows_flags or column.kind != "number" or column.measure:
             return None
         odd = cells.gather(unreadable).cast(pl.String)
         if (bare := without_flags(odd)).equals(odd):
@@ -210,10 +221,12 @@ class Parser:
         self, batch: Cells, name: str, column: Column, check_sizes: bool
     ) -> tuple[Floats, NDArray[np.intp]]:
         cells = self._cells(batch, name)
+        if is_magnitude(column.measure) and not self.table.is_believed:
+            cells = cells.cast(pl.String)  # so that a bare number is refused, as it is in a CSV
         if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
             values = days_of(cells, int(column.origin), column.zone).to_numpy()
         elif column.kind == "number" and cells.dtype == pl.Duration:
-            values = (cells.dt.total_microseconds() / 1e6).to_numpy()
+            values = (cells.dt.total_microseconds() / 1e6 / seconds_in(column.measure)).to_numpy()
         elif column.kind == "number" and type(cells.dtype) in _IN_NUMPY:
             values = cells.to_numpy().astype(np.float64, copy=False)
         elif column.kind == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
@@ -239,6 +252,7 @@ class Parser:
         unreadable = np.flatnonzero(~usable if is_code is None else ~usable & ~is_code)
         text = cells.gather(unreadable).cast(pl.String).fill_null("")
         text = text.str.strip_chars().str.to_lowercase()
+        text = without_measure(text, column.measure) if column.measure else text
         is_missing = text.is_in(self._missing).to_numpy()
         if self._knows_flags and not is_missing.all():
             is_missing = is_missing | text.str.contains(WITHHELD).to_numpy()
@@ -254,7 +268,9 @@ class Parser:
             order = self.notations.get(fault.cells.name)
             problem = f"is not a {order} date" if order else "is not a date"
             return f"{place}: {quoted(cell)} {problem}."
-        if not looks_like_number(pl.Series([cell]))[0]:
+        if column.measure and (reason := why_not_in(cell, column.measure)):
+            return f"{place}: {quoted(cell)} {reason}."
+        if not (column.measure or looks_like_number(pl.Series([cell]))[0]):
             return f"{place}: {quoted(cell)} is not a number."
         value = _read_text(
             pl.Series([cell]), replace(column, unit=None), self.notations.get(fault.cells.name)
@@ -274,8 +290,14 @@ def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> F
     if column.kind == "date":
         order = notation if notation in ("month-first", "year-first") else "day-first"
         origin = int(column.origin)
+        cells = cells.str.replace(MONTH_CODE, "${1}-${2}") if column.measure else cells
         return parse_dates(cells, order, origin, column.first_year, column.zone).to_numpy()
     decimal: Decimal = "," if notation == "," else "."
+    if column.measure:
+        values = parse_quantities(cells, column.measure, decimal)
+        if cells.str.contains(r"\p{Sc}").any():
+            values = values.set(odd_units(cells, column.unit or None), None)
+        return values.to_numpy()
     values = parse_plain(cells, decimal)
     if column.unit == SECONDS and values.null_count() > cells.null_count():
         values = values.fill_null(parse_durations(cells))

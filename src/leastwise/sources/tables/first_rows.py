@@ -21,8 +21,10 @@ from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.cells.centuries import with_first_years
 from leastwise.sources.cells.durations import SECONDS, are_durations
 from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
+from leastwise.sources.cells.measures import with_measure
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
+from leastwise.sources.cells.rarity import with_rarity
 from leastwise.sources.cells.standard_levels import are_moments, are_signed_numbers, standard_level
 from leastwise.sources.tables.table import Cells, ReadOptions, Table
 from leastwise.sources.tables.tables import Tables
@@ -51,18 +53,19 @@ def judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]
     samples: dict[str, list[pl.Series]] = {name: [] for name in names}
     verdicts: dict[str, Verdict | None] = dict.fromkeys(names)
     waiting, rows, options = names, 0, tables.options
-    for position in range(len(tables.pieces)):
+    share, whole = 0.0, sum(piece.size for piece in tables.pieces) or 1
+    for position, piece in enumerate(tables.pieces):
         table = tables.open(position, names[:1])
         # A column that this file lacks is reported later, if it is used.
         local = {name: found for name in waiting if (found := table.find.get(name))}
         for batch in table.batches(list(local.values())):
-            rows += batch.cells.height
+            rows, share = rows + batch.cells.height, share + batch.share * piece.size / whole
             for name in filter(local.__contains__, waiting):
                 cells = batch.cells[local[name]]
                 samples[name].append(cells.drop_nulls() if cells.null_count() else cells)
             if rows >= _SAMPLE_ROWS:
                 verdicts.update(
-                    {name: _judge(name, samples[name], table, options) for name in waiting}
+                    {name: _judge(name, samples[name], share, table, options) for name in waiting}
                 )
                 if not (waiting := [name for name in waiting if verdicts[name] is None]):
                     return verdicts
@@ -70,10 +73,12 @@ def judge_columns(tables: Tables, names: list[str]) -> dict[str, Verdict | None]
     if not rows:
         lacks = "has no rows" if table.is_believed else "has a header but no rows"
         raise InputError(f"{tables.pieces[0].name} {lacks}.")
-    return verdicts | {name: _judge(name, samples[name], table, options) for name in waiting}
+    return verdicts | {name: _judge(name, samples[name], 1, table, options) for name in waiting}
 
 
-def _judge(name: str, parts: list[pl.Series], table: Table, options: ReadOptions) -> Verdict | None:
+def _judge(
+    name: str, parts: list[pl.Series], share: float, table: Table, options: ReadOptions
+) -> Verdict | None:
     if not (parts := [part for part in parts if len(part)]):
         return None
     if len({part.dtype for part in parts}) > 1:
@@ -85,7 +90,10 @@ def _judge(name: str, parts: list[pl.Series], table: Table, options: ReadOptions
     cells = pl.concat(parts) if parts[1:] else parts[0]
     # The first values can all be NA.
     how = believe if table.is_believed else judge
-    return how(name, cells.head(_SAMPLE_ROWS), options.na) or how(name, cells, options.na)
+    verdict = how(name, cells.head(_SAMPLE_ROWS), options.na) or how(name, cells, options.na)
+    if verdict and not table.is_believed:
+        verdict = with_measure(verdict, cells, options)
+    return verdict and with_rarity(verdict, cells, share)
 
 
 def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:

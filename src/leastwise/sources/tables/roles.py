@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from numbers import Integral, Real
 from typing import cast
@@ -19,7 +19,8 @@ from leastwise.design.names import title_of
 from leastwise.design.schema import Column, Kind, Missing, Schema
 from leastwise.design.variables import Expression, Powers, Variable
 from leastwise.errors import InputError, quoted
-from leastwise.sources.cells.kinds import Verdict
+from leastwise.sources.cells.kinds import RISING_ID, ROW_COUNTER, Verdict
+from leastwise.sources.cells.rarity import RARE_LEVELS
 from leastwise.sources.tables.first_rows import (
     judge_columns,
     kinds_by_type,
@@ -31,6 +32,7 @@ from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
 _WEIGHTS, _ORDER = "(weights)", "(order)"
+_IF_NO_OTHER = (ROW_COUNTER, RISING_ID, RARE_LEVELS)  # used when no other column is
 _LOOK_ALIKES = {  # by a column's kind, and the one that it resembles
     ("category", "number"): "Taken as categories, since they are text",
     ("category", "date"): "Taken as categories, since they are text",
@@ -141,7 +143,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
         name: verdict.kind if verdict else "number" for name, verdict in verdicts.items()
     }
     kinds |= dict.fromkeys(categories, "category")
-    if named and _is_flag(table, named[0]):
+    if named and (_is_flag(table, named[0]) or _has_unit(verdicts[named[0]])):
         kinds[named[0]] = "number"
     asked = bind(
         formula,
@@ -164,7 +166,8 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     ]
     for name in weight:
         _require_numbers(name, verdicts[name], table, "weight")
-    schema = _schema(asked, kinds, weight, choices, table, tables)
+    notes += _remarks(verdicts, [name for name, _ in uses if kinds[name] == "category"], categories)
+    schema = _schema(asked, kinds, verdicts, weight, choices, table, tables)
     return Roles(schema.with_clocks() if choices.split_by_date else schema, set_aside, notes)
 
 
@@ -196,7 +199,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
     if all(name in set_aside or not verdicts[name] for name in names):
         # x = 1, 2, 3 beside y is the feature, not a counter.
-        set_aside = {name: why for name, why in set_aside.items() if why != "a row counter"}
+        set_aside = {name: why for name, why in set_aside.items() if why not in _IF_NO_OTHER}
     kinds: dict[str, Kind] = {
         name: "category" if name in categories else verdict.kind
         for name in names
@@ -219,17 +222,19 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             f"Read as quantities, though they may be codes: {listed(codes, 6)}. "
             f"If one is, use {option('categories')}."
         )
-    if measures := [name for name in names if (v := verdicts[name]) and v.has_unit]:
-        notes.append(
-            f"Read as text, since a unit follows the numbers: {listed(measures, 6)}. "
-            "Move the unit to the header to use them as quantities."
-        )
+    notes += _remarks(verdicts, [n for n in names if kinds.get(n) != "number"], categories)
     for (held, kind), note in _LOOK_ALIKES.items():
         alike = [n for n in kinds if (v := verdicts[n]) and (v.kind, v.resembles) == (held, kind)]
         if alike := [name for name in alike if name not in categories]:
             notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
     specification = _specify(target, kinds, logs, degrees, interactions)
-    schema = _schema(specification, kinds, weight, choices, table, tables)
+    schema = _schema(specification, kinds, verdicts, weight, choices, table, tables)
+    if not choices.auto:  # a search weighs each level itself
+        columns = (
+            replace(c, may_pool=True) if c.kind == "category" and c.name not in wanted else c
+            for c in schema.columns
+        )
+        schema = replace(schema, columns=tuple(columns))
     return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)))
 
 
@@ -272,6 +277,7 @@ def _specify(
 def _schema(
     asked: Specification,
     kinds: Mapping[str, Kind],
+    verdicts: Mapping[str, Verdict | None],
     weight: Sequence[str],
     choices: Choices,
     table: Table,
@@ -281,8 +287,9 @@ def _schema(
     order = [Variable(_ORDER, Expression("column", value=n)) for n in table.find(choices.orders)]
     variables = (asked.target, *asked.variables, *weights, *order)
     names = dict.fromkeys(name for v in variables for name in v.expression.columns)
-    kinds = {**kinds, **{str(v.column): _time_kind(str(v.column), tables) for v in order}}
-    columns = tuple(Column(name, kinds.get(name, "number")) for name in names)
+    times = {str(v.column): _time_verdict(str(v.column), tables) for v in order}
+    kinds, verdicts = {**kinds, **{n: v.kind for n, v in times.items()}}, {**verdicts, **times}
+    columns = tuple(_column(name, kinds.get(name, "number"), verdicts.get(name)) for name in names)
     missing = choices.missing or ("fill" if choices.formula is None else "drop")
     if asked.first_stage and missing == "fill":
         raise InputError(
@@ -298,11 +305,28 @@ def _schema(
     return with_habits(schema.trimmed(), table, tables)
 
 
-def _time_kind(name: str, tables: Tables) -> Kind:
-    kind = require_values(name, judge_columns(tables, [name])[name], "the order").kind
-    if kind == "category":
+def _column(name: str, kind: Kind, verdict: Verdict | None) -> Column:
+    return Column(name, kind, measure=verdict.measure if verdict and kind != "category" else "")
+
+
+def _remarks(
+    verdicts: Mapping[str, Verdict | None], names: Sequence[str], categories: Sequence[str]
+) -> list[str]:
+    """Why these columns are not used as numbers, unless the user asked for their levels."""
+    unasked = (name for name in dict.fromkeys(names) if name not in categories)
+    return [f"{name} {v.remark}" for name in unasked if (v := verdicts[name]) and v.remark]
+
+
+def _has_unit(verdict: Verdict | None) -> bool:
+    """Whether it can be read as numbers, even if it would rather be levels."""
+    return bool(verdict and verdict.measure and verdict.kind != "date")
+
+
+def _time_verdict(name: str, tables: Tables) -> Verdict:
+    verdict = require_values(name, judge_columns(tables, [name])[name], "the order")
+    if verdict.kind == "category":
         raise InputError(f"{option('order')} takes numbers or dates, but {quoted(name)} is text.")
-    return kind
+    return verdict
 
 
 def _set_aside(
@@ -361,7 +385,7 @@ def _is_flag(table: Table, name: str) -> bool:
 
 def _require_numbers(name: str, verdict: Verdict | None, table: Table, role: str) -> None:
     kind = require_values(name, verdict, f"the {role}").kind
-    if kind != "number" and not _is_flag(table, name):
+    if kind != "number" and not (_is_flag(table, name) or _has_unit(verdict)):
         remedy = "convert it" if table.is_believed else "write yes and no as 1 and 0"
         raise InputError(
             f"Column {quoted(name)} holds {'dates' if kind == 'date' else 'text'}, but the {role} "
