@@ -170,3 +170,24 @@ def test_with_too_many_terms_for_a_summary_the_held_out_rows_calibrate(monkeypat
     assert model.results.intervals.coverage.rows == model.results.test.rows // 2
     with pytest.raises(ValueError, match="takes 19 held-out rows"):
         lw.fit(rows, target="y", test_size=0).predict_interval(new)
+
+
+@pytest.mark.parametrize("rates", [(0.02, 0.02, 0.02), (0.03, 0.5, 3)])
+def test_a_bound_holds_the_common_value_that_it_sits_on(rates):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        level = rng.integers(0, 3, 3000)
+        rows = pd.DataFrame(
+            {"g": np.array([*"abc"])[level], "y": rng.poisson(np.take(rates, level))}
+        )
+        assert covered(lw.fit(rows[:600], target="y"), rows[600:]).mean() > 0.87
+
+
+def test_an_update_does_not_make_far_rows_look_near():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9000, 12)) * rng.lognormal(0, 0.5, (9000, 1))
+    noise = (X**2).mean(axis=1) * rng.normal(size=9000)
+    rows = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + noise)
+    model = lw.fit(rows[:2000], target="y").update(rows[2000:3900]).update(rows[3900:5800])
+    assert model._fitted.calibration.rows == 2000
+    assert covered(model, rows[5800:]).mean() == pytest.approx(0.9, abs=0.025)

@@ -13,8 +13,10 @@ from leastwise.fitting.intervals.tails import Tails, learn_tails
 from leastwise.kernels.arrays import Floats
 
 FEWEST_ERRORS = 19  # for a 90% interval
-_PREDICTION, _LEVERAGE, _WEIGHT = "prediction", "leverage", "weight"
+_PREDICTION, _DISTANCE, _WEIGHT = "prediction", "distance", "weight"
 _VALUE, _GAP, _LEVEL = "value of ", "gap in ", "level of "  # so that no column's name is taken
+_LEAST_DISTANCES = 0.5  # their range: within less, leaving a row out would count for too much
+_TIED, _TIED_SHARE, _SLACK = 4, 0.05, 0.02
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Calibration:
     rows: int
     scale: Scale
     tails: Tails
+    is_discrete: bool  # whether many errors were equal, as with counts in a few categories
     unweighted: "Calibration | None" = None  # for a row with no weight, if `scale` needs one
 
     @classmethod
@@ -33,12 +36,15 @@ class Calibration:
         If they drift, where they lay in one period says nothing of the next.
         """
         lasting = covariates.without(covariates.timed if has_drift else ())
+        if np.ptp(covariates.numbers[_DISTANCE]) < _LEAST_DISTANCES:
+            lasting = lasting.without([_DISTANCE])
         scale, scaled = learn_scale(errors / _widening(covariates), lasting)
         tails = learn_tails(scaled, covariates.numbers[_PREDICTION], not has_drift)
-        if _WEIGHT not in scale.curves:
-            return cls(len(errors), scale, tails)
-        unweighted = cls.learn(errors, covariates.without([_WEIGHT]), has_drift)
-        return cls(len(errors), scale, tails, unweighted)
+        counts, unweighted = np.unique(errors, return_counts=True)[1], None
+        is_discrete = bool(counts[counts >= _TIED].sum() > _TIED_SHARE * len(errors))
+        if _WEIGHT in scale.curves:
+            unweighted = cls.learn(errors, covariates.without([_WEIGHT]), has_drift)
+        return cls(len(errors), scale, tails, is_discrete, unweighted)
 
     @property
     def highest_level(self) -> float:
@@ -51,7 +57,7 @@ class Calibration:
         values = [name for name in variables if name not in design.levels]
         numbers = {_VALUE + name for name in values}
         numbers |= {_GAP + name for name in values if design.census.numbers[name].missing}
-        numbers |= {_PREDICTION, _LEVERAGE, *[_WEIGHT] * bool(design.schema.weight)}
+        numbers |= {_PREDICTION, _DISTANCE, *[_WEIGHT] * bool(design.schema.weight)}
         rising = (tails.shares[::-1], tails.knots, *(curve.knots for curve in curves.values()))
         if not (
             curves.keys() <= numbers
@@ -71,14 +77,19 @@ class Calibration:
         """(2, rows): what to add to each prediction for its lower and its upper bound."""
         quantiles = self.tails.at(covariates.numbers[_PREDICTION], (1 - level) / 2)
         offsets: Floats = quantiles * self.scale.of(covariates) * _widening(covariates)
+        if self.is_discrete:
+            # A bound then sits on a common value, give or take what leaving a row out changes.
+            slack = np.abs(offsets) * (_SLACK + 3 * covariates.leverage)
+            offsets += slack * np.array([[-1], [1]])
         if self.unweighted and (gaps := np.isnan(covariates.numbers[_WEIGHT])).any():
             return np.where(gaps, self.unweighted.offsets(covariates, level), offsets)
         return offsets
 
 
 def covariates_of(design: Design, rows: Rows, predictions: Floats, leverage: Floats) -> Covariates:
-    """`leverage` is the variance of each prediction, as a share of an average row's noise."""
-    schema, numbers = design.schema, {_PREDICTION: predictions, _LEVERAGE: np.log(leverage + 1e-12)}
+    """A row's distance from the others is its leverage, in a form that outlasts an update."""
+    schema, distance = design.schema, np.log1p(leverage * design.census.rows)
+    numbers = {_PREDICTION: predictions, _DISTANCE: distance}
     if weight := schema.weight:
         given = rows.numbers.get(weight.name, np.zeros(len(rows)))
         numbers[_WEIGHT] = np.log(np.where(given > 0, given, np.nan))
@@ -92,7 +103,7 @@ def covariates_of(design: Design, rows: Rows, predictions: Floats, leverage: Flo
             if design.census.numbers[name].missing:
                 numbers[_GAP + name] = 1.0 * rows.gaps(name)
     timed = [_VALUE + v.name for v in schema.features if _has_date(schema, v)]
-    return Covariates(numbers, categories, likely, [_LEVERAGE, *timed])
+    return Covariates(numbers, categories, leverage, likely, [_DISTANCE, *timed])
 
 
 def variables_in(design: Design) -> list[str]:
@@ -106,4 +117,4 @@ def _has_date(schema: Schema, variable: Variable) -> bool:
 
 
 def _widening(covariates: Covariates) -> Floats:
-    return np.asarray(np.sqrt(1 + np.exp(covariates.numbers[_LEVERAGE])))
+    return np.asarray(np.sqrt(1 + covariates.leverage))

@@ -20,7 +20,7 @@ _LARGEST_RATIO = 5.0  # an error counts as at most this many times its expected 
 _PENALTY = 2.0  # in rows: a prior deviation of about 0.5 for each effect
 _STEPS = 12
 _KNOT_ROWS = 2000
-_ROUNDING = 1e-9  # of a number's size: a smaller range, as of a balanced design's leverage
+_ROUNDING = 1e-9  # of a number's size: a smaller range is none
 
 
 class Coded(NamedTuple):
@@ -36,6 +36,7 @@ class Covariates:
 
     numbers: Mapping[str, Floats]
     categories: Mapping[str, Coded]
+    leverage: Floats  # the variance of each prediction, as a share of an average row's noise
     likely: Sequence[str] = ()  # the few that are suspected in advance
     timed: Sequence[str] = ()  # the numbers that tell one period from another
 

@@ -13,6 +13,7 @@ from leastwise.kernels.arrays import Floats, Indices
 
 _SHARES = (0.25, 0.175, 0.1, 0.075, 0.05, 0.025, 0.01, 0.005, 0.0025, 0.001, 0.0005)
 _BIN_ROWS, _MOST_BINS = 80, 20
+_SMALL_BIN_ROWS, _FEW_BINS = 35, 5  # fewer bins miss a bend, which is worse than their noise
 _FEWEST_BEYOND = 2.0  # rows that a bin must expect past a quantile, to have a say in it
 _SWEEPS = 3
 
@@ -40,7 +41,8 @@ def learn_tails(errors: Floats, predictions: Floats, is_local: bool = True) -> T
     """They reach as far as the errors do. Unless `is_local`, they are the same at every row."""
     count, order = len(errors), np.argsort(predictions, kind="stable")
     errors, predictions = errors[order], predictions[order]
-    bins = min(max(count // _BIN_ROWS, 1), _MOST_BINS) if is_local else 1
+    few = min(count // _SMALL_BIN_ROWS, _FEW_BINS)
+    bins = min(max(count // _BIN_ROWS, few, 1), _MOST_BINS) if is_local else 1
     knots = np.unique(predictions[((np.arange(bins) + 0.5) * count / bins).astype(int)])
     inner = np.searchsorted(predictions, knots[:-1] / 2 + knots[1:] / 2)
     edges = np.array([0, *inner, count])
@@ -96,10 +98,10 @@ def _grouped(edges: Indices, share: float) -> Indices:
 
 def _trust(seen: Floats, sizes: Indices, share: float) -> float:
     """How much of the bins' differences to believe: James and Stein's factor, from Pearson's χ²,
-    if that is a deviation and a half above its mean."""
+    if that is a deviation above its mean."""
     free = len(sizes) - 1
     chi_square = float(sizes @ (seen - np.average(seen, weights=sizes)) ** 2) / share / (1 - share)
-    return 1 - free / chi_square if free and chi_square > free + 1.5 * (2 * free) ** 0.5 else 0.0
+    return 1 - free / chi_square if free and chi_square > free + (2 * free) ** 0.5 else 0.0
 
 
 def _passed_by(errors: Floats, share: float) -> float:

@@ -35,7 +35,7 @@ class OutOfFold(NamedTuple):
 
 @dataclass(frozen=True)
 class UnseenErrors:
-    """On the scale that was fitted. `leverage` is as `covariates_of` takes it."""
+    """On the scale that was fitted. `leverage` is as `Covariates` has it."""
 
     design: Design
     rows: Rows
