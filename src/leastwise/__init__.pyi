@@ -1,5 +1,7 @@
 from . import metrics as metrics
 from . import plots as plots
+from .comparing import anova as anova
+from .comparing import compare as compare
 from .estimators.baseline import FixedRegressor as FixedRegressor
 from .estimators.baseline import MeanRegressor as MeanRegressor
 from .estimators.cross_validation import cross_validate as cross_validate

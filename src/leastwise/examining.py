@@ -51,7 +51,7 @@ def _of_table(
 ) -> ReportData:
     from leastwise.fitting.tables.examining import examined, report_data
     from leastwise.fitting.tables.refitting import refitted
-    from leastwise.fitting.tables.revisiting import report_data_on, with_held_out
+    from leastwise.fitting.tables.revisiting import report_data_on, with_held_out, with_own_rows
 
     if feature_names is not None:
         raise InputError("A model of a table names its own terms, so it takes no feature_names.")
@@ -63,7 +63,10 @@ def _of_table(
     fitted.fit.require_moments()
     if X is not None:
         with open_for(model, X, y, sample_weight) as (schema, tables):
-            data = report_data_on(fitted, schema, tables)
+            fitted = with_own_rows(fitted, schema, tables) if fitted.fit.adjustments else fitted
+            data = (fitted.fit.adjustments and report_data(fitted)) or report_data_on(
+                fitted, schema, tables
+            )
             if test_size and X_test is None and data.rows_label != "Given rows":
                 holdout = replace(fitted.holdout, test_size=test_size, seed=random_state)
                 copy = examined(refitted(fitted, schema, tables, holdout))

@@ -21,13 +21,15 @@ from leastwise.fitting.tables.results import IntervalMethod, Results
 from leastwise.fitting.tables.scoring import score_tables
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.updating import updated
+from leastwise.inference.hypotheses import Anova, FTest
 from leastwise.inference.summary_table import Summary
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.reporting.model_json import model_json
 from leastwise.reporting.model_text import model_text
 from leastwise.sources.files.paths import PathLike
-from leastwise.sources.tables.opening import open_tables
+from leastwise.sources.frames.outputs import frame_like
+from leastwise.sources.tables.opening import are_paths, open_tables
 from leastwise.wording import spelled
 
 if TYPE_CHECKING:
@@ -45,7 +47,9 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the findings, and not the sample of rows that gave them."""
-        return Model, (replace(self._examined, sampled=None),)
+        fitted, absorbed = self._examined, self._fitted.seen.absorbed
+        seen = replace(fitted.seen, absorbed=absorbed and absorbed.without_tables())
+        return Model, (replace(fitted, seen=seen, sampled=None),)
 
     @cached_property
     def _examined(self) -> TableFit:
@@ -94,6 +98,30 @@ class Model:
     def summary(self, level: float = 0.95) -> Summary:
         """Standard errors, p-values and intervals, as ``LinearRegression.summary()`` has them."""
         return self._fitted.fit.summary(self._fitted.design.names, level)
+
+    def test(self, hypothesis: str) -> FTest:
+        """An F test of linear restrictions, such as "a = b, c = 0", under the model's errors."""
+        return self.summary().test(hypothesis)
+
+    def anova(self) -> Anova:
+        """An F test for each term, with all the levels of a category together."""
+        from leastwise.fitting.tables.anova import term_tests
+
+        return term_tests(self._fitted)
+
+    def influence(self, frame: Any) -> Any:
+        """For rows that were learned, a frame of each one's residual, leverage, studentised
+        residual and Cook's distance. For files it has each row's line too."""
+        from leastwise.fitting.tables.influence import influence_of
+
+        with open_tables(frame) as tables:
+            lines, measures = influence_of(self._fitted, tables)
+        return frame_like(frame, {"line": lines} | measures if are_paths(frame) else measures)
+
+    def effects(self, name: str) -> dict[Any, float]:
+        """From each level of an absorbed effect to what it adds to a prediction. The first effect
+        holds the constant, and each other has a mean of zero."""
+        return self._fitted.effects(name)
 
     def predict(self, frame: Any, unknown: Unknown = "blank") -> Floats:
         """A prediction for each row.

@@ -8,6 +8,7 @@ from leastwise.design.schema import Missing, SearchStart, Unreadable
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.options import (
     Strength,
+    may_absorb,
     requested_holdout,
     requested_method,
     with_cov,
@@ -100,6 +101,7 @@ def fit(
         _many("categories", categories), weight, _many("log", log), poly or {},
         _many("interact", interact), missing, holdout.may_go_by_date(method.tuned), auto,
         _many("absorb", absorb), errors.keys, order if errors.kind == "HAC" else None,
+        may_absorb=may_absorb(method) and not auto,
     )  # fmt: skip
     with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
         roles = assign_roles(tables, choices)

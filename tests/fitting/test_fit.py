@@ -224,7 +224,7 @@ def test_descent_says_when_it_goes_wrong(fit, solver):
     assert "stopped short of the optimum" in slow.warnings[0]
 
 
-@pytest.mark.parametrize("options", [{}, {"ridge": 300}, {"lasso": 300}])
+@pytest.mark.parametrize("options", [{"ridge": 1}, {"ridge": 300}, {"lasso": 300}])
 def test_auto_turns_to_sgd_when_terms_are_too_many(fit, monkeypatch, tmp_path, options):
     frame = houses(2000).with_columns(street=pl.format("s{}", pl.int_range(2000) * 7 % 40))
     exact = fit(frame, **options)

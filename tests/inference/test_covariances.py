@@ -28,7 +28,7 @@ def short_runs(monkeypatch):
     monkeypatch.setattr(scores, "computed_blocks", runs)
 
 
-@pytest.mark.parametrize("kind", ["errors"])
+@pytest.mark.parametrize("kind", ["errors", "absorbed"])
 def test_the_numbers_that_r_gives(reference_data, kind):
     folder = reference_data / "published"
     for case in json.loads((folder / "expected.json").read_text())[kind]:

@@ -4,11 +4,11 @@ import click
 
 from leastwise.cli.demo import demo
 from leastwise.cli.fit import fit
-from leastwise.cli.use import predict, score, show, update
+from leastwise.cli.use import compare, predict, score, show, update
 
 
 @click.group(
-    commands=[demo, fit, predict, score, update, show],
+    commands=[demo, fit, predict, score, update, show, compare],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="leastwise", message="%(prog)s %(version)s")

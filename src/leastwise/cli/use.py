@@ -185,3 +185,31 @@ def show(model: Path, as_json: bool) -> None:
         from leastwise.model import load
 
         print_model(load(model), as_json)
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, type=options.PATH, metavar="MODEL...")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "latex"]),
+    default="text",
+    help="For a terminal, or to paste.",
+)
+def compare(models: tuple[Path, ...], form: str) -> None:
+    """Print saved models side by side.
+
+    \b
+    Example:
+      leastwise compare pooled.json within.json --format latex > table.tex
+    """
+    with running():
+        from leastwise import comparing
+        from leastwise.model import load
+
+        stems = [path.stem for path in models]
+        names = stems if len(set(stems)) == len(stems) else [*map(str, models)]
+        table = comparing.compare(*map(load, models), names=names)
+        print(
+            {"text": table.__repr__, "markdown": table.to_markdown, "latex": table.to_latex}[form]()
+        )

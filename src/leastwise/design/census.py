@@ -16,6 +16,10 @@ from leastwise.kernels.arrays import Floats
 from leastwise.wording import option
 
 
+class TooManyLevels(InputError):
+    name: str  # of the category
+
+
 @dataclass(frozen=True)
 class Spread:
     """The values of one column of numbers."""
@@ -122,7 +126,9 @@ class Census:
 
 def _check_levels(name: str, counts: Mapping[str, int]) -> None:
     if len(counts) > limits.LEVELS:
-        raise InputError(
-            f"Column {quoted(name)} has more than {limits.LEVELS:,} different values, the "
-            f"limit for a category. Leave it out with {option('drop')}."
+        error = TooManyLevels(
+            f"Column {quoted(name)} has more than {limits.LEVELS:,} different values, the limit "
+            f"for a category. Use {option('absorb')} for it, or leave it out with {option('drop')}."
         )
+        error.name = name
+        raise error

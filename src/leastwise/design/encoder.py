@@ -131,6 +131,13 @@ class Encoder:
             columns[index, where] = 1.0 if values is None else values
         return columns[:-1].T
 
+    def columns(self, rows: Rows) -> Columns:
+        """The design matrix, worked out a block at a time where it is not the rows' own numbers."""
+        _, indicators, dense = self.factored(rows)
+        if indicators is None:
+            return dense
+        return Computed((len(rows), self.size), lambda which: [self.matrix(rows[which])])
+
     def compact(self, rows: Rows) -> Any:
         """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
         if 0 < self.size == len(self._families) and not any(names for _, names in self._families):

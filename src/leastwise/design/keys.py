@@ -81,6 +81,16 @@ class KeyIndex:
         """Each row's code, or -1 for an id that was never added."""
         return self._codes(keys, False)
 
+    def code_of(self, key: object) -> int:
+        """For one id as Python has it, or a tuple with one for each column."""
+        ids = key if isinstance(key, tuple) else (key,)
+        if len(ids) != len(self.names):
+            return -1
+        keys = {
+            name: as_keys(pl.Series([each])) for name, each in zip(self.names, ids, strict=True)
+        }
+        return int(self.find(keys)[0])
+
     def keys(self) -> dict[str, pl.Series]:
         """The ids, in the order of their codes."""
         if not self._pairs:

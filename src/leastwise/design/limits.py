@@ -10,3 +10,4 @@ TERMS = 100_000
 POWER = 10
 FACTORS = 5  # in one interaction
 LARGEST = 1e140  # the square of a larger number, summed over the rows, would overflow
+EFFECTS = 30  # absorbed at once

@@ -113,13 +113,19 @@ class Schema:
         return frozenset(used - own)
 
     @property
+    def has_constant_term(self) -> bool:
+        """Absorbed effects span the constant, and so take the place of an intercept."""
+        return self.intercept and not self.absorbed
+
+    @property
     def required_keys(self) -> Key:
         """The columns of ids in which a gap drops the row."""
-        return tuple(dict.fromkeys([*chain(*self.absorbed), *self.clusters]))
+        effects = () if self.blank_is_level else self.absorbed
+        return tuple(dict.fromkeys([*chain(*effects), *self.clusters]))
 
     @property
     def keys(self) -> Key:
-        return tuple(dict.fromkeys([*self.required_keys, *self.by]))
+        return tuple(dict.fromkeys([*chain(*self.absorbed), *self.clusters, *self.by]))
 
     @property
     def essential(self) -> tuple[Variable, ...]:
@@ -182,9 +188,23 @@ class Schema:
         )
         return tuple(self.column[name] for name in names)
 
+    def columns_to_predict(self, variables: Iterable[Variable]) -> tuple[Column, ...]:
+        """Those of these variables, and of the absorbed effects."""
+        effects = (self.column[name] for name in chain(*self.absorbed))
+        return tuple(dict.fromkeys([*self.columns_of(variables), *effects]))
+
     def only(self, features: Iterable[Variable]) -> "Schema":
         """For a pass that reads just these features, and makes no terms."""
         return replace(self, features=tuple(features), blocks=(), first_stage=()).trimmed()
+
+    def absorbing(self, name: str) -> "Schema":
+        """With a category that is a term by itself absorbed instead."""
+        return replace(
+            self,
+            features=tuple(v for v in self.features if v.name != name),
+            blocks=tuple(b for b in self.blocks if name not in dict(b.categories)),
+            absorbed=(*self.absorbed, self.feature[name].expression.columns),
+        ).trimmed()
 
     def for_predicting(self) -> "Schema":
         """Without the columns that only fitting and its errors need."""

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.diagnostics.scores import Scores
+from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
@@ -80,6 +81,8 @@ class Evidence:
     penalised: bool = False
     derived: Sequence[int] = ()  # Powers and products of other terms, which overlap by design.
     refuses_new_mixes: bool = False  # Does a row that breaks a tie between levels go unanswered?
+    absorbed: int = 0  # Parameters that were taken out of these rows.
+    cov: Cov | None = None  # The kind of errors, if the model has any.
 
     @property
     def spread(self) -> Floats:
@@ -89,7 +92,7 @@ class Evidence:
     @cached_property
     def exact_fit(self) -> Uncertainty:
         """Least squares on these rows, whichever way the model was fitted."""
-        return Uncertainty(self.moments, self.fit_intercept)
+        return Uncertainty(self.moments, self.fit_intercept, self.absorbed)
 
     def products(self, centred: bool) -> Floats:
         """Cross-products of [terms, target], about the means or about zero."""

@@ -1,7 +1,7 @@
 """The numbers that a report shows, computed once for Python callers and the command line alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Literal
 
@@ -17,6 +17,7 @@ from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.solvers.exact.ridge_path import band_coefficients, spectral_band
+from leastwise.wording import spelled
 
 _POINTS = 1200  # In one scatter plot: more only hide each other.
 _CURVE_POINTS = 400
@@ -91,7 +92,8 @@ class ReportData:
     @cached_property
     def findings(self) -> Diagnostics:
         """The checks' findings, before any remedy is tried."""
-        return diagnose(self.as_fitted or self.evidence)
+        found = diagnose(self.as_fitted or self.evidence)
+        return Diagnostics(tuple(replace(f, advice=spelled(f.advice)) for f in found))
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

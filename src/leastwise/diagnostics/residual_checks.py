@@ -10,7 +10,7 @@ from leastwise.diagnostics.findings import Finding, beyond_chance
 from leastwise.inference.ranks import ranks_of
 from leastwise.kernels.arrays import Floats
 from leastwise.matrices.columns import Columns
-from leastwise.wording import listed
+from leastwise.wording import listed, option
 
 _CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
 _BEND_SHARE = 0.04  # Of the squared error, removed by a bend.
@@ -57,7 +57,7 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
             return [
                 *shape,
                 _influence(residuals, evidence),
-                _unequal_variance(residuals, straight),
+                _unequal_variance(residuals, evidence, straight),
                 _serial_correlation(residuals, evidence),
             ]
         reason = "The features give the target exactly, which leaves no errors to study."
@@ -218,7 +218,7 @@ def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[
     return tuple(names)
 
 
-def _unequal_variance(residuals: _Residuals, straight: bool) -> Finding:
+def _unequal_variance(residuals: _Residuals, evidence: Evidence, straight: bool) -> Finding:
     """Do the errors grow towards one end of a column, or towards both?"""
     # The fit passes through a row that is alone in its category.
     usable = slice(None) if (has_room := residuals.room > 0.01).all() else has_room
@@ -253,7 +253,14 @@ def _unequal_variance(residuals: _Residuals, straight: bool) -> Finding:
         f"Errors differ {ratios[best]:,.1f}-fold in size between {where}, "
         "so intervals may be too narrow or too wide."
     )
-    advice = "That alone does not bias the coefficients, but any p-values are less sure."
+    advice = "That alone does not bias the coefficients"
+    if (cov := evidence.cov) is None:
+        advice += "."
+    elif cov.is_classical:
+        robust = option("cov", "HC1" if evidence.absorbed else "HC3")
+        advice += f", but their p-values are less sure. {robust} allows for it."
+    else:
+        advice += ", and their errors allow for it."
     names = dict.fromkeys(residuals.names[c % count - 1] for c in uneven if c % count)
     return Finding("unequal_variance", "warning", message, advice, ratios[best], tuple(names))
 
@@ -277,12 +284,22 @@ def _serial_correlation(residuals: _Residuals, evidence: Evidence) -> Finding:
     correlation = float(_unit(ranks[first]) @ _unit(ranks[first + 1]))
     free = len(first) * residuals.free / len(ranks) - 2
     message = f"The correlation between one row's error and the next is {correlation:.2f}."
-    if abs(correlation) < _STREAK or not beyond_chance(correlation**2, 1, free):
+    # Taking out a level's mean leaves its rows' errors opposed.
+    strength = correlation if evidence.absorbed else abs(correlation)
+    if strength < _STREAK or not beyond_chance(correlation**2, 1, free):
+        return Finding("serial_correlation", "ok", message, value=correlation)
+    cov = evidence.cov
+    if cov and cov.kind in ("cluster", "HAC") and evidence.test is None:
+        message += " The coefficients' errors allow for related rows."
         return Finding("serial_correlation", "ok", message, value=correlation)
     advice = (
         "If the rows are in time order or in groups, the intervals and a random hold-out flatter "
         "the model. Sorting by the target does this too, harmlessly."
     )
+    if cov and cov.kind not in ("cluster", "HAC"):
+        lags = int(4 * (evidence.moments.count / 100) ** (2 / 9))  # Newey and West (1994)
+        in_time, in_groups = option("cov", f"HAC:{lags}"), option("cov", "cluster:COLUMN")
+        advice += f" For honest errors, use {in_time} in time order, or {in_groups} for groups."
     return Finding("serial_correlation", "warning", message, advice, correlation)
 
 

@@ -264,4 +264,4 @@ def _sides(text: str, has_y: bool) -> tuple[str, tuple[str, ...]]:
             f"Predictions of {target.name} cannot be compared with y. On the left of the formula "
             "write y's name or its log(), or use scikit-learn's TransformedTargetRegressor."
         )
-    return name, formula.names[1:]
+    return name, (*formula.names[1:], *formula.later_names)

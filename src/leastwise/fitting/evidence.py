@@ -9,6 +9,7 @@ from leastwise.diagnostics.evidence import Evidence, RowSample
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.diagnostics.scores import Scores
 from leastwise.fitting.fit import Fit
+from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments
 
 OTHER_ROWS = "These rows or weights are not the ones that the model was fitted with."
@@ -37,6 +38,8 @@ def evidence_of(
         terms, target, solution.coef[0], float(solution.intercept[0]),
         others or fit.require_moments(), sample, train, test, method.fit_intercept,
         method.is_least_squares and others is None, method.penalty is not None, derived,
+        absorbed=fit.adjustments.absorbed if fit.adjustments else 0,
+        cov=None if fit.why_no_inference else Cov.parse(method.cov),
     )  # fmt: skip
 
 

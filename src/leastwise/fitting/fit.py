@@ -11,7 +11,7 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.inference.adjustments import Adjustments
-from leastwise.inference.coefficient_errors import ABSENT, CoefficientErrors
+from leastwise.inference.coefficient_errors import CoefficientErrors
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.covariance.scores import Read
@@ -28,6 +28,7 @@ from leastwise.wording import option, spelled
 
 if TYPE_CHECKING:
     from leastwise.design.design import Design
+    from leastwise.fitting.effects import Effects
 
 _SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
 _MOST_CANCELLATION = 1e6  # a prediction may lose this many times the rounding error of float64
@@ -44,6 +45,7 @@ class Fit:
     robust: RobustCovariance | None = None
     """The errors that the method asks for, if they are not classical and the rows were at hand."""
     adjustments: Adjustments | None = None
+    effects: Effects | None = None
 
     def __init__(
         self,
@@ -59,7 +61,7 @@ class Fit:
         """A saved fit holds no rows, which a summary that is still to be made would."""
         is_vast = callable(self._moments) and self.solution.coef.shape[1] > _SAVED_SUMMARY_COLUMNS
         kept = Fit(self.method, None if is_vast else self.moments, self._solution, self.design)
-        return vars(kept) | {"robust": self.robust, "adjustments": self.adjustments}
+        return vars(kept) | {k: getattr(self, k) for k in ("robust", "adjustments", "effects")}
 
     @property
     def moments(self) -> Moments | None:
@@ -140,11 +142,6 @@ class Fit:
         cov = Cov.parse(self.method.cov)
         return CoefficientErrors(self.require_uncertainty(), target, cov, self.robust)
 
-    def require_errors(self) -> CoefficientErrors:
-        if (errors := self.errors()).is_absent:
-            raise InputError(ABSENT)
-        return errors
-
     def measure_errors(self, cov: Cov, read: Read, target: int = 0, **how: Any) -> RobustCovariance:
         """From a pass over the rows that were learned."""
         from leastwise.inference.covariance.sandwich import sandwich
@@ -197,7 +194,7 @@ class Fit:
         It holds the "mean" at that row, or a new "observation" of this weight, which by default is
         the mean weight of those learned.
         """
-        uncertainty = self.require_errors().fit
+        uncertainty = self.errors().require_present().fit
         if not uncertainty.df_residual:
             raise InputError(
                 "The model has as many terms as rows, so nothing is left to measure noise by. "

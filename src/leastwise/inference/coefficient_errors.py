@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from leastwise.errors import InputError
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.uncertainty import Uncertainty
@@ -28,6 +29,15 @@ class CoefficientErrors:
     @property
     def is_absent(self) -> bool:
         return not self.cov.is_classical and self.robust is None
+
+    def require_present(self) -> "CoefficientErrors":
+        if self.is_absent:
+            raise InputError(ABSENT)
+        return self
+
+    @property
+    def description(self) -> str:
+        return f"Errors are {self.cov.title(self.robust.clusters if self.robust else ())}."
 
     @property
     def df(self) -> int:

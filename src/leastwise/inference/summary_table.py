@@ -2,16 +2,17 @@
 
 import difflib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.errors import quoted
+from leastwise.errors import InputError, quoted
 from leastwise.inference.adjustments import FirstStage
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import check_level, critical_t, f_tail, t_tails
+from leastwise.inference.hypotheses import FTest
 from leastwise.kernels.arrays import Array, Floats
 from leastwise.text import html_table, text_table
 from leastwise.wording import counted, listed
@@ -66,6 +67,7 @@ class Summary:
     first_stages: tuple[FirstStage, ...] = ()
     correlation: Callable[[], Floats] | None = None
     """Works out the correlations of the coefficients."""
+    tester: Callable[[Sequence[str], str], FTest] | None = None
 
     def __post_init__(self) -> None:
         check_level(self.level)
@@ -87,6 +89,12 @@ class Summary:
 
     def __iter__(self) -> Iterator[Coefficient]:
         return map(Coefficient._make, zip(*self.to_dict().values(), strict=True))
+
+    def test(self, hypothesis: str) -> FTest:
+        """An F test of linear restrictions, such as "a = b, c = 0", under these errors."""
+        if self.tester is None:
+            raise InputError(" ".join(["This model has no tests.", *self.notes]))
+        return self.tester(self.terms, hypothesis)
 
     @property
     def covariance(self) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.inference.adjustments import Adjustments
 from leastwise.inference.coefficient_errors import ABSENT, CoefficientErrors
+from leastwise.inference.hypotheses import restriction_test
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.uncertainty import row_norms
 from leastwise.kernels.arrays import Array, Floats, Indices
@@ -114,6 +115,7 @@ def tabulate(
         else float(r_squared(sse, np.array(adjusted.within))),
         first_stages=adjusted.first_stages,
         correlation=correlation,
+        tester=partial(restriction_test, errors, reported.combinations),
     )
 
 

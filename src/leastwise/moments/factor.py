@@ -84,14 +84,22 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
                 moments, centred, coarsest, noise_share(moments.heaviest, taken + centred)
             )
 
-        if len(noise) > _ALWAYS_EXACT_COLUMNS:
-            factor = FloatFactor.attempt(products.hi, noise, alpha)
-        factor = factor or ExactFactor(
+        factor = factor_products(
             products, noise, alpha, None if moments.heaviest is None else noise_left
         )
         if alpha == 0:
             moments.cache[centred] = factor
     return factor
+
+
+def factor_products(
+    products: DoubleDouble, noise: Floats, alpha: float = 0.0,
+    noise_left: Callable[[int], Floats] | None = None,
+) -> Factor:  # fmt: skip
+    """The parameters are those of `ExactFactor`."""
+    is_wide = len(noise) > _ALWAYS_EXACT_COLUMNS
+    quick = FloatFactor.attempt(products.hi, noise, alpha) if is_wide else None
+    return quick or ExactFactor(products, noise, alpha, noise_left)
 
 
 def spans_constant(moments: Moments) -> bool:

@@ -66,7 +66,7 @@ def model_text(model: TableFit, fold: bool = False) -> str:
     """The coefficients come first, so that the scores stay on the screen after 300 of them."""
     results, method = model.results, model.fit.method
     title = (
-        f"{method.title} for {model.schema.target.name}: "
+        f"{model.title} for {model.schema.target.name}: "
         f"{counted(len(model.coefficients), 'term')}, "
         f"{results.rows.used:,} of {counted(results.rows.read, 'row')} used"
     )
@@ -98,7 +98,7 @@ def _search_lines(search: SearchRecord) -> list[str]:
 
 
 def _coefficient_lines(model: TableFit, fold: bool) -> list[str]:
-    reason, start = model.fit.why_no_inference, int(not model.schema.intercept)
+    reason, start = model.fit.why_no_inference, int(not model.schema.has_constant_term)
     summary = None if reason else model.fit.summary(model.design.names)
     is_zero, is_exact = rounding_in(model, summary)
     names, values = ["(intercept)", *model.design.names][start:], model.line[start:] * ~is_zero

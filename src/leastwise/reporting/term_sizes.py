@@ -26,7 +26,7 @@ class Rounding(NamedTuple):
 
 def rounding_in(model: TableFit, summary: Summary | None) -> Rounding:
     """A coefficient is rounding if that of the rows' values could have produced it."""
-    start = int(not model.schema.intercept)
+    start = int(not model.schema.has_constant_term)
     sizes, moments = np.abs(model.line[start:]), model.fit.moments
     nowhere = np.zeros(len(sizes), bool)
     if moments is None:

@@ -58,6 +58,14 @@ class ByKey(dict[K, A]):
     def __add__(self, other: ByKey[K, A]) -> ByKey[K, A]:
         return ByKey(self | {k: self[k] + v if k in self else v for k, v in other.items()})
 
+    def __iadd__(self, other: ByKey[K, A]) -> ByKey[K, A]:
+        for key, part in other.items():
+            if key in self:
+                self[key] += part
+            else:
+                self[key] = part
+        return self
+
 
 def together(*each: Callable[[Any], Accumulator]) -> Callable[[Any], Together]:
     """`of` for several accumulators at once, so that one pass serves them all."""

@@ -31,6 +31,7 @@ from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 from leastwise.storage import version_3 as stored
 from leastwise.storage.covariances import live_covariance, stored_covariance
+from leastwise.storage.effects import live_effects, stored_effects
 from leastwise.storage.version_2 import Fitted
 
 _COUNTER = np.dtype("<i8")
@@ -60,6 +61,8 @@ def to_stored(model: TableFit) -> stored.Contents:
         "summary": seen.moments and {"terms": seen.terms, "moments": seen.moments.to_dict()},
     }
     result: stored.Contents = _as(stored.Contents, contents)
+    if seen.absorbed and fit.effects:
+        result.absorbed = stored_effects(seen.absorbed, fit.effects)
     return result
 
 
@@ -74,7 +77,9 @@ def from_stored(contents: stored.Contents) -> TableFit:
     if not all(len(bytes.fromhex(table.digest)) == 8 for table in contents.learned):
         raise ValueError("a digest is not one")
     method = Method(
-        **msgspec.structs.asdict(contents.method), fit_intercept=schema.intercept, standardise=True
+        **msgspec.structs.asdict(contents.method),
+        fit_intercept=schema.has_constant_term,
+        standardise=True,
     )
     design, seen = Design(schema, census, method.depends_on_origin), TermMoments(census)
     by_term = {term: contents.fitted.coefficients[name] for name, term in contents.terms.items()}
@@ -93,10 +98,18 @@ def from_stored(contents: stored.Contents) -> TableFit:
         ):
             raise ValueError("its summary does not go with its columns")
         seen = TermMoments(census, terms, moments)
+    effects = None
+    if schema.absorbed or schema.first_stage or contents.absorbed:
+        if not (seen.moments and bool(contents.absorbed) == bool(schema.absorbed)):
+            raise ValueError("its summary or its effects are missing")
+        if contents.absorbed:
+            absorbed, effects = live_effects(contents.absorbed, schema.absorbed, len(terms) + 1)
+            seen = replace(seen, absorbed=absorbed)
     coef = np.array([by_term[term] for term in design.terms], ndmin=2)
     solution = Solution(coef, np.array([contents.fitted.intercept]), contents.fitted.rank)
     working, cov = WorkingRows(design, seen), Cov.parse(method.cov)
     fit = Fit(method, lambda: working.moments, solution, design)
+    fit.effects = effects
     if adjustments := working.adjustments():
         stages = _as(tuple[FirstStage, ...], contents.first_stages)
         fit.adjustments = replace(adjustments, first_stages=stages)

@@ -5,7 +5,7 @@ It only adds fields to version 2, each with the default that such a file means.
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -114,6 +114,32 @@ class Ids(Struct, omit_defaults=True):
     zone: str | None = None
 
 
+class Effect(Struct):
+    """Each array has a little-endian value for each level."""
+
+    ids: dict[str, Ids]
+    values: bytes
+    weights: bytes
+    is_kept: bytes
+    is_counted: bool
+
+
+class LevelMoments(Struct):
+    counts: bytes
+    means: bytes
+    remainders: bytes
+
+
+class Absorbed(Struct):
+    effects: tuple[Effect, ...]
+    constant: float
+    parts: list[tuple[int, int, bytes, bytes]]
+    within: dict[str, Any]
+    accuracy: list[float]
+    spread: float
+    level_moments: LevelMoments | None
+
+
 class Covariance(Struct):
     """Its columns are the prediction at the terms' means, if there is an intercept, and then each
     fitted coefficient."""
@@ -137,6 +163,7 @@ class Contents(version_2.Contents):
     schema: Schema
     method: Method
     results: Results
+    absorbed: Absorbed | None = None
     covariance: Covariance | None = None
     first_stages: tuple[FirstStage, ...] = ()
     calibration: Calibration | None = None

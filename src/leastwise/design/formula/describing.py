@@ -1,11 +1,14 @@
 """The formula of a model that leastwise chose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from leastwise.design.design import Design
+from leastwise.design.formula.syntax import Formula
 from leastwise.design.formula.writing import write, write_factor
 from leastwise.design.levels import first_level
+from leastwise.design.schema import Key
+from leastwise.design.variables import Expression
 
 
 def formula_of(design: Design) -> str:
@@ -22,7 +25,22 @@ def formula_of(design: Design) -> str:
         for term in design.terms
         if all(power for _, power in term.powers)
     )
-    return f"{write(schema.target.expression)} ~ {' + '.join(products) or 1}"
+    effects = f" | {_written_effects(schema.absorbed)}" if schema.absorbed else ""
+    return f"{write(schema.target.expression)} ~ {' + '.join(products) or 1}{effects}"
+
+
+def with_effects(formula: Formula, effects: Sequence[Key]) -> str:
+    """The formula's text, with these effects to absorb as well."""
+    terms_end, effects_end = formula.ends
+    before = formula.text[: effects_end if formula.effects else terms_end].rstrip()
+    added = f"{'+' if formula.effects else '|'} {_written_effects(effects)}"
+    return f"{before} {added} {formula.text[effects_end:]}".rstrip()
+
+
+def _written_effects(effects: Sequence[Key]) -> str:
+    return " + ".join(
+        ":".join(write(Expression("column", value=n)) for n in key) for key in effects
+    )
 
 
 def written_category(design: Design, name: str) -> str:

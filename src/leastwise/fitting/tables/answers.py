@@ -114,15 +114,17 @@ class Answerer:
 
     def open(self, piece: Piece) -> Table:
         schema = self._design.schema
-        return piece.open(self._options, [c.name for c in schema.columns_of(schema.features)])
+        return piece.open(
+            self._options, [c.name for c in schema.columns_to_predict(schema.features)]
+        )
 
     def answers(
         self, table: Table, piece: Piece, advance: Advance, whole: bool = False
     ) -> Iterator[tuple[Cells, Answers]]:
         """Each batch and its answers. It has only the columns that they need, unless `whole`."""
         variables = self._variables(table)
-        parser = Parser(table, self._design.schema.columns_of(variables), self._options)
-        if whole or table.typed_by_hand or not variables:
+        parser = Parser(table, self._design.schema.columns_to_predict(variables), self._options)
+        if whole or table.typed_by_hand or not parser.columns:
             needed = table.names if whole or table.typed_by_hand else table.names[:1]
             loaders = table.loaders(needed, piece.groups)
         else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.rules import without_rule
 from leastwise.diagnostics.scores import Misses
+from leastwise.fitting.effects import Effects
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.inference.uncertainty import Uncertainty
@@ -45,23 +46,33 @@ class Equation:
     dependencies: Sequence[Dependency] = ()
     # If this one answers every row, taking averages for what is unknown: the one that does not.
     strict: "Equation | None" = None
+    effects: Effects | None = None
 
     @classmethod
     def of(cls, fit: Fit, seen: TermMoments, averages: bool = False) -> "Equation":
         """The little of a fit that predicting takes. `seen` is the summary that it came from."""
         design, solution, dependencies = fit.design, fit.solution, []
         assert design is not None
+        if fit.effects:
+            equation = cls(design, solution.coef[0], 0.0, effects=fit.effects)
+            return replace(equation, strict=equation) if averages else equation
         if (
             design.levels
             and seen.moments
             and not fit.method.penalty
             and solution.rank != len(design.terms)
         ):
-            dependencies = _dependencies(design, fit.require_moments())
+            dependencies = _dependencies(
+                design, seen.moments_of(design) if fit.adjustments else fit.moments
+            )
         equation = cls(design, solution.coef[0], float(solution.intercept[0]), dependencies)
         if not averages:
             return equation
-        if fit.method.is_least_squares and (dependencies or design.combinations):
+        if (
+            fit.method.is_least_squares
+            and not fit.adjustments
+            and (dependencies or design.combinations)
+        ):
             # The shortest solution with a term for every level favours no base.
             design = Design(design.schema, design.census, every_level=True)
             if moments := seen.moments_of(design):
@@ -84,7 +95,8 @@ class Equation:
     def linear(self, rows: Rows) -> Floats:
         """The equation's value, which for a logged target is the logarithm of the prediction."""
         with np.errstate(all="ignore"):
-            return self.design.encoder.combine(rows, self.coef, self._shares) + self.intercept
+            constant = self.effects(rows) if self.effects else self.intercept
+            return self.design.encoder.combine(rows, self.coef, self._shares) + constant
 
     @cached_property
     def _shares(self) -> dict[str, dict[str, float]] | None:
@@ -108,6 +120,7 @@ class Equation:
         if self.strict:
             return self.strict.without_rule(rows)
         reasons, encoder = without_rule(self.design, rows), self.design.encoder
+        reasons |= self.effects.without_rule(rows) if self.effects else {}
         undecided = ~rows.in_any(reasons.values())
         for each in self.dependencies:
             with np.errstate(all="ignore"):
@@ -134,7 +147,8 @@ class Equation:
         return values, reasons
 
 
-def _dependencies(design: Design, moments: Moments) -> list[Dependency]:
+def _dependencies(design: Design, moments: Moments | None) -> list[Dependency]:
+    assert moments
     directions, found = Uncertainty(moments, design.schema.intercept).null_directions, []
     sizes = np.sqrt(moments.squares()[:-1] / moments.weight)
     for coef, intercept, tolerance in zip(*directions, strict=True):

@@ -24,7 +24,7 @@ from leastwise.fitting.tables.results import Check
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import HELD_OUT
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.fitting.tables.term_moments import shifted
+from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.moments.moments import Moments
 from leastwise.wording import listed, spelled
 
@@ -37,7 +37,7 @@ def examined(model: TableFit, advises: bool = True) -> TableFit:
     warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
     if model.fit.moments:
         found = findings_of(model, sample)
-        advises &= not model.schema.searched_from
+        advises &= not (model.schema.searched_from or model.fit.adjustments)
         advice = advice_for(model, model.sampled, found) if advises else ()
         results = replace(results, checks=as_checks(found), advice=advice)
     return calibrated(replace(model, results=replace(results, warnings=warnings)), model.sampled)
@@ -67,7 +67,12 @@ def evidence_from(
     """The sample was read by `schema`, from the rows that were learned or else these `others`."""
     design = model.design
     small = sample.at_most(sample_size(len(design.terms)))
-    X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
+    if model.fit.adjustments:
+        small = small.where(model.fit.effects.kept(small.rows)) if model.fit.effects else small
+        working = WorkingRows(design, model.seen).observer()(small.rows)
+        X, y = working.X.to_array(), working.y
+    else:
+        X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
     rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
     splines = {  # and a search's hinges, which are the pieces of one
         v.name
@@ -96,12 +101,15 @@ def _as_reported(model: TableFit, evidence: Evidence) -> Evidence:
 
 def _shifted(evidence: Evidence, design: Design, shifts: Mapping[str, float]) -> Evidence:
     """The same model, with `shifts` added to its numbers."""
-    matrix = design.shift_matrix(shifts).hi
+    matrix, keeps_constant = design.shift_matrix(shifts).hi, not design.schema.absorbed
+    matrix[0, 1:] *= keeps_constant
     sample = replace(evidence.sample, X=evidence.sample.X @ matrix[1:, 1:] + matrix[0, 1:])
     back = design.shift_matrix({name: -shift for name, shift in shifts.items()}).hi
     line = back @ np.append(evidence.intercept, evidence.coef)
-    moments = shifted(evidence.moments, design, shifts)
-    return replace(evidence, coef=line[1:], intercept=line[0], moments=moments, sample=sample)
+    moments = evidence.moments.transform(matrix[1:, 1:], matrix[0, 1:])
+    return replace(
+        evidence, coef=line[1:], intercept=line[0] * keeps_constant, moments=moments, sample=sample
+    )
 
 
 def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportData | None:
@@ -112,7 +120,7 @@ def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportD
         return None
     if not design.shifts:
         evidence = _shifted(evidence, design, shifts)
-        fit = Fit(fit.method, shifted(fit.require_moments(), design, shifts))
+        fit = Fit(fit.method, evidence.moments)
     return report_data_of(fit, evidence, target=design.schema.target.subject, training=drawn)
 
 
@@ -147,7 +155,7 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
     own: dict[str, Any] = {
         "source": listed([table.name for table in model.learned], 3),
         "rows_skipped": results.rows.skipped,
-        "notes": [note for note in model.notes if note not in omitted],
+        "notes": [*_working_notes(model), *(n for n in model.notes if n not in omitted)],
         "advice": results.advice,
         "search": results.search,
         "cautions": [warning for warning in model.warnings if warning not in omitted],
@@ -161,6 +169,21 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
         numeric=plain,
         **own | fields,
     )
+
+
+def _working_notes(model: TableFit) -> list[str]:
+    fit, schema = model.fit, model.schema
+    if not fit.adjustments and fit.robust is None:
+        return []
+    changes = ["less their absorbed effects"] * bool(schema.absorbed)
+    changes += ["with each endogenous term as the instruments predict it"] * bool(
+        schema.first_stage
+    )
+    notes = [
+        f"The checks, and the figures of terms, are of the rows {listed(changes)}."
+        for _ in changes[:1]
+    ]
+    return [*fit.summary(model.design.names).method_notes, *notes]
 
 
 def predictions(equation: Equation, sample: Sample, among: Mask | bool = True) -> Predictions:

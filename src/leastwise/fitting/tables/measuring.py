@@ -1,13 +1,19 @@
 """The passes that measure a table fit's errors, and the strength of its instruments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
+
+from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Rows
+from leastwise.design.schema import Key
 from leastwise.errors import InputError, quoted
+from leastwise.fitting.effects import Levels, codes_of, without_singletons
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.working_rows import Observer, WorkingRows
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.newey_west import TiedTimes
@@ -16,32 +22,36 @@ from leastwise.inference.covariance.sandwich import sandwich
 from leastwise.inference.covariance.scores import Observed, Read
 from leastwise.inference.first_stages import Measure, first_stage
 from leastwise.inference.uncertainty import Uncertainty
+from leastwise.kernels.in_place import GrowsInPlace
 from leastwise.solvers.exact.two_stage import Mixing
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.tables import Tables
+from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import option
 
 
-def with_errors(fit: Fit, working: WorkingRows, tables: Tables, is_complete: bool) -> Fit:
+def with_errors(
+    fit: Fit, working: WorkingRows, tables: Tables, sample: Sample, is_complete: bool
+) -> Fit:
     """With the errors that its method asks for. `is_complete` if no row was skipped."""
     schema, cov = working.design.schema, Cov.parse(fit.method.cov)
     if cov.is_classical:
         return with_first_stages(fit, working)
-    if not fit.require_moments().n_features and not fit.method.fit_intercept:
+    if not (working.design.terms or fit.method.fit_intercept):
         raise InputError(f"The model has no terms, so {option('cov')} has nothing to measure.")
     source = tables.read("Measuring the errors", schema, any_size=is_complete)
 
     def read(mixing: Mixing | None = None) -> Read:
-        observer = working.observer(mixing)
+        observer = working.observer(mixing, bool(cov.leverage_power))
         return lambda of: source.reduce(partial(_of_batch, of, observer, is_complete))
 
     def measure(stage: Uncertainty, mixing: Mixing) -> RobustCovariance:
         return sandwich(robust.cov, stage, read(mixing), nested=nested)
 
-    nested = 0
-    for cov in _with_units(replace(cov, keys=schema.clusters), working):  # noqa: B020
+    cov = replace(cov, keys=schema.clusters)
+    nested = _nested_parameters(working, source, sample) if cov.kind == "cluster" else 0
+    for units in _units(working, sample) if cov.kind == "HAC" else [cov.keys]:
         try:
-            robust = fit.measure_errors(cov, read(), nested=nested)
+            robust = fit.measure_errors(replace(cov, keys=units), read(), nested=nested)
         except TiedTimes:
             continue
         return with_first_stages(fit.with_errors(robust), working, measure)
@@ -66,9 +76,65 @@ def with_first_stages(fit: Fit, working: WorkingRows, measure: Measure | None = 
     return fit
 
 
-def _with_units(cov: Cov, working: WorkingRows) -> Iterator[Cov]:
-    """Newey–West's errors for one series; or if times repeat, within an absorbed effect."""
-    yield cov
+def _nested_parameters(working: WorkingRows, source: TableSource, sample: Sample) -> int:
+    """Those of the effects whose levels each lie within one cluster. As in fixest and reghdfe,
+    they cost no degrees of freedom, since the clusters' number allows for them."""
+    levels = working.absorbed.levels if working.absorbed else ()
+
+    def lies_within(effect: Levels, cluster: str) -> bool:
+        if cluster in (names := effect.index.names):
+            return True
+        both = (*names, cluster)
+        some = _Distinct(both, levels, sample.rows)
+        if some.count > _Distinct(names, levels, sample.rows).count:
+            return False
+        every = some if sample.is_complete else source.reduce(partial(_distinct, both, levels))
+        return every.count == effect.count
+
+    clusters = working.design.schema.clusters
+    return sum(
+        e.parameters for e in levels if e.is_counted and any(lies_within(e, c) for c in clusters)
+    )
+
+
+class _Distinct(GrowsInPlace):
+    """The combinations of some ids in the rows that are not singletons."""
+
+    def __init__(self, names: Key, levels: Sequence[Levels], rows: Rows) -> None:
+        rows = rows.only(())
+        if any(each.count < len(each.index) for each in levels):
+            rows = rows.where(np.asarray(without_singletons(levels, codes_of(levels, rows))))
+        self._index = KeyIndex.of({name: rows.keys[name] for name in names})
+
+    @property
+    def count(self) -> int:
+        return len(self._index)
+
+    def __iadd__(self, other: Self) -> Self:
+        self._index.add(other._index.keys())
+        return self
+
+
+def _distinct(names: Key, levels: Sequence[Levels], batch: Batch) -> _Distinct:
+    return _Distinct(names, levels, batch.rows)
+
+
+def _units(working: WorkingRows, sample: Sample) -> list[Key]:
+    """What may be the units of a panel, to be tried in turn until no times are tied."""
+    schema = working.design.schema
+    if schema.clusters or not working.absorbed:
+        return [schema.clusters]
+    levels = sorted(working.absorbed.levels, key=lambda each: -each.count)
+    if schema.order:
+        return [(), *(each.index.names for each in levels)]
+    codes = codes_of(levels, sample.rows)[0]
+    if not levels[1:] and np.count_nonzero(np.diff(codes)) + 1 == len(np.unique(codes)):
+        return [levels[0].index.names]  # the rows come a unit at a time
+    example = option("cov", f"HAC:4:{levels[0].index.names[0]}")
+    raise InputError(
+        "Newey–West's errors must not run across the units of a panel. Give the rows' times with "
+        f"{option('order')}, or name the units, as in {example}."
+    )
 
 
 @dataclass(frozen=True)

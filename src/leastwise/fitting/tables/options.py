@@ -104,6 +104,12 @@ def with_cov(method: Method, cov: Cov, auto: bool) -> Method:
     return replace(method, cov=str(cov))
 
 
+def may_absorb(method: Method) -> bool:
+    """Whether a category of too many levels is absorbed, though nobody asked. A penalty is meant
+    for its levels too, so it keeps them as terms."""
+    return method.why == UNASKED and method.is_least_squares
+
+
 def require_suited(method: Method, schema: Schema) -> None:
     """Effects and instruments are worked out from a summary, and by least squares."""
     if schema.absorbed and (method.is_robust or method.solver == "sgd"):
@@ -111,6 +117,13 @@ def require_suited(method: Method, schema: Schema) -> None:
         raise InputError(
             f"Effects after | are absorbed by exact least squares, so they do not go with "
             f"{asked}. Write them as terms, as in + C(firm)."
+        )
+    if schema.absorbed and method.tuned:
+        raise InputError(f"With absorbed effects, give {option(method.penalty or '')} a number.")
+    if schema.absorbed[1:] and Cov.parse(method.cov).leverage_power:
+        raise InputError(
+            f"{method.cov} needs each row's leverage, which is known for one absorbed effect. "
+            f"Write the smaller effects as terms, as in + C(year), or use {option('cov', 'HC1')}."
         )
     if schema.first_stage and not method.is_least_squares:
         asked = loss_option(method) if method.is_robust else option(method.penalty or "solver")

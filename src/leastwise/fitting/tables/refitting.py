@@ -121,7 +121,12 @@ class FoldFits:
         cells = len(self._folds) * len(self._model.seen.terms) ** 2
         has_summary = self._model.seen.moments is not None and cells <= choose.MOST_SUMMARY_CELLS
         method = self._model.fit.method
-        return has_summary and method.solver != "sgd" and not method.is_robust
+        return (
+            has_summary
+            and not self._schema.absorbed
+            and method.solver != "sgd"
+            and not method.is_robust
+        )
 
     def fit(self, fold: int) -> TableFit:
         seen = sum((part for other, part in self._parts.items() if other != fold), TermMoments())

@@ -182,7 +182,7 @@ def _is_redundant(model: TableFit, name: str) -> bool:
     design = model.design
     if model.fit.uncertainty is None:
         return False
-    identified = model.fit.summary(design.names).identified[design.schema.intercept :]
+    identified = model.fit.summary(design.names).identified[design.schema.has_constant_term :]
     marked = (term for term, known in zip(design.terms, identified, strict=True) if not known)
     return any(not term.levels and dict(term.powers).get(name) for term in marked)
 

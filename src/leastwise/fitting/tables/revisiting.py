@@ -10,9 +10,11 @@ from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.every_row import misses_on_every_row, read_every_row
-from leastwise.fitting.tables.examining import evidence_from, predictions, shown
+from leastwise.fitting.tables.examining import evidence_from, examined, predictions, shown
+from leastwise.fitting.tables.refitting import refitted
 from leastwise.fitting.tables.sample import Sampler
 from leastwise.fitting.tables.scoring import misses_of
+from leastwise.fitting.tables.supplied import SAMPLE_WEIGHT
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.solvers.choose import MOST_EXACT_TERMS
@@ -56,6 +58,20 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
         cautions=[*map(spelled, reading.warnings)],
         rows_label="Given rows",
         advice=(),
+    )
+
+
+def with_own_rows(model: TableFit, schema: Schema, tables: Tables) -> TableFit:
+    """Effects and first stages are taken out of the rows that were learned, so it takes those."""
+    if set(schema.column) >= set(model.schema.column) - {SAMPLE_WEIGHT}:
+        again = refitted(model, schema, tables)
+        if again.design.terms == model.design.terms and are_same_rows(
+            model.fit.require_moments(), again.fit.require_moments()
+        ):
+            return examined(again)
+    raise InputError(
+        f"{OTHER_ROWS} A model with absorbed effects or instruments is examined on its own rows. "
+        "Give any others as X_test."
     )
 
 

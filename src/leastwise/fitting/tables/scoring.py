@@ -69,11 +69,14 @@ def score_groups(
     groups = split.groups(sample.rows, sample.ids)
     for group, equation in equations.items():
         design, schema, summary = equation.design, equation.design.schema, summaries[group]
-        if schema.target.is_log or not (group is None or covers(design, summary.census)):
+        is_covered = not equation.effects and covers(design, summary.census)
+        if schema.target.is_log or not (group is None or is_covered):
             continue
         if (moments := learned if group is None else summary.moments_of(design)) is None:
             continue
-        rows = sample.rows if group is None else sample.rows.where(groups == group)
+        rows = (
+            _learned(equation, sample.rows) if group is None else sample.rows.where(groups == group)
+        )
         gaps = np.abs(rows.actual(schema) - equation.linear(rows))
         mae = float(np.average(gaps, weights=rows.weights(schema))) if len(rows) else math.nan
         found[group] = equation.misses_on(moments, mae, not sample.is_complete), 0
@@ -91,10 +94,15 @@ def own_scores(misses: Misses, fit: Fit) -> Scores:
     return replace(misses, errors=errors, baseline=total).scores()
 
 
+def _learned(equation: Equation, rows: Rows) -> Rows:
+    return rows.where(equation.effects.kept(rows)) if equation.effects else rows
+
+
 def _misses_by_group(
     equations: Mapping[Group, Equation], split: Split, batch: Batch
 ) -> ByKey[Group, Together]:
-    parts = [(None, batch.rows), *split.parts(batch)]
+    own = [(None, _learned(equations[None], batch.rows))] if None in equations else []
+    parts = [*own, *split.parts(batch)]
     return ByKey((g, misses_of(equations[g], batch, rows)) for g, rows in parts if g in equations)
 
 

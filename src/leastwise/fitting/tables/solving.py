@@ -62,7 +62,7 @@ def solve_summary(
         remedy = f" Raise {option('steps')}, leave out {rate}, or use {option('solver', 'exact')}."
         solution = replace(solution, shortfall=solution.shortfall + remedy)
     fit = Fit(method, moments, solution, design)
-    fit.adjustments = working.adjustments()
+    fit.adjustments, fit.effects = working.adjustments(), working.effects(solution.coef[0])
     return fit
 
 

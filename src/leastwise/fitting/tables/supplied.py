@@ -58,5 +58,5 @@ def supplied(schema: Schema, tables: Tables, y: Any, weights: Any) -> tuple[Sche
         extra = schema.column.keys() - fewer.column.keys()
         schema = schema if all(map(table.find.get, extra)) else fewer
     target = "" if y is None else target_column(schema.target.expression.columns)
-    features = [column.name for column in schema.columns_of(schema.features)]
+    features = [column.name for column in schema.columns_to_predict(schema.features)]
     return schema, with_values(tables, target, y, SAMPLE_WEIGHT, weights, features)

@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.design.design import Design
+from leastwise.design.names import name_key
 from leastwise.design.schema import Schema
+from leastwise.errors import InputError, quoted
+from leastwise.fitting.effects import ByLevel
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import Calibration
 from leastwise.fitting.intervals.leverage import Whitener
@@ -24,7 +27,7 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.solvers.exact.least_squares import exact_intercept
-from leastwise.wording import spelled
+from leastwise.wording import listed, spelled
 
 
 class Sampled(NamedTuple):
@@ -57,6 +60,10 @@ class TableFit:
     def schema(self) -> Schema:
         return self.design.schema
 
+    @property
+    def title(self) -> str:
+        return "Two-stage least squares" if self.schema.first_stage else self.fit.method.title
+
     @cached_property
     def equation(self) -> Equation:
         return Equation.of(self.fit, self.seen)
@@ -78,7 +85,7 @@ class TableFit:
         line = DoubleDouble.of(np.append(solution.intercept, solution.coef))
         if design.origins and (exact := self.fit.uncertainty):  # whose spare digits are needed
             line[1:] = exact.coef[0]
-            line[:1] = exact_intercept(exact.moments, exact.coef) * float(self.schema.intercept)
+            line[:1] = exact_intercept(exact.moments, exact.coef) * float(exact.fit_intercept)
         return design.reported(line) if design.origins else line.hi
 
     @property
@@ -87,7 +94,22 @@ class TableFit:
 
     @property
     def intercept(self) -> float:
-        return float(self.line[0])
+        return 0.0 if self.fit.effects else float(self.line[0])
+
+    def effects(self, name: str) -> ByLevel:
+        """`name` is an absorbed effect's, such as "firm" or "firm:year"."""
+        effects, wanted = self.fit.effects, name_key(str(name))
+        names = [each.name for each in effects.levels] if effects else []
+        if not effects or wanted not in (keys := [*map(name_key, names)]):
+            has = (
+                f"It absorbs {listed(names)}."
+                if names
+                else "It absorbs none, and each level of a category is among its coefficients."
+            )
+            raise InputError(f"The model has no absorbed effect {quoted(name)}. {has}")
+        return effects.by_level(
+            names.index(name) if name in names else keys.index(wanted), float(self.line[0])
+        )
 
     @property
     def notes(self) -> list[str]:

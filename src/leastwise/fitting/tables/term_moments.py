@@ -14,6 +14,8 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.errors import InputError
+from leastwise.fitting.tables.absorbed import Absorbed
+from leastwise.kernels.arrays import Floats
 from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, LARGEST_WHOLE
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import noise_level
@@ -40,6 +42,7 @@ class TermMoments:
     terms: Sequence[Term] = ()
     moments: Moments | None = None
     width: Width = field(default_factory=Width)
+    absorbed: Absorbed | None = None  # in the same terms. A sum has none until it is given one.
 
     @classmethod
     def of(cls, schema: Schema, width: Width, rows: Rows) -> "TermMoments":
@@ -70,6 +73,16 @@ class TermMoments:
         return TermMoments(
             census, terms, moments + _arrange(other.moments, other.terms, terms), self.width
         )
+
+    def in_terms(self, terms: Sequence[Term]) -> "TermMoments":
+        """With these terms, which include its own."""
+        moments = self.moments and _arrange(self.moments, self.terms, terms)
+        return replace(self, terms=terms, moments=moments)
+
+    def recipe(self, design: Design) -> Floats:
+        """The matrix that makes a design's terms from these, but for constants."""
+        recipe = design.recipe(design.by_level(self.terms))
+        return recipe @ design.shift_matrix(design.shifts).hi[1:, 1:] if design.shifts else recipe
 
     def moments_of(self, design: Design) -> Moments | None:
         """The summary of these rows in a design's terms, which may come from other rows."""

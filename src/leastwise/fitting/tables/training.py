@@ -14,11 +14,13 @@ from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
+from leastwise.fitting.tables.absorbing import Absorber, less_singletons
+from leastwise.fitting.tables.crowding import surveyed
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
 from leastwise.fitting.tables.knots import with_knots
-from leastwise.fitting.tables.options import UNASKED, require_suited
+from leastwise.fitting.tables.options import UNASKED, may_absorb, require_suited
 from leastwise.fitting.tables.passes import table_passes
 from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
@@ -44,15 +46,17 @@ def train(
     tables: Tables, roles: Roles, method: Method, holdout: Holdout, split: Split | None = None
 ) -> TableFit:
     """Summarise each group of rows in one pass, then solve and score from the summaries."""
-    schema, method = roles.schema, replace(method, fit_intercept=roles.schema.intercept)
-    require_suited(method, schema)
+    require_suited(method, schema := roles.schema)
     split = split or holdout.split(tables, schema, method.tuned)
     schema = with_knots(schema, tables, split)
     needs_rows = method.solver == "sgd" or method.is_robust or method.cov != CLASSICAL
-    if not (needs_rows or holdout.test_size or split.edges or schema.target.is_log):
+    needs_rows = needs_rows or schema.target.is_log or bool(schema.absorbed)
+    if not (needs_rows or holdout.test_size or split.edges):
         tables.expect_last_pass()
-    source, width = tables.read("Fitting", schema, any_size=True), _width(method, schema, split)
-    reading, parts, candidates, prints = source.reduce(Survey(schema, width, split))
+    width = _width(method, schema, split)
+    schema, survey = surveyed(tables, schema, width, split, may_absorb(method))
+    require_suited(method := replace(method, fit_intercept=schema.has_constant_term), schema)
+    reading, parts, candidates, prints = survey
     if (used := reading.counts.used) < 2:
         raise InputError(
             f"{counted(used, 'row')} of {reading.counts.read:,} can be used, and a line "
@@ -62,16 +66,23 @@ def train(
     schema = with_levels_settled(schema, seen)
     source = tables.read("Scoring", schema)
     if seen.moments is None and method.solver != "sgd":
+        if schema.absorbed:
+            raise InputError(f"Beside absorbed effects, a model may have {width.terms:,} terms.")
         terms = len(summary_terms(schema, seen.census))
         method = choose.for_table(method, used, terms, width.terms)
-    fitted = _learn(source, split, {**parts, None: seen}, sample, method, bool(holdout.cv))
+    is_complete = not reading.counts.skipped
+    absorber = Absorber(tables, schema, seen, split, is_complete) if schema.absorbed else None
+    fitted = _learn(
+        source, split, {**parts, None: seen}, sample, method, bool(holdout.cv), absorber
+    )
+    seen = fitted[None][1]
     fits = {group: fit for group, (fit, _) in fitted.items()}
     require_bases(fit := fits[None])
     if method.cov != CLASSICAL or schema.first_stage:
         from leastwise.fitting.tables.measuring import with_errors
 
         assert fit.design
-        fit = with_errors(fit, WorkingRows(fit.design, seen), tables, not reading.counts.skipped)
+        fit = with_errors(fit, WorkingRows(fit.design, seen), tables, sample, is_complete)
     equations = {
         group: Equation.of(*pair, averages=group is not None) for group, pair in fitted.items()
     }
@@ -99,8 +110,9 @@ def train(
         *([f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []),
     )
     results = Results(
-        reading.counts, own_scores(misses[None], fit), test, how, split_note, cv if folds else None,
-        roles.set_aside, notes=(*reading.notes, *roles.notes), warnings=warnings,
+        less_singletons(reading.counts, seen), own_scores(misses[None], fit), test, how, split_note,
+        cv if folds else None, roles.set_aside,
+        notes=(*reading.notes, *roles.notes), warnings=warnings,
     )  # fmt: skip
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, equations[HELD_OUT] if test else None, fits.get(HELD_OUT))
@@ -138,7 +150,7 @@ def _total(parts: dict[Group, TermMoments], groups: Collection[int]) -> TermMome
 
 def _width(method: Method, schema: Schema, split: Split) -> Width:
     """Each fold has a summary of its own, so many folds leave room for fewer terms."""
-    has_no_other_way = method.cov != CLASSICAL or bool(schema.first_stage)
+    has_no_other_way = method.cov != CLASSICAL or bool(schema.first_stage or schema.absorbed)
     needs_summary = method.solver != "sgd" and (method.why != UNASKED or has_no_other_way)
     most = choose.MOST_EXACT_TERMS if needs_summary else choose.AUTO_EXACT_TERMS
     if (room := math.isqrt(choose.MOST_SUMMARY_CELLS // split.count)) < most:
@@ -162,6 +174,7 @@ def _learn(
     sample: Sample,
     method: Method,
     cross_validate: bool,
+    absorber: Absorber | None = None,
 ) -> dict[Group, tuple[Fit, TermMoments]]:
     """A fit to all rows, and one for each group that is scored, made without that group.
 
@@ -182,6 +195,7 @@ def _learn(
         rows = partial(replay.rows, groups) if replay else None
         passes = partial(passes_of, groups) if passes_of else None
         total = total or _total(parts, groups)
+        total = absorber(groups, total) if absorber else total
         return solve_summary(schema, total, how, rows, passes), total
 
     final, replay, passes_of = tuned(folds), None, None

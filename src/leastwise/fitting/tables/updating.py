@@ -7,6 +7,7 @@ from leastwise.diagnostics.scores import Scores
 from leastwise.errors import InputError
 from leastwise.fitting.intervals.calibrating import recalibrated
 from leastwise.fitting.tables import remarks
+from leastwise.fitting.tables.absorbing import Absorber, less_singletons
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.examining import as_checks, findings_of
 from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
@@ -50,7 +51,12 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
             "This model has too many terms to keep a summary of its rows, so it cannot be "
             "updated. Fit it again on all the rows."
         )
-    if allow_repeats:
+    if schema.absorbed[1:]:
+        raise InputError(
+            "Several absorbed effects are worked out from all the rows, so this model cannot be "
+            "updated. Fit it again, or write the smaller effects as terms, as in + C(year)."
+        )
+    if allow_repeats and not schema.absorbed:
         tables.expect_last_pass()
     reading, parts, candidates, (misses, averaged, _), prints = tables.read(
         "Updating", schema
@@ -73,19 +79,23 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         why = "since stochastic descent would need the old rows"
         method = replace(method, solver="exact", why=why, learning_rate=None, steps=None)
     schema = with_levels_settled(schema, seen)
+    if schema.absorbed:
+        absorber = Absorber(tables, schema, seen, Split(), not counts.skipped)
+        absorber.including(old.seen)
+        seen = absorber([0], seen)
     fit = solve_summary(schema, seen, method)
     if schema.first_stage and fit.design:
         from leastwise.fitting.tables.measuring import with_first_stages
 
         fit = with_first_stages(fit, WorkingRows(fit.design, seen))
-    train = Scores(seen.census.rows, None, None, None, None, None)
+    train = Scores(fit.require_moments().count, None, None, None, None, None)
     notes = [
         "Training scores in the original units would need the old rows."
     ] * schema.target.is_log
     if not schema.target.is_log:
         train = own_scores(Equation.of(fit, seen).misses_on(fit.require_moments()), fit)
     results = Results(
-        old.results.rows + counts,
+        less_singletons(old.results.rows + counts, seen),
         train,
         misses.scores() if misses.rows else None,
         "new",

@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.kernels.arrays import Indices
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.moments.factor import ExactFactor, Factor, factor_features, rounding_noise
+from leastwise.moments.factor import (
+    ExactFactor,
+    Factor,
+    factor_features,
+    factor_products,
+    rounding_noise,
+)
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import SUMMARY_NOISE
 from leastwise.solvers.solution import Solution
@@ -72,6 +78,20 @@ def shortest(factor: Factor, on_basis: DoubleDouble) -> tuple[DoubleDouble, Indi
         on_basis = on_basis - shares @ exact[moves.basis]
     coef[:, basis] = on_basis
     return coef, redundant
+
+
+def with_exact_dependencies(moments: Moments, noise: Floats) -> Moments:
+    """The summary, with each feature that the others explain to within more `noise` than its own
+    rounding replaced by that combination of them."""
+    factor = factor_products(moments.exact_scatter, noise)
+    if not len(factor.dependent):
+        return moments
+    matrix = np.eye(moments.n_features)
+    matrix[:, factor.dependent] = 0
+    matrix[np.ix_(factor.basis, factor.dependent)] = _without_noise(
+        factor.dependencies(), factor
+    ).hi.T
+    return moments.transform(matrix)
 
 
 def _without_noise(exact: DoubleDouble, factor: Factor) -> DoubleDouble:

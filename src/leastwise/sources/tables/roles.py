@@ -4,7 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import chain, combinations
 from numbers import Integral, Real
 from typing import cast
 
@@ -13,13 +13,14 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.design.formula.binding import Specification, bind
 from leastwise.design.formula.coding import code_blocks
+from leastwise.design.formula.describing import with_effects
 from leastwise.design.formula.naming import variable_names
 from leastwise.design.formula.syntax import parse
 from leastwise.design.names import title_of
-from leastwise.design.schema import Column, Kind, Missing, Schema
+from leastwise.design.schema import Column, Key, Kind, Missing, Schema
 from leastwise.design.variables import Expression, Powers, Variable
 from leastwise.errors import InputError, quoted
-from leastwise.sources.cells.kinds import RISING_ID, ROW_COUNTER, Verdict
+from leastwise.sources.cells.kinds import MANY_LEVELS, RISING_ID, ROW_COUNTER, Verdict
 from leastwise.sources.cells.rarity import RARE_LEVELS
 from leastwise.sources.tables.first_rows import (
     judge_columns,
@@ -60,6 +61,7 @@ class Choices:
     clusters: Sequence[str] = ()
     order: str | None = None
     by: Sequence[str] = ()
+    may_absorb: bool = False  # a category of too many levels, unasked
 
     def __post_init__(self) -> None:
         if self.missing not in (None, "fill", "drop", "error"):
@@ -77,6 +79,8 @@ class Choices:
                 f"A formula names all its terms, so it takes no {option('auto', True)}. Give "
                 f"{option('target')}, and any terms to keep with {option('interact')} and the like."
             )
+        if self.auto and self.absorb:
+            raise InputError(f"{option('auto', True)} does not go with {option('absorb')}.")
         is_label = isinstance(cast(object, self.target), Real | tuple)  # as a frame's may be
         text = self.target if self.formula is None else self.formula
         if not (is_label or isinstance(text, str)):
@@ -122,8 +126,19 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
 
 def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     formula = parse(text)
+    if choices.absorb:
+        formula = parse(text := with_effects(formula, _effects(choices.absorb, tables)))
+        choices = replace(choices, formula=text)
     table = tables.open(
-        0, [*formula.names, *choices.weights, *choices.orders, *choices.clusters, *choices.by]
+        0,
+        [
+            *formula.names,
+            *chain(*formula.effects),
+            *choices.weights,
+            *choices.orders,
+            *choices.clusters,
+            *choices.by,
+        ],
     )
     named = [*filter(None, map(table.find.get, formula.names))]
     weight, categories = table.find(choices.weights), table.find(choices.categories)
@@ -167,7 +182,8 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     for name in weight:
         _require_numbers(name, verdicts[name], table, "weight")
     notes += _remarks(verdicts, [name for name, _ in uses if kinds[name] == "category"], categories)
-    schema = _schema(asked, kinds, verdicts, weight, choices, table, tables)
+    absorbed = [tuple(table.find(names)) for names in formula.effects]
+    schema = _schema(asked, kinds, verdicts, weight, absorbed, choices, table, tables)
     return Roles(schema.with_clocks() if choices.split_by_date else schema, set_aside, notes)
 
 
@@ -188,7 +204,9 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             )
             raise InputError(f"{quoted(name)} is {role}, so it cannot have another role too.")
 
+    absorbed = _effects(choices.absorb, tables)
     taken, wanted = {target, *weight, *dropped, *find(choices.by)}, set(asked)
+    taken |= {name for name in chain(*absorbed) if name not in wanted}
     candidates = dict.fromkeys(asked if choices.features else table.names)
     names = [name for name in candidates if name not in taken]
     verdicts = judge_columns(tables, [target, *weight, *names])
@@ -197,7 +215,12 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     for name in asked:
         require_values(name, verdicts[name], "a feature")
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
-    if all(name in set_aside or not verdicts[name] for name in names):
+    if choices.may_absorb and not absorbed:  # one, since more would hold the rows in memory
+        taken_out = [name for name, why in set_aside.items() if why == MANY_LEVELS][:1]
+        absorbed += [(name,) for name in taken_out]
+        set_aside = {name: why for name, why in set_aside.items() if name not in taken_out}
+        names = [name for name in names if name not in taken_out]
+    if not absorbed and all(name in set_aside or not verdicts[name] for name in names):
         # x = 1, 2, 3 beside y is the feature, not a counter.
         set_aside = {name: why for name, why in set_aside.items() if why not in _IF_NO_OTHER}
     kinds: dict[str, Kind] = {
@@ -205,7 +228,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         for name in names
         if name not in set_aside and (verdict := verdicts[name])
     }
-    if not kinds:
+    if not (kinds or absorbed):
         reasons = [f"{name} ({why})" for name, why in set_aside.items()]
         hint = (
             f" Set aside: {listed(reasons)}. Use one anyway with {option('features')}."
@@ -228,7 +251,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         if alike := [name for name in alike if name not in categories]:
             notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
     specification = _specify(target, kinds, logs, degrees, interactions)
-    schema = _schema(specification, kinds, verdicts, weight, choices, table, tables)
+    schema = _schema(specification, kinds, verdicts, weight, absorbed, choices, table, tables)
     if not choices.auto:  # a search weighs each level itself
         columns = (
             replace(c, may_pool=True) if c.kind == "category" and c.name not in wanted else c
@@ -279,6 +302,7 @@ def _schema(
     kinds: Mapping[str, Kind],
     verdicts: Mapping[str, Verdict | None],
     weight: Sequence[str],
+    absorbed: Sequence[Key],
     choices: Choices,
     table: Table,
     tables: Tables,
@@ -299,7 +323,8 @@ def _schema(
         columns, asked.target, asked.variables, asked.blocks, asked.intercept,
         next(iter(weights), None), missing, tables.options.na, choices.formula,
         clusters=tuple(table.find(choices.clusters)), order=next(iter(order), None),
-        first_stage=asked.first_stage, by=tuple(table.find(choices.by)),
+        absorbed=_distinct(absorbed, asked.target), first_stage=asked.first_stage,
+        by=tuple(table.find(choices.by)),
         read_defaults=tables.options.as_defaults([piece.size for piece in tables.pieces]),
     )  # fmt: skip
     return with_habits(schema.trimmed(), table, tables)
@@ -320,6 +345,25 @@ def _remarks(
 def _has_unit(verdict: Verdict | None) -> bool:
     """Whether it can be read as numbers, even if it would rather be levels."""
     return bool(verdict and verdict.measure and verdict.kind != "date")
+
+
+def _effects(typed: Sequence[str], tables: Tables) -> list[Key]:
+    """From "firm", or "firm:year"."""
+
+    def columns(text: str) -> Key:
+        find = tables.open(0, []).find
+        return (name,) if (name := find.get(text)) else tuple(find(text.split(":")))
+
+    return [columns(title_of(text)) for text in typed]
+
+
+def _distinct(absorbed: Sequence[Key], target: Variable) -> tuple[Key, ...]:
+    if len(absorbed) > limits.EFFECTS:
+        raise InputError(f"At most {limits.EFFECTS} effects can be absorbed.")
+    if (target.subject,) in absorbed:
+        raise InputError("The target cannot also be an absorbed effect.")
+    by_columns = {frozenset(key): tuple(dict.fromkeys(key)) for key in reversed(absorbed)}
+    return tuple(dict.fromkeys(by_columns[frozenset(key)] for key in absorbed))
 
 
 def _time_verdict(name: str, tables: Tables) -> Verdict:

@@ -1,0 +1,67 @@
+"""Robust errors and absorbed effects from pandas, through `summary()`, beside fereg."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import fereg
+import numpy as np
+import pandas as pd
+
+import leastwise as lw
+from benchmarks.harness import Case
+from benchmarks.tables import NUMBERS, ROWS, mixed
+
+YEARS, FEATURES = 10, NUMBERS[:5]
+
+
+def workers(rows: int, movers: float | None = None) -> pd.DataFrame:
+    """Ten years of each, in no order, at firms of about 23. Each year's firm is drawn afresh, or
+    else a share of `movers` go to a nearby one, which connects the firms badly."""
+    rng, count, firms = np.random.default_rng(0), rows // YEARS, max(rows // 230, 2)
+    firm = rng.integers(0, firms, (count, YEARS))
+    if movers:
+        steps = rng.integers(-3, 4, firm.shape) * (rng.random(firm.shape) < movers)
+        firm = (firm[:, :1] + steps.cumsum(axis=1)) % firms
+    worker, year = np.divmod(np.arange(count * YEARS), YEARS)
+    ids = {"worker": worker, "firm": firm.ravel(), "year": 2010 + year}
+    X = rng.normal(size=(len(FEATURES), len(year))) + rng.normal(size=len(year)) / 2
+    effects = sum(rng.normal(size=levels.max() + 1).take(levels) for levels in ids.values())
+    y = rng.normal(size=len(X)) @ X + effects + rng.normal(size=len(year))
+    X[0] += effects / 2
+    table = pd.DataFrame({**dict(zip(FEATURES, X, strict=True)), "y": y, **ids})
+    return table.sample(frac=1, random_state=0, ignore_index=True)
+
+
+def case(name: str, frame: Any, terms: list[str], effects: str, cluster: str | None) -> Case:
+    formula = f"y ~ {' + '.join(terms)}" + f" | {effects}" * bool(effects)
+
+    def ours() -> Any:
+        summary = lw.fit(frame, formula, cov=f"cluster:{cluster}" if cluster else "HC1").summary()
+        return summary.stderr[-len(terms) :]
+
+    def theirs() -> Any:
+        return fereg.feols(formula, frame, vcov={"CRV1": cluster} if cluster else "HC1").se()[terms]
+
+    return Case(name, ours, {"fereg": theirs})
+
+
+def errors(rows: int) -> Iterator[Case]:
+    frame = pd.DataFrame(mixed(rows))
+    yield case("HC1", frame, NUMBERS, "", None)
+    yield case("200 clusters", frame, NUMBERS, "", "c4")
+
+
+def effects(rows: int) -> Iterator[Case]:
+    frame, names = workers(rows), ["worker", "worker + firm", "worker + firm + year"]
+    for name in names:
+        yield case(name, frame, FEATURES, name, "firm")
+    yield case("all three, 2% moving", workers(rows, 0.02), FEATURES, names[-1], "firm")
+
+
+TABLES = {
+    "Robust errors, 2,000,000 rows": partial(errors, ROWS),
+    "Absorbed effects, clustered, 2,000,000 rows": partial(effects, ROWS),
+    "Robust errors, 5,000 rows": partial(errors, 5000),
+    "Absorbed effects, clustered, 5,000 rows": partial(effects, 5000),
+}

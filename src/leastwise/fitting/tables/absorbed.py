@@ -1,0 +1,131 @@
+"""All that is kept of some rows once effects are absorbed from the terms of their summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from leastwise.design.keys import KeyIndex
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Key
+from leastwise.errors import InputError
+from leastwise.fitting.effects import Effects, Levels, Parts
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns
+from leastwise.moments.moments import Moments
+from leastwise.moments.sums import sum_of_logs
+from leastwise.solvers.absorbing.level_moments import LevelMoments
+from leastwise.wording import listed
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    """A singleton is fitted exactly, and says nothing of the terms. So it is left out of the
+    counts here, while its level keeps an effect."""
+
+    levels: tuple[Levels, ...]
+    parts: Parts
+    within: Moments
+    """Of the columns less their effects, whose means are zero."""
+    accuracy: Floats
+    """The error that absorbing may have left in each column, as a share of its deviation."""
+    spread: float
+    """The target's sum of squares about its mean."""
+    tables: Sequence[Floats] = ()
+    """Each effect on each column, as levels × columns. A saved model of several has none."""
+    level_moments: LevelMoments | None = None
+    """For one effect: what more rows can be added to."""
+
+    @property
+    def parameters(self) -> int:
+        return 1 + sum(each.parameters for each in self.levels)
+
+    @classmethod
+    def of_levels(cls, index: KeyIndex, found: LevelMoments, log_weight: float) -> "Absorbed":
+        """For one effect. `log_weight` is that of all the rows."""
+        counts, weights, means = found.counts, found.weights, found.means
+        levels = (Levels(index, weights, kept := counts > 1),)
+        shares, count = weights * kept, int(counts @ kept)
+        within = _summary(
+            levels, count, shares.sum(), log_weight - sum_of_logs(weights[~kept]), found.within
+        )
+        spread = _spread(means[:, -1], shares) + within.scatter[-1, -1]
+        return cls(levels, {}, within, np.zeros(found.width), spread, [means], found)
+
+    @classmethod
+    def of_rows(
+        cls, keys: Sequence[Key], rows: Rows, columns: Columns, y: Floats, weights: Floats | None
+    ) -> "Absorbed":
+        """For several effects."""
+        from leastwise.solvers.absorbing.absorb import absorb
+        from leastwise.solvers.absorbing.structure import components, is_nested, singletons
+
+        indexes = [KeyIndex(key) for key in keys]
+        codes = [index.add(rows.keys) for index in indexes]
+        sizes = [*map(len, indexes)]
+        totals = [np.bincount(own, weights).astype(float) for own in codes]
+        kept, is_kept = codes, [np.ones(size, bool) for size in sizes]
+        shares: Any = weights
+        if (dropped := singletons(codes, sizes)).any():
+            kept, shares = (
+                [own[~dropped] for own in codes],
+                ~dropped * (1.0 if weights is None else weights),
+            )
+            is_kept = [
+                np.bincount(own, None, size) > 0 for own, size in zip(kept, sizes, strict=True)
+            ]
+        parts, counted = {}, [True] * len(keys)
+        for i, j in combinations(range(len(keys)), 2):
+            if (pieces := components(codes[i], codes[j], sizes[i], sizes[j]))[0].any():
+                parts[i, j] = pieces
+            fine, coarse = (i, j) if is_kept[i].sum() >= is_kept[j].sum() else (j, i)
+            counted[coarse] &= not is_nested(kept[fine], kept[coarse])
+        levels = tuple(map(Levels, indexes, totals, is_kept, counted))
+        count = len(kept[0])
+        _require_rows(levels, count)
+        found = absorb(codes, sizes, columns, weights)
+        weight = count if shares is None else shares.sum()
+        within = _summary(
+            levels, count, weight, weights is not None and sum_of_logs(shares), found.within
+        )
+        return cls(levels, parts, within, found.accuracy, _spread(y, shares), found.effects)
+
+    def effects(self, contrast: Floats) -> Effects:
+        """Those on a combination of the columns: the target less the terms' part."""
+        values, constant = [], 0.0
+        for levels, table in zip(self.levels, self.tables, strict=True):
+            own = table @ contrast
+            mean = float(np.average(own, weights=levels.weights))
+            values.append(own - mean)
+            constant += mean
+        return Effects(self.levels, values, constant, self.parts)
+
+    def without_tables(self) -> "Absorbed":
+        return self if self.level_moments else replace(self, tables=())
+
+
+def _require_rows(levels: Sequence[Levels], count: int) -> None:
+    if not count:
+        raise InputError(
+            f"Every row has a level of its own in {listed([each.name for each in levels])}, or "
+            "comes to once such rows are dropped. The effects then leave nothing to fit."
+        )
+
+
+def _summary(
+    levels: Sequence[Levels], count: int, weight: float, log_weight: float, within: DoubleDouble
+) -> Moments:
+    _require_rows(levels, count)
+    m = within.shape[0]
+    return Moments(
+        count, 1, DoubleDouble.of(float(weight)), DoubleDouble.of(np.zeros(m)), within,
+        np.full(m, FLOAT64_RESOLUTION), np.zeros(m), float(log_weight),
+    )  # fmt: skip
+
+
+def _spread(values: Floats, weights: Floats | None) -> float:
+    centred = values - np.average(values, weights=weights)
+    return float(np.einsum("n,n->", centred, centred if weights is None else centred * weights))
