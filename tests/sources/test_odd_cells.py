@@ -54,7 +54,7 @@ def test_a_flag_is_ignored_and_counted(write, monkeypatch, flag, lines):
 
 
 def test_a_unit_is_no_flag():
-    cells = pl.Series(["5 m", "5 k", "1.2 bn", "1.2 cr", "90 ps", "3 in", "12b", "73.9 E", "5 (m)"])
+    cells = pl.Series(["5 m", "20 c", "1.2 bn", "1.2 cr", "90 ps", "3 in", "12b", "7.9 E", "5 (m)"])
     assert without_flags(cells).equals(cells)
 
 

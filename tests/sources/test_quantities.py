@@ -97,6 +97,21 @@ def test_a_gap_may_keep_its_unit_and_zero_needs_none(write):
     assert model.coefficients["x"] == pytest.approx(2)
 
 
+def test_a_code_for_missing_may_look_like_a_time(write):
+    path = write(["00:00", *(f"{n // 6:02}:{n % 6}0" for n in N)], [50, *N / 6])
+    assert lw.fit_file(path, "y", na="00:00", missing="drop").coefficients["x"] == pytest.approx(2)
+
+
+def test_another_sign_is_no_bare_number():
+    values = parse_quantities(pl.Series(["5", "$5", "5%"]), "kg", ".")
+    assert values.to_list() == [5, None, None]
+
+
+def test_a_frame_is_told_of_its_quantities(write):
+    model = lw.fit(pl.read_csv(write([f"{n} kg" for n in N])), target="y")
+    assert model.results.set_aside["x"].startswith("numbers held as text")
+
+
 def test_small_units_say_nothing_of_the_decimal_mark(write):
     with pytest.raises(ValueError, match="'1,250 kg' could be thousands or a decimal"):
         lw.fit_file(write([f"{n % 9 + 1},250 kg" if n < 80 else "850 g" for n in [18, *N]]), "y")

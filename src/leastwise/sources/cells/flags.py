@@ -3,8 +3,8 @@
 import polars as pl
 
 # Eurostat's letters, in the alphabetical order in which it joins them. With an n, an r or an s,
-# some would spell a unit: bn, cr, ps.
-_LETTERS = r"(?:\b[inrs]|b?c?d?e?f?p?u?z?)"
+# some would spell a unit, such as bn or ps. Its c and z only follow a colon.
+_LETTERS = r"(?:\b[inrs]|b?d?e?f?p?u?)"
 _BRACKETED = r"[(\[](?:[bdefprsu]{1,3}|[EPR])[)\]]|\[[0-9]{1,2}\]"
 _FLAG = rf"([0-9%])(?: +{_LETTERS}| *(?:{_BRACKETED}|\*{{1,3}}|[†‡]))\s*$"
 

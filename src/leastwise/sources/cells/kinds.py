@@ -44,7 +44,7 @@ _MONTH_NAME = re.compile(r"(?i)month|monat|mois|period|date|yymm|^ym$")
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
 _NUMBER_OR_DATE = re.compile(r"\W*[0-9]|.*[0-9]{4}|[A-Za-z]{3}-[0-9]{2}$")  # a first, quick test
 _COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
-_COLON = r"^\s*:(?: ?@?[A-Za-z]{1,3})?\s*$"  # Eurostat's gap
+_DIGIT, _FLAG_END = re.compile("[0-9]"), re.compile(r"(?:[0-9%] +[a-z]+|[*†‡)\]])\s*$")
 _PADDED = "^0[0-9]{3}"
 
 
@@ -92,13 +92,13 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         bool(family_of(cell)) and not is_code_for_missing(cell, na) for cell in counts["cell"]
     ]
     counts = counts.filter(pl.Series(present))
-    if counts.is_empty():
-        return None
-    if counts["cell"].str.contains(_COLON).all():
+    written = counts["cell"].to_list()
+    if all(":" in cell and is_missing_number(cell) for cell in written):  # Eurostat's gaps
         return None
     is_number = looks_like_number(counts["cell"])
-    has_words = counts["cell"].filter(~is_number).str.contains("[0-9]").any()
-    if has_words and _are_flagged(counts["cell"]):
+    odd = [cell for cell, is_one in zip(written, is_number.to_list(), strict=True) if not is_one]
+    has_words = any(map(_DIGIT.search, odd))
+    if has_words and any(map(_FLAG_END.search, odd)) and _are_flagged(counts["cell"]):
         text, is_number = without_flags(text), looks_like_number(without_flags(counts["cell"]))
     words = counts.filter(~is_number)
     words = words.filter(
@@ -116,9 +116,9 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return Verdict("number")
     if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
         return Verdict("date")
-    if has_words and counts["cell"].str.contains(MONTH_CODE).all():
+    if all(re.match(MONTH_CODE, cell) for cell in written):
         return Verdict("date", measure=YEAR_AND_MONTH)
-    families = {family_of(cell) for cell in counts["cell"]}
+    families = {family_of(cell) for cell in written}
     verdict = _category(len(families), int(counts["count"].sum()), len(cells))
     has_words = has_words and not _ID_NAME.search(name)
     return replace(verdict, has_words=has_words, is_flag=families <= {"true", "false"})
@@ -233,10 +233,14 @@ def _believe_text(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict |
     if in_a_file is None or in_a_file.kind == "category":
         return verdict
     if unusable and not in_a_file.unusable:
-        unusable = f"{in_a_file.kind}s held as text: convert the column to use it"
+        unusable = held_as_text(in_a_file.kind)
     return replace(
         verdict, unusable=unusable, resembles=None if in_a_file.unusable else in_a_file.kind
     )
+
+
+def held_as_text(kind: Kind) -> str:
+    return f"{kind}s held as text: convert the column to use it"
 
 
 def _may_be_values(texts: list[str]) -> bool:

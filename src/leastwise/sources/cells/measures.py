@@ -1,6 +1,7 @@
 """Whether a column of text holds quantities or clock times, and in which unit to read them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ from leastwise.design.schema import Column
 from leastwise.errors import quoted
 from leastwise.sources.cells.clocks import CLOCKS, clock_form, parse_clocks
 from leastwise.sources.cells.flags import without_flags
-from leastwise.sources.cells.kinds import FEW_CODES, Verdict
+from leastwise.sources.cells.kinds import FEW_CODES, Verdict, held_as_text
 from leastwise.sources.cells.months import MONTH_NUMBERS
 from leastwise.sources.cells.numbers import parse_formatted
 from leastwise.sources.cells.quantities import (
@@ -25,7 +26,7 @@ from leastwise.sources.cells.units import HOURS, ONES, is_known, is_magnitude, s
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.wording import counted, listed, option
 
-_MAY_BE_ONE = re.compile(r"\W*(?:[A-Za-z]{2,3}\W*)?[0-9][0-9.,]*\s*[^\s0-9.,_-]")  # a quick test
+_MAY_BE_ONE = re.compile(r"\W*(?:[A-Za-z]{2,3}\W*)?([0-9][0-9.,]*)\s*([^\s0-9.,_-]+)")
 _GLANCE, _MOST_CELLS = 200, 50_000
 _SHIFTS = 4  # so few clock times are names
 _FEW_LEVELS = 50
@@ -54,7 +55,7 @@ def with_measure(verdict: Verdict, cells: pl.Series, options: ReadOptions) -> Ve
     if not (verdict.has_words and cells.dtype in (pl.String, pl.Time)):
         return verdict
     cells = cells.head(_MOST_CELLS).cast(pl.String)
-    if verdict.kind == "category" and not _may_be_quantities(cells, options.na):
+    if verdict.kind == "category" and not _may_be_quantities(cells):
         return verdict
     if (reading := _reading(cells, options.na)) is None:
         return verdict
@@ -75,6 +76,14 @@ def with_measure(verdict: Verdict, cells: pl.Series, options: ReadOptions) -> Ve
     return replace(numbers, unusable=why, remark=f"{_mixture(reading)}. {remedy}.")
 
 
+def with_units_noticed(verdict: Verdict, cells: pl.Series, na: tuple[str, ...]) -> Verdict:
+    """A frame's text is never numbers. But where it is set aside, that may be the true reason."""
+    is_text = verdict.unusable and verdict.levels and cells.dtype == pl.String
+    if is_text and _may_be_quantities(cells) and _reading(cells.head(_GLANCE), na):
+        return replace(verdict, unusable=held_as_text("number"))
+    return verdict
+
+
 def units_of(columns: Iterable[Column]) -> dict[str, str]:
     """The unit of each column of numbers that has one in its cells."""
     return {c.name: _name(c.measure) for c in columns if c.kind == "number" and c.measure}
@@ -84,13 +93,19 @@ def _name(measure: str) -> str:
     return "hours" if measure in (*CLOCKS, HOURS) else "ones" if measure == ONES else measure
 
 
-def _may_be_quantities(cells: pl.Series, na: tuple[str, ...]) -> bool:
-    """So that names and ids cost little."""
-    glance = cells.gather_every(len(cells) // _GLANCE + 1)
-    values = [cell for cell in glance.to_list() if not is_missing_number(cell)]
-    if 10 * sum(bool(_MAY_BE_ONE.match(cell)) for cell in values) < len(values):
-        return False
-    return 2 * len(values) < len(glance) or len(cells) <= 5 * _GLANCE or bool(_reading(glance, na))
+def _may_be_quantities(cells: pl.Series) -> bool:
+    """A quick test, so that names, ids and codes cost little."""
+    glance = cells.gather_every(len(cells) // _GLANCE + 1).to_list()
+    values = [cell for cell in glance if not is_missing_number(cell)]
+    found = [match.groups() for cell in values if (match := _MAY_BE_ONE.match(cell))]
+    units = Counter(unit for number, unit in found if not (number.isdigit() and _is_code(unit)))
+    return 10 * max(units.values(), default=0) >= len(values)
+
+
+def _is_code(unit: str) -> bool:
+    """Whether it is a letter that makes no unit of a whole number."""
+    key = unit_key(unit)
+    return bool(re.fullmatch("[A-Za-z]", key)) and key not in _LETTERS + _LETTERS_IF_MANY
 
 
 def _reading(cells: pl.Series, na: tuple[str, ...]) -> _Reading | None:
@@ -145,10 +160,10 @@ def _is_unit(unit: str, parts: pl.DataFrame) -> bool:
         return False
     has_fractions = written["number"].str.contains("[.,]").any()
     are_many = (parts if has_fractions else written)["number"].n_unique() > FEW_CODES
-    if len(key) == 1 and key.isascii() and key.isalpha():
-        if is_magnitude(unit):  # 5K and 13.1M are races
-            return are_many and (has_fractions or key in _LETTERS_IF_MANY)
-        return key in _LETTERS or has_fractions or (are_many and key in _LETTERS_IF_MANY)
+    if _is_code(unit) and not has_fractions:
+        return False
+    if re.fullmatch("[A-Za-z]", key):  # 5K and 13.1M are races
+        return are_many or key in _LETTERS or (has_fractions and not is_magnitude(unit))
     return is_known(unit) or has_fractions or are_many or (written["space"] != "").all()
 
 

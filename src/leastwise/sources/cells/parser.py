@@ -233,6 +233,9 @@ class Parser:
             values = cells.cast(pl.Float64).to_numpy()
         else:
             cells = cells.cast(pl.String)
+            if column.measure and self._na:  # a code such as 00:00 could be read
+                is_gap = cells.str.strip_chars().str.to_lowercase().is_in(self._missing)
+                cells = cells.set(is_gap.fill_null(False), None)
             own = replace(batch, cells=batch.column(name).to_frame()) if batch.ready else batch
             notation = self.notations.get(name) or notation_of(self.table, own, name, column)
             written = replace(column, first_year=self._first_year) if self._first_year else column

@@ -63,7 +63,8 @@ def _in_measure(
     parts: pl.DataFrame, measure: str, decimal: Decimal, allows_bare: bool, most_parts: int
 ) -> pl.Series:
     numbers, size = parse_formatted(parts["number"], decimal), sizes_in(parts["unit"], measure)
-    is_bare = parts["unit"].is_null() & ((numbers == 0) | allows_bare)
+    is_plain = ~parts["number"].str.contains("%" if measure == ONES else rf"%|{CURRENCY}")
+    is_bare = parts["unit"].is_null() & ((numbers == 0) | (is_plain & allows_bare))
     values = numbers * size.set(is_bare.fill_null(False), 1.0)
     if len(at := parts["rest"].is_not_null().arg_true()):
         rest = pl.repeat(None, len(at), dtype=pl.Float64, eager=True)

@@ -21,7 +21,7 @@ from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.cells.centuries import with_first_years
 from leastwise.sources.cells.durations import SECONDS, are_durations
 from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
-from leastwise.sources.cells.measures import with_measure
+from leastwise.sources.cells.measures import with_measure, with_units_noticed
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.cells.rarity import with_rarity
@@ -91,9 +91,11 @@ def _judge(
     # The first values can all be NA.
     how = believe if table.is_believed else judge
     verdict = how(name, cells.head(_SAMPLE_ROWS), options.na) or how(name, cells, options.na)
-    if verdict and not table.is_believed:
-        verdict = with_measure(verdict, cells, options)
-    return verdict and with_rarity(verdict, cells, share)
+    if verdict is None:
+        return None
+    if table.is_believed:
+        return with_units_noticed(with_rarity(verdict, cells, share), cells, options.na)
+    return with_rarity(with_measure(verdict, cells, options), cells, share)
 
 
 def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
