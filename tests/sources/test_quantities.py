@@ -70,6 +70,11 @@ def test_codes_stay_levels(write, levels):
     assert model.to_dict()["columns"]["x"] == "category"
 
 
+def test_numbered_answers_are_no_mixture_of_units(write):
+    model = lw.fit_file(write(np.resize(["1 Disagree", "2 Neutral", "3 Agree"], 60)), "y")
+    assert not any("mixes" in note for note in model.notes)
+
+
 @pytest.mark.parametrize(
     ("measure", "cell"),
     [

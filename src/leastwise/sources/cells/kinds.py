@@ -148,10 +148,8 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
     low, high = values.min(), values.max()
     is_named_counter = bool(_COUNTER_NAME.match(name))
     if 1.8e5 < low <= high < 2.1e5 and _are_months(name, text, values):
-        # With no title it only labels the rows, as an index does.
-        return Verdict(
-            "date", "an index of months" * is_named_counter or None, measure=YEAR_AND_MONTH
-        )
+        unusable = "an index of months" if is_named_counter else None  # it only labels the rows
+        return Verdict("date", unusable, measure=YEAR_AND_MONTH)
     steps = np.diff(values)
     in_order = count >= 3 and (steps == 1).all()
     shuffled = count >= 50 and distinct == count == high - low + 1

@@ -158,6 +158,8 @@ def _is_unit(unit: str, parts: pl.DataFrame) -> bool:
     is_flag = without_flags(pl.Series([f"1 {unit}"]))[0] == "1"
     if key in _NO_UNITS or (is_flag and not is_known(unit)):
         return False
+    if written["number"].n_unique() == 1 < parts["unit"].drop_nulls().n_unique():
+        return False  # 4 Agree beside 3 Neutral
     has_fractions = written["number"].str.contains("[.,]").any()
     are_many = (parts if has_fractions else written)["number"].n_unique() > FEW_CODES
     if _is_code(unit) and not has_fractions:

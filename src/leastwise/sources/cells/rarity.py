@@ -17,10 +17,11 @@ from leastwise.sources.cells.kinds import (
 
 RARE_LEVELS = "mostly rare levels"
 _MOST_CELLS = 50_000
+_UNIQUE = 0.99  # of the cells, which leaves too few repeats to count the levels by
 
 
 def with_rarity(verdict: Verdict, cells: pl.Series, share: float) -> Verdict:
-    """From more `cells` than the verdict had. They are this `share` of the column, or all if 0."""
+    """From more `cells` than the verdict had. They are this `share` of the column; 0 is unknown."""
     # With twice the rows that make a level common, most rows are in such levels.
     if verdict.levels <= FEW_CODES or verdict.rows > 2 * FEW_ROWS * verdict.levels:
         return verdict
@@ -32,7 +33,7 @@ def with_rarity(verdict: Verdict, cells: pl.Series, share: float) -> Verdict:
         # Chao's (1987) estimate of the number of levels, with its correction for bias.
         once, twice = np.count_nonzero(rows == 1), np.count_nonzero(rows == 2)
         levels = len(rows) + once * (once - 1) / (2 * twice + 2)
-        is_worthless = rows.sum() / share < RARE_ROWS * levels
+        is_worthless = once > _UNIQUE * rows.sum() or rows.sum() / share < RARE_ROWS * levels
     else:
         is_worthless = are_mostly_rare(rows) and 2 * rows[rows >= FEW_ROWS].sum() < rows.sum()
     if is_worthless:
