@@ -20,6 +20,17 @@ def model_within(model: Any) -> "Model | None":
     return last if hasattr(last, "report_data") else None
 
 
+def quantile_of(model: Any) -> float | None:
+    """The quantile that a model or an estimator predicts, if it is of one."""
+    if inner := model_within(model):
+        method = inner._fitted.fit.method
+        return method.quantile if method.loss == "quantile" else None
+    model = getattr(model, "best_estimator_", model)
+    last = getattr(model, "_final_estimator", model)
+    kinds = [kind.__name__ for kind in type(last).__mro__]  # scikit-learn's counts too
+    return float(last.quantile) if "QuantileRegressor" in kinds else None
+
+
 @contextmanager
 def open_for(
     model: Any, X: Any, y: Any, sample_weight: Any, also: Sequence[str] = ()

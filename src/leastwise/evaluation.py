@@ -1,23 +1,27 @@
-"""Score a model beside the simplest rival: always guessing the mean."""
+"""Score a model beside the simplest rival: always guessing the mean, or the plain quantile."""
 
 from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.dispatch import model_within, open_for
+from leastwise.diagnostics.pinball import PinballScores, PinballSums, PlainQuantile
+from leastwise.dispatch import model_within, open_for, quantile_of
 from leastwise.metrics import compare_rows
-from leastwise.moments.error_sums import Errors, against_the_mean
+from leastwise.moments.error_sums import Errors, against_guessing
+from leastwise.solvers.robust.problem import Passes
 from leastwise.sources.arrays.alignment import (
     require_aligned,
 )
+from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.reading import read_predictions
+from leastwise.text import table
 from leastwise.wording import spelled
 
 
@@ -35,9 +39,11 @@ class Metrics:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Metrics):
-    """A model's scores, with those of the mean in `baseline`."""
+    """A model's scores, with those of the guess in `baseline`. A model of a quantile is judged by
+    its `pinball` scores, and any other by its RMSE."""
 
     baseline: Metrics
+    pinball: PinballScores | None = None
 
     @property
     def baseline_rmse(self) -> float:
@@ -45,16 +51,31 @@ class Evaluation(Metrics):
 
     @property
     def improvement(self) -> float:
-        """How many times the model's RMSE goes into the baseline's."""
-        if self.rmse == 0:
-            return math.inf if self.baseline.rmse else 1.0
-        return self.baseline.rmse / self.rmse
+        """How many times the model's RMSE, or its pinball loss, goes into the baseline's."""
+        pinball = self.pinball
+        error, baseline = (
+            (pinball.loss, pinball.baseline_loss) if pinball else (self.rmse, self.baseline.rmse)
+        )
+        if error == 0:
+            return math.inf if baseline else 1.0
+        return baseline / error
 
     @property
     def verdict(self) -> str:
-        return against_the_mean(self.rmse, self.baseline.rmse)
+        if p := self.pinball:
+            return against_guessing(p.loss, p.baseline_loss, p.rival, "pinball loss")
+        return against_guessing(self.rmse, self.baseline.rmse)
 
     def __repr__(self) -> str:
+        if p := self.pinball:
+            cells = [
+                ["", "model", p.rival],
+                ["pinball loss", f"{p.loss:.6g}", f"{p.baseline_loss:.6g}"],
+                ["MAE", f"{self.mae:.6g}", f"{self.baseline.mae:.6g}"],
+                ["below the line", p.percent(p.share_below), ""],
+                ["on it", p.percent(p.share_on_line), ""],
+            ]
+            return "\n".join([*table(cells), self.verdict])
         labels = {"mae": "MAE", "mse": "MSE", "rmse": "RMSE", "r2": "R²"}
         labels |= {"half_sum_of_squares": "SSE / 2", "cost": "MSE / 2"}
         rows = [
@@ -75,7 +96,7 @@ def evaluate(
     """Score any fitted model that has `predict`, beside guessing the mean of `y`.
 
     For held-out rows, pass the training mean as `baseline`: it is the guess that could really
-    have been made.
+    have been made. A model of a quantile is scored beside that quantile of `y` instead.
 
     A `Model` or a `TableRegressor` finds its target and weights in the table X, unless they are
     given. Every row with a target is scored, with averages where the model has no rule.
@@ -88,27 +109,56 @@ def evaluate(
     rows = read_predictions(y, model.predict(X), sample_weight)
     errors = compare_rows(rows)
     guess = errors.actual_mean if baseline is None else np.asarray(baseline, dtype=np.float64)
+    pinball = None
+    if quantile := quantile_of(model):
+        from leastwise.sources.arrays.passes import passes_over
+
+        plain = _plain(quantile, baseline, passes_over(rows))
+        guess, pinball = np.array([plain.value]), rows.reduce(partial(_pinball, plain)).scores()
     rival = compare_rows(rows, guess=guess)
-    return Evaluation(*_scores(errors), baseline=Metrics(*_scores(rival)))
+    return Evaluation(*_scores(errors), Metrics(*_scores(rival)), pinball)
+
+
+def _plain(quantile: float, baseline: Any, targets: Passes) -> PlainQuantile:
+    from leastwise.solvers.robust.quantile.plain import plain_quantile
+
+    given = _one_number(baseline)
+    return PlainQuantile(quantile, plain_quantile(targets, quantile) if given is None else given)
+
+
+def _pinball(plain: PlainQuantile, rows: Dataset) -> PinballSums:
+    actual, predicted = (np.asarray(each, np.float64).ravel() for each in (rows.y, rows.X))
+    return PinballSums.of(actual, predicted, rows.weights, plain)
+
+
+def _one_number(baseline: Any) -> float | None:
+    if baseline is None:
+        return None
+    if not (np.size(baseline) == 1 and np.isfinite(baseline).all()):
+        raise ValueError("baseline must be one finite number, such as the training mean.")
+    return float(np.ravel(baseline)[0])
 
 
 def _of_table(model: Any, X: Any, y: Any, sample_weight: Any, baseline: Any) -> Evaluation:
-    from leastwise.fitting.tables.every_row import misses_on_every_row
+    from leastwise.fitting.tables.every_row import ScorableTargets, misses_on_every_row
 
     inner = model_within(model)
     assert inner is not None
-    if baseline is not None and not (np.size(baseline) == 1 and np.isfinite(baseline).all()):
-        raise ValueError("baseline must be one finite number, such as the training mean.")
+    guess, equation = _one_number(baseline), inner._fitted.averaging
     with open_for(model, X, y, sample_weight) as (schema, tables):
-        score = partial(misses_on_every_row, inner._fitted.averaging, schema, tables)
-        misses, rival, averaged = score(0.0 if baseline is None else float(np.ravel(baseline)[0]))
+        if equation.plain:
+            plain = _plain(equation.plain.quantile, guess, ScorableTargets(schema, tables))
+            guess, equation = plain.value, replace(equation, plain=plain)
+        score = partial(misses_on_every_row, equation, schema, tables)
+        misses, rival, averaged = score(guess or 0.0)
         assert misses.errors is not None
-        if baseline is None:  # absolute errors about the mean take a second pass
+        if guess is None:  # absolute errors about the mean take a second pass
             rival = score(float(misses.errors.actual_mean[0]))[1]
     assert rival.errors is not None
     for sentence in averaged:
         warnings.warn(spelled(sentence), stacklevel=3)
-    return Evaluation(*_scores(misses.errors), baseline=Metrics(*_scores(rival.errors)))
+    pinball = misses.pinball.scores() if misses.pinball else None
+    return Evaluation(*_scores(misses.errors), Metrics(*_scores(rival.errors)), pinball)
 
 
 def _scores(errors: Errors) -> tuple[float, float, float, float, float, float]:

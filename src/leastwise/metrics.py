@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.diagnostics.pinball import pinball_losses
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import Errors, Only, sum_errors
 from leastwise.sources.arrays.dataset import Dataset
@@ -24,6 +25,7 @@ __all__ = [
     "cost",
     "half_sum_of_squares",
     "mean_absolute_error",
+    "mean_pinball_loss",
     "mean_squared_error",
     "r2_score",
     "root_mean_squared_error",
@@ -88,6 +90,32 @@ def cost(
 ) -> Any:
     """MSE / 2, whose gradient is batch gradient descent's step."""
     return _average(compare(y_true, y_pred, sample_weight, "squared").mse / 2, multioutput)
+
+
+def mean_pinball_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    alpha: float = 0.5,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> Any:
+    """The loss of predictions of the quantile `alpha`. At 0.5 it is half the MAE.
+
+    >>> mean_pinball_loss([1, 2], [3, 2], alpha=0.75)
+    0.25
+    """
+    if not 0 <= alpha <= 1:
+        raise ValueError(f"alpha must be from 0 to 1, not {alpha!r}.")
+    rows = read_predictions(y_true, y_pred, sample_weight)
+    weight = compare_rows(rows, "absolute").weight  # which checks the values
+    return _average(rows.reduce(partial(_pinball_totals, alpha)) / weight, multioutput)
+
+
+def _pinball_totals(quantile: float, rows: Dataset) -> Any:
+    residuals = np.subtract(as_matrix(rows.y), as_matrix(rows.X), dtype=np.float64)
+    losses = pinball_losses(residuals, quantile)
+    return losses.sum(axis=0) if rows.weights is None else rows.weights @ losses
 
 
 def r2_score(

@@ -14,8 +14,8 @@ from leastwise.kernels.arrays import Indices
 from leastwise.moments.factor import spans_constant
 from leastwise.wording import listed, rounded
 
-_LEAST_GAIN = 0.02  # Share of the mean's squared error that a useful model removes.
-_OVERFIT_RATIO = 1.25  # Held-out RMSE over training RMSE.
+_LEAST_GAIN = 0.02  # Share of the guess's loss that a useful model removes.
+_OVERFIT_RATIO = 1.25  # Held-out error over training error.
 _INFLATION = 10.0
 _EXACT_INFLATION = 1e10
 _SETTLED = 10.0  # Standard errors between a coefficient and zero.
@@ -38,12 +38,12 @@ def _baseline(evidence: Evidence) -> Finding:
         message = f"{evidence.target} is the same in every row, so there is nothing to explain."
         return Finding("baseline", "warning", message, "Check that it is the right column.")
     scores = evidence.test or evidence.train
-    rmse, baseline = scores.rmse, scores.baseline_rmse
+    error, baseline = scores.error, scores.baseline_error
     rows, fitted = evidence.moments.count, evidence.parameters
-    if rmse is None or not baseline or (evidence.test is None and rows < fitted + 3):
+    if error is None or not baseline or (evidence.test is None and rows < fitted + 3):
         return Finding("baseline", "skipped", "There are too few rows to tell skill from luck.")
 
-    left = (rmse / baseline) ** 2
+    left = (error / baseline) ** (1 if scores.pinball else 2)
     fails = left > 1 - _LEAST_GAIN
     # A few held-out rows can be lucky or unlucky, so then the training rows have a say.
     if evidence.test is None or (evidence.test_rows < 100 and left > 0.5):
@@ -52,48 +52,52 @@ def _baseline(evidence: Evidence) -> Finding:
         return Finding("baseline", "skipped", "Too few rows were held out to tell.")
 
     message = (
-        f"On {'held-out' if evidence.test else 'these'} rows the typical error is {rounded(rmse)}, "
-        f"against {rounded(baseline)} for always guessing the mean."
+        f"On {'held-out' if evidence.test else 'these'} rows the {scores.error_name} is "
+        f"{rounded(error)}, against {rounded(baseline)} for always guessing {scores.rival}."
     )
     if not fails:
-        return Finding("baseline", "ok", message, value=rmse / baseline)
+        return Finding("baseline", "ok", message, value=error / baseline)
     if left <= 1 - _LEAST_GAIN:
         message += " Luck could explain a gain of that size."
     advice = "Do not rely on this model: these features, as they are, say little about the target."
-    return Finding("baseline", "warning", message, advice, rmse / baseline)
+    return Finding("baseline", "warning", message, advice, error / baseline)
 
 
 def _gain_is_luck(evidence: Evidence) -> bool:
     """Each coefficient soaks up some noise in the training rows, and adds as much in new ones."""
-    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.r2
-    if not evidence.least_squares or rows <= fitted or r2 is None:
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.gain
+    is_optimum = evidence.least_squares or (evidence.train.pinball and not evidence.penalised)
+    if not is_optimum or rows <= fitted or r2 is None:
         return False
     return (1 - r2) * (rows + fitted) / (rows - fitted) * (rows - 1) / (rows + 1) > 1 - _LEAST_GAIN
 
 
 def _trained_well(evidence: Evidence) -> bool:
-    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.r2 or 0.0
+    rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.gain or 0.0
     convincing = rows < fitted + 10 or beyond_chance(r2, fitted - 1, rows - fitted)
     return convincing and r2 > 0.25 and _overfitting(evidence).status != "warning"
 
 
 def _overfitting(evidence: Evidence) -> Finding:
-    seen, unseen = evidence.train.rmse, evidence.test.rmse if evidence.test else None
+    seen, unseen = evidence.train.error, evidence.test.error if evidence.test else None
     if (seen is None or unseen is None) and evidence.fits_anything:
         message = "With as many coefficients as rows, the model would fit any target exactly."
         return Finding("overfitting", "warning", message, "Only other rows can test it.")
     if seen is None or unseen is None:
         return Finding("overfitting", "skipped", "No rows were held out.")
     message = (
-        f"The typical error is {rounded(unseen)} on held-out rows "
+        f"The {evidence.train.error_name} is {rounded(unseen)} on held-out rows "
         f"and {rounded(seen)} on training rows."
     )
-    baseline = evidence.train.baseline_rmse
+    baseline = evidence.train.baseline_error
     if not baseline or evidence.spread[-1] == 0 or unseen <= 1e-6 * baseline:
         return Finding("overfitting", "ok", message)
     ratio = unseen / max(seen, 1e-12 * baseline)
-    held, free = evidence.test_rows, max(evidence.moments.count - evidence.parameters, 1)
+    held, free = float(evidence.test_rows), max(evidence.moments.count - evidence.parameters, 1.0)
     share = ratio**2 * held / (ratio**2 * held + free)
+    if pinball := evidence.train.pinball:  # the few rows beyond the line carry most of its loss
+        telling = 4 * pinball.quantile * (1 - pinball.quantile)
+        held, free = telling * held, telling * free
     # Errors of real data have heavier tails than the normal curve, so count each row as a half.
     if ratio < _OVERFIT_RATIO or not beyond_chance(share, held / 2, max(free / 2, 1)):
         return Finding("overfitting", "ok", message, value=ratio)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.diagnostics.pinball import PinballScores, PinballSums, PlainQuantile
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import Errors, sum_errors
 from leastwise.moments.moments import Moments
@@ -21,6 +22,33 @@ class Scores:
     r2: float | None
     baseline_rmse: float | None  # of always guessing the mean of the rows that were learned
     mae_is_estimate: bool = False
+    pinball: PinballScores | None = None  # for a model of a quantile
+
+    @property
+    def error(self) -> float | None:
+        """The score by which the model is judged."""
+        return self.pinball.loss if self.pinball else self.rmse
+
+    @property
+    def baseline_error(self) -> float | None:
+        """That of always guessing the `rival`."""
+        return self.pinball.baseline_loss if self.pinball else self.baseline_rmse
+
+    @property
+    def error_name(self) -> str:
+        return "pinball loss" if self.pinball else "typical error"
+
+    @property
+    def rival(self) -> str:
+        return self.pinball.rival if self.pinball else "the mean"
+
+    @property
+    def gain(self) -> float | None:
+        """R², or its like for a quantile (Koenker and Machado 1999)."""
+        if not self.pinball:
+            return self.r2
+        baseline = self.pinball.baseline_loss
+        return 1 - self.pinball.loss / baseline if baseline else None
 
 
 @dataclass(frozen=True)
@@ -30,18 +58,22 @@ class Misses:
     errors: Errors | None = None
     baseline: float = 0.0  # the mean's weighted sum of squared errors
     mae_is_estimate: bool = False
+    pinball: PinballSums | None = None
 
     @classmethod
     def of(
-        cls, actual: Floats, predicted: Floats, weights: Floats | None, guess: float
-    ) -> "Misses":
-        """Over the rows that have a prediction."""
+        cls, actual: Floats, predicted: Floats, weights: Floats | None, guess: float,
+        plain: PlainQuantile | None = None,
+    ) -> "Misses":  # fmt: skip
+        """Over the rows that have a prediction. A model of a quantile has a `plain` one to beat."""
         answered = ~np.isnan(predicted)
         if not answered.any():
             return cls()
         weights = None if weights is None else weights[answered]
-        errors = sum_errors(actual[answered, None], predicted[answered, None], weights)
-        return cls(errors, _baseline(errors, guess))
+        actual, predicted = actual[answered], predicted[answered]
+        errors = sum_errors(actual[:, None], predicted[:, None], weights)
+        pinball = PinballSums.of(actual, predicted, weights, plain) if plain else None
+        return cls(errors, _baseline(errors, guess), pinball=pinball)
 
     @classmethod
     def from_moments(
@@ -74,7 +106,9 @@ class Misses:
         if not (self.errors and other.errors):
             return self if self.errors else other
         is_estimate = self.mae_is_estimate or other.mae_is_estimate
-        return Misses(self.errors + other.errors, self.baseline + other.baseline, is_estimate)
+        errors, baseline = self.errors + other.errors, self.baseline + other.baseline
+        pinball = self.pinball + other.pinball if self.pinball and other.pinball else None
+        return Misses(errors, baseline, is_estimate, pinball)
 
     def scores(self) -> Scores:
         """R² compares with these rows' own mean, as scikit-learn's does."""
@@ -89,6 +123,7 @@ class Misses:
             finite(self.errors.r2(force_finite=False)[0]),
             finite(math.sqrt(self.baseline / self.errors.weight)),
             self.mae_is_estimate and mae is not None,
+            self.pinball.scores() if self.pinball else None,
         )
 
 

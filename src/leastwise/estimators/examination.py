@@ -14,8 +14,10 @@ from leastwise.diagnostics.evidence import (
     sample_positions,
     sample_size,
 )
+from leastwise.diagnostics.pinball import PlainQuantile
 from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Misses, Scores
+from leastwise.dispatch import quantile_of
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
@@ -27,6 +29,8 @@ from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
 from leastwise.solvers.method import Method
+from leastwise.solvers.robust.problem import Chunk, InMemory
+from leastwise.solvers.robust.quantile.plain import plain_quantile
 from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.alignment import require_aligned, require_same_order
 from leastwise.sources.arrays.inputs import as_matrix, read_targets, read_weights, require_same_rows
@@ -46,6 +50,13 @@ class _Line:
     terms: list[str]
     coef: Floats
     intercept: float
+
+
+class _Guesses(NamedTuple):
+    """What the model has to beat."""
+
+    mean: float
+    plain: PlainQuantile | None
 
 
 class _HeldOut(NamedTuple):
@@ -95,9 +106,9 @@ def examine_estimator(
         if isinstance(model._fit, FadingFit) and learned is not moments:
             learned = model._fit.effective_moments
     is_training = are_same_rows(learned, moments)
-    held_out, notes = None, []
+    held_out, notes, guesses = None, [], _guesses(model, actual, weights)
     if y_test is not None:
-        held_out = _hold_out(model, X_test, _one_target(y_test), moments.mean[-1])
+        held_out = _hold_out(model, X_test, _one_target(y_test), guesses)
     elif not is_training:
         notes.append(OTHER_ROWS)
     elif test_size and len(used) >= _FEWEST_TO_SPLIT:
@@ -118,7 +129,7 @@ def examine_estimator(
     losses = getattr(line.estimator, "loss_curve_", ())
     fit = Fit(method, learned, Solution(line.coef[None], np.array([line.intercept]), losses=losses))
     train, test = (
-        Misses.of(actual, predicted, weights, moments.mean[-1]).scores(),
+        Misses.of(actual, predicted, weights, *guesses).scores(),
         held_out.scores if held_out else None,
     )
     name = type(line.estimator).__name__
@@ -137,6 +148,13 @@ def examine_estimator(
         if is_training
         else "Given rows",
     )
+
+
+def _guesses(model: Any, y: Floats, weights: Floats | None) -> _Guesses:
+    plain, mean = None, float(np.average(y, weights=weights))
+    if quantile := quantile_of(model):
+        plain = PlainQuantile(quantile, plain_quantile(InMemory(Chunk(None, y, weights)), quantile))
+    return _Guesses(mean, plain)
 
 
 def _one_target(y: object) -> Floats:
@@ -222,8 +240,8 @@ def _refit(
     try:
         keywords = {} if weights is None else {f"{step}sample_weight": rest_weights}
         copy = clone(model).fit(X_rest, y[rest], **keywords)
-        mean = np.average(y[rest], weights=rest_weights)
-        held_out = _hold_out(copy, X_test, y[test], mean, test_weights, test)
+        guesses = _guesses(model, y[rest], rest_weights)
+        held_out = _hold_out(copy, X_test, y[test], guesses, test_weights, test)
     except ValueError as error:  # Such as a category that only the held-out rows have.
         return None, f"A copy of the model could not be scored on held-out rows: {error}"
     return held_out, (
@@ -236,13 +254,13 @@ def _hold_out(
     model: Any,
     X: Any,
     actual: Floats,
-    mean: float,
+    guesses: _Guesses,
     weights: Floats | None = None,
     rows: Indices | None = None,
 ) -> _HeldOut:
     predicted = _one_target(model.predict(X))
     require_same_rows(X_test=len(predicted), y_test=len(actual))
-    scores = Misses.of(actual, predicted, read_weights(weights, len(actual)), mean).scores()
+    scores = Misses.of(actual, predicted, read_weights(weights, len(actual)), *guesses).scores()
     predictions = Predictions(actual, predicted, np.arange(len(actual)) if rows is None else rows)
     return _HeldOut(
         predictions if weights is None else predictions.take(np.flatnonzero(weights)), scores

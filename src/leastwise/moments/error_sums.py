@@ -139,12 +139,14 @@ def _sum_block(actual: Array, predicted: Array, weights: Floats | None, only: On
     return Errors(count, weight, absolute, squared, origin, mean, spread)
 
 
-def against_the_mean(rmse: float, baseline_rmse: float) -> str:
+def against_guessing(
+    error: float, baseline: float, rival: str = "the mean", name: str = "error"
+) -> str:
     """The plain verdict on a model's error."""
-    if rmse == 0 < baseline_rmse:
+    if error == 0 < baseline:
         return "no error at all"
-    if rmse * 1.005 < baseline_rmse:
-        return f"{baseline_rmse / rmse:,.2f} times less error than guessing the mean"
-    if rmse > baseline_rmse * 1.005 > 0:
-        return f"{rmse / baseline_rmse:,.2f} times more error than guessing the mean"
-    return "no better than guessing the mean"
+    if error * 1.005 < baseline:
+        return f"{baseline / error:,.2f} times less {name} than guessing {rival}"
+    if error > baseline * 1.005 > 0:
+        return f"{error / baseline:,.2f} times more {name} than guessing {rival}"
+    return f"no better than guessing {rival}"

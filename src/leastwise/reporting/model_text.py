@@ -9,14 +9,36 @@ from leastwise.diagnostics.scores import Scores
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.fitting.tables.results import Intervals
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.moments.error_sums import against_the_mean
+from leastwise.moments.error_sums import against_guessing
 from leastwise.reporting.term_sizes import rounding_in, weakest_levels
 from leastwise.text import paragraph, table
 from leastwise.wording import counted, listed, on_command_line, option, rounded, spelled
 
 
 def score_lines(scores: Mapping[str, Scores]) -> list[str]:
-    """A row for each set of rows, and the last one's verdict against the mean."""
+    """A row for each set of rows, and the last one's verdict against guessing."""
+    label, last = list(scores.items())[-1]
+    lines = _pinball_lines(scores) if last.pinball else _squared_lines(scores)
+    if last.error is not None and (baseline := last.baseline_error):
+        error = _unless_rounding(last.error, last) or 0.0
+        name = last.error_name if last.pinball else "error"
+        lines += ["", f"{label}: {against_guessing(error, baseline, last.rival, name)}."]
+    return lines
+
+
+def _pinball_lines(scores: Mapping[str, Scores]) -> list[str]:
+    rows = [["", "rows", "pinball loss", "plain quantile's", "below line", "on line", "MAE"]]
+    for label, s in scores.items():
+        if p := s.pinball:
+            losses = map(rounded, (_unless_rounding(p.loss, s), p.baseline_loss))
+            shares = (p.percent(share) for share in (p.share_below, p.share_on_line))
+            rows.append(
+                [label, f"{s.rows:,}", *losses, *shares, rounded(_unless_rounding(s.mae, s))]
+            )
+    return table(rows)
+
+
+def _squared_lines(scores: Mapping[str, Scores]) -> list[str]:
     rows = [["", "rows", "MAE", "RMSE", "R²", "RMSE of the mean"]]
     for label, s in scores.items():
         r2 = f"{s.r2:z.4f}" if s.r2 is not None and s.r2 > -1000 else rounded(s.r2)
@@ -26,15 +48,11 @@ def score_lines(scores: Mapping[str, Scores]) -> list[str]:
     lines = table(rows)
     if any(s.mae_is_estimate for s in scores.values()):
         lines.append("~ MAE is an estimate from a sample of the rows.")
-    label, last = list(scores.items())[-1]
-    if last.rmse is not None and last.baseline_rmse:
-        verdict = against_the_mean(_unless_rounding(last.rmse, last) or 0.0, last.baseline_rmse)
-        lines += ["", f"{label}: {verdict}."]
     return lines
 
 
 def _unless_rounding(error: float | None, scores: Scores) -> float | None:
-    return error and error * (error > 1e-12 * (scores.baseline_rmse or 0))
+    return error and error * (error > 1e-12 * (scores.baseline_error or 0))
 
 
 def note_lines(notes: Iterable[str]) -> list[str]:

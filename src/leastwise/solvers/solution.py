@@ -28,4 +28,6 @@ class Solution:
     """The lasso's work on each target, in passes over all the columns. Or a robust
     solver's steps."""
     scale: float | None = None
-    """Of the noise, as Huber's loss estimates it."""
+    """Of the noise, as Huber's loss estimates it. For a quantile, the bandwidth of its errors."""
+    plain_quantile: float | None = None
+    """Of the target alone, which a table's quantile has to beat."""

@@ -52,6 +52,7 @@ def to_stored(model: TableFit) -> stored.Contents:
         "holdout": model.holdout,
         "results": model.results,
         "calibration": model.calibration,
+        "plain_quantile": solution.plain_quantile,
         "learned": model.learned,
         "sketch": counters,
         "covariance": fit.robust and stored_covariance(fit.robust, fit.whitening),
@@ -107,6 +108,9 @@ def from_stored(contents: stored.Contents) -> TableFit:
             seen = replace(seen, absorbed=absorbed)
     coef = np.array([by_term[term] for term in design.terms], ndmin=2)
     solution = Solution(coef, np.array([contents.fitted.intercept]), contents.fitted.rank)
+    if (method.loss == "quantile") != (contents.plain_quantile is not None):
+        raise ValueError("its plain quantile does not go with its loss")
+    solution = replace(solution, plain_quantile=contents.plain_quantile)
     working, cov = WorkingRows(design, seen), Cov.parse(method.cov)
     fit = Fit(method, lambda: working.moments, solution, design)
     fit.effects = effects

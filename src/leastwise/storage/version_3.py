@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from leastwise.storage import version_2
+from leastwise.storage import version_1, version_2
 from leastwise.storage.version_2 import Variable
 
 
@@ -102,7 +102,27 @@ class Calibration(Struct):
     unweighted: Calibration | None
 
 
+class PinballScores(Struct):
+    quantile: Annotated[float, Meta(gt=0, lt=1)]
+    loss: Annotated[float, Meta(ge=0)]
+    baseline_loss: Annotated[float, Meta(ge=0)]
+    share_below: float
+    share_on_line: float
+
+
+class Scores(version_1.Scores):
+    pinball: PinballScores | None = None
+
+
+class CrossValidation(version_1.CrossValidation):
+    overall: Scores
+    folds: tuple[Scores, ...]
+
+
 class Results(version_2.Results):
+    train: Scores
+    test: Scores | None
+    cv: CrossValidation | None
     intervals: Intervals | None = None
 
 
@@ -167,3 +187,4 @@ class Contents(version_2.Contents):
     covariance: Covariance | None = None
     first_stages: tuple[FirstStage, ...] = ()
     calibration: Calibration | None = None
+    plain_quantile: float | None = None

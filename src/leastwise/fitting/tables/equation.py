@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.rules import without_rule
+from leastwise.diagnostics.pinball import PlainQuantile
 from leastwise.diagnostics.scores import Misses
 from leastwise.fitting.effects import Effects
 from leastwise.fitting.fit import Fit
@@ -47,6 +48,7 @@ class Equation:
     # If this one answers every row, taking averages for what is unknown: the one that does not.
     strict: "Equation | None" = None
     effects: Effects | None = None
+    plain: PlainQuantile | None = None  # the guess that a quantile has to beat
 
     @classmethod
     def of(cls, fit: Fit, seen: TermMoments, averages: bool = False) -> "Equation":
@@ -66,6 +68,9 @@ class Equation:
                 design, seen.moments_of(design) if fit.adjustments else fit.moments
             )
         equation = cls(design, solution.coef[0], float(solution.intercept[0]), dependencies)
+        if solution.plain_quantile is not None:
+            guess = float(equation.in_target_units(np.array(solution.plain_quantile)))
+            equation = replace(equation, plain=PlainQuantile(fit.method.quantile, guess))
         if not averages:
             return equation
         if (
@@ -77,12 +82,16 @@ class Equation:
             design = Design(design.schema, design.census, every_level=True)
             if moments := seen.moments_of(design):
                 solution = solve(moments, fit_intercept=design.schema.intercept)
-        return cls(design, solution.coef[0], float(solution.intercept[0]), (), equation)
+        coef, intercept = solution.coef[0], float(solution.intercept[0])
+        return cls(design, coef, intercept, (), equation, plain=equation.plain)
 
     @property
     def target_mean(self) -> float:
         """The guess that the equation has to beat."""
         return self.design.means[self.design.schema.target.name]
+
+    def misses(self, actual: Floats, predicted: Floats, weights: Floats | None) -> Misses:
+        return Misses.of(actual, predicted, weights, self.target_mean, self.plain)
 
     def misses_on(
         self, moments: Moments, mae: float = math.nan, is_estimate: bool = False

@@ -1,7 +1,9 @@
 """Scoring every row that has a target, with averages for whatever the model has no rule for."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.moments.error_sums import sum_errors
+from leastwise.solvers.robust.problem import Chunk
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.counts import Occurrences
@@ -58,6 +61,24 @@ def _misses(equation: Equation, schema: Schema, guess: float, batch: Batch) -> T
         place = batch.table.place(rows.lines[lost.argmax()])
         raise InputError(f"{place}: the prediction is too large for a 64-bit number.")
     weights = rows.weights(schema)
-    misses = Misses.of(actual, predicted, weights, equation.target_mean)
+    misses = equation.misses(actual, predicted, weights)
     rival = Misses(sum_errors(actual[:, None], np.full((len(rows), 1), guess), weights))
     return Together([misses, rival, Occurrences.of(reasons, rows, batch.table)])
+
+
+@dataclass(frozen=True)
+class ScorableTargets:
+    """Passes over the targets of every row, in their own units."""
+
+    schema: Schema
+    tables: Tables
+    whole: None = None
+
+    def reduce(self, of: Callable[[Chunk], Any]) -> Any:
+        source = read_every_row(self.tables, "Scoring", self.schema)
+        return source.reduce(partial(_on_targets, of, self.schema))
+
+
+def _on_targets(of: Callable[[Chunk], Any], schema: Schema, batch: Batch) -> Any:
+    rows = scorable_rows(schema, batch)
+    return of(Chunk(None, rows.actual(schema), rows.weights(schema)))

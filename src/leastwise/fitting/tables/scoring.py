@@ -47,7 +47,7 @@ def misses_of(
     """
     rows, schema = batch.rows if rows is None else rows, schema or equation.design.schema
     predicted, reasons = equation.predict(with_none_restored(equation, rows, batch.table))
-    misses = Misses.of(rows.actual(schema), predicted, rows.weights(schema), equation.target_mean)
+    misses = equation.misses(rows.actual(schema), predicted, rows.weights(schema))
     unruled = int(np.count_nonzero(rows.in_any(reasons.values())))
     return Together([misses, unruled, Occurrences.of(reasons, rows, batch.table)])
 
@@ -63,14 +63,15 @@ def score_groups(
     """Each equation's errors on every row of its group, and for how many it had no rule.
 
     `learned` is the summary of all the rows, in the terms of their equation.
-    A summary cannot take averages for those, nor undo a logarithm. Then the rows are read again.
+    A summary cannot take averages for those, undo a logarithm or give a pinball loss. Then the rows
+    are read again.
     """
     found: dict[Group, Any] = {}
     groups = split.groups(sample.rows, sample.ids)
     for group, equation in equations.items():
         design, schema, summary = equation.design, equation.design.schema, summaries[group]
         is_covered = not equation.effects and covers(design, summary.census)
-        if schema.target.is_log or not (group is None or is_covered):
+        if schema.target.is_log or equation.plain or not (group is None or is_covered):
             continue
         if (moments := learned if group is None else summary.moments_of(design)) is None:
             continue

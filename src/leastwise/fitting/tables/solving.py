@@ -15,6 +15,7 @@ from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import column_statistics
+from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.choose import solve, solve_robust, solve_rows
 from leastwise.solvers.descent.progress import DivergenceError
@@ -46,7 +47,7 @@ def solve_summary(
         raise InputError(str(error)) from None
     try:
         if passes and moments:
-            solution = solve_robust(method, moments, passes(design), design.indicators)
+            solution = _solve_in_passes(design, method, moments, passes(design))
         elif rows and design.terms and method.solver == "exact":
             solution = _solve_as_array(design, method, Rows.concatenate([*rows()]))
         elif rows and design.terms:
@@ -64,6 +65,15 @@ def solve_summary(
     fit = Fit(method, moments, solution, design)
     fit.adjustments, fit.effects = working.adjustments(), working.effects(solution.coef[0])
     return fit
+
+
+def _solve_in_passes(design: Design, method: Method, moments: Moments, passes: Passes) -> Solution:
+    solution = solve_robust(method, moments, passes, design.indicators)
+    if method.loss != "quantile":
+        return solution
+    from leastwise.solvers.robust.quantile.plain import plain_quantile
+
+    return replace(solution, plain_quantile=plain_quantile(passes, method.quantile, moments))
 
 
 def _solve_as_array(design: Design, method: Method, rows: Rows) -> Solution:

@@ -68,7 +68,7 @@ class Hinges:
 
 
 @dataclass(frozen=True)
-class Pinball:
+class PinballRows:
     """A chunk's pinball loss. It makes hinges a slice at a time, of the rows that have weight."""
 
     chunk: Chunk
@@ -76,7 +76,7 @@ class Pinball:
     first_id: int = 0
 
     @classmethod
-    def of_part(cls, chunk: Chunk, quantile: float) -> Pinball:
+    def of_part(cls, chunk: Chunk, quantile: float) -> PinballRows:
         """A chunk does not know its place among the others, so its ids come from its values."""
         rows = dense_rows(chunk.X, slice(_HASHED_ROWS))
         digest = zlib.crc32(chunk.y.tobytes()) << 32 | zlib.crc32(rows.tobytes())

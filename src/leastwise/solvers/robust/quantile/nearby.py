@@ -20,7 +20,7 @@ from leastwise.kernels.jit import across, optional_kernel
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.columns import row_blocks
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
-from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, Pinball, jitter_of
+from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, PinballRows, jitter_of
 from leastwise.solvers.robust.quantile.line import Line
 
 PROBES = 6
@@ -47,7 +47,7 @@ class Sieve:
     salt: np.uint64
     n_jobs: int | None
 
-    def __call__(self, rows: Hinges | Pinball) -> Nearby:
+    def __call__(self, rows: Hinges | PinballRows) -> Nearby:
         n, p = len(rows), len(self.coordinates.origins)
         limits, stride = np.full(len(_POOLS), np.inf), max(1, self.capacity // _RANKED_KEYS)
         if n > self.capacity:

@@ -14,7 +14,7 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.hashing import mix
 from leastwise.solvers.robust.problem import Chunk, Problem
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
-from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, Pinball
+from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, PinballRows
 from leastwise.solvers.robust.quantile.line import Line
 from leastwise.solvers.robust.quantile.nearby import PROBES, Nearby, Sieve, signed_distances
 from leastwise.solvers.robust.quantile.vertex import Program
@@ -42,7 +42,7 @@ class Search:
         problem, p = self._problem, self._problem.moments.n_features
         quantile, weight = problem.method.quantile, problem.moments.weight
         if whole := problem.passes.whole:
-            self._in_memory(Pinball(whole, quantile), weight, LinearLoss(np.zeros(p + 1)))
+            self._in_memory(PinballRows(whole, quantile), weight, LinearLoss(np.zeros(p + 1)))
             return 1
         capacity = max(_KEPT_VALUES // (p + 5), self._capacity(0))
         for number in count(1):
@@ -54,7 +54,7 @@ class Search:
         return number
 
     def _in_memory(
-        self, rows: Hinges | Pinball, weight: float, linear: LinearLoss, is_rough: bool = False
+        self, rows: Hinges | PinballRows, weight: float, linear: LinearLoss, is_rough: bool = False
     ) -> bool:
         """Move to the best line, or if it `is_rough` only near it. Returns whether it is the best.
 
@@ -135,4 +135,4 @@ def _errors_of(hessian: Floats, noise: Floats) -> Floats:
 
 
 def _sift_chunk(sieve: Sieve, quantile: float, chunk: Chunk) -> Nearby:
-    return sieve(Pinball.of_part(chunk, quantile))
+    return sieve(PinballRows.of_part(chunk, quantile))

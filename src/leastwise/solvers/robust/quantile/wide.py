@@ -15,7 +15,7 @@ from leastwise.moments.summarize import summarize
 from leastwise.solvers.method import Method
 from leastwise.solvers.robust.problem import Chunk, InMemory, Problem
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
-from leastwise.solvers.robust.quantile.hinges import Pinball
+from leastwise.solvers.robust.quantile.hinges import PinballRows
 from leastwise.solvers.robust.quantile.line import Line
 from leastwise.solvers.robust.quantile.nearby import signed_distances
 from leastwise.solvers.robust.quantile.solve import best_line, solution_of
@@ -44,7 +44,7 @@ def solve_wide(method: Method, rows: Chunk, penalty_scales: Floats, n_jobs: int 
         line, _ = best_line(problem, coordinates)
         solution = solution_of(problem, coordinates, line)
         coef[:, columns] = solution.coef
-        slopes = _slopes(Pinball(Chunk(part, y, weights), method.quantile), line, coordinates)
+        slopes = _slopes(PinballRows(Chunk(part, y, weights), method.quantile), line, coordinates)
         if is_sparse(X):
             gradient, sizes = slopes @ X - slopes.sum() * origins, np.hypot(spreads, origins)
         else:
@@ -59,7 +59,7 @@ def solve_wide(method: Method, rows: Chunk, penalty_scales: Floats, n_jobs: int 
         columns = np.append(columns, offenders[: max(_LEAST_JOINING, np.count_nonzero(coef))])
 
 
-def _slopes(rows: Pinball, line: Line, coordinates: Coordinates) -> Floats:
+def _slopes(rows: PinballRows, line: Line, coordinates: Coordinates) -> Floats:
     """Each row's share of the gradient at the best line: the solution of the dual program."""
     hinges, slopes = rows[:], np.zeros(len(rows))
     is_above = signed_distances(line, hinges, coordinates)[0] > 0
