@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.hashing import mix
 from leastwise.solvers.robust.problem import Chunk, Problem
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
@@ -20,8 +20,8 @@ from leastwise.solvers.robust.quantile.nearby import PROBES, Nearby, Sieve, sign
 from leastwise.solvers.robust.quantile.vertex import Program
 
 _FEW_ROWS = 4000
-_KEPT_VALUES = 1 << 21  # 16 MiB in each pool
-_LEAST_ROWS, _LEAST_ROWS_A_TERM = 500, 20
+_KEPT_VALUES, _MOST_ROOMS = 1 << 21, 4  # 16 MiB in each pool, or up to 64 where that saves passes
+_LEAST_ROWS, _LEAST_ROWS_A_TERM = 500, 40
 _USUAL_PASSES = 5  # each further one keeps twice as many rows
 _ANYWHERE = 1 / 16  # of the rows that are kept, however far they are from the line
 _NEAR = 1e-6  # of a large residual
@@ -44,13 +44,16 @@ class Search:
         if whole := problem.passes.whole:
             self._in_memory(PinballRows(whole, quantile), weight, LinearLoss(np.zeros(p + 1)))
             return 1
-        capacity = max(_KEPT_VALUES // (p + 5), self._capacity(0))
+        width, ideal = p, self._capacity(problem.moments.count)
         for number in count(1):
-            capacity *= 1 + (number > _USUAL_PASSES)
-            sieve = self._sieve(capacity, weight)
+            room = _KEPT_VALUES // (width + 5)
+            capacity = max(room, min(ideal, _MOST_ROOMS * room), self._capacity(0))
+            sieve = self._sieve(capacity << max(number - _USUAL_PASSES, 0), weight)
             nearby = problem.passes.reduce(partial(_sift_chunk, sieve, quantile))
             if self._improve(nearby, LinearLoss(np.zeros(p + 1)), sieve.line is None, True):
                 break
+            if is_sparse(X := nearby.parts[0].rows.X):
+                width = min(p, 2 * X.nnz // max(X.shape[0], 1))
         return number
 
     def _in_memory(

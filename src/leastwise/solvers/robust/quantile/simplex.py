@@ -95,13 +95,17 @@ def _add_row(gradient: Floats, size: Floats, Z: Floats, row: int, slope: float) 
 
 @optional_kernel(lambda Z, *_: len(Z) ** 2 * (2e-4 + 2e-8 * Z.shape[1]))
 def pivot(
-    Z: Floats, residuals: Floats, above: Floats, below: Floats, jitter: Floats, gradient: Floats,
-    size: Floats, preference: Floats, edges: Floats, basis: Indices, duals: Floats, most: int,
+    Z: Floats, starts: Indices, holders: Indices, values: Floats, residuals: Floats, above: Floats,
+    below: Floats, jitter: Floats, gradient: Floats, size: Floats, preference: Floats,
+    edges: Floats, basis: Indices, duals: Floats, most: int,
 ) -> tuple[int, bool]:  # fmt: skip
     """Pivot until no edge lowers the loss. Returns how often, and whether every edge had an end.
 
-    Z is (k, rows), and only the basis has `residuals` of zero. `gradient` is the rate at which the
-    other rows' loss falls along each coordinate, and `size` the sum of the sizes of its terms.
+    Z is (k, rows). A coordinate that is mostly zero also has its other `values`, and the rows that
+    are their `holders`, from its place in `starts` up to the next.
+
+    Only the basis has `residuals` of zero. `gradient` is the rate at which the other rows' loss
+    falls along each coordinate, and `size` the sum of the sizes of its terms.
     Where the loss is level, the line moves to lower `preference @ line`, so that the answer does
     not depend on the path. `edges`, `basis` and the basis rows' `duals` change in place.
     """
@@ -143,7 +147,10 @@ def pivot(
             closing[i] = 0.0
         for c in range(k):
             along = edge[c] = sign * edges[j, c]
-            if along:
+            if along and starts[c] < starts[c + 1]:
+                for i in across(starts[c], starts[c + 1]):
+                    closing[holders[i]] += along * values[i]
+            elif along:
                 for i in across(0, m):
                     closing[i] += along * Z[c, i]
         for i in across(0, m):

@@ -19,7 +19,7 @@ from leastwise.solvers.robust.quantile.simplex import EMPTY, pivot
 _MOST_ROUNDS, _MOST_REFINEMENTS = 50, 10
 _EPSILON = 2.0**-100  # of the least residual: the ε of `Line`
 _SETTLED = 2.0**-20  # of what counts as a tie
-_WHITENED_SPARSE_TERMS = 64
+_WHITENED_SPARSE_TERMS, _SPARSE = 32, 0.2
 _FIRST_PENALTY_ID = 1 << 63
 
 
@@ -63,12 +63,14 @@ class Program:
         edges, preference = self._edges(basis), self._coordinates.preference @ directions
         gradient, size = self._linear.gradient @ directions, np.abs(Z)
         linear_size = self._linear.total * self._coordinates.sizes @ np.abs(directions)
+        entries = self._sparse_entries()
         for _ in range(_MOST_ROUNDS):
             residuals, is_tied = self._residuals(line, basis[basis != EMPTY])
             slopes = np.where(residuals > 0, self._above, -self._below * (residuals < 0))
             pivots, has_ends = pivot(
-                Z, residuals, self._above, self._below, self._jitter, gradient + Z @ slopes,
-                linear_size + size @ np.abs(slopes), preference, edges, basis, duals, 500 + 20 * k,
+                Z, *entries, residuals, self._above, self._below, self._jitter,
+                gradient + Z @ slopes, linear_size + size @ np.abs(slopes), preference, edges,
+                basis, duals, 500 + 20 * k,
             )  # fmt: skip
             if not pivots and has_ends and EMPTY not in basis:
                 return replace(line, basis=self._ids[basis], duals=duals)
@@ -87,10 +89,22 @@ class Program:
 
     def products(self, factors: Floats) -> Floats:
         """The hinges' whitened cross-products, with their weights times these factors."""
-        terms, whitener = self._terms[:, : self._rows], self._coordinates.whitener
-        Z = self._Z[:, : self._rows] if self._directions is whitener else whitener.T @ terms
-        Z = Z * np.sqrt((self._above + self._below)[: self._rows] * factors)
-        return Z @ Z.T
+        Z = self._Z[:, : self._rows] * np.sqrt((self._above + self._below)[: self._rows] * factors)
+        products, whitener, free = Z @ Z.T, self._coordinates.whitener, self._coordinates.free
+        if self._directions is whitener:
+            return products
+        change = whitener[free] / self._directions[free].diagonal()[:, None]
+        return change.T @ products @ change
+
+    def _sparse_entries(self) -> tuple[Indices, Indices, Floats]:
+        """For `pivot`, those of the coordinates that are mostly zero."""
+        k, m = self._Z.shape
+        if self._directions is self._coordinates.whitener:
+            return np.zeros(k + 1, np.intp), np.empty(0, np.intp), np.empty(0)
+        is_listed = self._Z != 0
+        is_listed[is_listed.sum(axis=1) > _SPARSE * m] = False
+        places = np.flatnonzero(is_listed)
+        return np.searchsorted(places, m * np.arange(k + 1)), places % m, self._Z.take(places)
 
     def _first_basis(self, line: Line) -> Indices:
         if len(line.basis):
