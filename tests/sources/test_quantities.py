@@ -117,6 +117,13 @@ def test_a_frame_is_told_of_its_quantities(write):
     assert model.results.set_aside["x"].startswith("numbers held as text")
 
 
+@pytest.mark.parametrize("row", ["Total,,9999", "Source: the 2020 census,,", "x,other,y"])
+def test_a_row_that_is_no_data_does_not_hide_the_unit(write, row):
+    path = write([f"{n} kg" for n in N], N)
+    path.write_text(f"{path.read_text()}{row}\n")
+    assert lw.fit_file(path, "y").coefficients == pytest.approx({"x": 2, "other": 1})
+
+
 def test_small_units_say_nothing_of_the_decimal_mark(write):
     with pytest.raises(ValueError, match="'1,250 kg' could be thousands or a decimal"):
         lw.fit_file(write([f"{n % 9 + 1},250 kg" if n < 80 else "850 g" for n in [18, *N]]), "y")

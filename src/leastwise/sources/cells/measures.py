@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import polars as pl
 
@@ -23,11 +24,13 @@ from leastwise.sources.cells.quantities import (
     without_measure,
 )
 from leastwise.sources.cells.units import HOURS, ONES, is_known, is_magnitude, size_in, unit_key
+from leastwise.sources.files.totals import may_label_totals
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.wording import counted, listed, option
 
 _MAY_BE_ONE = re.compile(r"\W*(?:[A-Za-z]{2,3}\W*)?([0-9][0-9.,]*)\s*([^\s0-9.,_-]+)")
 _GLANCE, _MOST_CELLS = 200, 50_000
+_FOOT_ROWS = 10
 _SHIFTS = 4  # so few clock times are names
 _FEW_LEVELS = 50
 _FEW_ODD = 0.1  # of the cells
@@ -57,7 +60,7 @@ def with_measure(verdict: Verdict, cells: pl.Series, options: ReadOptions) -> Ve
     cells = cells.head(_MOST_CELLS).cast(pl.String)
     if verdict.kind == "category" and not _may_be_quantities(cells):
         return verdict
-    if (reading := _reading(cells, options.na)) is None:
+    if (reading := _reading(_without_decoration(cells), options.na)) is None:
         return verdict
     numbers = Verdict("number", measure=reading.measure)
     if not reading.odd_cells:
@@ -100,6 +103,13 @@ def _may_be_quantities(cells: pl.Series) -> bool:
     found = [match.groups() for cell in values if (match := _MAY_BE_ONE.match(cell))]
     units = Counter(unit for number, unit in found if not (number.isdigit() and _is_code(unit)))
     return 10 * max(units.values(), default=0) >= len(values)
+
+
+def _without_decoration(cells: pl.Series) -> pl.Series:
+    """Footnotes, labels of totals and the header again. Their rows will be left out."""
+    foot = takewhile(lambda cell: cell[:1].isalpha(), cells.tail(_FOOT_ROWS).reverse())
+    notes = [cell for cell in foot if not _MAY_BE_ONE.match(cell) and (cells == cell).sum() == 1]
+    return cells.filter(~(cells.is_in([*notes, cells.name]) | pl.Series(may_label_totals(cells))))
 
 
 def _is_code(unit: str) -> bool:

@@ -94,7 +94,7 @@ def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
     totals = np.zeros(len(parsed.rows), bool)
     for fault in parsed.faults:
         words = fault.cells.gather(fault.positions).cast(pl.String)
-        totals[fault.positions] |= _matches(words, _PHRASE)
+        totals[fault.positions] |= may_label_totals(words)
     for cells in _label_columns(parsed):
         named = _matches(cells, _PHRASE)
         if not named.any():
@@ -111,6 +111,10 @@ def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
             if _add_up(values, own | named, positions) or _add_up(values, own, positions):
                 totals = own
     return totals
+
+
+def may_label_totals(cells: pl.Series) -> Mask:
+    return _matches(cells, _PHRASE)
 
 
 def _add_up(values: Floats, is_label: Mask, positions: Indices) -> bool:

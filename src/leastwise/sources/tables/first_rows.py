@@ -93,9 +93,10 @@ def _judge(
     verdict = how(name, cells.head(_SAMPLE_ROWS), options.na) or how(name, cells, options.na)
     if verdict is None:
         return None
+    verdict = with_rarity(verdict, cells, share)
     if table.is_believed:
-        return with_units_noticed(with_rarity(verdict, cells, share), cells, options.na)
-    return with_rarity(with_measure(verdict, cells, options), cells, share)
+        return with_units_noticed(verdict, cells, options.na)
+    return with_measure(verdict, cells, options)
 
 
 def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
