@@ -30,7 +30,13 @@ def compare(*models: Any, names: Sequence[str] | None = None) -> Comparison:
 
 def _entry(name: str, model: Any) -> Entry:
     if (inner := model_within(model)) is not None:
-        return Entry(name, inner._fitted.schema.target.name, inner._fitted.title, inner.summary())
+        schema, method = inner._fitted.schema, inner._fitted.fit.method
+        return Entry(
+            name,
+            schema.target.name,
+            "2SLS" if schema.first_stage else method.title,
+            inner.summary(),
+        )
     if isinstance(model, Summary):
         return Entry(name, "", "Least squares" if model.cov else "", model)
     if not hasattr(model, "summary") or not isinstance(summary := model.summary(), Summary):

@@ -37,6 +37,10 @@ def _baseline(evidence: Evidence) -> Finding:
     if evidence.spread[-1] == 0:
         message = f"{evidence.target} is the same in every row, so there is nothing to explain."
         return Finding("baseline", "warning", message, "Check that it is the right column.")
+    if evidence.instrumented:
+        return Finding(
+            "baseline", "skipped", "Instruments aim at an effect, and not at the best fit."
+        )
     scores = evidence.test or evidence.train
     error, baseline = scores.error, scores.baseline_error
     rows, fitted = evidence.moments.count, evidence.parameters
@@ -108,6 +112,8 @@ def _overfitting(evidence: Evidence) -> Finding:
 def _collinearity(evidence: Evidence) -> Finding:
     if evidence.penalised:
         return Finding("collinearity", "skipped", "The penalty steadies overlapping features.")
+    if evidence.instrumented:
+        return Finding("collinearity", "skipped", "The first stages measure that for instruments.")
     own_constant = _term_for_intercept(evidence)
     centred = evidence.fit_intercept or bool(own_constant)
     spectrum = evidence.spectrum_of(

@@ -82,6 +82,7 @@ class Evidence:
     derived: Sequence[int] = ()  # Powers and products of other terms, which overlap by design.
     refuses_new_mixes: bool = False  # Does a row that breaks a tie between levels go unanswered?
     absorbed: int = 0  # Parameters that were taken out of these rows.
+    instrumented: bool = False  # Are some terms their first stages' predictions?
     cov: Cov | None = None  # The kind of errors, if the model has any.
 
     @property

@@ -94,7 +94,8 @@ class Effects:
             self.values[place] + (self.constant + shift) * (place == 0),
             pl.DataFrame(index.keys()),
         )
-        order = ids.select(pl.arg_sort_by(pl.all(), nulls_last=True)).to_series()
+        ids.columns = places = [str(j) for j in range(ids.width)]  # a name could read as a pattern
+        order = ids.select(pl.arg_sort_by(places, nulls_last=True)).to_series()
         levels = ids[order].rows() if ids.width > 1 else ids[order].to_series().to_list()
         found = ByLevel(zip(levels, values[order.to_numpy()].tolist(), strict=True))
         found.index, found.values_by_code = index, values

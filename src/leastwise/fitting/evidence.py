@@ -39,6 +39,7 @@ def evidence_of(
         others or fit.require_moments(), sample, train, test, method.fit_intercept,
         method.is_least_squares and others is None, method.penalty is not None, derived,
         absorbed=fit.adjustments.absorbed if fit.adjustments else 0,
+        instrumented=bool(fit.design and fit.design.schema.first_stage),
         cov=None if fit.why_no_inference else Cov.parse(method.cov),
     )  # fmt: skip
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.summary_table import Summary
+from leastwise.inference.tabulate import INTERCEPT
 from leastwise.text import WIDTH, html_table, printable, text_table
 from leastwise.wording import rounded
 
@@ -17,7 +18,7 @@ _UNIDENTIFIED = "† The data cannot tell this term's effect from others'."
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
-    "[": "{[}", "]": "{]}", "*": "{*}", '"': r"\textquotedbl{}", "-": "{-}",
+    "[": "{[}", "]": "{]}", "*": "{*}", '"': r'\texttt{"}', "×": r"$\times$",
     "²": r"\textsuperscript{2}", "†": r"\dag{}", "–": "--",
 }  # fmt: skip
 
@@ -61,7 +62,7 @@ class Comparison:
 
     def to_markdown(self) -> str:
         def escaped(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|~$&^!#@:])", r"\\\1", _one_line(text))
+            return re.sub(r"([\\`*_\[\]<>|~$&@]|:(?=//)|\^(?=.*\^))", r"\\\1", _one_line(text))
 
         head, *body = ([*map(escaped, row)] for row in self._grid())
         rule = [":--", *["--:"] * len(self.entries)]
@@ -72,7 +73,9 @@ class Comparison:
         """A `tabular`, which needs no package."""
 
         def escaped(text: str) -> str:
-            return "".join(_LATEX.get(c, c) for c in _one_line(text))
+            return "".join(_LATEX.get(c, c) for c in _one_line(text).replace("--", "-\0-")).replace(
+                "\0", "{}"
+            )
 
         def written(cell: _Cell) -> str:
             if not cell.is_number:
@@ -186,14 +189,15 @@ def _coefficients(summaries: Sequence[Summary]) -> Iterator[_Row]:
         {row.term: (row, known) for row, known in zip(s, s.identified, strict=True)}
         for s in summaries
     ]
-    for term in dict.fromkeys(term for table in tables for term in table):
+    terms = dict.fromkeys(term for table in tables for term in table)
+    for term in sorted(terms, key=lambda term: term != INTERCEPT):
         values, errors = [_Cell()] * len(tables), [_Cell()] * len(tables)
         for j, table in enumerate(tables):
             if term in table:
                 row, is_identified = table[term]
                 stars = next((stars for most, stars in _STARS.items() if row.p_value < most), "")
-                values[j] = _cell(row.coef, rounded)._replace(marks=stars if is_identified else "†")
-                errors[j] = _cell(row.stderr, lambda error: f"({rounded(error)})")
+                values[j] = _cell(row.coef, _digits)._replace(marks=stars if is_identified else "†")
+                errors[j] = _cell(row.stderr, lambda error: f"({_digits(error)})")
         yield _Row(term, values)
         if any(cell.text for cell in errors):
             yield _Row("", errors, term)
@@ -203,6 +207,11 @@ def _cell(value: Any, style: Callable[[Any], str] = str) -> _Cell:
     if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
         return _Cell()
     return _Cell(value, style(value), "", not isinstance(value, str))
+
+
+def _digits(value: float) -> str:
+    """Four, trailing zeros among them."""
+    return f"{value:#.4g}" if 0 < abs(value) < 999.95 else rounded(value)
 
 
 def _errors(summary: Summary) -> str:

@@ -14,6 +14,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.effects import Effects, Levels, Parts
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.sums import sum_of_logs
@@ -38,6 +39,8 @@ class Absorbed:
     """Each effect on each column, as levels × columns. A saved model of several has none."""
     level_moments: LevelMoments | None = None
     """For one effect: what more rows can be added to."""
+    held: tuple[Rows, Sequence[Codes]] | None = None
+    """While it is being fitted: all the rows and their codes, if they are in memory anyway."""
 
     @property
     def parameters(self) -> int:
@@ -91,7 +94,16 @@ class Absorbed:
         within = _summary(
             levels, count, weight, weights is not None and sum_of_logs(shares), found.within
         )
-        return cls(levels, parts, within, found.accuracy, _spread(y, shares), found.effects)
+        return cls(
+            levels,
+            parts,
+            within,
+            found.accuracy,
+            _spread(y, shares),
+            found.effects,
+            None,
+            (rows, codes),
+        )
 
     def effects(self, contrast: Floats) -> Effects:
         """Those on a combination of the columns: the target less the terms' part."""

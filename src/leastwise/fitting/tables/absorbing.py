@@ -18,6 +18,7 @@ from leastwise.fitting.tables.absorbed import Absorbed
 from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.kernels.in_place import GrowsInPlace
+from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.sources.source import ByKey
@@ -47,17 +48,19 @@ class _OneEffect(GrowsInPlace):
 
     def __init__(self, layout: _Layout, waiting: Sequence[Rows] = ()) -> None:
         self._layout, self._waiting = layout, waiting
+        self._held: tuple[Rows, Sequence[Codes]] | None = None  # if it has one batch alone
         self.index = KeyIndex(layout.schema.absorbed[0])
         self.moments = LevelMoments(len(layout.terms) + 1)
 
     def __getstate__(self) -> dict[str, Any]:
         self._settle()
-        return vars(self)
+        return vars(self) | {"_held": None}
 
     def _settle(self, more: Sequence[Rows] = ()) -> None:
         waiting, self._waiting = [*self._waiting, *more], ()
         for rows in waiting:
             codes, weights = self.index.add(rows.keys), rows.weights(self._layout.schema)
+            self._held = None if self.moments.levels else (rows, [codes])
             self.moments.add(codes, len(self.index), self._layout.columns(rows), weights)
 
     def __iadd__(self, other: Self) -> Self:
@@ -67,11 +70,12 @@ class _OneEffect(GrowsInPlace):
 
     def merge(self, index: KeyIndex, moments: LevelMoments) -> None:
         if len(index):
+            self._held = None
             self.moments.merge(moments, self.index.add(index.keys()))
 
     def absorbed(self, log_weight: float) -> Absorbed:
         self._settle()
-        return Absorbed.of_levels(self.index, self.moments, log_weight)
+        return replace(Absorbed.of_levels(self.index, self.moments, log_weight), held=self._held)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from leastwise.inference.covariance.scores import Observed, Read
 from leastwise.inference.first_stages import Measure, first_stage
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.in_place import GrowsInPlace
+from leastwise.kernels.numbering import Codes
 from leastwise.solvers.exact.two_stage import Mixing
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables, TableSource
@@ -42,6 +43,8 @@ def with_errors(
 
     def read(mixing: Mixing | None = None) -> Read:
         observer = working.observer(mixing, bool(cov.leverage_power))
+        if working.absorbed and (held := working.absorbed.held):
+            return lambda of: of(_Runs(observer, *held))
         return lambda of: source.reduce(partial(_of_batch, of, observer, is_complete))
 
     def measure(stage: Uncertainty, mixing: Mixing) -> RobustCovariance:
@@ -143,6 +146,7 @@ class _Runs:
 
     observer: Observer
     rows: Rows
+    codes: Sequence[Codes] = ()
 
     @property
     def width(self) -> int:
@@ -152,7 +156,7 @@ class _Runs:
         return len(self.rows)
 
     def __getitem__(self, run: slice) -> Observed:
-        return self.observer(self.rows[run])
+        return self.observer(self.rows[run], [own[run] for own in self.codes])
 
 
 def _of_batch(

@@ -74,6 +74,9 @@ class TermMoments:
             census, terms, moments + _arrange(other.moments, other.terms, terms), self.width
         )
 
+    def without_rows(self) -> "TermMoments":
+        return replace(self, absorbed=replace(self.absorbed, held=None)) if self.absorbed else self
+
     def in_terms(self, terms: Sequence[Term]) -> "TermMoments":
         """With these terms, which include its own."""
         moments = self.moments and _arrange(self.moments, self.terms, terms)

@@ -116,7 +116,7 @@ def train(
     )  # fmt: skip
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, equations[HELD_OUT] if test else None, fits.get(HELD_OUT))
-    return TableFit(fit, seen, results, learned, sketch, holdout, sampled)
+    return TableFit(fit, seen.without_rows(), results, learned, sketch, holdout, sampled)
 
 
 def misses_of_fold(

@@ -82,7 +82,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
     if schema.absorbed:
         absorber = Absorber(tables, schema, seen, Split(), not counts.skipped)
         absorber.including(old.seen)
-        seen = absorber([0], seen)
+        seen = absorber([0], seen).without_rows()
     fit = solve_summary(schema, seen, method)
     if schema.first_stage and fit.design:
         from leastwise.fitting.tables.measuring import with_first_stages

@@ -43,9 +43,9 @@ class Observer:
         is_sparse = self.encoder.is_sparse and not (self.mixing or self.levels)
         return 1 if is_sparse else self.encoder.size
 
-    def __call__(self, rows: Rows) -> Observed:
-        """Singletons are left out."""
-        schema, codes = self.schema, codes_of(self.levels, rows)
+    def __call__(self, rows: Rows, codes: Sequence[Codes] = ()) -> Observed:
+        """Singletons are left out. The `codes` of the rows' levels may be at hand."""
+        schema, codes = self.schema, codes or codes_of(self.levels, rows)
         if (kept := without_singletons(self.levels, codes)) is not None:
             rows, codes = rows.where(kept), [own[kept] for own in codes]
         weights, leverage = rows.weights(schema), None
