@@ -131,7 +131,7 @@ def fit_file(
     cluster: Any = None,
     **options: Any,
 ) -> Model:
-    """`fit`, with the options for reading CSV, Parquet or Excel files of any size.
+    """`fit`, with the options for reading files of any size: CSV, Parquet, Excel and others.
 
     ``paths`` is a path, a glob or several of them. docs/files.md describes how they are read.
     ``header`` is a line counted from 1, or "3-5", or "none"; ``rows`` is lines, as in "5:40".

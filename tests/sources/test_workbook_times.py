@@ -9,6 +9,7 @@ import xlsxwriter
 import leastwise as lw
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.workbook import open_workbook
+from leastwise.sources.tables.table import ReadOptions
 
 pytestmark = pytest.mark.parametrize("date_1904", [False, True])
 
@@ -46,7 +47,7 @@ def test_times_of_day_and_early_dates_are_told_from_durations(tmp_path, date_190
         "sparse": [None, (2, "[h]:mm"), None],
     }
     path = write(tmp_path / "a.xlsx", date_1904, columns)
-    table = open_workbook(File(path, "a.xlsx", 0), None, ["time"])
+    table = open_workbook(File(path, "a.xlsx", 0), ReadOptions(), ["time"])
     cells = next(table.batches(table.names)).cells
     assert cells["time"].to_list() == ["00:00:00", "06:00:00", "12:00:00"]
     assert cells["born"].to_list() == [day.isoformat() for day in born]

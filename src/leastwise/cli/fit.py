@@ -88,8 +88,8 @@ def fit(
 ) -> None:
     """Fit a linear model to files of any size.
 
-    FILE is CSV (also gzipped), Parquet or Excel, a glob, or - for standard input. Options that
-    name a column can be repeated.
+    FILE is CSV, Parquet, Excel, JSON, Feather, ARFF, Stata, SPSS or SAS, which may be compressed
+    or zipped; a glob; or - for standard input. Options that name a column can be repeated.
 
     \b
     Examples:

@@ -2,12 +2,12 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
-from leastwise.wording import listed, option
+from leastwise.wording import listed
 
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))
 
@@ -54,6 +54,7 @@ class ColumnFinder:
 
     def __init__(self, names: Sequence[str], where: str) -> None:
         self._names, self._where = dict.fromkeys(names), where
+        self.remedy: Callable[[], str] = str  # for a name that is like none of them
 
     @cached_property
     def _alike(self) -> dict[str, list[str]]:
@@ -80,8 +81,6 @@ class ColumnFinder:
             hint = f"Did you mean {' or '.join(map(quoted, close))}?"
         else:
             hint = f"Its columns are {listed([*map(quoted, self._names)] or ['none'], 12)}."
-        if not (name.isascii() or "".join(self._names).isascii()):
-            hint += (
-                f" If the file's names are garbled, name its encoding with {option('encoding')}."
-            )
+        if not (close and name.isascii()):
+            hint = f"{hint} {self.remedy()}".rstrip()
         raise InputError(f"{self._where} has no column {quoted(name)}. {hint}")

@@ -60,6 +60,7 @@ class Caveats:
     unbounded: Occurrences = field(default_factory=Occurrences)
     left_out: Occurrences = field(default_factory=Occurrences)
     odd: OddCells = field(default_factory=OddCells)
+    table_warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def __add__(self, other: "Caveats") -> "Caveats":
@@ -69,6 +70,7 @@ class Caveats:
         """The warnings."""
         sentences, remedy = [], f" {option('unknown', 'average')} answers such rows."
         for kind in (
+            [*dict.fromkeys(self.table_warnings)],
             [s + remedy for s in self.unanswered.sentences("No prediction for {count}: {what}")],
             self.averaged.sentences("Averages stand in for {count}: {what}"),
             self.outside.sentences("In {count}, {what}, so the prediction is a stretch"),
@@ -204,6 +206,7 @@ class Answerer:
             Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
             odd,
+            tuple(table.warnings),
         )
         return Answers((np.array([values, *bounds]),), caveats)
 

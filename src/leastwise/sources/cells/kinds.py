@@ -33,7 +33,7 @@ _MEASURE_NAME = re.compile(
     r"|yr|age|dose|temp(?:erature)?|size|depth|distance|quantity|experience)(?:$|[\W_])"
 )
 _COUNTER_NAME = re.compile(
-    r"(?i)^(?:column \d+|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
+    r"(?i)^(?:column 1|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
     r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
 _RESPONDENT_NAME = re.compile(

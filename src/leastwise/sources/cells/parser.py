@@ -223,6 +223,8 @@ class Parser:
         cells = self._cells(batch, name)
         if is_magnitude(column.measure) and not self.table.is_believed:
             cells = cells.cast(pl.String)  # so that a bare number is refused, as it is in a CSV
+        if labelled := self.table.codes.get(name):
+            cells = cells.replace_strict(labelled, return_dtype=pl.Float64)
         if column.kind == "date" and cells.dtype in (pl.Date, pl.Datetime):
             values = days_of(cells, int(column.origin), column.zone).to_numpy()
         elif column.kind == "number" and cells.dtype == pl.Duration:

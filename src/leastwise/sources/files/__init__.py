@@ -1,1 +1,1 @@
-"""CSV, Parquet and Excel files, opened as tables."""
+"""Files of every format, opened as tables."""

@@ -1,5 +1,6 @@
 """CSV, TSV and their relatives."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,14 +11,35 @@ import polars as pl
 
 from leastwise.design import limits
 from leastwise.errors import InputError, quoted
-from leastwise.sources.files.decoding import read_blocks
+from leastwise.kernels.caching import cached_property
+from leastwise.sources.files.decoding import encoding_hint, read_lines, too_long, whole_text
+from leastwise.sources.files.ending import second_table_warning
+from leastwise.sources.files.header import remedies
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.records import count_byte
-from leastwise.sources.files.text_layout import find_layout, too_long
+from leastwise.sources.files.text_layout import find_layout, split_lines
+from leastwise.sources.files.transposing import check_size, transposed
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
-from leastwise.wording import counted
+from leastwise.wording import counted, option
 
 BLOCK_BYTES = 4 << 20
+_TITLE_LINES = 5
+
+
+def open_text(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    table: Table
+    if options.transpose:
+        text = whole_text(source, options.encoding)
+        lines = count_byte(text, b"\n")
+        check_size(source.name, lines, len(text) // 4)
+        rows = [*io.StringIO(text.decode(), newline="\n")]
+        dialect, file = split_lines(source.name, rows, 1, options, ())
+        table = transposed(file, options, wanted)
+        table.separator = dialect.separator
+    else:
+        table = DelimitedTable(source, options, wanted)
+    table.find.remedy = lambda: encoding_hint(source) or remedies()
+    return table
 
 
 class DelimitedTable(Table):
@@ -27,55 +49,67 @@ class DelimitedTable(Table):
 
     def __init__(self, source: File, options: ReadOptions, wanted: Sequence[str]) -> None:
         self._source, self._encoding = source, options.encoding
-        self._first_batch: Cells | None = None
         self._layout = layout = find_layout(source, options, wanted)
-        super().__init__(source.name, layout.titles)
+        super().__init__(source.name, layout.header.titles, layout.header.notes)
         self._dialect, self._fields = layout.dialect, layout.fields
+        self._lines = range(layout.header.first_line, options.row_lines.stop)
         self.separator = layout.dialect.separator
-        if layout.units_line:
-            self.notes.append(f"{self.place(layout.units_line)} was taken for units and left out.")
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
+        if self._first_batch is not None:
+            yield from self._loaders(set(plain))
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
+        if self._first_batch is not None:
+            yield self._first_batch
+            yield from (load() for load in islice(self._loaders(set()), 1, None))
+
+    @cached_property
+    def _first_batch(self) -> Cells | None:
+        """It is looked at several times before any pass, and may show where the table ends."""
+        return next((load() for load in self._loaders(set())), None)
+
+    def _loaders(self, plain: set[str]) -> Iterator[Loader]:
         size = BLOCK_BYTES * min(max(self._fields // 100, 1), 8)
-        split = partial(self._split, set(plain))
-        lines_above = self._layout.lines_above
-        line, pending, pending_share = 1, b"", 0.0
-        for block, share in read_blocks(self._source, self._encoding, size):
+        split = partial(self._split, plain)
+        line, pending, pending_share = self._lines.start, b"", 0.0
+        for block, share in read_lines(self._source, self._encoding, size, self._lines):
             pending_share += share
-            while line <= lines_above and b"\n" in block:
-                block, line = block.partition(b"\n")[2], line + 1
-            if line <= lines_above:
-                continue
             # Some rows stay behind, so that the last batch has enough to judge its totals by.
             most = len(block) - size // 16 if len(pending) + len(block) > size // 2 else 0
-            if end := self._dialect.whole_records(pending, block, max(most, 0)):
+            if end := self._batch_end(pending, block, max(most, 0)):
                 whole, pending = b"".join([pending, memoryview(block)[:end]]), block[end:]
                 line_count = count_byte(whole, b"\n")
-                yield partial(split, whole, line, line_count, pending_share)
+                yield partial(split, whole, line, line_count, pending_share, is_last=False)
                 line, pending_share = line + line_count, 0.0
             elif len(pending := pending + block) > limits.LINE_BYTES + size // 8:
                 if b"\n" in pending[size // 8 : limits.LINE_BYTES]:  # lines end, but no record does
                     raise self._bad_quote(pending, line)
                 raise too_long(self._source, line + pending.count(b"\n", 0, size // 8))
-        if pending and line > lines_above:
+        if pending:
             whole = pending.removesuffix(b"\n") + b"\n"
-            yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share)
+            yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share, is_last=True)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
-        """The first is looked at several times before any pass, and so is kept."""
-        if self._first_batch is None:
-            self._first_batch = next(super().batches(columns), None)
-        if self._first_batch is not None:
-            yield self._first_batch
-            yield from (load() for load in islice(self.loaders(columns), 1, None))
+    def _batch_end(self, pending: bytes, block: bytes, most: int) -> int:
+        """After a row of numbers if one is near, so that a title stays with its header."""
+        last = end = self._dialect.whole_records(pending, block, most)
+        for _ in range(_TITLE_LINES):
+            text = block[block.rfind(b"\n", 0, max(end - 1, 0)) + 1 : end][:200]
+            if not end or len(re.findall(rb"[0-9]", text)) > len(re.findall(rb"[A-Za-z]", text)):
+                return end
+            end = self._dialect.whole_records(pending, block, end - 1)
+        return last
 
     def _split(
-        self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float
-    ) -> Cells:
+        self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float,
+        *, is_last: bool,
+    ) -> Cells:  # fmt: skip
         dialect = self._dialect
         block = dialect.squeeze(block)
+        if dialect.separator == " " and b"#" in block:  # or a comment's words would be cells
+            block = re.sub(rb"(?m)^# .*", b"#", block)
         cells = self._read(block, plain, cut_long_lines=False)
         # Polars pads short lines in silence, which leaves a gap in the last column.
         is_regular = (
@@ -89,26 +123,52 @@ class DelimitedTable(Table):
         if cells is None:
             raise self._bad_quote(block, first_line)
         cells = pl.DataFrame(dict(zip(self.names, cells, strict=False)))
-        if is_regular:
+        if is_regular and not is_last:
             return Cells(cells, np.arange(cells.height) + first_line, share)
-        records = dialect.measure(block)
-        if len(records.lines) != cells.height:
+        records = None if is_regular else dialect.measure(block)
+        lines = (np.arange(cells.height) if records is None else records.lines) + first_line
+        if len(lines) != cells.height:
             raise self._bad_quote(block, first_line)
-        lines = records.lines + first_line
-        keep, remarks, ragged = np.ones(cells.height, bool), [], {}
-        for index in np.flatnonzero(records.fields != self._fields):
+        end = self._layout.ending.find(
+            cells, is_first=first_line == self._lines.start, is_last=is_last
+        )
+        if end.is_at_table:
+            self._end_before(int(lines[end.rows]), first_line == self._lines.start or is_last)
+        remarks, cells, lines = (
+            lines[list(end.footnotes)].tolist(),
+            cells[: end.rows],
+            lines[: end.rows],
+        )
+        if records is None:
+            return Cells(cells, lines, share, remarks)
+        keep, ragged = np.ones(cells.height, bool), {}
+        for index in np.flatnonzero(records.fields[: end.rows] != self._fields):
             text = block[records.starts[index] : records.starts[index + 1]]
             row: list[str] = next(dialect.reader(text), []) if text.strip() else []
             if not "".join(row).strip():
                 keep[index] = False
-            elif _is_remark(row, self._fields):
+            elif _is_remark(row, self._fields) or self._layout.ending.is_title_again(row):
                 keep[index] = False
                 remarks.append(int(lines[index]))
             elif problem := self._wrong_length(row, int(lines[index])):
                 keep[index], ragged[int(lines[index])] = False, problem
-        if len(ragged) > keep.sum() and first_line == self._layout.lines_above + 1:
-            raise InputError(next(iter(ragged.values())))  # the layout is in doubt, not these lines
-        return Cells(cells.filter(keep), lines[keep], share, remarks, ragged=ragged)
+        if len(ragged) > keep.sum() and first_line == self._lines.start:
+            raise InputError(  # the layout is in doubt, not these lines
+                f"{next(iter(ragged.values()))} Most lines are so: if the table was misread, use "
+                f"{option('header')}, {option('rows')} or {option('separator')}."
+            )
+        return Cells(cells.filter(keep), lines[keep], share, sorted(remarks), ragged=ragged)
+
+    def _end_before(self, line: int, is_in_time: bool) -> None:
+        """At a second table. In the middle of a large file, later rows are already being read."""
+        if not is_in_time:
+            raise InputError(
+                f"{self.place(line)} starts a second table. Read the first with "
+                f"{option('rows', f':{line - 1}')}, that one with {option('rows', f'{line}:')}, or "
+                f"all as one with {option('rows', ':')}."
+            )
+        self._lines = range(self._lines.start, line)
+        self.warnings[:] = dict.fromkeys([*self.warnings, second_table_warning(self, line)])
 
     def _read(self, block: bytes, plain: set[str], cut_long_lines: bool) -> pl.DataFrame | None:
         """``None`` if a line is too long, a plain number is not one, or quotes do not pair."""
@@ -165,4 +225,4 @@ def _is_remark(row: list[str], fields: int) -> bool:
     text = row[0].strip()
     is_words = (not text[:1].isdigit() and " " in text) or re.match(r"[0-9,]+ (row|record)", text)
     is_prose = len(row) == 1 and fields > 1 and bool(is_words)
-    return is_prose or bool(re.match(r"#(?![0-9])|```|\x1a|[-=+]{3,}$", text))
+    return is_prose or bool(re.match(r"#(?![0-9])|```|\x1a|[-=+_]{3,}$", text))

@@ -1,40 +1,80 @@
 """Opening a file of any kind. Each reader is imported only when its kind arrives."""
 
+import re
 from collections.abc import Sequence
 
+from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
+from leastwise.sources.files.unpacking import first_bytes
 from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.wording import option
+
+_GLANCE_BYTES = 1 << 16
+_SIGNATURES = {
+    "Parquet": rb"PAR1",
+    "Excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "Arrow": rb"ARROW1\x00|FEA1\x00|\xff\xff\xff\xff",
+    "Stata": rb"<stata_dta>|[f-s][\x00-\x02]\x01.{0,3}\x00",
+    "SPSS": rb"\$FL[23]@",
+    "SAS": rb"\x00{12}\xc2\xea\x81\x60",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "JSON": rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:',
+    "ARFF": rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\n]*\n)*@relation\s",
+    "tar": rb".{257}ustar(?:\x0000|  \x00)",
+}
 
 
-def _signature(source: File) -> bytes:
-    with source.path.open("rb") as file:
-        return file.read(4)
-
-
-def is_parquet(source: File) -> bool:
+def format_of(source: File) -> str:
     """Judged by content, since standard input has no name."""
-    return _signature(source) == b"PAR1"
+    start = first_bytes(source, _GLANCE_BYTES)
+    return next((name for name, s in _SIGNATURES.items() if re.match(s, start, re.DOTALL)), "text")
 
 
-def open_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
-    """Open a file. ``wanted`` names help find the header."""
-    if source.position:  # keeping them all would take memory for each
-        return _open(source, options, wanted)
-    if options not in source.opened:
-        source.opened[options] = _open(source, options, wanted)
-    table: Table = source.opened[options]
+def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    """``wanted`` names help find the header."""
+    kind = format_of(source)
+    if kind == "Excel":
+        from leastwise.sources.files.workbook import open_workbook
+
+        return open_workbook(source, options, wanted)
+    if kind == "text":
+        from leastwise.sources.files.delimited import open_text
+
+        return open_text(source, options, wanted)
+    if options.header not in (None, "auto"):
+        raise InputError(
+            f"{source.name} is in {kind} format, which names its own columns, so it takes no "
+            f"{option('header')}."
+        )
+    table = _with_named_columns(source, kind, options)
+    if options.rows is not None:
+        from leastwise.sources.tables.positions import RowRange
+
+        table = RowRange(table, options.row_lines)
+    if options.transpose:
+        from leastwise.sources.files.transposing import head_of, transposed
+
+        table = transposed(head_of(table), options, wanted)
     return table
 
 
-def _open(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
-    if is_parquet(source):
+def _with_named_columns(source: File, kind: str, options: ReadOptions) -> Table:
+    if kind == "tar":
+        raise InputError(f"{source.name} is a tar archive. Unpack it, and name the table in it.")
+    if kind == "Parquet":
         from leastwise.sources.files.parquet import ParquetTable
 
         return ParquetTable(source)
-    if _signature(source) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from leastwise.sources.files.workbook import open_workbook
+    if kind == "Arrow":
+        from leastwise.sources.files.feather import FeatherTable
 
-        return open_workbook(source, options.sheet, wanted)
-    from leastwise.sources.files.delimited import DelimitedTable
+        return FeatherTable(source)
+    if kind == "JSON":
+        from leastwise.sources.files.json_records import open_json
 
-    return DelimitedTable(source, options, wanted)
+        return open_json(source, options.encoding)
+    from leastwise.sources.files import labelled
+
+    if kind == "ARFF":
+        return labelled.open_arff(source, options.encoding)
+    return labelled.open_statistical(source, kind, options.encoding)

@@ -1,70 +1,320 @@
-"""Which of a file's first rows names the columns, and where the data begins."""
+"""Which of a file's first rows name the columns, and where the data begins."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
-import polars as pl
+import numpy as np
 
-from leastwise.design.missing import is_missing_number
 from leastwise.design.names import name_key
-from leastwise.sources.cells.numbers import looks_like_number
+from leastwise.errors import InputError, quoted
+from leastwise.sources.files.content import (
+    GAP,
+    VALUE,
+    WORD,
+    Row,
+    contents_of_rows,
+    count_filled,
+    is_time,
+    is_year,
+)
+from leastwise.sources.files.titles import HeaderBlock
+from leastwise.sources.tables.table import ReadOptions
+from leastwise.wording import listed, option
 
 HEAD_ROWS = 200
-Row = Sequence[str]
+_SEARCHED_ROWS = 100
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 30, 100
 
 
 @dataclass(frozen=True)
-class HeaderRows:
-    """The columns' titles, and the rows around them."""
+class Head:
+    """Some consecutive rows of a file, among which to look for the header."""
+
+    name: str
+    line_word: str
+    rows: Sequence[Row]
+    lines: Sequence[int]  # where each row starts, with one more for the end
+    comments: Collection[int] = ()  # these rows are empty, unless they are as wide as the table
+    is_spaced: bool = False  # then a sentence has fields too
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' titles, and what the rows around them show."""
 
     titles: list[str]
-    first_data_row: int
-    units_row: int | None = None
+    first_line: int  # of the data
+    body: Sequence[Row]  # the rows of the head that lie below the header
+    valued: list[int]  # the first columns that hold numbers or dates
+    row: int | None = None  # of the head, which has the names
+    has_wanted: bool = False
+    notes: list[str] = field(default_factory=list)
 
 
-def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> HeaderRows | None:
+def remedies() -> str:
+    """For a name that is not among a table's."""
+    return (
+        f"If the names are on another line, give it with {option('header')}; if they run down a "
+        f"column, add {option('transpose', True)}."
+    )
+
+
+def head_starts(options: ReadOptions) -> list[int]:
+    """The lines from which to look, until a header has a wanted name."""
+    if options.header_lines:
+        return [options.header_lines.start]
+    start = options.row_lines.start
+    if options.header == "none":
+        return [start]
+    return [start - _SAMPLE_ROWS, 1] if start > _SEARCHED_ROWS else [1]
+
+
+def find_header(head: Head, wanted: Sequence[str], options: ReadOptions) -> Header | None:
     """Find the header below any title lines; ``None`` if every row is empty.
 
     The columns that the caller wants are the best evidence, since names may be numbers (years)
     and a title may be as wide as the table. Next best is the first row that is about full.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
+    if not any(map(count_filled, head.rows)):
         return None
-    sizes = sorted(size for size in filled if size)
-    body = sizes[len(sizes) * 3 // 4]
-    full = max(body - 1, min(body, 2))  # an index column has no title
-    keys = {name_key(name) for name in wanted}
-
-    def evidence(index: int) -> tuple[int, int]:
-        return len(keys & {name_key(cell) for cell in rows[index]}), min(filled[index], full)
-
-    candidates = range(min(len(rows), HEAD_ROWS // 2))
-    index = next((i for i in candidates[:10] if evidence(i) == (len(keys), full)), None)
-    index = max(candidates, key=evidence) if index is None else index
-    titles = list(rows[index])
-    if not evidence(index)[0] and _numbers(titles).all() and not _are_years(titles):
-        return HeaderRows([""] * len(titles), index)
-    if _is_units_row(rows[index + 1 : index + 12]):
-        return HeaderRows(titles, index + 2, index + 1)
-    return HeaderRows(titles, index + 1)
+    search = _Search(head, wanted, options)
+    if options.header_lines:
+        return search.given_header()
+    if options.header == "none":
+        return search.no_header(search.first_full_row(options.row_lines.start))
+    return search.header()
 
 
-def _numbers(row: Row) -> pl.Series:
-    return looks_like_number(pl.Series(row, dtype=pl.String))
+class _Search:
+    def __init__(self, head: Head, wanted: Sequence[str], options: ReadOptions) -> None:
+        self._head, self._rows, self._wanted, self._options = head, head.rows, wanted, options
+        self._keys = {name_key(name) for name in wanted}
+        self._filled = [*map(count_filled, head.rows)]
+        sizes = sorted(filter(None, self._filled))
+        self._width = sizes[len(sizes) * 3 // 4]
+        columns = min(max(map(len, head.rows)), _SAMPLE_COLUMNS)
+        self._contents = contents_of_rows(head.rows, columns, options.na)
+        self._values = (self._contents == VALUE).sum(axis=1)
+        if head.is_spaced and self._values.any():
+            lengths = Counter(len(head.rows[i]) for i in np.flatnonzero(self._values)[::-1])
+            self._width = lengths.most_common(1)[0][0]
+        self._full = max(self._width - 1, min(self._width, 2))  # an index column has no title
 
+    def header(self) -> Header:
+        index = self._likeliest_row()
+        if self._hits(index):
+            self._refuse_row_label(index)
+        elif is_numbered := self._is_numbered(start := self.first_full_row(self._first_allowed)):
+            return self.no_header(start)
+        elif self._is_data(index) and not self._has_years(index):
+            if is_numbered or not (index - 1 in self._head.comments and self._filled[index - 1]):
+                return self.no_header(index)
+            index -= 1
+        below, end = self._labels_below(index)
+        if self._options.defaults.early_rules:
+            below = [row for row in below if row == index + 1 and self._has_units(row, False)]
+            return self._header([index], index, below, index + 1 + len(below))
+        block = [*self._parts_above(index), index, *below]
+        return self._header(block, max(block, key=self._as_names), below, end)
 
-def _are_years(row: Row) -> bool:
-    return all(len(cell) == 4 and cell.startswith(("19", "20")) for cell in row)
+    def given_header(self) -> Header:
+        count = bisect_left(self._head.lines, self._options.header_lines.stop, hi=len(self._rows))
+        block = [index for index in range(count) if self._filled[index]]
+        if not block:
+            raise InputError(
+                f"{self._head.name} has no names where {option('header', self._options.header)} "
+                "says. Empty lines count too."
+            )
+        main = max(reversed(block), key=self._as_names)
+        return self._header(block, main, *self._labels_below(count - 1))
 
+    def no_header(self, index: int) -> Header:
+        head, width = self._head, len(self._rows[index])
+        while (
+            index
+            and head.lines[index - 1] >= self._first_allowed
+            and len(self._rows[index - 1]) == width
+            and self._is_data(index - 1)
+        ):
+            index -= 1  # a row with many gaps
+        line = max(head.lines[index], self._first_allowed)
+        note = (
+            f"{head.name} has no header: its rows start at {head.line_word} {line}, and its "
+            f"columns are numbered ({option('header')})."
+        )
+        notes = [] if self._options.header == "none" else [note]
+        return Header([""] * width, line, self._rows[index:], self._valued(index), notes=notes)
 
-def _is_units_row(rows: Sequence[Row]) -> bool:
-    """Whether the first row has words and no number, above columns of numbers."""
-    if len(rows) < 3 or _numbers(rows[0]).any():
-        return False
-    first = rows[0]
-    below = [_numbers(row).to_list() for row in rows[1:] if len(row) >= len(first)]
-    numeric = [i for i in range(len(first)) if 2 * sum(row[i] for row in below) > len(below)]
-    words = [i for i in numeric if not is_missing_number(first[i])]
-    # One word in the only column of numbers is more likely a slip in a real row.
-    return len(words) >= 2 or (bool(words) and not all(cell.strip() for cell in first))
+    def first_full_row(self, line: int) -> int:
+        rows = [index for index in range(len(self._rows)) if self._head.lines[index] >= line]
+        return max(rows or range(len(self._rows)), key=self._fullness)
+
+    @property
+    def _first_allowed(self) -> int:
+        return self._options.row_lines.start
+
+    def _fullness(self, index: int) -> int:
+        if index in self._head.comments or self._is_sentence(index):
+            return 0
+        return min(self._filled[index], self._full)
+
+    def _is_sentence(self, index: int) -> bool:
+        return self._head.is_spaced and len(self._rows[index]) > self._width
+
+    def _hits(self, index: int) -> int:
+        return len(self._keys & {name_key(cell) for cell in self._rows[index]})
+
+    def _as_names(self, index: int) -> tuple[int, int, int]:
+        return self._hits(index), self._filled[index], len({*map(str.strip, self._rows[index])})
+
+    def _likeliest_row(self) -> int:
+        """The first of the best, or the nearest above the rows that the user chose."""
+
+        def evidence(index: int) -> tuple[int, int]:
+            return 0 if self._is_sentence(index) else self._hits(index), self._fullness(index)
+
+        chosen = bisect_left(self._head.lines, self._first_allowed, hi=len(self._rows))
+        count = max(chosen, len(self._head.comments)) + _SEARCHED_ROWS
+        candidates = range(min(len(self._rows), count))
+        if not chosen:
+            for index in candidates[:10]:
+                if evidence(index) == (len(self._keys), self._full):
+                    return index
+        found = [*map(evidence, candidates)]
+        best = max(found)
+        rows = [index for index in candidates if found[index] == best]
+        if not (chosen and best[0]):
+            return rows[0]
+        data = next((index for index in candidates[chosen:] if self._is_data(index)), chosen)
+        return max((index for index in rows if index <= data), default=rows[0])
+
+    def _sample(self, start: int) -> list[int]:
+        rows = (i for i in range(start, len(self._rows)) if self._fullness(i) >= min(self._full, 2))
+        return [*rows][:_SAMPLE_ROWS]
+
+    def _valued(self, start: int) -> list[int]:
+        """The columns in which most cells from this row on are numbers or dates."""
+        contents = self._contents[self._sample(start)]
+        is_valued = 2 * (contents == VALUE).sum(axis=0) > (contents != GAP).sum(axis=0)
+        return np.flatnonzero(is_valued).tolist()
+
+    def _words_over_values(self, index: int) -> int:
+        return int((self._contents[index, self._valued(index + 1)] >= WORD).sum())
+
+    def _is_data(self, index: int) -> bool:
+        if not self._values[index] or index in self._head.comments:
+            return False
+        if not self._sample(index + 1):
+            return not (self._contents[index] >= WORD).any()
+        return not self._words_over_values(index)
+
+    def _has_years(self, index: int) -> bool:
+        """Whether the row's numbers are years, above other numbers."""
+        columns = np.flatnonzero(self._contents[index] == VALUE).tolist()
+        return len(columns) > 1 and all(is_year(self._rows[index][c]) for c in columns)
+
+    def _is_numbered(self, index: int) -> bool:
+        """Whether the caller wants 'column 3' of a row that has more values than stray words."""
+        row = self._rows[index]
+        return self._values[index] > self._words_over_values(index) and any(
+            cell.strip() and f"column {number}" in self._keys for number, cell in enumerate(row, 1)
+        )
+
+    def _parts_above(self, index: int) -> range:
+        """The rows of a header that is wrapped, or has names for groups of columns."""
+        top = index
+        while (
+            top
+            and len(self._rows[top - 1]) == len(self._rows[index])
+            and self._fullness(top - 1) > 1
+            and not (self._is_data(top - 1) and not self._has_years(top - 1))
+        ):
+            top -= 1
+        return range(top, index)
+
+    def _labels_below(self, index: int) -> tuple[list[int], int]:
+        """The rows of units or codes below this one, and the row after them."""
+        labels: list[int] = []
+        for below in range(index + 1, min(index + 1 + _SAMPLE_ROWS, len(self._rows))):
+            if self._is_label_row(below, bool(labels)):
+                labels.append(below)
+            elif self._contents[below].any():
+                break
+        return labels, max([index, *labels]) + 1
+
+    def _is_label_row(self, index: int, follows_one: bool) -> bool:
+        row, contents = self._rows[index], self._contents[index]
+        if not contents.any() or len(sample := self._sample(index + 1)) < 2:
+            return False
+        if self._values[index] and self._counts_columns(index):
+            return True
+        is_word = contents[0] >= WORD and not any(map(str.isdigit, row[0]))
+        if is_word and 2 * sum(is_time(self._rows[i][0]) for i in sample) > len(sample):
+            return not re.search(r"(?i)total", row[0])  # 'Frequency' where a date belongs
+        return self._has_units(index, follows_one)
+
+    def _has_units(self, index: int, follows_one: bool) -> bool:
+        if self._values[index]:
+            return False
+        # One word in the only column of numbers is more likely a slip in a real row.
+        is_partial = self._filled[index] < max(
+            len(self._rows[index]), self._width * self._head.is_spaced
+        )
+        return self._words_over_values(index) >= (1 if follows_one or is_partial else 2)
+
+    def _counts_columns(self, index: int) -> bool:
+        """Whether the row is (1), (2), (3), or 1, 2, 3 with a number above a column of text."""
+        cells = [cell.strip() for cell in self._rows[index]]
+        numbers = [str(number) for number in range(1, len(cells) + 1)]
+        if len(cells) < 3:
+            return False
+        if cells == numbers:
+            return bool((self._contents[self._sample(index + 1)] >= WORD).all(axis=0).any())
+        return cells == [f"({number})" for number in numbers]
+
+    def _refuse_row_label(self, index: int) -> None:
+        """Refuse a table in which the wanted names run down a column of text."""
+        row, top = self._rows[index], self.first_full_row(1)
+        column = next(c for c, cell in enumerate(row) if name_key(cell) in self._keys)
+        if self._options.defaults.early_rules or (index == top and len(self._keys) == 1):
+            return
+        if 2 * self._values[index] < self._contents[index].astype(bool).sum():
+            return
+        labels = {name_key(other[column]) for other in self._rows if len(other) > column}
+        is_text = self._keys <= labels and column not in self._valued(top + 1)
+        if is_text and column < _SAMPLE_COLUMNS and not self._has_years(index):
+            head = self._head
+            raise InputError(
+                f"{head.name}, {head.line_word} {head.lines[index]}: {quoted(row[column])} is "
+                f"the label of a row. If the series run across, add {option('transpose', True)}; "
+                f"if this is the header, {option('header', head.lines[index])}."
+            )
+
+    def _header(self, block: list[int], main: int, labels: list[int], end: int) -> Header:
+        head, titles = self._head, list(self._rows[main])
+        # As pandas writes a frame with two levels of names: the index's has a row of its own.
+        last = self._rows[block[-1]]
+        names_index = block[-1] in labels and count_filled(last) == count_filled(last[:1])
+        block = [i for i in block[: len(block) - names_index] if len(self._rows[i]) == len(titles)]
+        if len(block) > 1:
+            rows, lines = [self._rows[i] for i in block], [head.lines[i] for i in block]
+            is_given = bool(self._options.header_lines)
+            titles = HeaderBlock(rows, block.index(main), is_given).titles(
+                self._wanted, head.name, lines
+            )
+        is_free = len(labels) in (2, 3) or not titles[0].strip()
+        if names_index and is_free and not {name_key(titles[0]), "column 1"} & self._keys:
+            titles[0] = last[0]
+        first_line, lines = head.lines[end], [head.lines[i] for i in labels if i > main]
+        if self._first_allowed > head.lines[main]:
+            first_line = max(self._first_allowed, self._options.header_lines.stop)
+        notes = []
+        if lines := [line for line in lines if self._first_allowed <= line < first_line]:
+            which = f"s {listed(lines)} were" if lines[1:] else f" {lines[0]} was"
+            notes = [f"{head.name}, {head.line_word}{which} taken for units or codes and left out."]
+        has_wanted = bool(self._keys & {*map(name_key, titles)})
+        body, valued = self._rows[end:], self._valued(end)
+        return Header(titles, first_line, body, valued, main, has_wanted, notes)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
+from leastwise.sources.files.unpacking import is_packed, whole_bytes
 from leastwise.sources.frames.arrow import keeps_order, readable_type
 from leastwise.sources.tables.table import Cells, Loader, Table, rows_per_batch
 
@@ -24,6 +25,7 @@ class ParquetTable(Table):
 
     def __init__(self, source: File) -> None:
         self._source = source
+        self._unpacked = whole_bytes(source) if is_packed(source) else None
         with self._open() as file:
             schema, metadata = file.schema_arrow, file.metadata
             super().__init__(source.name, schema.names)
@@ -55,7 +57,7 @@ class ParquetTable(Table):
     def _open(self) -> Iterator[pq.ParquetFile]:
         try:
             with pq.ParquetFile(
-                self._source.path,
+                self._source.path if self._unpacked is None else pa.BufferReader(self._unpacked),
                 pre_buffer=False,
                 buffer_size=1 << 18,  # without it, a row group is read whole however large it is
                 coerce_int96_timestamp_unit="us",  # nanoseconds overflow outside 1677 to 2262

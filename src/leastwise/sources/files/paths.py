@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from weakref import WeakSet
 
 from leastwise.errors import InputError
+from leastwise.sources.files.archives import matching, members_of, only_table
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -25,6 +26,7 @@ class File:
     path: Path
     name: str  # as messages call it
     position: int  # among the files of one command
+    member: str | None = None  # the file to read, if the path is a zip archive's
     opened: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
     # A generator that an error interrupts keeps its reader open for as long as the traceback
     # lives, and Windows cannot delete an open file.
@@ -36,7 +38,7 @@ class File:
             reader.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return File, (self.path, self.name, self.position)
+        return File, (self.path, self.name, self.position, self.member)
 
 
 @contextmanager
@@ -44,7 +46,7 @@ def open_files(paths: Paths) -> Iterator[list[File]]:
     """Expand globs. Standard input (``-``) and pipes are kept in a temporary file meanwhile."""
     with ExitStack() as cleanup:
         sources: list[File] = []
-        for name in expand(paths):
+        for name, member in _files(paths):
             path = _from_home(name)
             if name == "-":
                 path, name = _spool(sys.stdin.buffer, cleanup), "standard input"
@@ -52,13 +54,21 @@ def open_files(paths: Paths) -> Iterator[list[File]]:
                 raise InputError(f"{name} is a folder. Name its files, as in {path / '*.csv'}.")
             elif not path.is_file():
                 path = _spool(cleanup.enter_context(path.open("rb")), cleanup)
-            sources.append(File(path.absolute(), name, len(sources)))
+            if member is None and (members := members_of(path)) is not None:
+                member = only_table(members, name)
+            name = name if member is None else f"{name}/{member}"
+            sources.append(File(path.absolute(), name, len(sources), member))
             cleanup.callback(sources[-1].close)
         yield sources
 
 
 def expand(paths: Paths) -> list[str]:
-    """The names of the files that paths and globs stand for."""
+    """The names of the files that paths and globs stand for. One in an archive gives that."""
+    return [name for name, _ in _files(paths)]
+
+
+def _files(paths: Paths) -> list[tuple[str, str | None]]:
+    """Each name, with the file within it if it is an archive's."""
     patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
     names = [name for pattern in patterns for name in _expand(os.fspath(pattern))]
     if not names:
@@ -71,13 +81,17 @@ def _from_home(name: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
-def _expand(pattern: str) -> list[str]:
+def _expand(pattern: str) -> list[tuple[str, str | None]]:
     path = _from_home(pattern)
     if pattern == "-" or path.exists():
-        return [pattern]
+        return [(pattern, None)]
     # Path.glob cannot take an absolute pattern.
     if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
-        return matches
+        return [(match, None) for match in matches]
+    for archive in filter(Path.is_file, path.parents):
+        if (members := members_of(archive)) is not None:
+            inside = path.relative_to(archive).as_posix()
+            return [(str(archive), name) for name in matching(members, inside, str(archive))]
     raise InputError(f"There is no file {pattern}.")
 
 

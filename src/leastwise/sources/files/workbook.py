@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import io
 import re
 import zipfile
 from collections.abc import Sequence
@@ -9,50 +10,115 @@ import numpy as np
 import polars as pl
 
 from leastwise.design import limits
-from leastwise.design.names import fold, name_key
+from leastwise.design.names import fold, name_key, unique_names
 from leastwise.errors import InputError, quoted
-from leastwise.sources.files.header import HEAD_ROWS, HeaderRows, find_header
+from leastwise.kernels.caching import cached_property
+from leastwise.sources.files.ending import Ending, second_table_warning
+from leastwise.sources.files.header import (
+    HEAD_ROWS,
+    Head,
+    Header,
+    find_header,
+    head_starts,
+    remedies,
+)
 from leastwise.sources.files.paths import File
-from leastwise.sources.tables.table import FrameTable
+from leastwise.sources.files.transposing import check_size, transposed
+from leastwise.sources.files.unpacking import whole_bytes
+from leastwise.sources.tables.table import FrameTable, ReadOptions
 from leastwise.wording import listed, option
 
 _DAY_ZERO = "^(?:1899-12-31|1904-01-01) "  # of Excel's two calendars
 _EARLY_STAMP = r"^(?:18[0-9]|19[0-2])[0-9]-[0-9]{2}-[0-9]{2} "  # within 200,000 hours of them
 
 
-def open_workbook(source: File, sheet: str | None, wanted: Sequence[str]) -> FrameTable:
+def open_workbook(source: File, options: ReadOptions, wanted: Sequence[str]) -> FrameTable:
     """The named sheet, or else the first that has the wanted columns."""
     try:
-        _check_size(source)
-        book = fastexcel.read_excel(source.path.read_bytes())
-        sheet, text, header = _choose_sheet(book, source.name, sheet, wanted)
-        numbers = _load(book, sheet, "float")
-        if any(column.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").any() for column in text):
-            # As text, 1.234 may be a thousand and more. Only real numbers convert to booleans.
-            real = _load(book, sheet, "boolean")
-            numbers = pl.DataFrame(
-                [a.set(b.is_null(), None) for a, b in zip(numbers, real, strict=True)]
-            )
-        start = header.first_data_row
-        durations = _durations(book, sheet, text, start)
+        book = fastexcel.read_excel(_checked(source.name, whole_bytes(source)))
+        sheet = _choose_sheet(book, source.name, options, wanted)
+        table = sheet.transposed() if options.transpose else sheet.table()
     except (fastexcel.FastExcelError, zipfile.BadZipFile):
         raise InputError(
-            f"{source.name} is not a workbook that can be read. It may be damaged, locked with a "
-            "password or a zip archive; save it again as .xlsx or .csv."
+            f"{source.name} is not a workbook or a zip archive that can be read. It may be "
+            "damaged, locked with a password, or an archive within another; save it again as "
+            ".xlsx or .csv."
         ) from None
-    cells = pl.DataFrame(
-        _elapsed(a, b, durations[a.name]) if a.name in durations else _column(a, b)
-        for a, b in zip(text[start:], numbers[start:], strict=True)
-    )
-    notes = []
-    if len(book.sheet_names) > 1:
-        others = listed([quoted(name) for name in book.sheet_names if name != sheet])
-        notes.append(
-            f"Read sheet {quoted(sheet)} of {source.name}, and not {others} ({option('sheet')})."
+    if others := [quoted(name) for name in book.sheet_names if name != sheet.name]:
+        read = f"Read sheet {quoted(sheet.name)} of {source.name}"
+        table.notes.insert(0, f"{read}, and not {listed(others)} ({option('sheet')}).")
+    table.find.remedy = remedies
+    return table
+
+
+class _Sheet:
+    """A sheet's cells as text, and where its header is."""
+
+    def __init__(
+        self, book: fastexcel.ExcelReader, name: str, file: str, options: ReadOptions,
+        wanted: Sequence[str],
+    ) -> None:  # fmt: skip
+        self.name, self._book, self._file = name, book, file
+        self._options, self._wanted, self._text = options, wanted, self._load("string")
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(column.str.contains(r"\S").any() for column in self._text)
+
+    def has_wanted(self) -> bool:
+        """Or else rows with those labels, if it is to be transposed."""
+        if self._options.transpose:
+            names = [cell for column in self._text[:, :5] for cell in column.drop_nulls()]
+        else:
+            names = unique_names(self._header[1].titles)
+        return {*map(name_key, self._wanted)} <= {*map(name_key, names)}
+
+    def table(self) -> FrameTable:
+        head, header = self._header
+        start, text = header.first_line - 1, self._text[: self._options.row_lines.stop - 1]
+        ending = Ending.of(head, header, self._options, text.width)
+        end = ending.find(text[start:], is_first=True, is_last=True)
+        stop = start + end.rows
+        durations = _durations(self._book, self.name, text[:stop], start)
+        cells = pl.DataFrame(
+            _elapsed(a, b, durations[a.name]) if a.name in durations else _column(a, b)
+            for a, b in zip(text[start:stop], self._numbers()[start:stop], strict=True)
         )
-    if header.units_row is not None:
-        notes.append(f"{source.name}, row {header.units_row + 1} was taken for units and left out.")
-    return FrameTable(source.name, cells, header.titles, start + 1, notes)
+        footnotes = [start + 1 + row for row in end.footnotes]
+        table = FrameTable(self._file, cells, header.titles, start + 1, header.notes, footnotes)
+        if end.is_at_table:
+            table.warnings.append(second_table_warning(table, stop + 1))
+        return table
+
+    def transposed(self) -> FrameTable:
+        height = self._text.height
+        check_size(self._file, height, height * self._text.width)
+        cells = pl.DataFrame([*map(_with_all_digits, self._text, self._numbers())])
+        rows = cells.select(pl.all().str.strip_suffix(" 00:00:00")).fill_null("").rows()
+        file = Head(self._file, "row", rows, range(1, height + 2))
+        return transposed(file, self._options, self._wanted)
+
+    @cached_property
+    def _header(self) -> tuple[Head, Header]:
+        for start in head_starts(self._options):
+            rows = self._text.slice(start - 1, HEAD_ROWS).fill_null("").rows()
+            head = Head(self._file, "row", rows, range(start, start + len(rows) + 1))
+            if (header := find_header(head, self._wanted, self._options)) and header.has_wanted:
+                break
+        if header is None:
+            raise InputError(f"{self._file} has nothing in rows {start} to {start + HEAD_ROWS}.")
+        return head, header
+
+    def _numbers(self) -> pl.DataFrame:
+        numbers = self._load("float")
+        if any(column.str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").any() for column in self._text):
+            # As text, 1.234 may be a thousand and more. Only real numbers convert to booleans.
+            pairs = zip(numbers, self._load("boolean"), strict=True)
+            return pl.DataFrame([a.set(b.is_null(), None) for a, b in pairs])
+        return numbers
+
+    def _load(self, dtype: fastexcel.DType) -> pl.DataFrame:
+        return _load(self._book, self.name, dtype)
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl.DataFrame:
@@ -60,23 +126,27 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> pl
 
 
 def _choose_sheet(
-    book: fastexcel.ExcelReader, name: str, sheet: str | None, wanted: Sequence[str]
-) -> tuple[str, pl.DataFrame, HeaderRows]:
-    sheets = [s for s in book.sheet_names if sheet is None or fold(s) == fold(sheet)]
-    if book.sheet_names and not sheets:
+    book: fastexcel.ExcelReader, file: str, options: ReadOptions, wanted: Sequence[str]
+) -> _Sheet:
+    asked = options.sheet
+    names = [name for name in book.sheet_names if asked is None or fold(name) == fold(asked)]
+    if book.sheet_names and not names:
         raise InputError(
-            f"{name} has no sheet {quoted(sheet)}. "
+            f"{file} has no sheet {quoted(asked)}. "
             f"Its sheets are {listed([*map(quoted, book.sheet_names)], 20)}."
         )
-    first = None
-    for candidate in sheets:
-        text = _load(book, candidate, "string")
-        if header := find_header(text.head(HEAD_ROWS).fill_null("").rows(), wanted):
-            if set(map(name_key, wanted)) <= set(map(name_key, header.titles)):
-                return candidate, text, header
-            first = first or (candidate, text, header)
-    if first is None:
-        raise InputError(f"{name} is empty.")
+    first, errors = None, []
+    for name in names:
+        if (sheet := _Sheet(book, name, file, options, wanted)).is_empty:
+            continue
+        try:
+            if sheet.has_wanted():
+                return sheet
+            first = first or sheet
+        except InputError as error:  # which counts only if no other sheet will do
+            errors.append(error)
+    if first is None or (errors and not (options.header or options.rows)):
+        raise errors[0] if errors else InputError(f"{file} is empty.")
     return first
 
 
@@ -100,7 +170,7 @@ def _durations(
         shown = book.load_sheet(sheet, header_row=None, skip_rows=start + row, n_rows=1).to_polars()
         names += [n for n, rows in telling.items() if rows[row] and shown[n].dtype == pl.Duration]
         telling = {name: rows for name, rows in telling.items() if not rows[row]}
-    return _load(book, sheet, "duration")[start:, names] if names else pl.DataFrame()
+    return _load(book, sheet, "duration")[start : text.height, names] if names else pl.DataFrame()
 
 
 def _elapsed(text: pl.Series, numbers: pl.Series, durations: pl.Series) -> pl.Series:
@@ -119,31 +189,42 @@ def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
         text = text.str.strip_prefix("1904-01-01 ")  # a real date, if there are others
     if text.str.ends_with(" 00:00:00").all():
         text = text.str.strip_suffix(" 00:00:00")
+    if _are_numbers(text, numbers).sum() == text.count():
+        return numbers.cast(pl.Int64) if _are_whole(numbers).all() else numbers
+    return _with_all_digits(text, numbers)
+
+
+def _are_numbers(text: pl.Series, numbers: pl.Series) -> pl.Series:
     rounded = text.cast(pl.Float64, strict=False)
     is_code = text.str.contains(r"^[+0][0-9]")  # 00123 was typed as text, and stays so
-    is_number = (rounded.is_not_null() & numbers.is_not_null() & ~is_code).fill_null(False)
-    is_whole = (numbers == numbers.round()) & (numbers.abs() < 2**53)
-    if is_number.sum() == text.count():
-        return numbers.cast(pl.Int64) if is_whole.all() else numbers
+    return (rounded.is_not_null() & numbers.is_not_null() & ~is_code).fill_null(False)
+
+
+def _are_whole(numbers: pl.Series) -> pl.Series:
+    return (numbers == numbers.round()) & (numbers.abs() < 2**53)
+
+
+def _with_all_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
     # A fourth decimal keeps 1.234 from being taken for a thousand and more.
     exact = numbers.cast(pl.String).str.replace(r"\.[0-9]{3}$", "${0}0")
-    return exact.zip_with(is_number & ~is_whole.fill_null(False), text)
+    return exact.zip_with(_are_numbers(text, numbers) & ~_are_whole(numbers).fill_null(False), text)
 
 
-def _check_size(source: File) -> None:
-    size, cells = source.path.stat().st_size, 0
-    if zipfile.is_zipfile(source.path):
-        with zipfile.ZipFile(source.path) as archive:
+def _checked(name: str, workbook: bytes) -> bytes:
+    size, cells = len(workbook), 0
+    if zipfile.is_zipfile(io.BytesIO(workbook)):
+        with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
             size = sum(member.file_size for member in archive.infolist())
             for member in archive.namelist():
                 with archive.open(member) as xml:
                     cells = max(cells, _declared_cells(xml.read(4096)))
-    if size > limits.WORKBOOK_BYTES or cells > limits.WORKBOOK_CELLS:
+    if size > limits.WHOLE_BYTES or cells > limits.WORKBOOK_CELLS:
         raise InputError(
-            f"{source.name} is past the limit for workbooks: {limits.WORKBOOK_BYTES >> 30} GB "
+            f"{name} is past the limit for workbooks: {limits.WHOLE_BYTES >> 30} GB "
             f"unpacked, and {limits.WORKBOOK_CELLS:,} cells in a sheet's used range. "
             "Save the sheet as CSV, which has no such limit."
         )
+    return workbook
 
 
 def _declared_cells(xml: bytes) -> int:

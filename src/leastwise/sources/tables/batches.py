@@ -32,6 +32,7 @@ class Reading:
     left_out: Occurrences = field(default_factory=Occurrences)
     table_notes: tuple[str, ...] = ()
     odd: OddCells = field(default_factory=OddCells)
+    table_warnings: tuple[str, ...] = ()
 
     @staticmethod
     def of(batch: "Batch") -> "Reading":
@@ -44,6 +45,7 @@ class Reading:
             self.left_out + other.left_out,
             tuple(dict.fromkeys(self.table_notes + other.table_notes)),
             self.odd + other.odd,
+            tuple(dict.fromkeys(self.table_warnings + other.table_warnings)),
         )
 
     @property
@@ -54,7 +56,7 @@ class Reading:
     def warnings(self) -> list[str]:
         """Lines that were not data, and cells that were taken for gaps."""
         left_out = self.left_out.sentences("Left out {count} holding {what}", "line")
-        return [*left_out, *self.odd.warnings]
+        return [*self.table_warnings, *left_out, *self.odd.warnings]
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ class Batch:
 
     def reading_with(self, counts: RowCounts, unreadable: Occurrences) -> Reading:
         left_out = Occurrences.of_lines(self.observed.left_out, self.table)
-        return Reading(counts, unreadable, left_out, tuple(self.table.notes), self.observed.odd)
+        notes, warnings = tuple(self.table.notes), tuple(self.table.warnings)
+        return Reading(counts, unreadable, left_out, notes, self.observed.odd, warnings)
 
     @cached_property
     def _derived(self) -> tuple[Rows, Mask]:

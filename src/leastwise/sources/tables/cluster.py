@@ -16,8 +16,9 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.threads import thread_count
-from leastwise.sources.files.formats import is_parquet
+from leastwise.sources.files.formats import format_of
 from leastwise.sources.files.paths import File
+from leastwise.sources.files.unpacking import is_packed
 from leastwise.sources.source import A, Together, merge_in_tree
 from leastwise.sources.tables.tables import Advance, Piece, Tables
 from leastwise.sources.tables.tasks import add_parts, run_job
@@ -30,7 +31,7 @@ _PIECE_ROWS = 1_000_000
 
 def split_into_pieces(whole: Piece, file: File, rows: int) -> list[Piece]:
     """Runs of row groups for Parquet. Other files can only be read from their start."""
-    if not is_parquet(file):
+    if is_packed(file) or format_of(file) != "Parquet":
         return [whole]
     from leastwise.sources.files.parquet import ParquetTable
 
@@ -58,7 +59,9 @@ class OnCluster(Tables):
         pieces = [
             piece
             for pair in zip(self.pieces, self.files, strict=True)
-            for piece in split_into_pieces(*pair, _PIECE_ROWS)
+            for piece in (
+                pair[:1] if self.options.transpose else split_into_pieces(*pair, _PIECE_ROWS)
+            )
         ]
         # Dask would look for tasks inside a dataclass, but leaves a partial as it is.
         parts = [submit(run_job, partial(job, piece)) for piece in pieces]

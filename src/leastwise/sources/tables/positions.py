@@ -114,7 +114,7 @@ class _View(Table):
         for habit in ("line_word", "separator", "typed_by_hand", "is_believed", "first_line"):
             setattr(self, habit, getattr(table, habit))
         super().__init__(table.name, titles, table.notes)
-        self._table = table
+        self._table, self.warnings, self.codes = table, table.warnings, table.codes
 
     @cached_property
     def types(self) -> list[pl.DataType]:
@@ -125,6 +125,30 @@ class _View(Table):
 
     def zone_of(self, name: str) -> str | None:
         return self._table.zone_of(name)
+
+
+class RowRange(_View):
+    """The rows on some consecutive lines."""
+
+    def __init__(self, table: Table, lines: range) -> None:
+        super().__init__(table, table.titles)
+        self._lines, self.first_line = lines, max(table.first_line, lines.start)
+
+    def as_stored(self) -> Table:
+        stored = RowRange(self._table.as_stored(), self._lines)
+        stored.notes, stored.warnings = self.notes, self.warnings
+        return stored
+
+    def loaders(
+        self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
+    ) -> Iterator[Loader]:
+        for load in self._table.loaders(columns, groups, plain):
+            batch = load()
+            start, stop = np.searchsorted(batch.lines, [self._lines.start, self._lines.stop])
+            if start < stop:
+                yield partial(batch.__getitem__, slice(int(start), int(stop)))
+            if stop < len(batch.lines):
+                return
 
 
 class _Extended(_View):

@@ -158,7 +158,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
         name: verdict.kind if verdict else "number" for name, verdict in verdicts.items()
     }
     kinds |= dict.fromkeys(categories, "category")
-    if named and (_is_flag(table, named[0]) or _has_unit(verdicts[named[0]])):
+    if named and (_has_codes(table, named[0]) or _has_unit(verdicts[named[0]])):
         kinds[named[0]] = "number"
     asked = bind(
         formula,
@@ -383,6 +383,8 @@ def _set_aside(
     untitled = {
         name for name, title in zip(table.names, table.titles, strict=True) if not title.strip()
     }
+    if table.headings:
+        verdicts = {**verdicts, table.headings: Verdict("category", "the file's headings")}
     return {
         name: reason
         for name in names
@@ -427,9 +429,14 @@ def _is_flag(table: Table, name: str) -> bool:
     return table.type_of(name) == pl.Boolean
 
 
+def _has_codes(table: Table, name: str) -> bool:
+    """Whether a category is stored as numbers, which a target then takes."""
+    return _is_flag(table, name) or name in table.codes
+
+
 def _require_numbers(name: str, verdict: Verdict | None, table: Table, role: str) -> None:
     kind = require_values(name, verdict, f"the {role}").kind
-    if kind != "number" and not (_is_flag(table, name) or _has_unit(verdict)):
+    if kind != "number" and not (_has_codes(table, name) or _has_unit(verdict)):
         remedy = "convert it" if table.is_believed else "write yes and no as 1 and 0"
         raise InputError(
             f"Column {quoted(name)} holds {'dates' if kind == 'date' else 'text'}, but the {role} "

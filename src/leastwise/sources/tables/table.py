@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Literal, get_args
 
 import numpy as np
@@ -21,7 +22,6 @@ from leastwise.wording import option
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first", "year-first"]
-_LAST_LINE = 2**62
 _REMEMBERED = ("encoding", "separator", "sheet", "header", "rows", "transpose", "unreadable")
 
 
@@ -84,7 +84,11 @@ class ReadOptions:
         """The lines that may be read as rows."""
         rows = ":" if self.rows is None else self.rows
         found = re.fullmatch(r"([1-9][0-9]{0,15})?:([0-9]{1,16})?", rows)
-        return range(int(found[1] or 1), int(found[2] or _LAST_LINE) + 1) if found else range(0)
+        return range(int(found[1] or 1), int(found[2] or limits.LINES) + 1) if found else range(0)
+
+    @property
+    def has_last_line(self) -> bool:
+        return self.row_lines.stop <= limits.LINES
 
     def with_na(self, codes: Sequence[str]) -> "ReadOptions":
         """These options, with a model's codes for 'missing' too."""
@@ -105,7 +109,7 @@ class ReadOptions:
 
     def as_defaults(self, file_sizes: Sequence[float]) -> ReadDefaults:
         """What a model remembers of them."""
-        sizes = tuple(map(int, file_sizes)) if self.row_lines.stop <= _LAST_LINE else ()
+        sizes = tuple(map(int, file_sizes)) if self.has_last_line else ()
         return ReadDefaults(**{name: getattr(self, name) for name in _REMEMBERED}, file_sizes=sizes)
 
 
@@ -150,6 +154,9 @@ class Table(ABC):
     typed_by_hand = True  # and so may hold empty rows, totals and a repeated header
     is_believed = False  # whether its types say what its columns are, and each spelling is a level
     first_line = 1  # the number of its first row, if it is not typed by hand
+    headings: str | None = None  # the column that names the rows of a transposed table
+    # For a category that is stored as numbers with labels: each label's number.
+    codes: Mapping[str, Mapping[str, float]] = MappingProxyType({})
 
     def __init__(self, name: str, titles: Sequence[str], notes: Sequence[str] = ()) -> None:
         if not self.is_believed:  # a frame's unused columns cost nothing
@@ -159,6 +166,7 @@ class Table(ABC):
         self.names = unique_names(titles)
         self.find = ColumnFinder(self.names, name)
         self.notes = list(notes)
+        self.warnings: list[str] = []  # of what in the file was not read
 
     @cached_property
     def types(self) -> list[pl.DataType]:
@@ -229,8 +237,10 @@ class FrameTable(Table):
         titles: Sequence[str],
         first_line: int = 1,
         notes: Sequence[str] = (),
+        footnotes: Sequence[int] = (),
     ) -> None:
         super().__init__(name, titles, notes)
+        self._footnotes = list(footnotes)
         self._frame = frame.rename(dict(zip(frame.columns, self.names, strict=True)))
         self.first_line = first_line
         self.types = frame.dtypes
@@ -241,5 +251,6 @@ class FrameTable(Table):
         for rows in even_runs(self._frame.height, rows_per_batch(self._frame.width)):
             cells = self._frame[rows]
             lines = np.arange(cells.height) + self.first_line + rows.start
-            batch = Cells(cells, lines, cells.height / self._frame.height)
+            remarks = self._footnotes if rows.stop == self._frame.height else []
+            batch = Cells(cells, lines, cells.height / self._frame.height, remarks)
             yield lambda batch=batch: batch  # type: ignore[misc]

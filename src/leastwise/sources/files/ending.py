@@ -1,0 +1,178 @@
+"""Where a table ends before its file does: at a second table, or at footnotes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from leastwise.design.names import name_key
+from leastwise.design.rows import Mask
+from leastwise.sources.files.content import (
+    PHRASE,
+    VALUE,
+    WORD,
+    Contents,
+    Row,
+    are_years,
+    contents_of,
+    count_filled,
+    is_time,
+    is_year,
+)
+from leastwise.sources.files.header import Head, Header
+from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.wording import option
+
+_MOST_COLUMNS = 8
+_FOOT_ROWS = 500
+
+
+@dataclass(frozen=True)
+class End:
+    """How many rows belong to the table, and what follows them."""
+
+    rows: int
+    footnotes: Sequence[int] = ()
+    is_at_table: bool = False
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Tells a table's rows from others by a few columns that should hold numbers or dates."""
+
+    columns: list[int]
+    names: Row  # the header, as it is written
+    opening: frozenset[str]  # the rows around it, which come again where files were joined
+    options: ReadOptions
+
+    @classmethod
+    def of(cls, head: Head, header: Header, options: ReadOptions, width: int) -> "Ending":
+        above = head.rows[: len(head.rows) - len(header.body)]
+        names = () if header.row is None else head.rows[header.row]
+        columns = [column for column in header.valued if column < width][:_MOST_COLUMNS]
+        return cls(
+            [] if options.defaults.early_rules else columns,
+            [*[""] * (width - len(names)) * head.is_spaced, *names],
+            frozenset(_text(row[:width]) for row in above),
+            options,
+        )
+
+    def find(self, cells: pl.DataFrame, *, is_first: bool, is_last: bool) -> End:
+        """In a batch of a file's rows, the empty ones included."""
+        if (row := self._second_table(cells, is_first, is_last)) is not None:
+            return End(row, is_at_table=True)
+        footnotes = self._footnotes(cells) if is_last else []
+        return End(min(footnotes, default=cells.height), footnotes)
+
+    def is_title_again(self, row: Row) -> bool:
+        return _text(row) in self.opening - {"", _text(self.names)}
+
+    def _second_table(self, cells: pl.DataFrame, is_first: bool, is_last: bool) -> int | None:
+        """The row at which one starts. Lines that the user chose up to the last are one table."""
+        if not self.columns or self.options.has_last_line or self.options.rows == ":":
+            return None
+        is_data, contents = self._rows_of_data(cells)
+        edges = np.flatnonzero(np.diff(is_data, prepend=True, append=True)).reshape(-1, 2)
+        words = np.cumsum(np.append(0, (contents >= WORD).any(axis=1)))
+        labels = cells.to_series(0)
+        for start, stop in edges.tolist():
+            if (is_first and not start) or (is_last and stop == cells.height):
+                continue
+            has_header = words[stop] > words[start] or self._has_years
+            is_inside = start > 0 and stop < cells.height
+            if (is_inside and _is_other_period(labels[start - 1], labels[stop])) or (
+                has_header and self._starts_table(_rows(cells[start:stop]), contents[start:stop])
+            ):
+                filled = (i for i, row in enumerate(_rows(cells[start:stop])) if count_filled(row))
+                return int(start + next(filled, stop - start))
+        return None
+
+    def _footnotes(self, cells: pl.DataFrame) -> list[int]:
+        """The rows with text, from the first of the notes that follow the last row of data."""
+        if not self.columns:
+            return []
+        foot = cells[-_FOOT_ROWS:]
+        is_data, contents = self._rows_of_data(foot)
+        if not is_data.any():
+            return []
+        start, is_apart = int(np.flatnonzero(is_data)[-1]) + 1, False
+        notes: list[int] = []
+        for index, row in enumerate(_rows(foot[start:]), start):
+            words, phrases = (contents[index] >= WORD).sum(), (contents[index] == PHRASE).sum()
+            is_lone_phrase = count_filled(row) == 1 and " " in row[0].strip()
+            is_apart = is_apart or not re.search(r"[^\W_]", "".join(row))
+            is_note = notes or phrases or words > 2 or (is_apart and (words or is_lone_phrase))
+            if is_note and count_filled(row):
+                notes.append(cells.height - foot.height + index)
+        return notes
+
+    @property
+    def _has_years(self) -> bool:
+        names = [self.names[column] for column in self.columns if column < len(self.names)]
+        return len(names) > 1 and all(map(is_year, names))
+
+    def _rows_of_data(self, cells: pl.DataFrame) -> tuple[Mask, Contents]:
+        """Those with no more words than values in the `columns`, and what these hold."""
+        columns = [cells.to_series(column) for column in self.columns]
+        contents = np.full((cells.height, len(columns)), VALUE, np.int8)
+        doubtful = np.zeros(cells.height, bool)
+        for column in columns[:2]:  # where these are plain numbers, the rest need no look
+            doubtful |= column.cast(pl.Float64, strict=False).is_null().to_numpy()
+        if doubtful.any():
+            found = [contents_of(column.filter(doubtful), self.options.na) for column in columns]
+            contents[doubtful] = np.transpose(found)
+        values = (contents == VALUE).sum(axis=1)
+        words = (contents == WORD).sum(axis=1) + 2 * (contents == PHRASE).sum(axis=1)
+        is_data: Mask = (values > 0) & ((words <= values) | self._has_time(cells, words > values))
+        if self._has_years:
+            is_data &= ~np.logical_and.reduce([are_years(column) for column in columns])
+        return is_data, contents
+
+    def _has_time(self, cells: pl.DataFrame, among: Mask) -> Mask:
+        """A row that starts with a date is an observation, whatever else it holds."""
+        found = np.zeros(cells.height, bool)
+        if self.columns[0] == 0 and among.any():
+            labels = cells.to_series(0).filter(among).cast(pl.String).fill_null("")
+            found[among] = [len(text) > 4 and " " not in text and is_time(text) for text in labels]
+        return found
+
+    def _starts_table(self, rows: Sequence[Row], contents: Contents) -> bool:
+        """Whether rows between data are a title and a header, or a gap and another header."""
+        is_titled = is_apart = False
+        repeats = [bool(_text(row)) and _text(row) == _text(self.names) for row in rows]
+        for row, words, is_repeat in zip(rows, contents >= WORD, repeats, strict=True):
+            if is_repeat:
+                return is_titled
+            if not _text(row):
+                is_apart = True
+            elif _text(row) not in self.opening and not row[0].startswith("#"):
+                names = {row[c] for c, is_word in zip(self.columns, words, strict=True) if is_word}
+                if self._has_years:
+                    names = {row[column] for column in self.columns if is_year(row[column])}
+                if not any(repeats) and ((is_titled and names) or (is_apart and len(names) > 1)):
+                    return True
+                is_titled = is_titled or is_apart or bool(names) or count_filled(row) == 1
+        return False
+
+
+def second_table_warning(table: Table, line: int) -> str:
+    return (
+        f"{table.place(line)} starts a second table, which was left out. "
+        f"{option('rows', f'{line}:')} reads that one, and {option('rows', ':')} reads them as one."
+    )
+
+
+def _is_other_period(before: object, after: object) -> bool:
+    """Whether months, such as 202412, give way to years or days."""
+    labels = [str(label).strip().removesuffix(".0") for label in (before, after)]
+    return len(labels[0]) != len(labels[1]) and all(x.isdigit() and is_time(x) for x in labels)
+
+
+def _rows(cells: pl.DataFrame) -> list[Row]:
+    return [["" if cell is None else str(cell) for cell in row] for row in cells.iter_rows()]
+
+
+def _text(row: Row) -> str:
+    return re.sub(r"[\W_]", "", name_key("".join(row)))

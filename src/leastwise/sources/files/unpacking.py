@@ -1,0 +1,93 @@
+"""A file's bytes, whether it is plain, compressed, or one of those in a zip archive."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from leastwise.design import limits
+from leastwise.errors import InputError
+from leastwise.sources.files.paths import File
+
+# The zipfile module refuses a password or an unknown method with a RuntimeError.
+_FAULTS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+def _zstd(stream: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(stream, "zstd")
+
+
+_COMPRESSIONS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
+    rb"\x1f\x8b": ("gzip", gzip.open),
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P)": ("bzip2", bz2.open),
+    rb"\xfd7zXZ\x00": ("xz", lzma.open),
+    rb"\x28\xb5\x2f\xfd": ("zstd", _zstd),
+}
+
+
+def raw_blocks(source: File, size: int) -> Generator[tuple[bytes, float]]:
+    """The bytes in pieces, each with the share of the file that it took. The last is empty."""
+    packed, unpacked, kind = max(source.path.stat().st_size, 1), 0, None
+    with source.path.open("rb") as file, ExitStack() as cleanup:
+        source.readers.add(file)
+        stream: Any = file
+        try:
+            if source.member is not None:
+                kind, archive = "zip", cleanup.enter_context(zipfile.ZipFile(file))
+                stream = cleanup.enter_context(archive.open(source.member))
+                packed = max(archive.getinfo(source.member).compress_size, 1)
+            signature = stream.peek(10)
+            for pattern, (name, opened) in _COMPRESSIONS.items():
+                if re.match(pattern, signature):
+                    kind, stream = name, cleanup.enter_context(opened(stream))
+            while True:
+                start, raw = file.tell(), stream.read(size)
+                unpacked += len(raw)
+                if kind and unpacked > max(limits.WHOLE_BYTES, limits.UNPACKED_RATIO * packed):
+                    raise InputError(
+                        f"{source.name} unpacks to over {limits.UNPACKED_RATIO} times its size, "
+                        "which is the limit. If you trust it, unpack it first."
+                    )
+                yield raw, (file.tell() - start) / packed
+                if not raw:
+                    return
+        except _FAULTS as error:
+            if kind is None:
+                raise
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"{source.name} is a damaged {kind} file: {reason}.") from None
+
+
+def first_bytes(source: File, count: int) -> bytes:
+    with closing(raw_blocks(source, count)) as blocks:
+        return next(blocks)[0]
+
+
+def is_packed(source: File) -> bool:
+    with source.path.open("rb") as file:
+        signature = file.read(10)
+    return source.member is not None or any(re.match(p, signature) for p in _COMPRESSIONS)
+
+
+def whole_bytes(source: File) -> bytes:
+    """For a format that cannot be read in pieces."""
+    return joined(source, raw_blocks(source, 1 << 22))
+
+
+def joined(source: File, blocks: Iterator[tuple[bytes, float]]) -> bytes:
+    parts, size = [], 0
+    for raw, _ in blocks:
+        parts.append(raw)
+        if (size := size + len(raw)) > limits.WHOLE_BYTES:
+            raise InputError(
+                f"{source.name} would have to be read whole, and the limit for that is "
+                f"{limits.WHOLE_BYTES >> 30} GB unpacked. CSV and unzipped Parquet have no limit."
+            )
+    return b"".join(parts)

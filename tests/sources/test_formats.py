@@ -1,0 +1,168 @@
+"""Every format and archive gives the same model."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import sys
+import tarfile
+import zipfile
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+import xlsxwriter
+
+import leastwise as lw
+from leastwise.design import limits
+from leastwise.sources.files import json_records
+from tests.houses import expected, houses
+
+FRAME = houses()
+CSV = FRAME.write_csv().encode()
+
+
+def written(write, *arguments, **options):
+    write(buffer := io.BytesIO(), *arguments, **options)
+    return buffer.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def excel(buffer):
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        FRAME.write_excel(book)
+
+
+ARFF = (
+    "% Houses\n@RELATION houses\n@attribute area numeric\n"
+    f"@attribute town {{{','.join(map(repr, FRAME['town'].unique()))}}}\n"
+    "@attribute 'rate' real\n@attribute price real\n@data\n"
+    + "".join(f"{a},{t!r},{r},{p}\n% checked\n" for a, t, r, p in FRAME.rows())
+)
+FILES = {
+    "bzip2": bz2.compress(CSV),
+    "xz": lzma.compress(CSV),
+    "zstd": pa.compress(CSV, "zstd", asbytes=True),
+    "zip": zipped({"a/houses.csv": CSV, "README.txt": "Hello", "__MACOSX/._houses.csv": "x"}),
+    "gzip in a zip": zipped({"houses.csv.gz": gzip.compress(CSV)}),
+    "Parquet in a zip": zipped({"houses": written(FRAME.write_parquet)}),
+    "Excel in a zip": zipped({"houses.xlsx": written(excel)}),
+    "JSON Lines": FRAME.write_ndjson().encode(),
+    "gzipped JSON Lines": gzip.compress(FRAME.write_ndjson().encode("utf-8-sig")),
+    "JSON": json.dumps(FRAME.to_dicts(), indent=2).encode(),
+    "Feather": written(FRAME.write_ipc, compression="lz4", record_batch_size=50),
+    "Arrow stream": written(FRAME.cast({"town": pl.Categorical}).write_ipc_stream),
+    "ARFF": ARFF.encode(),
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data"):
+        (tmp_path / name).write_bytes(content)
+        return tmp_path / name
+
+    return write
+
+
+def assert_same_model(path):
+    model = lw.fit_file(path, "price")
+    assert model.coefficients == pytest.approx(expected(FRAME), rel=1e-9)
+    assert model.predict(path) == pytest.approx(model.predict(FRAME))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_format(write, name):
+    assert_same_model(write(FILES[name]))
+
+
+@pytest.mark.parametrize("name", sorted(set(FILES) - {"ARFF"}))
+def test_a_file_that_is_cut_short_is_refused(write, name):
+    with pytest.raises(ValueError, match=r"damaged|cannot be read"):
+        lw.fit_file(write(FILES[name][:-40]), "price")
+
+
+@pytest.mark.parametrize("kind", ["dta", "sav", "xport"])
+def test_statistical_format(tmp_path, monkeypatch, kind):
+    getattr(pyreadstat, f"write_{kind}")(FRAME, tmp_path / "data")
+    assert_same_model(tmp_path / "data")
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(ValueError, match=r"pip install 'leastwise\[readstat\]'"):
+        lw.fit_file(tmp_path / "data", "price")
+
+
+def test_value_labels_and_missing_codes(tmp_path):
+    steps = np.arange(60.0)
+    frame = pl.DataFrame({"sex": steps % 2 + 1, "age": steps * 7 % 59 + 40, "liking": steps % 5})
+    frame = frame.with_columns(pay=3 * pl.col("sex") + pl.col("age"))
+    frame[5, "pay"] = -9
+    labels = {
+        "sex": {1: "male", 2: "female"},
+        "age": {98: "98 or older"},
+        "pay": {-9: "refused"},
+        "liking": dict(enumerate(["none", "low", "fair", "high", "full"])),
+    }
+    path = tmp_path / "data"
+    pyreadstat.write_sav(frame, path, variable_value_labels=labels, missing_ranges={"pay": [-9]})
+    model = lw.fit_file(path, formula="pay ~ sex + age")
+    assert model.coefficients == pytest.approx({"sex=female": 3, "age": 1})
+    assert model.results.rows.used == 59
+    assert any("'age', 98 is '98 or older'" in note for note in model.notes)
+    slope = np.polyfit(frame["age"], frame["liking"], 1)[0]  # a labelled target is its codes
+    assert lw.fit_file(path, "liking", features="age").coefficients["age"] == pytest.approx(slope)
+    assert lw.fit_file(path, formula="liking ~ age").coefficients["age"] == pytest.approx(slope)
+
+
+def test_arff_with_dates_codes_and_sparse_rows(write):
+    header = "@relation r\n@attribute d date 'yyyy-MM-dd'\n@attribute y {0,1}\n@data\n"
+    body = "".join(f"{{0 2024-01-0{day}{', 1 1' * (day > 2)}}}\n" for day in range(1, 5))
+    assert lw.fit_file(write((header + body).encode()), "y").coefficients == {
+        "d": pytest.approx(0.4)
+    }
+
+
+def test_records_that_nest_and_change_late(write, monkeypatch):
+    monkeypatch.setattr(json_records, "BLOCK_BYTES", 100)
+    records = [{"in": {"x": i * i}, "y": 2 * i * i} for i in range(20)]
+    records += [{"y": 1 + 3 * i, "in": {"x": 0.5}, "late": i} for i in (1, 5, 2)]
+    records += [{"y": float("nan")}]
+    path = write("\n\n".join(map(json.dumps, records)).encode())
+    model = lw.fit_file(path, "y", test_size=0)
+    assert [model.coefficients[name] for name in ("in.x", "late")] == pytest.approx([2, 3])
+    assert (model.results.rows.read, model.results.rows.used) == (24, 23)
+
+
+def test_an_archive_of_several_tables(write):
+    halves = {"a/train.csv": FRAME[:70].write_csv(), "a/test.csv": FRAME[70:].write_csv()}
+    path = write(zipped(halves), "all.zip")
+    with pytest.raises(ValueError, match=r"'a/train.csv' and 'a/test.csv'.*all.zip/a/train.csv"):
+        lw.fit_file(path, "price")
+    with pytest.raises(ValueError, match=r"has no file 'b.csv'. It holds 'a/train.csv'"):
+        lw.fit_file(path / "b.csv", "price")
+    assert lw.fit_file(path / "a/train.csv", "price").results.rows.used == 70
+    assert lw.fit_file(path / "*.csv", "price").coefficients == pytest.approx(expected(FRAME))
+
+
+def test_limits_on_unpacking(write, monkeypatch):
+    monkeypatch.setattr(limits, "WHOLE_BYTES", 1000)
+    assert_same_model(write(FILES["zip"]))
+    with pytest.raises(ValueError, match="unpacks to over 200 times its size"):
+        lw.fit_file(write(zipped({"a": b"x,y\n" + b"1,2\n" * 50_000})), "y")
+    with pytest.raises(ValueError, match="would have to be read whole"):
+        lw.fit_file(write(FILES["JSON"]), "price")
+
+
+def test_a_tar_archive_is_named(write, tmp_path):
+    with tarfile.open(tmp_path / "all", "w:gz") as archive:
+        archive.add(write(CSV))
+    with pytest.raises(ValueError, match="is a tar archive"):
+        lw.fit_file(tmp_path / "all", "price")
