@@ -331,17 +331,22 @@ def test_a_notebook_shows_the_page_inline(visit, diabetes):
 
 
 @pytest.mark.parametrize(
-    "formula",
-    ["y ~ 0 + x + town", "y ~ bs(x, df=5)", "y ~ poly(day, 3) + x", "log(y) ~ x", "y ~ 1"],
+    ("formula", "other_rows"),
+    [
+        ("y ~ 0 + x + town", False),
+        ("log(y) ~ bs(x, df=5) + poly(day, 3)", False),
+        ("log(y) ~ 0 + town + poly(day, 3)", True),
+        ("y ~ 1", False),
+        ("y ~ 1", True),
+    ],
 )
-def test_the_page_of_a_formula(visit, formula):
+def test_the_page_of_a_formula(visit, formula, other_rows):
     rng = np.random.default_rng(0)
     x, t = rng.uniform(1, 9, 300), np.arange(300)
     table = pd.DataFrame({"x": x, "town": rng.choice(["a", "b"], 300)})
     table["day"] = pd.date_range("2024-01-01", periods=300)
     table["y"] = 20 + 3 * x + ((t - 150) / 60) ** 3 + rng.normal(size=300)
     model = lw.fit(table[::2], formula)
-    for report in (lw.report(model), lw.report(model, table[1::2])):
-        page = visit(report.html)
-        assert not re.search(r"\b(NaN|nan|undefined|Infinity)\b", page.inner_text("main"))
-        page.close()
+    page = visit(lw.report(model, table[1::2] if other_rows else None).html)
+    assert not re.search(r"\b(NaN|nan|undefined|Infinity)\b", page.inner_text("main"))
+    page.close()

@@ -7,6 +7,7 @@ from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.survey import Survey
 from leastwise.fitting.tables.term_moments import Width
 from leastwise.solvers import choose
+from leastwise.solvers.method import Method
 from leastwise.sources.source import Together
 from leastwise.sources.tables.tables import Tables
 
@@ -31,6 +32,18 @@ def surveyed(
     if rest <= trial.terms and terms < census.rows:
         return surveyed(tables, schema.absorbing(largest), width, split, True)
     return (schema, found) if trial == width else surveyed(tables, schema, width, split, False)
+
+
+def absorbing_hint(schema: Schema, census: Census, method: Method) -> list[str]:
+    """For a formula whose levels were too many for a summary."""
+    if not (schema.formula and method.solver == "sgd" and (names := _absorbable(schema))):
+        return []
+    largest = schema.feature[max(names, key=lambda name: len(census.spellings[name]))]
+    if not largest.column or method.penalty:
+        return []
+    return [
+        f"For an exact fit with errors, absorb {largest.column}: move it after a | in the formula."
+    ]
 
 
 def _absorbable(schema: Schema) -> list[str]:

@@ -15,7 +15,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.absorbing import Absorber, less_singletons
-from leastwise.fitting.tables.crowding import surveyed
+from leastwise.fitting.tables.crowding import absorbing_hint, surveyed
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
@@ -70,6 +70,7 @@ def train(
             raise InputError(f"Beside absorbed effects, a model may have {width.terms:,} terms.")
         terms = len(summary_terms(schema, seen.census))
         method = choose.for_table(method, used, terms, width.terms)
+        roles = replace(roles, notes=[*roles.notes, *absorbing_hint(schema, seen.census, method)])
     is_complete = not reading.counts.skipped
     absorber = Absorber(tables, schema, seen, split, is_complete) if schema.absorbed else None
     fitted = _learn(
