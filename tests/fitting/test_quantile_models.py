@@ -81,6 +81,12 @@ def test_a_quantile_of_noise_is_no_better_than_the_plain_one():
     assert check.status == "warning"
 
 
+def test_a_quantile_beyond_the_rows_is_pointed_out():
+    for quantile, count in [(0.999, 1), (0.9, 0)]:
+        model = lw.fit(deliveries(), "minutes ~ km", quantile=quantile)
+        assert sum("outermost rows" in warning for warning in model.warnings) == count
+
+
 def test_evaluate_takes_the_quantile_from_an_estimator():
     X, y = arrays(deliveries())
     model = lw.QuantileRegressor().fit(X, y)

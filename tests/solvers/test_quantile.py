@@ -110,6 +110,13 @@ def test_an_outlier_of_any_size_has_the_same_pull():
     np.testing.assert_array_equal(terms(near), terms(far))
 
 
+@pytest.mark.parametrize("weight", [1e-200, 1e200])
+def test_the_unit_of_the_weights_does_not_matter(weight):
+    X, y = hard_rows("normal", "noisy", 200)
+    plain, weighted = (lw.QuantileRegressor().fit(X, y, w) for w in (None, np.full(200, weight)))
+    np.testing.assert_array_equal(terms(plain), terms(weighted))
+
+
 def test_redundant_columns_share_their_coefficient():
     X, y = hard_rows("normal", "noisy", 100, p=1)
     one, two = (lw.QuantileRegressor().fit(table, y) for table in (X, np.c_[X, X + 5]))

@@ -137,6 +137,22 @@ def design_warnings(design: Design) -> list[str]:
     return warnings
 
 
+def extreme_quantile(fit: Fit) -> list[str]:
+    """Each coefficient takes a row on the line, which should leave some rows beyond it."""
+    quantile, rank = fit.method.quantile, fit.solution.rank
+    if fit.method.loss != "quantile" or fit.design is None or rank is None:
+        return []
+    rows, fitted = fit.design.census.rows, rank + fit.method.fit_intercept
+    if (beyond := rows * min(quantile, 1 - quantile)) >= fitted:
+        return []
+    side = "above" if quantile > 0.5 else "below"
+    return [
+        f"Of {counted(rows, 'row')}, only about {beyond:.2g} should lie {side} this quantile, too "
+        f"few to settle {counted(fitted, 'coefficient')}. The line follows the outermost rows, and "
+        f"more new rows than that share will lie {side} it."
+    ]
+
+
 def giveaway(fit: Fit) -> list[str]:
     """Point out features from which the target can simply be worked out."""
     moments, design, coef = fit.moments, fit.design, fit.solution.coef[0]

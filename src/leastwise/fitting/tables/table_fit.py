@@ -131,6 +131,7 @@ class TableFit:
             *(self.fit.robust.warnings if self.fit.robust else ()),
             *(self.fit.adjustments.warnings if self.fit.adjustments else ()),
             *remarks.giveaway(self.fit),
+            *remarks.extreme_quantile(self.fit),
             *remarks.design_warnings(self.design),
             *(c.message for c in self.results.checks.values() if c.status == "warning"),
         ]

@@ -27,7 +27,7 @@ def bandwidth(problem: Problem, coordinates: Coordinates, coef: Floats) -> float
     totals = np.cumsum(problem.passes.reduce(count))
     if not totals[-1]:
         return 0.0
-    wanted = totals[-1] * 2 * min(hall_sheather(quantile, moments.count), 0.5)
+    wanted = max(totals[-1] * min(2 * hall_sheather(quantile, moments.count), 1.0), 1.0)
     found = int(np.searchsorted(totals, wanted))
     before = totals[found - 1] if found else 0
     low, high = ((_FIRST_BIN + found + np.arange(2)) << _DROPPED_BITS).view(np.float64)

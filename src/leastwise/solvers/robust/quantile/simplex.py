@@ -112,7 +112,7 @@ def pivot(
     k, m = Z.shape
     distances, sides, kinks, sizes = np.empty(m), np.empty(m), np.empty(m), np.zeros(m)
     closing, steps, passed = np.empty(m), np.empty(m), np.empty(m, np.intp)
-    edge, entering, is_endless = np.empty(k), np.empty(k), np.zeros(k)
+    edge, entering, ones, is_endless = np.empty(k), np.empty(k), np.ones(k), np.zeros(k)
     for i in across(0, m):
         distances[i], kinks[i] = np.abs(residuals[i]), above[i] + below[i]
         sides[i] = 1.0 * (residuals[i] > 0) - 1.0 * (residuals[i] < 0)
@@ -124,7 +124,7 @@ def pivot(
     while pivots < most:
         # Take the edge on which the loss falls most steeply, or else a level one.
         j, best, sign, fall, doubt, length = EMPTY, -np.inf, 0.0, 0.0, 0.0, 0.0
-        steepness = np.sqrt(_sums(gradient, gradient, size)[2])
+        steepness = _sums(gradient, gradient, ones)[1]
         for place in range(k):
             rate, terms, square = _sums(edges[place], gradient, size)
             duals[place], row, norm = -rate, basis[place], np.sqrt(square)
