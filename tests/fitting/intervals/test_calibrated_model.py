@@ -43,7 +43,7 @@ def test_each_error_is_that_of_a_fit_without_its_row(ridge):
     X, y, w = rng.normal(size=(30, 3)), rng.normal(size=30), rng.uniform(1, 5, 30)
     rows = pd.DataFrame(X).add_prefix("x").assign(y=y, w=w)
     fitted = lw.fit(rows, target="y", weight="w", ridge=ridge)._fitted
-    found = left_out_errors(fitted.fit, fitted.whitener, fitted.sampled.sample, None)
+    found = left_out_errors(fitted.leverage, fitted.sampled.sample, None)
     X = X / np.sqrt(np.diag(np.cov(X.T, aweights=w, ddof=0)))
     for i in range(0, 30, 7):
         rest = np.arange(30) != i

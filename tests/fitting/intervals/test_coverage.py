@@ -191,3 +191,22 @@ def test_an_update_does_not_make_far_rows_look_near():
     model = lw.fit(rows[:2000], target="y").update(rows[2000:3900]).update(rows[3900:5800])
     assert model._fitted.calibration.rows == 2000
     assert covered(model, rows[5800:]).mean() == pytest.approx(0.9, abs=0.025)
+
+
+@pytest.mark.parametrize("options", [{"quantile": 0.5}, {"quantile": 0.8}])
+def test_robust_fits_with_many_terms_for_their_rows(options):
+    new = table("skewed", 1000, 99, 25)
+    models = (
+        lw.fit(table("skewed", 150, seed, 25), target="y", test_size=0, **options)
+        for seed in range(8)
+    )
+    assert np.mean([covered(model, new) for model in models]) == pytest.approx(0.9, abs=0.03)
+
+
+def test_far_rows_are_covered_although_the_noise_is_skewed():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(30):
+        X = rng.normal(size=(300, 6)) * np.repeat([1, 30], 150)[:, None]
+        rows = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + rng.exponential(1, 300))
+        shares.append(covered(lw.fit(rows[:150], "y ~ ."), rows[150:], method="calibrated").mean())
+    assert 0.88 < np.mean(shares) < 0.98

@@ -8,9 +8,10 @@ import numpy as np
 from leastwise.design.rows import Rows
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import Calibration, covariates_of
-from leastwise.fitting.intervals.leverage import Whitener
+from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.results import Coverage
+from leastwise.inference.distributions import critical_t
 from leastwise.kernels.arrays import Floats
 
 REPORTED_LEVEL = 0.9
@@ -27,17 +28,14 @@ class Bounds:
     level: float
     kind: IntervalKind = "observation"
     calibration: Calibration | None = None
-    whitener: Whitener | None = None  # for a calibration, if the fit has a summary
+    leverage: Leverage | None = None  # None if the fit has no summary
 
     def around(self, rows: Rows) -> Floats:
         """(2, rows), on the scale that was fitted. NaN where the training rows bound nothing."""
         design, predictions = self.equation.design, self.equation.linear(rows)
         if self.calibration is None:
             return predictions + np.outer([-1, 1], self._margins(rows))
-        leverage = np.zeros(len(rows))
-        if self.whitener and len(rows):
-            matrices = map(design.encoder.matrix, design.encoder.chunks(rows))
-            leverage = np.concatenate([*map(self.whitener.leverage, matrices)])
+        leverage = self.leverage.of_new(rows) if self.leverage else np.zeros(len(rows))
         covariates = covariates_of(design, rows, predictions, leverage)
         return predictions + self.calibration.offsets(covariates, self.level)
 
@@ -55,12 +53,21 @@ class Bounds:
         return self.equation.design.schema.target.name
 
     def _margins(self, rows: Rows) -> Floats:
-        design, moments = self.equation.design, self.fit.require_moments()
-        margins, typical = [np.empty(0)], moments.weight / moments.count
-        weight, encoder = design.schema.weight, design.encoder
+        encoder, margins = self.equation.design.encoder, [np.empty(0)]
+        if self.fit.effects:
+            assert self.leverage is not None
+            variance = self.leverage.of_new(rows) / self.leverage.mean_weight
+            variance += (self.kind == "observation") / self._weights(rows)
+            exact = self.fit.require_uncertainty()
+            spread = float(exact.residual_sd[0]) * critical_t(self.level, exact.df_residual)
+            return np.sqrt(variance) * spread
         for chunk in encoder.chunks(rows):
-            given = chunk.numbers.get(weight.name, typical) if weight else typical
-            weights = np.where(np.greater(given, 0), given, typical)
-            found = self.fit.margins(encoder.matrix(chunk), self.level, self.kind, weights)
-            margins.append(found[:, 0])
+            X, weights = encoder.matrix(chunk), self._weights(chunk)
+            margins.append(self.fit.margins(X, self.level, self.kind, weights)[:, 0])
         return np.concatenate(margins)
+
+    def _weights(self, rows: Rows) -> Floats:
+        """A row with none has the mean weight."""
+        weight, moments = self.equation.design.schema.weight, self.fit.require_moments()
+        given = rows.numbers.get(weight.name, 0) if weight else 0
+        return np.where(np.greater(given, 0), given, moments.weight / moments.count)

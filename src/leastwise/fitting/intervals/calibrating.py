@@ -1,10 +1,10 @@
 """Giving a model its calibration, choosing its default intervals, and testing them."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
-from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.bounds import REPORTED_LEVEL, Bounds
 from leastwise.fitting.intervals.calibration import FEWEST_ERRORS, Calibration
 from leastwise.fitting.intervals.choosing import (
@@ -15,7 +15,7 @@ from leastwise.fitting.intervals.choosing import (
     why_no_intervals,
 )
 from leastwise.fitting.intervals.classical import objection
-from leastwise.fitting.intervals.leverage import Whitener
+from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.unseen import UnseenErrors, held_out_errors, left_out_errors
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.holdout import by_latest_date
@@ -40,21 +40,23 @@ def calibrated(model: TableFit, sampled: Sampled) -> TableFit:
     held = sampled.split.groups(sample.rows, sample.ids) == HELD_OUT
     order = _time_order(model, sample, sampled.split)
     twin = sampled.unseen_by.strict if sampled.unseen_by else None
-    if model.fit.moments is None:
+    if model.leverage is None:
         return _by_held_out_rows(model, twin, sample.where(held))
-    unseen = left_out_errors(model.fit, model.whitener, sample, order, sampled.search)
-    model = _calibrated_on(model, unseen)
-    if not (twin and (fit := sampled.unseen_fit)):
+    model = _calibrated_on(model, left_out_errors(model.leverage, sample, order, sampled.search))
+    if not (twin and sampled.unseen_fit and (method := default_method(model))):
         return model
-    if fit.method.cov != CLASSICAL:  # which only the whole fit has measured
-        fit = Fit(replace(fit.method, cov=CLASSICAL), fit.moments, fit.solution, fit.design)
-    bounds = Bounds(fit, twin, REPORTED_LEVEL)
-    if (method := default_method(model)) == "calibrated":
-        whitener = Whitener.of(fit)
-        errors = left_out_errors(fit, whitener, sample.where(~held), order, sampled.search)
-        bounds = replace(bounds, calibration=_learned(errors), whitener=whitener)
-    can_bound = bounds.calibration if method == "calibrated" else method and fit.df_residual
-    return _covering(model, bounds.coverage(sample.rows.where(held)) if can_bound else None)
+    fit, seen = sampled.unseen_fit
+    fit, calibration = copy(fit), None
+    fit.method = replace(fit.method, cov=CLASSICAL)  # only the whole fit has measured any other
+    leverage = Leverage(fit, seen)
+    if method == "calibrated":
+        calibration = _learned(
+            left_out_errors(leverage, sample.where(~held), order, sampled.search)
+        )
+    if not (calibration if method == "calibrated" else fit.df_residual):
+        return model
+    bounds = Bounds(fit, twin, REPORTED_LEVEL, calibration=calibration, leverage=leverage)
+    return _covering(model, bounds.coverage(sample.rows.where(held)))
 
 
 def recalibrated(old: TableFit, new: TableFit, sample: Sample) -> TableFit:
@@ -66,9 +68,9 @@ def recalibrated(old: TableFit, new: TableFit, sample: Sample) -> TableFit:
     rows, known = len(sample.ids), old.calibration.rows if old.calibration else 0
     has_failed = coverage and coverage.is_off and intervals.method == "calibrated"
     new = _with_intervals(new, old.calibration, intervals.objection)
-    if rows >= known or (has_failed and rows >= _RELEARNED_ROWS):
+    if new.leverage and (rows >= known or (has_failed and rows >= _RELEARNED_ROWS)):
         order = _time_order(new, sample, Split())
-        unseen = left_out_errors(new.fit, new.whitener, sample, order)
+        unseen = left_out_errors(new.leverage, sample, order)
         new = _calibrated_on(new, unseen, intervals.objection)
     return _covering(new, coverage)
 

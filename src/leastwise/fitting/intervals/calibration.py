@@ -16,6 +16,8 @@ FEWEST_ERRORS = 19  # for a 90% interval
 _PREDICTION, _DISTANCE, _WEIGHT = "prediction", "distance", "weight"
 _VALUE, _GAP, _LEVEL = "value of ", "gap in ", "level of "  # so that no column's name is taken
 _LEAST_DISTANCES = 0.5  # their range: within less, leaving a row out would count for too much
+_USUAL_LEVERAGE = 0.2
+_SIDES = np.array([[-1], [1]])
 _TIED, _TIED_SHARE, _SLACK = 4, 0.05, 0.02
 
 
@@ -77,10 +79,12 @@ class Calibration:
         """(2, rows): what to add to each prediction for its lower and its upper bound."""
         quantiles = self.tails.at(covariates.numbers[_PREDICTION], (1 - level) / 2)
         offsets: Floats = quantiles * self.scale.of(covariates) * _widening(covariates)
+        if (high := covariates.leverage > _USUAL_LEVERAGE).any():
+            offsets[:, high] = _evened(offsets[:, high], covariates.leverage[high])
         if self.is_discrete:
             # A bound then sits on a common value, give or take what leaving a row out changes.
             slack = np.abs(offsets) * (_SLACK + 3 * covariates.leverage)
-            offsets += slack * np.array([[-1], [1]])
+            offsets += slack * _SIDES
         if self.unweighted and (gaps := np.isnan(covariates.numbers[_WEIGHT])).any():
             return np.where(gaps, self.unweighted.offsets(covariates, level), offsets)
         return offsets
@@ -114,6 +118,15 @@ def variables_in(design: Design) -> list[str]:
 
 def _has_date(schema: Schema, variable: Variable) -> bool:
     return any(column.kind == "date" for column in schema.columns_of([variable]))
+
+
+def _evened(offsets: Floats, leverage: Floats) -> Floats:
+    """The prediction's own error lacks the skew of the noise. So the shorter side gains on the
+    longer, by the share of the variance that an unusual leverage brings."""
+    reaches = np.maximum(offsets * _SIDES, 0)
+    share = (leverage - _USUAL_LEVERAGE) / (1 + leverage)
+    evened = np.hypot(reaches * np.sqrt(1 - share), reaches.max(axis=0) * np.sqrt(share))
+    return np.asarray(offsets + _SIDES * (evened - reaches))
 
 
 def _widening(covariates: Covariates) -> Floats:

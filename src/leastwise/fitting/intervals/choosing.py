@@ -9,6 +9,7 @@ from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.calibration import FEWEST_ERRORS, Calibration
 from leastwise.fitting.tables.results import IntervalMethod
 from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.inference.distributions import check_level
 from leastwise.wording import counted, option
 
@@ -22,14 +23,21 @@ def why_no_intervals(schema: Schema) -> str | None:
             "Instruments estimate what a change would do, and that equation is not made to "
             "predict. For intervals, fit the formula without them."
         )
-    if schema.absorbed:
-        return "Its absorbed effects have no errors. For intervals, make them categories."
     return None
+
+
+def why_no_classical(model: TableFit, kind: IntervalKind = "observation") -> str | None:
+    effects = model.schema.absorbed
+    if effects[1:]:
+        return "The error of a sum of several absorbed effects is not known."
+    if effects and kind == "mean" and model.fit.method.cov != CLASSICAL:
+        return f"{option('cov')} measures the errors of the terms, and not of an absorbed effect."
+    return why_no_intervals(model.schema) or model.fit.why_no_inference
 
 
 def has_classical(model: TableFit) -> bool:
     fit = model.fit
-    return bool(fit.df_residual and not (fit.errors().is_absent or why_no_intervals(model.schema)))
+    return bool(not why_no_classical(model) and fit.df_residual and not fit.errors().is_absent)
 
 
 def chosen_method(model: TableFit, objection: str) -> IntervalMethod | None:
@@ -68,16 +76,16 @@ def bounds_for(
     if reason := why_no_intervals(model.schema):
         raise InputError(f"This model has no prediction interval. {reason}")
     if method is None and kind == "observation":
-        method = default_method(model) or ("classical" if model.fit.uncertainty else "calibrated")
+        method = default_method(model) or ("calibrated" if why_no_classical(model) else "classical")
     if method != "calibrated":
-        if reason := model.fit.why_no_inference:
+        if reason := why_no_classical(model, kind):
             which = "interval for the mean" if kind == "mean" else "classical interval"
             raise InputError(
                 f"This model has no {which}. {reason} "
                 + f"{option('method', 'calibrated')} bounds a new observation."
                 * bool(model.calibration or model.sampled)
             )
-        return Bounds(model.fit, model.equation, level, kind)
+        return Bounds(model.fit, model.equation, level, kind, None, model.leverage)
     if kind == "mean":
         raise InputError(
             "Calibrated intervals are for a new observation, since no error shows where the mean "
@@ -88,7 +96,7 @@ def bounds_for(
         raise InputError(f"{_why_uncalibrated(model)}{otherwise}")
     if level > model.calibration.highest_level + 1e-12:
         raise InputError(f"{_why_too_high(model.calibration, level)}{otherwise}")
-    return Bounds(model.fit, model.equation, level, kind, model.calibration, model.whitener)
+    return Bounds(model.fit, model.equation, level, kind, model.calibration, model.leverage)
 
 
 def _why_uncalibrated(model: TableFit) -> str:

@@ -1,61 +1,112 @@
 """How far a fit's predictions would move with the noise in its rows."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
+from leastwise.design.rows import Rows
+from leastwise.fitting.effects import codes_of
 from leastwise.fitting.fit import Fit
-from leastwise.inference.uncertainty import Uncertainty
+from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.fitting.tables.working_rows import Observer, WorkingRows
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.solvers.standardise import Standard
 
 _LEAST_PENALTY = 1e-10  # for each unit of weight, so that redundant terms can be factored
 
 
-@dataclass(frozen=True)
-class Whitener:
-    """Takes terms to coordinates in which the curvature of the fit's objective is the identity.
+class Leverage:
+    """Of a fit that has a summary. `seen` is that of its rows."""
 
-    A row's squared length there, times its weight, is its leverage.
-    """
+    def __init__(self, fit: Fit, seen: TermMoments) -> None:
+        assert fit.design is not None
+        self.fit, self.design, self._seen = fit, fit.design, seen
+        moments, centred = fit.require_moments(), fit.method.fit_intercept
+        self.mean_weight = moments.weight / moments.count
+        self._centre = moments.mean[:-1] * centred
+        self._constant = centred * moments.weight**-0.5
+        self._is_penalised = bool(fit.method.penalty and fit.method.alpha)
 
-    centre: Floats
-    matrix: Floats  # (terms, coordinates)
-    constant: float  # the first coordinate, which is the intercept's
-    mean_weight: float
-    exact: Uncertainty | None  # with no penalty
+    def whitened(self, rows: Rows) -> Floats:
+        """Their terms, less any effects, in coordinates where the curvature of the objective is
+        the identity. A learned row's squared length, times its weight, is its leverage."""
+        return self._whiten(self._centred(rows))
 
-    @classmethod
-    def of(cls, fit: Fit) -> "Whitener":
-        """To first order, a lasso is a fit of the terms that it keeps (Rad and Maleki, 2020)."""
-        moments, method, design = fit.require_moments(), fit.method, fit.design
-        assert design is not None
+    def left_by_effects(self, rows: Rows, weights: Floats) -> Floats:
+        """One less the leverage that absorbed effects give learned rows of these weights.
+
+        It is exact for one effect, and for several that are balanced.
+        """
+        left = np.ones(len(rows))
+        if effects := self.fit.effects:
+            for levels, codes in zip(effects.levels, codes_of(effects.levels, rows), strict=True):
+                left *= 1 - levels.is_counted * weights / levels.weights[codes]
+        return left
+
+    def of_new(self, rows: Rows) -> Floats:
+        """The variance of each prediction, as a share of the noise in a row of average weight.
+
+        It is NaN where the fitted rows say nothing.
+        """
+        squares = np.concatenate([[], *map(self._of_terms, self.design.encoder.chunks(rows))])
+        # To add a row is to leave out one of negative weight.
+        of_effects = self.left_by_effects(rows, np.full(len(rows), -self.mean_weight)) - 1
+        return np.asarray(squares * self.mean_weight + of_effects)
+
+    def _of_terms(self, rows: Rows) -> Floats:
+        if (
+            self.fit.effects and self.fit.effects.levels[1:]
+        ):  # whose effects on the terms are not saved
+            return self._about_the_mean._of_terms(rows)
+        whitened = self._whiten(centred := self._centred(rows))
+        squares: Floats = np.einsum("nr,nr->n", whitened, whitened)
+        if not (self._is_penalised or self.fit.effects):
+            squares[~self.fit.whitening.is_estimable(centred, squares)] = np.nan
+        return squares
+
+    def _centred(self, rows: Rows) -> Floats:
+        if not self.fit.effects:
+            return self.design.encoder.matrix(rows) - self._centre
+        target = {self.design.schema.target.name: np.zeros(len(rows))}  # which new rows lack
+        rows = replace(rows, numbers=rows.numbers | target)
+        X, _ = self._observer.values(rows, codes_of(self.fit.effects.levels, rows))
+        return np.asarray(X.to_array())
+
+    def _whiten(self, centred: Floats) -> Floats:
+        whitened: Floats = centred @ self._whitener
+        whitened[:, 0] = self._constant
+        return whitened
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        """(terms, coordinates), of which the first is the intercept's.
+
+        To first order, a lasso is a fit of the terms that it keeps (Rad and Maleki, 2020).
+        """
+        moments, method = self.fit.require_moments(), self.fit.method
         centred, p = method.fit_intercept, moments.n_features
-        centre, constant = moments.mean[:p] * centred, centred * moments.weight**-0.5
-        mean_weight = moments.weight / moments.count
-        if not (method.penalty and method.alpha):
-            exact = fit.whitening
-            matrix = exact.whitener if centred else np.c_[np.zeros(p), exact.whitener]
-            return cls(centre, matrix, constant, mean_weight, exact)
-        standard = Standard.of(moments, centred).floored(design.indicators, method.least_deviation)
-        kept = np.flatnonzero(fit.solution.coef[0]) if method.l1 else np.arange(p)
+        if not self._is_penalised:
+            exact = self.fit.whitening.whitener
+            return exact if centred else np.hstack([np.zeros((p, 1)), exact])
+        standard = Standard.of(moments, centred)
+        standard = standard.floored(self.design.indicators, method.least_deviation)
+        kept = np.flatnonzero(self.fit.solution.coef[0]) if method.l1 else np.arange(p)
         scales = standard.scales[kept]
         curvature = moments.products(centred).hi[np.ix_(kept, kept)] * scales * scales[:, None]
         ridge = (method.alpha - method.l1) * (moments.weight if method.l1 else 1)
         curvature += np.eye(len(kept)) * max(ridge, _LEAST_PENALTY * moments.weight)
         matrix = np.zeros((p, 1 + len(kept)))
         matrix[kept, 1:] = scales[:, None] * np.linalg.inv(np.linalg.cholesky(curvature)).T
-        return cls(centre, matrix, constant, mean_weight, None)
+        return matrix
 
-    def whiten(self, X: Floats) -> Floats:
-        whitened: Floats = (X - self.centre) @ self.matrix
-        whitened[:, 0] = self.constant
-        return whitened
+    @cached_property
+    def _observer(self) -> Observer:
+        return WorkingRows(self.design, self._seen).observer()
 
-    def leverage(self, X: Floats) -> Floats:
-        """Of new rows of average weight. It is NaN where the fitted rows say nothing."""
-        whitened = self.whiten(X)
-        squares: Floats = np.einsum("nr,nr->n", whitened, whitened)
-        if self.exact:
-            squares[~self.exact.is_estimable(X - self.centre, squares)] = np.nan
-        return squares * self.mean_weight
+    @cached_property
+    def _about_the_mean(self) -> "Leverage":
+        """As if the model had an intercept and no effects."""
+        method = replace(self.fit.method, fit_intercept=True)
+        moments = self._seen.moments_of(self.design)
+        return Leverage(Fit(method, moments, self.fit.solution, self.design), self._seen)

@@ -9,7 +9,7 @@ from leastwise.design.design import Design
 from leastwise.design.rows import Rows
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import covariates_of
-from leastwise.fitting.intervals.leverage import Whitener
+from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.scale import Covariates, typical
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.sample import Sample
@@ -18,6 +18,7 @@ from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 
 _MOST_LEVERAGE = 1e6  # beyond it, the other rows have no rule for a row, which gets no interval
+_LEAST_LEFT = 1e-9  # of a row's noise in its residual: with less, the fit passes through the row
 _FEWEST_COMPARED = 10
 _PERIODS = 5
 _GOLDEN = 0.6180339887498949  # whose multiples spread evenly between 0 and 1
@@ -66,37 +67,42 @@ def held_out_errors(equation: Equation, rows: Rows) -> UnseenErrors:
 
 
 def left_out_errors(
-    fit: Fit, whitener: Whitener | None, sample: Sample, order: Split | None,
-    search: OutOfFold | None = None,
-) -> UnseenErrors:  # fmt: skip
-    """Of rows that the fit learned, each left out in turn: exactly so for least squares and ridge,
+    leverage: Leverage, sample: Sample, order: Split | None, search: OutOfFold | None = None
+) -> UnseenErrors:
+    """Of rows that a fit learned, each left out in turn: exactly so for least squares and ridge,
     and else by one Newton step (Rad and Maleki, 2020).
 
     Given their `order` in time, whole periods are left out instead if that is clearly harder.
     """
-    design, rows, solution = fit.design, sample.rows, fit.solution
-    assert design is not None
-    assert whitener is not None
-    fitted = Equation(design, solution.coef[0], float(solution.intercept[0])).linear(rows)
+    fit, design, rows, mean_weight = (
+        leverage.fit,
+        leverage.design,
+        sample.rows,
+        leverage.mean_weight,
+    )
+    coef, intercept = fit.solution.coef[0], float(fit.solution.intercept[0])
+    fitted = Equation(design, coef, intercept, effects=fit.effects).linear(rows)
     actual, given = rows.numbers[design.schema.target.name], rows.weights(design.schema)
-    residuals = actual - fitted
-    weights = np.ones(len(rows)) if given is None else given
-    Z = whitener.whiten(design.encoder.matrix(rows))
-    squares = np.einsum("nr,nr->n", Z, Z)
-    variance = squares / np.maximum(1 - weights * squares, 1e-3 / _MOST_LEVERAGE)
-    influence = _influence(fit, residuals, float(weights @ squares))
-    shifts = weights * variance * influence  # Sherman and Morrison's formula
+    residuals, weights = actual - fitted, np.ones(len(rows)) if given is None else given
+    Z, by_effects = leverage.whitened(rows), leverage.left_by_effects(rows, weights)
+    own = weights * np.einsum("nr,nr->n", Z, Z) + (1 - by_effects)
+    odds = own / np.maximum(1 - own, _LEAST_LEFT)
+    influence = _influence(fit, residuals, float(own.sum()))
+    shifts = odds * influence  # Sherman and Morrison's formula
     # Among rows with one prediction, the shifts would sort them by their own errors.
     _, places, counts = np.unique(fitted, return_inverse=True, return_counts=True)
     predictions = np.where(counts[places] > 1, fitted, fitted - shifts)
-    mean_weight = whitener.mean_weight
-    found = UnseenErrors(
-        design, rows, residuals + shifts, predictions, variance * mean_weight, mean_weight
-    )
+    variance = np.where(1 - own > _LEAST_LEFT, odds / weights * mean_weight, np.inf)
+    found = UnseenErrors(design, rows, residuals + shifts, predictions, variance, mean_weight)
     if order and len(rows) >= 10 * _PERIODS:
         times, share = order.keys(rows, sample.ids), len(rows) / design.census.rows
         shifts, variance = _forecast_shifts(Z, influence, weights, times, share)
-        forecasts = replace(found, errors=residuals + shifts, leverage=variance * mean_weight)
+        odds = 1 / np.maximum(by_effects, _LEAST_LEFT) - 1
+        forecasts = replace(
+            found,
+            errors=(residuals + shifts) * (1 + odds),
+            leverage=(variance + odds / weights) * mean_weight,
+        )
         if _are_larger(forecasts, found):
             # The way that a few periods happened to drift says nothing of the next.
             signs = np.resize([1, -1], len(rows))

@@ -12,7 +12,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.effects import ByLevel
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import Calibration
-from leastwise.fitting.intervals.leverage import Whitener
+from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.unseen import OutOfFold
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.equation import Equation
@@ -36,7 +36,7 @@ class Sampled(NamedTuple):
     sample: Sample
     split: Split
     unseen_by: Equation | None  # the equation that never saw the held-out rows
-    unseen_fit: Fit | None = None  # and its fit
+    unseen_fit: tuple[Fit, TermMoments] | None = None  # and its fit, with the summary of its rows
     search: OutOfFold | None = None
 
 
@@ -74,9 +74,8 @@ class TableFit:
         return Equation.of(self.fit, self.seen, averages=True)
 
     @cached_property
-    def whitener(self) -> Whitener | None:
-        """What gives a row's leverage, if there is a summary."""
-        return Whitener.of(self.fit) if self.fit.moments else None
+    def leverage(self) -> Leverage | None:
+        return Leverage(self.fit, self.seen) if self.fit.moments else None
 
     @cached_property
     def line(self) -> Floats:
