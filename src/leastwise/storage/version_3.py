@@ -98,6 +98,7 @@ class Calibration(Struct):
     rows: Annotated[int, Meta(ge=19)]
     scale: Scale
     tails: Tails
+    usual_leverage: Annotated[float, Meta(ge=0)]
     is_discrete: bool
     unweighted: Calibration | None
 

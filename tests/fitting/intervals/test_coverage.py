@@ -210,3 +210,23 @@ def test_far_rows_are_covered_although_the_noise_is_skewed():
         rows = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] + rng.exponential(1, 300))
         shares.append(covered(lw.fit(rows[:150], "y ~ ."), rows[150:], method="calibrated").mean())
     assert 0.88 < np.mean(shares) < 0.98
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (1, {}),
+        (3, {"ridge": 1e6}),
+        (40, {"ridge": 1e6}),
+        (20, {"solver": "gd", "steps": 1, "learning_rate": 1e-4}),
+    ],
+)
+def test_predictions_that_hardly_vary(columns, options):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(1200, columns)), rng.exponential(1, 1200)
+        if not options:  # a slope of next to nothing
+            y -= X[:, 0] * (np.polyfit(X[:200, 0], y[:200], 1)[0] - 1e-4)
+        rows = pd.DataFrame(X).add_prefix("x").assign(y=y)
+        model = lw.fit(rows[:200], target="y", test_size=0, **options)
+        assert covered(model, rows[200:]).mean() > 0.8

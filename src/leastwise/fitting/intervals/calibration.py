@@ -28,6 +28,7 @@ class Calibration:
     rows: int
     scale: Scale
     tails: Tails
+    usual_leverage: float  # up to which the tails hold as they are
     is_discrete: bool  # whether many errors were equal, as with counts in a few categories
     unweighted: "Calibration | None" = None  # for a row with no weight, if `scale` needs one
 
@@ -44,9 +45,10 @@ class Calibration:
         tails = learn_tails(scaled, covariates.numbers[_PREDICTION], not has_drift)
         counts, unweighted = np.unique(errors, return_counts=True)[1], None
         is_discrete = bool(counts[counts >= _TIED].sum() > _TIED_SHARE * len(errors))
+        usual = max(float(np.quantile(covariates.leverage, 0.8)), _USUAL_LEVERAGE)
         if _WEIGHT in scale.curves:
             unweighted = cls.learn(errors, covariates.without([_WEIGHT]), has_drift)
-        return cls(len(errors), scale, tails, is_discrete, unweighted)
+        return cls(len(errors), scale, tails, usual, is_discrete, unweighted)
 
     @property
     def highest_level(self) -> float:
@@ -79,8 +81,9 @@ class Calibration:
         """(2, rows): what to add to each prediction for its lower and its upper bound."""
         quantiles = self.tails.at(covariates.numbers[_PREDICTION], (1 - level) / 2)
         offsets: Floats = quantiles * self.scale.of(covariates) * _widening(covariates)
-        if (high := covariates.leverage > _USUAL_LEVERAGE).any():
-            offsets[:, high] = _evened(offsets[:, high], covariates.leverage[high])
+        unusual = (covariates.leverage - self.usual_leverage) / (1 + covariates.leverage)
+        if (high := unusual > 0).any():
+            offsets[:, high] = _evened(offsets[:, high], unusual[high])
         if self.is_discrete:
             # A bound then sits on a common value, give or take what leaving a row out changes.
             slack = np.abs(offsets) * (_SLACK + 3 * covariates.leverage)
@@ -120,11 +123,10 @@ def _has_date(schema: Schema, variable: Variable) -> bool:
     return any(column.kind == "date" for column in schema.columns_of([variable]))
 
 
-def _evened(offsets: Floats, leverage: Floats) -> Floats:
+def _evened(offsets: Floats, share: Floats) -> Floats:
     """The prediction's own error lacks the skew of the noise. So the shorter side gains on the
-    longer, by the share of the variance that an unusual leverage brings."""
+    longer, by the `share` of the variance that an unusual leverage brings."""
     reaches = np.maximum(offsets * _SIDES, 0)
-    share = (leverage - _USUAL_LEVERAGE) / (1 + leverage)
     evened = np.hypot(reaches * np.sqrt(1 - share), reaches.max(axis=0) * np.sqrt(share))
     return np.asarray(offsets + _SIDES * (evened - reaches))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.design.design import Design
-from leastwise.design.rows import Rows
+from leastwise.design.rows import Mask, Rows
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import covariates_of
 from leastwise.fitting.intervals.leverage import Leverage
@@ -19,6 +19,7 @@ from leastwise.kernels.caching import cached_property
 
 _MOST_LEVERAGE = 1e6  # beyond it, the other rows have no rule for a row, which gets no interval
 _LEAST_LEFT = 1e-9  # of a row's noise in its residual: with less, the fit passes through the row
+_SWAYING = 0.05
 _FEWEST_COMPARED = 10
 _PERIODS = 5
 _GOLDEN = 0.6180339887498949  # whose multiples spread evenly between 0 and 1
@@ -85,13 +86,15 @@ def left_out_errors(
     actual, given = rows.numbers[design.schema.target.name], rows.weights(design.schema)
     residuals, weights = actual - fitted, np.ones(len(rows)) if given is None else given
     Z, by_effects = leverage.whitened(rows), leverage.left_by_effects(rows, weights)
+    if fit.solution.shortfall and fit.method.solver != "exact":
+        Z[:, 1:] *= _progress(Z[:, 1:], weights, fitted, actual) ** 0.5
     own = weights * np.einsum("nr,nr->n", Z, Z) + (1 - by_effects)
     odds = own / np.maximum(1 - own, _LEAST_LEFT)
     influence = _influence(fit, residuals, float(own.sum()))
     shifts = odds * influence  # Sherman and Morrison's formula
-    # Among rows with one prediction, the shifts would sort them by their own errors.
-    _, places, counts = np.unique(fitted, return_inverse=True, return_counts=True)
-    predictions = np.where(counts[places] > 1, fitted, fitted - shifts)
+    moves = shifts * (1 - weights * Z[:, 0] ** 2 / np.maximum(own, 1e-300))  # less the intercept's
+    shrinkage = min(own.mean() * design.census.rows / Z.shape[1], 1)
+    predictions = fitted - moves * _are_swayed(fitted, own, shrinkage)
     variance = np.where(1 - own > _LEAST_LEFT, odds / weights * mean_weight, np.inf)
     found = UnseenErrors(design, rows, residuals + shifts, predictions, variance, mean_weight)
     if order and len(rows) >= 10 * _PERIODS:
@@ -110,6 +113,22 @@ def left_out_errors(
     if search and not found.has_drift:
         found = _without_optimism(found, sample.ids, search, actual)
     return found.answered()
+
+
+def _progress(Z: Floats, weights: Floats, fitted: Floats, actual: Floats) -> float:
+    """How much of the way to the optimum an unfinished descent went. A row sways it as little."""
+    went, whole = (np.abs((weights * (y - y.mean())) @ Z).sum() for y in (fitted, actual))
+    return float(went / whole) if went < whole else 1.0
+
+
+def _are_swayed(fitted: Floats, leverage: Floats, shrinkage: float) -> Mask:
+    """The rows whose own targets sway their places among the predictions.
+
+    The others keep their fitted values. Where those are equal, or nearly, leaving each row out
+    would sort the rows by their errors. A penalty's `shrinkage` lowers leverage but moves no row.
+    """
+    _, places, counts = np.unique(fitted, return_inverse=True, return_counts=True)
+    return np.asarray((leverage > _SWAYING * shrinkage) & (counts[places] == 1))
 
 
 def _without_optimism(
