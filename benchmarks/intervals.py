@@ -65,6 +65,16 @@ def in_time(step: float) -> Trials:
         yield table[:1000], table[1000:]
 
 
+def panels() -> Trials:
+    """Firms so many that they are absorbed, most with a few rows."""
+    for seed, (learned, tested) in enumerate(seeded(NOISES["Skewed"], 15_000, 3)):
+        table = pd.concat([learned, tested])
+        firm = (3000 * np.random.default_rng(100 + seed).random(len(table)) ** 2).astype(int)
+        table = table.assign(y=table.y + 3 * np.sin(firm))
+        table.insert(0, "firm", [f"firm {each}" for each in firm])
+        yield table[:15_000], table[15_000:]
+
+
 def measured(name: str, trials: Trials, **options: Any) -> str:
     """A row of the table: coverage at each level, and for 90%, in the worst fifths."""
     hits, classical, fifths, widths, methods = [], [], [], [], []
@@ -120,6 +130,7 @@ def of_seeded() -> Iterator[str]:
     yield measured("Weights that are precisions", weighted(-0.5), weight="w")
     yield measured("The same, unknown for new rows", weighted(-0.5, False), weight="w")
     yield measured("Weights that are not", weighted(0), weight="w")
+    yield measured("Absorbed effects", panels())
     yield measured("In time order", in_time(0))
     yield measured("In time order, drifting", in_time(0.1))
 

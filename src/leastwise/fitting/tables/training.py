@@ -116,7 +116,10 @@ def train(
         notes=(*reading.notes, *roles.notes), warnings=warnings,
     )  # fmt: skip
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
-    sampled = Sampled(sample, split, equations[HELD_OUT] if test else None, fitted.get(HELD_OUT))
+    sampled = Sampled(sample, split, None)
+    if test:
+        twin = fits[HELD_OUT], fitted[HELD_OUT][1].without_rows()
+        sampled = Sampled(sample, split, equations[HELD_OUT], twin)
     return TableFit(fit, seen.without_rows(), results, learned, sketch, holdout, sampled)
 
 
