@@ -22,6 +22,7 @@ from .inspection import diagnose as diagnose
 from .inspection import report as report
 from .model import Model as Model
 from .model import load as load
+from .rolling import fit_rolling as fit_rolling
 from .splitting import train_test_split as train_test_split
 from .tables import fit as fit
 from .tables import fit_file as fit_file

@@ -97,13 +97,13 @@ def fit(
     method = with_cov(with_loss(method, loss, quantile, auto), errors, auto)
     holdout = requested_holdout(test_size, split, cv, method.seed, formula is not None)
     choices = Choices(
-        formula, target, _many("features", features), _many("drop", drop),
-        _many("categories", categories), weight, _many("log", log), poly or {},
-        _many("interact", interact), missing, holdout.may_go_by_date(method.tuned), auto,
-        _many("absorb", absorb), errors.keys, order if errors.kind == "HAC" else None,
+        formula, target, many("features", features), many("drop", drop),
+        many("categories", categories), weight, many("log", log), poly or {},
+        many("interact", interact), missing, holdout.may_go_by_date(method.tuned), auto,
+        many("absorb", absorb), errors.keys, order if errors.kind == "HAC" else None,
         may_absorb=may_absorb(method) and not auto,
     )  # fmt: skip
-    with open_tables(table, [*map(str, _many("na", na))], progress) as tables:
+    with open_tables(table, [*map(str, many("na", na))], progress) as tables:
         roles = assign_roles(tables, choices)
         if not auto:
             return Model(train(tables, roles, method, holdout))
@@ -149,7 +149,7 @@ def fit_file(
     return fit(Files(paths, reading, cluster), formula, target=target, **options)
 
 
-def _many(name: str, given: str | float | Sequence[T] | Mapping[T, Any] | None) -> list[Any]:
+def many(name: str, given: str | float | Sequence[T] | Mapping[T, Any] | None) -> list[Any]:
     if isinstance(given, Mapping):
         hint = ' A formula can choose a base level, as in C(arm, base="control").'
         raise InputError(f"{option(name)} takes a list, not a dict.{hint * (name == 'categories')}")

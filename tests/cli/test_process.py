@@ -18,6 +18,7 @@ COMMANDS = {
     "score": ["score", "model.json", "new.csv"],
     "update": ["update", "model.json", "new.csv"],
     "show": ["show", "model.json"],
+    "roll": ["roll", "new.csv", "--formula", "price ~ area", "--window", "9"],
 }
 
 

@@ -24,7 +24,7 @@ _unknown = click.option(
 
 
 @contextmanager
-def _opened(
+def opened(
     files: tuple[str, ...], reading: dict[str, Any], shown: bool = True
 ) -> Iterator["Tables"]:
     from leastwise.sources.tables.opening import Files, open_tables
@@ -35,6 +35,17 @@ def _opened(
         open_tables(Files(files, ReadOptions(**reading)), (), progress) as tables,
     ):
         yield tables
+
+
+def checked_output(output: Path | None, inputs: list[str | Path]) -> Path | None:
+    """The file to write rows to, or None for standard output."""
+    from leastwise.storage.atomic import check_output
+
+    if output := None if output == Path("-") else output:
+        check_output(output, inputs)
+    elif Path("/dev/stdout").is_file():  # as in '>> input.csv', which would never end
+        check_output("/dev/stdout", inputs)
+    return output
 
 
 @click.command()
@@ -82,20 +93,16 @@ def predict(
         from leastwise.fitting.intervals.choosing import bounds_for
         from leastwise.fitting.tables.answers import Answerer
         from leastwise.sources.files.paths import expand
-        from leastwise.storage.atomic import check_output
         from leastwise.storage.model_file import load
         from leastwise.storage.predictions import write_predictions
         from leastwise.wording import counted
 
-        if output := None if output == Path("-") else output:
-            check_output(output, [model, *expand(files)])
-        elif Path("/dev/stdout").is_file():  # as in '>> input.csv', which would never end
-            check_output("/dev/stdout", [model, *expand(files)])
+        output = checked_output(output, [model, *expand(files)])
         loaded = load(model)
         bounds = None
         if interval is not None:
             bounds = bounds_for(loaded, interval, kind or "observation", method)
-        with _opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
+        with opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
             answerer = Answerer(loaded, tables.options, unknown, bounds)
             caveats = write_predictions(answerer, tables, output or sys.stdout.buffer)
         warn(caveats.sentences())
@@ -127,7 +134,7 @@ def score(model: Path, files: tuple[str, ...], unknown: Any, as_json: bool, **re
         from leastwise.storage.model_file import load
 
         loaded = load(model)
-        with _opened(files, reading) as tables:
+        with opened(files, reading) as tables:
             scored = score_tables(loaded, tables, unknown, tests_intervals=True)
         assert scored.scores is not None
         if as_json:
@@ -165,7 +172,7 @@ def update(
         from leastwise.storage.model_file import replace_model
 
         check_output(model, expand(files))
-        with _opened(files, reading) as tables:
+        with opened(files, reading) as tables:
             result = replace_model(model, lambda old: updated(old, tables, allow_repeats))
         say(f"Updated {model}.")
         print_model(Model(result), as_json)

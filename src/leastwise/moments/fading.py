@@ -15,7 +15,7 @@ from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import inlined, optional_kernel
 from leastwise.moments.moments import Moments
 
-_FADED = 1e-250  # a sum of squares, well before its products with other columns underflow
+FADED = 1e-250  # a sum of squares, well before its products with other columns underflow
 _FADED_SHARE = 1e-40  # of what it would be at the column's own size, however small that is
 
 
@@ -56,7 +56,7 @@ def followed_by(earlier: Moments, later: Moments, half_life: float) -> Moments:
 @inlined
 def has_faded(squares: Any, weight: Any, magnitude: Any) -> Any:
     """Whether all that a column ever varied by is so long ago that it is about to underflow."""
-    return squares < np.minimum(_FADED, _FADED_SHARE * weight * magnitude * magnitude)
+    return squares < np.minimum(FADED, _FADED_SHARE * weight * magnitude * magnitude)
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from typing import BinaryIO
 
 import numpy as np
@@ -37,22 +36,20 @@ def write_predictions(answerer: Answerer, tables: Tables, output: PathLike | Bin
         if not caveats.rows:
             yield layout.arrange(pl.DataFrame(), [np.empty(0)] * answerer.width)
 
-    name = os.fspath(output) if isinstance(output, str | os.PathLike) else ""
-    check_format(name)
-    layout = _Layout((answerer.open(piece).as_stored() for piece in tables.pieces), titles)
+    layout = Layout((answerer.open(piece).as_stored() for piece in tables.pieces), titles)
     if (added := layout.names[-answerer.width :]) != titles:
         caveats += Caveats(notes=(f"A name was taken, so the new columns are {added}.",))
-    with (
-        replacing(output) if isinstance(output, str | os.PathLike) else nullcontext(output) as file
-    ):
-        write_table(file, name, layout.titles, frames(), thread_count())
+    layout.write(frames(), output)
     return caveats
 
 
-class _Layout:
-    """The columns of the output: those of every input file, matched by name, then the new."""
+class Layout:
+    """The columns of the output: those of every input file, matched by name, then the new.
 
-    def __init__(self, tables: Iterable[Table], added: list[str]) -> None:
+    Where a name is in both, the new column is renamed, unless the input's is to get a `suffix`.
+    """
+
+    def __init__(self, tables: Iterable[Table], added: list[str], suffix: str = "") -> None:
         titles: dict[str, str] = {}
         self._types: dict[str, pl.DataType] = {}
         for table in tables:
@@ -62,16 +59,27 @@ class _Layout:
                 titles.setdefault(key, title)
                 if self._types.setdefault(key, dtype) != dtype:
                     self._types[key] = pl.String()
+        taken = set(map(name_key, added))
+        titles = {key: title + suffix * (key in taken) for key, title in titles.items()}
         self.names = unique_names([*titles.values(), *added])
         self.titles = [*titles.values(), *self.names[len(titles) :]]
 
-    def arrange(self, cells: pl.DataFrame, added: list[Floats]) -> pl.DataFrame:
+    def arrange(self, cells: pl.DataFrame, added: Sequence[Floats | pl.Series]) -> pl.DataFrame:
         """One batch, in the output's columns."""
         own = dict(zip(_keys(cells.columns), cells, strict=True))
         absent = pl.repeat(None, len(added[0]), eager=True)
         columns = [own.get(key, absent).cast(dtype) for key, dtype in self._types.items()]
         columns += [pl.Series(values, nan_to_null=True) for values in added]
         return pl.DataFrame(dict(zip(self.names, columns, strict=True)))
+
+    def write(self, frames: Iterable[pl.DataFrame], output: PathLike | BinaryIO) -> None:
+        """To a path, whole or not at all, or as CSV to a stream."""
+        if not isinstance(output, str | os.PathLike):
+            write_table(output, "", self.titles, frames, thread_count())
+            return
+        check_format(name := os.fspath(output))
+        with replacing(output) as file:
+            write_table(file, name, self.titles, frames, thread_count())
 
 
 def _keys(names: Sequence[str]) -> list[str]:

@@ -179,15 +179,18 @@ class StackSolution:
         return np.asarray((np.abs(gaps.hi) <= norms[:, None] * noise).all(axis=1))
 
     @np.errstate(all="ignore")
-    def predict(self, X: Floats, which: Indices | None = None) -> Floats:
+    def predict(
+        self, X: Floats, which: Indices | None = None, remainders: Floats | None = None
+    ) -> Floats:
         """For each column of X, (features, rows), by the summary in the same place or by `which`.
 
-        A row that breaks a dependency of the fitted rows gets a gap.
+        `remainders` are what rounding took from X. A row that breaks a dependency of the fitted
+        rows gets a gap.
         """
         own = slice(None) if which is None else which
         mean = self.stack.triangles.parts[:, self.stack.mean_entries][:, :, own]
         centred = X - mean[0, :-1]
-        centred -= mean[1, :-1]
+        centred -= mean[1, :-1] if remainders is None else mean[1, :-1] - remainders
         predicted: Floats = np.einsum("pn,pn->n", centred, self._line.hi[1:, own])
         predicted += mean[0, -1]
         predicted[np.isnan(self._line.hi[0, own])] = np.nan

@@ -1,0 +1,150 @@
+"""From tables to the results for each of their rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.design.census import Census
+from leastwise.design.formula.syntax import parse
+from leastwise.design.keys import KeyIndex
+from leastwise.design.rows import Mask, Rows, line_array
+from leastwise.errors import InputError
+from leastwise.fitting.windows.clock import Clock, require_clock
+from leastwise.fitting.windows.series import Series, rise_in_each_group
+from leastwise.fitting.windows.solving import Results, Rolling
+from leastwise.fitting.windows.stream import WindowStream
+from leastwise.fitting.windows.terms import WindowTerms, as_read, require_fixed_knots
+from leastwise.fitting.windows.window import Window
+from leastwise.kernels.arrays import Array, Indices
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.sources.tables.batches import Batch, Reading
+from leastwise.sources.tables.hashing import row_id
+from leastwise.sources.tables.roles import Choices, assign_roles
+from leastwise.sources.tables.tables import Tables
+from leastwise.wording import option
+
+_BLOCK_VALUES = 1 << 20
+
+Block = tuple[Indices, Results]
+"""The ids of consecutive rows, from their tables and lines, and their results."""
+
+
+class _Part(NamedTuple):
+    """What is needed of a batch."""
+
+    position: int
+    rows: Rows
+    usable: Mask
+    times: Array | None
+    has_time: Mask
+    census: Census
+    reading: Reading
+
+
+class WindowPasses:
+    """`reading` and `notes` tell what became of the lines, once they have been read."""
+
+    def __init__(self, tables: Tables, choices: Choices, window: Window, errors: bool) -> None:
+        formula = parse(choices.formula or "")
+        if formula.effects or formula.instruments:
+            raise InputError(
+                "A window's formula cannot have effects or instruments after |. Add a few effects "
+                f"as terms, as in C(firm), or fit each group apart with {option('by')}."
+            )
+        roles = assign_roles(tables, replace(choices, drop=[*choices.drop, *choices.orders]))
+        require_fixed_knots(schema := roles.schema)
+        table = tables.open(0, [column.name for column in schema.columns])
+        self._clock = clock = Clock.of(schema, table)
+        require_clock(clock, window.span)
+        if clock:
+            columns = schema.column | {clock.column.name: clock.column}
+            schema = replace(schema, columns=tuple(columns.values()))
+        self._tables, self.schema, self._window, self._errors = tables, schema, window, errors
+        self._groups = KeyIndex(schema.by)
+        self.reading, self.notes = Reading(), roles.notes
+
+    def _parts(self, label: str) -> Iterator[_Part]:
+        return self._tables.read(label, as_read(self.schema)).map(self._part)
+
+    def _part(self, batch: Batch) -> _Part:
+        rows, usable, census = batch.read, batch.usable, Census()
+        if rows.labels and usable.any():
+            census = Census.of(
+                batch.rows.only([*rows.labels, self.schema.target.name]),
+                replace(self.schema, weight=None),
+            )
+        times, has_time = (
+            self._clock.read(rows) if self._clock else (None, np.ones(len(rows), bool))
+        )
+        return _Part(batch.position, rows, usable, times, has_time, census, batch.reading)
+
+    def _codes(self, rows: Rows) -> Array:
+        return self._groups.add(rows.keys) if self.schema.by else np.zeros(len(rows), np.int32)
+
+    def _rolling(self, census: Census) -> Rolling:
+        return Rolling(WindowTerms(self.schema, census), self._window, self._clock, self._errors)
+
+    def _series(self, parts: Sequence[_Part], terms: WindowTerms) -> Series:
+        ends = np.cumsum([0, *(len(part.rows) for part in parts)])
+        values, has_terms = np.empty((*terms.shape, ends[-1])), np.empty(ends[-1], bool)
+
+        def write(share: slice) -> None:
+            for i in range(share.start, share.stop):
+                run = slice(ends[i], ends[i + 1])
+                has_terms[run] = terms.write(parts[i].rows, parts[i].usable, values[:, :, run])
+
+        in_parallel(write, split_rows(len(parts), 1e-9 * values.size))
+        groups = np.concatenate([self._codes(part.rows) for part in parts])
+        times = np.concatenate([part.times for part in parts]) if self._clock else None
+        return Series(values, has_terms, groups, times, np.concatenate([p.has_time for p in parts]))
+
+    def in_memory(self) -> tuple[list[str], Results]:
+        """The results' titles, and the results, from one pass."""
+        self._tables.expect_last_pass()
+        parts = list(self._parts("Reading"))
+        self.reading = sum((part.reading for part in parts), Reading())
+        rolling = self._rolling(sum((part.census for part in parts), Census()))
+        return rolling.titles, WindowStream(rolling).add([self._series(parts, rolling.terms)], True)
+
+    def streamed(self) -> tuple[list[str], Iterator[Block]]:
+        """A first pass finds the levels, any bad cell, and whether the rows are in order. If they
+        are not, the second holds them all."""
+        census, latest = Census(), _Latest()
+        for part in self._parts("Checking"):
+            census, self.reading = census + part.census, self.reading + part.reading
+            if part.times is not None and latest.is_sorted:
+                latest.add(self._codes(part.rows)[part.has_time], part.times[part.has_time])
+        if not latest.is_sorted:
+            self.notes.append("The rows are not in order, so they were sorted in memory.")
+        rolling = self._rolling(census)
+        return rolling.titles, self._blocks(rolling, latest.is_sorted)
+
+    def _blocks(self, rolling: Rolling, is_sorted: bool) -> Iterator[Block]:
+        stream, enough = WindowStream(rolling), _BLOCK_VALUES // rolling.terms.shape[1]
+        waiting: list[Series] = []
+        ids: list[Indices] = []
+        for part in self._parts("Fitting"):
+            if is_sorted and sum(map(len, waiting)) > max(enough, 2 * stream.held_rows):
+                yield np.concatenate(ids), stream.add(waiting, False)
+                waiting, ids = [], []
+            waiting.append(self._series([part], rolling.terms))
+            ids.append(row_id(part.position, 0) + line_array(part.rows.lines))
+        yield np.concatenate(ids), stream.add(waiting, True)
+
+
+class _Latest:
+    """The last time in each group, for as long as none has gone back."""
+
+    def __init__(self) -> None:
+        self.is_sorted = True
+        self._groups, self._times = np.empty(0, np.int32), np.empty(0, np.int64)
+
+    def add(self, groups: Array, times: Array) -> None:
+        groups, times = np.append(self._groups, groups), np.append(self._times, times)
+        order = np.argsort(groups, kind="stable")
+        groups, times = groups[order], times[order]
+        self.is_sorted = rise_in_each_group(groups, times)
+        is_last = np.diff(groups, append=-1) != 0
+        self._groups, self._times = groups[is_last], times[is_last]

@@ -1,0 +1,233 @@
+"""Summarise and solve the window of every row in a sorted series, a few thousand at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.design.names import unique_names
+from leastwise.fitting.windows.clock import Clock
+from leastwise.fitting.windows.edges import find_edges, sums_of_decays
+from leastwise.fitting.windows.series import Series
+from leastwise.fitting.windows.terms import WindowTerms
+from leastwise.fitting.windows.window import Span, Window
+from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.matrices.checks import UNDERFLOW
+from leastwise.moments.fading import FADED
+from leastwise.moments.running import RunningSummaries, merged
+from leastwise.moments.stack import MomentStack, entries, entry
+from leastwise.solvers.exact.stacked import StackSolution
+from leastwise.solvers.method import Method
+
+_RUN_ENTRIES = 90_000  # of the summaries that are solved together
+_FEWEST_TILES = 8
+
+
+@dataclass(frozen=True)
+class Rolling:
+    """All that is asked for."""
+
+    terms: WindowTerms
+    window: Window
+    clock: Clock | None
+    errors: bool
+
+    @property
+    def titles(self) -> list[str]:
+        """Of the results. A term keeps its name, even if that is r2."""
+        names = self.terms.names
+        errors = [*(f"{name}_stderr" for name in names), "residual_sd"] * self.errors
+        unique = unique_names([*names, "rows", "r2", *errors, "prediction"])
+        terms, rest = unique[: len(names)], unique[len(names) :]
+        return [*rest[:2], *terms, *rest[2:]]
+
+    def decay(self, ages: Array | int) -> Floats:
+        """What is left of a weight after so many rows, or ticks if the half-life is a span."""
+        half_life = self.window.half_life or math.inf
+        if isinstance(half_life, Span):
+            assert self.clock
+            half_life = float(self.clock.ticks(half_life))
+        return np.asarray(np.exp2(np.divide(ages, -half_life)))
+
+
+class Past(NamedTuple):
+    """For each group, the rows before those at hand, if its window expands or fades."""
+
+    triangles: Floats
+    tallies: Floats
+    """(3, groups): how many have a weight, and their `sums_of_decays`."""
+    times: Array
+    """Of the last."""
+
+
+@dataclass
+class Results:
+    """Every array has the rows along its last axis. NaN is a gap."""
+
+    counts: Indices
+    numbers: Floats
+    """R², the coefficients, any errors and the residual deviation, and the prediction."""
+
+    @property
+    def columns(self) -> list[Array]:
+        """In the order of `Rolling.titles`."""
+        return [self.counts, *self.numbers]
+
+    def __add__(self, later: "Results") -> "Results":
+        return Results(
+            np.append(self.counts, later.counts), np.hstack([self.numbers, later.numbers])
+        )
+
+    def take(self, rows: slice) -> "Results":
+        return Results(self.counts[rows], self.numbers[:, rows])
+
+    def placed(self, rows: Indices, among: int) -> "Results":
+        """As these rows of so many. The others have no fit."""
+        sources = np.zeros(among, np.intp)
+        is_absent = np.ones(among, bool)
+        sources[rows], is_absent[rows] = np.arange(len(rows)), False
+        if not len(rows):
+            return Results(sources, np.full((len(self.numbers), among), np.nan))
+        results = Results(self.counts.take(sources), self.numbers.take(sources, axis=1))
+        results.counts[is_absent], results.numbers[:, is_absent] = 0, np.nan
+        return results
+
+
+class Windows:
+    """Those of at least one row, sorted by group and time, which may follow a `past`."""
+
+    def __init__(self, rolling: Rolling, series: Series, past: Past | None = None) -> None:
+        self._rolling, self._series, self._past = rolling, series, past
+        n, size, weights = len(series), rolling.window.size, series.values[0, 0]
+        self._times = times = np.arange(n) if series.times is None else series.times
+        span = math.inf if times.dtype.kind == "f" else np.iinfo(np.int64).max
+        if isinstance(size, Span) and rolling.clock:
+            span = rolling.clock.limit(size, times)
+        most_rows = size if isinstance(size, int) else n
+        self.edges = edges = find_edges(series.groups, times, weights, most_rows, span)
+
+        keep, columns = edges.continues[:-1], series.values.shape[1]
+        self._decays = None
+        if isinstance(rolling.window.half_life, Span):
+            keep = keep * rolling.decay(np.maximum(np.diff(times, prepend=times[0]), 0))
+        elif rolling.window.half_life:
+            keep = keep * rolling.decay(1)
+        if rolling.window.half_life and rolling.errors:
+            self._decays = sums_of_decays(keep, weights)
+        self._forward = RunningSummaries(series.values, columns, keep)
+        self._backward = None
+        if edges.reaches_back.any():
+            self._backward = RunningSummaries(series.values, columns, edges.continues[1:], True)
+
+    def _tiles_in_runs(self, tiles: Indices) -> list[Indices]:
+        size = self._forward.tile_size * entry(self._series.values.shape[1], 0)
+        step = max(_RUN_ENTRIES // size, _FEWEST_TILES)
+        return [tiles[start : start + step] for start in range(0, len(tiles), step)]
+
+    def _summaries(self, tiles: Indices) -> tuple[Indices, Floats, Floats]:
+        """The rows of these tiles, in the order of `of_tiles`; their triangles; and tallies."""
+        size, edges = self._forward.tile_size, self.edges
+        rows = np.minimum(np.arange(size)[:, None] + tiles * size, len(self._series) - 1).ravel()
+        triangles = self._forward.of_tiles(tiles)
+        tallies = edges.counts[None].take(rows, axis=1)
+        if self._decays is not None:
+            tallies = np.vstack([tallies, self._decays.take(rows, axis=1)])
+        if self._backward:
+            tile, step = np.divmod(len(self._series) - 1 - edges.starts[rows], size)
+            needed = np.arange(tile[-1], tile[0] + 1)
+            if len(needed) > 2 * len(tiles):  # the start has leapt
+                needed, tile = np.unique(tile, return_inverse=True)
+            else:
+                tile -= needed[0]
+            ends, at = self._backward.of_tiles(needed), step * len(needed) + tile
+            triangles = merged(ends, at, edges.reaches_back[rows] * 1.0, triangles)
+        if past := self._past:
+            groups = self._series.groups[rows].astype(np.intp)
+            ages = rows - edges.starts[rows] + 1
+            if isinstance(self._rolling.window.half_life, Span):
+                ages = np.maximum(self._times[rows] - past.times[groups], 0)
+            keep = self._rolling.decay(ages)
+            triangles = merged(past.triangles, groups, keep, triangles)
+            powers = np.arange(len(tallies))[:, None]
+            tallies = tallies + past.tallies[: len(tallies), groups] * keep**powers
+        return rows, triangles, tallies
+
+    def remember(self, rows: Indices, past: Past) -> None:
+        """Make each of these rising rows the last of its group's `past`."""
+        size = self._forward.tile_size
+        for tiles in self._tiles_in_runs(np.unique(rows // size)):
+            _, triangles, tallies = self._summaries(tiles)
+            own = rows[slice(*rows.searchsorted([tiles[0] * size, (tiles[-1] + 1) * size]))]
+            at, groups = (
+                own % size * len(tiles) + tiles.searchsorted(own // size),
+                self._series.groups[own],
+            )
+            past.triangles[:, :, groups], past.times[groups] = triangles[:, :, at], self._times[own]
+            past.tallies[: len(tallies), groups] = tallies[:, at]
+
+    def solve(self) -> Results:
+        n, size = len(self._series), self._forward.tile_size
+        room, width = self._forward.tiles * size, len(self._rolling.titles) - 1
+        results = Results(self.edges.counts, np.empty((width, room)))
+        if self._past:
+            results.counts = results.counts + self._past.tallies[0, self._series.groups].astype(int)
+        runs = self._tiles_in_runs(np.arange(self._forward.tiles))
+
+        def work(share: slice) -> None:
+            for tiles in runs[share]:
+                self._solve_tiles(tiles, results.numbers)
+
+        in_parallel(work, split_rows(len(runs), 5e-4 * len(runs)))
+        results.numbers = results.numbers[:, :n]
+        predictions = results.numbers[-1]
+        predictions[~(self.edges.has_past & self._series.has_terms)] = np.nan
+        if self._rolling.terms.schema.target.is_log:
+            with np.errstate(over="ignore"):
+                np.exp(predictions, out=predictions)
+        return results
+
+    @np.errstate(all="ignore")
+    def _solve_tiles(self, tiles: Indices, out: Floats) -> None:
+        """Fit the rows of these consecutive tiles, and predict the rows that follow them."""
+        rolling, size = self._rolling, self._forward.tile_size
+        terms, start, stop = rolling.terms, tiles[0] * size, (tiles[-1] + 1) * size
+        _, triangles, tallies = self._summaries(tiles)
+        least = FADED if rolling.window.half_life else UNDERFLOW
+        has_fit = (tallies[0] >= rolling.window.min_rows) & (triangles[0, 0] > least)
+        counts = (tallies[0] * has_fit).astype(np.intp, copy=False)
+        stack = MomentStack(DoubleDouble(triangles), counts, terms.resolution)
+        _clear_underflow(stack, least)
+        method = Method(fit_intercept=terms.schema.intercept)
+        solution = StackSolution(stack, method, None, terms.combinations)
+
+        values, errors = solution.estimates(rolling.errors)
+        found = [np.where(has_fit, solution.r2, np.nan), *values]
+        if errors is not None:
+            deviation = solution.residual_sd
+            if self._decays is not None:  # by the effective number of rows, as in `FadingFit`
+                effective, df = tallies[1] ** 2 / tallies[2], solution.df_residual
+                left = effective - (counts - df)
+                widening = np.sqrt(df / np.where(left > 0, left, np.nan))
+                errors *= widening
+                deviation = deviation * widening * np.sqrt(effective / tallies[1])
+            found += [*errors, deviation]
+        for column, by_step in zip(out, found, strict=False):
+            column[start:stop].reshape(-1, size)[:] = by_step.reshape(size, -1).T
+
+        following = slice(*self.edges.previous.searchsorted([start, stop]))
+        tile, step = np.divmod(self.edges.previous[following] - start, size)
+        X, *remainders = self._series.values[:, 1:-1, following]
+        out[-1, following] = solution.predict(X, step * len(tiles) + tile, *remainders)
+
+
+def _clear_underflow(stack: MomentStack, least: float) -> None:
+    """Make a column constant where its squares are too small to hold their digits."""
+    parts, places = stack.triangles.parts, entries(stack.n_features + 2)
+    for j, row in enumerate(places[1:], 1):
+        if (squares := parts[0, row[j]]).min() < least:
+            faded = np.flatnonzero(squares < least)
+            parts[:, row[1:, None], faded] = 0.0
+            parts[:, row[0], faded[np.abs(parts[0, row[0], faded]) < math.sqrt(least)]] = 0.0
