@@ -3,6 +3,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.linalg
+from scipy.sparse import coo_array, csgraph
 
 from leastwise.errors import InputError
 from leastwise.kernels.threads import blas_threads
@@ -135,11 +137,11 @@ def layout(kind, rng, n=900):
 def indicator_residuals(codes, values, weights):
     roots = np.sqrt(np.ones(len(values)) if weights is None else weights)[:, None]
     indicators = np.hstack([np.eye(own.max() + 1)[own] for own in codes])
-    left, singular, _ = np.linalg.svd(indicators, full_matrices=False)
-    basis = left[:, singular > 1e-9]
-    q, r = np.linalg.qr(basis * roots)
+    triangle, order = scipy.linalg.qr(indicators, mode="r", pivoting=True)
+    basis = indicators[:, order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-9)]]
+    r = np.linalg.qr(basis * roots, mode="r")
     for _ in range(2):
-        values = values - basis @ np.linalg.solve(r, q.T @ (values * roots))
+        values = values - basis @ scipy.linalg.cho_solve((r, False), basis.T @ (values * roots**2))
     return values
 
 
@@ -191,8 +193,6 @@ def test_failing_to_converge_is_an_error(monkeypatch):
 
 @pytest.mark.parametrize("n", [40, 120, 900])
 def test_singletons_and_components(n):
-    from scipy.sparse import coo_array, csgraph
-
     a, b = np.random.default_rng(n).integers([[60], [50]], size=(2, n), dtype=np.int32)
     kept = np.ones(n, bool)
     for _ in range(n):

@@ -17,3 +17,10 @@ def is_sparse(X: object) -> bool:
     """Whether X is a SciPy sparse matrix, without paying to import SciPy."""
     sparse = sys.modules.get("scipy.sparse") if hasattr(X, "tocsr") else None
     return sparse is not None and bool(sparse.issparse(X))
+
+
+def read_only(array: Array) -> Array:
+    """A view of it. Numba would compile a kernel once for each kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

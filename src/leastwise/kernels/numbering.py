@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwise.kernels.arrays import read_only
 from leastwise.kernels.hashing import mix
 from leastwise.kernels.jit import can_skip_numba, kernel
 
@@ -10,14 +11,18 @@ Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
 
 _FEWEST_BITS = 6
+_PLACES_PER_WORD = 8  # the most that a range may take: as much memory as hashing may
+_SMALL_RANGE = 1 << 12
 
 
 class Numbering:
-    """A hash table that doubles whenever it is half full."""
+    """A table with a place for each integer in a range, while they are dense enough in it.
+    Otherwise a hash table that doubles whenever it is half full."""
 
     def __init__(self) -> None:
         self._words: Integers = np.empty(0, np.int64)
         self._slots: Codes | None = None  # made when a kernel first needs them
+        self._lowest: int | None = None  # the integer of the first slot, unless they are hashed
         self._count = 0
 
     def __len__(self) -> int:
@@ -32,25 +37,37 @@ class Numbering:
         """A new integer gets the next code if it `adds`, and else -1."""
         if can_skip_numba(1e-7 * (len(words) + self._count)):
             return self._codes_by_sorting(words, adds)
-        words = np.ascontiguousarray(words).view()
-        words.flags.writeable = False  # so that one compiled kernel serves all
+        words = read_only(np.ascontiguousarray(words))
         codes, done = np.empty(len(words), np.int32), 0
         while True:
             if self._slots is None:
-                self._slots = self._spread_out()
-            done, self._count = _number(
-                words, codes, done, self._slots, self._words, self._count, adds
-            )
+                self._slots = self._spread_out(words[done:] if adds else words[:0])
+            done, self._count = self._number(words, codes, done, self._slots, self._count, adds)
             if done == len(words):
                 return codes
             self._slots = None
 
-    def _spread_out(self) -> Codes:
-        known = self.words
-        known.flags.writeable = False
-        slots = np.full(1 << max((2 * len(known)).bit_length(), _FEWEST_BITS), -1, np.int32)
-        self._words = np.empty(len(slots) // 2, np.int64)
-        _number(known, np.empty(len(known), np.int32), 0, slots, self._words, 0, True)
+    def _number(
+        self, words: Integers, codes: Codes, start: int, slots: Codes, count: int, adds: bool
+    ) -> tuple[int, int]:
+        if self._lowest is None:
+            return _hash(words, codes, start, slots, self._words, count, adds)
+        return _look_up(words, codes, start, slots, self._words, count, adds, self._lowest)
+
+    def _spread_out(self, coming: Integers) -> Codes:
+        known = read_only(self.words)
+        # A sample of those to come gives their range nearly, and the margins cover the rest.
+        sample = np.concatenate([known, coming[:: len(coming) // 1024 + 1], coming[-1:]])
+        low, high = (int(sample.min()), int(sample.max())) if len(sample) else (0, 0)
+        size = 2 * (high - low) + 16
+        is_dense = size <= max(_PLACES_PER_WORD * len(known), len(coming), _SMALL_RANGE)
+        if is_dense and max(-low, high) < 2**62:
+            self._lowest, capacity = low - size // 4, size
+        else:
+            self._lowest, size = None, 1 << max((2 * len(known)).bit_length(), _FEWEST_BITS)
+            capacity = size // 2
+        slots, self._words = np.full(size, -1, np.int32), np.empty(capacity, np.int64)
+        self._number(known, np.empty(len(known), np.int32), 0, slots, 0, True)
         return slots
 
     def _codes_by_sorting(self, words: Integers, adds: bool) -> Codes:
@@ -64,7 +81,26 @@ class Numbering:
 
 
 @kernel
-def _number(
+def _look_up(
+    words: Integers, codes: Codes, start: int, slots: Codes, known: Integers, count: int,
+    adds: bool, lowest: int,
+) -> tuple[int, int]:  # fmt: skip
+    """As `_hash`, until a new integer is out of range."""
+    for row in range(np.uint64(start), np.uint64(len(words))):
+        slot, code = np.uint64(words[row]) - np.uint64(lowest), np.int32(-1)
+        if slot < np.uint64(len(slots)):
+            code = slots[slot]
+            if code < 0 and adds:
+                slots[slot], known[count], code = count, words[row], np.int32(count)
+                count += 1
+        elif adds:
+            return np.int64(row), count  # type: ignore[return-value]
+        codes[row] = code
+    return len(words), count
+
+
+@kernel
+def _hash(
     words: Integers, codes: Codes, start: int, slots: Codes, known: Integers, count: int, adds: bool
 ) -> tuple[int, int]:
     """Double hashing (Knuth, TAOCP volume 3, section 6.4), until `known` is full. Consecutive ids

@@ -16,9 +16,16 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import EXACT, Columns
 from leastwise.moments.summarize import median
-from leastwise.solvers.absorbing.conjugate_gradients import conjugate_gradients, dots
+from leastwise.solvers.absorbing.conjugate_gradients import conjugate_gradients
 from leastwise.solvers.absorbing.level_moments import LevelMoments
-from leastwise.solvers.absorbing.level_tables import LINE, checked_codes, new_table
+from leastwise.solvers.absorbing.level_tables import (
+    LINE,
+    checked_codes,
+    dots,
+    inverse_of,
+    new_table,
+    scale_rows,
+)
 from leastwise.solvers.absorbing.preconditioner import Preconditioner
 from leastwise.solvers.absorbing.residuals import sum_residuals
 from leastwise.solvers.absorbing.schur import Schur
@@ -74,7 +81,7 @@ def _refine(
     is_uneven = is_stiff or (weights is not None and _has_many_light_rows(weights))
     equations = _Equations(codes, levels, weights, m, complete=is_stiff)
     shift = median(columns, None, n)
-    sums, products = sum_residuals(columns, shift, codes, levels, (), weights)
+    sums, products = sum_residuals(columns, shift, codes, levels, (), weights, precise=False)
     norms = np.sqrt(products.hi.diagonal())
     _require_finite(norms)
     total_weight = equations.schur.level_weights.sum()
@@ -127,13 +134,14 @@ class _Equations:
     def reduce(self, sums: Sequence[Floats]) -> None:
         """Take the levels' sums, which are used up, as the right-hand side."""
         self._means, self._reduced = sums[0], np.concatenate(sums[1:])
-        totals = self.schur.level_weights
-        self._means /= np.where(totals > 0, totals, 1.0)[:, None]
+        scale_rows(self._means, inverse_of(self.schur.level_weights), self._means)
         for line in self._lines:
             self._reduced[:, line] -= self.schur.spread(np.ascontiguousarray(self._means[:, line]))
 
     def norm_of_first(self, table: Floats) -> Floats:
-        squares = np.einsum("i,ij,ij->j", self.schur.level_weights.astype(float), table, table)
+        weighted = np.empty_like(table)
+        scale_rows(table, self.schur.level_weights, weighted)
+        squares = np.concatenate([dots(table[:, line], weighted[:, line]) for line in self._lines])
         return np.sqrt(squares[: self._m])  # type: ignore[no-any-return]
 
     def error(self) -> Floats:
@@ -162,7 +170,7 @@ class _Equations:
             is_last = self.precondition.complete
             solution, self._amplification[line], finished = conjugate_gradients(
                 self.schur.times, self.precondition, self._reduced[:, line] / scale,
-                np.full(LINE, tolerance), _MOST_STEPS if is_last else _QUICK_STEPS,
+                tolerance, _MOST_STEPS if is_last else _QUICK_STEPS,
             )  # fmt: skip
             if finished or is_last:
                 return solution

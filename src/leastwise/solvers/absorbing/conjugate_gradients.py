@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
-from leastwise.solvers.absorbing.level_tables import new_table
+from leastwise.solvers.absorbing.level_tables import combine, dots, new_table
 
 Operator = Callable[[Floats], Floats]
 
 _NEARLY = 1e4  # of the squared error that is wanted
-_DIVERGED = 1e6  # of the least squared error so far
+_DIVERGED = 1e6  # of the least squared residual so far
 
 
 class Iterated(NamedTuple):
@@ -22,22 +22,18 @@ class Iterated(NamedTuple):
     finished: bool
 
 
-def dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->j", a, b)  # type: ignore[no-any-return]
-
-
 def conjugate_gradients(
-    times: Operator, precondition: Operator, residual: Floats, tolerance: Floats, most_steps: int
+    times: Operator, precondition: Operator, residual: Floats, tolerance: float, most_steps: int
 ) -> Iterated:
     """Solve for the right-hand sides in `residual`, which is used up.
 
     The matrix is singular, so rounding leaves a part of them that no solution fits, and steps that
-    chase it diverge. Each column therefore ends with its best iterate.
+    chase it diverge. A column that has nearly converged therefore ends with its best iterate.
     """
     solution, best, direction = (new_table(*residual.shape) for _ in range(3))
-    direction += precondition(residual)
+    direction[:] = precondition(residual)
     size, wanted = dots(residual, direction), tolerance**2
-    least, active = np.full_like(size, np.inf), size > wanted
+    least, active, at_best = size, size > wanted, np.ones(len(size), bool)
     trace, length, amplification = np.zeros_like(size), np.ones_like(size), np.ones_like(size)
     for _ in range(most_steps):
         if not active.any():
@@ -46,17 +42,22 @@ def conjugate_gradients(
         curvature = dots(direction, product)
         active &= curvature > 0
         step = np.where(active, size / curvature, 0.0)
-        solution += step * direction
-        residual -= step * product
+        combine(residual, 1.0, product, -step)
         preconditioned = precondition(residual)
         size, earlier = dots(residual, preconditioned), size
         ratio = np.where(active, size / earlier, 0.0)
         trace, length = trace + step * length, 1 + ratio * length
+
         converged = size * np.maximum(trace, 1.0) <= wanted
         improved = active & (converged | (size < least) | (least > _NEARLY * wanted))
-        np.copyto(best, solution, where=improved)
+        if (leaving := active & at_best & ~improved).any():
+            np.copyto(best, solution, where=leaving)
+        at_best = np.where(active, improved, at_best)
         least, amplification = np.where(improved, [size, trace], [least, amplification])
         active &= ~converged & (size < _DIVERGED * least)
-        direction *= ratio
-        direction += preconditioned
-    return Iterated(best, np.maximum(amplification, 1.0), not active.any())
+
+        combine(solution, 1.0, direction, step)
+        combine(direction, ratio, preconditioned, 1.0)
+    if not at_best.all():
+        np.copyto(solution, best, where=~at_best)
+    return Iterated(solution, np.maximum(amplification, 1.0), not active.any())

@@ -31,7 +31,7 @@ class LaplacianFactor:
         order = _breadth_first(by_second.starts, by_second.others[:, 0], starts, cells.second)[::-1]
         vertices = np.empty(levels, np.int32)
         vertices[order] = np.arange(firsts, firsts + len(order))
-        self._starts, neighbours, self._shares, self._inverse_pivots = _eliminate(
+        self._starts, neighbours, self._shares, self._inverse_pivots = _factorise(
             cells.first, vertices[cells.second], cells.weights, firsts + len(order),
             firsts if offset is None else 0,
         )  # fmt: skip
@@ -68,67 +68,73 @@ def _breadth_first(starts: Indices, firsts: Codes, first_starts: Indices, second
     return order[:count]
 
 
-@optional_kernel(lambda earlier, *_: 4e-5 * len(earlier))
-def _eliminate(
+def _factorise(
     earlier: Codes, later: Codes, weights: Floats, size: int, skipped: int
 ) -> tuple[Indices, Codes, Floats, Floats]:
-    """For each vertex after the `skipped`, in order: where its neighbours start, who they are,
-    their shares of its weight, and the inverse of that weight. It is 0 for the last of a part."""
-    # Each edge is in a linked list at its earlier vertex. The last list has the free places.
-    capacity = 2 * len(earlier) + _SPARE_EDGES
-    heads, links = np.full(size + 1, -1), np.empty((capacity, 2), np.int32)
-    edge_weights, live = np.empty(capacity), len(earlier)
-    heads[size], links[:, 0] = 0, np.arange(1, capacity + 1)
-    for edge in range(live):
-        _link(heads, links, edge_weights, earlier[edge], later[edge], weights[edge])
+    """From the edges. For each vertex after the `skipped`: where its neighbours start, who they
+    are, their shares of its weight, and the inverse of that weight, or 0 for the last of a part."""
+    # Each edge is in a linked list at its earlier vertex. One more list has the free places.
+    count, capacity = len(earlier), 2 * len(earlier) + _SPARE_EDGES
+    links, edge_weights = np.empty((capacity, 2), np.int32), np.empty(capacity)
+    links[:, 0], links[:count, 1], edge_weights[:count] = np.arange(1, capacity + 1), later, weights
+    bounds = np.searchsorted(earlier, np.arange(size + 1, dtype=np.int32))
+    heads = np.append(np.where(np.diff(bounds) > 0, bounds[:-1], -1), count)
+    links[bounds[bounds > 0] - 1, 0] = -1
 
-    starts, inverse_pivots = np.zeros(size - skipped + 1, np.intp), np.zeros(size - skipped)
-    neighbours, shares = [np.int32(0)][:0], [0.0][:0]
-    near, weight_to, tails = np.empty(size, np.int32), np.zeros(size), np.empty(size + 1)
-    for vertex in range(size):
-        degree = 0
+    starts, inverse_pivots = np.zeros(size + 1, np.intp), np.zeros(size)
+    neighbours, shares, vertex = np.empty(0, np.int32), np.empty(0), 0
+    while vertex < size:
+        more = max(len(shares), 2 * size)
+        neighbours, shares = np.pad(neighbours, (0, more)), np.pad(shares, (0, more))
+        vertex, count = _eliminate(
+            heads, links, edge_weights, count, vertex, skipped, starts, neighbours, shares,
+            inverse_pivots, np.zeros((2, size + 1)),
+        )  # fmt: skip
+    used = starts[-1]
+    return starts[skipped:], neighbours[:used], shares[:used], inverse_pivots[skipped:]
+
+
+@optional_kernel(lambda heads, links, weights, edges, *_: 4e-5 * edges)
+def _eliminate(
+    heads: Indices, links: Codes, weights: Floats, edges: int, first: int, skipped: int,
+    starts: Indices, neighbours: Codes, shares: Floats, inverse_pivots: Floats, scratch: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """From the `first` vertex until `shares` may be full. Returns the next, and the edges left."""
+    size, weight_to, tails = len(inverse_pivots), scratch[0], scratch[1]
+    for vertex in range(first, size):
+        start, degree = starts[vertex], 0
+        if start + size > len(shares):
+            return vertex, edges
+        near = neighbours[start:]
         while heads[vertex] >= 0:
             edge = heads[vertex]
             other = links[edge, 1]
-            if weight_to[other] == 0 and edge_weights[edge] > 0:
+            if weight_to[other] == 0 and weights[edge] > 0:
                 near[degree], degree = other, degree + 1
-            weight_to[other] += edge_weights[edge]
+            weight_to[other] += weights[edge]
             heads[vertex], links[edge, 0], heads[size] = links[edge, 0], heads[size], edge
-            live -= 1
-        is_exact = degree <= _EXACT_DEGREE and live + degree * (degree - 1) // 2 <= capacity
+            edges -= 1
+        is_exact = degree <= _EXACT_DEGREE and edges + degree * degree // 2 <= len(weights)
         if not is_exact:
             _sort_by_weight(near[:degree], weight_to)
         tails[degree] = 0.0
         for i in range(degree - 1, -1, -1):
             tails[i] = tails[i + 1] + weight_to[near[i]]
         for i in range(degree):
-            share = weight_to[near[i]] / tails[0]
-            if vertex >= skipped:
-                neighbours.append(near[i])
-                shares.append(share)
-            if is_exact:
-                for j in range(i + 1, degree):
-                    _link(heads, links, edge_weights, near[i], near[j], share * weight_to[near[j]])
-                    live += 1
-            elif i + 1 < degree:
-                j = _draw(
-                    tails, i + 1, degree, unit_interval(np.uint64(vertex << 32), np.uint64(i))
-                )
-                _link(heads, links, edge_weights, near[i], near[j], share * tails[i + 1])
-                live += 1
+            share = shares[start + i] = weight_to[near[i]] / tails[0]
+            for each in range(i + 1, degree if is_exact else min(i + 2, degree)):
+                j, weight = each, weight_to[near[each]]
+                if not is_exact:
+                    chance = unit_interval(np.uint64(vertex << 32), np.uint64(i))
+                    j, weight = _draw(tails, each, degree, chance), tails[each]
+                edge, owner = heads[size], min(near[i], near[j])
+                heads[size], links[edge, 0], heads[owner] = links[edge, 0], heads[owner], edge
+                links[edge, 1], weights[edge] = max(near[i], near[j]), share * weight
+                edges += 1
             weight_to[near[i]] = 0.0
-        if vertex >= skipped:
-            starts[vertex - skipped + 1] = len(shares)
-            inverse_pivots[vertex - skipped] = 1 / tails[0] if degree else 0.0
-    return starts, np.array(neighbours, np.int32), np.array(shares), inverse_pivots
-
-
-@inlined
-def _link(heads: Indices, links: Codes, weights: Floats, a: int, b: int, weight: float) -> None:
-    edge, earlier = heads[-1], min(a, b)
-    heads[-1] = links[edge, 0]
-    links[edge, 0], links[edge, 1], weights[edge] = heads[earlier], max(a, b), weight
-    heads[earlier] = edge
+        starts[vertex + 1] = start + degree * (vertex >= skipped)
+        inverse_pivots[vertex] = 1 / tails[0] if degree else 0.0
+    return size, edges
 
 
 @inlined

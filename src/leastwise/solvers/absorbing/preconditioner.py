@@ -12,6 +12,7 @@ import numpy as np
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.numbering import Codes
 from leastwise.solvers.absorbing.laplacian import LaplacianFactor
+from leastwise.solvers.absorbing.level_tables import LINE, inverse_of, new_table, scale_rows
 from leastwise.solvers.absorbing.schur import Schur
 from leastwise.solvers.absorbing.sorting import cells, sort_rows
 
@@ -27,25 +28,24 @@ class Preconditioner:
         """If `complete`, every pair is factored, whatever it costs."""
         self.complete, self._factors = complete, []
         offsets, levels = schur.offsets, np.diff(schur.offsets).tolist()
-        self._inverse_diagonal = np.zeros((schur.size, 1))
-        for k, own in enumerate(codes[1:]):
+        self._inverse_diagonal = inverse_of(schur.other_weights)
+        self._solution = new_table(schur.size, LINE)
+        for k in range(len(levels)):
             if complete or (levels[k] > _FEW_LEVELS and _has_few_movers(schur, k)):
+                self._inverse_diagonal[offsets[k] : offsets[k + 1]] = 0
                 if len((movers := cells(schur.rows, k, schur.size, 2)).first):
                     self._factors.append(LaplacianFactor(movers, schur.size, None))
-            else:
-                totals = np.bincount(own, weights, levels[k])[:, None]
-                inverse = self._inverse_diagonal[offsets[k] : offsets[k + 1]]
-                np.divide(1.0, totals, out=inverse, where=totals > 0)
         for j, k in combinations(range(len(levels)), 2) if complete else ():
             rows = sort_rows(codes[j + 1], levels[j], [codes[k + 1]], [offsets[k]], weights)
             pairs = cells(rows, 0, schur.size, 0)
             self._factors.append(LaplacianFactor(pairs, schur.size, offsets[j]))
 
     def __call__(self, residual: Floats) -> Floats:
-        solution = residual * self._inverse_diagonal
+        """The next call overwrites the result."""
+        scale_rows(residual, self._inverse_diagonal, self._solution)
         for factor in self._factors:
-            factor.add_solution(residual, solution)
-        return solution
+            factor.add_solution(residual, self._solution)
+        return self._solution
 
 
 def _has_few_movers(schur: Schur, effect: int) -> bool:

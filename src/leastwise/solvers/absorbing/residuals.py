@@ -50,21 +50,21 @@ def _with_adjacent_columns(table: Floats, m: int) -> Floats:
 
 def sum_residuals(
     columns: Columns, shift: Floats, codes: Sequence[Codes], levels: Sequence[int],
-    effects: Sequence[Floats], weights: Floats | None,
+    effects: Sequence[Floats], weights: Floats | None, precise: bool = True,
 ) -> tuple[list[Floats], DoubleDouble]:  # fmt: skip
     """Of the columns less `shift` and any `effects`: the weighted sums in each level, as from
     `new_table`, and the weighted cross-products."""
     n, m = columns.shape
-    if not suits_numpy(n * m, portable.seconds(n, m, True) + 3e-8 * n * m * len(codes)):
+    if not suits_numpy(n * m, portable.seconds(n, m, precise) + 3e-8 * n * m * len(codes)):
         from leastwise.solvers.absorbing import row_kernels
 
-        return row_kernels.sum_residuals(columns, shift, codes, levels, effects, weights)
+        return row_kernels.sum_residuals(columns, shift, codes, levels, effects, weights, precise)
     residuals = _subtract(columns[:n].to_array() - shift, codes, [t[:, :m] for t in effects])
     weighted = residuals if weights is None else residuals * weights[:, None]
     sums = [new_table(count, m) for count in levels]
     for own, table in zip(codes, sums, strict=True):
         table[:, :m] = sum_by_level(own, len(table), weighted)
-    return sums, portable.sum_products(Columns([residuals]), weights, np.zeros(m), True).products
+    return sums, portable.sum_products(Columns([residuals]), weights, np.zeros(m), precise).products
 
 
 def _subtract(values: Floats, codes: Sequence[Codes], effects: Sequence[Floats]) -> Floats:

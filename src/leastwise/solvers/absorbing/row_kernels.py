@@ -13,12 +13,15 @@ from leastwise.kernels.simd import (
     LANES,
     REGISTER_BYTES,
     fma,
+    larger,
     load,
     load_code,
     load_first,
     load_number,
     prefetch,
+    smaller,
     splat,
+    sqrt,
     store,
 )
 from leastwise.kernels.threads import in_parallel, split_rows
@@ -65,13 +68,14 @@ def residual_rows(columns: Columns, codes: Sequence[Codes], effects: Sequence[Fl
         _subtract(
             layout, run.stop - run.start, m, padded(np.zeros(m), m), 0,
             _lookups(codes, effects, run), _lookups((), (), run), out[run].ctypes.data, tiles, 0, 0,
+            False,
         )  # fmt: skip
     return out[:, :m]
 
 
 def sum_residuals(
     columns: Columns, shift: Floats, codes: Sequence[Codes], levels: Sequence[int],
-    effects: Sequence[Floats], weights: Floats | None,
+    effects: Sequence[Floats], weights: Floats | None, precise: bool,
 ) -> tuple[list[Floats], DoubleDouble]:  # fmt: skip
     """As `residuals.sum_residuals`."""
     n, m = columns.shape
@@ -85,7 +89,7 @@ def sum_residuals(
             _subtract(
                 layout, run.stop - run.start, m, origin, _address(weights, run),
                 _lookups(codes, effects, run), _lookups(codes, sums, run), 0, tiles,
-                totals[thread].ctypes.data, extents[thread].ctypes.data,
+                totals[thread].ctypes.data, extents[thread].ctypes.data, precise,
             )  # fmt: skip
         return sums
 
@@ -106,7 +110,7 @@ def _level_at(lookups: Indices, effect: int, row: int) -> int:
 @kernel
 def _subtract(
     layout: Indices, n: int, m: int, shift: Floats, weights: int, effects: Indices, sums: Indices,
-    out: int, tiles: Floats, totals: int, extents: int,
+    out: int, tiles: Floats, totals: int, extents: int, precise: bool,
 ) -> None:  # fmt: skip
     """Write the residuals `out`, add them to the levels' `sums`, and add their products to the
     `totals`, as far as each is given."""
@@ -117,9 +121,12 @@ def _subtract(
     for first in range(0, n, TILE_ROWS):
         rows = min(TILE_ROWS, n - first)
         pack(columns, adjacent, first, rows, shift, tile)
+        for i in range(lines):
+            upcoming[i] += steps[i]
         for panel in range(panels):
             offset, lanes = panel * REGISTER_BYTES, m - panel * LANES
             for row in range(first, first + rows):
+                prefetch(upcoming[np.uint64(panel * TILE_ROWS + row - first)])
                 at = tile + panel * PANEL_BYTES + (row - first) * REGISTER_BYTES
                 hi, lo, later = load(at), zero, min(row + _AHEAD, n - 1)
                 for k in range(len(effects)):
@@ -134,10 +141,8 @@ def _subtract(
                     level = _level_at(sums, k, row) + offset
                     store(level, load(level) + hi)
         if totals:
-            for i in range(lines):
-                upcoming[i] += steps[i]
             w = weights + 8 * first if weights else 0
-            add_tile(tile, panel_count(m + 1), rows, w, True, totals, extents, upcoming, lines)
+            add_tile(tile, panel_count(m + 1), rows, w, precise, totals, extents, upcoming, lines)
 
 
 def update_means(
@@ -173,26 +178,34 @@ def _update_means(
     gaps, highs, lows = tile + panels * PANEL_BYTES, address_of(hi), address_of(lo)
     adjacent = locate_columns(layout, columns)
     upcoming, steps, lines = lines_to_fetch(columns, adjacent, panels, tile)
+    shared = 6 if len(hi) > 4096 else 1  # neighbouring levels are fetched together
     own, places = np.zeros(_LISTED_ROWS + 1, np.int64), np.zeros(_LISTED_ROWS + _AHEAD, np.int64)
     for start in range(0, n, _LISTED_ROWS):
         stop, listed, i = min(start + _LISTED_ROWS, n), np.uint64(0), np.uint64(0)
         for row in range(start, stop):
             code = load_code(codes + 4 * row, 4)
             own[listed], places[listed] = row, code * hi.strides[0]
-            listed += np.uint64((code * 0x9E3779B1 & 0xFFFFFFFF) * owners >> 32 == owner)
+            listed += np.uint64(
+                ((code >> shared) * 0x9E3779B1 & 0xFFFFFFFF) * owners >> 32 == owner
+            )
         own[listed] = stop
         for first in range(start, stop, TILE_ROWS):
             end, taken = min(first + TILE_ROWS, stop), 0
             pack(columns, adjacent, first, end - first, shift, tile)
+            for line in range(lines):
+                upcoming[line] += steps[line]
             while own[i] < end:
+                prefetch(upcoming[np.uint64(max(lines - 1 - taken, 0))])  # `add_tile` does the rest
                 prefetch(highs + places[i + np.uint64(_AHEAD)])
                 prefetch(lows + places[i + np.uint64(_AHEAD)])
                 w = load_number(weights + 8 * own[i], FLOAT64) if weights else 1.0
                 values, gap = tile + (own[i] - first) * REGISTER_BYTES, taken * REGISTER_BYTES
-                _add_row(values, w, m, highs + places[i], lows + places[i], gaps + gap)
+                high, low = highs + places[i], lows + places[i]
+                if panels == 1:  # a constant lets the compiler drop the loop
+                    _add_row(values, w, m, 1, high, low, gaps + gap)
+                else:
+                    _add_row(values, w, m, panels, high, low, gaps + gap)
                 i, taken = i + np.uint64(1), taken + 1
-            for line in range(lines):
-                upcoming[line] += steps[line]
             add_tile(
                 gaps, panels, taken, 0, True, address_of(totals), address_of(extents), upcoming,
                 lines,
@@ -200,15 +213,16 @@ def _update_means(
 
 
 @inlined
-def _add_row(values: int, w: float, m: int, high: int, low: int, gaps: int) -> None:
+def _add_row(values: int, w: float, m: int, panels: int, high: int, low: int, gaps: int) -> None:
     """West's (1979) update of a level's mean. The row adds the square of `gaps` to the products."""
     before, count = load_number(high + 8 * m, FLOAT64), load_number(low + 8 * m, FLOAT64)
-    share, zero = min(w, before) / (before + w), splat(0.0)
-    root = splat(np.sqrt(max(w, before) * share))
+    lighter, heavier = smaller(splat(w), splat(before)), larger(splat(w), splat(before))
+    share, zero = lighter * splat(1 / (before + w)), splat(0.0)
+    root = sqrt(heavier * share)
     # Moving from the heavier of the two keeps its digits when the other is vast but light.
     of_row = np.float64(w > before)
-    from_row, from_mean, step = splat(of_row), splat(1 - of_row), splat((1 - 2 * of_row) * share)
-    for panel in range(panel_count(m)):
+    from_row, from_mean, step = splat(of_row), splat(1 - of_row), splat(1 - 2 * of_row) * share
+    for panel in range(panels):
         at, lanes = panel * REGISTER_BYTES, m - panel * LANES
         hi, lo = load_first(high + at, FLOAT64, lanes), load_first(low + at, FLOAT64, lanes)
         row = load(values + panel * PANEL_BYTES)

@@ -6,15 +6,22 @@ have one cache line of columns, and the others' levels one after another.
 """
 
 import functools
+import operator
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.threads import in_parallel, split_rows
-from leastwise.solvers.absorbing.level_tables import LINE, new_table, suits_numpy, sum_by_level
+from leastwise.solvers.absorbing.level_tables import (
+    LINE,
+    level_weights,
+    new_table,
+    suits_numpy,
+    sum_by_level,
+)
 from leastwise.solvers.absorbing.sorting import sort_rows
 
 
@@ -25,10 +32,8 @@ class Schur:
         self.offsets: list[int] = np.cumsum([0, *levels[1:]]).tolist()
         self.size, n = self.offsets[-1], len(codes[0])
         self.rows = sort_rows(codes[0], levels[0], codes[1:], self.offsets, weights)
-        counts = np.diff(self.rows.starts)
-        self.level_weights = (
-            counts if weights is None else np.bincount(codes[0], weights, levels[0])
-        )
+        first, *others = map(level_weights, codes, levels, repeat(weights))
+        self.level_weights, self.other_weights = first, np.concatenate(others)
         runs = split_rows(n, 1e-9 * self.rows.others.size, max(n // self.size, 1))
         firsts = np.searchsorted(self.rows.starts, [run.start for run in runs]).tolist()
         self._runs = [slice(*run) for run in pairwise([*firsts, levels[0]])]
@@ -59,13 +64,14 @@ class Schur:
             if has_totals:
                 totals.fill(0.0)
             sweep(
-                starts[run.start : run.stop + 1], others, weights,
+                starts[run.start : run.stop + 1], others.ctypes.data, others.shape[1],
+                weights.ctypes.data if len(weights) else 0,
                 0 if effects is None else effects.ctypes.data,
                 0 if means is None else means[run].ctypes.data, has_totals * totals.ctypes.data,
             )  # fmt: skip
 
         in_parallel(work, range(len(self._runs)))
-        return functools.reduce(np.ndarray.__iadd__, self._totals)
+        return functools.reduce(operator.iadd, self._totals[: None if has_totals else 1])
 
     def _sweep_in_numpy(self, effects: Floats | None, means: Floats | None) -> Floats:
         starts, others, weights = self.rows

@@ -2,61 +2,97 @@
 
 from typing import Any
 
-import numpy as np
-
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Indices
 from leastwise.kernels.jit import inlined, kernel
-from leastwise.kernels.numbering import Codes
-from leastwise.kernels.simd import REGISTER_BYTES, fma, load, splat, store
+from leastwise.kernels.simd import (
+    REGISTER_BYTES,
+    fma,
+    load,
+    load_code,
+    load_number,
+    prefetch,
+    splat,
+    store,
+)
 from leastwise.solvers.absorbing.level_tables import LINE
 
 _BYTES = 8 * LINE
-
-
-@inlined
-def _effects_of(others: Codes, row: Any, table: int) -> Floats:
-    total = load(table + _BYTES * others[row, 0])
-    for k in range(1, others.shape[1]):
-        total = total + load(table + _BYTES * others[row, np.uint64(k)])
-    return total  # type: ignore[no-any-return]
-
-
-@inlined
-def _add_to_levels(others: Codes, row: Any, table: int, values: Floats) -> None:
-    for k in range(others.shape[1]):
-        at = table + _BYTES * others[row, np.uint64(k)]
-        store(at, load(at) + values)
+_AHEAD = 32  # rows between fetching a level and using it
 
 
 @kernel
 def sweep(
-    starts: Indices, others: Codes, weights: Floats, effects: int, means: int, out: int
+    starts: Indices, others: int, count: int, weights: int, effects: int, means: int, out: int
 ) -> None:
-    """Each of the last three is the address of a table, or 0. As `Schur._sweep`."""
-    weighted = len(weights) > 0
+    """As `Schur._sweep`, for `count` other effects. Arrays are given by address, or as 0."""
     for lane in range(0, _BYTES, REGISTER_BYTES):
-        for level in range(len(starts) - 1):
-            first, stop = np.uint64(starts[level]), np.uint64(starts[level + 1])
-            if first == stop:
-                continue
-            if not effects:
-                mean = load(means + _BYTES * level + lane)
-                for row in range(first, stop):
-                    weight = splat(weights[row] if weighted else 1.0)
-                    _add_to_levels(others, row, out + lane, mean * weight)
-                continue
-            origin, total = _effects_of(others, first, effects + lane), splat(0.0)
-            level_weight = 0.0
+        tables = effects and effects + lane, means + lane, out and out + lane
+        # A constant count lets the compiler drop the innermost loops.
+        if count == 1:
+            _sweep(starts, others, 1, weights, *tables)
+        elif count == 2:
+            _sweep(starts, others, 2, weights, *tables)
+        else:
+            _sweep(starts, others, count, weights, *tables)
+
+
+@inlined
+def _sweep(
+    starts: Indices, others: int, count: int, weights: int, effects: int, means: int, out: int
+) -> None:
+    last = starts[-1] - 1
+    for level in range(len(starts) - 1):
+        first, stop = starts[level], starts[level + 1]
+        if first == stop:
+            continue
+        if not effects:
+            mean = load(means + _BYTES * level)
             for row in range(first, stop):
-                w = weights[row] if weighted else 1.0
-                total = fma(_effects_of(others, row, effects + lane) - origin, splat(w), total)
-                level_weight += w
-            mean = total * splat(1 / level_weight)
-            if not out:
-                at = means + _BYTES * level + lane
-                store(at, load(at) - (origin + mean))
-                continue
-            for row in range(first, stop):
-                centred = (_effects_of(others, row, effects + lane) - origin) - mean
-                weight = splat(weights[row] if weighted else 1.0)
-                _add_to_levels(others, row, out + lane, centred * weight)
+                _fetch(others, count, min(row + _AHEAD, last), out)
+                _add_to_levels(others, count, row, out, mean * splat(_weight(weights, row)))
+            continue
+        origin, total, weight = _effects_of(others, count, first, effects), splat(0.0), 0.0
+        for row in range(first, stop):
+            _fetch(others, count, min(row + _AHEAD, last), effects)
+            w = _weight(weights, row)
+            total = fma(_effects_of(others, count, row, effects) - origin, splat(w), total)
+            weight += w
+        mean = total * splat(1 / weight)
+        if not out:
+            store(means + _BYTES * level, load(means + _BYTES * level) - (origin + mean))
+            continue
+        for row in range(first, stop):
+            _fetch(others, count, min(row + _AHEAD, last), out)
+            centred = (_effects_of(others, count, row, effects) - origin) - mean
+            _add_to_levels(others, count, row, out, centred * splat(_weight(weights, row)))
+
+
+@inlined
+def _weight(weights: int, row: int) -> float:
+    return load_number(weights + 8 * row, FLOAT64) if weights else 1.0  # type: ignore[no-any-return]
+
+
+@inlined
+def _level_at(others: int, entry: int, table: int) -> int:
+    return table + _BYTES * load_code(others + 4 * entry, 4)  # type: ignore[no-any-return]
+
+
+@inlined
+def _fetch(others: int, count: int, row: int, table: int) -> None:
+    for k in range(count):
+        prefetch(_level_at(others, row * count + k, table))
+
+
+@inlined
+def _effects_of(others: int, count: int, row: int, table: int) -> Any:
+    total = load(_level_at(others, row * count, table))
+    for k in range(1, count):
+        total = total + load(_level_at(others, row * count + k, table))
+    return total
+
+
+@inlined
+def _add_to_levels(others: int, count: int, row: int, table: int, values: Any) -> None:
+    for k in range(count):
+        at = _level_at(others, row * count + k, table)
+        store(at, load(at) + values)
