@@ -10,8 +10,7 @@ from leastwise.errors import InputError
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.computed import Computed
-from leastwise.solvers.absorbing import absorb as absorbing
-from leastwise.solvers.absorbing import level_tables
+from leastwise.solvers.absorbing import conjugate_gradients, level_tables, preconditioners
 from leastwise.solvers.absorbing.absorb import absorb
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.solvers.absorbing.residuals import Within
@@ -20,9 +19,9 @@ from leastwise.solvers.absorbing.structure import components, is_nested, singlet
 fractions = np.vectorize(Fraction, otypes=[object])
 
 
-@pytest.fixture(params=["kernels", "numpy"], autouse=True)
+@pytest.fixture(params=[0, 30_000], ids=["kernels", "numpy"], autouse=True)
 def way(request, monkeypatch):
-    monkeypatch.setattr(level_tables, "_FEW_VALUES", 0 if request.param == "kernels" else 10**9)
+    monkeypatch.setattr(level_tables, "_FEW_VALUES", request.param)
 
 
 def dense(ids):
@@ -151,9 +150,10 @@ LAYOUTS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("decades", [0, 6])
+@pytest.mark.parametrize(("decades", "most_dense"), [(0, 0), (0, 1024), (6, 0)])
 @pytest.mark.parametrize("kind", LAYOUTS)
-def test_absorbing_equals_indicators(kind, decades):
+def test_absorbing_equals_indicators(kind, decades, most_dense, monkeypatch):
+    monkeypatch.setattr(preconditioners, "_MOST_DENSE", most_dense)
     rng = np.random.default_rng(3)
     shuffle = rng.permutation(900)
     codes = [dense(ids)[shuffle] for ids in layout(kind, rng)]
@@ -183,8 +183,8 @@ def test_vast_effects_cost_the_products_no_digits(kind):
 
 
 def test_failing_to_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr(absorbing, "_QUICK_STEPS", 1)
-    monkeypatch.setattr(absorbing, "_MOST_STEPS", 1)
+    monkeypatch.setattr(conjugate_gradients, "_MOST_STEPS", 1)
+    monkeypatch.setattr(preconditioners, "_MOST_DENSE", 0)
     rng = np.random.default_rng(5)
     codes = [dense(ids) for ids in layout("five", rng)]
     with pytest.raises(InputError, match="did not converge"):

@@ -1,7 +1,7 @@
 """Preconditioned conjugate gradients (Hestenes and Stiefel 1952), for several columns at once."""
 
+from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,32 +10,32 @@ from leastwise.solvers.absorbing.level_tables import combine, dots, new_table
 
 Operator = Callable[[Floats], Floats]
 
+_MOST_STEPS = 2000
+_WINDOW = 4  # steps over which progress is measured
 _NEARLY = 1e4  # of the squared error that is wanted
 _DIVERGED = 1e6  # of the least squared residual so far
 
 
-class Iterated(NamedTuple):
-    solution: Floats
-    amplification: Floats
-    """How many times a column's squared error, in the matrix's norm, may exceed rᵀM⁻¹r. It is the
-    trace of the inverse of the Lanczos matrix, which is above that of its least eigenvalue."""
-    finished: bool
-
-
 def conjugate_gradients(
-    times: Operator, precondition: Operator, residual: Floats, tolerance: float, most_steps: int
-) -> Iterated:
-    """Solve for the right-hand sides in `residual`, which is used up.
+    times: Operator, precondition: Operator, solution: Floats, residual: Floats, tolerance: float,
+    patience: int | None,
+) -> tuple[Floats, bool]:  # fmt: skip
+    """Improve a `solution` and its `residual` in place, unless over `patience` more steps seem
+    to be needed. Returns each column's amplification, and whether all finished.
 
-    The matrix is singular, so rounding leaves a part of them that no solution fits, and steps that
-    chase it diverge. A column that has nearly converged therefore ends with its best iterate.
+    The squared error, in the matrix's norm, may exceed rᵀM⁻¹r by the amplification: the trace of
+    the inverse of the Lanczos matrix, which is above the inverse of its least eigenvalue.
+
+    The matrix is singular, so rounding leaves a part of the residual that no solution fits, and
+    steps that chase it diverge. A column that nearly converged therefore ends at its best iterate.
     """
-    solution, best, direction = (new_table(*residual.shape) for _ in range(3))
+    best, direction = new_table(*residual.shape), new_table(*residual.shape)
     direction[:] = precondition(residual)
     size, wanted = dots(residual, direction), tolerance**2
     least, active, at_best = size, size > wanted, np.ones(len(size), bool)
     trace, length, amplification = np.zeros_like(size), np.ones_like(size), np.ones_like(size)
-    for _ in range(most_steps):
+    recent = deque([size], _WINDOW + 1)
+    for _ in range(_MOST_STEPS):
         if not active.any():
             break
         product = times(direction)
@@ -58,6 +58,12 @@ def conjugate_gradients(
 
         combine(solution, 1.0, direction, step)
         combine(direction, ratio, preconditioned, 1.0)
-    if not at_best.all():
+
+        recent.append(size)
+        if patience and len(recent) > _WINDOW:
+            gain, needed = np.log(recent[0] / size) / _WINDOW, np.log(size / wanted)
+            if (active & (least > _NEARLY * wanted) & (needed > patience * gain)).any():
+                break
+    if not active.any() and not at_best.all():
         np.copyto(solution, best, where=~at_best)
-    return Iterated(solution, np.maximum(amplification, 1.0), not active.any())
+    return np.maximum(amplification, 1.0), not active.any()

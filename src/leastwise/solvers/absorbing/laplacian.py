@@ -1,21 +1,24 @@
 """Approximate Cholesky factors for a pair of effects.
 
 With the signs of one effect turned, a pair's normal equations are the Laplacian of a graph: levels
-are its vertices and cells its edges. Eliminating a vertex joins all its neighbours. Where they are
-many, a random tree with the same expected weights stands for those edges (Gao, Kyng and Spielman
+are its vertices and cells its edges. Eliminating a vertex joins all its neighbours. If that makes
+too many edges, a random tree with the same expected weights stands for them (Gao, Kyng and Spielman
 2023, "Robust and practical solution of Laplacian equations by approximate elimination").
 """
+
+from itertools import pairwise
 
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.hashing import unit_interval
-from leastwise.kernels.jit import across, inlined, optional_kernel
+from leastwise.kernels.jit import inlined, optional_kernel
 from leastwise.kernels.numbering import Codes
-from leastwise.solvers.absorbing.level_tables import LINE
+from leastwise.solvers.absorbing.level_tables import LINE, new_table, scale_rows, suits_numpy
 from leastwise.solvers.absorbing.sorting import Cells, sort_rows
 
-_EXACT_DEGREE = 24
+_EXACT_DEGREE = 32  # the most neighbours in an exact factor
+_SMALL_DEGREE = 5  # the most that are all joined in an approximate one
 _SPARE_EDGES = 1 << 16
 
 
@@ -25,28 +28,59 @@ class LaplacianFactor:
 
     def __init__(self, cells: Cells, levels: int, offset: int | None) -> None:
         firsts = int(cells.first[-1]) + 1
-        # The reverse of a breadth-first order adds no edges to a tree, and few to a long chain.
-        by_second = sort_rows(cells.second, levels, [cells.first], [0])
-        starts = np.searchsorted(cells.first, np.arange(firsts + 1, dtype=np.int32))
-        order = _breadth_first(by_second.starts, by_second.others[:, 0], starts, cells.second)[::-1]
-        vertices = np.empty(levels, np.int32)
-        vertices[order] = np.arange(firsts, firsts + len(order))
-        self._starts, neighbours, self._shares, self._inverse_pivots = _factorise(
-            cells.first, vertices[cells.second], cells.weights, firsts + len(order),
-            firsts if offset is None else 0,
-        )  # fmt: skip
+        skipped = firsts if offset is None else 0
+        for arrange, is_exact in ((_in_from_the_ends, True), (_by_degree, False)):
+            order, vertices = arrange(cells, levels), np.empty(levels, np.int32)
+            vertices[order] = np.arange(firsts, firsts + len(order))
+            edges = cells._replace(second=vertices[cells.second])
+            if factor := _factorise(edges, firsts + len(order), skipped, is_exact):
+                break
+        assert factor
+        self._starts, neighbours, self._shares, self._inverse_pivots = factor
         self._rows = np.append(np.arange(firsts) + (offset or 0), order).astype(np.int32)
         self._neighbours = self._rows[neighbours]
         if offset is None:
             self._rows = self._rows[firsts:]
         else:
             self._shares[: self._starts[firsts]] *= -1
+        self._covered = np.zeros(levels)
+        self._covered[self._rows] = 1
+        self._x = new_table(levels, LINE)
 
     def add_solution(self, rhs: Floats, out: Floats) -> None:
-        _substitute(
-            self._rows, self._starts, self._neighbours, self._shares, self._inverse_pivots,
-            rhs.copy(), out,
-        )  # fmt: skip
+        scale_rows(rhs, self._covered, self._x)
+        self._substitute(self._x)
+        out += self._x
+
+    def _substitute(self, x: Floats) -> None:
+        """Forwards and then backwards, in place."""
+        rows, starts, neighbours, shares = self._rows, self._starts, self._neighbours, self._shares
+        if not suits_numpy(len(rows) * 256, 1e-5 * len(rows)):
+            from leastwise.solvers.absorbing.line_kernels import substitute
+
+            substitute(rows, starts, neighbours, shares, self._inverse_pivots, x.ctypes.data)
+            return
+        runs = [slice(*run) for run in pairwise(starts)]
+        for row, run in zip(rows, runs, strict=True):
+            x[neighbours[run]] += shares[run, None] * x[row]
+        x[rows] *= self._inverse_pivots[:, None]
+        for row, run in zip(rows[::-1], runs[::-1], strict=True):
+            x[row] += shares[run] @ x[neighbours[run]]
+
+
+def _in_from_the_ends(cells: Cells, levels: int) -> Codes:
+    """The reverse of a breadth-first order adds no edges to a tree, and few to a long chain."""
+    by_second = sort_rows(cells.second, levels, [cells.first], [0])
+    starts = np.searchsorted(cells.first, np.arange(cells.first[-1] + 2, dtype=np.int32))
+    return _breadth_first(by_second.starts, by_second.others[:, 0], starts, cells.second)[::-1]
+
+
+def _by_degree(cells: Cells, levels: int) -> Codes:
+    """Roughly rising, and otherwise scattered."""
+    degrees = np.bincount(cells.second, minlength=levels)
+    used = np.flatnonzero(degrees).astype(np.int32)
+    chances = unit_interval(used.astype(np.uint64), np.uint64(0))
+    return used[np.argsort(degrees[used] * (1 + chances), kind="stable")]
 
 
 @optional_kernel(lambda starts, firsts, *_: 1e-6 * len(firsts))
@@ -69,10 +103,12 @@ def _breadth_first(starts: Indices, firsts: Codes, first_starts: Indices, second
 
 
 def _factorise(
-    earlier: Codes, later: Codes, weights: Floats, size: int, skipped: int
-) -> tuple[Indices, Codes, Floats, Floats]:
-    """From the edges. For each vertex after the `skipped`: where its neighbours start, who they
-    are, their shares of its weight, and the inverse of that weight, or 0 for the last of a part."""
+    edges: Cells, size: int, skipped: int, is_exact: bool
+) -> tuple[Indices, Codes, Floats, Floats] | None:
+    """For each vertex after the `skipped`: where its neighbours start, who they are, their shares
+    of its weight, and the inverse of that weight, or 0 for the last vertex of a connected part.
+    None if an exact factor would be large."""
+    earlier, later, weights = edges
     # Each edge is in a linked list at its earlier vertex. One more list has the free places.
     count, capacity = len(earlier), 2 * len(earlier) + _SPARE_EDGES
     links, edge_weights = np.empty((capacity, 2), np.int32), np.empty(capacity)
@@ -88,8 +124,10 @@ def _factorise(
         neighbours, shares = np.pad(neighbours, (0, more)), np.pad(shares, (0, more))
         vertex, count = _eliminate(
             heads, links, edge_weights, count, vertex, skipped, starts, neighbours, shares,
-            inverse_pivots, np.zeros((2, size + 1)),
+            inverse_pivots, np.zeros((2, size + 1)), is_exact,
         )  # fmt: skip
+        if vertex < 0:
+            return None
     used = starts[-1]
     return starts[skipped:], neighbours[:used], shares[:used], inverse_pivots[skipped:]
 
@@ -98,8 +136,10 @@ def _factorise(
 def _eliminate(
     heads: Indices, links: Codes, weights: Floats, edges: int, first: int, skipped: int,
     starts: Indices, neighbours: Codes, shares: Floats, inverse_pivots: Floats, scratch: Floats,
+    is_exact: bool,
 ) -> tuple[int, int]:  # fmt: skip
-    """From the `first` vertex until `shares` may be full. Returns the next, and the edges left."""
+    """From the `first` vertex until `shares` may be full. Returns the next vertex, or -1 on
+    giving up, and the number of edges left."""
     size, weight_to, tails = len(inverse_pivots), scratch[0], scratch[1]
     for vertex in range(first, size):
         start, degree = starts[vertex], 0
@@ -114,17 +154,20 @@ def _eliminate(
             weight_to[other] += weights[edge]
             heads[vertex], links[edge, 0], heads[size] = links[edge, 0], heads[size], edge
             edges -= 1
-        is_exact = degree <= _EXACT_DEGREE and edges + degree * degree // 2 <= len(weights)
-        if not is_exact:
+        has_room = edges + degree * (degree - 1) // 2 <= len(weights)
+        joins_all = has_room and degree <= (_EXACT_DEGREE if is_exact else _SMALL_DEGREE)
+        if is_exact and not joins_all:
+            return -1, edges
+        if not joins_all:
             _sort_by_weight(near[:degree], weight_to)
         tails[degree] = 0.0
         for i in range(degree - 1, -1, -1):
             tails[i] = tails[i + 1] + weight_to[near[i]]
         for i in range(degree):
             share = shares[start + i] = weight_to[near[i]] / tails[0]
-            for each in range(i + 1, degree if is_exact else min(i + 2, degree)):
+            for each in range(i + 1, degree if joins_all else min(i + 2, degree)):
                 j, weight = each, weight_to[near[each]]
-                if not is_exact:
+                if not joins_all:
                     chance = unit_interval(np.uint64(vertex << 32), np.uint64(i))
                     j, weight = _draw(tails, each, degree, chance), tails[each]
                 edge, owner = heads[size], min(near[i], near[j])
@@ -158,26 +201,3 @@ def _draw(tails: Floats, low: int, high: int, chance: float) -> int:
         middle = (low + high) // 2
         low, high = (middle, high) if tails[middle] > point else (low, middle)
     return low
-
-
-@optional_kernel(lambda rows, starts, neighbours, *_: 5e-6 * (len(rows) + len(neighbours)))
-def _substitute(
-    rows: Codes, starts: Indices, neighbours: Codes, shares: Floats, inverse_pivots: Floats,
-    x: Floats, out: Floats,
-) -> None:  # fmt: skip
-    for i in range(len(rows)):
-        row = np.uint32(rows[i])
-        for entry in range(starts[i], starts[i + 1]):
-            other, share = np.uint32(neighbours[entry]), shares[entry]
-            for j in across(0, LINE):
-                x[other, j] += share * x[row, j]
-    for i in range(len(rows) - 1, -1, -1):
-        row = np.uint32(rows[i])
-        for j in across(0, LINE):
-            x[row, j] *= inverse_pivots[i]
-        for entry in range(starts[i], starts[i + 1]):
-            other, share = np.uint32(neighbours[entry]), shares[entry]
-            for j in across(0, LINE):
-                x[row, j] += share * x[other, j]
-        for j in across(0, LINE):
-            out[row, j] += x[row, j]

@@ -11,6 +11,7 @@ from leastwise.kernels.numbering import Codes
 LINE = 8
 """Floats in a cache line, which is a whole number of registers on any processor."""
 _FEW_VALUES = 4096
+_PIECE = 4096
 _STRIP = 64 * LINE  # floats of a table to treat as one long row, which vectorises better
 
 
@@ -66,6 +67,16 @@ def _add_products(a: Floats, b: Floats, totals: Floats) -> None:
         left, right = a[start : start + _STRIP], b[start : start + _STRIP]
         for j in across(0, len(left)):
             totals[j] += left[j] * right[j]
+
+
+def column_squares(table: Floats, weights: Floats) -> Floats:
+    """Weighted sums, for such a table. Its weighted copy is made in pieces that stay in cache."""
+    totals, weighted = np.zeros(LINE), np.empty((min(len(table), _PIECE), LINE))
+    for start in range(0, len(table), _PIECE):
+        piece = table[start : start + _PIECE]
+        scale_rows(piece, weights[start : start + _PIECE], weighted[: len(piece)])
+        totals += dots(piece, weighted[: len(piece)])
+    return totals
 
 
 def combine(a: Floats, keep: Floats | float, b: Floats, add: Floats | float) -> None:

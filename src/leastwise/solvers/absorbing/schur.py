@@ -55,7 +55,7 @@ class Schur:
         starts, others, weights = self.rows
         if suits_numpy(others.size * LINE // 2, 2e-7 * others.size):
             return self._sweep_in_numpy(effects, means)
-        from leastwise.solvers.absorbing.sorted_kernels import sweep
+        from leastwise.solvers.absorbing.line_kernels import sweep
 
         has_totals = effects is None or means is None
 

@@ -1,9 +1,12 @@
-"""The kernel that applies the reduced equations to a cache line of columns."""
+"""The kernels that apply the reduced equations, and their factors, to a cache line of columns."""
 
 from typing import Any
 
-from leastwise.kernels.arrays import FLOAT64, Indices
+import numpy as np
+
+from leastwise.kernels.arrays import FLOAT64, Floats, Indices
 from leastwise.kernels.jit import inlined, kernel
+from leastwise.kernels.numbering import Codes
 from leastwise.kernels.simd import (
     REGISTER_BYTES,
     fma,
@@ -69,7 +72,7 @@ def _sweep(
 
 @inlined
 def _weight(weights: int, row: int) -> float:
-    return load_number(weights + 8 * row, FLOAT64) if weights else 1.0  # type: ignore[no-any-return]
+    return load_number(weights + 8 * row, FLOAT64) if weights else 1.0
 
 
 @inlined
@@ -96,3 +99,21 @@ def _add_to_levels(others: int, count: int, row: int, table: int, values: Any) -
     for k in range(count):
         at = _level_at(others, row * count + k, table)
         store(at, load(at) + values)
+
+
+@kernel
+def substitute(
+    rows: Codes, starts: Indices, neighbours: Codes, shares: Floats, inverse_pivots: Floats, x: int
+) -> None:
+    """As `LaplacianFactor._substitute`."""
+    for table in range(x, x + _BYTES, REGISTER_BYTES):
+        for i in range(len(rows)):
+            own = load(table + _BYTES * rows[i])
+            for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                at = table + _BYTES * neighbours[entry]
+                store(at, fma(own, splat(shares[entry]), load(at)))
+        for i in range(len(rows) - 1, -1, -1):
+            own = load(table + _BYTES * rows[i]) * splat(inverse_pivots[i])
+            for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                own = fma(load(table + _BYTES * neighbours[entry]), splat(shares[entry]), own)
+            store(table + _BYTES * rows[i], own)

@@ -1,0 +1,91 @@
+"""The normal equations of several effects, for a correction to each column's fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.numbering import Codes
+from leastwise.solvers.absorbing.conjugate_gradients import conjugate_gradients
+from leastwise.solvers.absorbing.level_tables import (
+    LINE,
+    column_squares,
+    dots,
+    inverse_of,
+    new_table,
+    scale_rows,
+)
+from leastwise.solvers.absorbing.preconditioners import preconditioners
+from leastwise.solvers.absorbing.schur import Schur
+
+
+class Equations:
+    """The largest effect is the first. Tables are as from `new_table`, and are solved a cache line
+    of columns at a time."""
+
+    def __init__(
+        self, codes: Sequence[Codes], levels: Sequence[int], weights: Floats | None, m: int,
+        is_stiff: bool,
+    ) -> None:  # fmt: skip
+        self._schur, self._m = Schur(codes, levels, weights), m
+        self._stronger = preconditioners(self._schur, codes, weights, is_stiff)
+        # With so many steps to go, factors repay their cost. It grows with the levels to a row.
+        self._patience = 50 + 400 * self._schur.size // len(codes[0])
+        self._lines = [slice(j, j + LINE) for j in range(0, m, LINE)]
+        self._amplification = np.ones(len(self._lines) * LINE)
+        self._precondition, self._is_strongest = next(self._stronger)
+
+    def strengthen(self) -> bool:
+        """Move on to the next preconditioner, if there is one."""
+        if self._is_strongest:
+            return False
+        self._precondition, self._is_strongest = next(self._stronger)
+        return True
+
+    def pose(self, sums: Sequence[Floats]) -> None:
+        """Take the residuals' sums in each level, which are used up, as the right-hand side."""
+        self._means, self._reduced = sums[0], np.concatenate(sums[1:])
+        scale_rows(self._means, inverse_of(self._schur.level_weights), self._means)
+        for line in self._lines:
+            self._reduced[:, line] -= self._schur.spread(np.ascontiguousarray(self._means[:, line]))
+
+    def correction_norms(self) -> Floats:
+        """An estimate of how far `solve` would move each column's residuals."""
+        blocks = (np.ascontiguousarray(self._reduced[:, line]) for line in self._lines)
+        sizes = np.concatenate([dots(block, self._precondition(block)) for block in blocks])
+        of_others = (np.abs(sizes) * self._amplification)[: self._m]
+        return np.sqrt(of_others + self._squares(self._means, self._schur.level_weights))
+
+    def effect_norms(self, effects: Sequence[Floats]) -> Floats:
+        """Over all rows and effects."""
+        first = self._squares(effects[0], self._schur.level_weights)
+        return np.sqrt(
+            first + self._squares(np.concatenate(effects[1:]), self._schur.other_weights)
+        )
+
+    def _squares(self, table: Floats, weights: Floats) -> Floats:
+        blocks = (np.ascontiguousarray(table[:, line]) for line in self._lines)
+        return np.concatenate([column_squares(block, weights) for block in blocks])[: self._m]
+
+    def solve(self, norms: Floats, tolerance: float) -> list[Floats]:
+        """The effects, with an error below this share of the `norms`."""
+        scale = np.ones(self._reduced.shape[1])
+        scale[: self._m] = np.where(norms > 0, norms, 1.0)
+        others = new_table(*self._reduced.shape)
+        for line in self._lines:
+            solution = self._solve_line(line, self._reduced[:, line] / scale[line], tolerance)
+            solution *= scale[line]
+            others[:, line], means = solution, np.ascontiguousarray(self._means[:, line])
+            self._schur.subtract_means(solution, means)
+            self._means[:, line] = means
+        return [self._means, *np.split(others, self._schur.offsets[1:-1])]
+
+    def _solve_line(self, line: slice, residual: Floats, tolerance: float) -> Floats:
+        solution = new_table(len(residual), LINE)
+        while True:
+            self._amplification[line], finished = conjugate_gradients(
+                self._schur.times, self._precondition, solution, residual, tolerance,
+                None if self._is_strongest else self._patience,
+            )  # fmt: skip
+            if finished or not self.strengthen():
+                return solution
