@@ -25,6 +25,19 @@ def test_both_ways_of_numbering_follow_the_first_occurrences(step):
     assert hashed.words.tolist() == sorting.words.tolist() == [*known]
 
 
+@pytest.mark.parametrize("start", [-(2**63), -50, 2**63 - 10**6])
+def test_numbering_follows_ids_out_of_their_range(start):
+    numbering, known = Numbering(), {}
+    rising, sparse = np.arange(20_000), np.arange(50) * 9973
+    batches = [start + rising[:9], start + rising, start + sparse, start + rising[::-1] * 30]
+    for words in [*batches, np.array([2**63 - 1, 0, -(2**63)]), start + rising]:
+        found = [known.get(word, -1) for word in words.tolist()]
+        assert numbering.codes(words, adds=False).tolist() == found
+        right = [known.setdefault(word, len(known)) for word in words.tolist()]
+        assert numbering.codes(words).tolist() == right
+    assert numbering.words.tolist() == [*known]
+
+
 SEVENS = [
     as_keys(pl.Series([7, None, 8], dtype=pl.UInt8)),
     as_keys(pl.Series([7.0, np.nan, 8.0])),

@@ -182,6 +182,17 @@ def test_vast_effects_cost_the_products_no_digits(kind):
     assert found.within.hi[2, 2] == 0
 
 
+def test_light_rows_tie_heavy_levels_together():
+    """Each link of a chain is fitted exactly, however light, and leaves the others alone."""
+    rng, rows = np.random.default_rng(6), np.arange(600)
+    codes, is_link = [dense(rows // 6), dense((rows + 1) // 6)], rows % 6 == 5
+    values, weights = rng.normal(size=(600, 2)), np.where(is_link, 1e-14, rng.uniform(1, 2, 600))
+    found = absorb(codes, sizes(codes), Columns([values]), weights)
+    right = indicator_residuals([dense(rows // 6 * 2 + is_link)], values, weights)
+    residuals = Within(Columns([values]), codes, found.effects)[:].to_array()
+    np.testing.assert_allclose(residuals, right, atol=1e-9, rtol=0)
+
+
 def test_failing_to_converge_is_an_error(monkeypatch):
     monkeypatch.setattr(conjugate_gradients, "_MOST_STEPS", 1)
     monkeypatch.setattr(preconditioners, "_MOST_DENSE", 0)

@@ -26,7 +26,7 @@ from leastwise.solvers.absorbing.residuals import sum_residuals
 _FIRST_TOLERANCE, _LATER_TOLERANCE = 1e-12, 1e-15
 _WANTED, _WORST = 1e-10, 1e-9
 _MOST_ROUNDS = 8
-_ROUNDINGS = 1000  # an estimate of error may amplify the effects' own rounding this much
+_ROUNDINGS = 1000  # an estimate of error may amplify a column's own rounding this much
 _UNEVEN, _STIFF = 1e2, 1e8  # the mean weight over that of a light row, and of the lightest
 
 
@@ -78,18 +78,22 @@ def _refine(
     centred = np.sqrt(np.maximum(norms**2 - (sums[-1].sum(axis=0)[:m] / root_weight) ** 2, 0.0))
     equations.pose(sums)
     effects = equations.solve(norms, _FIRST_TOLERANCE)
-    rounding = EXACT * (norms + equations.effect_norms(effects) + np.abs(shift) * root_weight)
+    worst = _WORST * centred + _ROUNDINGS * EXACT * (norms + np.abs(shift) * root_weight)
     effects[0][:, :m] += shift
 
     earlier = np.full(m, np.inf)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
-        sums, within = sum_residuals(columns, np.zeros(m), codes, levels, effects, weights)
+        # Rounding a heavy level's sum could hide the light row that ties it to the others.
+        sums, within = sum_residuals(
+            columns, np.zeros(m), codes, levels, effects, weights, compensated=is_stiff
+        )
         equations.pose(sums)
         norms, error = np.sqrt(within.hi.diagonal()), equations.correction_norms()
+        rounding = EXACT * (centred + equations.effect_norms(effects))
         # A light row's residual hardly counts in the norm, but should have its digits too.
         wanted = 0.0 if is_uneven else _WANTED * norms * np.sqrt(_least_eigenvalue(within.hi))
         is_settled = ((error <= wanted + rounding) | (error > earlier / 4)).all()
-        has_converged = (error <= _WORST * centred + _ROUNDINGS * rounding).all()
+        has_converged = (error + rounding <= worst).all()
         if not rounds_left or (is_settled and (has_converged or not equations.strengthen())):
             break
         for table, more in zip(effects, equations.solve(norms, _LATER_TOLERANCE), strict=True):

@@ -29,17 +29,15 @@ class Equations:
     ) -> None:  # fmt: skip
         self._schur, self._m = Schur(codes, levels, weights), m
         self._stronger = preconditioners(self._schur, codes, weights, is_stiff)
-        # With so many steps to go, factors repay their cost. It grows with the levels to a row.
-        self._patience = 50 + 400 * self._schur.size // len(codes[0])
         self._lines = [slice(j, j + LINE) for j in range(0, m, LINE)]
         self._amplification = np.ones(len(self._lines) * LINE)
-        self._precondition, self._is_strongest = next(self._stronger)
+        self._precondition, self._patience = next(self._stronger)
 
     def strengthen(self) -> bool:
         """Move on to the next preconditioner, if there is one."""
-        if self._is_strongest:
+        if self._patience is None:
             return False
-        self._precondition, self._is_strongest = next(self._stronger)
+        self._precondition, self._patience = next(self._stronger)
         return True
 
     def pose(self, sums: Sequence[Floats]) -> None:
@@ -53,15 +51,15 @@ class Equations:
         """An estimate of how far `solve` would move each column's residuals."""
         blocks = (np.ascontiguousarray(self._reduced[:, line]) for line in self._lines)
         sizes = np.concatenate([dots(block, self._precondition(block)) for block in blocks])
-        of_others = (np.abs(sizes) * self._amplification)[: self._m]
-        return np.sqrt(of_others + self._squares(self._means, self._schur.level_weights))
+        of_others: Floats = (np.abs(sizes) * self._amplification)[: self._m]
+        of_first = self._squares(self._means, self._schur.level_weights)
+        return np.sqrt(of_first + of_others)
 
     def effect_norms(self, effects: Sequence[Floats]) -> Floats:
         """Over all rows and effects."""
         first = self._squares(effects[0], self._schur.level_weights)
-        return np.sqrt(
-            first + self._squares(np.concatenate(effects[1:]), self._schur.other_weights)
-        )
+        others = self._squares(np.concatenate(effects[1:]), self._schur.other_weights)
+        return np.sqrt(first + others)
 
     def _squares(self, table: Floats, weights: Floats) -> Floats:
         blocks = (np.ascontiguousarray(table[:, line]) for line in self._lines)
@@ -85,7 +83,7 @@ class Equations:
         while True:
             self._amplification[line], finished = conjugate_gradients(
                 self._schur.times, self._precondition, solution, residual, tolerance,
-                None if self._is_strongest else self._patience,
+                self._patience,
             )  # fmt: skip
             if finished or not self.strengthen():
                 return solution

@@ -25,24 +25,25 @@ _NULL = 1e-10  # an eigenvalue, beside the levels' weights, that rounding could 
 
 def preconditioners(
     schur: Schur, codes: Sequence[Codes], weights: Floats | None, is_stiff: bool
-) -> Iterator[tuple[Operator, bool]]:
-    """Each is built when it is asked for, and comes with whether it is the last. Only factors,
-    which never subtract, can see the links of very little weight that stiff weights make."""
+) -> Iterator[tuple[Operator, int | None]]:
+    """Each is built when it is asked for, and comes with the steps that the next would cost,
+    or None for the last. Only factors, which never subtract, can see the links of very little
+    weight that stiff weights make."""
     summed = _SumOverPairs(schur, codes, weights)
     if not is_stiff and _is_dense_quicker(schur):
-        yield _dense_inverse(schur), False
+        yield _dense_inverse(schur), summed.steps_to_factor()
     elif not is_stiff:
         many = [k for k, count in enumerate(np.diff(schur.offsets), 1) if count > _FEW_LEVELS]
         summed.add((0, k) for k in many if _has_few_movers(schur, k))
-        yield summed, not summed.unfactored
+        yield summed, summed.steps_to_factor()
         if summed.add(combinations(many, 2), most_cells=_SPARSE * len(codes[0])):
-            yield summed, not summed.unfactored
+            yield summed, summed.steps_to_factor()
         if summed.add((0, k) for k in many):
-            yield summed, not summed.unfactored
+            yield summed, summed.steps_to_factor(len(summed.unfactored))
         if summed.unfactored and schur.size <= _MOST_DENSE:
-            yield _dense_inverse(schur), False
+            yield _dense_inverse(schur), summed.steps_to_factor()
     summed.add(sorted(summed.unfactored))
-    yield summed, True
+    yield summed, None
 
 
 class _SumOverPairs:
@@ -77,6 +78,11 @@ class _SumOverPairs:
                 self._factors.append(LaplacianFactor(found, size, offset))
         return len(self.unfactored) < before
 
+    def steps_to_factor(self, pairs: int = 1) -> int | None:
+        """About what so many more would cost, if any is left. It grows with the levels to a row."""
+        each = 50 + 400 * self._schur.size // len(self._codes[0])
+        return pairs * each if self.unfactored else None
+
     def __call__(self, residual: Floats) -> Floats:
         """The next call overwrites the result."""
         scale_rows(residual, self._inverse_diagonal, self._solution)
@@ -98,7 +104,7 @@ def _is_dense_quicker(schur: Schur) -> bool:
         return False
     starts, others, _ = schur.rows
     to_form = _products_to_form(starts, others, schur.size)
-    return to_form + schur.size**2 * (60 + 0.15 * schur.size) < 8 * (1e5 + others.size)
+    return bool(to_form + schur.size**2 * (60 + 0.15 * schur.size) < 8 * (1e5 + others.size))
 
 
 def _products_to_form(starts: Indices, others: Codes, size: int) -> float:

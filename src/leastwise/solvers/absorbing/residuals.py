@@ -51,14 +51,19 @@ def _with_adjacent_columns(table: Floats, m: int) -> Floats:
 def sum_residuals(
     columns: Columns, shift: Floats, codes: Sequence[Codes], levels: Sequence[int],
     effects: Sequence[Floats], weights: Floats | None, precise: bool = True,
+    compensated: bool = False,
 ) -> tuple[list[Floats], DoubleDouble]:  # fmt: skip
     """Of the columns less `shift` and any `effects`: the weighted sums in each level, as from
-    `new_table`, and the weighted cross-products."""
+    `new_table`, and the weighted cross-products. The first may be `compensated` for rounding, and
+    the second `precise`."""
     n, m = columns.shape
-    if not suits_numpy(n * m, portable.seconds(n, m, precise) + 3e-8 * n * m * len(codes)):
+    seconds = portable.seconds(n, m, precise) + 3e-8 * n * m * len(codes)
+    if compensated or not suits_numpy(n * m, seconds):
         from leastwise.solvers.absorbing import row_kernels
 
-        return row_kernels.sum_residuals(columns, shift, codes, levels, effects, weights, precise)
+        return row_kernels.sum_residuals(
+            columns, shift, codes, levels, effects, weights, precise, compensated
+        )
     residuals = _subtract(columns[:n].to_array() - shift, codes, [t[:, :m] for t in effects])
     weighted = residuals if weights is None else residuals * weights[:, None]
     sums = [new_table(count, m) for count in levels]

@@ -67,28 +67,32 @@ def residual_rows(columns: Columns, codes: Sequence[Codes], effects: Sequence[Fl
     for run, layout in columns.layouts(slice(0, n)):
         _subtract(
             layout, run.stop - run.start, m, padded(np.zeros(m), m), 0,
-            _lookups(codes, effects, run), _lookups((), (), run), out[run].ctypes.data, tiles, 0, 0,
-            False,
+            _lookups(codes, effects, run), _lookups((), (), run), 0, out[run].ctypes.data, tiles,
+            0, 0, False,
         )  # fmt: skip
     return out[:, :m]
 
 
 def sum_residuals(
     columns: Columns, shift: Floats, codes: Sequence[Codes], levels: Sequence[int],
-    effects: Sequence[Floats], weights: Floats | None, precise: bool,
+    effects: Sequence[Floats], weights: Floats | None, precise: bool, compensated: bool,
 ) -> tuple[list[Floats], DoubleDouble]:  # fmt: skip
     """As `residuals.sum_residuals`."""
     n, m = columns.shape
-    most = max(2 * n // max(sum(levels), 1), 1)  # each thread has tables of its own
+    # Each thread has tables of its own.
+    most = 1 if compensated else max(2 * n // max(sum(levels), 1), 1)
     runs = split_rows(n, seconds_to_sum(n, m, True) + 2e-9 * n * len(codes), most)
     (totals, extents), origin = new_totals((len(runs),), m), padded(shift, m + 1)
+    width = new_table(0, m).shape[1]
+    low = width * compensated  # the column at which the sums' low parts start
 
     def work(thread: int) -> list[Floats]:
-        sums, tiles = [new_table(count, m) for count in levels], new_tiles(3, m + 1).ravel()
+        sums = [new_table(count, width + low) for count in levels]
+        tiles = new_tiles(3, m + 1).ravel()
         for run, layout in columns.layouts(runs[thread]):
             _subtract(
                 layout, run.stop - run.start, m, origin, _address(weights, run),
-                _lookups(codes, effects, run), _lookups(codes, sums, run), 0, tiles,
+                _lookups(codes, effects, run), _lookups(codes, sums, run), 8 * low, 0, tiles,
                 totals[thread].ctypes.data, extents[thread].ctypes.data, precise,
             )  # fmt: skip
         return sums
@@ -97,7 +101,8 @@ def sum_residuals(
     for other in others:
         for table, more in zip(sums, other, strict=True):
             table += more
-    return sums, sums_from(totals, extents, shift, 0.0).products
+    highs = [np.ascontiguousarray(table[:, :width]) for table in sums]
+    return highs, sums_from(totals, extents, shift, 0.0).products
 
 
 @inlined
@@ -110,10 +115,10 @@ def _level_at(lookups: Indices, effect: int, row: int) -> int:
 @kernel
 def _subtract(
     layout: Indices, n: int, m: int, shift: Floats, weights: int, effects: Indices, sums: Indices,
-    out: int, tiles: Floats, totals: int, extents: int, precise: bool,
+    low: int, out: int, tiles: Floats, totals: int, extents: int, precise: bool,
 ) -> None:  # fmt: skip
     """Write the residuals `out`, add them to the levels' `sums`, and add their products to the
-    `totals`, as far as each is given."""
+    `totals`, as far as each is given. A sum may have a low part, `low` bytes after it."""
     tile, columns, panels = address_of(tiles), np.empty((m, 3), np.int64), panel_count(m)
     adjacent = locate_columns(layout, columns)
     upcoming, steps, lines = lines_to_fetch(columns, adjacent, panel_count(m + 1), tile)
@@ -139,7 +144,11 @@ def _subtract(
                 for k in range(len(sums)):
                     prefetch(_level_at(sums, k, later) + offset)
                     level = _level_at(sums, k, row) + offset
-                    store(level, load(level) + hi)
+                    total = load(level) + hi
+                    if low:
+                        total, lo = rounding.add(load(level), load(level + low), hi, zero)
+                        store(level + low, lo)
+                    store(level, total)
         if totals:
             w = weights + 8 * first if weights else 0
             add_tile(tile, panel_count(m + 1), rows, w, precise, totals, extents, upcoming, lines)
@@ -185,9 +194,8 @@ def _update_means(
         for row in range(start, stop):
             code = load_code(codes + 4 * row, 4)
             own[listed], places[listed] = row, code * hi.strides[0]
-            listed += np.uint64(
-                ((code >> shared) * 0x9E3779B1 & 0xFFFFFFFF) * owners >> 32 == owner
-            )
+            scattered = (code >> shared) * 0x9E3779B1 & 0xFFFFFFFF  # Fibonacci hashing
+            listed += np.uint64(scattered * owners >> 32 == owner)
         own[listed] = stop
         for first in range(start, stop, TILE_ROWS):
             end, taken = min(first + TILE_ROWS, stop), 0
