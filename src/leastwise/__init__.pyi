@@ -10,6 +10,7 @@ from .estimators.elastic_net import Lasso as Lasso
 from .estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
 from .estimators.elastic_net_cv import LassoCV as LassoCV
 from .estimators.gradient_descent import GradientDescentRegressor as GradientDescentRegressor
+from .estimators.huber import HuberRegressor as HuberRegressor
 from .estimators.linear import LinearRegression as LinearRegression
 from .estimators.linear import Ridge as Ridge
 from .estimators.quantile import QuantileRegressor as QuantileRegressor

@@ -94,6 +94,10 @@ def fit(
     """
     method = requested_method(solver, ridge, lasso, learning_rate, steps, seed)
     errors = Cov.parse(cov)
+    if cov is not None and errors.is_classical and (loss == "huber" or quantile is not None):
+        raise InputError(
+            f"Classical errors hold only for least squares. Leave out {option('cov')}."
+        )
     method = with_cov(with_loss(method, loss, quantile, auto), errors, auto)
     holdout = requested_holdout(test_size, split, cv, method.seed, formula is not None)
     choices = Choices(

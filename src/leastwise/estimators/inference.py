@@ -182,7 +182,7 @@ class InferringModel(LinearModel):
                 "A model with a half_life has only classical errors. For robust ones, fit without "
                 "it, and with sample_weight=0.5 ** (age / half_life)."
             )
-        fit.require_uncertainty()
+        fit.errors(within)  # or say why it has none
         if X is None:
             raise ValueError(f"Robust errors need the rows again: call summary(X, y, cov={cov!r}).")
         require_same_order(X=X, groups=groups, order=order)

@@ -47,7 +47,7 @@ def evidence_of(
 def report_data_of(fit: Fit, evidence: Evidence, **shown: Any) -> ReportData:
     """`shown` holds the fields that only the caller knows."""
     bounds = None
-    if fit.uncertainty:
+    if not fit.why_no_errors:
         bounds = fit.summary(evidence.terms).conf_int()[int(evidence.fit_intercept) :]
     known: dict[str, Any] = {
         "intervals": bounds if bounds is not None and np.isfinite(bounds).any() else None,

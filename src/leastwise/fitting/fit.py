@@ -101,16 +101,26 @@ class Fit:
     @property
     def why_no_inference(self) -> str | None:
         """None only if the coefficients are those of plain least squares, with their summary."""
+        if self.method.is_robust and not self.why_no_errors:
+            return "Such an interval holds for least squares, and this fit has another loss."
+        return self.why_no_errors
+
+    @property
+    def why_no_errors(self) -> str | None:
+        """None if the coefficients have standard errors. Those of a robust loss are a sandwich."""
         invalid = "so the usual errors, intervals and p-values would be invalid."
         if self.design and self.design.schema.searched_from:
             return f"The terms were chosen by looking at these rows, {invalid}"
         if self.method.positive:
             return f"Keeping the coefficients positive changes their distribution, {invalid}"
         if self.method.penalty:
-            remedy = "" if self.design else " LinearRegression gives them."
+            remedy = (
+                " With alpha=0 it has them."
+                if self.method.is_robust
+                else " LinearRegression gives them."
+            )
+            remedy *= not self.design
             return f"A penalty pulls the coefficients toward zero, {invalid}{remedy}"
-        if self.method.is_robust:
-            return f"The loss is not that of least squares, {invalid}"
         if self.method.solver != "exact":
             exact = option("solver", "exact")
             return spelled(
@@ -140,12 +150,20 @@ class Fit:
 
     def errors(self, target: int = 0) -> CoefficientErrors:
         cov = Cov.parse(self.method.cov)
+        if self.method.is_robust and not self.why_no_errors:
+            from leastwise.inference.covariance.other_losses import AnyLine
+
+            return CoefficientErrors(AnyLine.of(self.whitening, self.solution), 0, cov, self.robust)
         return CoefficientErrors(self.require_uncertainty(), target, cov, self.robust)
 
     def measure_errors(self, cov: Cov, read: Read, target: int = 0, **how: Any) -> RobustCovariance:
         """From a pass over the rows that were learned."""
+        from leastwise.inference.covariance.other_losses import sandwich_of_loss
         from leastwise.inference.covariance.sandwich import sandwich
 
+        if self.method.is_robust:
+            n_jobs = how.get("n_jobs")
+            return sandwich_of_loss(cov, self.whitening, self.method, self.solution, read, n_jobs)
         return sandwich(cov, self.require_uncertainty(), read, target=target, **how)
 
     def with_errors(self, robust: RobustCovariance) -> Fit:
@@ -157,7 +175,7 @@ class Fit:
 
     def summary(self, names: Sequence[str], level: float = 0.95, target: int = 0) -> Summary:
         """The coefficients and the fit, with errors, tests and intervals where they are valid."""
-        moments, reason = self.require_moments(), self.why_no_inference
+        moments, reason = self.require_moments(), self.why_no_errors
         schema = self.design and self.design.schema
         about_zero = bool(schema and (schema.formula or schema.absorbed))  # as R has it
         shown: Any = {"reported": self.reported, "about_zero": about_zero}
@@ -194,6 +212,7 @@ class Fit:
         It holds the "mean" at that row, or a new "observation" of this weight, which by default is
         the mean weight of those learned.
         """
+        self.require_uncertainty()
         uncertainty = self.errors().require_present().fit
         if not uncertainty.df_residual:
             raise InputError(

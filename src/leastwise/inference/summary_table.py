@@ -177,7 +177,7 @@ class Summary:
     def _footer(self) -> list[str]:
         origin = " (about zero)" if self.about_zero else ""
         lines = [f"{self.n_rows:,} rows. R² {self.r2:.4f}{origin}, RMSE {self.rmse:.6g}."]
-        if self.df_residual:
+        if self.df_residual and not math.isnan(self.residual_sd):
             lines += [
                 f"Adjusted R² {self.adjusted_r2:.4f}. Residual deviation {self.residual_sd:.6g} "
                 f"on {self.n_rows - self.parameters:,} degrees of freedom."

@@ -86,6 +86,8 @@ def tabulate(
 
     adjusted = adjustments or Adjustments(0.0, 0.0)
     about_mean = is_centred or bool(adjusted.levels)
+    if not fit.is_least_squares:  # what follows from its squared error alone does not apply
+        r2, sd, log_likelihood = float(r_squared(sse, total.hi)), np.nan, np.nan
     if adjustments:
         r2 = float(r_squared(sse, np.array(adjusted.total)))
     return Summary(
@@ -101,7 +103,9 @@ def tabulate(
         df_model=df_model,
         df_residual=errors.df,
         parameters=n - df,
-        adjusted_r2=float(1 - (1 - r2) * (n - about_mean) / (df or np.nan)),
+        adjusted_r2=float(1 - (1 - r2) * (n - about_mean) / (df or np.nan))
+        if fit.is_least_squares
+        else np.nan,
         residual_sd=float(sd),
         f_statistic=float(f_statistic),
         log_likelihood=float(log_likelihood) if df and not adjusted.first_stages else np.nan,
@@ -144,8 +148,11 @@ def _notes(
         notes.append("There are no more rows than terms, so nothing is left to measure noise by.")
     elif not fit.squared_error.hi[errors.target]:
         notes.append("The fit is perfect, so there is no noise to test the terms against.")
+    elif robust and not fit.is_least_squares and not robust.root.any():
+        notes.append("So many rows lie exactly on the fit that its errors cannot be measured.")
     elif robust and np.isnan(stderr[identified]).any():
         why = f"rests on a single {'cluster' if robust.clusters else 'row'}"
+        why += ", or has no row near the fit," * (not fit.is_least_squares)
         why += ", or whose variance comes out negative," * (len(robust.clusters) > 1)
         notes.append(f"A term that {why} has no robust error.")
     return notes

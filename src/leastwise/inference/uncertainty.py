@@ -33,6 +33,8 @@ class NullDirections(NamedTuple):
 class Uncertainty:
     """The exact, unpenalised fit to a summary, with what its errors follow from."""
 
+    is_least_squares = True
+
     def __init__(self, moments: Moments, fit_intercept: bool = True, absorbed: int = 0) -> None:
         """`absorbed` parameters were taken out of the rows before they were summarised."""
         moments.require_solvable()

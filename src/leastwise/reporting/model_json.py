@@ -5,6 +5,7 @@ from typing import Any
 
 from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.scores import finite
+from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.choosing import default_method
 from leastwise.fitting.tables.remarks import merged_spellings
 from leastwise.fitting.tables.results import Intervals
@@ -23,13 +24,13 @@ def model_json(model: TableFit) -> dict[str, Any]:
     intervals = results.intervals or Intervals(default_method(model))
     scored = Scored(results.test, results.rows, model.notes, model.warnings, (), intervals)
     return scored_json(model, scored) | {
-        "inference": _inference(fit.summary(design.names)) if fit.uncertainty else None,
+        "inference": None if fit.why_no_errors else _inference(fit.summary(design.names)),
         "formula": formula_of(design),
         "merged_spellings": {name: [*texts] for name, texts in merged_spellings(design).items()},
         "split": results.split,
         "cv": asdict(results.cv) if results.cv else None,
         "search": asdict(results.search) if results.search else None,
-        "method": {key: getattr(fit.method, key) for key in _METHOD},
+        "method": {key: getattr(fit.method, key) for key in _METHOD} | _loss(fit),
         "columns": {c.name: c.kind for c in model.schema.columns_of(model.schema.features)},
         "units": units_of(model.schema.columns),
         "base_levels": {name: design.levels[name][key].shown for name, key in design.base.items()},
@@ -56,6 +57,13 @@ def scored_json(model: TableFit, scored: Scored) -> dict[str, Any]:
         "notes": [*map(spelled, scored.notes)],
         "warnings": [*map(spelled, [*scored.warnings, *scored.flattering])],
     }
+
+
+def _loss(fit: Fit) -> dict[str, Any]:
+    method = fit.method
+    if method.loss == "huber":
+        return {"loss": "huber", "epsilon": method.epsilon, "scale": fit.solution.scale}
+    return {"loss": method.loss} | ({"quantile": method.quantile} if method.is_robust else {})
 
 
 def _inference(summary: Summary) -> dict[str, Any]:

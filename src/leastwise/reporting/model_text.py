@@ -116,7 +116,7 @@ def _search_lines(search: SearchRecord) -> list[str]:
 
 
 def _coefficient_lines(model: TableFit, fold: bool) -> list[str]:
-    reason, start = model.fit.why_no_inference, int(not model.schema.has_constant_term)
+    reason, start = model.fit.why_no_errors, int(not model.schema.has_constant_term)
     summary = None if reason else model.fit.summary(model.design.names)
     is_zero, is_exact = rounding_in(model, summary)
     names, values = ["(intercept)", *model.design.names][start:], model.line[start:] * ~is_zero

@@ -95,6 +95,10 @@ def solve_robust(
         inverses = standard.floored(indicators or {}, method.least_deviation).scales
         np.divide(1, inverses, out=scales, where=inverses > 0)
     problem = Problem(method, moments, passes, scales, start, n_jobs)
+    if method.loss == "huber":
+        from leastwise.solvers.robust.huber.solve import solve_huber
+
+        return solve_huber(problem)
     if method.l1 and passes.whole and moments.n_features > _ALWAYS_SUMMARY:
         from leastwise.solvers.robust.quantile.wide import solve_wide
 

@@ -32,7 +32,6 @@ from leastwise.solvers.solution import Solution
 from leastwise.storage import version_3 as stored
 from leastwise.storage.covariances import live_covariance, stored_covariance
 from leastwise.storage.effects import live_effects, stored_effects
-from leastwise.storage.version_2 import Fitted
 
 _COUNTER = np.dtype("<i8")
 
@@ -46,7 +45,9 @@ def to_stored(model: TableFit) -> stored.Contents:
         "intercept": model.intercept,
         "coefficients": model.coefficients,
         "terms": dict(zip(design.names, design.terms, strict=True)),
-        "fitted": Fitted(float(solution.intercept[0]), fitted, solution.rank),
+        "fitted": stored.Fitted(
+            float(solution.intercept[0]), fitted, solution.rank, solution.scale
+        ),
         "schema": model.schema,
         "method": model.fit.method,
         "holdout": model.holdout,
@@ -110,7 +111,9 @@ def from_stored(contents: stored.Contents) -> TableFit:
     solution = Solution(coef, np.array([contents.fitted.intercept]), contents.fitted.rank)
     if (method.loss == "quantile") != (contents.plain_quantile is not None):
         raise ValueError("its plain quantile does not go with its loss")
-    solution = replace(solution, plain_quantile=contents.plain_quantile)
+    solution = replace(
+        solution, scale=contents.fitted.scale, plain_quantile=contents.plain_quantile
+    )
     working, cov = WorkingRows(design, seen), Cov.parse(method.cov)
     fit = Fit(method, lambda: working.moments, solution, design)
     fit.effects = effects

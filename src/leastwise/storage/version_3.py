@@ -180,7 +180,12 @@ class FirstStage(Struct):
     is_weak: bool
 
 
+class Fitted(version_2.Fitted):
+    scale: Annotated[float, Meta(ge=0)] | None = None
+
+
 class Contents(version_2.Contents):
+    fitted: Fitted
     schema: Schema
     method: Method
     results: Results

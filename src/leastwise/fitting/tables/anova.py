@@ -51,7 +51,7 @@ def _factors(schema: Schema, term: Term) -> tuple[str, ...]:
 
 def _columns(model: TableFit) -> Floats:
     """The terms as they are named, and not about their origins, in whitened coordinates."""
-    fit, design = model.fit.require_uncertainty(), model.design
+    fit, design = model.fit.whitening, model.design
     if not design.origins:
         return fit.columns
     start = 1 - fit.fit_intercept
@@ -60,9 +60,12 @@ def _columns(model: TableFit) -> Floats:
 
 def nested_test(first: TableFit, second: TableFit) -> FTest:
     """Whether the larger model's further terms add anything, under its errors."""
-    small, large = sorted((first, second), key=lambda m: -m.fit.require_uncertainty().df_residual)
+    small, large = sorted((first, second), key=lambda m: -m.fit.errors().fit.df_residual)
     _require_same_rows(small, large)
-    errors, fewer = large.fit.errors().require_present(), small.fit.require_uncertainty()
+    if small.fit.method.title != large.fit.method.title:
+        titles = listed([model.fit.method.title for model in (small, large)])
+        raise InputError(f"The models were fitted with different losses: {titles}.")
+    errors, fewer = large.fit.errors().require_present(), small.fit.whitening
     if lacking := _lacking(small.schema, large.schema):
         raise InputError(f"The models are not nested: the larger one lacks {listed(lacking)}.")
     if not (df := fewer.df_residual - errors.fit.df_residual):

@@ -8,7 +8,7 @@ from typing import Literal, cast
 from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
-from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.covariance.choice import SANDWICH, Cov
 from leastwise.solvers.method import Method, Solver
 from leastwise.wording import option
 
@@ -92,6 +92,8 @@ def loss_option(method: Method) -> str:
 
 def with_cov(method: Method, cov: Cov, auto: bool) -> Method:
     """Errors other than the classical, for a method that has any."""
+    if cov.is_classical and method.is_robust and not method.penalty:
+        return replace(method, cov=SANDWICH)
     if cov.is_classical:
         return method
     if cov.kind == "cluster" and not cov.keys:

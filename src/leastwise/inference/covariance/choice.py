@@ -7,6 +7,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.wording import counted, listed, option
 
 CLASSICAL = "nonrobust"
+SANDWICH = "HC1"  # the default for a robust loss, which has no classical errors
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
 _FORMS = re.compile(
     r"(?P<plain>nonrobust|classical|HC[0-3])|(?P<kind>cluster|HAC *: *(?P<lags>[0-9]{1,6}))"

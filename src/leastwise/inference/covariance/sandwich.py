@@ -27,15 +27,17 @@ _LEAST_VARIANCE = 1e-3  # of the classical: a row of high leverage leaves less i
 
 def sandwich(
     cov: Cov, fit: Uncertainty, read: Read, *, target: int = 0, nested: int = 0,
-    multipliers: Callable[[Observed], Floats] | None = None, n_jobs: int | None = None,
+    multipliers: Callable[[Observed], Floats] | None = None, scorer: Scorer | None = None,
+    n_jobs: int | None = None,
 ) -> RobustCovariance:  # fmt: skip
     """From the very rows that were fitted. `nested` parameters lie within the clusters, and so do
     not count against the rows.
 
-    Another loss than squares gives its own `multipliers`, and takes the result `through` its bread.
+    Another loss than squares gives its own `multipliers`, and a `scorer` if it changes the rows'
+    columns. It takes the result `through` its bread.
     """
     scores, n = (
-        _Pass(fit, Scorer.of(fit, target), read, target, multipliers, n_jobs),
+        _Pass(fit, scorer or Scorer.of(fit, target), read, target, multipliers, n_jobs),
         fit.moments.count,
     )
     if cov.kind == "cluster":
@@ -115,11 +117,15 @@ class _Scored(GrowsInPlace):
         return self
 
 
+def is_well_conditioned(fit: Uncertainty) -> bool:
+    """Whether there are columns, and they suit `OuterProducts`."""
+    amplified = np.sqrt(fit.factor.diagonal) @ np.abs(fit.whitener[fit.factor.basis])
+    return bool(fit.moments.n_features and amplified.max(initial=0) < _WELL_CONDITIONED)
+
+
 def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
     fit, scorer, power = scores.fit, scores.scorer, cov.leverage_power
-    amplified = np.sqrt(fit.factor.diagonal) @ np.abs(fit.whitener[fit.factor.basis])
-    is_plain = len(scorer.coef) and amplified.max(initial=0) < _WELL_CONDITIONED
-    if is_plain and not power and scores.lost(scorer.coef) < 1e-7 * scores.error:
+    if is_well_conditioned(fit) and not power and scores.lost(scorer.coef) < 1e-7 * scores.error:
         meat = scores.total(OuterProducts).meat()
         classical = (scores.error / scores.unit) ** 2 / fit.moments.count
         least = np.linalg.eigvalsh(meat).min(initial=np.inf)

@@ -11,6 +11,7 @@ from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.kernels.hashing import unit_interval
 from leastwise.matrices.columns import Columns
 from leastwise.moments.factor import factor_features
+from leastwise.solvers.robust.plane import less_origin
 from leastwise.solvers.robust.problem import Problem
 
 _FAR = 8  # deviations from zero, beyond which a column is measured from its mean
@@ -64,13 +65,7 @@ class Coordinates:
 
     def shifted(self, X: Any) -> Any:
         """The terms but for the 1, as an array or a sparse matrix of (rows, p)."""
-        if not is_sparse(X):
-            return X.to_array() - self.origins if self.origins.any() else X.to_array()
-        if not self.origins.any():
-            return X
-        from scipy.sparse import csr_array
-
-        return X - csr_array(np.ones((X.shape[0], 1))) @ csr_array(self.origins[None])
+        return less_origin(X, self.origins)
 
     def terms(self, X: Any, spare: int = 0) -> Floats:
         """(p + 1, rows), and then some `spare` columns of zeros."""

@@ -1,0 +1,1 @@
+"""Huber's loss, with its scale estimated at the same time."""
