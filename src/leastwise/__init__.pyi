@@ -19,10 +19,12 @@ from .estimators.scaler import StandardScaler as StandardScaler
 from .estimators.sgd import SGDRegressor as SGDRegressor
 from .estimators.table_regressor import TableRegressor as TableRegressor
 from .evaluation import evaluate as evaluate
+from .groups import GroupModels as GroupModels
+from .groups import fit_groups as fit_groups
 from .inspection import diagnose as diagnose
 from .inspection import report as report
+from .loading import load as load
 from .model import Model as Model
-from .model import load as load
 from .rolling import fit_rolling as fit_rolling
 from .splitting import train_test_split as train_test_split
 from .tables import fit as fit

@@ -152,7 +152,7 @@ class Model:
         default no row is left out for want of a rule, since that would flatter the model."""
         with open_tables(frame) as tables:
             scored = score_tables(self._fitted, tables, unknown)
-        _warn([*(skipped_note(scored.rows) if scored.rows.missing else ()), *scored.warnings], 3)
+        warn_of([*(skipped_note(scored.rows) if scored.rows.missing else ()), *scored.warnings], 3)
         return math.nan if scored.scores is None or scored.scores.r2 is None else scored.scores.r2
 
     def update(self, frame: Any, *, allow_repeats: bool = False) -> "Model":
@@ -198,17 +198,10 @@ class Model:
             answerer = Answerer(self._fitted, tables.options, unknown, bounds)
             tables.expect_last_pass()
             answers = tables.add_up("Predicting", answerer.all_answers)
-        _warn(answers.caveats.sentences(), 4)
+        warn_of(answers.caveats.sentences(), 4)
         return np.hstack([np.empty((answerer.width, 0)), *answers.parts])
 
 
-def load(path: PathLike) -> Model:
-    """Open a model that ``leastwise fit --save`` or :meth:`Model.save` wrote."""
-    from leastwise.storage import model_file
-
-    return Model(model_file.load(path))
-
-
-def _warn(sentences: Iterable[str], stacklevel: int) -> None:
+def warn_of(sentences: Iterable[str], stacklevel: int) -> None:
     for sentence in sentences:
         warnings.warn(spelled(sentence), stacklevel=stacklevel)

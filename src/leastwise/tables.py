@@ -141,16 +141,24 @@ def fit_file(
     ``header`` is a line counted from 1, or "3-5", or "none"; ``rows`` is lines, as in "5:40".
     ``cluster`` is "local", a Dask scheduler's address, or a ``Client``.
     """
+    files = files_of(
+        paths, encoding=encoding, separator=separator, sheet=sheet, decimal=decimal, dates=dates,
+        first_year=first_year, header=header, rows=rows, transpose=transpose,
+        unreadable=unreadable, cluster=cluster,
+    )  # fmt: skip
+    return fit(files, formula, target=target, **options)
+
+
+def files_of(paths: Paths, cluster: Any = None, **reading: Any) -> Files:
+    """With the options for reading, as `fit_file` takes them."""
     if not are_paths(paths := list(paths) if isinstance(paths, Iterator | set) else paths):
         raise InputError(
             f"fit_file takes paths, not {quoted(type(paths).__name__)}. For any table, use lw.fit."
         )
-    header, rows = (None if lines is None else str(lines) for lines in (header, rows))
-    reading = ReadOptions(
-        encoding, separator, sheet, decimal, dates, (), first_year, header, rows, transpose,
-        unreadable,
-    )  # fmt: skip
-    return fit(Files(paths, reading, cluster), formula, target=target, **options)
+    lines: dict[str, Any] = {
+        k: str(reading[k]) for k in ("header", "rows") if reading.get(k) is not None
+    }
+    return Files(paths, ReadOptions(**reading | lines), cluster)
 
 
 def many(name: str, given: str | float | Sequence[T] | Mapping[T, Any] | None) -> list[Any]:

@@ -12,6 +12,7 @@ from leastwise.cli.console import print_json, progress_bar, running, say, warn
 from leastwise.cli.options import F
 
 if TYPE_CHECKING:
+    from leastwise.groups import GroupModels
     from leastwise.model import Model
 
 
@@ -79,6 +80,9 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 @click.option("--cv", metavar="K", type=int, help="Also cross-validate, with K folds.")
 @click.option("--seed", metavar="N", default=42, help="Fixes the random hold-out.")
 @click.option("--cluster", metavar="local|ADDRESS", help="Read the files on Dask workers.")
+@_columns("--by", text="Fit each group of rows with the same value apart.")
+@click.option("--output", "-o", metavar="FILE", type=options.PATH, help="With --by: the table.")
+@click.option("--errors", is_flag=True, help="With --by: add errors and p-values to the table.")
 @click.option("--save", metavar="MODEL", type=options.PATH, help="Write the model to this file.")
 @click.option("--report", metavar="PAGE", type=options.PATH, help="Write an interactive page.")
 @options.as_json
@@ -99,9 +103,13 @@ def fit(
       leastwise fit 'sales-*.parquet' --target units --save model.json
       leastwise fit insurance.csv --target charges --interact bmi:smoker
       leastwise fit wide.xlsx --target yield --ridge auto --report fit.html
+      leastwise fit sales.csv --formula 'units ~ price' --by store -o slopes.csv
     """
     if (choices["target"] is None) == (choices["formula"] is None):
         raise click.UsageError("Give either --target COL or --formula 'Y ~ X + Z'.")
+    by, output, errors = (choices.pop(name) for name in ("by", "output", "errors"))
+    if (output or errors) and not by:
+        raise click.UsageError(f"--{'output' if output else 'errors'} needs --by COL.")
     with running():
         from leastwise.sources.files.paths import expand
         from leastwise.storage.atomic import check_output
@@ -113,6 +121,11 @@ def fit(
 
             check_output(save, inputs)
             check_model_output(save)
+        if by:
+            from leastwise.cli.groups import fit_by
+
+            fit_by(files, by, save, output, errors, as_json, choices | {"report": report})
+            return
         if report:
             check_report(report, [*inputs, *([str(save)] if save else [])])
         with progress_bar() as progress:
@@ -133,7 +146,7 @@ def fit(
                 say(f"Wrote the {what} to {path}.")
 
 
-def print_model(model: "Model", as_json: bool) -> None:
+def print_model(model: "Model | GroupModels", as_json: bool) -> None:
     """The model on standard output, and its warnings on standard error."""
     if as_json:
         print_json(model.to_dict())

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from leastwise.cli.fit import print_model
 
 if TYPE_CHECKING:
     from leastwise.sources.tables.tables import Tables
+    from leastwise.storage.model_file import Saved
 
 _unknown = click.option(
     "--unknown",
@@ -92,6 +94,7 @@ def predict(
     with running():
         from leastwise.fitting.intervals.choosing import bounds_for
         from leastwise.fitting.tables.answers import Answerer
+        from leastwise.fitting.tables.table_fit import TableFit
         from leastwise.sources.files.paths import expand
         from leastwise.storage.model_file import load
         from leastwise.storage.predictions import write_predictions
@@ -99,13 +102,18 @@ def predict(
 
         output = checked_output(output, [model, *expand(files)])
         loaded = load(model)
-        bounds = None
-        if interval is not None:
-            bounds = bounds_for(loaded, interval, kind or "observation", method)
         with opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
-            answerer = Answerer(loaded, tables.options, unknown, bounds)
+            if isinstance(loaded, TableFit):
+                bounds = None
+                if interval is not None:
+                    bounds = bounds_for(loaded, interval, kind or "observation", method)
+                answerer = Answerer(loaded, tables.options, unknown, bounds)
+            else:
+                from leastwise.cli.groups import answerer_for
+
+                answerer = answerer_for(loaded, tables.options, unknown, interval)
             caveats = write_predictions(answerer, tables, output or sys.stdout.buffer)
-        warn(caveats.sentences())
+        warn(caveats.sentences(answerer.can_average))
         for note in caveats.notes:
             say(note)
         if output or caveats.empty:
@@ -129,16 +137,25 @@ def score(model: Path, files: tuple[str, ...], unknown: Any, as_json: bool, **re
     """
     with running():
         from leastwise.fitting.tables.scoring import score_tables
+        from leastwise.fitting.tables.table_fit import TableFit
         from leastwise.reporting.model_json import scored_json
         from leastwise.reporting.model_text import interval_lines, note_lines, score_lines
         from leastwise.storage.model_file import load
 
         loaded = load(model)
         with opened(files, reading) as tables:
-            scored = score_tables(loaded, tables, unknown, tests_intervals=True)
+            if isinstance(loaded, TableFit):
+                scored = score_tables(loaded, tables, unknown, tests_intervals=True)
+                describe = partial(scored_json, loaded)
+            else:
+                from leastwise.fitting.groups.answers import GroupEquations, score_by_group
+                from leastwise.reporting.groups import scored_groups_json
+
+                scored = score_by_group(GroupEquations.of_groups(loaded), tables, unknown)
+                describe = partial(scored_groups_json, loaded)
         assert scored.scores is not None
         if as_json:
-            print_json(scored_json(loaded, scored))
+            print_json(describe(scored))
         else:
             lines = score_lines({"These rows": scored.scores})
             lines += interval_lines(scored.intervals, "row")
@@ -165,23 +182,35 @@ def update(
       leastwise update model.json next-month.csv
     """
     with running():
-        from leastwise.fitting.tables.updating import updated
-        from leastwise.model import Model
+        from leastwise.loading import wrapped
         from leastwise.sources.files.paths import expand
         from leastwise.storage.atomic import check_output
         from leastwise.storage.model_file import replace_model
 
         check_output(model, expand(files))
         with opened(files, reading) as tables:
-            result = replace_model(model, lambda old: updated(old, tables, allow_repeats))
+            result = replace_model(model, partial(_updated, tables, allow_repeats))
         say(f"Updated {model}.")
-        print_model(Model(result), as_json)
+        print_model(wrapped(result), as_json)
+
+
+def _updated(tables: "Tables", allow_repeats: bool, old: "Saved") -> "Saved":
+    from leastwise.fitting.tables.table_fit import TableFit
+    from leastwise.fitting.tables.updating import updated
+
+    if isinstance(old, TableFit):
+        return updated(old, tables, allow_repeats)
+    from leastwise.fitting.groups.training import updated_groups
+
+    return updated_groups(old, tables, allow_repeats)
 
 
 @click.command()
 @options.model
+@click.option("--output", "-o", type=options.PATH, metavar="FILE", help="Write a --by table.")
+@click.option("--errors", is_flag=True, help="Add errors and p-values to that table.")
 @options.as_json
-def show(model: Path, as_json: bool) -> None:
+def show(model: Path, output: Path | None, errors: bool, as_json: bool) -> None:
     """Print a saved model.
 
     \b
@@ -189,9 +218,14 @@ def show(model: Path, as_json: bool) -> None:
       leastwise show model.json --json
     """
     with running():
-        from leastwise.model import load
+        from leastwise.loading import load
 
-        print_model(load(model), as_json)
+        if output or errors:
+            from leastwise.cli.groups import show_table
+
+            show_table(model, output, errors, as_json)
+        else:
+            print_model(load(model), as_json)
 
 
 @click.command()
@@ -212,11 +246,17 @@ def compare(models: tuple[Path, ...], form: str) -> None:
     """
     with running():
         from leastwise import comparing
-        from leastwise.model import load
+        from leastwise.errors import InputError
+        from leastwise.loading import load
 
         stems = [path.stem for path in models]
         names = stems if len(set(stems)) == len(stems) else [*map(str, models)]
-        table = comparing.compare(*map(load, models), names=names)
+        loaded = [*map(load, models)]
+        if grouped := [path for path, m in zip(models, loaded, strict=True) if hasattr(m, "by")]:
+            raise InputError(
+                f"{grouped[0]} has a model for each group. 'show --output' lists them."
+            )
+        table = comparing.compare(*loaded, names=names)
         print(
             {"text": table.__repr__, "markdown": table.to_markdown, "latex": table.to_latex}[form]()
         )

@@ -1,12 +1,14 @@
 """The terms of a model, given the rows that it learns from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from leastwise.design.census import Census
+from leastwise.design.census import Census, Spread
 from leastwise.design.encoder import Encoder
 from leastwise.design.formula.functions import INDICATORS
 from leastwise.design.levels import base_of, levels_of
@@ -20,6 +22,10 @@ from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 
 FAR = 10  # times its range: a mean this far from zero makes the zero arbitrary
+
+
+def is_distant(spread: Spread, origin: float) -> bool:
+    return abs(origin + spread.mean) > FAR * (spread.high - spread.low)
 
 
 class Design:
@@ -104,14 +110,20 @@ class Design:
     def is_far(self, name: str) -> bool:
         """Whether a number's zero is arbitrary, as a date's is."""
         variable, spread = self.schema.feature[name], self.census.numbers[name]
-        is_distant = abs(variable.origin + spread.mean) > FAR * (spread.high - spread.low)
-        return is_distant or self.schema.kind_of(variable) == "date"
+        return is_distant(spread, variable.origin) or self.schema.kind_of(variable) == "date"
+
+    def depends_on_origin(self, name: str) -> bool:
+        """Whether a penalty would change with this number's origin."""
+        return name in self._multiplied or not self.schema.intercept
+
+    @cached_property
+    def _multiplied(self) -> set[str]:
+        return {name for term in self.terms if term.degree > 1 for name, _ in term.powers}
 
     def _shifts(self) -> dict[str, float]:
-        multiplied = {name for term in self.terms if term.degree > 1 for name, _ in term.powers}
         shifts = {}
         for name, variable in self.schema.feature.items():
-            if variable.origin and (name in multiplied or not self.schema.intercept):
+            if variable.origin and self.depends_on_origin(name):
                 mean = self.means[name]
                 shifts[name] = (
                     -mean if self.is_far(name) and self.schema.intercept else variable.origin
@@ -139,10 +151,7 @@ class Design:
     def indicators(self) -> dict[int, int]:
         """From each term with levels or gaps in it to the term that is those alone, if any is."""
         positions = {term: position for position, term in enumerate(self.terms)}
-        alone = (
-            Term(tuple(power for power in powers if power[1] == IS_MISSING), levels)
-            for powers, levels in self.terms
-        )
+        alone = (term.indicator for term in self.terms)
         found = {j: positions[term] for j, term in enumerate(alone) if term in positions}
         flags = (v.name for v in self.schema.features if v.expression.function in INDICATORS)
         flagged = (positions.get(Term(((name, 1),))) for name in flags)
@@ -164,24 +173,31 @@ class Design:
 
         It adds up the spellings of a level, and moves gaps from their placeholder to the mean.
         """
+
+        def correction(name: str, power: int) -> float:
+            return self.means[name] ** power - self.schema.feature[name].placeholder ** power
+
+        matrix = np.zeros((len(ingredients), len(self.terms)))
+        for position, factors in enumerate(self.recipes(ingredients, correction)):
+            matrix[[*factors], position] = [*factors.values()]
+        return matrix
+
+    def recipes(
+        self, ingredients: Sequence[Term], correction: Callable[[str, int], Any]
+    ) -> Iterator[dict[int, Any]]:
+        """For each term, the factor of each ingredient in it. A gap in a power of a number gets
+        its `correction`."""
         positions: dict[Term, list[int]] = {}
         for position, term in enumerate(ingredients):
             positions.setdefault(term, []).append(position)
-
-        def parts(name: str, power: int) -> list[tuple[tuple[str, int], float]]:
-            if power == IS_MISSING:
-                return [((name, power), 1.0)]
-            correction = self.means[name] ** power - self.schema.feature[name].placeholder ** power
-            return [((name, power), 1.0), ((name, IS_MISSING), correction)]
-
-        matrix = np.zeros((len(ingredients), len(self.terms)))
-        for position, term in enumerate(self.terms):
-            for choice in product(*(parts(*power) for power in term.powers)):
-                part = Term(tuple(power for power, _ in choice), term.levels)
-                matrix[positions.get(part, []), position] = np.prod(
-                    [factor for _, factor in choice]
-                )
-        return matrix
+        for term in self.terms:
+            factors = {}
+            for taken in product(*(dict.fromkeys([k, IS_MISSING]) for _, k in term.powers)):
+                pairs = [*zip(term.powers, taken, strict=True)]
+                part = Term(tuple((name, k) for (name, _), k in pairs), term.levels)
+                for position in positions.get(part, []):
+                    factors[position] = math.prod(correction(*p) for p, k in pairs if k != p[1])
+            yield factors
 
     @cached_property
     def origins(self) -> dict[str, float]:

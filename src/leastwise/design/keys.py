@@ -12,6 +12,7 @@ import polars as pl
 from leastwise.kernels.numbering import Codes, Numbering
 
 _GAP = np.iinfo(np.int64).min
+_MOST_CHUNKS = 8
 _PADDING = r"^(-?[0-9]+)\.0+$|^([0-9-]{10}) 00:00:00\.0+$"
 
 
@@ -114,18 +115,17 @@ class _ColumnIndex:
     """Ids are numbered by their bits while all are of one type, and as text from then on."""
 
     def __init__(self) -> None:
-        self._like = pl.Series(dtype=pl.Int64)  # a dictionary lasts only while a series has it
+        self._dtype: pl.DataType = pl.Int64()
         self._numbering = Numbering()
-        self._spelled: pl.Enum | None = None
+        self._texts: _TextNumbering | None = None  # in any other type, only to find ids by
 
     def __len__(self) -> int:
-        return len(self._numbering)
+        return len(self.values() if self._dtype == pl.String else self._numbering)
 
     def values(self) -> pl.Series:
-        words, dtype = pl.Series(self._numbering.words.copy()).replace(_GAP, None), self._like.dtype
-        if isinstance(dtype, pl.Categorical):
-            return words.cast(pl.UInt32).cat.to(dtype).cast(pl.String)
-        return words.cast(dtype)
+        if self._texts is not None and self._dtype == pl.String:
+            return self._texts.known
+        return pl.Series(self._numbering.words.copy()).replace(_GAP, None).cast(self._dtype)
 
     def codes(self, keys: pl.Series, adds: bool) -> Codes:
         if keys.dtype in (pl.Categorical, pl.Enum):  # spell each level once, and not each row
@@ -134,30 +134,41 @@ class _ColumnIndex:
             return self.codes(as_keys(local.values().cat.to(keys.dtype).cast(pl.String)), adds)[
                 places
             ]
-        if keys.dtype != self._like.dtype:
-            if not adds:
-                return self._find_text(as_text(keys))
-            keys = self._in_common_type(keys)
-        self._spelled = None if adds else self._spelled
+        if adds and not len(self) and keys.dtype != pl.String:
+            self._dtype = keys.dtype
+        if keys.dtype != self._dtype or keys.dtype == pl.String:
+            if self._texts is None:
+                self._texts = _TextNumbering(as_text(self.values()))
+            self._dtype = pl.String() if adds else self._dtype
+            return self._texts.codes(as_text(keys), adds)
+        self._texts = None if adds else self._texts
         words = keys.to_physical().cast(pl.Int64)
         words = words.fill_null(_GAP) if words.null_count() else words
         return self._numbering.codes(words.to_numpy(), adds)
 
-    def _in_common_type(self, keys: pl.Series) -> pl.Series:
-        if not len(self) and keys.dtype != pl.String:
-            self._like = keys.clear()
-            return keys
-        if self._like.dtype != pl.Categorical:
-            known = as_text(self.values())
-            self._like = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
-            self._numbering = Numbering()
-            if len(known):
-                self.codes(known, True)
-        return as_text(keys).cast(self._like.dtype)
 
-    def _find_text(self, keys: pl.Series) -> Codes:
-        """Without adding to the dictionary, which a service would otherwise fill up."""
-        if self._spelled is None:
-            self._spelled = pl.Enum(as_text(self.values()).fill_null(""))
-        places = keys.fill_null("").cast(self._spelled, strict=False).to_physical()
-        return places.cast(pl.Int32).fill_null(-1).to_numpy()
+class _TextNumbering:
+    """Numbers the texts' hashes, and then checks that each stood for the right text."""
+
+    def __init__(self, known: pl.Series, seed: int = 0) -> None:
+        self.known, self._numbering, self._seed = known.clear(), Numbering(), seed
+        self.codes(known, True)
+
+    def codes(self, texts: pl.Series, adds: bool) -> Codes:
+        before = self.known
+        hashes = texts.hash(self._seed).to_numpy().view(np.int64)
+        codes = self._numbering.codes(hashes, adds)
+        if added := len(self._numbering) - len(before):
+            new, examples = np.flatnonzero(codes >= len(before)), np.empty(added, np.intp)
+            examples[codes[new] - len(before)] = new
+            parts = [before, texts.gather(examples)]
+            self.known = pl.concat(parts, rechunk=before.n_chunks() >= _MOST_CHUNKS)
+        if not len(self.known):
+            return codes
+        is_same = self.known.gather(np.maximum(codes, 0).view(np.uint32)).eq_missing(texts)
+        if is_same.all():
+            return codes
+        if not adds:
+            return np.where(is_same.to_numpy(), codes, np.int32(-1))
+        vars(self).update(vars(_TextNumbering(before, self._seed + 1)))
+        return self.codes(texts, adds)

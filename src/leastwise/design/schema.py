@@ -189,9 +189,9 @@ class Schema:
         return tuple(self.column[name] for name in names)
 
     def columns_to_predict(self, variables: Iterable[Variable]) -> tuple[Column, ...]:
-        """Those of these variables, and of the absorbed effects."""
-        effects = (self.column[name] for name in chain(*self.absorbed))
-        return tuple(dict.fromkeys([*self.columns_of(variables), *effects]))
+        """Those of these variables, the absorbed effects and the groups."""
+        keys = (self.column[name] for name in chain(*self.absorbed, self.by))
+        return tuple(dict.fromkeys([*self.columns_of(variables), *keys]))
 
     def only(self, features: Iterable[Variable]) -> "Schema":
         """For a pass that reads just these features, and makes no terms."""

@@ -17,6 +17,20 @@ class Term(NamedTuple):
     powers: tuple[tuple[str, int], ...] = ()
     levels: tuple[tuple[str, str], ...] = ()
 
+    @classmethod
+    def of(cls, name: str, power: int = 1) -> "Term":
+        return cls(((name, power),))
+
+    @property
+    def alone(self) -> str | None:
+        """The number that it is, if it is one."""
+        return self.powers[0][0] if self.powers and self == Term.of(self.powers[0][0]) else None
+
+    @property
+    def indicator(self) -> "Term":
+        """Its factors that are 0 or 1: the levels and the gaps."""
+        return Term(tuple(power for power in self.powers if power[1] == IS_MISSING), self.levels)
+
     @property
     def degree(self) -> int:
         """How many factors it multiplies."""

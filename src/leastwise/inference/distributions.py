@@ -6,7 +6,11 @@ SciPy has them, but importing it would add a quarter to the whole time of a smal
 import functools
 import math
 
+import numpy as np
+
 from leastwise.errors import InputError
+from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.jit import can_skip_numba
 
 
 def f_tail(f: float, df_model: float, df_residual: float) -> float:
@@ -27,6 +31,15 @@ def f_tail(f: float, df_model: float, df_residual: float) -> float:
 def t_tails(t: float, df: float) -> float:
     """The chance of a t statistic this far from zero, on either side."""
     return f_tail(t * t, 1, df)
+
+
+def many_t_tails(t: Floats, df: Indices) -> Floats:
+    """`t_tails` of arrays that broadcast."""
+    if can_skip_numba(2e-5 * t.size):  # SciPy takes about as long to load
+        return np.asarray(np.frompyfunc(t_tails, 2, 1)(t, df), np.float64)
+    from scipy.special import stdtr
+
+    return np.asarray(2 * stdtr(df, -np.abs(t)))
 
 
 def check_level(level: float) -> None:

@@ -1,5 +1,7 @@
 """Number distinct integers in the order in which they come, a batch at a time."""
 
+import copy
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,7 +43,10 @@ class Numbering:
         codes, done = np.empty(len(words), np.int32), 0
         while True:
             if self._slots is None:
-                self._slots = self._spread_out(words[done:] if adds else words[:0])
+                spread = copy.copy(self)  # other threads may be finding codes meanwhile
+                spread._slots = spread._spread_out(words[done:] if adds else words[:0])
+                vars(self).update(vars(spread))
+            assert self._slots is not None
             done, self._count = self._number(words, codes, done, self._slots, self._count, adds)
             if done == len(words):
                 return codes

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.double_double import DoubleDouble
-from leastwise.kernels.jit import inlined
+from leastwise.kernels.double_double import DoubleDouble, Operand, row_seconds
+from leastwise.kernels.jit import across, inlined, large_kernel
+from leastwise.matrices.columns import EXACT, WHOLE
 from leastwise.moments.moments import Moments
+
+Recipe = Mapping[int, Operand]
+"""A new column as a sum over the columns `[1, X]`: a factor for each, or one for each summary.
+The integer 1 stands for a column as it is."""
 
 
 @inlined
@@ -102,6 +108,62 @@ class MomentStack:
         squares += self.spread
         return squares
 
+    def __add__(self, other: MomentStack) -> MomentStack:
+        """The summaries of both sets of rows, place by place. The coarser resolution holds."""
+        is_lighter = self.weight < other.weight  # as in `Moments`, move from the heavier mean
+        a, b = self.triangles.parts, other.triangles.parts
+        heavier, lighter = np.where(is_lighter, b, a), np.where(is_lighter, a, b)
+        _merge(heavier, lighter, self.n_features + 1)
+        resolution = np.maximum(self.resolution, other.resolution)
+        return MomentStack(DoubleDouble(heavier), self.count + other.count, resolution)
+
+    def total(self) -> MomentStack:
+        """The one summary of all the rows."""
+        stack = self
+        while (n := len(stack)) > 1:
+            odd = stack[np.arange(1, n + 1, 2) % n]
+            odd.triangles.parts[:, :, n // 2 :], odd.count[n // 2 :] = 0, 0
+            stack = stack[::2] + odd
+        return stack
+
+    def select(self, features: Sequence[int]) -> MomentStack:
+        """Of these features, in this order, and the target. -1 is all zeros."""
+        if [*features] == [*range(self.n_features)]:
+            return self
+        columns = np.array([-1, *features, self.n_features]) + 1
+        is_absent, (i, j) = np.append(False, columns[1:] == 0), np.tril_indices(len(columns))
+        triangles = self.triangles[entries(self.n_features + 2)[columns[i], columns[j]]]
+        triangles.parts[:, is_absent[i] | is_absent[j]] = 0
+        resolution = np.where(is_absent[1:, None], WHOLE, self.resolution[columns[1:] - 1])
+        return MomentStack(triangles, self.count, resolution)
+
+    def transform(self, recipes: Sequence[Recipe]) -> MomentStack:
+        """The summaries that these new features would have had. The target stays as it is."""
+        if all([*map(type, r.values())] == [int] and 0 not in r for r in recipes):
+            return self.select([next(iter(recipe)) - 1 for recipe in recipes])
+        size, n = self.n_features + 2, len(self)
+        recipes = [*recipes, {size - 1: 1}]
+
+        def mixed(rows: DoubleDouble) -> DoubleDouble:
+            out = DoubleDouble(np.zeros((2, len(recipes), *rows.shape[1:])))
+            for k, recipe in enumerate(recipes):
+                for j in filter(None, recipe):
+                    out[k] += rows[j] * recipe[j]
+            return out
+
+        halfway = mixed(self.triangles[entries(size)])
+        square = DoubleDouble(np.zeros((2, len(recipes) + 1, len(recipes) + 1, n)))
+        square[0, 0], square[1:, 0] = self.triangles[0], halfway[:, 0]
+        square[1:, 1:] = mixed(halfway.T)
+        for k, recipe in enumerate(recipes, 1):
+            if 0 in recipe:
+                square[k, 0] += recipe[0]
+        resolution = np.full((len(recipes), self.resolution.shape[1]), EXACT)
+        for own, recipe in zip(resolution, recipes, strict=True):
+            for j in filter(None, recipe):
+                np.maximum(own, self.resolution[j - 1], out=own)
+        return MomentStack(square[np.tril_indices(len(recipes) + 1)], self.count, resolution)
+
     def about_zero(self) -> MomentStack:
         """With means of zero, and the products about zero in place of the scatter."""
         mean, triangles = self.triangles[self.mean_entries], self.triangles.copy()
@@ -109,3 +171,36 @@ class MomentStack:
         triangles[entry(i + 1, j + 1)] += sums[i] * mean[j]
         triangles.parts[:, self.mean_entries] = 0
         return replace(self, triangles=triangles)
+
+
+@large_kernel(lambda a, b, m: row_seconds(2 * a.shape[1] + m, a.shape[2]))
+def _merge(a: Floats, b: Floats, m: int) -> None:
+    """The update of Chan, Golub and LeVeque (1979), into `a`. It uses up `b`, whose weight becomes
+    its share of the sum, and whose means become the gaps between the two."""
+    n = a.shape[2]
+    reduced, scaled = np.empty((2, n)), np.empty((2, n))
+    for s in across(0, n):
+        hi, lo = rounding.add(a[0, 0, s], a[1, 0, s], b[0, 0, s], b[1, 0, s])
+        b[0, 0, s], b[1, 0, s] = rounding.divide(b[0, 0, s], b[1, 0, s], hi + (hi == 0), lo)
+        reduced[0, s], reduced[1, s] = rounding.add_product(
+            0.0, 0.0, a[0, 0, s], a[1, 0, s], b[0, 0, s], b[1, 0, s]
+        )
+        a[0, 0, s], a[1, 0, s] = hi, lo
+    for i in range(1, m + 1):
+        e = entry(i, 0)
+        for s in across(0, n):
+            hi, lo = rounding.add(b[0, e, s], b[1, e, s], -a[0, e, s], -a[1, e, s])
+            b[0, e, s], b[1, e, s] = hi, lo
+            a[0, e, s], a[1, e, s] = rounding.add_product(
+                a[0, e, s], a[1, e, s], hi, lo, b[0, 0, s], b[1, 0, s]
+            )
+            scaled[0, s], scaled[1, s] = rounding.add_product(
+                0.0, 0.0, hi, lo, reduced[0, s], reduced[1, s]
+            )
+        for j in range(1, i + 1):
+            k, gap = e + j, entry(j, 0)
+            for s in across(0, n):
+                hi, lo = rounding.add(a[0, k, s], a[1, k, s], b[0, k, s], b[1, k, s])
+                a[0, k, s], a[1, k, s] = rounding.add_product(
+                    hi, lo, scaled[0, s], scaled[1, s], b[0, gap, s], b[1, gap, s]
+                )

@@ -40,7 +40,6 @@ def to_stored(model: TableFit) -> stored.Contents:
     design, seen, solution, census = model.design, model.seen, model.fit.solution, model.seen.census
     fitted = dict(zip(design.names, solution.coef[0].tolist(), strict=True))
     fit = model.fit
-    counters = zlib.compress(model.sketch.counters.astype(_COUNTER).tobytes())
     contents = {
         "intercept": model.intercept,
         "coefficients": model.coefficients,
@@ -55,14 +54,13 @@ def to_stored(model: TableFit) -> stored.Contents:
         "calibration": model.calibration,
         "plain_quantile": solution.plain_quantile,
         "learned": model.learned,
-        "sketch": counters,
+        "sketch": stored_sketch(model.sketch),
         "covariance": fit.robust and stored_covariance(fit.robust, fit.whitening),
         "first_stages": fit.adjustments.first_stages if fit.adjustments else (),
-        "census": vars(census)
-        | {"combinations": [(k, sorted(v)) for k, v in census.combinations.items()]},
+        "census": stored_census(census),
         "summary": seen.moments and {"terms": seen.terms, "moments": seen.moments.to_dict()},
     }
-    result: stored.Contents = _as(stored.Contents, contents)
+    result: stored.Contents = converted(stored.Contents, contents)
     if seen.absorbed and fit.effects:
         result.absorbed = stored_effects(seen.absorbed, fit.effects)
     return result
@@ -70,19 +68,7 @@ def to_stored(model: TableFit) -> stored.Contents:
 
 def from_stored(contents: stored.Contents) -> TableFit:
     """Raises ValueError or LookupError for contents that contradict themselves."""
-    schema, counted = _as(Schema, contents.schema), contents.census
-    combinations = {names: frozenset(seen) for names, seen in counted.combinations}
-    census = Census(
-        counted.rows, _as(dict[str, Spread], counted.numbers), counted.spellings, combinations
-    )
-    _check(schema, census)
-    if not all(len(bytes.fromhex(table.digest)) == 8 for table in contents.learned):
-        raise ValueError("a digest is not one")
-    method = Method(
-        **msgspec.structs.asdict(contents.method),
-        fit_intercept=schema.has_constant_term,
-        standardise=True,
-    )
+    schema, census, method = live_settings(contents)
     design, seen = Design(schema, census, method.depends_on_origin), TermMoments(census)
     by_term = {term: contents.fitted.coefficients[name] for name, term in contents.terms.items()}
     if by_term.keys() != set(design.terms):
@@ -118,30 +104,57 @@ def from_stored(contents: stored.Contents) -> TableFit:
     fit = Fit(method, lambda: working.moments, solution, design)
     fit.effects = effects
     if adjustments := working.adjustments():
-        stages = _as(tuple[FirstStage, ...], contents.first_stages)
+        stages = converted(tuple[FirstStage, ...], contents.first_stages)
         fit.adjustments = replace(adjustments, first_stages=stages)
     if contents.covariance:
         fit.robust = live_covariance(contents.covariance, cov, fit.whitening)
-    learned = _as(tuple[LearnedTable, ...], contents.learned)
-    results = _as(Results, contents.results)
+    learned = converted(tuple[LearnedTable, ...], contents.learned)
+    results = converted(Results, contents.results)
     usual = Holdout(TEST_SIZE if results.test else 0.0, "auto", None, method.seed)
-    holdout = _as(Holdout, contents.holdout) if contents.holdout else usual
-    calibration = _as(Calibration | None, contents.calibration)
+    holdout = converted(Holdout, contents.holdout) if contents.holdout else usual
+    calibration = converted(Calibration | None, contents.calibration)
     if calibration:
         calibration.check(design)
     elif results.intervals and results.intervals.method == "calibrated":
         raise ValueError("its calibration is missing")
     return TableFit(
-        fit, seen, results, learned, _sketch(contents.sketch), holdout, calibration=calibration
+        fit, seen, results, learned, live_sketch(contents.sketch), holdout, calibration=calibration
     )
 
 
-def _as(kind: Any, value: object) -> Any:
+def stored_census(census: Census) -> dict[str, Any]:
+    return vars(census) | {"combinations": [(k, sorted(v)) for k, v in census.combinations.items()]}
+
+
+def live_settings(
+    contents: stored.Contents | stored.GroupContents,
+) -> tuple[Schema, Census, Method]:
+    schema, counted = converted(Schema, contents.schema), contents.census
+    combinations = {names: frozenset(seen) for names, seen in counted.combinations}
+    census = Census(
+        counted.rows, converted(dict[str, Spread], counted.numbers), counted.spellings, combinations
+    )
+    _check(schema, census)
+    if not all(len(bytes.fromhex(table.digest)) == 8 for table in contents.learned):
+        raise ValueError("a digest is not one")
+    method = Method(
+        **msgspec.structs.asdict(contents.method),
+        fit_intercept=schema.has_constant_term,
+        standardise=True,
+    )
+    return schema, census, method
+
+
+def stored_sketch(sketch: Sketch) -> bytes:
+    return zlib.compress(sketch.counters.astype(_COUNTER).tobytes())
+
+
+def converted(kind: Any, value: object) -> Any:
     """A live object as a stored struct with the same fields, or the other way round."""
     return msgspec.convert(msgspec.to_builtins(value, order="deterministic"), kind)
 
 
-def _sketch(sketch: bytes | None) -> Sketch:
+def live_sketch(sketch: bytes | None) -> Sketch:
     if sketch is None:
         return Sketch()
     size = COUNTERS * _COUNTER.itemsize

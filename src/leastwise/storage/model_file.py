@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 from filelock import FileLock
@@ -17,6 +17,11 @@ from leastwise.storage import version_1, version_3
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.conversion import from_stored, to_stored
 from leastwise.storage.migration import from_version_1
+
+if TYPE_CHECKING:
+    from leastwise.fitting.groups.group_fit import GroupFit
+
+Saved: TypeAlias = "TableFit | GroupFit"
 
 FORMAT = "leastwise-model"
 VERSION = 3
@@ -38,14 +43,22 @@ def check_model_output(path: PathLike) -> None:
                 )
 
 
-def save(model: TableFit, path: PathLike) -> None:
+def save(model: Saved, path: PathLike) -> None:
     """Write the model, all at once."""
     check_model_output(path)
-    body = msgspec.to_builtins(to_stored(model))
+    body = msgspec.to_builtins(_stored(model))
     document = {"format": FORMAT, "version": VERSION, "checksum": checksum(body), **body}
     lines = (b'"%b": %b' % (k.encode(), msgspec.json.encode(v)) for k, v in document.items())
     with replacing(path) as file:
-        file.write(b"{\n" + b",\n".join(lines) + b"\n}\n")
+        file.writelines([b"{\n", b",\n".join(lines), b"\n}\n"])
+
+
+def _stored(model: Saved) -> msgspec.Struct:
+    if isinstance(model, TableFit):
+        return to_stored(model)
+    from leastwise.storage.groups import stored_groups
+
+    return stored_groups(model)
 
 
 def checksum(body: dict[str, Any]) -> str:
@@ -53,7 +66,7 @@ def checksum(body: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
-def load(path: PathLike) -> TableFit:
+def load(path: PathLike) -> Saved:
     """Open a model that ``leastwise fit --save`` or :meth:`Model.save` wrote."""
     if not Path(path).exists() or Path(path).is_dir():
         raise InputError(f"There is no model file {path}.")
@@ -77,6 +90,10 @@ def load(path: PathLike) -> TableFit:
         if version == 1:
             old = msgspec.convert(body, version_1.Contents, str_keys=True)
             body = msgspec.to_builtins(from_version_1(old))
+        if version == VERSION and "groups" in body:
+            from leastwise.storage.groups import live_groups
+
+            return live_groups(msgspec.convert(body, version_3.GroupContents))
         return from_stored(msgspec.convert(body, version_3.Contents))
     except _Newer:
         raise
@@ -91,7 +108,7 @@ def load(path: PathLike) -> TableFit:
         raise InputError(f"{path} is damaged ({error}). Restore a copy, or fit again.") from None
 
 
-def replace_model(path: PathLike, change: Callable[[TableFit], TableFit]) -> TableFit:
+def replace_model(path: PathLike, change: Callable[[Saved], Saved]) -> Saved:
     """Replace a saved model by `change(model)`, or leave it as it was."""
     load(path)  # before a lock file appears beside something that is no model
     real = Path(path).resolve()

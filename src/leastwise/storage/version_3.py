@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 from leastwise.storage import version_1, version_2
+from leastwise.storage.version_1 import Learned, Term
 from leastwise.storage.version_2 import Variable
 
 
@@ -194,3 +195,43 @@ class Contents(version_2.Contents):
     first_stages: tuple[FirstStage, ...] = ()
     calibration: Calibration | None = None
     plain_quantile: float | None = None
+
+
+class Tallied(Struct):
+    """Arrays of little-endian numbers, with the groups along the last axis. docs/model-file.md."""
+
+    triangles: bytes
+    count: bytes
+    resolution: list[Annotated[float, Meta(ge=0, le=1)]]
+    low: bytes = b""
+    high: bytes = b""
+    tallies: list[tuple[Term, bytes]] = []
+
+
+class Meats(Struct):
+    scores: Tallied
+    lone_rows: Tallied
+    is_current: bytes
+
+
+class Groups(Struct):
+    ids: dict[str, Ids]
+    types: dict[str, str | list[str]]
+    """That a key came in, if it is not that of its ids: a name, or a categorical's levels."""
+    frame: Literal["polars", "pandas", "arrow"]
+    terms: list[Term]
+    tallied: Tallied
+    offsets: dict[str, bytes]
+    meats: Meats | None
+
+
+class GroupContents(Struct):
+    """A file with a model for each group, which is told by its `groups`."""
+
+    schema: Schema
+    method: Method
+    results: Results
+    learned: tuple[Learned, ...]
+    sketch: bytes
+    census: version_2.Census
+    groups: Groups

@@ -20,7 +20,7 @@ _BARE_SIGN = r"^ *(?:-+|\+) *$"  # a dash for 'missing'
 def check_format(name: str) -> None:
     """Refuse a name that promises a format that is not written."""
     if Path(name).suffix.lower() in (".xlsx", ".xls", ".ods", ".json"):
-        raise InputError(f"Cannot write {name}: predictions are written as .csv or .parquet.")
+        raise InputError(f"Cannot write {name}: tables are written as .csv or .parquet.")
 
 
 def write_table(

@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.design.census import Spread
 from leastwise.design.derive import derive
+from leastwise.design.design import Design
 from leastwise.design.expressions import evaluate
 from leastwise.design.formula.writing import write
 from leastwise.design.rows import Mask, Rows
@@ -66,9 +67,9 @@ class Caveats:
     def __add__(self, other: "Caveats") -> "Caveats":
         return Caveats(*map(operator.add, vars(self).values(), vars(other).values()))
 
-    def sentences(self) -> list[str]:
+    def sentences(self, can_average: bool = True) -> list[str]:
         """The warnings."""
-        sentences, remedy = [], f" {option('unknown', 'average')} answers such rows."
+        sentences, remedy = [], f" {option('unknown', 'average')} answers such rows." * can_average
         for kind in (
             [*dict.fromkeys(self.table_warnings)],
             [s + remedy for s in self.unanswered.sentences("No prediction for {count}: {what}")],
@@ -98,21 +99,24 @@ class Answers:
 class Answerer:
     """Applies a model to tables, on any thread or worker. `bounds` asks for intervals."""
 
+    can_average = True
+
     def __init__(
         self, model: TableFit, options: ReadOptions, unknown: Unknown = "blank",
         bounds: Bounds | None = None,
     ) -> None:  # fmt: skip
-        self._equation, self._unknown, self._design = (
-            equation_for(model, unknown),
-            unknown,
-            model.design,
-        )
-        self._options = options.for_model(model.schema)
-        self._interval = bounds
+        self._prepare(equation_for(model, unknown), model.design, options, unknown, bounds)
         ranges = model.results.search.ranges if model.results.search else {}
         clipped = (x for v in model.schema.features if ranges for x in _clipped(v.expression))
         self._clipped = {x: ranges[x.columns[0]] for x in clipped if x.columns[0] in ranges}
-        self.width = 1 if bounds is None else 3
+
+    def _prepare(
+        self, equation: Equation, design: Design, options: ReadOptions, unknown: Unknown,
+        bounds: Bounds | None = None,
+    ) -> None:  # fmt: skip
+        self._equation, self._design, self._unknown = equation, design, unknown
+        self._options, self._interval = options.for_model(design.schema), bounds
+        self._clipped, self.width = {}, 1 if bounds is None else 3
 
     def open(self, piece: Piece) -> Table:
         schema = self._design.schema
@@ -183,9 +187,8 @@ class Answerer:
         averages = self._unknown == "average"
         if self._unknown == "error" and unknown.found:
             problem = unknown.sentences("No prediction for {count}: {what}")[0]
-            raise InputError(
-                f"{problem} {option('unknown')} blank or average goes on past such rows."
-            )
+            others = "blank or average" if self.can_average else "blank"
+            raise InputError(f"{problem} {option('unknown')} {others} goes on past such rows.")
         if not averages:
             if schema.missing == "error":
                 missing_values(rows, schema, table, readable & ~empty)

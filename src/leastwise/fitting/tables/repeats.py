@@ -1,30 +1,56 @@
 """Refusing rows that a model has already learned."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from leastwise.design.census import Census
+from leastwise.design.design import Design
 from leastwise.errors import InputError
-from leastwise.fitting.tables.fingerprint import Fingerprint, fingerprints_of, learned_from
-from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.fitting.tables.fingerprint import (
+    Fingerprint,
+    LearnedTable,
+    fingerprints_of,
+    learned_from,
+)
+from leastwise.fitting.tables.sketch import Sketch
 from leastwise.sources.tables.tables import Tables
-from leastwise.wording import counted, option
+from leastwise.wording import counted, listed, option
+
+
+class Learner(Protocol):
+    """A model that recognises the rows that it has learned."""
+
+    @property
+    def design(self) -> Design: ...
+
+    @property
+    def learned(self) -> Sequence[LearnedTable]: ...
+
+    @property
+    def sketch(self) -> Sketch: ...
+
+
+def repeated_tables(learned: Sequence[LearnedTable]) -> list[str]:
+    """A warning, if one fit was given the same rows twice."""
+    digests = [table.digest for table in learned]
+    copies = [table.name for i, table in enumerate(learned) if table.digest in digests[:i]]
+    return [f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []
 
 
 def refuse_repeats(
-    old: TableFit, tables: Tables, prints: Mapping[int, Fingerprint], census: Census
+    old: Learner, tables: Tables, prints: Mapping[int, Fingerprint], census: Census
 ) -> None:
     """Exact sums find a table that was learned whole, and the sketch any other large overlap."""
     learned, new, sketch = old.learned, learned_from(tables, prints), old.sketch
     first_rows = [fingerprint.starts[1] for fingerprint in prints.values()]
     # Where the old rows would start is only known once the file has been counted.
     extra = {a.rows - b.rows for a in new for b in learned if a.rows > b.rows}
-    may_end_alike = extra and _spans(census, old.seen.census)
+    may_end_alike = extra and _spans(census, old.design.census)
     if may_end_alike or len(set(first_rows)) < len(first_rows):  # or one new file starts another
         lengths = [*extra, *(file.rows for file in (*learned, *new))]
-        source = tables.read("Comparing the files", old.schema)
-        prints = source.reduce(partial(fingerprints_of, old.schema, lengths))
+        source = tables.read("Comparing the files", old.design.schema)
+        prints = source.reduce(partial(fingerprints_of, old.design.schema, lengths))
     for own, (position, fingerprint) in zip(new, sorted(prints.items()), strict=True):
         name = tables.pieces[position].name
         for file in (*learned, *new):

@@ -35,6 +35,7 @@ from leastwise.sources.tables.counts import Occurrences, RowCounts
 if TYPE_CHECKING:
     from leastwise.moments.grouped import GroupSums
 
+_WORTH_SCANNING = 30_000  # rows
 _INDICATOR_SECONDS = 1e-8  # for each product of two, which only the plain form takes
 
 
@@ -100,8 +101,7 @@ class Survey:
             else:
                 own = rows if grouping.groups is None else rows.where(grouping.groups == group)
                 parts[names[group]] = TermMoments.of(schema, self.width, own)
-        sketch = Sketch(scan.buckets)
-        prints = ByKey({batch.position: Fingerprint(len(rows), scan.hash_total, {}, sketch)})
+        prints = ByKey({batch.position: scan.fingerprint()})
         return Together([reading, ByKey(parts), candidates, prints])
 
     def _plain_variables(self) -> list[int]:
@@ -139,6 +139,23 @@ class Survey:
         return [terms[j] for j in order[:-1]], summarize_groups(dense, grouping, indicators, quick)
 
 
+def scan_if_usable(batch: Batch) -> tuple[Reading, Census, ByKey[int, Fingerprint]] | None:
+    """In one read, if the rows are enough to gain by it, and prove to be all `usable`."""
+    rows, schema = batch.read, batch.schema
+    if len(rows) < _WORTH_SCANNING or schema.required_keys or can_skip_numba(1e-7 * len(rows)):
+        return None
+    from leastwise.moments.scanning import scan_rows
+
+    scan, weights = _RowScan(rows, schema, np.empty(0, np.intp)), rows.weights(schema)
+    weights = None if weights is None else np.require(weights, None, ["C", "A"])
+    with np.errstate(all="ignore"):
+        scan_rows(scan, Grouping(weights=weights))
+    if _doubtful(schema, census := scan.censuses()[0]):
+        return None
+    reading = batch.reading_with(RowCounts(len(rows), len(rows)), Occurrences())
+    return reading, census, ByKey({batch.position: scan.fingerprint()})
+
+
 class _RowScan(Scan):
     """Of the variables; then of the target as it is scored, and the spellings that go together."""
 
@@ -160,6 +177,9 @@ class _RowScan(Scan):
         copies = zip(self._schema.variables, self.copies, strict=False)
         numbers = {v.name: values for v, values in copies if not v.is_category}
         return replace(replace(self._rows, numbers={})[self.wanted], numbers=numbers)
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(len(self._rows), self.hash_total, {}, Sketch(self.buckets))
 
     def censuses(self) -> dict[int, Census]:
         return {g: self._census(g, rows) for g, rows in enumerate(self.rows.tolist()) if rows}

@@ -1,9 +1,9 @@
 """A summary whose columns have names, so that rows with different levels can be merged."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from leastwise.design.encoder import Encoder
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
+from leastwise.design.variables import Variable
 from leastwise.errors import InputError
 from leastwise.fitting.tables.absorbed import Absorbed
 from leastwise.kernels.arrays import Floats
@@ -20,6 +21,11 @@ from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLU
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import noise_level
 from leastwise.moments.summarize import summarize
+
+SQUARES_TOO_LARGE = (
+    "The squares of some terms are too large for 64-bit numbers. "
+    "Use lower powers, or rescale the largest columns."
+)
 
 
 class Width(NamedTuple):
@@ -56,10 +62,7 @@ class TermMoments:
         try:
             moments = summarize(encoder.compact(rows), target, rows.weights(schema), n_jobs=1)
         except ValueError:
-            raise InputError(
-                "The squares of some terms are too large for 64-bit numbers. "
-                "Use lower powers, or rescale the largest columns."
-            ) from None
+            raise InputError(SQUARES_TOO_LARGE) from None
         return cls(census, terms, moments, width)
 
     def __add__(self, other: "TermMoments") -> "TermMoments":
@@ -108,39 +111,54 @@ def shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Mo
 
 
 def _with_noise(moments: Moments, design: Design) -> Moments:
-    """The kernels saw float64 values measured from origins, but the columns were rounded before."""
+    def measures(variable: Variable) -> tuple[float, float, float]:
+        spread, alone = design.census.numbers[variable.name], Term.of(variable.name)
+        variance = ((spread.high - spread.low) / 6) ** 2
+        if alone in design.terms:
+            variance = moments.scatter.diagonal()[design.terms.index(alone)] / moments.weight
+        return variable.origin, spread.mean, variance
+
+    moved = [variable.name for variable in design.schema.features if variable.origin]
+    resolution = term_resolutions(design, moments.resolution, measures, moved)
+    return moments if resolution is moments.resolution else replace(moments, resolution=resolution)
+
+
+def term_resolutions(
+    design: Design, seen: Floats, measures: Callable[[Variable], tuple[Any, Any, Any]],
+    moved: Collection[str],
+) -> Floats:  # fmt: skip
+    """The kernels saw float64 values, those that are `moved` from origins. But the columns were
+    rounded before. `measures` gives a number's origin, mean and variance, or arrays of them."""
     errors, exact, schema = {}, set(), design.schema
     has_odd_column = any(column.float32 or column.kind == "date" for column in schema.columns)
     for variable in schema.features:
-        if variable.is_category or not (has_odd_column or variable.origin):
+        is_moved = variable.name in moved
+        if variable.is_category or not (has_odd_column or is_moved):
             continue
         columns, spread = schema.columns_of([variable]), design.census.numbers[variable.name]
         is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)
         is_whole = variable.column and columns[0].whole
-        is_wide = variable.origin and max(-spread.low, spread.high) >= LARGEST_WHOLE
+        is_wide = is_moved and max(-spread.low, spread.high) >= LARGEST_WHOLE
         is_exact = is_date or (is_whole and is_wide)
-        if not (is_exact or is_coarse or (variable.origin and not is_whole)):
+        if not (is_exact or is_coarse or (is_moved and not is_whole)):
             continue
-        alone = Term(((variable.name, 1),))
-        variance = ((spread.high - spread.low) / 6) ** 2
-        if alone in design.terms:
-            variance = moments.scatter.diagonal()[design.terms.index(alone)] / moments.weight
-        stored = spread.mean + variable.origin - (columns[0].origin if variable.column else 0)
+        origin, mean, variance = measures(variable)
+        stored = mean + origin - (columns[0].origin if variable.column else 0)
+        squares, size = np.asarray(variance + stored**2), variance + mean**2
         if is_exact:
-            noise = EXACT**2 * (variance + stored**2) / 4  # half a unit in the last place
-            exact.add(alone)
+            noise = EXACT**2 * squares / 4  # half a unit in the last place
+            exact.add(Term.of(variable.name))
         else:
             resolution = FLOAT32_RESOLUTION if is_coarse else FLOAT64_RESOLUTION
-            squares = np.array([variance + stored**2])
-            noise = noise_level(squares, np.array([variance]), resolution)[0]
-        errors[variable.name] = math.sqrt(noise / (variance + spread.mean**2 or 1))
+            noise = noise_level(squares, variance, resolution)
+        errors[variable.name] = np.sqrt(noise / (size + (size == 0)))
     if not errors:
-        return moments
-    resolutions = moments.resolution.copy()
+        return seen
+    resolutions = [*seen]
     for j, term in enumerate(design.terms):
-        error = math.hypot(*(power * errors.get(name, 0.0) for name, power in term.powers))
-        resolutions[j] = max(error, EXACT if term in exact else resolutions[j])
-    return replace(moments, resolution=resolutions)
+        error = reduce(np.hypot, (k * errors.get(name, 0.0) for name, k in term.powers), 0.0)
+        resolutions[j] = np.maximum(error, EXACT if term in exact else seen[j])
+    return np.array(np.broadcast_arrays(*resolutions))
 
 
 def _arrange(moments: Moments, terms: Sequence[Term], wanted: Sequence[Term]) -> Moments:

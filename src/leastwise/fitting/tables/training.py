@@ -22,6 +22,7 @@ from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_spli
 from leastwise.fitting.tables.knots import with_knots
 from leastwise.fitting.tables.options import UNASKED, may_absorb, require_suited
 from leastwise.fitting.tables.passes import table_passes
+from leastwise.fitting.tables.repeats import repeated_tables
 from leastwise.fitting.tables.replay import Replay
 from leastwise.fitting.tables.results import CrossValidation, Results
 from leastwise.fitting.tables.sample import Sample
@@ -103,12 +104,10 @@ def train(
     ]
     cv = CrossValidation(sum(folds, Misses()).scores(), tuple(fold.scores() for fold in folds))
     learned = learned_from(tables, prints)
-    digests = [table.digest for table in learned]
-    copies = [table.name for i, table in enumerate(learned) if table.digest in digests[:i]]
     warnings = (
         *[each.solution.shortfall for each in fits.values() if each.solution.shortfall][:1],
         *reading.warnings,
-        *([f"The rows of {listed(copies)} are repeats, and count twice."] if copies else []),
+        *repeated_tables(learned),
     )
     results = Results(
         less_singletons(reading.counts, seen), own_scores(misses[None], fit), test, how, split_note,

@@ -8,6 +8,7 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import listed
 
+LONE_INFLUENCE = 1e-9  # of a term's whitened length: a lone row that moves it less is rounding
 _FEW_CLUSTERS = 30
 
 
@@ -42,7 +43,7 @@ class RobustCovariance:
     def roots(self, directions: Floats) -> Floats:
         """For each whitened direction of length 1, its row of the root. NaN if it has no error."""
         roots: Floats = directions @ self.root.T
-        unknown = (np.abs(directions @ self.lone_rows.T) > 1e-9).any(axis=1)
+        unknown = (np.abs(directions @ self.lone_rows.T) > LONE_INFLUENCE).any(axis=1)
         if self.clusters:  # a term that rests on one cluster has scores that sum to zero
             unit = np.abs(self.root).max(initial=0)
             unknown |= np.square(roots / (unit or 1)) @ self.signs < 1e-14 * bool(unit)

@@ -3,6 +3,7 @@
 Every array has the summaries along its last axis. NaN is a gap: what the rows do not determine.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -34,14 +35,15 @@ class StackSolution:
     """Solves at once, by a `method` that is exact. The rest is worked out when it is asked for.
 
     A table's design has `indicators`, which `Standard.floored` takes. The estimates are of the
-    terms, or else of these `combinations` of them, a row each, as `ReportedTerms` has. A few
+    terms, or else of these `combinations` of them, a row each, as `ReportedTerms` has, or with
+    such a matrix for each summary. `precise` keeps 32 digits in all the results. A few
     thousand summaries at a time stay in the cache.
     """
 
     @np.errstate(all="ignore")
     def __init__(
         self, stack: MomentStack, method: Method, indicators: Mapping[int, int] | None = None,
-        combinations: DoubleDouble | None = None,
+        combinations: DoubleDouble | None = None, precise: bool = False,
     ) -> None:  # fmt: skip
         self._combinations = combinations
         self.stack = stack if method.fit_intercept else stack.about_zero()
@@ -58,7 +60,9 @@ class StackSolution:
             noise[scales == 0], triangles = _EXCLUDED, triangles.copy()
             triangles[stack.diagonal_entries[:-1]] += self._penalties
         self._noise = noise
-        self._swept, self.basis = sweep(triangles, noise, bool(method.penalty or combinations))
+        self._swept, self.basis = sweep(
+            triangles, noise, bool(precise or method.penalty or combinations)
+        )
         """(features, n): the features that the others are combinations of."""
 
     def _scales(self, method: Method, indicators: Mapping[int, int]) -> Floats:
@@ -82,6 +86,16 @@ class StackSolution:
         return np.maximum(self.stack.count - self.rank - self._constant, 0)
 
     @cached_property
+    def centre(self) -> DoubleDouble:
+        """(columns, n): the means of `[X, y]`, or zeros if there is no intercept."""
+        return self.stack.triangles[self.stack.mean_entries]
+
+    @property
+    def is_constant(self) -> Array:
+        """(features, n)"""
+        return self.stack.spread[:-1] <= self._noise
+
+    @cached_property
     def _deficient(self) -> Indices:
         """The summaries that leave some term open. A penalty leaves none."""
         if self._penalties is not None:
@@ -89,7 +103,7 @@ class StackSolution:
         return np.flatnonzero(~self.basis.all(axis=0))
 
     @cached_property
-    def _line(self) -> DoubleDouble:
+    def line(self) -> DoubleDouble:
         """The intercept and coefficients of one best line: that which uses only the `basis`."""
         line = self._swept[self._entries[-1, 0] : -1]
         if not self.basis.all():
@@ -103,7 +117,7 @@ class StackSolution:
         error = self._swept[-1]
         if self._penalties is not None:
             for j, penalty in enumerate(self._penalties, 1):
-                error = error - self._line[j] * penalty * self._line[j]
+                error = error - self.line[j] * penalty * self.line[j]
         is_real = error.hi >= UNRESOLVED * self.stack.triangles.hi[-1]
         error.parts *= is_real & ((self.df_residual > 0) | (self._penalties is not None))
         return error
@@ -130,8 +144,8 @@ class StackSolution:
     def estimates(self, errors: bool = False) -> Estimates:
         terms, deficient = slice(1 - self._constant, None), self._deficient
         combinations = self._combinations
-        line = self._line[terms]
-        values = line.hi.copy() if combinations is None else (combinations @ line).hi
+        line = self.line[terms]
+        values = line.hi.copy() if combinations is None else _times(combinations, line).hi
         if len(deficient):
             known = self._are_identified(combinations, deficient)
             values[:, deficient] = np.where(known, values[:, deficient], np.nan)
@@ -145,6 +159,11 @@ class StackSolution:
         square, used = self._square(which)
         return DoubleDouble(square.parts * -(used[:, None] * used))
 
+    def influence(self) -> DoubleDouble:
+        """(estimates, terms, n): how each estimate moves with a row's terms, times its target."""
+        inverse = self.inverse()
+        return inverse if self._combinations is None else _times(self._combinations, inverse)
+
     def _square(self, which: slice | Indices) -> tuple[DoubleDouble, Floats]:
         """The swept terms as a full matrix, and 1 for each that was swept."""
         terms, basis = slice(1 - self._constant, -1), self.basis[:, which]
@@ -157,7 +176,7 @@ class StackSolution:
             return -self._swept.hi[:, which][self._entries.diagonal()[1 - self._constant : -1]]
         halfway = _times(combinations, self.inverse(which))
         rows = range(combinations.shape[0])
-        return np.vstack([(combinations[None, r] @ halfway[r]).hi for r in rows])
+        return np.vstack([_times(combinations[r : r + 1], halfway[r]).hi for r in rows])
 
     def _dependencies(self, which: Indices) -> tuple[DoubleDouble, Floats]:
         """(terms, terms, n): a column for each term, which if it is dependent is a line that is
@@ -172,6 +191,8 @@ class StackSolution:
     def _are_identified(self, combinations: DoubleDouble | None, which: Indices) -> Array:
         """As in `Uncertainty.sensitivity`: noise in the fitted rows can open no wider a gap."""
         lines, noise = self._dependencies(which)
+        if combinations is not None and len(combinations.shape) > 2:
+            combinations = combinations[:, :, which]
         gaps = lines if combinations is None else _times(combinations, lines)
         norms = np.sqrt(np.maximum(self._variances(combinations, which), 0.0))
         if combinations is None:
@@ -188,22 +209,22 @@ class StackSolution:
         rows gets a gap.
         """
         own = slice(None) if which is None else which
-        mean = self.stack.triangles.parts[:, self.stack.mean_entries][:, :, own]
+        mean = self.centre.parts[:, :, own]
         centred = X - mean[0, :-1]
         centred -= mean[1, :-1] if remainders is None else mean[1, :-1] - remainders
-        predicted: Floats = np.einsum("pn,pn->n", centred, self._line.hi[1:, own])
+        predicted: Floats = np.einsum("pn,pn->n", centred, self.line.hi[1:, own])
         predicted += mean[0, -1]
-        predicted[np.isnan(self._line.hi[0, own])] = np.nan
+        predicted[np.isnan(self.line.hi[0, own])] = np.nan
         if len(self._deficient):
-            places = np.full(len(self.stack), -1)
-            places[self._deficient] = np.arange(len(self._deficient))
-            rows = np.flatnonzero(places[own] >= 0)
-            predicted[rows[~self._are_estimable(centred[:, rows], places[own][rows])]] = np.nan
+            rows = np.flatnonzero(~self.basis[:, own].all(axis=0))
+            summaries = rows if which is None else which[rows]
+            predicted[rows[~self._are_estimable(centred[:, rows], summaries)]] = np.nan
         return predicted
 
-    def _are_estimable(self, centred: Floats, places: Indices) -> Array:
-        """As in `Uncertainty.is_estimable`, for rows of these places among the deficient."""
-        features, deficient = slice(self._constant, None), self._deficient
+    def _are_estimable(self, centred: Floats, summaries: Indices) -> Array:
+        """As in `Uncertainty.is_estimable`, for a row of each of these summaries."""
+        features = slice(self._constant, None)
+        deficient, places = np.unique(summaries, return_inverse=True)
         lines, noise = self._dependencies(deficient)
         inverse = self.inverse(deficient).hi[features, features]
         leverage, gaps = (1 + self._constant) / self.stack.weight[deficient][places], 0.0
@@ -215,7 +236,12 @@ class StackSolution:
 
 
 def _times(matrix: DoubleDouble, stacked: DoubleDouble) -> DoubleDouble:
-    """`matrix @` each of the stacked matrices."""
-    rows, columns, n = stacked.shape
-    product = matrix @ DoubleDouble(stacked.parts.reshape(2, rows, columns * n))
-    return DoubleDouble(product.parts.reshape(2, matrix.shape[0], columns, n))
+    """`matrix @` each of the stacked vectors or matrices. The matrix may be a stack too."""
+    shape = (2, matrix.shape[0], *stacked.shape[1:])
+    if len(matrix.shape) == 2:
+        flat = DoubleDouble(stacked.parts.reshape(2, stacked.shape[0], math.prod(shape[2:])))
+        return DoubleDouble((matrix @ flat).parts.reshape(shape))
+    product = DoubleDouble(np.zeros(shape))
+    for row, column in np.argwhere(matrix.hi.any(axis=2)).tolist():
+        product[row] += stacked[column] * matrix[row, column]
+    return product

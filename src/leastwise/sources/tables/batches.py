@@ -86,6 +86,12 @@ class Batch:
     def _of_each_part(self) -> list["Batch"]:
         return [replace(self, parts=[part]) for part in self.parts]
 
+    def cut(self, least: int) -> list["Batch"]:
+        """Batches of at least so many rows, unless it has fewer."""
+        if len(self.observed.rows) < 2 * least:
+            return [self]
+        return [replace(self, parts=[part]) for part in _cut(self.observed, least)]
+
     @property
     def first(self) -> int:
         """How many of the table's rows come before these."""

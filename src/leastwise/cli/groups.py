@@ -1,0 +1,90 @@
+"""What the commands do for a model of each group."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from leastwise.cli.console import print_json, progress_bar, say, warn
+from leastwise.errors import InputError
+from leastwise.fitting.groups.answers import GroupAnswerer, GroupEquations
+from leastwise.fitting.groups.group_fit import GroupFit
+from leastwise.fitting.groups.table import GroupTable, require_errors
+from leastwise.fitting.tables.answers import Unknown
+from leastwise.groups import fit_groups
+from leastwise.kernels.threads import thread_count
+from leastwise.reporting.groups import groups_json, groups_text
+from leastwise.sources.files.paths import expand
+from leastwise.sources.tables.table import ReadOptions
+from leastwise.storage.atomic import check_output, replacing
+from leastwise.storage.model_file import load
+from leastwise.storage.writers import check_format, write_table
+from leastwise.wording import counted, option
+
+_STANDARD_OUTPUT = Path("-")
+_WRITTEN_ROWS = 50_000
+
+
+def fit_by(
+    files: tuple[str, ...], by: tuple[str, ...], save: Path | None, output: Path | None,
+    errors: bool, as_json: bool, choices: dict[str, Any],
+) -> None:  # fmt: skip
+    _check(output, errors, as_json, [*expand(files), *filter(None, [save])])
+    require_errors(errors, bool(choices["ridge"]))
+    with progress_bar() as progress:
+        models = fit_groups(files, by=by, progress=progress, **choices)
+    if save:
+        models.save(save)
+    _present(models._fitted, output, errors, as_json)
+    if save:
+        say(f"Wrote the model to {save}.")
+    if not (output or as_json):
+        say(f"{option('output')} FILE writes a row for each group.")
+
+
+def show_table(model: Path, output: Path | None, errors: bool, as_json: bool) -> None:
+    _check(output, errors, as_json, [model])
+    if not isinstance(fit := load(model), GroupFit):
+        raise InputError(f"{model} was fitted without {option('by')}, so it has no table to write.")
+    _present(fit, output, errors, as_json)
+
+
+def answerer_for(
+    fit: GroupFit, options: ReadOptions, unknown: Unknown, interval: float | None
+) -> GroupAnswerer:
+    if interval is not None:
+        raise InputError(
+            f"A model with {option('by')} gives no {option('interval')}. In Python, one group's "
+            "model does: lw.load(path)[key].predict_interval(rows)."
+        )
+    return GroupAnswerer(GroupEquations.of_groups(fit), options, unknown)
+
+
+def _check(output: Path | None, errors: bool, as_json: bool, inputs: list[Any]) -> None:
+    if errors and not output:
+        raise InputError(f"{option('errors')} adds to the table, so it needs {option('output')}.")
+    if output == _STANDARD_OUTPUT and as_json:
+        raise InputError(f"Choose one of {option('json')} and {option('output', '-')}.")
+    if output and output != _STANDARD_OUTPUT:
+        check_output(output, inputs)
+        check_format(output.name)
+
+
+def _present(fit: GroupFit, output: Path | None, errors: bool, as_json: bool) -> None:
+    """The file first, so that '| head' does not lose it."""
+    table = GroupTable.of(fit, errors or None)
+    if output:
+        frame = table.frame()
+        rows = frame.columns, frame.iter_slices(_WRITTEN_ROWS), thread_count()
+        if output == _STANDARD_OUTPUT:
+            write_table(sys.stdout.buffer, "", *rows)
+            warn(fit.warnings)
+            return
+        with replacing(output) as file:
+            write_table(file, output.name, *rows)
+    if as_json:
+        print_json(groups_json(table))
+    else:
+        print(groups_text(table, fold=sys.stdout.isatty()))
+    warn(fit.warnings)
+    if output:
+        say(f"Wrote {counted(len(fit.index), 'group')} to {output}.")

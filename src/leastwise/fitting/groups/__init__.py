@@ -1,0 +1,1 @@
+"""A fit for each group of a table's rows."""

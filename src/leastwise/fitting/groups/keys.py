@@ -1,0 +1,64 @@
+"""The groups' keys as a user sees them: in their own types, and in order."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from leastwise.design.keys import KeyIndex, as_text
+from leastwise.sources.arrays.inputs import is_instance
+from leastwise.sources.frames.holders import column_of
+from leastwise.sources.tables.table import Table
+
+KEY_TYPES: dict[str, type[pl.DataType]] = {
+    kind.__name__: kind
+    for kind in (
+        pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64,
+        pl.Float32, pl.Float64, pl.Categorical, pl.Time, pl.Duration,
+    )
+}  # fmt: skip
+"""With `pl.Enum`, those that a `KeyIndex` may not give back."""
+
+
+def key_types(given: Any, table: Table, by: Sequence[str]) -> dict[str, pl.DataType]:
+    """Text files and workbooks have none."""
+    types = {name: table.type_of(name) for name in by if not table.typed_by_hand}
+    for name, dtype in types.items():
+        if isinstance(dtype, pl.Enum) and is_instance(given, "pandas", "DataFrame"):
+            levels = getattr(given.dtypes.iloc[table.names.index(name)], "categories", [""])
+            if (own := column_of(levels).dtype).is_numeric():  # the table has them as text
+                types[name] = own
+    return {n: t for n, t in types.items() if isinstance(t, (pl.Enum, *KEY_TYPES.values()))}
+
+
+def typed_keys(index: KeyIndex, types: Mapping[str, pl.DataType]) -> list[pl.Series]:
+    """A key stays as it is if a later table had ids that its first type cannot hold."""
+
+    def typed(ids: pl.Series) -> pl.Series:
+        dtype = types.get(ids.name, ids.dtype)
+        if dtype == ids.dtype:
+            return ids
+        if dtype == pl.Time:
+            own = as_text(ids).str.to_time("%H:%M:%S%.f", strict=False)
+        elif dtype == pl.Duration:
+            own = (as_text(ids).cast(pl.Float64, strict=False) * 1e6).round().cast(pl.Duration())
+        else:
+            is_integer = ids.dtype == pl.Int64 and dtype.is_numeric()
+            own = (ids if is_integer else as_text(ids)).cast(dtype, strict=False)
+        is_whole = own.null_count() == ids.null_count()
+        return (
+            own
+            if is_whole and (ids.dtype == pl.Int64 or own.n_unique() == len(ids.unique()))
+            else ids
+        )
+
+    return [*map(typed, index.keys().values())]
+
+
+def sorted_codes(keys: Sequence[pl.Series]) -> pl.Series:
+    """A gap comes last."""
+    return (
+        pl.DataFrame(keys)
+        .select(pl.arg_sort_by([each.name for each in keys], nulls_last=True))
+        .to_series()
+    )

@@ -1,0 +1,121 @@
+"""Each group measures a number from an origin of its own.
+
+The sums already do so exactly for a number that stands alone. But a power or a product is rounded
+before it is summed, and loses its digits unless the origin is near the group's values.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from leastwise.design.design import Design
+from leastwise.design.keys import KeyIndex
+from leastwise.design.origins import movable_in
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Schema
+from leastwise.design.terms import Term
+from leastwise.design.variables import Variable
+from leastwise.fitting.groups.collecting import Collector, Keys, collect
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.double_double import DoubleDouble
+from leastwise.solvers.method import Method
+from leastwise.sources.source import Together
+from leastwise.sources.tables.batches import Batch
+from leastwise.sources.tables.tables import Tables
+
+Offsets = Mapping[str, Floats]
+"""For some numbers, how far each group's origin is from the schema's."""
+
+
+def without_shared_origins(schema: Schema) -> Schema:
+    """But for those that columns are read from. The first rows' would round the other groups'."""
+
+    def as_read(variable: Variable) -> Variable:
+        origin = schema.column[variable.column].origin if variable.column else 0.0
+        if variable.origin in (0, origin):
+            return variable
+        placeholder = variable.placeholder + variable.origin - origin
+        return replace(variable, origin=origin, placeholder=placeholder)
+
+    return replace(schema, features=tuple(map(as_read, schema.features)))
+
+
+def needing_origins(schema: Schema, method: Method) -> list[str]:
+    """A penalty depends on the origin of a number that multiplies a level, too."""
+    multiplied = {
+        name
+        for powers, categories in schema.blocks
+        for name, power in powers
+        if power > 1 or len(powers) > 1 or (categories and method.penalty)
+    }
+    plain = (v.name for v in schema.features if not v.expression.spline)
+    return movable_in(schema, [name for name in plain if name in multiplied])
+
+
+@dataclass(frozen=True)
+class GroupOrigins:
+    index: KeyIndex
+    offsets: Offsets
+
+    def of(self, keys: Keys) -> dict[str, Floats]:
+        """The offsets for each of these rows. An unknown group has none."""
+        if not self.offsets:
+            return {}
+        codes = self.index.find(keys)
+        return {name: np.append(each, 0.0)[codes] for name, each in self.offsets.items()}
+
+    def of_groups(self, index: KeyIndex) -> dict[str, Floats]:
+        return self.of(index.keys()) if self.offsets else {}
+
+
+def moved(rows: Rows, offsets: Offsets) -> Rows:
+    """With an offset for each row taken from its numbers."""
+    numbers = {name: rows.numbers[name] - each for name, each in offsets.items()}
+    return replace(rows, numbers=rows.numbers | numbers)
+
+
+def find_origins(tables: Tables, schema: Schema, method: Method) -> GroupOrigins:
+    """A pass, if any number needs one. A group's origin is the point of its range that is nearest
+    to the schema's, so that subtracting it never rounds more than storing the value did."""
+    if not (names := needing_origins(schema, method)):
+        return GroupOrigins(KeyIndex(schema.by), {})
+    terms = [Term.of(name) for name in names]
+    source = tables.read("Finding each group's range", schema, any_size=True)
+    found, _ = collect(source, schema.by, partial(_feed, terms))
+    tallied, offsets = found.tallied.in_terms(terms), {}
+    for name, low, high in zip(names, tallied.low, tallied.high, strict=False):
+        shared = schema.feature[name].origin
+        offsets[name] = (np.where(low <= high, np.clip(0.0, low, high), 0.0) + shared) - shared
+    return GroupOrigins(found.index, offsets)
+
+
+def _feed(terms: list[Term], collector: Collector, batch: Batch) -> Together:
+    collector.add(batch.rows, terms, batch.schema.target.name, None)
+    return Together()
+
+
+class Shifting:
+    """`Design.shift_matrix` for shifts that differ from group to group. By the binomial theorem,
+    an entry is that for shifts of 1, times a power of each shift."""
+
+    def __init__(self, design: Design, names: list[str]) -> None:
+        self._unit = design.shift_matrix(dict.fromkeys(names, 1.0)).hi
+        self._powers = [dict(term.powers) for term in (Term(), *design.terms)]
+
+    def columns(self, shifts: Mapping[str, DoubleDouble]) -> list[dict[int, DoubleDouble | int]]:
+        """Each shifted term as a sum over the constant and the terms."""
+
+        def factor(row: int, column: int) -> DoubleDouble | int:
+            ours, theirs = self._powers[column], self._powers[row]
+            lost = [s for n, s in shifts.items() for _ in range(theirs.get(n, 0), ours.get(n, 0))]
+            return reduce(operator.mul, [*lost, self._unit[row, column]]) if lost else 1
+
+        return [
+            {row: factor(row, column) for row in np.flatnonzero(self._unit[:, column]).tolist()}
+            for column in range(len(self._unit))
+        ]

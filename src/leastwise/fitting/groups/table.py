@@ -1,0 +1,145 @@
+"""A row of results for each group, and the reason for any gap in it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.design.names import unique_names
+from leastwise.errors import InputError
+from leastwise.fitting.groups.group_fit import GroupFit
+from leastwise.fitting.groups.keys import sorted_codes, typed_keys
+from leastwise.fitting.groups.lines import Lines
+from leastwise.fitting.groups.robust_errors import standard_errors
+from leastwise.fitting.groups.summaries import for_blocks
+from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.distributions import many_t_tails
+from leastwise.inference.tabulate import INTERCEPT
+from leastwise.kernels.arrays import Array, Floats
+from leastwise.solvers.exact.stacked import StackSolution
+from leastwise.wording import option
+
+REASONS = (
+    "no usable rows",
+    "too few rows",
+    "a level is absent",
+    "a term is constant",
+    "terms are collinear",
+    "as many terms as rows",
+    "the target is constant",
+    "updated, so robust errors need a new fit",
+    "a term rests on one row, so has no robust error",
+)
+"""The first that applies is given."""
+
+
+@dataclass(frozen=True)
+class GroupTable:
+    """The groups are along the last axis, in the order of their codes. NaN is a gap."""
+
+    fit: GroupFit
+    r2: Floats
+    residual_sd: Floats
+    values: Floats
+    reasons: Array
+    """A place in `REASONS`, or their number for none."""
+    inference: tuple[Floats, Floats] | None
+    """The errors and the p-values."""
+
+    @classmethod
+    def of(cls, fit: GroupFit, errors: bool | None = None) -> "GroupTable":
+        """By default it has `errors` if they are robust ones, which were asked for."""
+        errors = fit.meats is not None if errors is None else bool(errors)
+        require_errors(errors, bool(fit.method.penalty))
+        n, terms = len(fit.index), len(fit.design.terms) + fit.schema.intercept
+        r2, residual_sd, values = np.empty(n), np.empty(n), np.empty((terms, n))
+        deviations, tails = np.empty((2, terms, n * errors))
+        reasons, cov = np.empty(n, np.uint8), Cov.parse(fit.method.cov)
+
+        @np.errstate(all="ignore")
+        def fill(block: slice) -> None:
+            lines = fit.lines(block)
+            solved = lines.solve(precise=errors and fit.meats is not None)
+            r2[block], residual_sd[block] = solved.r2, solved.residual_sd
+            own, classical = solved.estimates(errors)
+            own[int(fit.schema.intercept) :][_unseen(lines)] = np.nan
+            values[:, block], causes = own, _causes(lines, solved, own, r2[block])
+            if classical is not None and fit.meats:
+                meats = fit.meats.take(np.arange(block.start, block.stop))
+                robust = standard_errors(lines, solved, meats, cov)
+                classical = np.where(np.isnan(own), np.nan, robust)
+                causes += [~meats.is_current, np.isnan(robust).any(axis=0)]
+            if classical is not None:
+                deviations[:, block] = classical
+                tails[:, block] = many_t_tails(own / classical, solved.df_residual)
+            reasons[block] = len(REASONS)
+            for place, applies in reversed([*enumerate(causes)]):
+                if applies.any():
+                    reasons[block][applies] = place
+
+        for_blocks(fill, n, len(fit.summaries.tallied.terms))
+        return cls(fit, r2, residual_sd, values, reasons, (deviations, tails) if errors else None)
+
+    @property
+    def terms(self) -> list[str]:
+        return [INTERCEPT] * self.fit.schema.intercept + self.fit.design.names
+
+    def frame(self) -> pl.DataFrame:
+        """Sorted by key, with null for a gap."""
+        keys, fit = typed_keys(self.fit.index, self.fit.key_types), self.fit
+        columns: list[tuple[str, Array]] = [
+            ("rows", fit.summaries.tallied.stack.count),
+            ("r2", self.r2),
+            ("residual_sd", self.residual_sd),
+            *zip(self.terms, self.values, strict=True),
+        ]
+        if self.inference:
+            for term, errors, p_values in zip(self.terms, *self.inference, strict=True):
+                columns += [(f"{term}_stderr", errors), (f"{term}_p", p_values)]
+        reasons = pl.Series([*REASONS, None], dtype=pl.Enum(REASONS)).gather(self.reasons)
+        series = [*keys, *(pl.Series(values, nan_to_null=True) for _, values in columns), reasons]
+        names = self._names([*fit.schema.by, *(name for name, _ in columns), "reason"])
+        frame = pl.DataFrame(dict(zip(names, series, strict=True)))
+        return frame[sorted_codes(keys)]
+
+    def _names(self, titles: list[str]) -> list[str]:
+        """Keys and terms keep their own, and one of ours that clashes gives way."""
+        keys = len(self.fit.schema.by)
+        start = keys + 3 + self.fit.schema.intercept
+        first = [*range(keys), *range(start, start + len(self.fit.design.terms))]
+        order = [*dict.fromkeys([*first, *range(len(titles))])]
+        names = dict(zip(order, unique_names([titles[k] for k in order]), strict=True))
+        return [names[k] for k in range(len(titles))]
+
+
+def require_errors(are_wanted: bool, has_penalty: bool) -> None:
+    if are_wanted and has_penalty:
+        raise InputError(
+            f"A penalty leaves no valid errors or p-values. Leave out {option('ridge')}."
+        )
+
+
+def _unseen(lines: Lines) -> Array:
+    """(features, groups): the terms of a level or a gap that the group has in no row. A penalty
+    would call their coefficients zero."""
+    unseen = np.zeros((len(lines.design.terms), len(lines.tallied.stack)), bool)
+    for j, term in enumerate(lines.design.terms if lines.counts else ()):
+        if (rows := lines.counts.get(term.indicator)) is not None:
+            unseen[j] = rows == 0
+    return unseen
+
+
+def _causes(lines: Lines, solved: StackSolution, values: Floats, r2: Floats) -> list[Any]:
+    """In the order of `REASONS`."""
+    rows, has_gap = solved.stack.count, np.isnan(values).any(axis=0)
+    lacks_level = np.zeros(len(rows), bool)
+    has_constant: Any = False
+    if has_gap.any():
+        for term, counts in lines.counts.items():
+            lacks_level |= (counts == 0) & bool(term.levels)
+        has_constant = solved.is_constant.any(axis=0)
+    return [
+        rows == 0, has_gap & (rows < len(values)), has_gap & lacks_level, has_gap & has_constant,
+        has_gap, solved.df_residual == 0, np.isnan(r2),
+    ]  # fmt: skip
