@@ -187,11 +187,39 @@ def test_held_out_rows_and_folds_never_see_their_own_effects(effects):
 @pytest.mark.parametrize(("firms", "asked"), [(2100, False), (2100, True), (10_100, True)])
 def test_a_crowded_category_is_absorbed_in_place_of_descent(firms, asked):
     table = panel(firms, years=5 if asked else 12).sample(frac=1, random_state=0)
-    table = table[["y", "x"]].assign(shop="s" + table.firm.astype(str))
+    table = table[["x"]].assign(y=table.y + table.firm % 5, shop="s" + table.firm.astype(str))
     model = lw.fit(table, target="y", categories=["shop"] * asked)
     assert model.formula == "y ~ x | shop"
     assert_same_terms(model, lw.fit(table, "y ~ x | shop"))
     assert "Absorbed: shop" in str(model)
+
+
+def shops(spread, first=0, weight=1.0):
+    """Each has six rows and a size, and an effect of its own with this spread."""
+    rng, shop = np.random.default_rng(first), np.arange(7200) % 1200
+    (size, own), (x, noise) = rng.normal(size=(2, 1200))[:, shop], rng.normal(size=(2, 7200))
+    names, y = [f"s{first + k}" for k in shop], x + 2 * size + spread * own + noise
+    return pd.DataFrame({"shop": names, "x": x, "size": 1e6 + size, "w": weight, "y": y})
+
+
+def test_a_column_is_absorbed_unasked_only_if_that_predicts_better():
+    assert lw.fit(shops(1), target="y", weight="w").formula == "y ~ x + size | shop"
+    stream = pa.Table.from_pandas(table := shops(0.1, weight=9.0)).to_reader(1000)
+    model, right = (lw.fit(t, target="y", weight="w") for t in (stream, table.drop(columns="shop")))
+    assert "do not help" in model.results.set_aside["shop"]
+    assert_allclose(model.predict(table[["x", "size"]]), right.predict(table))
+
+
+def test_a_new_level_gets_what_the_spanned_terms_predict(tmp_path):
+    table, new = (shops(1, first).assign(twice=lambda t: 0.3 * t.x) for first in (0, 5000))
+    lw.fit(table, "y ~ x + twice + size | shop").save(tmp_path / "model.json")
+    model = lw.load(tmp_path / "model.json")
+    slope = lw.fit(table, "y ~ x | shop").coefficients["x"]
+    between = lw.fit(table.assign(y=table.y - slope * table.x), "y ~ size")
+    with pytest.warns(UserWarning, match="not seen in training"):
+        ours = model.predict(pd.concat([table, new]), unknown="average")
+    right = np.append(model.predict(table), slope * new.x + between.predict(new))
+    assert_allclose(ours, right, atol=1e-7)
 
 
 def test_newey_west_finds_the_units_among_the_effects():

@@ -18,7 +18,7 @@ from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.moments.moments import Moments
-from leastwise.solvers.exact.least_squares import solve
+from leastwise.solvers.exact.least_squares import solve, with_exact_dependencies
 from leastwise.wording import listed
 
 _INVOLVED = 1e-7  # of a dependency's largest coefficient
@@ -49,6 +49,7 @@ class Equation:
     strict: "Equation | None" = None
     effects: Effects | None = None
     plain: PlainQuantile | None = None  # the guess that a quantile has to beat
+    for_new_levels: "Equation | None" = None  # of one effect, if it spans some terms
 
     @classmethod
     def of(cls, fit: Fit, seen: TermMoments, averages: bool = False) -> "Equation":
@@ -57,7 +58,10 @@ class Equation:
         assert design is not None
         if fit.effects:
             equation = cls(design, solution.coef[0], 0.0, effects=fit.effects)
-            return replace(equation, strict=equation) if averages else equation
+            if not averages:
+                return equation
+            between = _between_levels(fit, seen, equation)
+            return replace(equation, strict=equation, for_new_levels=between)
         if (
             design.levels
             and seen.moments
@@ -105,7 +109,11 @@ class Equation:
         """The equation's value, which for a logged target is the logarithm of the prediction."""
         with np.errstate(all="ignore"):
             constant = self.effects(rows) if self.effects else self.intercept
-            return self.design.encoder.combine(rows, self.coef, self._shares) + constant
+            values = self.design.encoder.combine(rows, self.coef, self._shares) + constant
+        if self.for_new_levels and self.effects:
+            is_new = self.effects.levels[0].index.find(rows.keys) < 0
+            return np.where(is_new, self.for_new_levels.linear(rows), values)
+        return values
 
     @cached_property
     def _shares(self) -> dict[str, dict[str, float]] | None:
@@ -154,6 +162,20 @@ class Equation:
             reasons["the prediction is too large for a 64-bit number"] = overflow
         values[blank | overflow] = np.nan
         return values, reasons
+
+
+def _between_levels(fit: Fit, seen: TermMoments, strict: Equation) -> Equation | None:
+    """An effect holds the part of the terms that it spans, such as a shop's size. A new level gets
+    that part back from a regression of the effect on them."""
+    design, coef = strict.design, strict.coef
+    if design.schema.absorbed[1:] or not len(spanned := fit.whitening.null_directions.coef):
+        return None
+    moments = seen.moments_of(design)
+    assert moments
+    mixing = np.vstack([np.pad(spanned, ((0, 0), (0, 1))), np.append(-coef, 1)])
+    noise = (_INVOLVED * np.abs(spanned) @ np.sqrt(np.abs(moments.scatter.diagonal()[:-1]))) ** 2
+    line = solve(with_exact_dependencies(moments.mixed(mixing), noise), fit_intercept=True)
+    return Equation(design, coef + line.coef[0] @ spanned, float(line.intercept[0]), (), strict)
 
 
 def _dependencies(design: Design, moments: Moments | None) -> list[Dependency]:

@@ -15,7 +15,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.absorbing import Absorber, less_singletons
-from leastwise.fitting.tables.crowding import absorbing_hint, surveyed
+from leastwise.fitting.tables.crowding import absorbing_hint, surveyed, without_harmful_effect
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
@@ -80,6 +80,8 @@ def train(
     seen = fitted[None][1]
     fits = {group: fit for group, (fit, _) in fitted.items()}
     require_bases(fit := fits[None])
+    if plainer := without_harmful_effect(roles, fit, seen):
+        return train(tables, plainer, method, holdout, split)
     if method.cov != CLASSICAL or schema.first_stage:
         from leastwise.fitting.tables.measuring import with_errors
 

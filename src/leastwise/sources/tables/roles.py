@@ -115,6 +115,7 @@ class Roles:
     set_aside: dict[str, str]
     notes: list[str]
     named: tuple[str, ...] = ()  # the features that the user asked for by name
+    absorbed_unasked: str | None = None  # a column that would otherwise be set aside
 
 
 def assign_roles(tables: Tables, choices: Choices) -> Roles:
@@ -215,6 +216,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     for name in asked:
         require_values(name, verdicts[name], "a feature")
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
+    taken_out: list[str] = []
     if choices.may_absorb and not absorbed:  # one, since more would hold the rows in memory
         taken_out = [name for name, why in set_aside.items() if why == MANY_LEVELS][:1]
         absorbed += [(name,) for name in taken_out]
@@ -258,7 +260,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             for c in schema.columns
         )
         schema = replace(schema, columns=tuple(columns))
-    return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)))
+    return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)), *taken_out)
 
 
 def _specify(
@@ -322,7 +324,7 @@ def _schema(
     schema = Schema(
         columns, asked.target, asked.variables, asked.blocks, asked.intercept,
         next(iter(weights), None), missing, tables.options.na, choices.formula,
-        clusters=tuple(table.find(choices.clusters)), order=next(iter(order), None),
+        clusters=tuple(dict.fromkeys(table.find(choices.clusters))), order=next(iter(order), None),
         absorbed=_distinct(absorbed, asked.target), first_stage=asked.first_stage,
         by=tuple(table.find(choices.by)),
         read_defaults=tables.options.as_defaults([piece.size for piece in tables.pieces]),
