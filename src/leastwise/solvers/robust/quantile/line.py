@@ -15,7 +15,7 @@ TIE = 2.0**-72
 
 
 @dataclass(frozen=True)
-class Line:
+class ExactLine:
     """Coefficients for the `Coordinates.terms`.
 
     Ties are broken as if each target were raised by ε times its jitter, for an ε next to zero

@@ -21,7 +21,7 @@ from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.columns import row_blocks
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
 from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, PinballRows, jitter_of
-from leastwise.solvers.robust.quantile.line import Line
+from leastwise.solvers.robust.quantile.line import ExactLine
 
 PROBES = 6
 # Each pool has its own band, or else rows on the line would crowd out all the others.
@@ -35,7 +35,7 @@ class Sieve:
     """What a pass keeps. With no line, it is a sample that favours rows of high leverage."""
 
     coordinates: Coordinates
-    line: Line | None
+    line: ExactLine | None
     probes: Floats
     """(PROBES, p + 1): random changes of the line, in the proportions of its likely error."""
     near: float
@@ -97,7 +97,9 @@ class Sieve:
         return keys, pools, slopes
 
 
-def signed_distances(line: Line, rows: Hinges, coordinates: Coordinates) -> tuple[Floats, Array]:
+def signed_distances(
+    line: ExactLine, rows: Hinges, coordinates: Coordinates
+) -> tuple[Floats, Array]:
     """Each row's exact residual, or its tie residual if it is on the line; and which are."""
     residuals, is_tied = np.empty(len(rows)), np.empty(len(rows), bool)
     for run in row_blocks(*rows.X.shape):
@@ -120,7 +122,8 @@ def _find_keys(
     residuals: Floats, images: Floats, offsets: Floats, above: Floats, below: Floats, ids: Words,
     salt: np.uint64, by_weight: float, by_slope: float, keys: Floats, slopes: Floats,
 ) -> None:  # fmt: skip
-    """A row is kept if its key is below the limit. One that a least chance keeps is negated."""
+    """A row's key is its residual, over its likely error from the probes' `images`, times the root
+    of a random draw for a unit of its weight. One that a least chance keeps is negated."""
     m = len(residuals)
     for i in across(0, m):
         keys[i] = 0.0
@@ -191,14 +194,10 @@ class Nearby:
             self._trim()
         part, sieve = self.parts[0], self.sieve
         rows, kinks = part.rows, part.rows.above + part.rows.below
+        draws, (by_weight, by_slope) = 1 - unit_interval(rows.ids, sieve.salt), sieve.least_chances
         with np.errstate(divide="ignore", over="ignore"):
-            chances = (1 - unit_interval(rows.ids, sieve.salt)) * np.square(
-                self.limits[part.pools] / part.keys
-            )
-        by_weight, by_slope = sieve.least_chances
-        chances = np.maximum(chances, by_weight * kinks + by_slope * np.abs(part.slopes)).clip(
-            max=1
-        )
+            by_band = draws * np.square(self.limits[part.pools] / part.keys)
+        chances = np.maximum(by_band, by_weight * kinks + by_slope * np.abs(part.slopes)).clip(0, 1)
         if sieve.line:
             extra, is_above = kinks * (1 / chances - 1), part.slopes > 0
             above, below = rows.above + extra * ~is_above, rows.below + extra * is_above

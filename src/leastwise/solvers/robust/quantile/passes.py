@@ -15,7 +15,7 @@ from leastwise.kernels.hashing import mix
 from leastwise.solvers.robust.problem import Chunk, Problem
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
 from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, PinballRows
-from leastwise.solvers.robust.quantile.line import Line
+from leastwise.solvers.robust.quantile.line import ExactLine
 from leastwise.solvers.robust.quantile.nearby import PROBES, Nearby, Sieve, signed_distances
 from leastwise.solvers.robust.quantile.vertex import Program
 
@@ -29,10 +29,10 @@ _FLOAT64_DOUBT = 2.0**-46  # of the size of a residual's terms
 _LEAST_CURVATURE, _CURVATURE_NOISE = 1e-10, 2.0
 
 
-class Search:
+class Reduction:
     """The line so far, and the rows that were last pivoted on, which show its likely error."""
 
-    def __init__(self, problem: Problem, coordinates: Coordinates, start: Line) -> None:
+    def __init__(self, problem: Problem, coordinates: Coordinates, start: ExactLine) -> None:
         self._problem, self._coordinates, self.line = problem, coordinates, start
         self._last: Program | None = None
         self._sieves = 0
@@ -69,6 +69,8 @@ class Search:
             if len(rows) <= max(_FEW_ROWS, 3 * capacity):
                 break
             nearby = self._sieve(capacity, weight)(rows)
+            if 5 * len(nearby.parts[0].rows) > 4 * len(rows):
+                break
             if self._improve(nearby, linear, is_rough or number <= rough_passes):
                 return True
             if is_rough and number == 2:

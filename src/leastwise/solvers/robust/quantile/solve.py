@@ -13,8 +13,8 @@ from leastwise.solvers.exact.least_squares import shortest
 from leastwise.solvers.robust.problem import Problem
 from leastwise.solvers.robust.quantile.bandwidth import bandwidth
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
-from leastwise.solvers.robust.quantile.line import Line
-from leastwise.solvers.robust.quantile.passes import Search
+from leastwise.solvers.robust.quantile.line import ExactLine
+from leastwise.solvers.robust.quantile.passes import Reduction
 from leastwise.solvers.solution import Solution
 
 _UNPROVEN = "Rounding kept the line from being proved the best: some columns are nearly collinear."
@@ -28,16 +28,16 @@ def solve_quantile(problem: Problem) -> Solution:
     return replace(solution_of(problem, coordinates, line), scale=scale, passes=passes)
 
 
-def best_line(problem: Problem, coordinates: Coordinates) -> tuple[Line, int]:
+def best_line(problem: Problem, coordinates: Coordinates) -> tuple[ExactLine, int]:
     """And how many passes over the rows it took."""
     p = problem.moments.n_features
     if not len(coordinates.free):
-        return Line(DoubleDouble.of(np.zeros(p + 1)), np.zeros(p + 1)), 1
-    start = Line(DoubleDouble.of(_first_guess(problem, coordinates)), np.zeros(p + 1))
-    search = Search(problem, coordinates, start)
+        return ExactLine(DoubleDouble.of(np.zeros(p + 1)), np.zeros(p + 1)), 1
+    start = ExactLine(DoubleDouble.of(_first_guess(problem, coordinates)), np.zeros(p + 1))
+    reduction = Reduction(problem, coordinates, start)
     with blas_threads(1):
-        passes = search.run()
-    return search.line, passes
+        passes = reduction.run()
+    return reduction.line, passes
 
 
 def _first_guess(problem: Problem, coordinates: Coordinates) -> Floats:
@@ -53,7 +53,7 @@ def _first_guess(problem: Problem, coordinates: Coordinates) -> Floats:
     return np.append(slopes, intercept * centred)
 
 
-def solution_of(problem: Problem, coordinates: Coordinates, line: Line) -> Solution:
+def solution_of(problem: Problem, coordinates: Coordinates, line: ExactLine) -> Solution:
     method, moments = problem.method, problem.moments
     p, shortfall = (
         moments.n_features,

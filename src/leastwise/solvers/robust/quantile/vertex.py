@@ -13,11 +13,11 @@ from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
 from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, jitter_of
-from leastwise.solvers.robust.quantile.line import TIE, Line, exact_residuals
+from leastwise.solvers.robust.quantile.line import TIE, ExactLine, exact_residuals
 from leastwise.solvers.robust.quantile.simplex import EMPTY, pivot
 
 _MOST_ROUNDS, _MOST_REFINEMENTS = 50, 10
-_EPSILON = 2.0**-100  # of the least residual: the ε of `Line`
+_EPSILON = 2.0**-100  # of the least residual: the ε of `ExactLine`
 _SETTLED = 2.0**-20  # of what counts as a tie
 _WHITENED_SPARSE_TERMS, _SPARSE = 32, 0.2
 _FIRST_PENALTY_ID = 1 << 63
@@ -31,31 +31,42 @@ class Program:
 
     def __init__(self, hinges: Hinges, linear: LinearLoss, coordinates: Coordinates) -> None:
         self._linear, self._coordinates = linear, coordinates
-        free, sizes, penalties = coordinates.free, coordinates.sizes, coordinates.penalties
+        free, penalties = coordinates.free, coordinates.penalties
         self._penalised = free[:0] if penalties is None else free[free < len(penalties)]
-        self._rows, columns = len(hinges), self._penalised
-        self._terms = coordinates.terms(hinges.X, len(columns))
+        self._rows, self._terms = len(hinges), coordinates.terms(hinges.X, len(self._penalised))
         self._y, self._above, self._below = hinges.y, hinges.above, hinges.below
         self._ids = hinges.ids
         if penalties is not None:
-            self._terms[columns, self._rows + np.arange(len(columns))] = sizes[columns]
-            costs = penalties[columns] / sizes[columns]
-            self._y = np.append(self._y, np.zeros(len(columns)))
-            self._above, self._below = np.append(self._above, costs), np.append(self._below, costs)
-            self._ids = np.append(self._ids, columns.astype(np.uint64) + _FIRST_PENALTY_ID)
+            self._add_penalty_rows(penalties)
         self._jitter = jitter_of(self._ids)
         is_wide = is_sparse(hinges.X) and len(free) > _WHITENED_SPARSE_TERMS
         if penalties is None and not (is_wide or coordinates.has_stiff_weights):
             self._directions = coordinates.whitener
             self._Z = self._directions.T @ self._terms
-        else:  # only scaling keeps the terms' zeros, and what the light rows say
-            self._Z, self._directions = self._terms[free], np.zeros_like(coordinates.whitener)
-            largest = np.abs(self._Z).max(axis=1, initial=0)
-            largest = np.where(largest, largest, sizes[free])
-            self._Z /= largest[:, None]
-            self._directions[free, np.arange(len(free))] = 1 / largest
+        else:
+            self._directions, self._Z = self._scaled()
 
-    def solve(self, line: Line) -> Line:
+    def _add_penalty_rows(self, penalties: Floats) -> None:
+        columns = self._penalised
+        sizes = self._coordinates.sizes[columns]
+        self._terms[columns, self._rows + np.arange(len(columns))] = sizes
+        costs = penalties[columns] / sizes
+        self._y = np.append(self._y, np.zeros(len(columns)))
+        self._above, self._below = np.append(self._above, costs), np.append(self._below, costs)
+        self._ids = np.append(self._ids, columns.astype(np.uint64) + _FIRST_PENALTY_ID)
+
+    def _scaled(self) -> tuple[Floats, Floats]:
+        """Directions that only undo the units, and the rows along them. Unlike the whitener, they
+        keep the terms' zeros, and the digits of light rows beside heavy ones."""
+        free, directions = self._coordinates.free, np.zeros_like(self._coordinates.whitener)
+        Z = self._terms[free]
+        largest = np.abs(Z).max(axis=1, initial=0)
+        largest = np.where(largest, largest, self._coordinates.sizes[free])
+        Z /= largest[:, None]
+        directions[free, np.arange(len(free))] = 1 / largest
+        return directions, Z
+
+    def solve(self, line: ExactLine) -> ExactLine:
         """Search from this line. The answer has its very `coef` if that could not be bettered, and
         no basis if the loss has no minimum or these rows do not fix one."""
         Z, directions, k = self._Z, self._directions, len(self._Z)
@@ -79,9 +90,9 @@ class Program:
                 line = self._through(basis, edges, line, is_tied)
             if not (pivots and has_ends):
                 break
-        return Line(line.coef, line.tie_coef, line.least_residual)
+        return ExactLine(line.coef, line.tie_coef, line.least_residual)
 
-    def distances(self, line: Line) -> Floats:
+    def distances(self, line: ExactLine) -> Floats:
         """Of the hinges from the line, in float64. The basis, which is put on it, has infinity."""
         distances = np.abs(self._y - line.coef.hi @ self._terms)
         distances[np.isin(self._ids, line.basis, kind="sort")] = np.inf
@@ -106,7 +117,7 @@ class Program:
         places = np.flatnonzero(is_listed)
         return np.searchsorted(places, m * np.arange(k + 1)), places % m, self._Z.take(places)
 
-    def _first_basis(self, line: Line) -> Indices:
+    def _first_basis(self, line: ExactLine) -> Indices:
         if len(line.basis):
             found = np.flatnonzero(np.isin(self._ids, line.basis, kind="sort"))
             if len(found) == len(self._Z) == len(np.unique(self._ids[found])):
@@ -121,7 +132,7 @@ class Program:
         edges: Floats = np.linalg.inv(rows)
         return edges
 
-    def _residuals(self, line: Line, basis: Indices) -> tuple[Floats, Floats]:
+    def _residuals(self, line: ExactLine, basis: Indices) -> tuple[Floats, Floats]:
         """With the ties broken, so that only the basis has zeros; and which rows were tied."""
         residuals = line.residuals(self._terms, self._y)
         residuals[basis] = 0
@@ -133,14 +144,16 @@ class Program:
             residuals[basis] = 0
         return residuals, is_tied
 
-    def _through(self, basis: Indices, edges: Floats, line: Line, is_tied: Floats) -> Line:
+    def _through(
+        self, basis: Indices, edges: Floats, line: ExactLine, is_tied: Floats
+    ) -> ExactLine:
         """The line through the basis, by iterative refinement. Empty places stay as in `line`."""
         is_taken = basis != EMPTY
         rows, moves = basis[is_taken], self._directions @ edges[is_taken].T
         terms, y = self._terms.take(rows, axis=1), self._y[rows]
         tie_coef = line.tie_coef + moves @ line.tie_residuals(terms, self._jitter[rows])
         if is_tied[rows].all():
-            return Line(line.coef, tie_coef, line.least_residual)
+            return ExactLine(line.coef, tie_coef, line.least_residual)
         coef = DoubleDouble.of(moves @ y) if is_taken.all() else line.coef.copy()
         least = TIE * float(np.abs(y[y != 0]).min()) if y.any() else 0.0
         for _ in range(_MOST_REFINEMENTS):
@@ -149,4 +162,4 @@ class Program:
                 break
             coef = coef + moves @ residuals
         coef.parts[:, np.abs(coef.hi) * self._coordinates.sizes < least] = 0
-        return Line(coef, tie_coef, least)
+        return ExactLine(coef, tie_coef, least)

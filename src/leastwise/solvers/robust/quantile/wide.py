@@ -16,7 +16,7 @@ from leastwise.solvers.method import Method
 from leastwise.solvers.robust.problem import Chunk, InMemory, Problem
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
 from leastwise.solvers.robust.quantile.hinges import PinballRows
-from leastwise.solvers.robust.quantile.line import Line
+from leastwise.solvers.robust.quantile.line import ExactLine
 from leastwise.solvers.robust.quantile.nearby import signed_distances
 from leastwise.solvers.robust.quantile.solve import best_line, solution_of
 from leastwise.solvers.solution import Solution
@@ -59,7 +59,7 @@ def solve_wide(method: Method, rows: Chunk, penalty_scales: Floats, n_jobs: int 
         columns = np.append(columns, offenders[: max(_LEAST_JOINING, np.count_nonzero(coef))])
 
 
-def _slopes(rows: PinballRows, line: Line, coordinates: Coordinates) -> Floats:
+def _slopes(rows: PinballRows, line: ExactLine, coordinates: Coordinates) -> Floats:
     """Each row's share of the gradient at the best line: the solution of the dual program."""
     hinges, slopes = rows[:], np.zeros(len(rows))
     is_above = signed_distances(line, hinges, coordinates)[0] > 0
