@@ -1,5 +1,6 @@
 import json
 import pickle
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -127,6 +128,30 @@ def test_files_and_dask_give_the_line_of_memory(tmp_path, monkeypatch):
     assert lw.evaluate(on_dask, *blocks).improvement == pytest.approx(
         lw.evaluate(expected, X, y).improvement
     )
+
+
+@pytest.mark.parametrize(("quantile", "clustered"), [(0.5, False), (0.9, False), (0.75, True)])
+def test_intervals_cover_uneven_or_clustered_noise(quantile, clustered):
+    rng, ids, held = np.random.default_rng(0), np.arange(600) // 10, []
+    for _ in range(150):
+        X, noise = rng.normal(size=(600, 3)), rng.normal(size=600)
+        if clustered:
+            X[:, 0], noise = X[ids, 0], (noise + rng.normal(size=60)[ids]) / np.sqrt(2)
+        y = (noise - NormalDist().inv_cdf(quantile)) * np.exp(X[:, 0] / 2)
+        how = {"cov": "cluster", "groups": ids} if clustered else {}
+        summary = lw.QuantileRegressor(quantile=quantile).fit(X, y).summary(X, y, **how)
+        held.append(summary.p_value[1] > 0.05)
+    assert 0.9 <= np.mean(held) < 1
+
+
+def test_errors_are_near_their_limit_in_any_units_and_through_every_door():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 20_000))
+    summary = lw.QuantileRegressor().fit(x[:, None], y).summary()
+    np.testing.assert_allclose(summary.stderr, np.sqrt(np.pi / 2 / len(y)), rtol=0.15)
+    assert "20,000 rows. Quantile 0.5." in repr(summary)
+    moved = lw.fit({"x": x + 1e6, "y": 1e3 * y + 1e8}, "y ~ x", quantile=0.5).summary()
+    assert moved.stderr[1] == pytest.approx(1e3 * summary.stderr[1], rel=1e-6)
 
 
 @pytest.mark.parametrize("settings", [{"quantile": 0}, {"quantile": 90}, {"alpha": -1}])

@@ -181,11 +181,14 @@ class Fit:
         shown: Any = {"reported": self.reported, "about_zero": about_zero}
         shown["adjustments"] = self.adjustments
         if reason is None:
-            return tabulate(self.errors(target), names, level, **shown)
-        intercept = self.solution.intercept if self.method.fit_intercept else None
-        return describe(
-            moments, names, self.solution.coef, intercept, reason, target=target, **shown
-        )
+            summary = tabulate(self.errors(target), names, level, **shown)
+        else:
+            intercept = self.solution.intercept if self.method.fit_intercept else None
+            summary = describe(
+                moments, names, self.solution.coef, intercept, reason, target=target, **shown
+            )
+        is_quantile = self.method.loss == "quantile"
+        return replace(summary, quantile=self.method.quantile) if is_quantile else summary
 
     @cached_property
     def reported(self) -> ReportedTerms | None:

@@ -1,5 +1,6 @@
 """The derivatives of each robust loss, as functions of a residual divided by the fit's scale."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -7,6 +8,10 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats
 from leastwise.solvers.method import Method
+
+_KERNEL_DEVIATION = 0.6  # of a normal curve, about that of a box from −1 to 1
+_FAR_TAIL = 8.0
+_ON_LINE = 0.1  # by simulation, errors are too small at 1; at 0, a rare level may have no density
 
 
 class Derivatives(Protocol):
@@ -35,17 +40,21 @@ class HuberLoss:
 
 @dataclass(frozen=True)
 class QuantileLoss:
-    """The scale is the bandwidth of Powell's kernel."""
+    """The curvature is the density at the line, by Powell's (1991) kernel, whose bandwidth is the
+    scale. The fit puts a row on the line for each term, so those say little of that density."""
 
     quantile: float
 
     estimates_scale: ClassVar[bool] = False
 
     def slopes(self, z: Floats) -> Floats:
-        return np.where(z < 0, self.quantile - 1, self.quantile)
+        return np.where(z == 0, 0.0, self.quantile - (z < 0))
 
     def curvatures(self, z: Floats) -> Floats:
-        return (np.abs(z) <= 1) / 2
+        spread = np.minimum(np.abs(z) / _KERNEL_DEVIATION, _FAR_TAIL)
+        density: Floats = np.exp(-spread * spread / 2) / (_KERNEL_DEVIATION * math.sqrt(math.tau))
+        density *= np.where(z == 0, _ON_LINE, spread < _FAR_TAIL)
+        return density
 
 
 def derivatives_of(method: Method) -> Derivatives:

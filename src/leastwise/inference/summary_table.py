@@ -59,6 +59,8 @@ class Summary:
     log_likelihood: float = math.nan
     level: float = 0.95
     cov: str | None = None
+    quantile: float | None = None
+    """If the line is that of a quantile, which R² and the RMSE do not judge."""
     notes: list[str] = field(default_factory=list)
     clusters: dict[str, int] = field(default_factory=dict)
     absorbed: dict[str, int] = field(default_factory=dict)
@@ -176,7 +178,9 @@ class Summary:
 
     def _footer(self) -> list[str]:
         origin = " (about zero)" if self.about_zero else ""
-        lines = [f"{self.n_rows:,} rows. R² {self.r2:.4f}{origin}, RMSE {self.rmse:.6g}."]
+        fit = f"R² {self.r2:.4f}{origin}, RMSE {self.rmse:.6g}"
+        fit = f"Quantile {self.quantile:.12g}" if self.quantile else fit
+        lines = [f"{self.n_rows:,} rows. {fit}."]
         if self.df_residual and not math.isnan(self.residual_sd):
             lines += [
                 f"Adjusted R² {self.adjusted_r2:.4f}. Residual deviation {self.residual_sd:.6g} "
@@ -186,7 +190,7 @@ class Summary:
         if not math.isnan(self.f_statistic):
             tests.append(f"F {self.f_statistic:.4g}, p {self.f_p_value:.2g}.")
         lines += [" ".join(tests)] * bool(tests)
-        if self.about_zero and self.df_residual:
+        if self.about_zero and self.df_residual and not self.quantile:
             lines.append("With no intercept, R², F and the VIFs are measured about zero.")
         return lines + self.method_notes + self.notes
 

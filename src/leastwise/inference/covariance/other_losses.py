@@ -64,10 +64,10 @@ def sandwich_of_loss(
         return RobustCovariance(cov, np.zeros((size, size)), np.ones(size), np.eye(size))
     plane, loss = Plane.of(moments, fit.fit_intercept, solution), derivatives_of(method)
     mean_weight, on_plane = moments.weight / moments.count, max(rounding / scale, _ON_PLANE)
-    scores = _Scores(Scorer.of(fit), plane, scale, loss, mean_weight, cov.leverage_power)
+    scores = _Scores(Scorer.of(fit), plane, scale, on_plane, loss, mean_weight, cov.leverage_power)
     scorer = _widened(scores.plain, plane, moments.weight)
     products = partial(OuterProducts if is_well_conditioned(fit) else WhitenedProducts, scorer)
-    bread_of, breads = partial(total_of, partial(_Bread, scores, products, on_plane), n_jobs), []
+    bread_of, breads = partial(total_of, partial(_Bread, scores, products), n_jobs), []
 
     def read_scores(of: Callable[[Batch], Any]) -> Any:
         both = read(partial(_Both.of, of, scores, bread_of))
@@ -117,14 +117,16 @@ class _Scores:
     plain: Scorer
     plane: Plane
     scale: float
+    on_plane: float
     loss: Derivatives
     mean_weight: float
     leverage_power: int
 
     def measured(self, rows: Observed) -> tuple[Any, Floats]:
-        """x and z."""
+        """x and z, which is exactly 0 on the plane."""
         x = self.plane.measured(rows.X)
-        return x, self.plane.residuals(x, rows.y) / self.scale
+        z = self.plane.residuals(x, rows.y) / self.scale
+        return x, z * (np.abs(z) > self.on_plane)
 
     def __call__(self, rows: Observed) -> Observed:
         """The rows with their scores in place of their terms."""
@@ -156,8 +158,8 @@ class _ScoredBatch:
 
 
 class _Bread(GrowsInPlace):
-    def __init__(self, scores: _Scores, products: Callable[[], Any], on_plane: float) -> None:
-        self._scores, self._on_plane = scores, on_plane
+    def __init__(self, scores: _Scores, products: Callable[[], Any]) -> None:
+        self._scores = scores
         self.curvature, self.off_plane = products(), products()
 
     def add(self, rows: Observed) -> None:
@@ -166,7 +168,7 @@ class _Bread(GrowsInPlace):
         weights = 1.0 if rows.weights is None else rows.weights
         widened = Observed(_beside(x, _ones(rows), np.where(curvatures, z, 0.0)), z)
         self.curvature.add(widened, np.sqrt(weights * curvatures))
-        self.off_plane.add(widened, np.sqrt(weights) * (np.abs(z) > self._on_plane))
+        self.off_plane.add(widened, np.sqrt(weights) * (z != 0))
 
     def __iadd__(self, other: Self) -> Self:
         self.curvature += other.curvature

@@ -24,8 +24,9 @@ def solve_quantile(problem: Problem) -> Solution:
     """Where columns are redundant and there is no penalty, `coef` is the shortest of the best."""
     coordinates = Coordinates.of(problem)
     line, passes = best_line(problem, coordinates)
-    scale = 0.0 if problem.method.l1 else bandwidth(problem, coordinates, line.coef.hi)
-    return replace(solution_of(problem, coordinates, line), scale=scale, passes=passes)
+    solution = solution_of(problem, coordinates, line)
+    scale = 0.0 if problem.method.l1 else bandwidth(problem, solution)
+    return replace(solution, scale=scale, passes=passes)
 
 
 def best_line(problem: Problem, coordinates: Coordinates) -> tuple[ExactLine, int]:
