@@ -10,7 +10,7 @@ from leastwise.errors import InputError
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.computed import Computed
-from leastwise.solvers.absorbing import conjugate_gradients, level_tables, preconditioners
+from leastwise.solvers.absorbing import conjugate_gradients, level_tables, movers, preconditioners
 from leastwise.solvers.absorbing.absorb import absorb
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.solvers.absorbing.residuals import Within
@@ -154,6 +154,7 @@ LAYOUTS = [
 @pytest.mark.parametrize("kind", LAYOUTS)
 def test_absorbing_equals_indicators(kind, decades, most_dense, monkeypatch):
     monkeypatch.setattr(preconditioners, "_MOST_DENSE", most_dense)
+    monkeypatch.setattr(movers, "_MANY_LEVELS", most_dense)
     rng = np.random.default_rng(3)
     shuffle = rng.permutation(900)
     codes = [dense(ids)[shuffle] for ids in layout(kind, rng)]

@@ -7,6 +7,7 @@ confirms it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import EXACT, Columns
+from leastwise.moments.factor import WELL_CONDITIONED
 from leastwise.moments.summarize import median
 from leastwise.solvers.absorbing.equations import Equations
 from leastwise.solvers.absorbing.level_moments import LevelMoments
@@ -25,7 +27,9 @@ from leastwise.solvers.absorbing.residuals import sum_residuals
 # Errors, as shares of a column's norm.
 _FIRST_TOLERANCE, _LATER_TOLERANCE = 1e-12, 1e-15
 _WANTED, _WORST = 1e-10, 1e-9
+_MARGIN = 4  # from an estimate of error to a bound
 _MOST_ROUNDS = 8
+_MOST_TRUSTED_ROWS = 1000  # in a level, whose mean has as many roundings
 _ROUNDINGS = 1000  # an estimate of error may amplify a column's own rounding this much
 _UNEVEN, _STIFF = 1e2, 1e8  # the mean weight over that of a light row, and of the lightest
 
@@ -50,8 +54,10 @@ def absorb(
     codes = [checked_codes(codes[k], len(columns), levels[k]) for k in order]
     weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
     with np.errstate(all="ignore"), blas_threads(1):
-        found = _refine(codes, [levels[k] for k in order], columns, weights)
-    return Absorption([found.effects[k] for k in np.argsort(order)], found.within, found.accuracy)
+        fit = _Refinement(codes, [levels[k] for k in order], columns, weights)
+        within, error = fit.confirm_quickly() or fit.refine()
+    effects = [fit.effects[k][:, : columns.shape[1]] for k in np.argsort(order)]
+    return Absorption(effects, within, _share(_MARGIN * error, fit.centred_norms))
 
 
 def _absorb_one(codes: Codes, levels: int, columns: Columns, weights: Floats | None) -> Absorption:
@@ -59,53 +65,86 @@ def _absorb_one(codes: Codes, levels: int, columns: Columns, weights: Floats | N
     moments.add(codes, levels, columns, weights)
     means, totals, within = moments.means, moments.weights, moments.within.hi.diagonal()
     _require_finite(within)
-    centred = within + totals @ (means - totals @ means / totals.sum()) ** 2
-    error = EXACT * np.sqrt(within + totals @ means**2)
-    return Absorption([means], moments.within, _share(error, np.sqrt(centred)))
+    mean = np.average(means, axis=0, weights=totals)
+    centred = np.sqrt(within + totals @ np.square(means - mean))
+    error = EXACT * (centred + np.abs(mean) * np.sqrt(totals.sum()))
+    return Absorption([means], moments.within, _share(_MARGIN * error, centred))
 
 
-def _refine(
-    codes: Sequence[Codes], levels: Sequence[int], columns: Columns, weights: Floats | None
-) -> Absorption:
-    n, m = columns.shape
-    is_stiff = weights is not None and weights.min() * _STIFF < weights.mean()
-    is_uneven = is_stiff or (weights is not None and _has_many_light_rows(weights))
-    equations, shift = Equations(codes, levels, weights, m, is_stiff), median(columns, None, n)
-    sums, products = sum_residuals(columns, shift, codes, levels, (), weights, precise=False)
-    norms = np.sqrt(products.hi.diagonal())
-    _require_finite(norms)
-    root_weight = np.sqrt(n if weights is None else weights.sum())
-    centred = np.sqrt(np.maximum(norms**2 - (sums[-1].sum(axis=0)[:m] / root_weight) ** 2, 0.0))
-    equations.pose(sums)
-    effects = equations.solve(norms, _FIRST_TOLERANCE)
-    worst = _WORST * centred + _ROUNDINGS * EXACT * (norms + np.abs(shift) * root_weight)
-    effects[0][:, :m] += shift
+class _Refinement:
+    """It starts with a first solution. The largest effect is the first."""
 
-    earlier = np.full(m, np.inf)
-    for rounds_left in reversed(range(_MOST_ROUNDS)):
-        # Rounding a heavy level's sum could hide the light row that ties it to the others.
-        sums, within = sum_residuals(
-            columns, np.zeros(m), codes, levels, effects, weights, compensated=is_stiff
-        )
-        equations.pose(sums)
-        norms, error = np.sqrt(within.hi.diagonal()), equations.correction_norms()
-        rounding = EXACT * (centred + equations.effect_norms(effects))
-        # A light row's residual hardly counts in the norm, but should have its digits too.
-        wanted = 0.0 if is_uneven else _WANTED * norms * np.sqrt(_least_eigenvalue(within.hi))
-        is_settled = ((error <= wanted + rounding) | (error > earlier / 4)).all()
-        has_converged = (error + rounding <= worst).all()
-        if not rounds_left or (is_settled and (has_converged or not equations.strengthen())):
-            break
-        for table, more in zip(effects, equations.solve(norms, _LATER_TOLERANCE), strict=True):
-            table += more
-        earlier = np.minimum(earlier, error)
-    if not has_converged:
+    def __init__(
+        self, codes: Sequence[Codes], levels: Sequence[int], columns: Columns,
+        weights: Floats | None,
+    ) -> None:  # fmt: skip
+        n, m = columns.shape
+        self._codes, self._levels = codes, levels
+        self._sum = partial(sum_residuals, columns, weights=weights)
+        self._is_stiff = weights is not None and weights.min() * _STIFF < weights.mean()
+        self._is_uneven = self._is_stiff or (weights is not None and _has_many_light_rows(weights))
+        self._equations = Equations(codes, levels, weights, m, self._is_stiff)
+
+        shift = median(columns, None, n)
+        sums, products = self._sum(codes, levels, shift=shift, precise=False)
+        self._norms = norms = np.sqrt(products.hi.diagonal())
+        _require_finite(norms)
+        root_weight = np.sqrt(n if weights is None else weights.sum())
+        of_mean = sums[-1].sum(axis=0)[:m] / root_weight
+        self.centred_norms: Floats = np.sqrt(np.maximum(norms**2 - of_mean**2, 0.0))
+        self._rounding = EXACT * (norms + np.abs(shift) * root_weight)  # that of the values
+        self._equations.pose(sums)
+        self.effects = self._equations.solve(norms, _FIRST_TOLERANCE)
+        self.effects[0][:, :m] += shift
+
+    def confirm_quickly(self) -> tuple[DoubleDouble, Floats] | None:
+        """The products and each column's error, if an easy problem is solved well enough.
+
+        The largest effect is found by taking means, so its sums are taken on trust.
+        """
+        most_rows = self._equations.most_rows()
+        if self._is_uneven or most_rows > _MOST_TRUSTED_ROWS:
+            return None
+        codes, effects = self._codes[::-1], self.effects[::-1]
+        sums, within = self._sum(codes, self._levels[:0:-1], effects, precise=False)
+        of_others = self._equations.norms_of_others(self.effects)
+        error = self._equations.correction_of_others(np.concatenate(sums[::-1]))
+        error += self._rounding + EXACT * most_rows * (self._norms + of_others)
+        is_easy = _least_eigenvalue(within.hi) > WELL_CONDITIONED
+        return (within, error) if is_easy and (error <= _wanted(within.hi)).all() else None
+
+    def refine(self) -> tuple[DoubleDouble, Floats]:
+        """As `confirm_quickly`, correcting the effects for as long as that helps."""
+        equations, earlier = self._equations, np.full(len(self._norms), np.inf)
+        worst = _WORST * self.centred_norms + _ROUNDINGS * self._rounding
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            # Rounding a heavy level's sum could hide the light row that ties it to the others.
+            sums, within = self._sum(
+                self._codes, self._levels, self.effects, compensated=self._is_stiff
+            )
+            equations.pose(sums)
+            error = equations.correction()
+            rounding = self._rounding + EXACT * equations.norms_of_others(self.effects)
+            # A light row's residual hardly counts in the norm, but should have its digits too.
+            wanted = rounding + (0.0 if self._is_uneven else _wanted(within.hi))
+            is_settled = ((error <= wanted) | (error > earlier / 4)).all()
+            if (is_settled or not rounds_left) and (error + rounding <= worst).all():
+                return within, error + rounding
+            if is_settled and not equations.strengthen():
+                break
+            corrections = equations.solve(np.sqrt(within.hi.diagonal()), _LATER_TOLERANCE)
+            for table, correction in zip(self.effects, corrections, strict=True):
+                table += correction
+            earlier = np.minimum(earlier, error)
         raise InputError(
             "The absorbed effects did not converge: too few rows, or too little weight, connect "
             "their levels. Absorb fewer effects, or make the weights less uneven."
         )
-    accuracy = _share(4 * (error + rounding), centred)
-    return Absorption([table[:, :m] for table in effects], within, accuracy)
+
+
+def _wanted(products: Floats) -> Floats:
+    """The error that each column may have. In nearly collinear ones it counts for more."""
+    return _WANTED * np.sqrt(products.diagonal() * _least_eigenvalue(products))
 
 
 def _has_many_light_rows(weights: Floats) -> bool:
@@ -113,7 +152,7 @@ def _has_many_light_rows(weights: Floats) -> bool:
 
 
 def _least_eigenvalue(products: Floats) -> float:
-    """Of the correlations. Errors in nearly collinear columns count for that much more."""
+    """Of the correlations."""
     varies = np.flatnonzero(products.diagonal() > 0)
     norms = np.sqrt(products.diagonal()[varies])
     correlations = products[np.ix_(varies, varies)] / norms / norms[:, None]

@@ -15,6 +15,7 @@ from leastwise.solvers.absorbing.level_tables import (
     new_table,
     scale_rows,
 )
+from leastwise.solvers.absorbing.movers import quickest_product
 from leastwise.solvers.absorbing.preconditioners import preconditioners
 from leastwise.solvers.absorbing.schur import Schur
 
@@ -27,7 +28,8 @@ class Equations:
         self, codes: Sequence[Codes], levels: Sequence[int], weights: Floats | None, m: int,
         is_stiff: bool,
     ) -> None:  # fmt: skip
-        self._schur, self._m = Schur(codes, levels, weights), m
+        self._schur, self._m = Schur.of(codes, levels, weights), m
+        self._times = self._schur.times if is_stiff else quickest_product(self._schur)
         self._stronger = preconditioners(self._schur, codes, weights, is_stiff)
         self._lines = [slice(j, j + LINE) for j in range(0, m, LINE)]
         self._amplification = np.ones(len(self._lines) * LINE)
@@ -47,23 +49,30 @@ class Equations:
         for line in self._lines:
             self._reduced[:, line] -= self._schur.spread(np.ascontiguousarray(self._means[:, line]))
 
-    def correction_norms(self) -> Floats:
-        """An estimate of how far `solve` would move each column's residuals."""
-        blocks = (np.ascontiguousarray(self._reduced[:, line]) for line in self._lines)
+    def correction(self) -> Floats:
+        """An estimate of the norm by which `solve` would move each column's residuals."""
+        of_first = self._norms(self._means, self._schur.level_weights)
+        return np.hypot(of_first, self.correction_of_others(self._reduced))
+
+    def correction_of_others(self, sums: Floats) -> Floats:
+        """The same from the other effects' sums, if those of the largest are zero."""
+        blocks = (np.ascontiguousarray(sums[:, line]) for line in self._lines)
         sizes = np.concatenate([dots(block, self._precondition(block)) for block in blocks])
-        of_others: Floats = (np.abs(sizes) * self._amplification)[: self._m]
-        of_first = self._squares(self._means, self._schur.level_weights)
-        return np.sqrt(of_first + of_others)
+        squares: Floats = np.abs(sizes) * self._amplification
+        return np.sqrt(squares[: self._m])
 
-    def effect_norms(self, effects: Sequence[Floats]) -> Floats:
-        """Over all rows and effects."""
-        first = self._squares(effects[0], self._schur.level_weights)
-        others = self._squares(np.concatenate(effects[1:]), self._schur.other_weights)
-        return np.sqrt(first + others)
+    def norms_of_others(self, effects: Sequence[Floats]) -> Floats:
+        """Over all rows. The largest effect's is at most this and the column's own together."""
+        return self._norms(np.concatenate(effects[1:]), self._schur.other_weights)
 
-    def _squares(self, table: Floats, weights: Floats) -> Floats:
+    def most_rows(self) -> int:
+        """In a level of the largest effect."""
+        return int(np.diff(self._schur.rows.starts).max())
+
+    def _norms(self, table: Floats, weights: Floats) -> Floats:
         blocks = (np.ascontiguousarray(table[:, line]) for line in self._lines)
-        return np.concatenate([column_squares(block, weights) for block in blocks])[: self._m]
+        squares: Floats = np.concatenate([column_squares(block, weights) for block in blocks])
+        return np.sqrt(squares[: self._m])
 
     def solve(self, norms: Floats, tolerance: float) -> list[Floats]:
         """The effects, with an error below this share of the `norms`."""
@@ -82,7 +91,7 @@ class Equations:
         solution = new_table(len(residual), LINE)
         while True:
             self._amplification[line], finished = conjugate_gradients(
-                self._schur.times, self._precondition, solution, residual, tolerance,
+                self._times, self._precondition, solution, residual, tolerance,
                 self._patience,
             )  # fmt: skip
             if finished or not self.strengthen():

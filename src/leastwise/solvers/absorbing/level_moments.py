@@ -154,4 +154,4 @@ def _of_rows(codes: Codes, values: Floats, weights: Floats | None) -> LevelMomen
 
 
 def _products(values: Floats, weights: Floats | None) -> DoubleDouble:
-    return sum_residuals(Columns([values]), np.zeros(values.shape[1]), (), (), (), weights)[1]
+    return sum_residuals(Columns([values]), weights=weights)[1]

@@ -11,7 +11,6 @@ from leastwise.kernels.numbering import Codes
 LINE = 8
 """Floats in a cache line, which is a whole number of registers on any processor."""
 _FEW_VALUES = 4096
-_PIECE = 4096
 _STRIP = 64 * LINE  # floats of a table to treat as one long row, which vectorises better
 
 
@@ -70,13 +69,10 @@ def _add_products(a: Floats, b: Floats, totals: Floats) -> None:
 
 
 def column_squares(table: Floats, weights: Floats) -> Floats:
-    """Weighted sums, for such a table. Its weighted copy is made in pieces that stay in cache."""
-    totals, weighted = np.zeros(LINE), np.empty((min(len(table), _PIECE), LINE))
-    for start in range(0, len(table), _PIECE):
-        piece = table[start : start + _PIECE]
-        scale_rows(piece, weights[start : start + _PIECE], weighted[: len(piece)])
-        totals += dots(piece, weighted[: len(piece)])
-    return totals
+    """Weighted sums, for such a table."""
+    weighted = np.empty_like(table)
+    scale_rows(table, weights, weighted)
+    return dots(table, weighted)
 
 
 def combine(a: Floats, keep: Floats | float, b: Floats, add: Floats | float) -> None:

@@ -31,7 +31,9 @@ def sweep(
     for lane in range(0, _BYTES, REGISTER_BYTES):
         tables = effects and effects + lane, means + lane, out and out + lane
         # A constant count lets the compiler drop the innermost loops.
-        if count == 1:
+        if count == 1 and not weights:
+            _sweep(starts, others, 1, 0, *tables)
+        elif count == 1:
             _sweep(starts, others, 1, weights, *tables)
         elif count == 2:
             _sweep(starts, others, 2, weights, *tables)
@@ -43,20 +45,20 @@ def sweep(
 def _sweep(
     starts: Indices, others: int, count: int, weights: int, effects: int, means: int, out: int
 ) -> None:
-    last = starts[-1] - 1
     for level in range(len(starts) - 1):
         first, stop = starts[level], starts[level + 1]
         if first == stop:
             continue
+        ahead = min(_AHEAD, starts[-1] - stop)
         if not effects:
             mean = load(means + _BYTES * level)
             for row in range(first, stop):
-                _fetch(others, count, min(row + _AHEAD, last), out)
+                _fetch(others, count, row + ahead, out)
                 _add_to_levels(others, count, row, out, mean * splat(_weight(weights, row)))
             continue
         origin, total, weight = _effects_of(others, count, first, effects), splat(0.0), 0.0
         for row in range(first, stop):
-            _fetch(others, count, min(row + _AHEAD, last), effects)
+            _fetch(others, count, row + ahead, effects)
             w = _weight(weights, row)
             total = fma(_effects_of(others, count, row, effects) - origin, splat(w), total)
             weight += w
@@ -65,7 +67,7 @@ def _sweep(
             store(means + _BYTES * level, load(means + _BYTES * level) - (origin + mean))
             continue
         for row in range(first, stop):
-            _fetch(others, count, min(row + _AHEAD, last), out)
+            _fetch(others, count, row + ahead, out)
             centred = (_effects_of(others, count, row, effects) - origin) - mean
             _add_to_levels(others, count, row, out, centred * splat(_weight(weights, row)))
 
@@ -82,8 +84,8 @@ def _level_at(others: int, entry: int, table: int) -> int:
 
 @inlined
 def _fetch(others: int, count: int, row: int, table: int) -> None:
-    for k in range(count):
-        prefetch(_level_at(others, row * count + k, table))
+    """The first of the other effects is the largest, and the likeliest to be out of the cache."""
+    prefetch(_level_at(others, row * count, table))
 
 
 @inlined

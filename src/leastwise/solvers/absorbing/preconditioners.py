@@ -17,7 +17,6 @@ from leastwise.solvers.absorbing.sorting import cells, sort_rows
 Pair = tuple[int, int]
 
 _FEW_LEVELS = 32  # an effect can slow conjugate gradients by only about a step a level
-_SAMPLED_LEVELS = 512
 _SPARSE = 0.125  # cells to a row, below which a factor costs less than the steps that it saves
 _MOST_DENSE = 1024
 _NULL = 1e-10  # an eigenvalue, beside the levels' weights, that rounding could account for
@@ -34,7 +33,7 @@ def preconditioners(
         yield _dense_inverse(schur), summed.steps_to_factor()
     elif not is_stiff:
         many = [k for k, count in enumerate(np.diff(schur.offsets), 1) if count > _FEW_LEVELS]
-        summed.add((0, k) for k in many if _has_few_movers(schur, k))
+        summed.add((0, k) for k in many if schur.movers_to_a_row(k) < _SPARSE)
         yield summed, summed.steps_to_factor()
         if summed.add(combinations(many, 2), most_cells=_SPARSE * len(codes[0])):
             yield summed, summed.steps_to_factor()
@@ -68,7 +67,7 @@ class _SumOverPairs:
                 )
                 found = cells(rows, 0, size, 0)
             else:
-                offset, found = None, cells(self._schur.rows, k - 1, size, 2)
+                offset, found = None, self._schur.movers(k)
             if len(found.first) > most_cells:
                 continue
             self.unfactored.remove((j, k))
@@ -89,13 +88,6 @@ class _SumOverPairs:
         for factor in self._factors:
             factor.add_solution(residual, self._solution)
         return self._solution
-
-
-def _has_few_movers(schur: Schur, effect: int) -> bool:
-    middle = max(len(schur.rows.starts) - _SAMPLED_LEVELS, 0) // 2
-    starts = schur.rows.starts[middle : middle + _SAMPLED_LEVELS + 1]
-    movers = cells(schur.rows._replace(starts=starts), effect - 1, schur.size, 2)
-    return bool(len(movers.first) < _SPARSE * (starts[-1] - starts[0]))
 
 
 def _is_dense_quicker(schur: Schur) -> bool:

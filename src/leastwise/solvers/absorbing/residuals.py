@@ -49,14 +49,15 @@ def _with_adjacent_columns(table: Floats, m: int) -> Floats:
 
 
 def sum_residuals(
-    columns: Columns, shift: Floats, codes: Sequence[Codes], levels: Sequence[int],
-    effects: Sequence[Floats], weights: Floats | None, precise: bool = True,
-    compensated: bool = False,
+    columns: Columns, codes: Sequence[Codes] = (), levels: Sequence[int] = (),
+    effects: Sequence[Floats] = (), *, weights: Floats | None, shift: Floats | None = None,
+    precise: bool = True, compensated: bool = False,
 ) -> tuple[list[Floats], DoubleDouble]:  # fmt: skip
-    """Of the columns less `shift` and any `effects`: the weighted sums in each level, as from
-    `new_table`, and the weighted cross-products. The first may be `compensated` for rounding, and
-    the second `precise`."""
+    """Of the columns less any `shift` and `effects`: the weighted sums in each level of the first
+    `len(levels)` effects, as from `new_table`, and the weighted cross-products. The sums may be
+    `compensated` for rounding, and the products `precise`."""
     n, m = columns.shape
+    shift = np.zeros(m) if shift is None else shift
     seconds = portable.seconds(n, m, precise) + 3e-8 * n * m * len(codes)
     if compensated or not suits_numpy(n * m, seconds):
         from leastwise.solvers.absorbing import row_kernels
@@ -67,7 +68,7 @@ def sum_residuals(
     residuals = _subtract(columns[:n].to_array() - shift, codes, [t[:, :m] for t in effects])
     weighted = residuals if weights is None else residuals * weights[:, None]
     sums = [new_table(count, m) for count in levels]
-    for own, table in zip(codes, sums, strict=True):
+    for own, table in zip(codes, sums, strict=False):
         table[:, :m] = sum_by_level(own, len(table), weighted)
     return sums, portable.sum_products(Columns([residuals]), weights, np.zeros(m), precise).products
 

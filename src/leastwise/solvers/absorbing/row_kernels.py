@@ -63,7 +63,7 @@ def _address(values: Floats | None, run: slice) -> int:
 
 def residual_rows(columns: Columns, codes: Sequence[Codes], effects: Sequence[Floats]) -> Floats:
     n, m = columns.shape
-    out, tiles = np.empty((n, panel_count(m) * LANES)), new_tiles(1, m + 1).ravel()
+    out, tiles = np.empty((n, panel_count(m) * LANES)), new_tiles(2, m + 1).ravel()
     for run, layout in columns.layouts(slice(0, n)):
         _subtract(
             layout, run.stop - run.start, m, padded(np.zeros(m), m), 0,
@@ -105,13 +105,6 @@ def sum_residuals(
     return highs, sums_from(totals, extents, shift, 0.0).products
 
 
-@inlined
-def _level_at(lookups: Indices, effect: int, row: int) -> int:
-    k = np.uint64(effect)
-    code = load_code(lookups[k, _CODES] + 4 * row, 4)
-    return lookups[k, _TABLE] + code * lookups[k, _STRIDE]  # type: ignore[no-any-return]
-
-
 @kernel
 def _subtract(
     layout: Indices, n: int, m: int, shift: Floats, weights: int, effects: Indices, sums: Indices,
@@ -122,36 +115,70 @@ def _subtract(
     tile, columns, panels = address_of(tiles), np.empty((m, 3), np.int64), panel_count(m)
     adjacent = locate_columns(layout, columns)
     upcoming, steps, lines = lines_to_fetch(columns, adjacent, panel_count(m + 1), tile)
-    zero = splat(0.0)
+    remainders = tile + panel_count(m + 1) * PANEL_BYTES
     for first in range(0, n, TILE_ROWS):
         rows = min(TILE_ROWS, n - first)
+        ahead = min(TILE_ROWS, n - first - rows)  # so as to read no code past the last
+        w = weights + 8 * first if weights else 0
         pack(columns, adjacent, first, rows, shift, tile)
         for i in range(lines):
             upcoming[i] += steps[i]
         for panel in range(panels):
-            offset, lanes = panel * REGISTER_BYTES, m - panel * LANES
-            for row in range(first, first + rows):
-                prefetch(upcoming[np.uint64(panel * TILE_ROWS + row - first)])
-                at = tile + panel * PANEL_BYTES + (row - first) * REGISTER_BYTES
-                hi, lo, later = load(at), zero, min(row + _AHEAD, n - 1)
-                for k in range(len(effects)):
-                    prefetch(_level_at(effects, k, later) + offset)
-                    effect = load_first(_level_at(effects, k, row) + offset, FLOAT64, lanes)
-                    hi, lo = rounding.add(hi, lo, zero - effect, zero)
-                store(out + row * panels * REGISTER_BYTES + offset if out else at, hi)
-                if weights:
-                    hi = hi * splat(load_number(weights + 8 * row, FLOAT64))
-                for k in range(len(sums)):
-                    prefetch(_level_at(sums, k, later) + offset)
-                    level = _level_at(sums, k, row) + offset
-                    total = load(level) + hi
-                    if low:
-                        total, lo = rounding.add(load(level), load(level + low), hi, zero)
-                        store(level + low, lo)
-                    store(level, total)
+            values, offset = tile + panel * PANEL_BYTES, panel * REGISTER_BYTES
+            for k in range(len(effects)):
+                codes, table = effects[k, _CODES] + 4 * first, effects[k, _TABLE] + offset
+                _take_effects(
+                    values, remainders, rows, ahead, codes, table, effects[k, _STRIDE],
+                    m - panel * LANES, k == 0, k == len(effects) - 1,
+                )  # fmt: skip
+            for k in range(len(sums)):
+                codes, table = sums[k, _CODES] + 4 * first, sums[k, _TABLE] + offset
+                _add_to_sums(values, w, rows, ahead, codes, table, sums[k, _STRIDE], low)
+            for row in range(rows if out else 0):
+                prefetch(upcoming[np.uint64(panel * TILE_ROWS + row)])
+                at = out + (first + row) * panels * REGISTER_BYTES + offset
+                store(at, load(values + row * REGISTER_BYTES))
         if totals:
-            w = weights + 8 * first if weights else 0
             add_tile(tile, panel_count(m + 1), rows, w, precise, totals, extents, upcoming, lines)
+
+
+@inlined
+def _take_effects(
+    values: int, remainders: int, rows: int, ahead: int, codes: int, table: int, stride: int,
+    lanes: int, is_first: bool, is_last: bool,
+) -> None:  # fmt: skip
+    """Until the last effect, `remainders` keeps what rounding takes from the `values`."""
+    zero = splat(0.0)
+    for row in range(rows):
+        prefetch(table + stride * load_code(codes + 4 * (row + ahead), 4))
+        effect = load_first(table + stride * load_code(codes + 4 * row, 4), FLOAT64, lanes)
+        at = row * REGISTER_BYTES
+        hi, lo = load(values + at), zero if is_first else load(remainders + at)
+        if is_last:
+            hi = (hi - effect) + lo
+        else:
+            hi, lo = rounding.add(hi, lo, zero - effect, zero)
+            store(remainders + at, lo)
+        store(values + at, hi)
+
+
+@inlined
+def _add_to_sums(
+    values: int, weights: int, rows: int, ahead: int, codes: int, table: int, stride: int, low: int
+) -> None:
+    for row in range(rows):
+        prefetch(table + stride * load_code(codes + 4 * (row + ahead), 4))
+        at, addend = (
+            table + stride * load_code(codes + 4 * row, 4),
+            load(values + row * REGISTER_BYTES),
+        )
+        if weights:
+            addend = addend * splat(load_number(weights + 8 * row, FLOAT64))
+        total = load(at) + addend
+        if low:
+            total, lo = rounding.add(load(at), load(at + low), addend, splat(0.0))
+            store(at + low, lo)
+        store(at, total)
 
 
 def update_means(

@@ -8,7 +8,7 @@ have one cache line of columns, and the others' levels one after another.
 import functools
 import operator
 from collections.abc import Sequence
-from itertools import pairwise, repeat
+from itertools import accumulate, pairwise, repeat
 
 import numpy as np
 
@@ -22,22 +22,51 @@ from leastwise.solvers.absorbing.level_tables import (
     suits_numpy,
     sum_by_level,
 )
-from leastwise.solvers.absorbing.sorting import sort_rows
+from leastwise.solvers.absorbing.sorting import Cells, SortedRows, cells, sort_rows
+
+_SAMPLED_LEVELS = 512
 
 
 class Schur:
-    """The largest effect is the first."""
+    """`offsets` has the first level of each other effect, and then the `size` of their tables."""
 
-    def __init__(self, codes: Sequence[Codes], levels: Sequence[int], weights: Floats | None):
-        self.offsets: list[int] = np.cumsum([0, *levels[1:]]).tolist()
-        self.size, n = self.offsets[-1], len(codes[0])
-        self.rows = sort_rows(codes[0], levels[0], codes[1:], self.offsets, weights)
-        first, *others = map(level_weights, codes, levels, repeat(weights))
-        self.level_weights, self.other_weights = first, np.concatenate(others)
-        runs = split_rows(n, 1e-9 * self.rows.others.size, max(n // self.size, 1))
-        firsts = np.searchsorted(self.rows.starts, [run.start for run in runs]).tolist()
-        self._runs = [slice(*run) for run in pairwise([*firsts, levels[0]])]
+    def __init__(
+        self, rows: SortedRows, offsets: Sequence[int], level_weights: Floats, other_weights: Floats
+    ) -> None:
+        self.rows, self.offsets, self.size = rows, offsets, offsets[-1]
+        self.level_weights, self.other_weights = level_weights, other_weights
+        n = len(rows.others)
+        runs = split_rows(n, 1e-9 * rows.others.size, max(n // self.size, 1))
+        firsts = np.searchsorted(rows.starts, [run.start for run in runs]).tolist()
+        self._runs = [slice(*run) for run in pairwise([*firsts, len(level_weights)])]
         self._totals = [new_table(self.size, LINE) for _ in runs]
+        self._movers: dict[int, Cells] = {}
+
+    @classmethod
+    def of(cls, codes: Sequence[Codes], levels: Sequence[int], weights: Floats | None) -> "Schur":
+        """The largest effect is the first."""
+        offsets = [0, *accumulate(levels[1:])]
+        rows = sort_rows(codes[0], levels[0], codes[1:], offsets, weights)
+        first = (
+            np.diff(rows.starts) * 1.0
+            if weights is None
+            else level_weights(codes[0], levels[0], weights)
+        )
+        others = [*map(level_weights, codes[1:], levels[1:], repeat(weights))]
+        return cls(rows, offsets, first, np.concatenate(others))
+
+    def movers(self, effect: int) -> Cells:
+        """The cells of those levels of the largest that meet several levels of this effect."""
+        if effect not in self._movers:
+            self._movers[effect] = cells(self.rows, effect - 1, self.size, 2)
+        return self._movers[effect]
+
+    def movers_to_a_row(self, effect: int) -> float:
+        """The number of those cells over that of rows, in a sample."""
+        middle = max(len(self.level_weights) - _SAMPLED_LEVELS, 0) // 2
+        starts = self.rows.starts[middle : middle + _SAMPLED_LEVELS + 1]
+        found = cells(self.rows._replace(starts=starts), effect - 1, self.size, 2)
+        return len(found.first) / max(int(starts[-1] - starts[0]), 1)
 
     def times(self, effects: Floats) -> Floats:
         """S·effects. The next call overwrites the result."""
