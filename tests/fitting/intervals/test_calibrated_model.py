@@ -155,7 +155,7 @@ def test_a_model_of_an_earlier_release_keeps_what_it_had(model):
     for each in (old, old.update(sales(900, 2))):
         assert each.to_dict()["intervals"]["method"] == "classical"
         assert_allclose(each.predict_interval(NEW), each.predict_interval(NEW, method="classical"))
-        with pytest.raises(ValueError, match="earlier release, so fit it again"):
+        with pytest.raises(ValueError, match="an earlier release has none"):
             each.predict_interval(NEW, method="calibrated")
 
 

@@ -102,7 +102,10 @@ def bounds_for(
 def _why_uncalibrated(model: TableFit) -> str:
     start = f"This model has no {'calibrated' if has_classical(model) else 'prediction'} interval."
     if model.results.intervals is None:
-        return f"{start} It was fitted by an earlier release, so fit it again."
+        return (
+            f"{start} A model from an earlier release has none, and nor has one of many groups. "
+            "Fit it again, by itself."
+        )
     if model.fit.moments is None:
         return (
             f"{start} With this many terms, calibrating takes {FEWEST_ERRORS} held-out rows. "
