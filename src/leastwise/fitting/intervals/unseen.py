@@ -14,6 +14,7 @@ from leastwise.fitting.intervals.scale import Covariates, typical
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
+from leastwise.inference.losses import HuberLoss
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 
@@ -149,12 +150,12 @@ def _without_optimism(
 def _influence(fit: Fit, residuals: Floats, parameters: float) -> Floats:
     """The slope of the loss at each row over its mean curvature: for squares, the residual."""
     method, free = fit.method, max(len(residuals) - parameters, 1)
-    if method.loss == "huber":
-        limit = method.epsilon * (fit.solution.scale or 0.0)
-        inside = np.count_nonzero(np.abs(residuals) <= limit) - parameters
-        return np.asarray(residuals.clip(-limit, limit) * free / max(inside, free / 4))
-    if method.loss != "quantile":
-        return residuals
+    if method.loss == "huber" and (scale := fit.solution.scale):
+        loss, z = HuberLoss(method.epsilon), residuals / scale
+        curvature = max((float(loss.curvatures(z).sum()) - parameters) / free, 0.25)
+        return scale * loss.slopes(z) / curvature
+    if method.loss != "quantile":  # with no scale, Huber's line fits most rows, and no row moves it
+        return residuals * (not method.is_robust)
     # The line passes through a row for each term, where the slope is anywhere between its sides'.
     on_line = np.abs(residuals) <= 1e-9 * np.abs(residuals).mean()
     below = np.where(on_line, np.arange(len(residuals)) * _GOLDEN % 1, residuals < 0)
