@@ -230,3 +230,9 @@ def test_predictions_that_hardly_vary(columns, options):
         rows = pd.DataFrame(X).add_prefix("x").assign(y=y)
         model = lw.fit(rows[:200], target="y", test_size=0, **options)
         assert covered(model, rows[200:]).mean() > 0.8
+
+
+def test_an_outlier_that_drags_the_mean_far_from_all_other_rows():
+    y = np.random.default_rng(0).normal(size=1000)
+    model = lw.fit({"y": np.append(y[:99], 1e7)}, "y ~ 1")
+    assert covered(model, pd.DataFrame({"y": y}), method="calibrated").mean() > 0.9

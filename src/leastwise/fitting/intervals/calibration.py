@@ -84,10 +84,11 @@ class Calibration:
         unusual = (covariates.leverage - self.usual_leverage) / (1 + covariates.leverage)
         if (high := unusual > 0).any():
             offsets[:, high] = _evened(offsets[:, high], unusual[high])
-        if self.is_discrete:
-            # A bound then sits on a common value, give or take what leaving a row out changes.
-            slack = np.abs(offsets) * (_SLACK + 3 * covariates.leverage)
-            offsets += slack * _SIDES
+        # Leaving a row out takes its error further from zero. That narrows an interval where the
+        # prediction lies outside it, and can lose a common value that a bound sits on.
+        slack = np.minimum(3 * covariates.leverage, 1)
+        slack = _SLACK + slack if self.is_discrete else slack * (offsets * _SIDES < 0)
+        offsets += np.abs(offsets) * slack * _SIDES
         if self.unweighted and (gaps := np.isnan(covariates.numbers[_WEIGHT])).any():
             return np.where(gaps, self.unweighted.offsets(covariates, level), offsets)
         return offsets

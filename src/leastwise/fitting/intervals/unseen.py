@@ -22,7 +22,7 @@ _MOST_LEVERAGE = 1e6  # beyond it, the other rows have no rule for a row, which 
 _LEAST_LEFT = 1e-9  # of a row's noise in its residual: with less, the fit passes through the row
 _SWAYING = 0.05
 _FEWEST_COMPARED = 10
-_PERIODS = 5
+_PERIODS, _MOST_FORECAST_TERMS = 5, 1000
 _GOLDEN = 0.6180339887498949  # whose multiples spread evenly between 0 and 1
 _DRIFT = 1.05  # the size of forecasts' errors over that of the others
 
@@ -98,7 +98,7 @@ def left_out_errors(
     predictions = fitted - moves * _are_swayed(fitted, own, shrinkage)
     variance = np.where(1 - own > _LEAST_LEFT, odds / weights * mean_weight, np.inf)
     found = UnseenErrors(design, rows, residuals + shifts, predictions, variance, mean_weight)
-    if order and len(rows) >= 10 * _PERIODS:
+    if order and len(rows) >= 10 * _PERIODS and Z.shape[1] <= _MOST_FORECAST_TERMS:
         times, share = order.keys(rows, sample.ids), len(rows) / design.census.rows
         shifts, variance = _forecast_shifts(Z, influence, weights, times, share)
         odds = 1 / np.maximum(by_effects, _LEAST_LEFT) - 1
