@@ -19,6 +19,7 @@ from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.sums import sum_of_logs
 from leastwise.solvers.absorbing.level_moments import LevelMoments
+from leastwise.solvers.absorbing.level_tables import level_weights
 from leastwise.wording import listed
 
 
@@ -69,7 +70,7 @@ class Absorbed:
         indexes = [KeyIndex(key) for key in keys]
         codes = [index.add(rows.keys) for index in indexes]
         sizes = [*map(len, indexes)]
-        totals = [np.bincount(own, weights).astype(float) for own in codes]
+        totals = [level_weights(own, size, weights) for own, size in zip(codes, sizes, strict=True)]
         kept, is_kept = codes, [np.ones(size, bool) for size in sizes]
         shares: Any = weights
         if (dropped := singletons(codes, sizes)).any():
