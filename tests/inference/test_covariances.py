@@ -151,3 +151,15 @@ def test_an_update_leaves_no_stale_errors(tmp_path):
         assert "need every row" in str(each)
         with pytest.raises(InputError, match="need every row"):
             each.predict_interval(table)
+
+
+@pytest.mark.parametrize("terms", ["x + z", "x + z + v + p + a + b + c + d + e", "x * z + kind"])
+@pytest.mark.parametrize("cov", ["HC1", "cluster:firm"])
+def test_the_kernel_takes_out_effects_as_it_reads(terms, cov, monkeypatch):
+    table = panel()
+    table[[*"abcde"]] = np.random.default_rng(0).normal(size=(len(table), 5)) + 1e3
+    table.loc[0, "firm"] = 99  # a singleton
+    options = {"formula": f"y ~ {terms} | firm + year", "cov": cov, "weight": "w"}
+    right = lw.fit(table, **options).summary().covariance
+    monkeypatch.setattr(scores, "_FEW_VALUES", 0)
+    assert_allclose(lw.fit(table, **options).summary().covariance, right, rtol=1e-8)

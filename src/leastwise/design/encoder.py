@@ -131,6 +131,15 @@ class Encoder:
             columns[index, where] = 1.0 if values is None else values
         return columns[:-1].T
 
+    def views(self, rows: Rows) -> Columns | None:
+        """The design matrix, if its columns are the rows' own numbers."""
+        if not self.size or any(
+            names or len(p) != 1 or p[0][1] != 1 or p[0][0] in self._shifts
+            for p, names in self._families
+        ):
+            return None
+        return Columns([values for _, values in self.slots(rows) if values is not None])
+
     def columns(self, rows: Rows) -> Columns:
         """The design matrix, worked out a block at a time where it is not the rows' own numbers."""
         _, indicators, dense = self.factored(rows)

@@ -142,7 +142,7 @@ class _ColumnIndex:
             self._dtype = pl.String() if adds else self._dtype
             return self._texts.codes(as_text(keys), adds)
         self._texts = None if adds else self._texts
-        words = keys.to_physical().cast(pl.Int64)
+        words = keys if keys.dtype == pl.Int64 else keys.to_physical().cast(pl.Int64)
         words = words.fill_null(_GAP) if words.null_count() else words
         return self._numbering.codes(words.to_numpy(), adds)
 

@@ -158,6 +158,9 @@ class _Runs:
     def __getitem__(self, run: slice) -> Observed:
         return self.observer(self.rows[run], [own[run] for own in self.codes])
 
+    def as_stored(self, run: slice) -> Observed | None:
+        return self.observer.as_stored(self.rows[run], [own[run] for own in self.codes])
+
 
 def _of_batch(
     of: Callable[[_Runs], Any], observer: Observer, is_complete: bool, batch: Batch

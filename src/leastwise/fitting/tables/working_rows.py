@@ -45,14 +45,26 @@ class Observer:
 
     def __call__(self, rows: Rows, codes: Sequence[Codes] = ()) -> Observed:
         """Singletons are left out. The `codes` of the rows' levels may be at hand."""
-        schema, codes = self.schema, codes or codes_of(self.levels, rows)
-        if (kept := without_singletons(self.levels, codes)) is not None:
-            rows, codes = rows.where(kept), [own[kept] for own in codes]
+        (rows, codes), schema = self._kept(rows, codes), self.schema
         weights, leverage = rows.weights(schema), None
         if self.needs_leverage and self.levels:
             leverage = (1.0 if weights is None else weights) / self.levels[0].weights[codes[0]]
         time = rows.numbers.get(schema.order.name) if schema.order else None
         return Observed(*self.values(rows, codes), weights, rows.keys, time, leverage)
+
+    def _kept(self, rows: Rows, codes: Sequence[Codes]) -> tuple[Rows, Sequence[Codes]]:
+        kept = without_singletons(self.levels, codes := codes or codes_of(self.levels, rows))
+        return (rows, codes) if kept is None else (rows.where(kept), [own[kept] for own in codes])
+
+    def as_stored(self, rows: Rows, codes: Sequence[Codes]) -> Observed | None:
+        """As `Batch.as_stored`."""
+        if self.mixing or self.encoder.views(rows[:0]) is None:
+            return None
+        (rows, codes), schema = self._kept(rows, codes), self.schema
+        y, effects = rows.numbers[schema.target.name], [*zip(codes, self.tables, strict=True)]
+        return Observed(
+            self.encoder.views(rows), y, rows.weights(schema), rows.keys, effects=effects
+        )
 
     def values(self, rows: Rows, codes: Sequence[Codes]) -> tuple[Any, Floats]:
         """The terms and the target, of rows with these codes for their levels."""
@@ -145,7 +157,10 @@ class WorkingRows:
 
     def observer(self, mixing: Mixing | None = None, needs_leverage: bool = False) -> Observer:
         """Of the model's working rows, or of another `mixing` of its terms and instruments."""
-        observer = Observer(self.design.schema, self._wide.encoder, mixing or self._mixing)
+        wide = self._wide
+        fills = {name: s.mean for name, s in wide.census.numbers.items() if s.missing}
+        encoder = Encoder(wide.terms, fills, wide.spellings, wide.shifts)
+        observer = Observer(self.design.schema, encoder, mixing or self._mixing)
         if not self.absorbed:
             return observer
         return replace(

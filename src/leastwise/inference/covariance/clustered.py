@@ -8,14 +8,12 @@ import numpy as np
 
 from leastwise.design.keys import KeyIndex
 from leastwise.errors import InputError
-from leastwise.inference.covariance.scores import Observed, Scorer
+from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, suits_kernel
 from leastwise.kernels.arrays import Floats, is_sparse
-from leastwise.kernels.jit import can_skip_numba
 from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns, row_blocks
 
 MOST_SUMS = 500_000_000  # clusters × terms
-_FEW_VALUES = 20_000
 _REGISTER = 8  # values, in the widest
 
 
@@ -26,9 +24,16 @@ class ClusterSums:
         self._scorer, self._index = scorer, KeyIndex(names)
         self._sums = np.zeros((0, -(-len(scorer.whitener) // _REGISTER) * _REGISTER))
 
-    def add(self, rows: Observed, multipliers: Floats) -> None:
+    def add(self, rows: Observed, multipliers: Multipliers) -> float:
         codes = self._codes(rows.keys)
+        if isinstance(multipliers, float) or (
+            not is_sparse(rows.X) and suits_kernel(*rows.X.shape)
+        ):
+            from leastwise.inference.covariance.score_kernel import add_to_clusters
+
+            return add_to_clusters(self._sums, codes, rows, self._scorer, multipliers)
         _add_rows(self._sums, codes, rows.X, self._scorer.origin, multipliers)
+        return 0.0
 
     def __iadd__(self, other: Self) -> Self:
         if len(other._index):
@@ -76,10 +81,6 @@ def _add_rows(sums: Floats, codes: Codes, X: Any, origin: Floats, multipliers: F
         members = csc_array((multipliers, places, np.arange(n + 1)), (len(present), n)).tocsr()
         totals = members.sum(axis=1)[:, None]
         sums[present, : p + 1] += np.hstack([(members @ X).toarray() - totals * origin, totals])
-    elif n * p <= _FEW_VALUES or can_skip_numba(n * (p + 1) * 2e-8):
+    else:
         scores = np.hstack([Columns.of(X).to_array() - origin, np.ones((n, 1))])
         np.add.at(sums[:, : p + 1], codes, scores * multipliers[:, None])
-    else:
-        from leastwise.matrices.group_sums import add_by_group
-
-        add_by_group(sums, codes, X, origin, multipliers)

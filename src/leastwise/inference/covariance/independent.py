@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.inference.covariance.scores import Observed, Scorer
+from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.summarize import summarize
 
@@ -16,11 +16,18 @@ class OuterProducts:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._products = scorer, np.zeros((len(scorer.whitener),) * 2)
 
-    def add(self, rows: Observed, multipliers: Floats) -> None:
+    def add(self, rows: Observed, multipliers: Multipliers) -> float:
+        if isinstance(multipliers, float):
+            from leastwise.inference.covariance.score_kernel import outer_products
+
+            products, squares = outer_products(rows, self._scorer, multipliers)
+            self._products += products
+            return squares
         moments = summarize(rows.X, multipliers, multipliers * multipliers)
         mean = np.append((moments.exact_mean[:-1] - self._scorer.origin).hi, 1.0)
         self._products += moments.weight * np.outer(mean, mean)
         self._products[:-1, :-1] += moments.scatter[:-1, :-1]
+        return 0.0
 
     def __iadd__(self, other: Self) -> Self:
         self._products += other._products

@@ -150,6 +150,9 @@ class _ScoredBatch:
     def width(self) -> int:
         return self.batch.width
 
+    def as_stored(self, run: slice) -> None:
+        return None
+
     def __len__(self) -> int:
         return len(self.batch)
 

@@ -16,9 +16,9 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.high_leverage import HIGH_LEVERAGE, high_scores
 from leastwise.inference.covariance.independent import OuterProducts, WhitenedProducts
 from leastwise.inference.covariance.robust import RobustCovariance
-from leastwise.inference.covariance.scores import Observed, Read, Scorer, total_of
+from leastwise.inference.covariance.scores import Observed, Read, Scorer, suits_kernel, total_of
 from leastwise.inference.uncertainty import Uncertainty
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.in_place import GrowsInPlace
 
 _WELL_CONDITIONED = 1e3  # whitening may multiply the columns' rounding by this
@@ -73,11 +73,22 @@ class _Pass:
         factor = self.fit.factor
         return 1e-15 * float(np.sum(np.sqrt(factor.diagonal) @ np.abs(values[factor.basis])))
 
-    def total(self, meat: Callable[..., Any], *settings: Any) -> Any:
+    def total(self, meat: Callable[..., Any], *settings: Any, has_kernel: bool = False) -> Any:
+        """A meat that `has_kernel` can work out the residuals itself, and returns their squares."""
+        shape = self.fit.moments.count, self.fit.moments.n_features
+        by_kernel = has_kernel and not self.multipliers and suits_kernel(*shape)
         new = partial(
-            _Scored, partial(meat, self.scorer, *settings), self.scorer, self.unit, self.multipliers
+            _Scored,
+            partial(meat, self.scorer, *settings),
+            self.scorer,
+            self.unit,
+            self.multipliers,
+            by_kernel,
         )
-        found, moments = self.read(partial(total_of, new, self.n_jobs)), self.fit.moments
+        found, moments = (
+            self.read(partial(total_of, new, self.n_jobs, as_stored=by_kernel)),
+            self.fit.moments,
+        )
         place = moments.n_features + self.target
         spread = moments.products(self.fit.fit_intercept).hi[place, place]
         slack = self.lost(self.scorer.coef) + 1e-6 * np.sqrt(abs(spread))
@@ -95,15 +106,18 @@ class _Scored(GrowsInPlace):
 
     def __init__(
         self, meat: Callable[[], Any], scorer: Scorer, unit: float,
-        multipliers: Callable[[Observed], Floats] | None,
+        multipliers: Callable[[Observed], Floats] | None, by_kernel: bool,
     ) -> None:  # fmt: skip
         self.meat, self._scorer, self._unit, self._multipliers = meat(), scorer, unit, multipliers
-        self.count, self.squares = 0, 0.0
+        self.count, self.squares, self._by_kernel = 0, 0.0, by_kernel
 
     def add(self, rows: Observed) -> None:
         self.count += len(rows)
         if self._multipliers:
             self.meat.add(rows, self._multipliers(rows))
+            return
+        if self._by_kernel and not is_sparse(rows.X):
+            self.squares += self.meat.add(rows, 1 / self._unit)
             return
         residuals = self._scorer.residuals(rows)
         weighted = residuals if rows.weights is None else residuals * rows.weights
@@ -126,7 +140,7 @@ def is_well_conditioned(fit: Uncertainty) -> bool:
 def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
     fit, scorer, power = scores.fit, scores.scorer, cov.leverage_power
     if is_well_conditioned(fit) and not power and scores.lost(scorer.coef) < 1e-7 * scores.error:
-        meat = scores.total(OuterProducts).meat()
+        meat = scores.total(OuterProducts, has_kernel=True).meat()
         classical = (scores.error / scores.unit) ** 2 / fit.moments.count
         least = np.linalg.eigvalsh(meat).min(initial=np.inf)
         if scores.multipliers or least > _LEAST_VARIANCE * classical:
@@ -146,7 +160,7 @@ def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
 def _clustered(cov: Cov, scores: _Pass) -> RobustCovariance:
     from leastwise.inference.covariance.clustered import ClusterSums
 
-    ways = scores.total(ClusterSums, cov.keys).ways()
+    ways = scores.total(ClusterSums, cov.keys, has_kernel=True).ways()
     clusters = tuple(count for count, _ in ways[: len(cov.keys)])
     if min(clusters) < 2:
         name = cov.keys[clusters.index(1)]

@@ -2,7 +2,7 @@
 its weight times its residual. Every robust covariance is a sum of products of scores."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
@@ -11,10 +11,18 @@ import numpy as np
 
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, is_sparse
+from leastwise.kernels.jit import can_skip_numba
+from leastwise.kernels.numbering import Codes
 from leastwise.kernels.threads import blas_threads, in_parallel, single_threaded, split_rows
 from leastwise.matrices.columns import Columns, dense_rows, row_blocks
 from leastwise.matrices.computed import computed_blocks
 from leastwise.matrices.predict import predict
+
+_LONG_RUN = 1 << 19  # rows
+_FEW_VALUES = 20_000
+
+Multipliers = Floats | float
+"""One for each row. The kernel also takes a number: that many times each weighted residual."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Observed:
     """The ids of their clusters or units, as Polars series."""
     time: Floats | None = None
     absorbed_leverage: Floats | None = None
+    effects: Sequence[tuple[Codes, Floats]] = ()
+    """Of rows `as_stored` alone: codes, and the tables that are still to be subtracted by them."""
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -45,6 +55,9 @@ class Observed:
         keys = {name: ids[rows] for name, ids in self.keys.items()}
         return Observed(self.X[rows], self.y[rows], weights, keys, time, leverage)
 
+    def as_stored(self, run: slice) -> "Observed | None":
+        return None if is_sparse(self.X) else self[run]
+
 
 class Batch(Protocol):
     """`Observed`, or rows that become so a run at a time."""
@@ -57,6 +70,10 @@ class Batch(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: slice, /) -> Observed: ...
+
+    def as_stored(self, run: slice) -> Observed | None:
+        """These rows with no column copied or computed, if they can be had so."""
+        ...
 
 
 class Total(Protocol):
@@ -72,18 +89,29 @@ Read = Callable[[Callable[[Batch], Any]], Any]
 """Makes a pass, and adds up a function of each batch with `+=`, as `Source.reduce` does."""
 
 
-def total_of(new: Callable[[], T], n_jobs: int | None, batch: Batch) -> T:
-    """A total for each thread's share of the batch, taken in runs that stay in the cache."""
+def total_of(new: Callable[[], T], n_jobs: int | None, batch: Batch, as_stored: bool = False) -> T:
+    """A total for each thread's share of the batch, taken in runs that stay in the cache.
+
+    One that can take rows `as_stored` gets long runs of those, so that the threads seldom wait for
+    the interpreter.
+    """
     n = len(batch)
+
+    def add(total: T, span: slice) -> None:
+        rows = batch.as_stored(span) if as_stored else None
+        if rows is not None and (rows.weights is None or rows.weights.all()):
+            total.add(rows)
+            return
+        for run in computed_blocks(batch.width, span):
+            if (rows := batch[run]).weights is not None and not rows.weights.all():
+                rows = rows[np.flatnonzero(rows.weights)]
+            total.add(rows)
 
     def work(share: slice) -> T:
         total = new()
         with single_threaded():
-            for run in computed_blocks(batch.width, share):
-                rows = batch[run]
-                if rows.weights is not None and not rows.weights.all():
-                    rows = rows[np.flatnonzero(rows.weights)]
-                total.add(rows)
+            for start in range(share.start, share.stop, _LONG_RUN):
+                add(total, slice(start, min(start + _LONG_RUN, share.stop)))
         return total
 
     if len(shares := split_rows(n, n * (batch.width + 4) * 5e-10, n_jobs)) == 1:
@@ -116,8 +144,13 @@ class Scorer:
     def origin(self) -> Floats:
         return self.centre[0, :-1]
 
+    @property
+    def offset(self) -> float:
+        """What the centre's low parts add to each fitted value."""
+        return float(self.centre[1, -1] - self.centre[1, :-1] @ self.coef)
+
     def residuals(self, rows: Observed) -> Floats:
-        offset = self.centre[1, -1] - self.centre[1, :-1] @ self.coef
+        offset = self.offset
         residuals: Floats = np.subtract(rows.y, self.centre[0, -1], dtype=np.float64)
         if not len(self.coef):
             return np.asarray(residuals - offset)
@@ -135,6 +168,10 @@ class Scorer:
             whitened = centred @ self.whitener[:-1]
             whitened += self.whitener[-1]
             yield run, whitened
+
+
+def suits_kernel(rows: int, terms: int) -> bool:
+    return rows * terms > _FEW_VALUES and not can_skip_numba(rows * (terms + 1) * 2e-8)
 
 
 def as_terms(X: Any) -> Any:

@@ -80,6 +80,7 @@ class Frame(Table):
         self._copies = Counter(map(tidy, self.titles))
         self._columns: dict[str, FrameColumn] = {}
         self._keys: set[str] = set()
+        self._whole_keys: dict[str, pl.Series] = {}  # so that each pass need not convert them
 
     @cached_property
     def types(self) -> list[pl.DataType]:
@@ -155,6 +156,10 @@ class Frame(Table):
                 cells[name] = column.cells(slice(1)).new_from_index(0, len(lines))
             elif name in quick and (values := column.ready(rows)) is not None:
                 ready[name] = values
+            elif name in self._keys and len(lines) == height:
+                if name not in self._whole_keys:
+                    self._whole_keys[name] = column.cells(rows)
+                cells[name] = self._whole_keys[name]
             else:
                 cells[name] = column.cells(rows)
         return Cells(pl.DataFrame(cells), lines, len(lines) / height, ready=ready)
