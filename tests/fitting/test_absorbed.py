@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import leastwise as lw
 from leastwise.errors import InputError
+from leastwise.fitting.tables import sample
 from tests.panels import by_formula, panel
 
 
@@ -261,3 +262,15 @@ def test_a_penalty_spares_the_effects():
     assert_allclose(
         model.predict(table), lw.fit(table, "y ~ x * year | firm").predict(table), atol=1e-7
     )
+
+
+@pytest.mark.parametrize("strays", [0, 1])
+def test_nesting_is_settled_by_all_the_rows_and_not_a_sample(strays, monkeypatch):
+    table = panel(firms=200).assign(industry=lambda t: t.firm // 4)
+    table.loc[: strays - 1, "industry"] = 7
+    right = lw.fit(table, "y ~ x | firm", cov="cluster:industry").summary().stderr
+    monkeypatch.setattr(sample, "_MOST_ROWS", 20)
+    for rows in (table, dd.from_pandas(table, npartitions=2)):
+        assert_allclose(
+            lw.fit(rows, "y ~ x | firm", cov="cluster:industry").summary().stderr, right
+        )

@@ -12,7 +12,7 @@ from leastwise.kernels.jit import can_skip_numba, kernel
 Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
 
-_FEWEST_BITS = 6
+_FEWEST_BITS = 12  # so that few ids seldom collide
 _PLACES_PER_WORD = 8  # the most that a range may take: as much memory as hashing may
 _SMALL_RANGE = 1 << 12
 

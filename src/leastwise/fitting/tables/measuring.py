@@ -24,6 +24,7 @@ from leastwise.inference.first_stages import Measure, first_stage
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.in_place import GrowsInPlace
 from leastwise.kernels.numbering import Codes
+from leastwise.solvers.absorbing.structure import is_nested
 from leastwise.solvers.exact.two_stage import Mixing
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables, TableSource
@@ -82,17 +83,22 @@ def with_first_stages(fit: Fit, working: WorkingRows, measure: Measure | None = 
 def _nested_parameters(working: WorkingRows, source: TableSource, sample: Sample) -> int:
     """Those of the effects whose levels each lie within one cluster. As in fixest and reghdfe,
     they cost no degrees of freedom, since the clusters' number allows for them."""
-    levels = working.absorbed.levels if working.absorbed else ()
+    if not working.absorbed:
+        return 0
+    levels, held = working.absorbed.levels, working.absorbed.held
 
     def lies_within(effect: Levels, cluster: str) -> bool:
         if cluster in (names := effect.index.names):
             return True
-        both = (*names, cluster)
-        some = _Distinct(both, levels, sample.rows)
-        if some.count > _Distinct(names, levels, sample.rows).count:
+        if not is_nested_in(sample.rows, effect, cluster):
             return False
-        every = some if sample.is_complete else source.reduce(partial(_distinct, both, levels))
-        return every.count == effect.count
+        if held or sample.is_complete:
+            return not held or is_nested_in(held[0], effect, cluster)
+        return source.reduce(partial(_Distinct, (*names, cluster), levels)).count == effect.count
+
+    def is_nested_in(rows: Rows, effect: Levels, cluster: str) -> bool:
+        rows = _without_singletons(levels, rows)
+        return is_nested(effect.index.find(rows.keys), KeyIndex([cluster]).add(rows.keys))
 
     clusters = working.design.schema.clusters
     return sum(
@@ -100,13 +106,18 @@ def _nested_parameters(working: WorkingRows, source: TableSource, sample: Sample
     )
 
 
+def _without_singletons(levels: Sequence[Levels], rows: Rows) -> Rows:
+    """Their keys alone."""
+    has_any = any(each.count < len(each.index) for each in levels)
+    kept = without_singletons(levels, codes_of(levels, rows)) if has_any else None
+    return rows.only(()) if kept is None else rows.only(()).where(kept)
+
+
 class _Distinct(GrowsInPlace):
     """The combinations of some ids in the rows that are not singletons."""
 
-    def __init__(self, names: Key, levels: Sequence[Levels], rows: Rows) -> None:
-        rows = rows.only(())
-        if any(each.count < len(each.index) for each in levels):
-            rows = rows.where(np.asarray(without_singletons(levels, codes_of(levels, rows))))
+    def __init__(self, names: Key, levels: Sequence[Levels], batch: Batch) -> None:
+        rows = _without_singletons(levels, batch.rows)
         self._index = KeyIndex.of({name: rows.keys[name] for name in names})
 
     @property
@@ -116,10 +127,6 @@ class _Distinct(GrowsInPlace):
     def __iadd__(self, other: Self) -> Self:
         self._index.add(other._index.keys())
         return self
-
-
-def _distinct(names: Key, levels: Sequence[Levels], batch: Batch) -> _Distinct:
-    return _Distinct(names, levels, batch.rows)
 
 
 def _units(working: WorkingRows, sample: Sample) -> list[Key]:

@@ -68,12 +68,13 @@ def _read(
         factors, scale, offset = rows.weights, multipliers, -scorer.offset
     else:
         factors, scale, offset, contrast = multipliers, 1.0, 1.0, contrast[:0]
-    factors = read_only(np.require(np.empty(0) if factors is None else factors, np.float64, "CA"))
+    factors = read_only(np.ascontiguousarray(() if factors is None else factors, np.float64))
     for run, layout in both.layouts(slice(0, len(rows))):
         lookups = [(own[run].ctypes.data, t.ctypes.data, t.strides[0]) for own, t in rows.effects]
         squares += _add(
             layout, run.stop - run.start, m, shift, np.array(lookups, np.int64).reshape(-1, 3),
-            contrast, offset, factors[run], scale, tile, read_only(codes[run]), sums, totals, extents,
+            contrast, offset, factors[run], scale, tile, read_only(codes[run]),
+            sums, totals, extents,
         )  # fmt: skip
     return squares
 

@@ -150,7 +150,7 @@ class Scorer:
         return float(self.centre[1, -1] - self.centre[1, :-1] @ self.coef)
 
     def residuals(self, rows: Observed) -> Floats:
-        offset = self.offset
+        offset: Any = self.offset
         residuals: Floats = np.subtract(rows.y, self.centre[0, -1], dtype=np.float64)
         if not len(self.coef):
             return np.asarray(residuals - offset)
