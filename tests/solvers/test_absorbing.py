@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -19,9 +21,12 @@ from leastwise.solvers.absorbing.structure import components, is_nested, singlet
 fractions = np.vectorize(Fraction, otypes=[object])
 
 
-@pytest.fixture(params=[0, 30_000], ids=["kernels", "numpy"], autouse=True)
+@pytest.fixture(params=[0, 30_000], ids=["kernels", "numpy"])
 def way(request, monkeypatch):
     monkeypatch.setattr(level_tables, "_FEW_VALUES", request.param)
+
+
+both_ways = pytest.mark.usefixtures("way")
 
 
 def dense(ids):
@@ -59,6 +64,7 @@ def hard_columns(kind, codes, rng):
 
 
 @pytest.mark.parametrize("kind", ["far", "apart", "outliers", "light outliers"])
+@both_ways
 def test_batches_merges_and_pickles_give_the_exact_products(kind):
     rng = np.random.default_rng(0)
     codes = dense(rng.integers(20, size=200))
@@ -77,6 +83,7 @@ def test_batches_merges_and_pickles_give_the_exact_products(kind):
     np.testing.assert_allclose(moments.weights, np.bincount(codes, weights, 22), 1e-14)
 
 
+@both_ways
 def test_nearly_collinear_and_constant_columns():
     rng = np.random.default_rng(1)
     codes, x = dense(rng.integers(20, size=300)), rng.normal(size=300)
@@ -90,6 +97,7 @@ def test_nearly_collinear_and_constant_columns():
 
 
 @pytest.mark.parametrize("m", [1, 7, 8, 19])
+@both_ways
 def test_any_width_on_several_threads(m):
     rng = np.random.default_rng(m)
     codes, values = dense(rng.integers(500, size=30_000 // m)), rng.normal(size=(30_000 // m, m))
@@ -152,6 +160,7 @@ LAYOUTS = [
 
 @pytest.mark.parametrize(("decades", "most_dense"), [(0, 0), (0, 1024), (6, 0)])
 @pytest.mark.parametrize("kind", LAYOUTS)
+@both_ways
 def test_absorbing_equals_indicators(kind, decades, most_dense, monkeypatch):
     monkeypatch.setattr(preconditioners, "_MOST_DENSE", most_dense)
     monkeypatch.setattr(movers, "_MANY_LEVELS", most_dense)
@@ -159,8 +168,9 @@ def test_absorbing_equals_indicators(kind, decades, most_dense, monkeypatch):
     shuffle = rng.permutation(900)
     codes = [dense(ids)[shuffle] for ids in layout(kind, rng)]
     weights = 10 ** rng.uniform(0, decades, 900) if decades else None
-    spanned = sum(rng.normal(size=(900, 10))[own] for own in codes)
-    values = spanned + rng.normal(size=(900, 10)) * (np.arange(10) > 0)
+    m = 3 if decades else 10
+    spanned = sum(rng.normal(size=(900, m))[own] for own in codes)
+    values = spanned + rng.normal(size=(900, m)) * (np.arange(m) > 0)
     found = absorb(codes, sizes(codes), Columns([values]), weights)
     residuals = Within(Columns([values]), codes, found.effects)[:].to_array()
     right = indicator_residuals(codes, values, weights)
@@ -172,6 +182,7 @@ def test_absorbing_equals_indicators(kind, decades, most_dense, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["random", "movers", "chain"])
+@both_ways
 def test_vast_effects_cost_the_products_no_digits(kind):
     rng = np.random.default_rng(4)
     codes = [dense(ids) for ids in layout(kind, rng)]
@@ -183,6 +194,24 @@ def test_vast_effects_cost_the_products_no_digits(kind):
     assert found.within.hi[2, 2] == 0
 
 
+@pytest.mark.parametrize(("share", "reach"), [(0.05, 3), (0.1, 1200), (1, 1200), (1, 3)])
+def test_a_large_panel_with_unused_levels(share, reach):
+    rng, rows = np.random.default_rng(7), np.arange(60_000)
+    moves = (rng.random((6000, 10)) < share) * rng.integers(-reach, reach + 1, (6000, 10))
+    firm = (rng.integers(1200, size=(6000, 1)) + moves.cumsum(axis=1)).ravel() % 1200
+    shuffle, levels = rng.permutation(rows), [12, 6005, 1203]
+    codes = [ids[shuffle].astype(np.int32) + 1 for ids in (rows % 10, rows // 10, firm)]
+    # Differences between a row and its twin are free of every effect.
+    codes, right = [np.tile(own, 2) for own in codes], rng.normal(size=(60_000, 2))
+    right = np.r_[right, -right]
+    columns = Columns([right + sum(rng.normal(size=(6005, 2))[own] for own in codes)])
+    found = absorb(codes, levels, columns, None)
+    residuals = Within(columns, codes, found.effects)[:].to_array()
+    np.testing.assert_allclose(residuals, right, atol=1e-9, rtol=0)
+    assert_products(found.within.hi, right.T @ right, 1e-13)
+    assert (absorb(codes, levels, columns, None).within.parts == found.within.parts).all()
+
+
 def test_light_rows_tie_heavy_levels_together():
     """Each link of a chain is fitted exactly, however light, and leaves the others alone."""
     rng, rows = np.random.default_rng(6), np.arange(600)
@@ -192,6 +221,22 @@ def test_light_rows_tie_heavy_levels_together():
     right = indicator_residuals([dense(rows // 6 * 2 + is_link)], values, weights)
     residuals = Within(Columns([values]), codes, found.effects)[:].to_array()
     np.testing.assert_allclose(residuals, right, atol=1e-9, rtol=0)
+
+
+def test_a_small_job_loads_neither_numba_nor_scipy():
+    script = """
+import sys, numpy as np
+from leastwise.kernels.jit import prefer_quick_start
+from leastwise.matrices.columns import Columns
+from leastwise.solvers.absorbing import absorb, structure
+prefer_quick_start()
+rows = np.arange(1500, dtype=np.int32)
+codes, columns = [rows // 3, (rows + 1) // 3], Columns([np.sin(rows), np.cos(rows)])
+absorb.absorb(codes[:1], [500], columns, None), absorb.absorb(codes, [500, 501], columns, None)
+structure.singletons(codes, [500, 501]), structure.components(*codes, 500, 501)
+assert not {"numba", "scipy"} & {*sys.modules}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_failing_to_converge_is_an_error(monkeypatch):

@@ -33,6 +33,7 @@ def conjugate_gradients(
     direction[:] = precondition(residual)
     size, wanted = dots(residual, direction), tolerance**2
     least, active, at_best = size, size > wanted, np.ones(len(size), bool)
+    # `length` is the direction's squared norm in M, over `size`.
     trace, length, amplification = np.zeros_like(size), np.ones_like(size), np.ones_like(size)
     recent = deque([size], _WINDOW + 1)
     for _ in range(_MOST_STEPS):

@@ -91,8 +91,7 @@ class Equations:
         solution = new_table(len(residual), LINE)
         while True:
             self._amplification[line], finished = conjugate_gradients(
-                self._times, self._precondition, solution, residual, tolerance,
-                self._patience,
-            )  # fmt: skip
+                self._times, self._precondition, solution, residual, tolerance, self._patience
+            )
             if finished or not self.strengthen():
                 return solution

@@ -1,4 +1,4 @@
-"""Approximate Cholesky factors for a pair of effects.
+"""Exact or approximate Cholesky factors for a pair of effects.
 
 With the signs of one effect turned, a pair's normal equations are the Laplacian of a graph: levels
 are its vertices and cells its edges. Eliminating a vertex joins all its neighbours. If that makes
@@ -55,6 +55,7 @@ class LaplacianFactor:
     def _substitute(self, x: Floats) -> None:
         """Forwards and then backwards, in place."""
         rows, starts, neighbours, shares = self._rows, self._starts, self._neighbours, self._shares
+        # NumPy takes as long over a vertex as over some hundreds of values.
         if not suits_numpy(len(rows) * 256, 1e-5 * len(rows)):
             from leastwise.solvers.absorbing.line_kernels import substitute
 

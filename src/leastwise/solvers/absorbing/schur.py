@@ -46,12 +46,11 @@ class Schur:
     def of(cls, codes: Sequence[Codes], levels: Sequence[int], weights: Floats | None) -> "Schur":
         """The largest effect is the first."""
         offsets = [0, *accumulate(levels[1:])]
-        rows = sort_rows(codes[0], levels[0], codes[1:], offsets, weights)
-        first = (
-            np.diff(rows.starts) * 1.0
-            if weights is None
-            else level_weights(codes[0], levels[0], weights)
-        )
+        rows = sort_rows(codes[0], levels[0], codes[1:], offsets[:-1], weights)
+        if weights is None:
+            first = np.diff(rows.starts).astype(np.float64)
+        else:
+            first = level_weights(codes[0], levels[0], weights)
         others = [*map(level_weights, codes[1:], levels[1:], repeat(weights))]
         return cls(rows, offsets, first, np.concatenate(others))
 

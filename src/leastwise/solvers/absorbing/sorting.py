@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import Floats, Indices, read_only
 from leastwise.kernels.jit import optional_kernel
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.threads import in_parallel, split_rows
@@ -32,8 +32,8 @@ def sort_rows(
     codes: Codes, levels: int, others: Sequence[Codes], offsets: Sequence[int],
     weights: Floats | None = None,
 ) -> SortedRows:  # fmt: skip
-    """A stable counting sort."""
-    n = len(codes)
+    """A counting sort. The `offsets` are added to the other effects' codes."""
+    n, codes = len(codes), read_only(codes)
     runs = split_rows(n, 4e-9 * n, max(n // max(levels, 1), 1))
     places = np.zeros((len(runs), levels), np.int32 if n < 2**31 else np.int64)
     in_parallel(lambda thread: _count(codes[runs[thread]], places[thread]), range(len(runs)))
@@ -48,7 +48,7 @@ def sort_rows(
         for start in range(run.start, run.stop, 1 << 16):
             block = slice(start, min(start + (1 << 16), run.stop))
             own = np.stack(
-                [each[block] + np.int32(at) for each, at in zip(others, offsets, strict=False)]
+                [each[block] + np.int32(at) for each, at in zip(others, offsets, strict=True)]
             )
             own_weights = rows.weights if weights is None else np.array(weights[block])
             _place(codes[block], own, own_weights, places[thread], rows.others, rows.weights)
