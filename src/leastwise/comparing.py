@@ -36,8 +36,11 @@ def _entry(name: str, model: Any) -> Entry:
             schema.target.name,
             "2SLS" if schema.first_stage else method.title,
             inner.summary(),
+            inner._fitted.results.train.pinball,
         )
     if isinstance(model, Summary):
+        if model.quantile:
+            return Entry(name, "", f"Quantile {model.quantile:.12g}", model)
         return Entry(name, "", "Least squares" if model.cov else "", model)
     if not hasattr(model, "summary") or not isinstance(summary := model.summary(), Summary):
         raise InputError(f"A {quoted(type(model).__name__)} has no summary to compare.")

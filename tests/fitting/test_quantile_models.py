@@ -63,7 +63,9 @@ def test_scores_are_pinball_losses_beside_the_plain_quantile(target):
 def test_text_json_and_page_speak_of_the_quantile():
     model = lw.fit(deliveries(), target="minutes", drop="w", quantile=0.9, cv=3)
     assert "less pinball loss than guessing the plain 0.9 quantile" in repr(model)
-    assert "RMSE" not in repr(model)
+    for text in map(repr, (model, model.summary(), lw.compare(model))):
+        assert "RMSE" not in text
+    assert "Pinball loss" in repr(lw.compare(model))
     shown = model.to_dict()
     assert 0.75 < shown["test"]["pinball"]["share_below"] < 1
     assert shown["cv"]["overall"]["pinball"]["loss"] > 0
@@ -74,6 +76,7 @@ def test_text_json_and_page_speak_of_the_quantile():
     for report in (model.report(), lw.report(lw.QuantileRegressor(quantile=0.9).fit(X, y), X, y)):
         assert "Guessing the plain 0.9 quantile" in report.html
         assert "Guessing the mean" not in report.html
+        assert "than the mean" not in report.html
 
 
 def test_a_quantile_of_noise_is_no_better_than_the_plain_one():

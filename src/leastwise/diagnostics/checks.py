@@ -4,6 +4,8 @@ A check warns only when the effect is both large enough to matter and too large 
 first keeps it quiet on a million rows, the second on ten.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from leastwise.diagnostics.evidence import Evidence
@@ -59,12 +61,13 @@ def _baseline(evidence: Evidence) -> Finding:
         f"On {'held-out' if evidence.test else 'these'} rows the {scores.error_name} is "
         f"{rounded(error)}, against {rounded(baseline)} for always guessing {scores.rival}."
     )
+    found = Finding("baseline", "ok", message, value=error / baseline, rival=scores.rival)
     if not fails:
-        return Finding("baseline", "ok", message, value=error / baseline)
+        return found
     if left <= 1 - _LEAST_GAIN:
         message += " Luck could explain a gain of that size."
     advice = "Do not rely on this model: these features, as they are, say little about the target."
-    return Finding("baseline", "warning", message, advice, error / baseline)
+    return replace(found, status="warning", message=message, advice=advice)
 
 
 def _gain_is_luck(evidence: Evidence) -> bool:

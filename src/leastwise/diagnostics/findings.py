@@ -12,7 +12,7 @@ Status = Literal["ok", "warning", "skipped"]
 
 # Each check's title when it passes, and when it warns.
 _TITLES = {
-    "baseline": ("Better than the mean", "No better than the mean"),
+    "baseline": ("Better than {rival}", "No better than {rival}"),
     "overfitting": ("Holds up on unseen rows", "Flattered by its training rows"),
     "curvature": ("A straight line suits the data", "The data bends"),
     "interaction": ("Features act separately", "Two features act together"),
@@ -35,13 +35,14 @@ class Finding:
     value: float | None = None
     terms: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
+    rival: str | None = None  # the guess that the baseline check compares with
 
     @property
     def title(self) -> str:
         """The verdict in a few words."""
         if self.status == "skipped":
             return f"{self.check.replace('_', ' ').capitalize()} not checked"
-        return _TITLES[self.check][self.status == "warning"]
+        return _TITLES[self.check][self.status == "warning"].format(rival=self.rival or "the mean")
 
     def __str__(self) -> str:
         return f"{self.title}. {self.message} {self.advice}".strip()

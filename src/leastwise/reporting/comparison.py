@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from leastwise.diagnostics.pinball import PinballScores
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.summary_table import Summary
 from leastwise.inference.tabulate import INTERCEPT
@@ -30,6 +31,7 @@ class Entry(NamedTuple):
     target: str
     method: str
     summary: Summary
+    pinball: PinballScores | None = None
 
 
 class _Cell(NamedTuple):
@@ -154,8 +156,11 @@ class Comparison:
             cells = [_cell(of(entry), style) for entry in self.entries]
             return [_Row(label, cells)] * any(cell.text for cell in cells)
 
-        def fit(label: str, name: str) -> list[_Row]:
-            return row(label, lambda entry: getattr(entry.summary, name), "{:.4f}".format)
+        def fit(label: str, name: str, style: Callable[[Any], str] = "{:.4f}".format) -> list[_Row]:
+            """Squared errors do not judge a quantile."""
+            return row(
+                label, lambda e: None if e.summary.quantile else getattr(e.summary, name), style
+            )
 
         about = row("Target", lambda entry: entry.target)
         about += row("Method", lambda e: e.method) * any(
@@ -175,7 +180,8 @@ class Comparison:
         )
         below += row("Rows", lambda entry: entry.summary.n_rows, "{:,}".format)
         below += fit("R²", "r2") + fit("Adjusted R²", "adjusted_r2") + fit("Within R²", "within_r2")
-        below += row("RMSE", lambda entry: entry.summary.rmse, rounded)
+        below += fit("RMSE", "rmse", rounded)
+        below += row("Pinball loss", lambda entry: entry.pinball and entry.pinball.loss, rounded)
         stages = [{stage.term: stage.f_statistic for stage in s.first_stages} for s in summaries]
         for term in dict.fromkeys(term for found in stages for term in found):
             below.append(
