@@ -25,8 +25,10 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.model import Model, warn_of
 from leastwise.reporting.groups import groups_json, groups_text
+from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.paths import PathLike
 from leastwise.sources.frames.outputs import frame_kind, frame_of
+from leastwise.sources.tables.frames import with_index_levels
 from leastwise.sources.tables.opening import are_paths, open_tables
 from leastwise.sources.tables.roles import Choices, assign_roles
 from leastwise.sources.tables.table import ReadOptions
@@ -62,6 +64,7 @@ def fit_groups(
     Parameters
     ----------
     by : The column or columns whose values say which group a row is in. A gap is a value too.
+        A level of pandas' index serves as a column.
     ridge : A penalty on the terms, as each group standardises them.
     cov : "HC0" to "HC3", for errors that are robust to unequal variance.
     options : For paths, those with which `fit_file` reads them.
@@ -76,6 +79,8 @@ def fit_groups(
     """
     reading = {name: options.pop(name) for name in options.keys() & _READING}
     method = group_method(formula, ridge, cov, options)
+    if hasattr(by, "dtype") and not is_instance(by, "pandas", "Index"):
+        raise InputError(f"{option('by')} takes columns' names. Put the keys in the table.")
     if not (keys := [*map(title_of, many("by", by))]):
         raise InputError(f"{option('by')} takes at least one column.")
     if reading and not are_paths(table):
@@ -85,6 +90,7 @@ def fit_groups(
         many("categories", categories), weight, many("log", log), poly or {},
         many("interact", interact), missing, by=keys,
     )  # fmt: skip
+    table = with_index_levels(table, keys)
     given = files_of(table, **reading) if reading else table
     with open_tables(given, [*map(str, many("na", na))], progress) as tables:
         roles = assign_roles(tables, choices)
@@ -164,7 +170,7 @@ class GroupModels(Mapping[Any, Model]):
         A row of a new group, or one that its group's rows do not determine, gets NaN ("blank") and
         is counted in a warning, or raises an "error".
         """
-        with open_tables(frame) as tables:
+        with open_tables(with_index_levels(frame, self.by)) as tables:
             answerer = GroupAnswerer(self._equations, tables.options, unknown)
             tables.expect_last_pass()
             answers = tables.add_up("Predicting", answerer.all_answers)
@@ -173,14 +179,14 @@ class GroupModels(Mapping[Any, Model]):
 
     def score(self, frame: Any, unknown: Literal["blank", "error"] = "blank") -> float:
         """R² over all the rows that have a target and a prediction."""
-        with open_tables(frame) as tables:
+        with open_tables(with_index_levels(frame, self.by)) as tables:
             scored = score_by_group(self._equations, tables, unknown)
         warn_of([*(skipped_note(scored.rows) if scored.rows.missing else ()), *scored.warnings], 3)
         return math.nan if scored.scores is None or scored.scores.r2 is None else scored.scores.r2
 
     def update(self, frame: Any, *, allow_repeats: bool = False) -> "GroupModels":
         """New models, of the old rows and these. Rows that were learned before are refused."""
-        with open_tables(frame) as tables:
+        with open_tables(with_index_levels(frame, self.by)) as tables:
             return GroupModels(updated_groups(self._fitted, tables, allow_repeats))
 
     def save(self, path: PathLike) -> None:
@@ -209,5 +215,8 @@ class GroupModels(Mapping[Any, Model]):
         return self._fitted.summaries.tallied.stack.count
 
     def _code(self, key: object) -> int:
-        code = self._fitted.index.code_of(key)
+        try:
+            code = self._fitted.index.code_of(key)
+        except (TypeError, pl.exceptions.PolarsError):  # nothing that a column of ids could hold
+            return -1
         return code if code >= 0 and self._counts[code] else -1

@@ -9,6 +9,7 @@ from leastwise.fitting.windows.passes import WindowPasses
 from leastwise.fitting.windows.window import Length, Window, requested_window
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.frames.outputs import frame_like
+from leastwise.sources.tables.frames import with_index_levels
 from leastwise.sources.tables.opening import open_tables
 from leastwise.sources.tables.roles import Choices
 from leastwise.sources.tables.tables import Progress
@@ -77,10 +78,8 @@ def _with_index(table: Any, order: Any, by: list[Any], window: Window) -> tuple[
     """A level of pandas' index serves as a column, and a span follows an index of times."""
     if not is_instance(table, "pandas", "DataFrame"):
         return table, order
-    index = table.index
-    named = (name for name in (order, *by) if isinstance(name, str) and name not in table.columns)
-    levels = {name: index.get_level_values(name) for name in named if name in index.names}
+    index, table = table.index, with_index_levels(table, (order, *by))
     is_timed = is_instance(index, "pandas", "DatetimeIndex", "TimedeltaIndex", "PeriodIndex")
     if order is None and window.span and is_timed:
-        order, levels[_INDEX] = _INDEX, index
-    return table.assign(**levels) if levels else table, order
+        return table.assign(**{_INDEX: index}), _INDEX
+    return table, order

@@ -78,3 +78,11 @@ def test_combinations_survive_a_pickle():
     assert index.find(keys).tolist() == [0, 1, 2, 3, 0]
     assert pl.DataFrame(index.keys()).equals(pl.DataFrame(keys)[:4])
     assert index.find({**keys, "b": keys["b"] + 1}).tolist() == [2, -1, -1, -1, 2]
+
+
+def test_texts_whose_hashes_collide_stay_apart(monkeypatch):
+    real = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda own, seed: real(own, seed) * min(seed, 1))
+    index = KeyIndex.of({"id": pl.Series(["a"])})
+    assert index.find({"id": pl.Series(["b", "a"])}).tolist() == [-1, 0]
+    assert index.add({"id": pl.Series(["b", "a", None])}).tolist() == [1, 0, 2]

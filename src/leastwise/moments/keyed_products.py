@@ -28,7 +28,7 @@ from leastwise.kernels.simd import (
 )
 from leastwise.kernels.tiles import aligned_zeros
 
-_AHEAD = 16  # rows whose records are being fetched
+_AHEAD = 24  # rows whose records are being fetched
 _BLOCK_BYTES = LANES * REGISTER_BYTES
 # A slot has these registers, for each of [1, X, y, 0]: both parts of z, and both of w·z.
 _LO, _WEIGHTED, _SLOT = REGISTER_BYTES, 2 * REGISTER_BYTES, 4 * REGISTER_BYTES
@@ -61,10 +61,7 @@ def _add_rows(
     half, zero = 8 * len(factors), splat(0.0)
     for start in range(0, n, LANES):
         rows, own_codes = min(LANES, n - start), codes + 4 * start
-        for row in range(start + _AHEAD, min(start + _AHEAD + LANES, n)):
-            later = records + stride * load_code(codes + 4 * row, 4)
-            for line in range(later, later + min(stride, 1024), 64):
-                prefetch(line)
+        later_codes = own_codes + (4 * _AHEAD if start + _AHEAD + LANES <= n else 0)
         for j in range(m):
             values = load_first(columns[j] + 8 * start, FLOAT64, rows)
             filled = instead_of_nan(values, zero)
@@ -74,7 +71,7 @@ def _add_rows(
             store(marks + (2 * m + j) * REGISTER_BYTES, values)
         for first in range(0, 3 * m, LANES):
             _mark(
-                records + 2 * half + 8 * first, stride, own_codes, rows,
+                records + 2 * half + 8 * first, stride, own_codes, later_codes, rows,
                 marks + first * REGISTER_BYTES, barred + 8 * first,
             )  # fmt: skip
         if len(columns) > m:
@@ -84,6 +81,9 @@ def _add_rows(
             _multiply(slots, factors, first, block)
             for r in range(rows):
                 at = records + stride * load_code(own_codes + 4 * r, 4) + 8 * first
+                later = records + stride * load_code(later_codes + 4 * r, 4) + 8 * first
+                prefetch(later)
+                prefetch(later + half)
                 own = block + r * REGISTER_BYTES
                 hi, lo = rounding.add(
                     load(at), load(at + half), load(own), load(own + _BLOCK_BYTES)
@@ -93,12 +93,15 @@ def _add_rows(
 
 
 @inlined
-def _mark(records: int, stride: int, codes: int, rows: int, marks: int, barred: int) -> None:
+def _mark(
+    records: int, stride: int, codes: int, later_codes: int, rows: int, marks: int, barred: int
+) -> None:
     """Each of a record's marks takes the row's value if it has none, or if that is greater and
     the mark is not `barred`, as a shift is. The records' marks then replace the rows'."""
     store(marks, transpose(load_block(marks)))
     for r in range(rows):
         at, own = records + stride * load_code(codes + 4 * r, 4), marks + r * REGISTER_BYTES
+        prefetch(records + stride * load_code(later_codes + 4 * r, 4))
         marked = larger(load(own) + load(barred), instead_of_nan(load(at), load(own)))
         store(at, marked)
         store(own, marked)

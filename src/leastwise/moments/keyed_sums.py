@@ -14,7 +14,8 @@ from leastwise.moments.stack import MomentStack, entry
 NO_VALUE = float(np.finfo(np.float64).max)
 """The least of no values. Their greatest is its negative."""
 _LINE = 8  # floats in a cache line, and in the widest register
-_GROWTH = 4
+_GROWTH = 8
+_FEW_GROUPS = 100
 _WORTH_COMPILING = 0.02  # seconds in NumPy
 
 
@@ -39,12 +40,17 @@ class KeyedSums:
         """The codes are below `groups`, and the weights are above zero."""
         self._make_room(groups)
         seconds = 1.5e-7 * len(codes) * self._size
-        if not (seconds < _WORTH_COMPILING or can_skip_numba(seconds)):
+        if seconds < _WORTH_COMPILING or can_skip_numba(seconds):
+            if len(codes):
+                self._add_by_sorting(codes, np.array(columns), weights)
+        elif groups <= _FEW_GROUPS:
+            from leastwise.moments.sorted_products import add_runs
+
+            add_runs(self._records[:groups], self._padded, codes, columns, weights)
+        else:
             from leastwise.moments.keyed_products import add_rows
 
             add_rows(self._records, self._padded, codes, columns, weights)
-        elif len(codes):
-            self._add_by_sorting(codes, np.array(columns), weights)
 
     def _make_room(self, groups: int) -> None:
         """For one empty record more. The rest takes no memory until it is written to."""
@@ -90,16 +96,24 @@ class KeyedSums:
     def take(self, codes: Indices, resolution: Floats) -> tuple[MomentStack, Floats, Floats]:
         """These groups' summaries, and their columns' least and greatest. -1 is an empty group."""
         known = np.where(codes < 0, self._groups, np.minimum(codes, self._groups))
-        hi, lo, count, shift, negated_low, high = self._parts(self._records.take(known, axis=0))
-        triangles = np.empty((2, self._size, len(codes)))
-        triangles[0], triangles[1] = hi, lo
-        _centre(triangles, np.ascontiguousarray(np.where(count, shift, 0.0)))
+        m, size, padded = self._columns, self._size, self._padded
+        fields = np.r_[:size, padded : padded + size, size, 2 * padded : 2 * padded + 3 * m]
+        taken = np.empty((len(fields), len(codes)))
+        _gather(self._records, known, fields, taken)
+        triangles, count = taken[: 2 * size].reshape(2, size, len(codes)), taken[2 * size]
+        shift, low, high = taken[2 * size + 1 :].reshape(3, m, len(codes))
+        _centre(triangles, np.where(count, shift, 0.0))
         stack = MomentStack(DoubleDouble(triangles), count.astype(np.intp), resolution[:, None])
-        return (
-            stack,
-            np.fmin(-negated_low, NO_VALUE, order="C"),
-            np.fmax(high, -NO_VALUE, order="C"),
-        )
+        return stack, np.fmin(-low, NO_VALUE), np.fmax(high, -NO_VALUE)
+
+
+@large_kernel(lambda records, codes, fields, out: 1e-7 * out.size)
+def _gather(records: Floats, codes: Indices, fields: Indices, out: Floats) -> None:
+    """A few records at a time, which stay in the nearest cache."""
+    for start in range(0, len(codes), 64):
+        for k in range(len(fields)):
+            for s in across(start, min(start + 64, len(codes))):
+                out[k, s] = records[np.uint64(codes[s]), np.uint64(fields[k])]
 
 
 @large_kernel(lambda sums, shift: row_seconds(sums.shape[1] + len(shift), sums.shape[2]))

@@ -103,8 +103,9 @@ class MomentStack:
 
     def squares(self) -> Floats:
         """(columns, n): each one's weighted sum of squares about zero."""
-        squares: Floats = np.square(self.mean)
-        squares *= self.weight
+        mean = self.mean
+        squares: Floats = mean * self.weight
+        squares *= mean
         squares += self.spread
         return squares
 

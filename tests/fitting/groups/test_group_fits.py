@@ -45,9 +45,14 @@ def hard_table():
     return rows
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-def test_hard_groups_against_exact_fractions(compiled, monkeypatch):
-    monkeypatch.setattr(keyed_sums, "_WORTH_COMPILING", 0 if compiled else np.inf)
+@pytest.fixture(params=["NumPy", "few groups", "many groups"])
+def _each_way(request, monkeypatch):
+    monkeypatch.setattr(keyed_sums, "_WORTH_COMPILING", np.inf if request.param == "NumPy" else 0)
+    monkeypatch.setattr(keyed_sums, "_FEW_GROUPS", 100 * (request.param == "few groups"))
+
+
+@pytest.mark.usefixtures("_each_way")
+def test_hard_groups_against_exact_fractions(monkeypatch):
     monkeypatch.setattr(collecting, "_RUN_ROWS", 19)
     rows = hard_table()
     frame = lw.fit_groups(rows, "y ~ x + z", by="g", weight="w").to_frame()
@@ -71,6 +76,14 @@ def test_powers_of_times_that_differ_by_group():
     rows = table(60, 3).assign(x=lambda t: (t.x * 20).round() + 1.7e9 * t.g)
     groups = lw.fit_groups(rows, "y ~ poly(x, 3)", by="g")
     assert_as_fresh(groups, rows, "y ~ poly(x, 3)", errors=True)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x * c", "y ~ 0 + c + x"])
+def test_epoch_times(formula):
+    rows = table(120, 2).assign(x=lambda t: 60 * t.x + 1.7e9 * t.g)
+    options = {"cov": "HC1", "weight": "w"}
+    groups = lw.fit_groups(rows, formula, by="g", **options)
+    assert_as_fresh(groups, rows, formula, errors=True, **options)
 
 
 def test_dates():
@@ -120,6 +133,11 @@ def test_a_term_that_rests_on_one_row_has_no_robust_error():
     assert groups.to_frame()["c=b_stderr"].isna().tolist() == [True, False]
 
 
+def test_a_group_of_one_row():
+    groups = lw.fit_groups({"g": [7], "x": [1], "y": [3]}, "y ~ x", by="g")
+    assert groups.predict({"g": 7, "x": 1}) == groups[7].predict({"x": 1}) == 3
+
+
 def test_a_penalty_does_not_invent_a_level():
     rows = table().assign(c=lambda t: t.c.where((t.g > 0) | (t.c != "c"), "a"))
     groups = lw.fit_groups(rows, "y ~ x + c", by="g", ridge=1)
@@ -128,6 +146,7 @@ def test_a_penalty_does_not_invent_a_level():
         assert np.isnan(groups.predict({"g": 0, "x": 1, "c": "c"}))
 
 
+@pytest.mark.usefixtures("_each_way")
 def test_levels_and_gaps_may_first_appear_late(monkeypatch):
     monkeypatch.setattr(collecting, "_RUN_ROWS", 25)
     rows = table(200, 3).sort_values("c", ascending=False, ignore_index=True)
@@ -136,8 +155,15 @@ def test_levels_and_gaps_may_first_appear_late(monkeypatch):
     assert_as_fresh(lw.fit_groups(rows, by="g", **options), rows, errors=True, **options)
 
 
-def test_many_rows_on_all_threads():
-    rows = table(420_000, 3000).drop(columns="c")
+def test_long_runs_of_a_few_groups():
+    rows = table(40_000, 3).assign(x=lambda t: t.x + 1e9 * t.g)
+    groups = lw.fit_groups(rows, "y ~ x + z", by="g", weight="w")
+    assert_as_fresh(groups, rows, "y ~ x + z", errors=True, weight="w")
+
+
+def test_many_rows_on_all_threads(monkeypatch):
+    monkeypatch.setattr(collecting, "_RUN_ROWS", 40_000)
+    rows = table(170_000, 3000).drop(columns="c")
     frame = lw.fit_groups(rows, "y ~ x + z", by="g").to_frame()
     assert frame.rows.tolist() == np.bincount(rows.g).tolist()
     for key in (0, 1717, 2999):
@@ -183,6 +209,10 @@ def test_several_keys_and_the_kind_of_frame():
     assert [*groups] == [*sizes.index]
     assert frame.rows.tolist() == sizes.tolist()
     assert groups["a", 2].coefficients["x"] == pytest.approx(frame.x[2])
+    indexed = lw.fit_groups(rows.set_index("c"), "y ~ x", by=["c", "g"])
+    assert indexed.to_frame().equals(frame)
+    np.testing.assert_array_equal(indexed.predict(rows.set_index("g")), groups.predict(rows))
+    assert not any(key in groups for key in ("a", ("a", [1]), ("a", object()), ("a", 1, 2)))
     for other in (pl.from_pandas(table()), pl.from_pandas(table()).to_arrow()):
         assert type(lw.fit_groups(other, "y ~ x", by="g").to_frame()) is type(other)
 
@@ -205,6 +235,7 @@ def test_a_term_keeps_its_name_when_one_of_ours_clashes():
         ("y ~ x", {"cov": "cluster:c"}, "HC0 to HC3"),
         ("y ~ x", {"separator": ";"}, "for reading files"),
         ("y ~ x", {"by": []}, "at least one column"),
+        ("y ~ x", {"by": np.arange(160)}, "takes columns' names"),
         ("y ~ x", {"by": "y"}, "is the target"),
         ("y ~ x", {"by": "stor"}, "stor"),
         ("y ~ poly(I(x * 1e100), 3)", {}, "too large"),

@@ -30,7 +30,7 @@ from leastwise.sources.tables.tables import Advance, Piece, Reader, TableSource
 
 Keys = Mapping[str, pl.Series]
 
-_RUN_ROWS = 200_000
+_RUN_ROWS = 400_000
 _MOST_THREADS = 4  # each may hold sums for every group
 _BAND_BITS = 32
 

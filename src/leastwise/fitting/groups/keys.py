@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from leastwise.design.keys import KeyIndex, as_text
@@ -57,6 +58,12 @@ def typed_keys(index: KeyIndex, types: Mapping[str, pl.DataType]) -> list[pl.Ser
 
 def sorted_codes(keys: Sequence[pl.Series]) -> pl.Series:
     """A gap comes last."""
+    if len(keys) == 1 and keys[0].dtype.is_integer() and not keys[0].null_count():
+        ids = keys[0].to_numpy()
+        if int(ids.max()) - int(low := ids.min()) < min(4 * len(ids), np.iinfo(ids.dtype).max):
+            places = np.full(int(ids.max() - low) + 1, -1)  # distinct and dense, so need no sorting
+            places[ids - low] = np.arange(len(ids))
+            return pl.Series(places[places >= 0])
     return (
         pl.DataFrame(keys)
         .select(pl.arg_sort_by([each.name for each in keys], nulls_last=True))

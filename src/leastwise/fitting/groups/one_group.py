@@ -1,11 +1,15 @@
 """One group's fit, as if its rows had been the whole table."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
+from leastwise.design.census import Census
+from leastwise.design.design import is_distant
+from leastwise.design.origins import movable_in
+from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
-from leastwise.design.variables import Variable
 from leastwise.diagnostics.scores import Scores
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.robust_errors import own_covariance
@@ -20,25 +24,32 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments
+from leastwise.moments.stack import Recipe
 from leastwise.sources.tables.counts import RowCounts
 
 
 def fit_of_group(groups: GroupFit, code: int) -> TableFit:
     """It has only the levels that the group has, and its own base among them."""
 
-    def as_summed(variable: Variable) -> Variable:
-        offsets = groups.offsets.get(variable.name)
-        origin = variable.origin + (0.0 if offsets is None else float(offsets[code]))
-        return replace(variable, origin=origin, placeholder=0.0)
-
-    features, codes = tuple(map(as_summed, groups.schema.features)), np.array([code])
-    schema = replace(groups.schema, features=features, by=()).trimmed()
+    codes = np.array([code])
     own = groups.summaries.take(codes)
-    census = own_census(schema, groups.design.census, own)
-    terms = summary_terms(schema, census)
+    census = own_census(groups.schema, groups.design.census, own)
+    terms = summary_terms(groups.schema, census)
+    offsets = {name: float(each[code]) for name, each in groups.offsets.items()}
+    later = _late_offsets(groups.schema, census, terms, offsets)
+    moved = {name: census.numbers[name].plus(-offset) for name, offset in later.items()}
+    census, offsets = replace(census, numbers=census.numbers | moved), offsets | later
+    features = tuple(
+        replace(v, origin=v.origin + offsets.get(v.name, 0.0), placeholder=0.0)
+        for v in groups.schema.features
+    )
+    schema = replace(groups.schema, features=features, by=()).trimmed()
 
     def summary(tallied: Tallied, log_weight: float = 0.0) -> TermMoments:
-        return TermMoments(census, terms, tallied.in_terms(terms).stack.moments(0, log_weight))
+        stack = tallied.in_terms(terms).stack
+        for name, offset in later.items():
+            stack = stack.transform(_recipes(terms, name, offset))
+        return TermMoments(census, terms, stack.moments(0, log_weight))
 
     seen = summary(own, float(own.tallies[Term.of(w.name)][0]) if (w := schema.weight) else 0.0)
     fit = solve_summary(schema, seen, groups.method)
@@ -58,3 +69,29 @@ def fit_of_group(groups: GroupFit, code: int) -> TableFit:
         train = Equation.of(fit, seen).misses_on(fit.require_moments()).scores()
     results = Results(RowCounts(census.rows, census.rows), train)
     return TableFit(fit, seen, results, (), Sketch(), Holdout(0.0, "auto", None, fit.method.seed))
+
+
+def _late_offsets(
+    schema: Schema, census: Census, terms: list[Term], settled: Collection[str]
+) -> dict[str, float]:
+    """For numbers that were summed as they are, but are so far from zero that predictions would
+    lose digits. Where each is only a factor of levels, the summary can be moved exactly."""
+    known, offsets = {Term(), *terms}, {}
+    for name, spread in census.numbers.items():
+        if name not in schema.feature or name in settled or spread.missing:
+            continue
+        variable, uses = schema.feature[name], [t for t in terms if name in dict(t.powers)]
+        is_plain = all(t.powers == ((name, 1),) and Term((), t.levels) in known for t in uses)
+        if is_plain and is_distant(spread, 0.0) and not variable.expression.spline:
+            offsets[name] = (spread.low + variable.origin) - variable.origin
+    return {name: offsets[name] for name in movable_in(schema, offsets)} if offsets else {}
+
+
+def _recipes(terms: list[Term], name: str, offset: float) -> list[Recipe]:
+    places = {term: j for j, term in enumerate([Term(), *terms])}
+    return [
+        {places[t]: 1, places[Term((), t.levels)]: -offset}
+        if name in dict(t.powers)
+        else {places[t]: 1}
+        for t in terms
+    ]

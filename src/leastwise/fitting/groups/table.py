@@ -1,6 +1,7 @@
 """A row of results for each group, and the reason for any gap in it."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import many_t_tails
 from leastwise.inference.tabulate import INTERCEPT
 from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.wording import option
 
@@ -97,11 +99,19 @@ class GroupTable:
         if self.inference:
             for term, errors, p_values in zip(self.terms, *self.inference, strict=True):
                 columns += [(f"{term}_stderr", errors), (f"{term}_p", p_values)]
-        reasons = pl.Series([*REASONS, None], dtype=pl.Enum(REASONS)).gather(self.reasons)
-        series = [*keys, *(pl.Series(values, nan_to_null=True) for _, values in columns), reasons]
+        order = sorted_codes(keys)
+        places = order.to_numpy()
+
+        def in_order(share: slice) -> list[pl.Series]:
+            return [
+                pl.Series(values.take(places), nan_to_null=True) for _, values in columns[share]
+            ]
+
+        shares = split_rows(len(columns), 3e-9 * len(columns) * len(places))
+        reasons = pl.Series([*REASONS, None], dtype=pl.Enum(REASONS)).gather(self.reasons[places])
+        series = [*(each[order] for each in keys), *chain(*in_parallel(in_order, shares)), reasons]
         names = self._names([*fit.schema.by, *(name for name, _ in columns), "reason"])
-        frame = pl.DataFrame(dict(zip(names, series, strict=True)))
-        return frame[sorted_codes(keys)]
+        return pl.DataFrame(dict(zip(names, series, strict=True)))
 
     def _names(self, titles: list[str]) -> list[str]:
         """Keys and terms keep their own, and one of ours that clashes gives way."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -39,6 +39,17 @@ def are_records(given: Any) -> bool:
     """Whether it is a list with a dict for each row, as JSON has tables."""
     is_list = isinstance(given, list | tuple) and bool(given)
     return is_list and all(isinstance(row, Mapping) for row in given)
+
+
+def with_index_levels(given: Any, names: Iterable[Any]) -> Any:
+    """With those of these names that are levels of a pandas frame's index as columns too."""
+    if not is_instance(given, "pandas", "DataFrame"):
+        return given
+    absent = (name for name in names if isinstance(name, str) and name not in given.columns)
+    levels = {
+        name: given.index.get_level_values(name) for name in absent if name in given.index.names
+    }
+    return given.assign(**levels) if levels else given
 
 
 def frame_table(frame: Any) -> "Frame":
