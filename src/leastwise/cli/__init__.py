@@ -11,7 +11,7 @@ def main() -> None:
     """Run a command, and exit with its status."""
     # Looking for garbage among freshly imported modules, and again at exit, finds none, and
     # takes a fifth of a small job's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller, as with >&-

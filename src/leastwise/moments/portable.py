@@ -1,5 +1,6 @@
 """Sums of cross-products in array operations alone, for a process that has not loaded Numba."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import Columns
 from leastwise.moments.sums import Sums, sum_of_logs
 
+_BLOCKS_AT_ONCE = 4
+
 
 def seconds(n: int, m: int, precise: bool) -> float:
     """About how much longer `sum_products` takes than the compiled kernel."""
@@ -19,11 +22,7 @@ def seconds(n: int, m: int, precise: bool) -> float:
 def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: bool) -> Sums:
     m = rows.shape[1]
     total, peaks = DoubleDouble(np.zeros((2, m + 1, m + 1))), np.zeros(m)
-    for run in rows.blocks():
-        block = rows[run]
-        z = np.ones((m + 1, len(block)))
-        np.concatenate([part.T for part in block.parts], out=z[:m])
-        z[:m] -= shift[:, None]
+    for run, z in _shifted_blocks(rows, shift):
         w = 1.0 if weights is None else weights[run]
         if precise:
             z *= w != 0
@@ -34,6 +33,21 @@ def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: 
                 z *= np.sqrt(w)
             total = total + z @ z.T
     return Sums(shift, total[:m, :m], total[m], peaks, sum_of_logs(weights))
+
+
+def _shifted_blocks(rows: Columns, shift: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Each block's columns less their shifts, and ones, as the rows of a matrix. Several are made
+    at once, since a block has too few rows to pay for a call on each column."""
+    runs, m = [*rows.blocks()], rows.shape[1]
+    for first in range(0, len(runs), _BLOCKS_AT_ONCE):
+        some = runs[first : first + _BLOCKS_AT_ONCE]
+        start, stop, column = some[0].start, some[-1].stop, 0
+        z = np.empty((m + 1, stop - start))
+        z[m] = 1
+        for part in rows[start:stop].parts:
+            own = slice(column, column := column + part.shape[1])
+            np.subtract(part.T, shift[own, None], out=z[own], dtype=np.float64)
+        yield from ((run, z[:, run.start - start : run.stop - start]) for run in some)
 
 
 def precise_products(z: Any, w: Any, xp: Any) -> Any:

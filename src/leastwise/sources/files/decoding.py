@@ -18,11 +18,13 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
-def read_blocks(source: File, encoding: str | None, size: int) -> Iterator[tuple[bytes, float]]:
+def read_blocks(
+    source: File, encoding: str | None, size: int, growth: int = 1
+) -> Iterator[tuple[bytes, float]]:
     """The file's text in pieces, each with the share of the file that it took."""
     decoder = _decoder(encoding) if encoding else None
     held = b""
-    for position, (raw, share) in enumerate(raw_blocks(source, size)):
+    for position, (raw, share) in enumerate(raw_blocks(source, size, growth)):
         # Plain ASCII says nothing of the encoding, so the first block that is not decides.
         if decoder is None and (not raw.isascii() or b"\0" in raw[:4]):
             import chardet
@@ -34,7 +36,7 @@ def read_blocks(source: File, encoding: str | None, size: int) -> Iterator[tuple
         try:
             block = decoder.decode(raw, not raw).encode() if decoder else raw
         except UnicodeError as error:
-            before = (b.count(b"\n") for b, _ in islice(raw_blocks(source, size), position))
+            before = (b.count(b"\n") for b, _ in islice(raw_blocks(source, size, growth), position))
             line = 1 + sum(before) + raw.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
                 f"{source.name}, line {line}: this is not {encoding} text. "
@@ -48,11 +50,11 @@ def read_blocks(source: File, encoding: str | None, size: int) -> Iterator[tuple
 
 
 def read_lines(
-    source: File, encoding: str | None, size: int, lines: range
+    source: File, encoding: str | None, size: int, lines: range, growth: int = 1
 ) -> Iterator[tuple[bytes, float]]:
     """As `read_blocks`, of these lines alone. Only the last piece is empty."""
     line, skipped = 1, 0.0
-    for block, share in read_blocks(source, encoding, size):
+    for block, share in read_blocks(source, encoding, size, growth):
         if line < lines.start or lines.stop < limits.LINES:
             first, line = line, line + count_byte(block, b"\n")
             if first < lines.start <= line or lines.stop <= line:

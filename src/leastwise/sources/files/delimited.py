@@ -73,9 +73,11 @@ class DelimitedTable(Table):
 
     def _loaders(self, plain: set[str]) -> Iterator[Loader]:
         size = BLOCK_BYTES * min(max(self._fields // 100, 1), 8)
+        # Each batch has a cost of its own, and numbers take less memory than their text would.
+        growth = 2 if size == BLOCK_BYTES and 2 * len(plain) > self._fields else 1
         split = partial(self._split, plain)
         line, pending, pending_share = self._lines.start, b"", 0.0
-        for block, share in read_lines(self._source, self._encoding, size, self._lines):
+        for block, share in read_lines(self._source, self._encoding, size, self._lines, growth):
             pending_share += share
             # Some rows stay behind, so that the last batch has enough to judge its totals by.
             most = len(block) - size // 16 if len(pending) + len(block) > size // 2 else 0
@@ -186,7 +188,7 @@ class DelimitedTable(Table):
                 has_header=False,
                 schema={str(position): dtype for position, dtype in enumerate(types)},
                 separator=self._dialect.separator,
-                quote_char=self._dialect.quote,
+                quote_char=self._dialect.quote if b'"' in block else None,  # which is quicker
                 truncate_ragged_lines=cut_long_lines,
             ).slice(int(needs_ruler))
         except pl.exceptions.ComputeError:

@@ -32,8 +32,9 @@ _COMPRESSIONS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
-def raw_blocks(source: File, size: int) -> Generator[tuple[bytes, float]]:
-    """The bytes in pieces, each with the share of the file that it took. The last is empty."""
+def raw_blocks(source: File, size: int, growth: int = 1) -> Generator[tuple[bytes, float]]:
+    """The bytes in pieces, each with the share of the file that it took. Those after the first
+    are `growth` times as large, and the last is empty."""
     packed, unpacked, kind = max(source.path.stat().st_size, 1), 0, None
     with source.path.open("rb") as file, ExitStack() as cleanup:
         source.readers.add(file)
@@ -48,7 +49,7 @@ def raw_blocks(source: File, size: int) -> Generator[tuple[bytes, float]]:
                 if re.match(pattern, signature):
                     kind, stream = name, cleanup.enter_context(opened(stream))
             while True:
-                start, raw = file.tell(), stream.read(size)
+                start, raw = file.tell(), stream.read(size * growth if unpacked else size)
                 unpacked += len(raw)
                 if kind and unpacked > max(limits.WHOLE_BYTES, limits.UNPACKED_RATIO * packed):
                     raise InputError(
