@@ -66,6 +66,9 @@ LAYOUTS = {
     + rows("{day},{x},{z},{y}"),
     "numbered columns": f"x,z,y\n(1),(2),(3)\n{rows()}",
     "tabs that align": "x\tz\ty\n" + rows("{x}\t{z}\t{y}", stop=30) + rows("{x}\t\t{z}\t{y}", 30),
+    "trailing tabs": "x\tz\ty\tsite name\n"
+    + rows("{x}\t{z}\t{y}\ta", stop=30)
+    + rows("{x}\t{z}\t{y}\ta\t", 30),
     "spaces and a tab": "x   z   y\tname\n" + rows('{x}   {z}   {y}\t"car no {i}"'),
     "row names without quotes": "x,z,y\n" + rows("Plot {i},{x},{z},{y}"),
     "footnotes": PLAIN + ",z is an estimate,y is too\n\n1,See the notes on methods\n",
@@ -153,6 +156,19 @@ def test_no_header(write, text):
 def test_a_comment_that_only_seems_to_line_up_is_no_header(write):
     with pytest.raises(ValueError, match=r"no column 'y'.*'column 1'.*header=.*transpose=True"):
         lw.fit_file(write(f"# Data\n# y value\n{rows(SPACED)}"), "y")
+
+
+def test_a_full_last_row_with_a_remark_is_no_footnote(write):
+    path = write("town,y\n" + rows("Bay,{y}", stop=20) + rows("Hill,{y}", 20) + "Bay,not known\n")
+    with pytest.raises(ValueError, match="line 42, column 'y'"):
+        lw.fit_file(path, "y")
+
+
+def test_a_header_with_its_columns_moved_names_the_rows_to_read(write):
+    path = write(PLAIN + "z,x,y\n" + rows("{z},{x},{y}"))
+    with pytest.raises(ValueError, match=r"line 42 is another header.*rows=':41' or rows='42:'"):
+        lw.fit_file(path, "y")
+    assert_right(lw.fit_file(path, "y", rows="42:"), names=["x", "z"])
 
 
 def test_a_number_that_a_comma_splits_is_no_row_name(write):

@@ -47,7 +47,11 @@ def contents_of_rows(rows: Sequence[Row], width: int, na: Sequence[str] = ()) ->
 
 
 def count_filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len([*filter(None, map(str.strip, row))])
+
+
+def is_mostly_digits(line: str) -> bool:
+    return sum(map(str.isdigit, line[:200])) > sum(map(str.isalpha, line[:200]))
 
 
 def is_year(cell: str) -> bool:

@@ -12,6 +12,7 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
+from leastwise.sources.files.content import count_filled, is_mostly_digits
 from leastwise.sources.files.decoding import encoding_hint, read_lines, too_long, whole_text
 from leastwise.sources.files.ending import second_table_warning
 from leastwise.sources.files.header import remedies
@@ -30,8 +31,8 @@ def open_text(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tabl
     table: Table
     if options.transpose:
         text = whole_text(source, options.encoding)
-        lines = count_byte(text, b"\n")
-        check_size(source.name, lines, len(text) // 4)
+        separators = max(count_byte(text, mark) for mark in (b",", b";", b"\t"))
+        check_size(source.name, count_byte(text, b"\n"), max(separators, len(text) // 16))
         rows = [*io.StringIO(text.decode(), newline="\n")]
         dialect, file = split_lines(source.name, rows, 1, options, ())
         table = transposed(file, options, wanted)
@@ -95,11 +96,12 @@ class DelimitedTable(Table):
             yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share, is_last=True)
 
     def _batch_end(self, pending: bytes, block: bytes, most: int) -> int:
-        """After a row of numbers if one is near, so that a title stays with its header."""
+        """Not after a title, so that it stays with its header."""
         last = end = self._dialect.whole_records(pending, block, most)
         for _ in range(_TITLE_LINES):
-            text = block[block.rfind(b"\n", 0, max(end - 1, 0)) + 1 : end][:200]
-            if not end or len(re.findall(rb"[0-9]", text)) > len(re.findall(rb"[A-Za-z]", text)):
+            line = block[block.rfind(b"\n", 0, max(end - 1, 0)) + 1 : end].decode()
+            has_cells = self.separator != " " and count_filled(line.split(self.separator)) > 1
+            if not end or has_cells or is_mostly_digits(line):
                 return end
             end = self._dialect.whole_records(pending, block, end - 1)
         return last
@@ -131,16 +133,12 @@ class DelimitedTable(Table):
         lines = (np.arange(cells.height) if records is None else records.lines) + first_line
         if len(lines) != cells.height:
             raise self._bad_quote(block, first_line)
-        end = self._layout.ending.find(
-            cells, is_first=first_line == self._lines.start, is_last=is_last
-        )
+        is_first = first_line == self._lines.start
+        end = self._layout.ending.find(cells, is_first=is_first, is_last=is_last)
         if end.is_at_table:
-            self._end_before(int(lines[end.rows]), first_line == self._lines.start or is_last)
-        remarks, cells, lines = (
-            lines[list(end.footnotes)].tolist(),
-            cells[: end.rows],
-            lines[: end.rows],
-        )
+            self._end_before(int(lines[end.rows]), is_first or is_last)
+        remarks = lines[list(end.footnotes)].tolist()
+        cells, lines = cells[: end.rows], lines[: end.rows]
         if records is None:
             return Cells(cells, lines, share, remarks)
         keep, ragged = np.ones(cells.height, bool), {}
@@ -154,7 +152,7 @@ class DelimitedTable(Table):
                 remarks.append(int(lines[index]))
             elif problem := self._wrong_length(row, int(lines[index])):
                 keep[index], ragged[int(lines[index])] = False, problem
-        if len(ragged) > keep.sum() and first_line == self._lines.start:
+        if len(ragged) > keep.sum() and is_first:
             raise InputError(  # the layout is in doubt, not these lines
                 f"{next(iter(ragged.values()))} Most lines are so: if the table was misread, use "
                 f"{option('header')}, {option('rows')} or {option('separator')}."

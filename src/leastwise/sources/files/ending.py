@@ -100,10 +100,20 @@ class Ending:
         start, is_apart = int(np.flatnonzero(is_data)[-1]) + 1, False
         notes: list[int] = []
         for index, row in enumerate(_rows(foot[start:]), start):
-            words, phrases = (contents[index] >= WORD).sum(), (contents[index] == PHRASE).sum()
+            words = {
+                row[c]
+                for c, kind in zip(self.columns, contents[index], strict=True)
+                if kind >= WORD
+            }
+            is_apart = is_apart or not _text(row)
+            # A full row with one remark, such as 'not known', is still a row.
+            is_prose = PHRASE in contents[index] and (
+                len(words) > 1 or count_filled(row) < len(row)
+            )
             is_lone_phrase = count_filled(row) == 1 and " " in row[0].strip()
-            is_apart = is_apart or not re.search(r"[^\W_]", "".join(row))
-            is_note = notes or phrases or words > 2 or (is_apart and (words or is_lone_phrase))
+            is_note = (
+                notes or is_prose or len(words) > 2 or (is_apart and (words or is_lone_phrase))
+            )
             if is_note and count_filled(row):
                 notes.append(cells.height - foot.height + index)
         return notes

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -89,6 +90,8 @@ def find_header(head: Head, wanted: Sequence[str], options: ReadOptions) -> Head
 
 
 class _Search:
+    """The evidence in a head's rows, each of which is known by its index."""
+
     def __init__(self, head: Head, wanted: Sequence[str], options: ReadOptions) -> None:
         self._head, self._rows, self._wanted, self._options = head, head.rows, wanted, options
         self._keys = {name_key(name) for name in wanted}
@@ -107,10 +110,10 @@ class _Search:
         index = self._likeliest_row()
         if self._hits(index):
             self._refuse_row_label(index)
-        elif is_numbered := self._is_numbered(start := self.first_full_row(self._first_allowed)):
+        elif self._is_numbered(start := self.first_full_row(self._first_allowed)):
             return self.no_header(start)
         elif self._is_data(index) and not self._has_years(index):
-            if is_numbered or not (index - 1 in self._head.comments and self._filled[index - 1]):
+            if not (index - 1 in self._head.comments and self._filled[index - 1]):
                 return self.no_header(index)
             index -= 1
         below, end = self._labels_below(index)
@@ -149,8 +152,8 @@ class _Search:
         return Header([""] * width, line, self._rows[index:], self._valued(index), notes=notes)
 
     def first_full_row(self, line: int) -> int:
-        rows = [index for index in range(len(self._rows)) if self._head.lines[index] >= line]
-        return max(rows or range(len(self._rows)), key=self._fullness)
+        start = bisect_left(self._head.lines, line, hi=len(self._rows) - 1)
+        return max(range(start, len(self._rows)), key=self._fullness)
 
     @property
     def _first_allowed(self) -> int:
@@ -193,7 +196,7 @@ class _Search:
 
     def _sample(self, start: int) -> list[int]:
         rows = (i for i in range(start, len(self._rows)) if self._fullness(i) >= min(self._full, 2))
-        return [*rows][:_SAMPLE_ROWS]
+        return [*islice(rows, _SAMPLE_ROWS)]
 
     def _valued(self, start: int) -> list[int]:
         """The columns in which most cells from this row on are numbers or dates."""
@@ -260,9 +263,8 @@ class _Search:
         if self._values[index]:
             return False
         # One word in the only column of numbers is more likely a slip in a real row.
-        is_partial = self._filled[index] < max(
-            len(self._rows[index]), self._width * self._head.is_spaced
-        )
+        width = self._width if self._head.is_spaced else len(self._rows[index])
+        is_partial = self._filled[index] < width
         return self._words_over_values(index) >= (1 if follows_one or is_partial else 2)
 
     def _counts_columns(self, index: int) -> bool:
@@ -294,27 +296,32 @@ class _Search:
             )
 
     def _header(self, block: list[int], main: int, labels: list[int], end: int) -> Header:
-        head, titles = self._head, list(self._rows[main])
-        # As pandas writes a frame with two levels of names: the index's has a row of its own.
-        last = self._rows[block[-1]]
-        names_index = block[-1] in labels and count_filled(last) == count_filled(last[:1])
-        block = [i for i in block[: len(block) - names_index] if len(self._rows[i]) == len(titles)]
-        if len(block) > 1:
-            rows, lines = [self._rows[i] for i in block], [head.lines[i] for i in block]
-            is_given = bool(self._options.header_lines)
-            titles = HeaderBlock(rows, block.index(main), is_given).titles(
-                self._wanted, head.name, lines
-            )
-        is_free = len(labels) in (2, 3) or not titles[0].strip()
-        if names_index and is_free and not {name_key(titles[0]), "column 1"} & self._keys:
-            titles[0] = last[0]
-        first_line, lines = head.lines[end], [head.lines[i] for i in labels if i > main]
+        """`end` is the row after the `labels`."""
+        head, titles = self._head, self._titles(block, main, labels)
+        first_line, notes = head.lines[end], []
         if self._first_allowed > head.lines[main]:
             first_line = max(self._first_allowed, self._options.header_lines.stop)
-        notes = []
-        if lines := [line for line in lines if self._first_allowed <= line < first_line]:
+        skipped = range(max(self._first_allowed, head.lines[main] + 1), first_line)
+        if lines := [head.lines[i] for i in labels if head.lines[i] in skipped]:
             which = f"s {listed(lines)} were" if lines[1:] else f" {lines[0]} was"
             notes = [f"{head.name}, {head.line_word}{which} taken for units or codes and left out."]
         has_wanted = bool(self._keys & {*map(name_key, titles)})
         body, valued = self._rows[end:], self._valued(end)
         return Header(titles, first_line, body, valued, main, has_wanted, notes)
+
+    def _titles(self, block: list[int], main: int, labels: list[int]) -> list[str]:
+        head, titles, last = self._head, list(self._rows[main]), self._rows[block[-1]]
+        # As pandas writes a frame with two levels of names: the index's has a row of its own.
+        names_index = block[-1] in labels and not count_filled(last[1:])
+        block = block[:-1] if names_index else block
+        is_given = bool(self._options.header_lines)
+        if head.is_spaced or not is_given:
+            block = [i for i in block if len(self._rows[i]) == len(titles)]
+        if len(block) > 1:
+            rows, lines = [self._rows[i] for i in block], [head.lines[i] for i in block]
+            joining = HeaderBlock(rows, block.index(main), join_all=is_given)
+            titles = joining.titles(self._wanted, head.name, lines)
+        is_free = len(labels) in (2, 3) or not titles[0].strip()
+        if names_index and is_free and not {name_key(titles[0]), "column 1"} & self._keys:
+            titles[0] = last[0]
+        return titles

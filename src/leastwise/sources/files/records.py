@@ -15,7 +15,8 @@ from leastwise.design import limits
 def count_byte(block: bytes, byte: bytes) -> int:
     """``block.count(byte)``, several times faster and without holding the GIL."""
     text, step = np.frombuffer(block, np.uint8), 1 << 19  # a mask that stays in the cache
-    return sum(np.count_nonzero(text[i : i + step] == ord(byte)) for i in range(0, len(text), step))
+    starts = range(0, len(text), step)
+    return sum(int(np.count_nonzero(text[i : i + step] == ord(byte))) for i in starts)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from leastwise.design.names import name_key
+from leastwise.sources.files.content import is_mostly_digits
 from leastwise.sources.files.records import Dialect
 
 _SAMPLE_CHARACTERS = 8_000
@@ -37,14 +38,10 @@ def find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str])
 
 def _without_preamble(lines: list[str]) -> list[str]:
     """From the line above the first three that are mostly digits, if prose comes before them."""
-    is_numeric = [_is_mostly_digits(line[:200]) for line in lines]
-    first = next((i for i in range(len(lines) - 2) if all(is_numeric[i : i + 3])), 0)
+    threes = (lines[i : i + 3] for i in range(len(lines) - 2))
+    first = next((i for i, three in enumerate(threes) if all(map(is_mostly_digits, three))), 0)
     start = max(first - 1, 0)
     return lines if "".join(lines[:start]).count('"') % 2 else lines[start:]
-
-
-def _is_mostly_digits(text: str) -> bool:
-    return sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
 
 
 def _sniff(sample: str) -> str:
@@ -60,14 +57,16 @@ def _sniff(sample: str) -> str:
 def _has_aligning_tabs(sample: str) -> bool:
     """Whether any run of tabs and spaces is one separator: that gives more lines of one width
     than tabs do, or as many, and tabs leave several numbers in a cell."""
-    lines = [line for line in sample.splitlines() if re.search(r"\d", line)]
-    by_tabs, by_runs = (
-        Counter(widths).most_common(1) or [(0, 0)]
-        for widths in ([x.count("\t") + 1 for x in lines], [len(x.split()) for x in lines])
-    )
-    (tab_width, tab_lines), (run_width, run_lines) = by_tabs[0], by_runs[0]
-    if run_lines < max(tab_lines, 0.9 * len(lines)):
+    lines = sample.splitlines()
+    tab_width, tab_lines = _commonest(line.count("\t") + 1 for line in lines)
+    run_width, run_lines = _commonest(len(line.split()) for line in lines)
+    has_spaced_names = len(lines[0].split()) > run_width == len(lines[0].strip().split("\t"))
+    if has_spaced_names or run_lines < max(tab_lines, 0.9 * len(lines)):
         return False
     if run_width > tab_width:
         return 2 * len(_NUMBERS_IN_A_CELL.findall(sample)) > len(lines)
     return run_lines > tab_lines
+
+
+def _commonest(widths: Iterable[int]) -> tuple[int, int]:
+    return Counter(widths).most_common(1)[0]

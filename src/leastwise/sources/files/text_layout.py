@@ -46,7 +46,7 @@ def find_layout(source: File, options: ReadOptions, wanted: Sequence[str]) -> La
             break
     if header is None:
         raise InputError(f"{source.name} is empty{f' from line {start} on' * (start > 1)}.")
-    body = [row for row in header.body if count_filled(row)]
+    body = [row for row in header.body if any(map(str.strip, row))]
     titles = header.titles
     if header.row is not None:
         written = lines[head.lines[header.row] - start :]
@@ -94,11 +94,11 @@ def split_lines(
     for row in reader:
         rows.append(row)
         starts.append(start + count + reader.line_num)
-    widths = Counter(len(row) for row in rows if count_filled(row))
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     width, keys = max(widths, key=widths.__getitem__, default=0), {*map(name_key, wanted)}
     keeps_mark = options.defaults.early_rules
     comments = [
-        _as_header(line, dialect, width, keys, keeps_mark or count == 1, keeps_mark)
+        _as_header(line, dialect, width, keys, keeps_mark or count == start == 1, keeps_mark)
         for line in lines[:count]
     ]
     is_spaced = dialect.separator == " "
@@ -122,7 +122,7 @@ def _as_header(
     if dialect.separator == " " and row[:1] in (["#"], ["%"]):
         # Among other comments, the mark is not the name of a column of row numbers.
         return row if is_alone and len(row) == width else row[1:] * (len(row) == width + 1)
-    if not (width - 1 <= len(row) <= width + 1 if is_alone else len(row) == width) or not row:
+    if not row or abs(len(row) - width) > is_alone:  # a header may lack a trailing separator
         return []
     bare = row[0].lstrip("# ")
     is_mark = row[0].startswith("# ") and not (keeps_mark or bare.startswith("of "))

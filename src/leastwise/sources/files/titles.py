@@ -13,19 +13,18 @@ _MOST_PARTS = 3  # more cells above a column without a name are notes on the tab
 
 
 class HeaderBlock:
-    """Rows of one length. The `main` one has the names that the user is likeliest to type."""
+    """The `main` row has the names that the user is likeliest to type."""
 
     def __init__(self, rows: Sequence[Row], main: int, join_all: bool) -> None:
-        rows = [[*map(tidy, row)] for row in rows]
+        width = max(map(len, rows))
+        rows = [[*map(tidy, row), *[""] * (width - len(row))] for row in rows]
         self._names, self._join_all = rows[main], join_all
         self._parts = [_parts(cells, main, join_all) for cells in zip(*rows, strict=True)]
         self._joined = [" ".join(parts) for parts in self._parts]
         if main and _repeated(self._joined):
             self._add_groups(rows[main - 1])
-        self._named, self._begun = (
-            defaultdict[str, list[int]](list),
-            defaultdict[str, list[int]](list),
-        )
+        self._named: dict[str, list[int]] = defaultdict(list)
+        self._begun: dict[str, list[int]] = defaultdict(list)
         for column, (name, parts) in enumerate(zip(self._names, self._parts, strict=True)):
             self._named[name_key(name)].append(column)
             self._begun[name_key("".join(parts[:1]))].append(column)

@@ -17,6 +17,7 @@ from leastwise.sources.cells.parser import Parsed, Parser
 from leastwise.sources.files.totals import RunningTotals, labelled_totals
 from leastwise.sources.tables.odd_cells import OddCells
 from leastwise.sources.tables.table import Cells, Loader
+from leastwise.wording import option
 
 TOTALS, HEADERS, REMARKS = "totals", "the header again", "remarks"
 
@@ -70,7 +71,10 @@ def read_observations(
         ends = totals.at_the_foot(parsed, last.rows)
         if head := totals.at_the_head():
             if last.first:  # it has been learned by now
-                raise InputError(f"{table.place(head)} is the total of the rows below. Remove it.")
+                raise InputError(
+                    f"{table.place(head)} is the total of the rows below. "
+                    f"Leave it out with {option('rows', f'{head + 1}:')}."
+                )
             ends[0] = True
         left_out = {
             **last.left_out,
@@ -142,8 +146,10 @@ def _repeated_headers(parser: Parser, parsed: Parsed, target: str) -> Mask:
         for name in parser.columns:
             cell = str(parsed.batch.cells[name][position] or "")
             if name_key(cell) != name_key(titles[name]):
+                line = int(parsed.batch.lines[position])
                 raise InputError(
-                    f"{parser.table.place(parsed.batch.lines[position])} is another header, with "
-                    f"{quoted(cell)} in place of {quoted(name)}. Give each table a file of its own."
+                    f"{parser.table.place(line)} is another header, with {quoted(cell)} in place "
+                    f"of {quoted(name)}. Read one table, with {option('rows', f':{line - 1}')} or "
+                    f"{option('rows', f'{line}:')}."
                 )
     return repeated
