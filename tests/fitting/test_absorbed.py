@@ -2,6 +2,8 @@
 
 import pickle
 from dataclasses import astuple
+from decimal import Decimal
+from uuid import UUID
 
 import dask.dataframe as dd
 import numpy as np
@@ -221,6 +223,22 @@ def test_a_new_level_gets_what_the_spanned_terms_predict(tmp_path):
         ours = model.predict(pd.concat([table, new]), unknown="average")
     right = np.append(model.predict(table), slope * new.x + between.predict(new))
     assert_allclose(ours, right, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "id_of",
+    [
+        lambda k: Decimal(10**17 + k),
+        lambda k: 10**22 + k,
+        lambda k: UUID(int=k),
+        lambda k: pd.Period("2020-01") + k,
+    ],
+)
+def test_python_objects_stay_apart_as_ids(id_of):
+    table = panel()
+    model = lw.fit(table.assign(firm=[*map(id_of, table.firm.tolist())]), "y ~ x | firm")
+    right = lw.fit(table, "y ~ x | firm").effects("firm")
+    assert {k: model.effects("firm")[id_of(k)] for k in right} == pytest.approx(right)
 
 
 def test_newey_west_finds_the_units_among_the_effects():

@@ -118,7 +118,7 @@ def test_refusal(fit, content, options, message):
 def test_limits(fit, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "LEVELS", 50)
     with pytest.raises(ValueError, match="'area' has more than 50 different values"):
-        fit(LINES, categories="area")
+        fit(LINES, categories="area", solver="exact")
     with pytest.raises(ValueError, match="line 302, column 'town': a category is longer"):
         fit([*LINES, f"1,{'a' * 1001},2,3"])
     monkeypatch.setattr(limits, "LINE_BYTES", 1000)

@@ -31,6 +31,12 @@ def as_keys(cells: pl.Series) -> pl.Series:
     return as_text(cells)
 
 
+def _as_key(value: object) -> pl.Series:
+    """As in a frame, a period is its start, and a UUID or the like is its text."""
+    cells = pl.Series([getattr(value, "start_time", value)])
+    return as_keys(pl.Series([str(value)]) if cells.dtype == pl.Object else cells)
+
+
 def as_text(keys: pl.Series) -> pl.Series:
     """The one spelling that each id has in any type."""
     if keys.dtype == pl.Duration:
@@ -87,10 +93,7 @@ class KeyIndex:
         ids = key if isinstance(key, tuple) else (key,)
         if len(ids) != len(self.names):
             return -1
-        keys = {
-            name: as_keys(pl.Series([each])) for name, each in zip(self.names, ids, strict=True)
-        }
-        return int(self.find(keys)[0])
+        return int(self.find(dict(zip(self.names, map(_as_key, ids), strict=True)))[0])
 
     def keys(self) -> dict[str, pl.Series]:
         """The ids, in the order of their codes."""

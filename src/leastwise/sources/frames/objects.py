@@ -15,6 +15,7 @@ import polars as pl
 from leastwise.design.instants import is_known_zone, wall_clock_offsets, zone_name
 from leastwise.design.labels import Labels, spellings_of
 from leastwise.kernels.distinct import distinct_words
+from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.frames.columns import (
     ArrayColumn,
     FrameColumn,
@@ -72,7 +73,12 @@ def _typed(values: list[Any]) -> FrameColumn | None:
         with contextlib.suppress(OverflowError, TypeError):  # one has over 64 bits
             return _as(int, values, kinds, pl.Int64)
     if are(Real, Decimal, *_FLAGS):
-        return _as(_float, values, kinds, pl.Float32 if kinds == {np.float32} else pl.Float64)
+        floats = _as(_float, values, kinds, pl.Float32 if kinds == {np.float32} else pl.Float64)
+        largest: Any = floats.cells(slice(None)).abs().max()
+        would_round = are(Integral, Decimal) and LARGEST_WHOLE <= largest < 1e38
+        if would_round and all(value is None or value == int(value) for value in values):  # ids
+            return _as(lambda value: Decimal(int(value)), values, kinds, pl.Decimal(38, 0))
+        return floats
     several = (
         issubclass(k, Collection | complex) and not issubclass(k, str | bytes) for k in kinds
     )
