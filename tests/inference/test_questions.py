@@ -91,6 +91,8 @@ def test_only_nested_models_of_the_same_rows_are_compared():
     for rows, formula, options, message in [
         (table[1:], "y ~ x + year + z", {}, "different rows"),
         (table.assign(x=table.x + table.v), "y ~ x + year + z", {}, "different rows"),
+        (table.assign(y=table.y.to_numpy()[::-1]), "y ~ x + year + z", {}, "different rows"),
+        (table.assign(y=table.y + 1), "y ~ x + year + z", {}, "different rows"),
         (table, "y ~ x + year + z", {"weight": "w"}, "different rows or weights"),
         (table, "w ~ x + year + z", {}, "different things"),
         (table, "y ~ v + year + z", {}, "not nested: the larger one lacks x"),
@@ -98,6 +100,10 @@ def test_only_nested_models_of_the_same_rows_are_compared():
     ]:
         with pytest.raises(InputError, match=message):
             lw.anova(small, lw.fit(rows, formula, **options))
+    with pytest.raises(InputError, match="not nested"):
+        lw.anova(*(lw.fit(table, f"y ~ cr(x, df={df})") for df in (4, 5)))
+    far = table.assign(y=table.y + 1e9, x=table.x + 1e9)
+    assert lw.anova(lw.fit(far, "y ~ x"), lw.fit(far.sample(frac=1, random_state=0), "y ~ x + z"))
 
 
 def test_influence_is_row_for_row():
@@ -111,6 +117,18 @@ def test_influence_is_row_for_row():
     columns = right.resid / root, right.hat_matrix_diag, right.resid_studentized_external
     assert_allclose(ours.dropna(), np.c_[*columns, right.cooks_distance[0]], rtol=1e-9)
     assert isinstance(lw.fit(table, "y ~ x").influence(pl.from_pandas(table)), pl.DataFrame)
+
+
+def test_the_furthest_row_has_its_influence():
+    table = panel().assign(own=lambda t: 1.0 * (t.index == 7))
+    table.loc[3, "x"] = 999_999_999
+    ours = lw.fit(table, "y ~ x + own").influence(table)
+    others = smf.ols("y ~ x + own", table.drop(3)).fit()
+    row = np.array([1, table.x[3], 0])
+    right = (table.y[3] - row @ others.params) / np.sqrt(row @ others.cov_params() @ row)
+    assert ours.studentised[3] == pytest.approx(right, rel=1e-6)
+    assert ours.cooks_distance.idxmax() == 3
+    assert np.isnan(ours.cooks_distance[7])
 
 
 def test_the_checks_name_the_errors_to_use():

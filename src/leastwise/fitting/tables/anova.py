@@ -14,6 +14,8 @@ from leastwise.inference.hypotheses import Anova, FTest, added_test, beyond
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import counted, listed
 
+_SAME = 1e-7  # of a column's deviation
+
 
 def term_tests(model: TableFit) -> Anova:
     """Type II: each term is tested after all those that do not contain it (Nelder 1977)."""
@@ -92,24 +94,36 @@ def _require_same_rows(small: TableFit, large: TableFit) -> None:
     counts = [model.fit.require_moments().count for model in (small, large)]
     if counts[0] != counts[1]:
         raise InputError(
-            f"The models were fitted to different rows: {counts[0]:,} and {counts[1]:,}. If gaps "
-            "dropped some, fit both to the rows that have every column."
+            f"The models were fitted to different rows: {counts[0]:,} and {counts[1]:,}. If some "
+            "were dropped for gaps or as singletons, fit both without those."
         )
-    for name in [a.name, *(small.schema.feature.keys() & large.schema.feature.keys())]:
-        ours, theirs = _traits(small, name), _traits(large, name)
-        if len(ours) == len(theirs) and not np.allclose(ours, theirs, 1e-9, 0):
-            raise InputError(f"The models were fitted to different rows or weights: see {name}.")
+    alike, known = _alike(small.schema, large.schema), set(large.seen.terms)
+    shared = [
+        term for term in small.seen.terms if term in known and _is_as_read(term, small, alike)
+    ]
+    ours, theirs = (model.seen.in_terms(shared).moments for model in (small, large))
+    assert ours
+    assert theirs
+    sizes = np.sqrt(np.abs(ours.scatter.diagonal()) + 1e-14 * ours.squares())
+    if not (
+        math.isclose(ours.weight, theirs.weight)
+        and abs(ours.mean[-1] - theirs.mean[-1]) * ours.weight**0.5 <= _SAME * sizes[-1]
+        and (np.abs(ours.scatter - theirs.scatter) <= _SAME * np.outer(sizes, sizes)).all()
+    ):
+        raise InputError("The models were fitted to different rows or weights.")
 
 
-def _traits(model: TableFit, name: str) -> list[float]:
-    """Numbers that are the same for the same rows, in any order. A category has one."""
-    census, moments = model.seen.census, model.seen.moments
-    assert moments
-    if (spread := census.numbers.get(name)) is None:
-        return [sum(n * n for n in census.spellings[name].values())]
-    if name == model.schema.target.name:
-        return [spread.weight, spread.high - spread.mean, spread.low, moments.scatter[-1, -1]]
-    return [spread.weight, spread.high - spread.mean, spread.mean - spread.low]
+def _alike(small: Schema, large: Schema) -> set[str]:
+    """The features that both have. Splines with other knots have only their names in common."""
+    theirs = {(v.name, v.expression, v.is_category) for v in large.features}
+    return {v.name for v in small.features if (v.name, v.expression, v.is_category) in theirs}
+
+
+def _is_as_read(term: Term, model: TableFit, among: set[str]) -> bool:
+    """Whether its scatter is the same whatever the model's origins and placeholders."""
+    if name := term.alone:
+        return name in among and not model.seen.census.numbers[name].missing
+    return not term.powers and among.issuperset(dict(term.levels))
 
 
 def _lacking(small: Schema, large: Schema) -> list[str]:
@@ -120,11 +134,12 @@ def _lacking(small: Schema, large: Schema) -> list[str]:
         for b in large.blocks
         if not b.powers and all(large.feature[n].column for n, _ in b.categories)
     ]
+    alike = _alike(small, large)
     curves = {v.expression.arguments for v in large.features if v.expression.spline}
 
     def is_spanned(block: Block) -> bool:
         powers, names = set(block.powers), dict(block.categories).keys()
-        if any(
+        if alike.issuperset(dict(powers)) and any(
             powers == set(b.powers) and names <= dict(b.categories).keys() for b in large.blocks
         ):
             return True

@@ -1,6 +1,8 @@
 """How far each row is from the fit, and how much it moves it (Cook and Weisberg 1982)."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +11,15 @@ from leastwise.errors import InputError
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.working_rows import Observer, WorkingRows
+from leastwise.inference.covariance.high_leverage import HIGH_LEVERAGE, high_rows
 from leastwise.inference.covariance.independent import leverage_of
-from leastwise.inference.covariance.scores import Scorer
+from leastwise.inference.covariance.scores import Observed, Scorer
 from leastwise.kernels.arrays import Array, Floats
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables
 
 _FIXED = 1 - 1e-10  # the leverage of a row that the fit passes through, whatever its target
+_Learned = Callable[[Batch], tuple[Array, Observed]]
 
 
 def influence_of(model: TableFit, tables: Tables) -> tuple[Array, dict[str, Floats]]:
@@ -30,11 +34,18 @@ def influence_of(model: TableFit, tables: Tables) -> tuple[Array, dict[str, Floa
     observer = WorkingRows(model.design, model.seen).observer(needs_leverage=True)
     has_ids = all(map(tables.open(0, [*schema.for_predicting().column]).find.get, schema.column))
     source = tables.read("Examining", schema if has_ids else schema.for_predicting())
-    parts = source.reduce(partial(_of_batch, model.equation, observer, Scorer.of(exact)))
-    lines, residual, weighted, leverage = map(np.concatenate, zip(*parts, strict=True))
+    learned, scorer = partial(_learned, model.equation, observer), Scorer.of(exact)
+    *parts, highs = zip(*source.reduce(partial(_measures, learned, scorer)), strict=True)
+    lines, residual, weighted, leverage = map(np.concatenate, parts)
     df, error = exact.df_residual, exact.squared_error.hi[0]
+    rest, is_high = np.where(leverage < _FIXED, 1 - leverage, np.nan), leverage > HIGH_LEVERAGE
+    has_every_row = np.count_nonzero(leverage >= 0) == exact.moments.count
+    if has_every_row and 0 < is_high.sum() <= len(exact.columns):
+        _, weighted[is_high], rest[is_high] = high_rows(
+            exact, scorer, highs, lambda of: source.reduce(partial(_of_learned, of, learned))
+        )
+        rest[rest == 0] = np.nan
     with np.errstate(all="ignore"):
-        rest = np.where(leverage < _FIXED, 1 - leverage, np.nan)
         share = weighted**2 / rest / error  # of the squared error, which goes with the row
         studentised = np.sign(residual) * np.sqrt((df - 1) * share / np.maximum(1 - share, 0))
         distance = df * share * leverage / rest / (exact.moments.count - df)
@@ -46,16 +57,25 @@ def influence_of(model: TableFit, tables: Tables) -> tuple[Array, dict[str, Floa
     }
 
 
-def _of_batch(
-    equation: Equation, observer: Observer, scorer: Scorer, batch: Batch
-) -> tuple[tuple[Array, ...]]:
-    rows, measures = batch.rows, np.full((3, len(batch.read)), np.nan)
+def _learned(equation: Equation, observer: Observer, batch: Batch) -> tuple[Array, Observed]:
+    """The places of the rows that the fit would learn, and their working rows."""
+    rows = batch.rows
     known = ~rows.in_any(equation.without_rule(rows).values())
     known &= equation.effects.kept(rows) if equation.effects else True
-    if len(places := np.flatnonzero(batch.usable)[known]):
-        working = observer(rows.where(known))
+    return np.flatnonzero(batch.usable)[known], observer(rows.where(known))
+
+
+def _of_learned(of: Callable[[Observed], Any], learned: _Learned, batch: Batch) -> Any:
+    return of(learned(batch)[1])
+
+
+def _measures(learned: _Learned, scorer: Scorer, batch: Batch) -> tuple[tuple[Any, ...]]:
+    """The lines, residuals, weighted residuals and leverages; and the rows of high leverage."""
+    (places, working), measures = learned(batch), np.full((3, len(batch.read)), np.nan)
+    if len(places):
         measures[:2, places] = scorer.residuals(working)
         measures[1, places] *= 1.0 if working.weights is None else np.sqrt(working.weights)
         for run, whitened in scorer.whitened(working.X):
             measures[2, places[run]] = leverage_of(working[run], whitened)
-    return ((line_array(batch.read.lines), *measures),)
+    high = working[np.flatnonzero(measures[2, places] > HIGH_LEVERAGE)]
+    return ((line_array(batch.read.lines), *measures, high),)

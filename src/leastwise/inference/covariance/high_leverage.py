@@ -26,6 +26,16 @@ def high_scores(
     fit: Uncertainty, scorer: Scorer, high: Sequence[Observed], power: int, read: Read
 ) -> tuple[Floats, Floats]:
     """Their whitened scores; and apart, whitened, the rows that fix a direction all alone."""
+    whitened, residuals, rest = high_rows(fit, scorer, high, read)
+    lone = rest == 0
+    multipliers = residuals[~lone] * rest[~lone] ** (-power / 2)
+    return whitened[~lone] * multipliers[:, None], whitened[lone]
+
+
+def high_rows(
+    fit: Uncertainty, scorer: Scorer, high: Sequence[Observed], read: Read
+) -> tuple[Floats, Floats, Floats]:
+    """The rows whitened and their residuals, each times the root of its weight; and 1 − h."""
     factor, of_mean = fit.factor, fit.fit_intercept / fit.moments.weight
     X = np.vstack([dense_rows(rows.X, slice(None)) for rows in high])
     roots = np.concatenate([_root_weights(rows) for rows in high])
@@ -46,9 +56,7 @@ def high_scores(
         squares, products = sums[0] + np.vecdot(among, among), sums[1] + among @ residuals
         rounding = 1e-13 * (1 + np.abs(slopes[:, factor.basis]) @ np.sqrt(factor.diagonal))
         residuals, rest = -products / leverage, squares * (squares > rounding**2) / leverage
-    lone = rest == 0
-    multipliers = residuals[~lone] * rest[~lone] ** (-power / 2)
-    return whitened[~lone] * multipliers[:, None], whitened[lone]
+    return whitened, residuals, rest
 
 
 def _root_weights(rows: Observed) -> Floats:
