@@ -98,13 +98,15 @@ def fit(
         raise InputError(
             f"Classical errors hold only for least squares. Leave out {option('cov')}."
         )
+    if order is not None and errors.kind != "HAC":
+        raise InputError(f"{option('order')} is only for Newey–West's {option('cov', 'HAC:4')}.")
     method = with_cov(with_loss(method, loss, quantile, auto), errors, auto)
     holdout = requested_holdout(test_size, split, cv, method.seed, formula is not None)
     choices = Choices(
         formula, target, many("features", features), many("drop", drop),
         many("categories", categories), weight, many("log", log), poly or {},
         many("interact", interact), missing, holdout.may_go_by_date(method.tuned), auto,
-        many("absorb", absorb), errors.keys, order if errors.kind == "HAC" else None,
+        many("absorb", absorb), errors.keys, order,
         may_absorb=may_absorb(method) and not auto,
     )  # fmt: skip
     with open_tables(table, [*map(str, many("na", na))], progress) as tables:

@@ -74,7 +74,8 @@ def test_order_and_units_change_nothing(cov, short_runs):
     right = lw.fit(table, "y ~ x * kind + z", cov=cov).summary()
     for rows in (table.sample(frac=1, random_state=0), table[::-1], table.sort_values("year")):
         rows = rows.assign(y=rows.y * 1e100, z=rows.z * 1e-80, firm="f" + rows.firm.astype(str))
-        summary = lw.fit(rows, "y ~ x * kind + z", cov=cov, order="year").summary()
+        order = "year" if "HAC" in cov else None
+        summary = lw.fit(rows, "y ~ x * kind + z", cov=cov, order=order).summary()
         assert_allclose(summary.t, right.t, rtol=1e-9)
         assert summary.f_statistic == pytest.approx(right.f_statistic, rel=1e-9, nan_ok=True)
 
@@ -88,6 +89,23 @@ def test_a_series_is_put_in_order_and_a_panel_must_name_its_units(short_runs):
     assert_allclose(line.summary(mixed[["x"]], mixed.y, cov="HAC:5", order=mixed.day).stderr, right)
     with pytest.raises(InputError, match=r"same 'year'.*HAC:5:firm"):
         lw.fit(table, "y ~ x", cov="HAC:5", order="year")
+    for ticks in (17 * 10**17 + mixed.index, pd.to_datetime(17 * 10**17 + mixed.index)):
+        model = lw.fit(mixed.assign(tick=ticks), "y ~ x", cov="HAC:5", order="tick")
+        assert_allclose(model.summary().stderr, right)
+    with pytest.raises(InputError, match="only for Newey"):
+        lw.fit(table, "y ~ x", order="day")
+    with pytest.raises(ValueError, match="order goes with"):
+        line.summary(mixed[["x"]], mixed.y, cov="HC1", order=mixed.day)
+
+
+def test_a_cluster_may_have_any_name(tmp_path):
+    table = panel().rename(columns={"firm": "town, state"})
+    right = lw.fit(panel(), "y ~ x", cov="cluster:firm,year").summary().stderr
+    lw.fit(table, "y ~ x", cov="cluster:`town, state`, `year`").save(tmp_path / "model.json")
+    summary = lw.load(tmp_path / "model.json").summary()
+    assert_allclose(summary.stderr, right)
+    assert "by town, state (40 clusters)" in summary.method_notes[-1]
+    assert lw.fit(table, "y ~ x", cov="cluster:year,Year").summary().clusters == {"year": 8}
 
 
 def test_many_rows_and_levels_take_the_kernels():
@@ -150,7 +168,7 @@ def test_an_update_leaves_no_stale_errors(tmp_path):
         assert np.isnan(each.summary().f_statistic)
         assert "need every row" in str(each)
         with pytest.raises(InputError, match="need every row"):
-            each.predict_interval(table)
+            each.predict_interval(table, method="classical")
 
 
 @pytest.mark.parametrize("terms", ["x + z", "x + z + v + p + a + b + c + d + e", "x * z + kind"])

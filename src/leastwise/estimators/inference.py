@@ -175,6 +175,8 @@ class InferringModel(LinearModel):
             within -= len(fit.solution.coef)
         if groups is not None and kind.kind not in ("cluster", "HAC"):
             raise ValueError("groups go with cov='cluster', or with a cov such as 'HAC:4'.")
+        if order is not None and kind.kind != "HAC":
+            raise ValueError("order goes with a cov such as 'HAC:4'.")
         if kind.is_classical:
             return fit.summary(terms, level, within)
         if half_life_of(fit):

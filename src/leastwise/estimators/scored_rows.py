@@ -15,7 +15,6 @@ from leastwise.sources.arrays.dataset import Dataset
 
 def scored_rows(cov: Cov, rows: Dataset, target: int, groups: Any, order: Any) -> tuple[Cov, Read]:
     """`cov` with the names of the groups' columns, and a pass over the rows."""
-    order = order if cov.kind == "HAC" else None
     if groups is None and (cov.kind == "cluster" or cov.keys):
         raise ValueError(
             f"Give each row's id too, as in summary(X, y, cov={str(cov)!r}, groups=ids)."

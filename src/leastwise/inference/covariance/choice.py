@@ -14,6 +14,7 @@ _FORMS = re.compile(
     r" *(:(?P<keys>.*))?",
     re.IGNORECASE | re.DOTALL,
 )
+_COMMA = re.compile(r",(?![^`]*`(?:[^`]*`[^`]*`)*[^`]*$)")  # outside back-quotes
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Cov:
         if text is None:
             return cls()
         found = _FORMS.fullmatch(text.strip()) if isinstance(text, str) else None
-        keys = [key.strip() for key in found["keys"].split(",")] if found and found["keys"] else []
+        typed = _COMMA.split(found["keys"]) if found and found["keys"] else []
+        keys = [key.strip().strip("`") for key in typed]
         if found is None or not all(keys):
             raise InputError(
                 f"{option('cov')} takes nonrobust, HC0 to HC3, cluster:COLUMN, "
@@ -43,7 +45,8 @@ class Cov:
 
     def __str__(self) -> str:
         lags = [str(self.lags)] * (self.kind == "HAC")
-        return ":".join([self.kind, *lags, *filter(None, [",".join(self.keys)])])
+        keys = ",".join(f"`{key}`" if "," in key else key for key in self.keys)
+        return ":".join([self.kind, *lags, *filter(None, [keys])])
 
     @property
     def is_classical(self) -> bool:

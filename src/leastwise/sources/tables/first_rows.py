@@ -155,6 +155,8 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
     middles |= {v.name: typical[v.column] for v in schema.variables if v.column in typical}
     schema = replace(schema, columns=tuple(map(observed, schema.columns)))
     origins = _origins(schema, middles)
+    if order := schema.order:  # times a nanosecond apart stay apart
+        origins[order.name] = schema.columns_of([order])[0].origin
 
     def placed(variable: Variable) -> Variable:
         column = schema.column.get(variable.column or "")
@@ -170,6 +172,7 @@ def with_habits(schema: Schema, table: Table, tables: Tables) -> Schema:
         target=placed(schema.target),
         features=tuple(map(placed, schema.features)),
         weight=schema.weight and placed(schema.weight),
+        order=schema.order and placed(schema.order),
     )
 
 
