@@ -175,3 +175,8 @@ def test_names_stay_text_in_every_form():
 
     page = MarkdownIt("commonmark").enable("table").render(table.to_markdown())
     assert page.count(name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")) == 2
+
+
+def test_latex_spells_what_pdflatex_cannot_read():
+    model = lw.fit(panel().rename(columns={"x": "ΔCO₂ ≥ β"}), "y ~ `ΔCO₂ ≥ β`")
+    assert r"$\Delta$CO$_2$ $\geq$ $\beta$" in lw.compare(model).to_latex()

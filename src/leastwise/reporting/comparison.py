@@ -22,6 +22,18 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "[": "{[}", "]": "{]}", "*": "{*}", '"': r'\texttt{"}', "×": r"$\times$",
     "²": r"\textsuperscript{2}", "†": r"\dag{}", "–": "--",
 }  # fmt: skip
+_IN_MATH = {  # what pdfLaTeX refuses as text
+    "αβγδεζηθικλμνξπρστυφχψω": r"\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota "
+    r"\kappa \lambda \mu \nu \xi \pi \rho \sigma \tau \upsilon \varphi \chi \psi \omega",
+    "ΓΔΘΛΞΠΣΦΨΩ": r"\Gamma \Delta \Theta \Lambda \Xi \Pi \Sigma \Phi \Psi \Omega",
+    "−≤≥≠≈∆∞": r"- \leq \geq \neq \approx \Delta \infty",
+    "₀₁₂₃₄₅₆₇₈₉": "_0 _1 _2 _3 _4 _5 _6 _7 _8 _9",
+}
+_LATEX |= {
+    sign: f"${command}$"
+    for signs, commands in _IN_MATH.items()
+    for sign, command in zip(signs, commands.split(), strict=True)
+}
 
 
 class Entry(NamedTuple):
