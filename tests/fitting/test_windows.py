@@ -228,3 +228,10 @@ def test_long_series_in_large_tiles(window, monkeypatch):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message.replace("|", r"\|")):
         lw.fit_rolling(sample(), **{"formula": "y ~ x"} | options)
+
+
+def test_a_vast_row_on_the_line_costs_the_others_no_digits():
+    table = sample(30)
+    table.loc[10, ["x", "y"]] = 1e12, 2e12
+    out = lw.fit_rolling(table, "y ~ x + z")
+    assert_allclose(out.prediction[29], exact(table[:29]) @ [1, table.x[29], table.z[29]], 1e-10)

@@ -13,18 +13,18 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import row_seconds
-from leastwise.kernels.jit import across, compiled_as, inlined, large_kernel
+from leastwise.kernels.jit import across, inlined, large_kernel
+from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.moments.stack import entry
 
-_LANES = 128  # summaries that are worked on together, in the cache
 _FEW_ITEMS = 1 << 15  # NumPy may then do the work, and it pays for each step in a tile
 _KEEP, _IS_HEAVIER, _SHARE, _SHARE_LO, _REDUCED, _REDUCED_LO, _SCALED, _SCALED_LO = range(8)
 
 
 class RunningSummaries:
     """Before each item joins the summary, the summary's weights are multiplied by its `keep`. So 0
-    starts afresh, and a fraction makes old rows fade.
+    starts afresh, as the first must, and a fraction makes old rows fade.
 
     `items` are rows, as (1 or 2 parts, columns, n) with the weight first, or else triangles. All
     values must be finite. A `backward` scan counts its steps from the last item.
@@ -33,30 +33,34 @@ class RunningSummaries:
     def __init__(self, items: Floats, columns: int, keep: Floats, backward: bool = False) -> None:
         self._items, self._keep, self._backward = items, keep, backward
         n, entries = len(keep), entry(columns, 0)
-        self.tile_size = size = 4 if n < _FEW_ITEMS else 32 if entries < 200 else 128
+        self.tile_size = size = 4 if n < _FEW_ITEMS else 48 if entries < 200 else 128
         self.tiles = -(-n // size)
-        self._before = np.zeros((2, entries, 1))  # each tile; that of the first comes last
+        # The running total of the tiles, and where that before each tile is.
+        self._before, self._at = np.zeros((2, entries, 1)), np.zeros(self.tiles, np.intp)
         if self.tiles == 1:
             return
-        empty, in_order = self._before, (keep[::-1] if backward else keep)
+        in_order = keep[::-1] if backward else keep
 
         def totals(run: slice) -> tuple[Floats, Floats]:
-            tiles = np.arange(run.start, run.stop)
             kept = in_order[run.start * size : run.stop * size].reshape(-1, size).prod(axis=1)
-            return self._steps(empty, np.zeros_like(tiles), tiles, 1), kept
+            return self._steps(np.arange(run.start, run.stop), 1), kept
 
         parts = in_parallel(totals, split_rows(self.tiles - 1, n * entries * 1e-9))
         summed, kept = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
         above = RunningSummaries(summed, columns, kept)
-        running = above.of_tiles(np.arange(above.tiles))
-        self._before = np.zeros((2, entries, self.tiles))
-        self._before[:, :, :-1] = in_turn(running, above.tiles)[:, :, : self.tiles - 1]
+        self._before = above.of_tiles(np.arange(above.tiles))
+        self._at[1:] = above.places(above.tiles)[: self.tiles - 1]
 
     def of_tiles(self, tiles: Indices) -> Floats:
         """The summary at the first step of each of these tiles, then at the second, and so on."""
-        return self._steps(self._before, (tiles - 1) % self.tiles, tiles, self.tile_size)
+        return self._steps(tiles, self.tile_size)
 
-    def _steps(self, summaries: Floats, at: Indices, tiles: Indices, kept_steps: int) -> Floats:
+    def places(self, tiles: int) -> Indices:
+        """Where `of_tiles` puts each item of so many tiles."""
+        return np.arange(tiles * self.tile_size).reshape(-1, tiles).T.ravel()
+
+    def _steps(self, tiles: Indices, kept_steps: int) -> Floats:
+        summaries, at = self._before, self._at[tiles]
         firsts, size = tiles * self.tile_size, self.tile_size
         out = np.empty((2, summaries.shape[1], kept_steps, len(tiles)))
         firsts, step = (len(self._keep) - 1 - firsts, -1) if self._backward else (firsts, 1)
@@ -64,23 +68,9 @@ class RunningSummaries:
         return out.reshape(2, summaries.shape[1], -1)
 
 
-def in_turn(by_step: Floats, tiles: int) -> Floats:
-    """From the order of `of_tiles` to that of the rows, along the last axis."""
-    shape = by_step.shape
-    return by_step.reshape(*shape[:-1], -1, tiles).swapaxes(-1, -2).reshape(shape)
-
-
-def merged(earlier: Floats, at: Indices, keep: Floats, later: Floats) -> Floats:
-    """Each of the `later` summaries with the earlier one `at` its place, times `keep`."""
-    out = np.empty_like(later)
-    _accumulate(earlier, at, later, keep, np.arange(len(at)), 1, 1, out[:, :, None])
-    return out
-
-
-@compiled_as(lambda count: lambda count: _LANES)
-def _lane_count(count: int) -> int:
-    """NumPy does best with all at once."""
-    return count
+def prepend(earlier: Floats, at: Indices, keep: Floats, later: Floats) -> None:
+    """Merge into each of the `later` summaries the earlier one `at` its place, times `keep`."""
+    _accumulate(earlier, at, later, keep, np.arange(len(at)), 1, 1, later[:, :, None])
 
 
 def _seconds(summaries: Floats, at: Indices, *rest: Any) -> float:
@@ -94,41 +84,38 @@ def _accumulate(
 ) -> None:  # fmt: skip
     """Each lane begins with the summary `at` its place, and adds so many items from its first.
     `out` gets as many of the last steps as it has room for: (2, entries, steps, lanes)."""
-    entries, width = summaries.shape[1], _lane_count(len(at))
+    entries, width = summaries.shape[1], lanes_at_once(len(at))
     columns = int(math.sqrt(2 * entries))
     are_rows, unseen = items.shape[1] < entries, steps - out.shape[2]
-    own, other = np.empty((2, entries, width)), np.zeros((2, entries, width))
-    gap, state = np.empty((2, columns, width)), np.empty((8, width))
+    own, other = scratch(2, entries, width), scratch(2, entries, width)
+    gap, state = scratch(2, columns, width), scratch(1, 8, width)[0]
     places = np.empty(width, np.uint64)
     for start in range(0, len(at), width):
         lanes, first = min(width, len(at) - start), firsts[start:]
+        begins = at[start:].view(np.uint64)
         for part in range(2):
             for e in range(entries):
-                _gather(own[part, e], summaries[part, e], at[start:].view(np.uint64), lanes)
+                for s in across(0, lanes):
+                    own[part, e, s] = summaries[part, e, begins[s]]
         for k in range(steps):
             for s in across(0, lanes):  # a last tile may be short, and repeats its last item
                 places[s] = np.minimum(np.maximum(first[s] + k * step, 0), len(keep) - 1)
-            _gather(state[_KEEP], keep, places, lanes)
+                state[_KEEP, s] = keep[places[s]]
             for part in range(len(items)):
                 for e in range(items.shape[1]):
-                    _gather(
-                        other[part, entry(e, 0) if are_rows else e], items[part, e], places, lanes
-                    )
+                    if steps == 1:  # then the items are summaries, one after the other
+                        copy_lanes(other[part, e], items[part, e, start:], lanes)
+                        continue
+                    to = entry(e, 0) if are_rows else e
+                    for s in across(0, lanes):
+                        other[part, to, s] = items[part, e, places[s]]
             _merge_means(own, other, gap, state, lanes)
             _merge_scatter(own, gap, state, lanes)
             if not are_rows:
                 _add_scatter(own, other, columns, lanes)
             for part in range(2 * (k >= unseen)):
                 for e in range(entries):
-                    to = out[part, e, k - unseen, start:]
-                    for s in across(0, lanes):
-                        to[s] = own[part, e, s]
-
-
-@inlined
-def _gather(to: Floats, source: Floats, places: Any, lanes: int) -> None:
-    for s in across(0, lanes):
-        to[s] = source[places[s]]
+                    copy_lanes(out[part, e, k - unseen, start:], own[part, e], lanes)
 
 
 @inlined

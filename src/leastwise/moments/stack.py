@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,8 +27,9 @@ def entry(i: Any, j: Any) -> Any:
     return i * (i + 1) // 2 + j
 
 
+@functools.lru_cache(maxsize=16)
 def entries(size: int) -> Indices:
-    """The place of every (i, j) of a symmetric matrix."""
+    """The place of every (i, j) of a symmetric matrix. Do not write to it."""
     i, j = np.indices((size, size))
     return np.asarray(entry(np.maximum(i, j), np.minimum(i, j)))
 

@@ -11,11 +11,11 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
-from leastwise.kernels.jit import across, compiled_as, inlined, large_kernel
+from leastwise.kernels.jit import across, inlined, large_kernel
+from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
 from leastwise.moments.factor import LEAST_NOISE, WELL_CONDITIONED, adds_something
 from leastwise.moments.stack import entry
 
-_TILE = 256  # summaries that are worked on together, in the cache
 _TINY = 1e-5  # of the scale of a result's rounding error: a smaller result has under ten digits
 _SCORE, _CHOSEN, _OWN_NOISE, _BASIS_NOISE, _PIVOT, _PIVOT_LO = range(6)
 
@@ -35,30 +35,25 @@ def sweep(triangles: DoubleDouble, noise: Floats, precise: bool) -> tuple[Double
     return DoubleDouble(swept), basis > 0
 
 
-@compiled_as(lambda count: lambda count: _TILE)
-def _tile_size(count: int) -> int:
-    """NumPy does best with all at once."""
-    return max(count, 1)
-
-
 @large_kernel(lambda triangles, noise, *_: row_seconds(triangles.shape[1], noise.shape[1]))
 def _sweep_quickly(
     triangles: Floats, noise: Floats, swept: Floats, basis: Floats, doubtful: Floats
 ) -> None:
     """In float64, in the features' own order, passing over those that are exactly constant."""
     p, n = noise.shape
-    size, tile, last = p + 2, _tile_size(n), triangles.shape[1] - 1
-    hi, column, state = np.empty((last + 1, tile)), np.empty((size, tile)), np.empty((2, tile))
+    size, tile, last = p + 2, lanes_at_once(n), triangles.shape[1] - 1
+    hi, column = scratch(1, last + 1, tile)[0], scratch(1, size, tile)[0]
+    state = scratch(1, 2, tile)[0]
     for start in range(0, n, tile):
         lanes, given = min(tile, n - start), triangles[0]
         for e in range(last):
-            _copy(hi[e], given[e, start:], lanes)
+            copy_lanes(hi[e], given[e, start:], lanes)
         for s in across(0, lanes):
             hi[0, s], hi[last, s], state[0, s] = -1.0 / hi[0, s], 0.0, 0.0
         for k in range(1, p + 1):
             _eliminate_quickly(hi, k, given[entry(k, k), start:], column, state, lanes)
         for e in range(last):
-            _copy(swept[0, e, start:], hi[e], lanes)
+            copy_lanes(swept[0, e, start:], hi[e], lanes)
         total, total_lo = given[last, start:], triangles[1, last, start:]
         error, error_lo = swept[0, last, start:], swept[1, last, start:]
         for s in across(0, lanes):  # so that a small R² keeps its digits
@@ -72,7 +67,7 @@ def _eliminate_quickly(
 ) -> None:
     """`state[0]` counts the pivots that were not positive."""
     for i in range(len(column)):
-        _copy(column[i], hi[entry(max(i, k), min(i, k))], lanes)
+        copy_lanes(column[i], hi[entry(max(i, k), min(i, k))], lanes)
     for s in across(0, lanes):
         varies = (spread[s] != 0) * 1.0
         state[0, s] += varies * (column[k, s] <= 0)
@@ -130,7 +125,7 @@ def _sweep(
 ) -> None:
     """Summaries differ in their pivots, so a column is picked by multiplying with 0s and 1s."""
     p, n = len(all_noise), len(which)
-    size, tile = p + 2, _tile_size(n)
+    size, tile = p + 2, lanes_at_once(n)
     hi, lo = np.empty((entry(size, 0), tile)), np.empty((entry(size, 0), tile))
     column, ratio = np.empty((2, size, tile)), np.empty((2, tile))
     noise, basis, picked = np.empty((p, tile)), np.empty((p, tile)), np.zeros((size, tile))
@@ -155,12 +150,6 @@ def _sweep(
         for j in range(p):
             for s in across(0, lanes):
                 all_basis[j, at[s]] = basis[j, s]
-
-
-@inlined
-def _copy(to: Floats, source: Floats, lanes: int) -> None:
-    for s in across(0, lanes):
-        to[s] = source[s]
 
 
 @inlined

@@ -1,7 +1,9 @@
 """Summarise and solve the window of every row in a sorted series, a few thousand at a time."""
 
+import functools
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +16,16 @@ from leastwise.fitting.windows.terms import WindowTerms
 from leastwise.fitting.windows.window import Span, Window
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.lanes import SIDE_BY_SIDE
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.checks import UNDERFLOW
 from leastwise.moments.fading import FADED
-from leastwise.moments.running import RunningSummaries, merged
+from leastwise.moments.running import RunningSummaries, prepend
 from leastwise.moments.stack import MomentStack, entries, entry
 from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.solvers.method import Method
 
-_RUN_ENTRIES = 90_000  # of the summaries that are solved together
+_RUN_ENTRIES = 130_000  # of the summaries that are solved together
 _FEWEST_TILES = 8
 
 
@@ -112,9 +115,9 @@ class Windows:
         keep, columns = edges.continues[:-1], series.values.shape[1]
         self._decays = None
         if isinstance(rolling.window.half_life, Span):
-            keep = keep * rolling.decay(np.maximum(np.diff(times, prepend=times[0]), 0))
+            keep *= rolling.decay(np.maximum(np.diff(times, prepend=times[0]), 0))
         elif rolling.window.half_life:
-            keep = keep * rolling.decay(1)
+            keep *= rolling.decay(1)
         if rolling.window.half_life and rolling.errors:
             self._decays = sums_of_decays(keep, weights)
         self._forward = RunningSummaries(series.values, columns, keep)
@@ -125,6 +128,7 @@ class Windows:
     def _tiles_in_runs(self, tiles: Indices) -> list[Indices]:
         size = self._forward.tile_size * entry(self._series.values.shape[1], 0)
         step = max(_RUN_ENTRIES // size, _FEWEST_TILES)
+        step -= step % SIDE_BY_SIDE if step > SIDE_BY_SIDE else 0
         return [tiles[start : start + step] for start in range(0, len(tiles), step)]
 
     def _summaries(self, tiles: Indices) -> tuple[Indices, Floats, Floats]:
@@ -143,14 +147,14 @@ class Windows:
             else:
                 tile -= needed[0]
             ends, at = self._backward.of_tiles(needed), step * len(needed) + tile
-            triangles = merged(ends, at, edges.reaches_back[rows] * 1.0, triangles)
+            prepend(ends, at, edges.reaches_back[rows] * 1.0, triangles)
         if past := self._past:
             groups = self._series.groups[rows].astype(np.intp)
             ages = rows - edges.starts[rows] + 1
             if isinstance(self._rolling.window.half_life, Span):
                 ages = np.maximum(self._times[rows] - past.times[groups], 0)
             keep = self._rolling.decay(ages)
-            triangles = merged(past.triangles, groups, keep, triangles)
+            prepend(past.triangles, groups, keep, triangles)
             powers = np.arange(len(tallies))[:, None]
             tallies = tallies + past.tallies[: len(tallies), groups] * keep**powers
         return rows, triangles, tallies
@@ -161,10 +165,8 @@ class Windows:
         for tiles in self._tiles_in_runs(np.unique(rows // size)):
             _, triangles, tallies = self._summaries(tiles)
             own = rows[slice(*rows.searchsorted([tiles[0] * size, (tiles[-1] + 1) * size]))]
-            at, groups = (
-                own % size * len(tiles) + tiles.searchsorted(own // size),
-                self._series.groups[own],
-            )
+            at = own % size * len(tiles) + tiles.searchsorted(own // size)
+            groups = self._series.groups[own]
             past.triangles[:, :, groups], past.times[groups] = triangles[:, :, at], self._times[own]
             past.tallies[: len(tallies), groups] = tallies[:, at]
 
@@ -175,10 +177,11 @@ class Windows:
         if self._past:
             results.counts = results.counts + self._past.tallies[0, self._series.groups].astype(int)
         runs = self._tiles_in_runs(np.arange(self._forward.tiles))
+        places, waiting = functools.cache(self._forward.places), iter(runs)
 
-        def work(share: slice) -> None:
-            for tiles in runs[share]:
-                self._solve_tiles(tiles, results.numbers)
+        def work(_: slice) -> None:
+            for tiles in waiting:  # whichever thread is free takes the next
+                self._solve_tiles(tiles, places(len(tiles)), results.numbers)
 
         in_parallel(work, split_rows(len(runs), 5e-4 * len(runs)))
         results.numbers = results.numbers[:, :n]
@@ -190,21 +193,19 @@ class Windows:
         return results
 
     @np.errstate(all="ignore")
-    def _solve_tiles(self, tiles: Indices, out: Floats) -> None:
+    def _solve_tiles(self, tiles: Indices, places: Indices, out: Floats) -> None:
         """Fit the rows of these consecutive tiles, and predict the rows that follow them."""
         rolling, size = self._rolling, self._forward.tile_size
         terms, start, stop = rolling.terms, tiles[0] * size, (tiles[-1] + 1) * size
         _, triangles, tallies = self._summaries(tiles)
-        least = FADED if rolling.window.half_life else UNDERFLOW
-        has_fit = (tallies[0] >= rolling.window.min_rows) & (triangles[0, 0] > least)
-        counts = (tallies[0] * has_fit).astype(np.intp, copy=False)
+        counts = (tallies[0] * (tallies[0] >= rolling.window.min_rows)).astype(np.intp, copy=False)
         stack = MomentStack(DoubleDouble(triangles), counts, terms.resolution)
-        _clear_underflow(stack, least)
+        _clear_underflow(stack, FADED if rolling.window.half_life else UNDERFLOW)
         method = Method(fit_intercept=terms.schema.intercept)
         solution = StackSolution(stack, method, None, terms.combinations)
 
         values, errors = solution.estimates(rolling.errors)
-        found = [np.where(has_fit, solution.r2, np.nan), *values]
+        found = [solution.r2[None], values]
         if errors is not None:
             deviation = solution.residual_sd
             if self._decays is not None:  # by the effective number of rows, as in `FadingFit`
@@ -213,21 +214,26 @@ class Windows:
                 widening = np.sqrt(df / np.where(left > 0, left, np.nan))
                 errors *= widening
                 deviation = deviation * widening * np.sqrt(effective / tallies[1])
-            found += [*errors, deviation]
-        for column, by_step in zip(out, found, strict=False):
-            column[start:stop].reshape(-1, size)[:] = by_step.reshape(size, -1).T
+            found += [errors, deviation[None]]
+        in_turn = out[:, start:stop].reshape(-1, len(tiles), size).swapaxes(1, 2)
+        for first, columns in zip(accumulate(map(len, found), initial=0), found, strict=False):
+            in_turn[first : first + len(columns)] = columns.reshape(-1, size, len(tiles))
 
         following = slice(*self.edges.previous.searchsorted([start, stop]))
-        tile, step = np.divmod(self.edges.previous[following] - start, size)
+        at = places[self.edges.previous[following] - start]
         X, *remainders = self._series.values[:, 1:-1, following]
-        out[-1, following] = solution.predict(X, step * len(tiles) + tile, *remainders)
+        out[-1, following] = solution.predict(X, at, *remainders)
 
 
 def _clear_underflow(stack: MomentStack, least: float) -> None:
-    """Make a column constant where its squares are too small to hold their digits."""
+    """Make a column constant, or a window empty, where the sums are too small for their digits."""
     parts, places = stack.triangles.parts, entries(stack.n_features + 2)
-    for j, row in enumerate(places[1:], 1):
-        if (squares := parts[0, row[j]]).min() < least:
-            faded = np.flatnonzero(squares < least)
-            parts[:, row[1:, None], faded] = 0.0
-            parts[:, row[0], faded[np.abs(parts[0, row[0], faded]) < math.sqrt(least)]] = 0.0
+    diagonal = parts[0, places.diagonal()]
+    if diagonal.min() >= least:
+        return
+    stack.count[diagonal[0] < least] = 0
+    for row, squares in zip(places[1:], diagonal[1:], strict=True):
+        faded = np.flatnonzero((squares < least) & (squares != 0))
+        parts[:, row[1:, None], faded] = 0.0
+        mean = parts[:, row[0]]
+        mean[:, (squares < least) & (np.abs(mean[0]) < math.sqrt(least))] = 0.0

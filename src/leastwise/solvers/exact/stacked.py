@@ -14,9 +14,10 @@ from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.factor import LEAST_NOISE
-from leastwise.moments.noise import NEW_ROW_SLACK, UNRESOLVED, noise_level, standard_deviations
+from leastwise.moments.noise import NEW_ROW_SLACK, standard_deviations
 from leastwise.moments.stack import MomentStack, entries
 from leastwise.moments.sweep import sweep
+from leastwise.solvers.exact.stack_kernels import feature_noise, predict_rows, read_off
 from leastwise.solvers.method import Method
 from leastwise.solvers.standardise import Standard
 
@@ -53,7 +54,7 @@ class StackSolution:
         if method.penalty:
             # A penalty settles what coarse rounding would leave open.
             resolution = np.minimum(resolution, FLOAT64_RESOLUTION)
-        noise = noise_level(self.stack.squares()[:-1], self.stack.spread[:-1], resolution)
+        noise = feature_noise(triangles.parts, np.ascontiguousarray(resolution))
         if method.penalty:
             scales = self._scales(method, indicators or {})
             self._penalties = np.where(scales > 0, method.alpha / scales**2, 0.0)
@@ -64,6 +65,26 @@ class StackSolution:
             triangles, noise, bool(precise or method.penalty or combinations)
         )
         """(features, n): the features that the others are combinations of."""
+        self._read_off()
+
+    def _read_off(self) -> None:
+        (p, n), swept, unpenalised = self.basis.shape, self._swept, self._constant
+        if self._penalties is not None:
+            unpenalised = -p - 1
+            for j, penalty in enumerate(self._penalties * self.basis, self._entries[-1, 1]):
+                swept[-1] -= swept[j] * penalty * swept[j]
+        self.line = DoubleDouble(np.empty((2, p + 1, n)))
+        """The intercept and coefficients of one best line: that which uses only the `basis`."""
+        self.rank = np.empty(n, np.intp)
+        """Of the features, as `Solution.rank` is."""
+        self.r2 = np.empty(n)
+        """About zero if there is no intercept. It is a gap where the target does not vary."""
+        error, count = np.empty((2, n)), np.ascontiguousarray(self.stack.count, np.intp)
+        read_off(
+            self.stack.triangles.parts, swept.parts, self.basis, count, unpenalised,
+            self.line.parts, self.rank, error, self.r2,
+        )  # fmt: skip
+        self.squared_error: Floats = error[0]
 
     def _scales(self, method: Method, indicators: Mapping[int, int]) -> Floats:
         stack = self.stack
@@ -75,11 +96,6 @@ class StackSolution:
             deviations = standard_deviations(stack.mean, variance, stack.resolution)
         standard = Standard(stack.mean[:-1], np.where(deviations > 0, 1 / deviations, 0.0)[:-1])
         return standard.floored(indicators, method.least_deviation).scales
-
-    @cached_property
-    def rank(self) -> Indices:
-        """Of the features, as `Solution.rank` is."""
-        return self.basis.sum(axis=0)  # type: ignore[no-any-return]
 
     @cached_property
     def df_residual(self) -> Indices:
@@ -100,31 +116,7 @@ class StackSolution:
         """The summaries that leave some term open. A penalty leaves none."""
         if self._penalties is not None:
             return np.empty(0, np.intp)
-        return np.flatnonzero(~self.basis.all(axis=0))
-
-    @cached_property
-    def line(self) -> DoubleDouble:
-        """The intercept and coefficients of one best line: that which uses only the `basis`."""
-        line = self._swept[self._entries[-1, 0] : -1]
-        if not self.basis.all():
-            line.parts[:, 1:] *= self.basis
-        if not self.stack.count.all():
-            line.parts[:, :, self.stack.count == 0] = np.nan
-        return line
-
-    @cached_property
-    def _error(self) -> DoubleDouble:
-        error = self._swept[-1]
-        if self._penalties is not None:
-            for j, penalty in enumerate(self._penalties, 1):
-                error = error - self.line[j] * penalty * self.line[j]
-        is_real = error.hi >= UNRESOLVED * self.stack.triangles.hi[-1]
-        error.parts *= is_real & ((self.df_residual > 0) | (self._penalties is not None))
-        return error
-
-    @property
-    def squared_error(self) -> Floats:
-        return self._error.hi
+        return np.flatnonzero(self.rank < len(self.basis))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -132,20 +124,14 @@ class StackSolution:
         """The deviation of the noise in a row of weight 1."""
         return np.sqrt(self.squared_error / np.where(self.df_residual, self.df_residual, np.nan))
 
-    @property
-    @np.errstate(all="ignore")
-    def r2(self) -> Floats:
-        """About zero if there is no intercept. It is a gap where the target does not vary."""
-        total = self.stack.triangles.parts[:, -1]
-        explained = total - self._error.parts
-        return np.maximum(explained[0] + explained[1], 0.0) / total[0]  # type: ignore[no-any-return]
-
     @np.errstate(all="ignore")
     def estimates(self, errors: bool = False) -> Estimates:
         terms, deficient = slice(1 - self._constant, None), self._deficient
         combinations = self._combinations
-        line = self.line[terms]
-        values = line.hi.copy() if combinations is None else _times(combinations, line).hi
+        if combinations is None:
+            values = self.line.hi[terms].copy()
+        else:
+            values = _times(combinations, self.line[terms]).hi
         if len(deficient):
             known = self._are_identified(combinations, deficient)
             values[:, deficient] = np.where(known, values[:, deficient], np.nan)
@@ -208,17 +194,13 @@ class StackSolution:
         `remainders` are what rounding took from X. A row that breaks a dependency of the fitted
         rows gets a gap.
         """
-        own = slice(None) if which is None else which
-        mean = self.centre.parts[:, :, own]
-        centred = X - mean[0, :-1]
-        centred -= mean[1, :-1] if remainders is None else mean[1, :-1] - remainders
-        predicted: Floats = np.einsum("pn,pn->n", centred, self.line.hi[1:, own])
-        predicted += mean[0, -1]
-        predicted[np.isnan(self.line.hi[0, own])] = np.nan
+        at = np.arange(X.shape[1]) if which is None else np.ascontiguousarray(which, np.intp)
+        centred = np.empty((2, *X.shape))
+        centred[0], centred[1] = X, 0.0 if remainders is None else remainders
+        predicted = predict_rows(self.stack.triangles.parts, self.line.parts, at, centred)
         if len(self._deficient):
-            rows = np.flatnonzero(~self.basis[:, own].all(axis=0))
-            summaries = rows if which is None else which[rows]
-            predicted[rows[~self._are_estimable(centred[:, rows], summaries)]] = np.nan
+            rows = np.flatnonzero((self.rank[at] < len(X)) & ~np.isnan(predicted))
+            predicted[rows[~self._are_estimable(centred[0][:, rows], at[rows])]] = np.nan
         return predicted
 
     def _are_estimable(self, centred: Floats, summaries: Indices) -> Array:

@@ -1,0 +1,28 @@
+"""For kernels that work on many small problems side by side, each in a lane of the vectors."""
+
+import numpy as np
+
+from leastwise.kernels.arrays import Floats
+from leastwise.kernels.jit import across, compiled_as, inlined
+
+SIDE_BY_SIDE = 120  # rows of 128 would collide in the cache
+
+
+@compiled_as(lambda count: lambda count: SIDE_BY_SIDE)
+def lanes_at_once(count: int) -> int:
+    """NumPy does best with all."""
+    return max(count, 1)
+
+
+@inlined
+def scratch(parts: int, rows: int, lanes: int) -> Floats:
+    """Zeros, placed so that no vector straddles two lines of the cache."""
+    room = np.zeros(parts * rows * lanes + 8)
+    start = -np.intp(room.ctypes.data) % 64 // 8
+    return room[start : start + parts * rows * lanes].reshape(parts, rows, lanes)
+
+
+@inlined
+def copy_lanes(to: Floats, source: Floats, lanes: int) -> None:
+    for s in across(0, lanes):
+        to[s] = source[s]
