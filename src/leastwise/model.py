@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.design.formula.describing import formula_of
+from leastwise.design.names import unique_names
 from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.choosing import bounds_for, needs_calibrating
 from leastwise.fitting.tables.answers import Answerer, Unknown
+from leastwise.fitting.tables.contributions import explained_columns
 from leastwise.fitting.tables.examining import examined, report_data
 from leastwise.fitting.tables.remarks import skipped_note
 from leastwise.fitting.tables.results import IntervalMethod, Results
@@ -130,8 +132,15 @@ class Model:
         a row NaN ("blank"), or the "average" level and the training mean, or raises an "error".
         A warning counts those rows.
         """
-        prediction: Floats = self._answer(frame, unknown)[0]
-        return prediction
+        return self._answer(frame, unknown)["prediction"]
+
+    def explain(self, frame: Any, unknown: Unknown = "blank") -> Any:
+        """A frame whose rows add up to the predictions: the `average` prediction of the training
+        rows, and then what each of the model's columns contributes. `unknown` is as for `predict`.
+        """
+        _, average, *parts = self._answer(frame, unknown, explains=True).values()
+        *names, first = unique_names([*explained_columns(self._fitted.schema), "average"])
+        return frame_like(frame, dict(zip([first, *names], [average, *parts], strict=True)))
 
     def predict_interval(
         self, frame: Any, level: float = 0.95, kind: IntervalKind = "observation",
@@ -144,8 +153,8 @@ class Model:
         the errors of unseen rows. `results.intervals` says which `method` is the model's own.
         """
         model = self._calibrated if needs_calibrating(self._fitted, kind, method) else self._fitted
-        _, lower, upper = self._answer(frame, "blank", bounds_for(model, level, kind, method))
-        return lower, upper
+        answers = self._answer(frame, "blank", bounds_for(model, level, kind, method))
+        return answers["lower"], answers["upper"]
 
     def score(self, frame: Any, unknown: Unknown = "average") -> float:
         """R² on the rows that have a target. `unknown` is as for `predict`, but by
@@ -193,13 +202,16 @@ class Model:
     def __repr__(self) -> str:
         return self.to_text()
 
-    def _answer(self, frame: Any, unknown: Unknown, bounds: Bounds | None = None) -> Floats:
+    def _answer(
+        self, frame: Any, unknown: Unknown, bounds: Bounds | None = None, explains: bool = False
+    ) -> dict[str, Floats]:
         with open_tables(frame) as tables:
-            answerer = Answerer(self._fitted, tables.options, unknown, bounds)
+            answerer = Answerer(self._fitted, tables.options, unknown, bounds, explains)
             tables.expect_last_pass()
             answers = tables.add_up("Predicting", answerer.all_answers)
         warn_of(answers.caveats.sentences(), 4)
-        return np.hstack([np.empty((answerer.width, 0)), *answers.parts])
+        columns = np.hstack([np.empty((len(answerer.titles), 0)), *answers.parts])
+        return dict(zip(answerer.titles, columns, strict=True))
 
 
 def warn_of(sentences: Iterable[str], stacklevel: int) -> None:

@@ -49,12 +49,13 @@ def show_table(model: Path, output: Path | None, errors: bool, as_json: bool) ->
 
 
 def answerer_for(
-    fit: GroupFit, options: ReadOptions, unknown: Unknown, interval: float | None
+    fit: GroupFit, options: ReadOptions, unknown: Unknown, interval: float | None, explain: bool
 ) -> GroupAnswerer:
-    if interval is not None:
+    if explain or interval is not None:
+        name, method = ("explain", "explain") if explain else ("interval", "predict_interval")
         raise InputError(
-            f"A model with {option('by')} gives no {option('interval')}. In Python, one group's "
-            "model does: lw.load(path)[key].predict_interval(rows)."
+            f"A model with {option('by')} gives no {option(name)}. In Python, one group's "
+            f"model does: lw.load(path)[key].{method}(rows)."
         )
     return GroupAnswerer(GroupEquations.of_groups(fit), options, unknown)
 

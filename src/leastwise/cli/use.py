@@ -65,6 +65,7 @@ def checked_output(output: Path | None, inputs: list[str | Path]) -> Path | None
     type=click.Choice(["observation", "mean"]),
     help="Bound a new observation, as by default, or the mean of all such.",
 )
+@click.option("--explain", is_flag=True, help="Add the average and each column's contribution.")
 @_unknown
 @options.reading
 def predict(
@@ -74,6 +75,7 @@ def predict(
     interval: float | None,
     method: Any,
     kind: Any,
+    explain: bool,
     unknown: Any,
     **reading: Any,
 ) -> None:
@@ -86,6 +88,7 @@ def predict(
     Examples:
       leastwise predict model.json listings.csv --output priced.csv
       leastwise predict model.json listings.csv --interval 0.95 | head
+      leastwise predict model.json listings.csv --explain --output why.csv
     """
     if interval is None and (method or kind):
         raise click.UsageError(
@@ -107,11 +110,11 @@ def predict(
                 bounds = None
                 if interval is not None:
                     bounds = bounds_for(loaded, interval, kind or "observation", method)
-                answerer = Answerer(loaded, tables.options, unknown, bounds)
+                answerer = Answerer(loaded, tables.options, unknown, bounds, explain)
             else:
                 from leastwise.cli.groups import answerer_for
 
-                answerer = answerer_for(loaded, tables.options, unknown, interval)
+                answerer = answerer_for(loaded, tables.options, unknown, interval, explain)
             caveats = write_predictions(answerer, tables, output or sys.stdout.buffer)
         warn(caveats.sentences(answerer.can_average))
         for note in caveats.notes:

@@ -1,6 +1,6 @@
 """The levels of absorbed effects, and what each adds to a prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,10 +66,11 @@ class Effects:
 
     def __call__(self, rows: Rows) -> Floats:
         """Their sum for each row. A new level counts as the average."""
-        total = np.full(len(rows), self.constant)
+        return sum(self.each(rows), np.full(len(rows), self.constant))
+
+    def each(self, rows: Rows) -> Iterator[Floats]:
         for values, codes in zip(self.values, codes_of(self.levels, rows), strict=True):
-            total += np.where(codes < 0, 0.0, values[codes])
-        return total
+            yield np.where(codes < 0, 0.0, values[codes])
 
     def without_rule(self, rows: Rows) -> dict[str, Mask]:
         codes, names = codes_of(self.levels, rows), [quoted(each.name) for each in self.levels]

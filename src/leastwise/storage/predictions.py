@@ -17,12 +17,10 @@ from leastwise.sources.tables.tables import Tables
 from leastwise.storage.atomic import replacing
 from leastwise.storage.writers import check_format, write_table
 
-_ADDED = ["prediction", "lower", "upper"]
-
 
 def write_predictions(answerer: Answerer, tables: Tables, output: PathLike | BinaryIO) -> Caveats:
     """Write the tables' rows with their predictions, to a path or as CSV to a stream."""
-    caveats, titles = Caveats(), _ADDED[: answerer.width]
+    caveats, titles = Caveats(), answerer.titles
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal caveats
@@ -34,10 +32,10 @@ def write_predictions(answerer: Answerer, tables: Tables, output: PathLike | Bin
                 caveats += answers.caveats
                 yield layout.arrange(batch.cells, [*answers.parts[0]])
         if not caveats.rows:
-            yield layout.arrange(pl.DataFrame(), [np.empty(0)] * answerer.width)
+            yield layout.arrange(pl.DataFrame(), [np.empty(0)] * len(titles))
 
     layout = Layout((answerer.open(piece).as_stored() for piece in tables.pieces), titles)
-    if (added := layout.names[-answerer.width :]) != titles:
+    if (added := layout.names[-len(titles) :]) != titles:
         caveats += Caveats(notes=(f"A name was taken, so the new columns are {added}.",))
     layout.write(frames(), output)
     return caveats

@@ -18,6 +18,7 @@ from leastwise.design.variables import Expression, Variable
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.intervals.bounds import Bounds
 from leastwise.fitting.intervals.clips import running_on
+from leastwise.fitting.tables.contributions import Contributions, explained_columns
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.fitting.tables.table_fit import TableFit
@@ -87,7 +88,10 @@ class Caveats:
 
 @dataclass(frozen=True)
 class Answers:
-    """For each batch, the prediction and then any bounds, as rows. NaN where there is no rule."""
+    """For each batch, the prediction, any bounds and any contributions, as rows.
+
+    NaN where there is no rule.
+    """
 
     parts: tuple[Floats, ...] = ()
     caveats: Caveats = field(default_factory=Caveats)
@@ -100,12 +104,18 @@ class Answerer:
     """Applies a model to tables, on any thread or worker. `bounds` asks for intervals."""
 
     can_average = True
+    titles: list[str]  # of the rows of its answers
+    _contributions: Contributions | None = None
 
     def __init__(
         self, model: TableFit, options: ReadOptions, unknown: Unknown = "blank",
-        bounds: Bounds | None = None,
+        bounds: Bounds | None = None, explains: bool = False,
     ) -> None:  # fmt: skip
         self._prepare(equation_for(model, unknown), model.design, options, unknown, bounds)
+        if explains:
+            self._contributions = Contributions(self._equation, model.seen)
+            names = explained_columns(model.schema)
+            self.titles += ["average", *(f"{name}_contribution" for name in names)]
         ranges = model.results.search.ranges if model.results.search else {}
         clipped = (x for v in model.schema.features if ranges for x in _clipped(v.expression))
         self._clipped = {x: ranges[x.columns[0]] for x in clipped if x.columns[0] in ranges}
@@ -116,7 +126,7 @@ class Answerer:
     ) -> None:  # fmt: skip
         self._equation, self._design, self._unknown = equation, design, unknown
         self._options, self._interval = options.for_model(design.schema), bounds
-        self._clipped, self.width = {}, 1 if bounds is None else 3
+        self._clipped, self.titles = {}, ["prediction", *(["lower", "upper"] if bounds else [])]
 
     def open(self, piece: Piece) -> Table:
         schema = self._design.schema
@@ -211,7 +221,8 @@ class Answerer:
             odd,
             tuple(table.warnings),
         )
-        return Answers((np.array([values, *bounds]),), caveats)
+        parts = self._contributions.of(rows, values) if self._contributions else []
+        return Answers((np.array([values, *bounds, *parts]),), caveats)
 
     def _bounds(
         self, rows: Rows, among: Mask, columns: Rows, variables: list[Variable]

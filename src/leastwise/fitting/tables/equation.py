@@ -107,16 +107,21 @@ class Equation:
 
     def linear(self, rows: Rows) -> Floats:
         """The equation's value, which for a logged target is the logarithm of the prediction."""
-        with np.errstate(all="ignore"):
-            constant = self.effects(rows) if self.effects else self.intercept
-            values = self.design.encoder.combine(rows, self.coef, self._shares) + constant
+        values = self.with_effects(rows)
         if self.for_new_levels and self.effects:
             is_new = self.effects.levels[0].index.find(rows.keys) < 0
             return np.where(is_new, self.for_new_levels.linear(rows), values)
         return values
 
+    def with_effects(self, rows: Rows) -> Floats:
+        """The terms, and the intercept or the absorbed effects."""
+        with np.errstate(all="ignore"):
+            constant = self.effects(rows) if self.effects else self.intercept
+            return self.design.encoder.combine(rows, self.coef, self.shares) + constant
+
     @cached_property
-    def _shares(self) -> dict[str, dict[str, float]] | None:
+    def shares(self) -> dict[str, dict[str, float]] | None:
+        """Each level's share of its category, if the equation takes averages."""
         rows = self.design.census.rows
         return (
             {
