@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.terms import Term
 from leastwise.fitting.groups.summaries import GroupSummaries, Part, Tallied, joined, require_room
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.threads import in_parallel, single_threaded, split_rows
+from leastwise.kernels.threads import in_parallel, single_threaded, thread_count
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, WHOLE, Columns
 from leastwise.moments.keyed_sums import KeyedSums
 from leastwise.moments.noise import measure_resolution
@@ -30,7 +31,8 @@ from leastwise.sources.tables.tables import Advance, Piece, Reader, TableSource
 
 Keys = Mapping[str, pl.Series]
 
-_RUN_ROWS = 400_000
+_RUN_ROWS = 900_000
+_FEWEST_ROWS = 50_000  # that are worth a thread
 _MOST_THREADS = 4  # each may hold sums for every group
 _BAND_BITS = 32
 
@@ -170,13 +172,16 @@ def _of_piece(
 
 def _in_runs(feed: Feed, collector: Collector, batch: Batch) -> Together:
     """A frame comes as one batch, which is shared among the threads."""
-    runs = dict(enumerate(batch.cut(_RUN_ROWS)))
+    rows = len(batch.observed.rows)
+    threads = max(min(thread_count(_MOST_THREADS), rows // _FEWEST_ROWS), 1)
+    count = threads * (rows // threads // _RUN_ROWS + 1)
+    runs = dict(enumerate(batch.cut(max(rows // count, 1))))
 
-    def work(share: slice) -> list[Together]:
+    def work(places: Indices) -> list[Together]:
         with single_threaded():
             # Each run is let go, with what was worked out from it.
-            return [feed(collector, runs.pop(k)) for k in range(share.start, share.stop)]
+            return [feed(collector, runs.pop(k)) for k in places.tolist()]
 
-    shares = split_rows(len(runs), len(runs), _MOST_THREADS)
-    total: Together = reduce(operator.add, (x for each in in_parallel(work, shares) for x in each))
+    shares = in_parallel(work, np.array_split(np.arange(len(runs)), threads))
+    total: Together = reduce(operator.add, chain(*shares))
     return total

@@ -22,7 +22,7 @@ from leastwise.wording import counted, option
 
 MOST_TERMS = 1_000
 _MOST_PRODUCTS = 400_000_000  # at 16 bytes each
-_BLOCK_PRODUCTS = 300_000
+_BLOCK_PRODUCTS = 100_000
 
 
 def require_room(groups: int, terms: int) -> None:
