@@ -217,6 +217,12 @@ def test_several_keys_and_the_kind_of_frame():
         assert type(lw.fit_groups(other, "y ~ x", by="g").to_frame()) is type(other)
 
 
+def test_keys_that_look_alike_stay_apart_with_a_warning():
+    groups = lw.fit_groups({"g": ["Mill", "MILL.", "Bay"], "y": [1, 2, 3]}, "y ~ 1", by="g")
+    assert len(groups) == 3
+    assert groups.warnings[0].startswith("In 'g', 'MILL.' and 'Mill' are different groups.")
+
+
 def test_a_term_keeps_its_name_when_one_of_ours_clashes():
     frame = lw.fit_groups(table().rename(columns={"x": "rows"}), "y ~ rows", by="g").to_frame()
     assert frame["rows (2)"].sum() == 160

@@ -30,6 +30,8 @@ from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Advance, Piece, Reader, TableSource
 
 Keys = Mapping[str, pl.Series]
+Tallies = Callable[[Rows], Iterator[tuple[Term, Floats]]]
+"""What else to sum by group."""
 
 _RUN_ROWS = 900_000
 _FEWEST_ROWS = 50_000  # that are worth a thread
@@ -48,12 +50,10 @@ class _Running:
         numbers = (name for term in terms for name, _ in term.powers)
         self._encoder = Encoder(self._computed, dict.fromkeys(numbers, 0.0))
 
-    def add(self, rows: Rows, target: str, weight: str | None, tallies: "Tallies") -> None:
+    def add(self, rows: Rows, target: str, weight: str | None, tallies: Tallies) -> None:
         for run in self._encoder.chunks(rows):
-            codes, computed = (
-                self.index.add(run.keys),
-                iter(self._encoder.matrix(run).T if self._computed else ()),
-            )
+            codes = self.index.add(run.keys)
+            computed = iter(self._encoder.matrix(run).T if self._computed else ())
             require_room(groups := len(self.index), len(self.terms))
             columns = [run.numbers[t.alone] if t.alone else next(computed) for t in self.terms]
             columns.append(run.numbers[target])
@@ -83,10 +83,6 @@ class _Running:
             for term, sums in self._tallies.items()
         }
         return Tallied(self.terms, *self._sums.take(codes, self._resolution), tallies)
-
-
-Tallies = Callable[[Rows], Iterator[tuple[Term, Floats]]]
-"""What else to sum by group."""
 
 
 class Collector:

@@ -8,6 +8,7 @@ import polars as pl
 from leastwise.design.design import Design
 from leastwise.design.keys import KeyIndex
 from leastwise.design.schema import Schema
+from leastwise.fitting.groups.keys import look_alikes
 from leastwise.fitting.groups.lines import Lines
 from leastwise.fitting.groups.origins import Offsets
 from leastwise.fitting.groups.robust_errors import Meats
@@ -66,4 +67,4 @@ class GroupFit:
 
     @property
     def warnings(self) -> list[str]:
-        return [*map(spelled, self.results.warnings)]
+        return [*map(spelled, [*self.results.warnings, *look_alikes(self.index)])]

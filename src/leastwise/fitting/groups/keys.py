@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.design.keys import KeyIndex, as_text
+from leastwise.errors import quoted
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.frames.holders import column_of
 from leastwise.sources.tables.table import Table
+from leastwise.wording import listed
 
 KEY_TYPES: dict[str, type[pl.DataType]] = {
     kind.__name__: kind
@@ -46,12 +48,8 @@ def typed_keys(index: KeyIndex, types: Mapping[str, pl.DataType]) -> list[pl.Ser
         else:
             is_integer = ids.dtype == pl.Int64 and dtype.is_numeric()
             own = (ids if is_integer else as_text(ids)).cast(dtype, strict=False)
-        is_whole = own.null_count() == ids.null_count()
-        return (
-            own
-            if is_whole and (ids.dtype == pl.Int64 or own.n_unique() == len(ids.unique()))
-            else ids
-        )
+        is_distinct = ids.dtype == pl.Int64 or own.n_unique() == ids.n_unique()
+        return own if is_distinct and own.null_count() == ids.null_count() else ids
 
     return [*map(typed, index.keys().values())]
 
@@ -64,8 +62,23 @@ def sorted_codes(keys: Sequence[pl.Series]) -> pl.Series:
             places = np.full(int(ids.max() - low) + 1, -1)  # distinct and dense, so need no sorting
             places[ids - low] = np.arange(len(ids))
             return pl.Series(places[places >= 0])
-    return (
-        pl.DataFrame(keys)
-        .select(pl.arg_sort_by([each.name for each in keys], nulls_last=True))
-        .to_series()
-    )
+    order = pl.arg_sort_by([each.name for each in keys], nulls_last=True)
+    return pl.DataFrame(keys).select(order).to_series()
+
+
+def look_alikes(index: KeyIndex) -> list[str]:
+    """Warnings. Ids may rightly differ only in their case, so keys are never merged."""
+    warnings = []
+    for name, ids in index.keys().items():
+        if ids.dtype != pl.String:
+            continue
+        ids = ids.drop_nulls().unique()
+        plain = ids.str.normalize("NFKC").str.to_lowercase().str.strip_chars(". ")
+        if len(shared := plain.filter(plain.is_duplicated()).unique().sort()):
+            alike = listed([*map(quoted, ids.filter(plain == shared[0]).sort())])
+            more = f", as are {len(shared) - 1:,} more such sets" * (len(shared) > 1)
+            warnings.append(
+                f"In {quoted(name)}, {alike} are different groups{more}. If they are one, spell "
+                "them alike."
+            )
+    return warnings

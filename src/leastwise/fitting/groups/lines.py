@@ -54,9 +54,8 @@ class Lines:
     def _shifts(self) -> dict[str, Floats]:
         """Each group's `Design.shifts`, which a penalty depends on."""
         schema, shifts = self.design.schema, {}
-        for name in filter(
-            self.design.depends_on_origin, self._moved if self._method.penalty else ()
-        ):
+        penalised = self._moved if self._method.penalty else []
+        for name in filter(self.design.depends_on_origin, penalised):
             spread, origin = self._spread(name), self._origin(name)
             is_far = is_distant(spread, origin) | (schema.kind_of(schema.feature[name]) == "date")
             shifts[name] = np.where(is_far & schema.intercept, -spread.mean, origin)
