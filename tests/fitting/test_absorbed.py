@@ -213,6 +213,14 @@ def test_a_column_is_absorbed_unasked_only_if_that_predicts_better():
     assert_allclose(model.predict(table[["x", "size"]]), right.predict(table))
 
 
+def test_levels_that_never_come_again_are_set_aside(monkeypatch):
+    monkeypatch.setattr("leastwise.solvers.choose.AUTO_EXACT_TERMS", 50)
+    table = shops(1).sort_values("shop")[:600]
+    model = lw.fit(table, target="y", split="last")
+    assert "later rows do not share" in model.results.set_aside["shop"]
+    assert lw.fit(table, target="y", split="last", categories="shop").effects("shop")
+
+
 def test_a_new_level_gets_what_the_spanned_terms_predict(tmp_path):
     table, new = (shops(1, first).assign(twice=lambda t: 0.3 * t.x) for first in (0, 5000))
     lw.fit(table, "y ~ x + twice + size | shop").save(tmp_path / "model.json")

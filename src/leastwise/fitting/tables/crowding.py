@@ -15,13 +15,13 @@ from leastwise.inference.distributions import f_tail
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
-from leastwise.sources.cells.kinds import MANY_LEVELS
 from leastwise.sources.source import Together
 from leastwise.sources.tables.roles import Roles
 from leastwise.sources.tables.tables import Tables
 
 _SLIGHT, _CLEAR = 0.02, 0.1  # shares of the squared error on new rows
 _SIGNIFICANT = 0.001
+_MOSTLY = 0.9  # of the held-out rows
 
 
 def surveyed(
@@ -47,27 +47,50 @@ def surveyed(
     return (schema, found) if trial == width else surveyed(tables, schema, width, split, False)
 
 
-def without_harmful_effect(roles: Roles, fit: Fit, seen: TermMoments) -> Roles | None:
+def without_harmful_effect(
+    roles: Roles, fit: Fit, seen: TermMoments, earlier: TermMoments | None
+) -> Roles | None:
     """With the column that was absorbed unasked set aside, if that predicts new rows better.
-
-    A row that is left out has its level's mean from n − 1 others, which adds to its error. Levels
-    that do differ may cost a little more, since the coefficients could be biased without them.
-    """
-    name, absorbed, design = roles.absorbed_unasked, seen.absorbed, fit.design
-    if not (name and absorbed and absorbed.level_moments and design and design.terms):
+    `earlier` is of the rows that were not held out."""
+    design = fit.design
+    if not (design and design.terms and len(design.schema.absorbed) == 1):
         return None
-    moments, within = seen.moments_of(design), fit.whitening
+    name = design.schema.absorbed[0][0]
+    if name in roles.named or (roles.schema.absorbed and name != roles.absorbed_unasked):
+        return None
+    if earlier and _are_mostly_new(seen, earlier):
+        why = "many levels, which later rows do not share"
+    elif _adds_noise(fit, seen):
+        why = "many levels, which do not help to predict"
+    else:
+        return None
+    schema = replace(design.schema, absorbed=()).trimmed()
+    return replace(roles, schema=schema, set_aside=roles.set_aside | {name: why})
+
+
+def _are_mostly_new(seen: TermMoments, earlier: TermMoments) -> bool:
+    """Whether the held-out rows have levels of their own, as the lines of later invoices do."""
+    assert seen.absorbed
+    assert seen.absorbed.level_moments
+    assert earlier.absorbed
+    is_new = earlier.absorbed.levels[0].index.find(seen.absorbed.levels[0].index.keys()) < 0
+    held = seen.census.rows - earlier.census.rows
+    return bool(seen.absorbed.level_moments.counts[is_new].sum() > _MOSTLY * held)
+
+
+def _adds_noise(fit: Fit, seen: TermMoments) -> bool:
+    """A row that is left out has its level's mean from n − 1 others, which adds to its error.
+    Levels that do differ may cost a little more, since coefficients could be biased without them.
+    """
+    moments, within = fit.design and seen.moments_of(fit.design), fit.whitening
     assert moments
-    n = absorbed.level_moments.counts[absorbed.levels[0].is_kept]
+    assert seen.absorbed
+    assert seen.absorbed.level_moments
+    n = seen.absorbed.level_moments.counts[seen.absorbed.levels[0].is_kept]
     ratio = (Uncertainty(moments).residual_sd[0] / (within.residual_sd[0] or np.nan)) ** 2
     f_statistic = 1 + (ratio - 1) * (within.df_residual + len(n)) / len(n)
     differ = f_tail(f_statistic, len(n), within.df_residual) < _SIGNIFICANT
-    if not np.average(n / (n - 1), weights=n) > ratio * (1 + (_CLEAR if differ else _SLIGHT)):
-        return None
-    return replace(
-        roles, schema=replace(roles.schema, absorbed=()).trimmed(), absorbed_unasked=None,
-        set_aside=roles.set_aside | {name: f"{MANY_LEVELS}, which do not help to predict"},
-    )  # fmt: skip
+    return bool(np.average(n / (n - 1), weights=n) > ratio * (1 + (_CLEAR if differ else _SLIGHT)))
 
 
 def absorbing_hint(schema: Schema, census: Census, method: Method) -> list[str]:

@@ -80,7 +80,8 @@ def train(
     seen = fitted[None][1]
     fits = {group: fit for group, (fit, _) in fitted.items()}
     require_bases(fit := fits[None])
-    if plainer := without_harmful_effect(roles, fit, seen):
+    earlier = fitted[HELD_OUT][1] if HELD_OUT in fitted and split.order != "random" else None
+    if plainer := without_harmful_effect(roles, fit, seen, earlier):
         return train(tables, plainer, method, holdout, split)
     if method.cov != CLASSICAL or schema.first_stage:
         from leastwise.fitting.tables.measuring import with_errors
