@@ -174,6 +174,7 @@ def test_unsorted_rows_keep_their_places_and_their_kind_of_frame():
         found = lw.fit_rolling(frame, **options)
         assert type(found) is type(frame)
         assert_array_equal(found.to_pandas(), out)
+    assert_array_equal(lw.fit_rolling(table.assign(t=table.t.astype(str)), **options), out)
     by_index = lw.fit_rolling(table.set_index("t"), **options | {"order": None})
     assert_array_equal(by_index, out)
 

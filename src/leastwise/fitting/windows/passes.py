@@ -53,6 +53,11 @@ class WindowPasses:
                 "A window's formula cannot have effects or instruments after |. Add a few effects "
                 f"as terms, as in C(firm), or fit each group apart with {option('by')}."
             )
+        if tables.is_distributed:
+            raise InputError(
+                "Windows need the rows in order, in one process. Call .compute() on the frame, or "
+                "give fit_rolling to its map_partitions if no group spans two partitions."
+            )
         roles = assign_roles(tables, replace(choices, drop=[*choices.drop, *choices.orders]))
         require_fixed_knots(schema := roles.schema)
         table = tables.open(0, [column.name for column in schema.columns])

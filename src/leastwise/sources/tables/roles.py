@@ -370,6 +370,8 @@ def _distinct(absorbed: Sequence[Key], target: Variable) -> tuple[Key, ...]:
 
 def _time_verdict(name: str, tables: Tables) -> Verdict:
     verdict = require_values(name, judge_columns(tables, [name])[name], "the order")
+    if verdict.kind == "category" and verdict.resembles == "date":  # as in a frame read from CSV
+        return Verdict("date")
     if verdict.kind == "category":
         raise InputError(f"{option('order')} takes numbers or dates, but {quoted(name)} is text.")
     return verdict
