@@ -6,12 +6,13 @@ collinear, and its coefficients are then expanded by the binomial theorem, in ex
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
 from leastwise.design.schema import Schema
 from leastwise.design.terms import IS_MISSING, Term
-from leastwise.design.variables import Block
+from leastwise.design.variables import Block, Variable
 
 Expansion = dict[int, Fraction]
 """A combination of the terms, by position from 1. Position 0 is the constant."""
@@ -119,6 +120,19 @@ def movable(blocks: Sequence[Block], intercept: bool, names: Iterable[str]) -> l
     return [
         name for name in names if span.shifted({name: 1.0}, by_number.get(name, [])) is not None
     ]
+
+
+def without_shared_origins(schema: Schema) -> Schema:
+    """But for those that columns are read from. The first rows' would round rows far from them."""
+
+    def as_read(variable: Variable) -> Variable:
+        origin = schema.column[variable.column].origin if variable.column else 0.0
+        if variable.origin in (0, origin):
+            return variable
+        placeholder = variable.placeholder + variable.origin - origin
+        return replace(variable, origin=origin, placeholder=placeholder)
+
+    return replace(schema, features=tuple(map(as_read, schema.features)))
 
 
 def movable_in(schema: Schema, names: Iterable[str]) -> list[str]:

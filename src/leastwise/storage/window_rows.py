@@ -8,7 +8,7 @@ import polars as pl
 
 from leastwise.design.rows import line_array
 from leastwise.fitting.windows.passes import Block, WindowPasses
-from leastwise.fitting.windows.solving import Results
+from leastwise.fitting.windows.results import Results
 from leastwise.kernels.arrays import Indices
 from leastwise.sources.files.paths import PathLike
 from leastwise.sources.tables.hashing import row_id

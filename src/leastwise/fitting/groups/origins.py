@@ -19,7 +19,6 @@ from leastwise.design.origins import movable_in
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term
-from leastwise.design.variables import Variable
 from leastwise.fitting.groups.collecting import Collector, Keys, collect
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
@@ -30,19 +29,6 @@ from leastwise.sources.tables.tables import Tables
 
 Offsets = Mapping[str, Floats]
 """For some numbers, how far each group's origin is from the schema's."""
-
-
-def without_shared_origins(schema: Schema) -> Schema:
-    """But for those that columns are read from. The first rows' would round the other groups'."""
-
-    def as_read(variable: Variable) -> Variable:
-        origin = schema.column[variable.column].origin if variable.column else 0.0
-        if variable.origin in (0, origin):
-            return variable
-        placeholder = variable.placeholder + variable.origin - origin
-        return replace(variable, origin=origin, placeholder=placeholder)
-
-    return replace(schema, features=tuple(map(as_read, schema.features)))
 
 
 def needing_origins(schema: Schema, method: Method) -> list[str]:

@@ -9,6 +9,7 @@ import polars as pl
 from leastwise.design.census import Census
 from leastwise.design.design import Design
 from leastwise.design.keys import KeyIndex
+from leastwise.design.origins import without_shared_origins
 from leastwise.design.schema import Schema
 from leastwise.design.terms import summary_terms
 from leastwise.diagnostics.scores import Scores
@@ -17,7 +18,7 @@ from leastwise.fitting.fit import Fit
 from leastwise.fitting.groups.collecting import collect
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.options import require_groupable
-from leastwise.fitting.groups.origins import GroupOrigins, find_origins, without_shared_origins
+from leastwise.fitting.groups.origins import GroupOrigins, find_origins
 from leastwise.fitting.groups.robust_errors import Meats, measure_meats
 from leastwise.fitting.groups.summaries import GroupSummaries
 from leastwise.fitting.groups.tallying import Learning

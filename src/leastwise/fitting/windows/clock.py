@@ -41,6 +41,12 @@ class Clock:
         column = replace(column, is_key=column.is_key or is_exact)
         return cls(column, schema.order.name, tick * is_time)
 
+    def reading(self, schema: Schema) -> Schema:
+        """The schema whose rows `read` takes."""
+        columns = tuple((schema.column | {self.column.name: self.column}).values())
+        order = schema.order and replace(schema.order, origin=self.column.origin)
+        return replace(schema, columns=columns, order=order)
+
     def read(self, rows: Rows) -> tuple[Array, Mask]:
         """Each row's time, and whether it has one."""
         values, keys = rows.numbers[self.variable], rows.keys.get(self.column.name)
@@ -57,20 +63,8 @@ class Clock:
         unit = (_DAY if self.column.kind == "date" else SECOND) // 1000  # microseconds
         whole, part = np.divmod(values, 1)
         grain = np.where(np.abs(values) * unit < _NEAR * _DAY / 1000, 1, 1000)
-        microseconds = (
-            whole.astype(np.int64) * unit + np.rint(part * unit / grain).astype(int) * grain
-        )
-        return microseconds * (1000 // self.tick), has_time
-
-    def check(self, span: Span) -> None:
-        name = quoted(self.column.name)
-        if span.is_time and not self.tick:
-            raise InputError(
-                f"A span of time needs dates, but {name} holds numbers. Convert them, or give the "
-                "span in those numbers, as in 3600i."
-            )
-        if self.tick and not span.is_time:
-            raise InputError(f"{name} holds times, so give the span a unit, as in 30d or 12h.")
+        rest = np.rint(part * unit / grain).astype(np.int64) * grain
+        return (whole.astype(np.int64) * unit + rest) * (1000 // self.tick), has_time
 
     def ticks(self, span: Span) -> Fraction:
         return span.length / (self.tick or 1)
@@ -82,7 +76,15 @@ class Clock:
 
 
 def require_clock(clock: Clock | None, span: Span | None) -> None:
-    if span and not clock:
+    if not span:
+        return
+    if not clock:
         raise InputError(f"A span needs {option('order')}: the column with each row's time.")
-    if span and clock:
-        clock.check(span)
+    name = quoted(clock.column.name)
+    if span.is_time and not clock.tick:
+        raise InputError(
+            f"A span of time needs dates, but {name} holds numbers. Convert them, or give the "
+            "span in those numbers, as in 3600i."
+        )
+    if clock.tick and not span.is_time:
+        raise InputError(f"{name} holds times, so give the span a unit, as in 30d or 12h.")

@@ -9,13 +9,15 @@ import numpy as np
 from leastwise.design.census import Census
 from leastwise.design.formula.syntax import parse
 from leastwise.design.keys import KeyIndex
+from leastwise.design.origins import without_shared_origins
 from leastwise.design.rows import Mask, Rows, line_array
 from leastwise.errors import InputError
 from leastwise.fitting.windows.clock import Clock, require_clock
+from leastwise.fitting.windows.results import Results
 from leastwise.fitting.windows.series import Series, rise_in_each_group
-from leastwise.fitting.windows.solving import Results, Rolling
+from leastwise.fitting.windows.solving import Rolling
 from leastwise.fitting.windows.stream import WindowStream
-from leastwise.fitting.windows.terms import WindowTerms, as_read, require_fixed_knots
+from leastwise.fitting.windows.terms import WindowTerms, require_fixed_knots
 from leastwise.fitting.windows.window import Window
 from leastwise.kernels.arrays import Array, Indices
 from leastwise.kernels.threads import in_parallel, split_rows
@@ -63,26 +65,22 @@ class WindowPasses:
         table = tables.open(0, [column.name for column in schema.columns])
         self._clock = clock = Clock.of(schema, table)
         require_clock(clock, window.span)
-        if clock:
-            columns = schema.column | {clock.column.name: clock.column}
-            schema = replace(schema, columns=tuple(columns.values()))
+        schema = clock.reading(schema) if clock else schema
         self._tables, self.schema, self._window, self._errors = tables, schema, window, errors
         self._groups = KeyIndex(schema.by)
         self.reading, self.notes = Reading(), roles.notes
 
     def _parts(self, label: str) -> Iterator[_Part]:
-        return self._tables.read(label, as_read(self.schema)).map(self._part)
+        return self._tables.read(label, without_shared_origins(self.schema)).map(self._part)
 
     def _part(self, batch: Batch) -> _Part:
         rows, usable, census = batch.read, batch.usable, Census()
         if rows.labels and usable.any():
-            census = Census.of(
-                batch.rows.only([*rows.labels, self.schema.target.name]),
-                replace(self.schema, weight=None),
-            )
-        times, has_time = (
-            self._clock.read(rows) if self._clock else (None, np.ones(len(rows), bool))
-        )
+            levels = batch.rows.only([*rows.labels, self.schema.target.name])
+            census = Census.of(levels, replace(self.schema, weight=None))
+        times, has_time = None, np.ones(len(rows), bool)
+        if self._clock:
+            times, has_time = self._clock.read(rows)
         return _Part(batch.position, rows, usable, times, has_time, census, batch.reading)
 
     def _codes(self, rows: Rows) -> Array:

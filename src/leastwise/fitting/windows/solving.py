@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.design.names import unique_names
 from leastwise.fitting.windows.clock import Clock
 from leastwise.fitting.windows.edges import find_edges, sums_of_decays
+from leastwise.fitting.windows.results import Results
 from leastwise.fitting.windows.series import Series
 from leastwise.fitting.windows.terms import WindowTerms
 from leastwise.fitting.windows.window import Span, Window
@@ -64,39 +65,6 @@ class Past(NamedTuple):
     """(3, groups): how many have a weight, and their `sums_of_decays`."""
     times: Array
     """Of the last."""
-
-
-@dataclass
-class Results:
-    """Every array has the rows along its last axis. NaN is a gap."""
-
-    counts: Indices
-    numbers: Floats
-    """R², the coefficients, any errors and the residual deviation, and the prediction."""
-
-    @property
-    def columns(self) -> list[Array]:
-        """In the order of `Rolling.titles`."""
-        return [self.counts, *self.numbers]
-
-    def __add__(self, later: "Results") -> "Results":
-        return Results(
-            np.append(self.counts, later.counts), np.hstack([self.numbers, later.numbers])
-        )
-
-    def take(self, rows: slice) -> "Results":
-        return Results(self.counts[rows], self.numbers[:, rows])
-
-    def placed(self, rows: Indices, among: int) -> "Results":
-        """As these rows of so many. The others have no fit."""
-        sources = np.zeros(among, np.intp)
-        is_absent = np.ones(among, bool)
-        sources[rows], is_absent[rows] = np.arange(len(rows)), False
-        if not len(rows):
-            return Results(sources, np.full((len(self.numbers), among), np.nan))
-        results = Results(self.counts.take(sources), self.numbers.take(sources, axis=1))
-        results.counts[is_absent], results.numbers[:, is_absent] = 0, np.nan
-        return results
 
 
 class Windows:

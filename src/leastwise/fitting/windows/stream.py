@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from leastwise.fitting.windows.results import Results
 from leastwise.fitting.windows.series import Series, sorted_rows
-from leastwise.fitting.windows.solving import Past, Results, Rolling, Windows
+from leastwise.fitting.windows.solving import Past, Rolling, Windows
 from leastwise.kernels.arrays import Indices
 from leastwise.moments.stack import entry
 

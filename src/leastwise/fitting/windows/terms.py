@@ -7,11 +7,12 @@ import numpy as np
 from leastwise.design import splines
 from leastwise.design.census import Census, Spread
 from leastwise.design.design import Design
+from leastwise.design.origins import without_shared_origins
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.rules import without_rule
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term
-from leastwise.design.variables import Powers, Variable
+from leastwise.design.variables import Powers
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.spellings import with_levels_settled
@@ -38,16 +39,6 @@ def require_fixed_knots(schema: Schema) -> None:
             )
 
 
-def as_read(schema: Schema) -> Schema:
-    """With no origin subtracted, since rows far from the first would lose their digits to it."""
-    features = tuple(_unmoved(v, schema) if v.origin else v for v in schema.features)
-    return replace(schema, features=features, order=schema.order and _unmoved(schema.order, schema))
-
-
-def _unmoved(variable: Variable, schema: Schema) -> Variable:
-    return replace(variable, origin=schema.column[variable.column].origin if variable.column else 0)
-
-
 class WindowTerms:
     """A `census` tells the levels. Only a number in a product is measured from an origin, and the
     product is taken to 32 digits, since most windows are far from any one origin."""
@@ -65,7 +56,7 @@ class WindowTerms:
             for name, power in powers
             if power + len(powers) + len(categories) > 2
         }
-        pairs = list(zip(schema.features, as_read(schema).features, strict=True))
+        pairs = list(zip(schema.features, without_shared_origins(schema).features, strict=True))
         features = tuple(moved if moved.name in multiplied else read for moved, read in pairs)
         self._shifts = {v.name: read.origin - v.origin for v, read in pairs if v.name in multiplied}
         self.schema = replace(schema, features=features)
@@ -88,6 +79,7 @@ class WindowTerms:
             self.combinations = design.shift_matrix(origins)[start:, start:]
 
     def _resolution(self, powers: Powers) -> float:
+        """The relative rounding error of a term's values, from its columns' types."""
         variables = [self.schema.feature.get(name, self.schema.target) for name, _ in powers]
         columns = self.schema.columns_of(variables)
         if any(column.float32 for column in columns):
@@ -99,16 +91,14 @@ class WindowTerms:
         return EXACT if all(column.kind == "date" for column in columns) else FLOAT64_RESOLUTION
 
     def write(self, rows: Rows, usable: Mask, values: Floats) -> Mask:
-        """Fill a `Series`' values, from rows `as_read`. Returns the rows that have every term."""
+        """Fill a `Series`' values from rows with no shared origin. Returns those with all terms."""
         design, weights = self._design, rows.weights(self.schema)
         has_terms = ~rows.in_any(without_rule(design, rows).values())
         if design.levels:
             ones = dict.fromkeys(rows.numbers, np.ones(len(rows)))
             indicators = design.encoder.matrix(replace(rows, numbers=ones)).T
-        values[0, 0], values[0, -1] = (
-            weights if weights is not None else 1.0,
-            rows.numbers[self.schema.target.name],
-        )
+        values[0, 0] = 1.0 if weights is None else weights
+        values[0, -1] = rows.numbers[self.schema.target.name]
         values[1:] = 0.0
         for j, term in enumerate(design.terms):
             values[:, j + 1] = self._product(rows, term.powers)[: len(values)]
