@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from leastwise.solvers.method import Loss
 from leastwise.sources.arrays.alignment import require_same_order
 
 if TYPE_CHECKING:
@@ -27,8 +28,14 @@ def quantile_of(model: Any) -> float | None:
         return method.quantile if method.loss == "quantile" else None
     model = getattr(model, "best_estimator_", model)
     last = getattr(model, "_final_estimator", model)
-    kinds = [kind.__name__ for kind in type(last).__mro__]  # scikit-learn's counts too
-    return float(last.quantile) if "QuantileRegressor" in kinds else None
+    return float(last.quantile) if loss_of(last) == "quantile" else None
+
+
+def loss_of(estimator: Any) -> Loss:
+    """By the names of its classes, so that scikit-learn's count too."""
+    kinds = [kind.__name__ for kind in type(estimator).__mro__]
+    is_huber = "HuberRegressor" in kinds or getattr(estimator, "loss", None) == "huber"
+    return "quantile" if "QuantileRegressor" in kinds else "huber" if is_huber else "squared"
 
 
 @contextmanager

@@ -113,7 +113,8 @@ class Model:
 
     def influence(self, frame: Any) -> Any:
         """For rows that were learned, a frame of each one's residual, leverage, studentised
-        residual and Cook's distance. For files it has each row's line too."""
+        residual and Cook's distance. For files it has each row's line too. With Huber's loss, the
+        `weight` that the fit left it takes the place of the last two."""
         from leastwise.fitting.tables.influence import influence_of
 
         with open_tables(frame) as tables:

@@ -73,7 +73,7 @@ def _baseline(evidence: Evidence) -> Finding:
 def _gain_is_luck(evidence: Evidence) -> bool:
     """Each coefficient soaks up some noise in the training rows, and adds as much in new ones."""
     rows, fitted, r2 = evidence.moments.count, evidence.parameters, evidence.train.gain
-    is_optimum = evidence.least_squares or (evidence.train.pinball and not evidence.penalised)
+    is_optimum = evidence.least_squares or (evidence.robust and not evidence.penalised)
     if not is_optimum or rows <= fitted or r2 is None:
         return False
     return (1 - r2) * (rows + fitted) / (rows - fitted) * (rows - 1) / (rows + 1) > 1 - _LEAST_GAIN
@@ -105,6 +105,8 @@ def _overfitting(evidence: Evidence) -> Finding:
     if pinball := evidence.train.pinball:  # the few rows beyond the line carry most of its loss
         telling = 4 * pinball.quantile * (1 - pinball.quantile)
         held, free = telling * held, telling * free
+    elif evidence.train.medians:  # which are less sure than an RMSE
+        held, free = held / 3, free / 3
     # Errors of real data have heavier tails than the normal curve, so count each row as a half.
     if ratio < _OVERFIT_RATIO or not beyond_chance(share, held / 2, max(free / 2, 1)):
         return Finding("overfitting", "ok", message, value=ratio)

@@ -84,6 +84,8 @@ class Evidence:
     absorbed: int = 0  # Parameters that were taken out of these rows.
     instrumented: bool = False  # Are some terms their first stages' predictions?
     cov: Cov | None = None  # The kind of errors, if the model has any.
+    robust: bool = False  # Is the loss one that far targets cannot steer?
+    huber: str | None = None  # How to ask for Huber's loss, if this model could have it instead.
 
     @property
     def spread(self) -> Floats:

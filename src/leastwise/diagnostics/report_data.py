@@ -170,7 +170,9 @@ class ReportData:
 
     @cached_property
     def ridge(self) -> RidgePath | None:
-        """The ridge path, or None where there is no coefficient to shrink."""
+        """The ridge path, or None for another loss, or with no coefficient to shrink."""
+        if self.evidence.robust:
+            return None
         if self.centred:
             return self.centred.ridge
         evidence, spectrum = self.evidence, self.evidence.spectrum

@@ -8,8 +8,9 @@ import numpy as np
 from leastwise.diagnostics.evidence import Evidence
 from leastwise.diagnostics.findings import Finding, beyond_chance
 from leastwise.inference.ranks import ranks_of
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.matrices.columns import Columns
+from leastwise.moments.medians import typical_size
 from leastwise.wording import listed, option
 
 _CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
@@ -19,12 +20,15 @@ _SPREAD_RATIO = 1.6  # Between the errors at a column's two ends.
 _STREAK = 0.3  # Correlation between the errors of neighbours.
 _PULL = 2.0  # Standard errors by which a row moves its own prediction.
 _ERROR_SHARE = 0.25  # Of the squared error, held by one row.
+_NEAR = 4.0  # Deviations from a robust line.
+_TURNING = 0.8, 0.2  # The leverage that can turn a robust line: of a row far from it, and near it.
 _RUN_VALUES = 1 << 15  # So that the work on a run of columns stays in the cache.
 
 
 @dataclass(frozen=True)
 class _Residuals:
-    """The sampled rows' errors under least squares, each multiplied by the root of its weight."""
+    """The sampled rows' errors under least squares, each multiplied by the root of its weight. For
+    a robust loss, the targets that are far from its line are first drawn in."""
 
     error: Floats
     root_weight: Floats
@@ -34,6 +38,7 @@ class _Residuals:
     strength: Floats  # The size of those terms' standardised coefficients.
     total: float  # Squared error over all rows, sampled or not.
     free: float  # The sample's degrees of freedom.
+    is_drawn_in: Array
 
     def runs(self, count: int) -> Iterator[slice]:
         """This many columns, a few at a time."""
@@ -50,7 +55,11 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
     reason = "There are too few rows to tell a pattern from chance."
     if min(evidence.moments.count - evidence.parameters, len(evidence.sample.y)) >= 4:
         residuals = _residuals(evidence)
-        rounding = max(1e-6 * evidence.spread[-1], 1e-13 * abs(evidence.moments.mean[-1]))
+        spread, size = evidence.spread[-1], evidence.moments.mean[-1]
+        if evidence.robust:
+            size = np.median(evidence.sample.y)
+            spread = typical_size(evidence.sample.y - size)
+        rounding = max(1e-6 * spread, 1e-13 * abs(size))
         if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
             shape = [_curvature(residuals), _interaction(residuals, evidence)]
             straight = all(finding.status == "ok" for finding in shape)
@@ -61,13 +70,15 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
                 _serial_correlation(residuals, evidence),
             ]
         reason = "The features give the target exactly, which leaves no errors to study."
+        if residuals.is_drawn_in.any():
+            reason = "Most rows lie exactly on the fit, which leaves too few errors to study."
     return [Finding(check, "skipped", reason) for check in _CHECKS]
 
 
 def _residuals(evidence: Evidence) -> _Residuals:
     # A penalty or an unfinished descent leaves a trend in the errors, which is not the data's.
     sample, fit = evidence.sample, evidence.exact_fit
-    coef, count = fit.coef.hi[0], len(sample.y)
+    coef, count = evidence.coef if evidence.robust else fit.coef.hi[0], len(sample.y)
     weights = np.ones(count) if sample.weights is None else sample.weights
     fitted, error, leverage = np.empty((3, count))
     for rows in _runs(count, max(4 * _RUN_VALUES // (len(coef) + 1), 256)):
@@ -75,7 +86,11 @@ def _residuals(evidence: Evidence) -> _Residuals:
         fitted[rows], whitened = centred[:, :-1] @ coef, fit.whiten(centred)
         error[rows] = centred[:, -1] - fitted[rows]
         leverage[rows] = weights[rows] * np.vecdot(whitened, whitened)
-    room = np.maximum(1 - leverage, 1e-12)
+    room, total = np.maximum(1 - leverage, 1e-12), float(fit.squared_error.hi[0])
+    is_drawn_in = np.zeros(count, bool)
+    if evidence.robust:
+        error, is_drawn_in = _drawn_in(evidence, weights)
+        total = float(weights @ error**2) * evidence.moments.count / count
 
     varying = np.flatnonzero((sample.X[0] != sample.X).any(axis=0))
     columns = np.empty((count, 1 + len(varying)), order="F")
@@ -90,9 +105,23 @@ def _residuals(evidence: Evidence) -> _Residuals:
         columns=columns,
         names=[evidence.terms[term] for term in varying.tolist()],
         strength=np.abs(coef * evidence.spread[:-1])[varying],
-        total=float(fit.squared_error.hi[0]),
+        total=total,
         free=float(room.sum()),
+        is_drawn_in=is_drawn_in,
     )
+
+
+def _drawn_in(evidence: Evidence, weights: Floats) -> tuple[Floats, Array]:
+    """The errors of least squares on targets that are held near a robust line, and which were."""
+    sample, fit = evidence.sample, evidence.exact_fit
+    own = sample.y - sample.X @ evidence.coef - evidence.intercept
+    own -= np.median(own)
+    limit = _NEAR * typical_size(own * np.sqrt(weights)) / np.sqrt(weights)
+    error = own.clip(-limit, limit)
+    if len(own) == evidence.moments.count:
+        whitened = fit.whiten(fit.centred(Columns([sample.X])))
+        error -= whitened @ (weights * error @ whitened)
+    return error, np.abs(own) > np.maximum(limit, 1e-12 * np.abs(sample.y))
 
 
 def _curvature(residuals: _Residuals) -> Finding:
@@ -176,14 +205,14 @@ def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
     free = rows - evidence.parameters - 1
     share = np.minimum(residuals.even**2 / residuals.total, 1 - 1e-16)  # Saved by dropping the row.
     pull = np.sqrt(free * share / (1 - share) * np.abs(1 - residuals.room) / residuals.room)
+    if evidence.robust:  # only a row's features can have turned the line
+        is_followed = 1 - residuals.room > np.where(residuals.is_drawn_in, *_TURNING)
+        pull, share = pull * is_followed, share * is_followed
     suspects = np.flatnonzero((pull > _PULL) | (share > _ERROR_SHARE))
-    culprits = [
-        int(evidence.sample.row[row])
-        for row in suspects[np.argsort(-pull[suspects])]
-        if beyond_chance(share[row], 1, free, sampled)
-    ]
-    advice = "Look for typing mistakes, or codes such as -999 that stand for a missing value."
-    if culprits:
+    suspects = suspects[np.argsort(-pull[suspects])]
+    places = suspects[[beyond_chance(share[row], 1, free, sampled) for row in suspects]]
+    if culprits := evidence.sample.row[places].tolist():
+        advice = _advice_on_far_rows(residuals, evidence, places)
         message = (
             f"Row {culprits[0]} lies far from the rest, and changes the fit by itself."
             if len(culprits) == 1
@@ -198,10 +227,31 @@ def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
             f"A few rows hold extreme values of {listed(extreme)}: all rows together vary far "
             f"more than a sample of {sampled:,} does."
         )
+        is_target = extreme == (evidence.target,)
+        advice = _advice_on_far_rows(residuals, evidence, places if is_target else None)
         return Finding("influence", "warning", message, advice, terms=extreme)
     scope = "" if sampled == rows else f" in a sample of {sampled:,}"
     message = f"No row{scope} is far enough from the rest to change the fit by itself."
+    if evidence.robust:
+        message = (
+            f"This loss limits the pull of far targets, and no row{scope} turns it by its features."
+        )
     return Finding("influence", "ok", message, value=float(pull.max()))
+
+
+def _advice_on_far_rows(residuals: _Residuals, evidence: Evidence, places: Indices | None) -> str:
+    """`places` are of the sampled rows at fault. None stands for features outside the sample."""
+    advice = "Look for typing mistakes, or codes such as -999 that stand for a missing value."
+    if evidence.robust:
+        return f"{advice} This loss discounts far targets, but not far features."
+    if evidence.huber and places is not None:
+        from leastwise.diagnostics.huber_trial import huber_changes_fit
+
+        if huber_changes_fit(evidence, residuals.error, 1 - residuals.room, places):
+            advice += (
+                f" {evidence.huber} discounts such rows, and clearly changed the fit when tried."
+            )
+    return advice
 
 
 def _extreme_outside_sample(residuals: _Residuals, evidence: Evidence) -> tuple[str, ...]:

@@ -1,10 +1,11 @@
 """How far predictions are from the truth, from rows or from their summary."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leastwise.diagnostics.median_errors import MedianErrors
 from leastwise.diagnostics.pinball import PinballScores, PinballSums, PlainQuantile
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import Errors, sum_errors
@@ -23,32 +24,52 @@ class Scores:
     baseline_rmse: float | None  # of always guessing the mean of the rows that were learned
     mae_is_estimate: bool = False
     pinball: PinballScores | None = None  # for a model of a quantile
+    medians: MedianErrors | None = None  # for one of Huber's loss, if far rows swamp the RMSE
 
     @property
     def error(self) -> float | None:
         """The score by which the model is judged."""
+        if self.medians:
+            return self.medians.error
         return self.pinball.loss if self.pinball else self.rmse
 
     @property
     def baseline_error(self) -> float | None:
         """That of always guessing the `rival`."""
+        if self.medians:
+            return self.medians.baseline
         return self.pinball.baseline_loss if self.pinball else self.baseline_rmse
 
     @property
     def error_name(self) -> str:
-        return "pinball loss" if self.pinball else "typical error"
+        return (
+            "pinball loss" if self.pinball else "median error" if self.medians else "typical error"
+        )
 
     @property
     def rival(self) -> str:
-        return self.pinball.rival if self.pinball else "the mean"
+        return self.pinball.rival if self.pinball else "the median" if self.medians else "the mean"
 
     @property
     def gain(self) -> float | None:
         """R², or its like for a quantile (Koenker and Machado 1999)."""
+        if self.medians:
+            return 1 - min(self.medians.error / self.medians.baseline, 1e100) ** 2
         if not self.pinball:
             return self.r2
         baseline = self.pinball.baseline_loss
         return 1 - self.pinball.loss / baseline if baseline else None
+
+
+def with_medians(*pairs: tuple[Scores | None, MedianErrors | None]) -> list[Scores | None]:
+    """A model's scores, all judged by their medians if any RMSE is swamped and all can be."""
+    known = [(scores, medians) for scores, medians in pairs if scores]
+    is_able = all(medians and medians.baseline > 0 for _, medians in known)
+    if not (
+        is_able and any(medians and medians.is_swamped(scores.rmse) for scores, medians in known)
+    ):
+        return [scores for scores, _ in pairs]
+    return [scores and replace(scores, medians=medians) for scores, medians in pairs]
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,12 @@ from leastwise.diagnostics.evidence import (
     sample_positions,
     sample_size,
 )
+from leastwise.diagnostics.median_errors import median_errors
 from leastwise.diagnostics.pinball import PlainQuantile
 from leastwise.diagnostics.report_data import Predictions, ReportData
-from leastwise.diagnostics.scores import Misses, Scores
-from leastwise.dispatch import quantile_of
+from leastwise.diagnostics.scores import Misses, Scores, with_medians
+from leastwise.dispatch import loss_of, quantile_of
+from leastwise.estimators.robust import RobustModel
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
@@ -25,6 +27,7 @@ from leastwise.fitting.fading import FadingFit
 from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
+from leastwise.moments.medians import median_of
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
@@ -101,7 +104,7 @@ def examine_estimator(
 
     # Only a model that keeps a summary can tell whether these are the rows that it learned.
     learned = moments
-    if isinstance(model, SummaryModel) and model._fit.moments:
+    if isinstance(model, SummaryModel | RobustModel) and model._fit.moments:
         learned = model._fit.moments if model.n_features_in_ == len(line.terms) else moments
         if isinstance(model._fit, FadingFit) and learned is not moments:
             learned = model._fit.effective_moments
@@ -125,6 +128,7 @@ def examine_estimator(
         "exact" if exact else "gd",
         penalty="ridge" if penalty else None,
         fit_intercept=fit_intercept,
+        loss=loss_of(line.estimator),
     )
     losses = getattr(line.estimator, "loss_curve_", ())
     fit = Fit(method, learned, Solution(line.coef[None], np.array([line.intercept]), losses=losses))
@@ -132,6 +136,15 @@ def examine_estimator(
         Misses.of(actual, predicted, weights, *guesses).scores(),
         held_out.scores if held_out else None,
     )
+    if method.loss == "huber":
+        train, test = _with_medians(train, actual, predicted, weights, held_out)
+    if (
+        isinstance(model, RobustModel)
+        and is_training
+        and learned is not moments
+        and model._measure()
+    ):
+        fit = model._fit
     name = type(line.estimator).__name__
     return report_data_of(
         fit,
@@ -155,6 +168,19 @@ def _guesses(model: Any, y: Floats, weights: Floats | None) -> _Guesses:
     if quantile := quantile_of(model):
         plain = PlainQuantile(quantile, plain_quantile(InMemory(Chunk(None, y, weights)), quantile))
     return _Guesses(mean, plain)
+
+
+def _with_medians(
+    train: Scores, y: Floats, predicted: Floats, weights: Floats | None, held_out: _HeldOut | None
+) -> tuple[Scores, Scores | None]:
+    guess, test, unseen = median_of(y, weights), None, None
+    if held_out:
+        rows, test = held_out
+        unseen = median_errors(rows.actual, rows.predicted, None, guess)
+    judged, test = with_medians(
+        (train, median_errors(y, predicted, weights, guess)), (test, unseen)
+    )
+    return judged or train, test
 
 
 def _one_target(y: object) -> Floats:

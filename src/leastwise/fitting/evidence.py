@@ -9,8 +9,8 @@ from leastwise.diagnostics.evidence import Evidence, RowSample
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.diagnostics.scores import Scores
 from leastwise.fitting.fit import Fit
-from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments
+from leastwise.wording import option
 
 OTHER_ROWS = "These rows or weights are not the ones that the model was fitted with."
 
@@ -40,8 +40,16 @@ def evidence_of(
         method.is_least_squares and others is None, method.penalty is not None, derived,
         absorbed=fit.adjustments.absorbed if fit.adjustments else 0,
         instrumented=bool(fit.design and fit.design.schema.first_stage),
-        cov=None if fit.why_no_inference else Cov.parse(method.cov),
+        cov=None if fit.why_no_errors else fit.errors().cov,
+        robust=method.is_robust,
+        huber=_huber_option(fit) if others is None else None,
     )  # fmt: skip
+
+
+def _huber_option(fit: Fit) -> str | None:
+    if fit.why_no_inference or fit.adjustments:
+        return None
+    return option("loss", "huber") if fit.design else "HuberRegressor"
 
 
 def report_data_of(fit: Fit, evidence: Evidence, **shown: Any) -> ReportData:

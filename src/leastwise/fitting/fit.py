@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.inference.adjustments import Adjustments
 from leastwise.inference.coefficient_errors import CoefficientErrors
-from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.covariance.choice import SANDWICH, Cov
 from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.covariance.scores import Read
 from leastwise.inference.summary_table import Summary
@@ -153,6 +153,7 @@ class Fit:
         if self.method.is_robust and not self.why_no_errors:
             from leastwise.inference.covariance.other_losses import AnyLine
 
+            cov = Cov(SANDWICH) if cov.is_classical else cov
             return CoefficientErrors(AnyLine.of(self.whitening, self.solution), 0, cov, self.robust)
         return CoefficientErrors(self.require_uncertainty(), target, cov, self.robust)
 

@@ -29,6 +29,7 @@ def model_json(model: TableFit) -> dict[str, Any]:
         "merged_spellings": {name: [*texts] for name, texts in merged_spellings(design).items()},
         "split": results.split,
         "cv": asdict(results.cv) if results.cv else None,
+        "discounted": asdict(results.discounted) if results.discounted else None,
         "search": asdict(results.search) if results.search else None,
         "method": {key: getattr(fit.method, key) for key in _METHOD} | _loss(fit),
         "columns": {c.name: c.kind for c in model.schema.columns_of(model.schema.features)},

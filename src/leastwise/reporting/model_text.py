@@ -21,7 +21,7 @@ def score_lines(scores: Mapping[str, Scores]) -> list[str]:
     lines = _pinball_lines(scores) if last.pinball else _squared_lines(scores)
     if last.error is not None and (baseline := last.baseline_error):
         error = _unless_rounding(last.error, last) or 0.0
-        name = last.error_name if last.pinball else "error"
+        name = last.error_name if last.pinball or last.medians else "error"
         lines += ["", f"{label}: {against_guessing(error, baseline, last.rival, name)}."]
     return lines
 
@@ -46,6 +46,12 @@ def _squared_lines(scores: Mapping[str, Scores]) -> list[str]:
         rmse = rounded(_unless_rounding(s.rmse, s))
         rows.append([label, f"{s.rows:,}", mae, rmse, r2, rounded(s.baseline_rmse)])
     lines = table(rows)
+    if medians := [
+        f"{rounded(s.medians.error)} ({k[0].lower()}{k[1:]})"
+        for k, s in scores.items()
+        if s.medians
+    ]:
+        lines.append(paragraph(f"Far rows swamp the RMSE. The median error is {listed(medians)}."))
     if any(s.mae_is_estimate for s in scores.values()):
         lines.append("~ MAE is an estimate from a sample of the rows.")
     return lines

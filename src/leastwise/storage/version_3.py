@@ -112,8 +112,14 @@ class PinballScores(Struct):
     share_on_line: float
 
 
+class MedianErrors(Struct):
+    error: Annotated[float, Meta(ge=0)]
+    baseline: Annotated[float, Meta(gt=0)]
+
+
 class Scores(version_1.Scores):
     pinball: PinballScores | None = None
+    medians: MedianErrors | None = None
 
 
 class CrossValidation(version_1.CrossValidation):
@@ -121,11 +127,19 @@ class CrossValidation(version_1.CrossValidation):
     folds: tuple[Scores, ...]
 
 
+class Discounted(Struct):
+    limit: Annotated[float, Meta(ge=0)]
+    rows: Annotated[int, Meta(ge=0)]
+    far: Annotated[int, Meta(ge=0)]
+    farthest: tuple[int, ...]
+
+
 class Results(version_2.Results):
     train: Scores
     test: Scores | None
     cv: CrossValidation | None
     intervals: Intervals | None = None
+    discounted: Discounted | None = None
 
 
 class Ids(Struct, omit_defaults=True):

@@ -1,6 +1,7 @@
 """How far each row is from the fit, and how much it moves it (Cook and Weisberg 1982)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,8 @@ from leastwise.inference.covariance.high_leverage import HIGH_LEVERAGE, high_row
 from leastwise.inference.covariance.independent import leverage_of
 from leastwise.inference.covariance.scores import Observed, Scorer
 from leastwise.kernels.arrays import Array, Floats
+from leastwise.solvers.robust.huber.solve import outlier_limit
+from leastwise.solvers.solution import Solution
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables
 
@@ -25,18 +28,25 @@ _Learned = Callable[[Batch], tuple[Array, Observed]]
 def influence_of(model: TableFit, tables: Tables) -> tuple[Array, dict[str, Floats]]:
     """Each row's line, and its measures. They are NaN for a row that the fit would leave out."""
     schema, fit = model.schema, model.fit
-    if not fit.method.is_least_squares or schema.first_stage or schema.absorbed[1:]:
+    is_huber = fit.method.loss == "huber" and not fit.method.penalty
+    if not (fit.method.is_least_squares or is_huber) or schema.first_stage or schema.absorbed[1:]:
         raise InputError(
-            "Influence is measured for plain least squares, with at most one absorbed effect. "
-            "Write any others as terms, as in + C(year)."
+            "Influence is measured for plain least squares or Huber's loss, with at most one "
+            "absorbed effect. Write any others as terms, as in + C(year)."
         )
     exact = fit.whitening
     observer = WorkingRows(model.design, model.seen).observer(needs_leverage=True)
     has_ids = all(map(tables.open(0, [*schema.for_predicting().column]).find.get, schema.column))
     source = tables.read("Examining", schema if has_ids else schema.for_predicting())
     learned, scorer = partial(_learned, model.equation, observer), Scorer.of(exact)
+    scorer = _about_line(scorer, fit.solution) if is_huber else scorer
     *parts, highs = zip(*source.reduce(partial(_measures, learned, scorer)), strict=True)
     lines, residual, weighted, leverage = map(np.concatenate, parts)
+    if is_huber:
+        limit = outlier_limit(fit.method, exact.moments, fit.solution)
+        with np.errstate(all="ignore"):
+            weight = np.where(np.abs(residual) <= limit, 1.0, limit / np.abs(residual))
+        return lines, {"residual": residual, "leverage": leverage, "weight": weight}
     df, error = exact.df_residual, exact.squared_error.hi[0]
     rest, is_high = np.where(leverage < _FIXED, 1 - leverage, np.nan), leverage > HIGH_LEVERAGE
     has_every_row = np.count_nonzero(leverage >= 0) == exact.moments.count
@@ -55,6 +65,13 @@ def influence_of(model: TableFit, tables: Tables) -> tuple[Array, dict[str, Floa
         "studentised": studentised,
         "cooks_distance": distance,
     }
+
+
+def _about_line(scorer: Scorer, solution: Solution) -> Scorer:
+    """With this line's residuals, in place of those of least squares."""
+    coef, centre = solution.coef[0], np.zeros_like(scorer.centre)
+    centre[0] = *scorer.origin, scorer.origin @ coef + solution.intercept[0]
+    return replace(scorer, centre=centre, coef=coef)
 
 
 def _learned(equation: Equation, observer: Observer, batch: Batch) -> tuple[Array, Observed]:

@@ -1,12 +1,13 @@
 """What a fit found out, apart from its coefficients. The model file keeps it for ``show``."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.scores import Scores
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.sources.tables.counts import RowCounts
+from leastwise.wording import counted, listed, rounded
 
 IntervalMethod = Literal["classical", "calibrated"]
 
@@ -54,6 +55,33 @@ class Intervals:
 
 
 @dataclass(frozen=True)
+class Discounted:
+    """Huber's loss multiplies the weight of a row beyond the `limit` by `limit / |residual|`."""
+
+    limit: float  # on the scale that was fitted
+    rows: int
+    far: int  # those beyond `FAR` limits
+    farthest: tuple[int, ...]  # the numbers of some of those, the worst first
+
+    FAR: ClassVar[int] = 5
+
+    def __str__(self) -> str:
+        if not self.rows:
+            return "No row is far enough from the fit to be discounted."
+        text = (
+            f"Discounted {counted(self.rows, 'row')} over {rounded(self.limit)} from the fit: "
+            "the farther off, the less a row counts."
+        )
+        if not self.farthest:
+            return f"{text} None counts for under a fifth."
+        shown = self.farthest[:5]
+        which = f"{'row' if self.far == 1 else 'rows'} {listed(shown)}"
+        if self.far == len(shown):
+            return f"{text} Only {which} count{'s' * (self.far == 1)} for under a fifth."
+        return f"{text} {self.far:,} count for under a fifth, and the farthest are {which}."
+
+
+@dataclass(frozen=True)
 class Results:
     """``train`` covers every row used; ``test`` comes from a model that never saw its rows."""
 
@@ -70,3 +98,4 @@ class Results:
     advice: tuple[Advice, ...] = ()
     search: SearchRecord | None = None
     intervals: Intervals | None = None
+    discounted: Discounted | None = None

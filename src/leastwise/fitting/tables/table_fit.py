@@ -115,6 +115,7 @@ class TableFit:
         """What was done with the data."""
         notes = [
             *filter(None, [self.results.split_note]),
+            *([str(self.results.discounted)] if self.results.discounted else []),
             *remarks.skipped_note(self.results.rows),
             *remarks.unused_notes(self.design, self.results.set_aside),
             *remarks.design_notes(self.design),

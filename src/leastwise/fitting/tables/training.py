@@ -16,6 +16,7 @@ from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.absorbing import Absorber, less_singletons
 from leastwise.fitting.tables.crowding import absorbing_hint, surveyed, without_harmful_effect
+from leastwise.fitting.tables.discounting import with_discounts
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.fingerprint import learned_from
 from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
@@ -117,6 +118,8 @@ def train(
         cv if folds else None, roles.set_aside,
         notes=(*reading.notes, *roles.notes), warnings=warnings,
     )  # fmt: skip
+    if method.loss == "huber":
+        results = with_discounts(results, fit, equations, sample, split, source)
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, None)
     if test:

@@ -4,10 +4,10 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.jit import inlined, reordering_kernel
+from leastwise.moments.medians import NORMAL_MEDIAN, median_of
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
 from leastwise.solvers.descent.row_steps import column, span
 
-_NORMAL_MAD = 0.6745
 _SAMPLE_ROWS = 4096  # they give sigma to about 2%
 _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread evenly, and follow no cycle in the rows
 
@@ -20,8 +20,8 @@ def robust_scale(batch: PackedRows, coef: Floats, despite_ties: bool = False) ->
     weights = None if batch.weights is None else batch.weights[rows]
     residuals = np.empty(len(rows))
     _residuals(batch.arrays, rows, coef, residuals)
-    deviations = np.abs(residuals - _median(residuals, weights))
-    sigma = _median(deviations, weights) / _NORMAL_MAD
+    deviations = np.abs(residuals - median_of(residuals, weights))
+    sigma = median_of(deviations, weights) / NORMAL_MEDIAN
     return sigma if sigma or not despite_ties else float(deviations.mean() or abs(residuals[0]))
 
 
@@ -32,14 +32,8 @@ def track_scale(median: float, sigma: float, residual: float, rate: float) -> tu
     deviation = residual - median
     if not sigma:
         return median, abs(deviation)
-    growth = 1 + rate if abs(deviation) > _NORMAL_MAD * sigma else 1 / (1 + rate)
+    growth = 1 + rate if abs(deviation) > NORMAL_MEDIAN * sigma else 1 / (1 + rate)
     return median + np.sign(deviation) * rate * sigma, sigma * growth
-
-
-def _median(values: Floats, weights: Floats | None) -> float:
-    if weights is None:
-        return float(np.median(values))
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 @reordering_kernel
