@@ -23,7 +23,7 @@ def heavy_tailed(rows: int, features: int) -> tuple[Any, Any]:
     return X, X @ rng.normal(size=features) + noise
 
 
-def _coef(estimator: Any, X: Any, y: Any) -> Any:
+def coef_of(estimator: Any, X: Any, y: Any) -> Any:
     return np.ravel(estimator.fit(X, y).coef_)
 
 
@@ -31,10 +31,12 @@ def quantiles() -> Iterator[Case]:
     for rows, features in [(2000, 5), (100_000, 50), (1_000_000, 10)]:
         X, y = heavy_tailed(rows, features)
         peers = {
-            f"pinball-qr {name}": partial(_coef, pinball.QuantileRegressor(0.9, method=name), X, y)
+            f"pinball-qr {name}": partial(
+                coef_of, pinball.QuantileRegressor(0.9, method=name), X, y
+            )
             for name in (["br", "pfn"] if rows < 10_000 else ["pfn"])
         }
-        ours = partial(_coef, lw.QuantileRegressor(quantile=0.9), X, y)
+        ours = partial(coef_of, lw.QuantileRegressor(quantile=0.9), X, y)
         yield Case(f"Quantile 0.9, {rows:,} × {features}", ours, peers, 1e-4)
 
 

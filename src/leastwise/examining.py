@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from leastwise.diagnostics.report_data import ReportData
+from leastwise.diagnostics.report_data import ReportData, judged_by_medians
 from leastwise.dispatch import model_within, open_for
 from leastwise.errors import InputError
 
@@ -79,4 +79,7 @@ def _of_table(
     if X_test is not None:
         with open_for(model, X_test, y_test, None) as (schema, tables):
             data = with_held_out(data, fitted, schema, tables)
+    has_new_scores = data.rows_label == "Given rows" or X_test is not None
+    if fitted.fit.method.loss == "huber" and has_new_scores:
+        data = judged_by_medians(data)
     return replace(data, target=target) if target else data

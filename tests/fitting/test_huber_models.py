@@ -30,7 +30,7 @@ def arrays(table):
 
 
 def with_far_feature(table):
-    return table.with_columns(area=table["area"].clone().scatter(5, 15_000.0))
+    return table.with_columns(area=table["area"].clone().scatter(5, 50_000.0))
 
 
 def test_a_table_gets_the_estimators_line_and_errors():
@@ -134,6 +134,8 @@ def test_far_targets_raise_no_false_alarm_and_hide_no_pattern():
     page = model.report().html
     assert 'id="ridge"' not in page
     assert "half are within" in page
+    assert not lw.diagnose(model, houses(seed=1)).warnings
+    assert not lw.diagnose(model, table, X_test=houses(seed=1)).warnings
     X, y = arrays(table)
     for estimator in (lw.HuberRegressor(), linear_model.HuberRegressor()):
         assert not lw.diagnose(estimator.fit(X, y), X, y).warnings
@@ -168,6 +170,12 @@ def test_the_influence_warning_names_huber_only_where_it_would_change_the_fit():
     X, y = arrays(houses())
     found = lw.diagnose(lw.LinearRegression().fit(X, y), X, y)
     assert "HuberRegressor" in found["influence"].advice
+
+
+def test_a_curve_along_a_date_has_a_page():
+    table = houses().with_columns(day=pl.int_range(18_000, 18_400).cast(pl.Date))
+    model = lw.fit(table, target="price", poly={"day": 2}, loss="huber")
+    assert model.report_data().centred.evidence.robust
 
 
 def test_the_command_line(tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
+from leastwise.diagnostics.median_errors import median_errors
+from leastwise.diagnostics.scores import with_medians
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
@@ -204,6 +206,20 @@ class ReportData:
         rows = sample_positions(len(X), size, run=1)
         features = {int(term): X[rows, term] for term in terms if np.ptp(X[rows, term]) > 0}
         return Playground(features, evidence.sample.y[rows]) if features else None
+
+
+def judged_by_medians(data: ReportData) -> ReportData:
+    """For a model of Huber's loss, with the median errors of the rows that are drawn."""
+    evidence, guess = data.evidence, float(np.median(data.training.actual))
+    train, test = with_medians(
+        *(
+            (scores, median_errors(rows.actual, rows.predicted, None, guess) if rows else None)
+            for scores, rows in ((evidence.train, data.training), (evidence.test, data.held_out))
+        )
+    )
+    scored: dict[str, Any] = {"train": train, "test": test}
+    as_fitted = data.as_fitted and replace(data.as_fitted, **scored)
+    return replace(data, evidence=replace(evidence, **scored), as_fitted=as_fitted)
 
 
 def thinned_curve(losses: Sequence[float] | None) -> tuple[Indices, Floats] | None:

@@ -65,11 +65,8 @@ def with_medians(*pairs: tuple[Scores | None, MedianErrors | None]) -> list[Scor
     """A model's scores, all judged by their medians if any RMSE is swamped and all can be."""
     known = [(scores, medians) for scores, medians in pairs if scores]
     is_able = all(medians and medians.baseline > 0 for _, medians in known)
-    if not (
-        is_able and any(medians and medians.is_swamped(scores.rmse) for scores, medians in known)
-    ):
-        return [scores for scores, _ in pairs]
-    return [scores and replace(scores, medians=medians) for scores, medians in pairs]
+    uses = is_able and any(found and found.is_swamped(scores.rmse) for scores, found in known)
+    return [scores and replace(scores, medians=found if uses else None) for scores, found in pairs]
 
 
 @dataclass(frozen=True)

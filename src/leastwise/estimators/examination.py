@@ -14,10 +14,9 @@ from leastwise.diagnostics.evidence import (
     sample_positions,
     sample_size,
 )
-from leastwise.diagnostics.median_errors import median_errors
 from leastwise.diagnostics.pinball import PlainQuantile
-from leastwise.diagnostics.report_data import Predictions, ReportData
-from leastwise.diagnostics.scores import Misses, Scores, with_medians
+from leastwise.diagnostics.report_data import Predictions, ReportData, judged_by_medians
+from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.dispatch import loss_of, quantile_of
 from leastwise.estimators.robust import RobustModel
 from leastwise.estimators.streaming import SummaryModel
@@ -27,7 +26,6 @@ from leastwise.fitting.fading import FadingFit
 from leastwise.fitting.fit import Fit
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
-from leastwise.moments.medians import median_of
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.least_squares import solve
@@ -136,8 +134,6 @@ def examine_estimator(
         Misses.of(actual, predicted, weights, *guesses).scores(),
         held_out.scores if held_out else None,
     )
-    if method.loss == "huber":
-        train, test = _with_medians(train, actual, predicted, weights, held_out)
     if (
         isinstance(model, RobustModel)
         and is_training
@@ -146,7 +142,7 @@ def examine_estimator(
     ):
         fit = model._fit
     name = type(line.estimator).__name__
-    return report_data_of(
+    data = report_data_of(
         fit,
         evidence_of(
             fit, line.terms, target, sample, train, test, (), None if is_training else moments
@@ -161,6 +157,7 @@ def examine_estimator(
         if is_training
         else "Given rows",
     )
+    return judged_by_medians(data) if method.loss == "huber" else data
 
 
 def _guesses(model: Any, y: Floats, weights: Floats | None) -> _Guesses:
@@ -168,19 +165,6 @@ def _guesses(model: Any, y: Floats, weights: Floats | None) -> _Guesses:
     if quantile := quantile_of(model):
         plain = PlainQuantile(quantile, plain_quantile(InMemory(Chunk(None, y, weights)), quantile))
     return _Guesses(mean, plain)
-
-
-def _with_medians(
-    train: Scores, y: Floats, predicted: Floats, weights: Floats | None, held_out: _HeldOut | None
-) -> tuple[Scores, Scores | None]:
-    guess, test, unseen = median_of(y, weights), None, None
-    if held_out:
-        rows, test = held_out
-        unseen = median_errors(rows.actual, rows.predicted, None, guess)
-    judged, test = with_medians(
-        (train, median_errors(y, predicted, weights, guess)), (test, unseen)
-    )
-    return judged or train, test
 
 
 def _one_target(y: object) -> Floats:

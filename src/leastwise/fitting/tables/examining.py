@@ -26,6 +26,7 @@ from leastwise.fitting.tables.split import HELD_OUT
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.moments.moments import Moments
+from leastwise.solvers.solution import Solution
 from leastwise.wording import listed, spelled
 
 
@@ -120,7 +121,8 @@ def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportD
         return None
     if not design.shifts:
         evidence = _shifted(evidence, design, shifts)
-        fit = Fit(fit.method, evidence.moments)
+        line = Solution(evidence.coef[None], np.array([evidence.intercept]))
+        fit = Fit(fit.method, evidence.moments, line)
     return report_data_of(fit, evidence, target=design.schema.target.subject, training=drawn)
 
 
