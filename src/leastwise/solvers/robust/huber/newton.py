@@ -119,7 +119,9 @@ class Newton:
             moments = replace(moments, exact_scatter=moments.exact_scatter + further)
         factor = factor_features(moments, centred)
         changes = whitened_changes(moments, factor, centred, self._start.origin)
-        amplified = np.abs(changes[:, :-1]) @ self._sizes * math.sqrt(moments.weight)
+        amplified = np.linalg.norm(
+            changes[:, :-1] * (self._sizes * math.sqrt(moments.weight)), axis=1
+        )
         return Products(changes, amplified.max(initial=0) > _WELL_CONDITIONED)
 
     def _curved(self, point: Point) -> tuple[Slopes, Curvature]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import blas_threads, in_parallel, split_rows
+from leastwise.matrices.columns import row_blocks
 from leastwise.solvers.robust.plane import Plane
 from leastwise.solvers.robust.problem import Chunk, Passes
 
@@ -76,8 +77,12 @@ class Products:
         weights = np.ones(len(rows)) if run.weights is None else run.weights[rows]
         weights = weights if factors is None else weights * factors[rows]
         if self.first:
-            x = (x @ self.changes[:, :-1].T + self.changes[:, -1]) * np.sqrt(weights)[:, None]
-            return np.asarray(x.T @ x)
+            total = np.zeros((len(self.changes),) * 2)
+            for block in row_blocks(*x.shape):
+                z = x[block] @ self.changes[:, :-1].T + self.changes[:, -1]
+                z *= np.sqrt(weights[block])[:, None]
+                total += z.T @ z
+            return total
         products = np.empty((x.shape[1] + 1,) * 2)
         products[-1, :-1] = products[:-1, -1] = weights @ x
         products[-1, -1] = weights.sum()
