@@ -42,7 +42,7 @@ def surveyed(
         return schema, found
     largest = max(names, key=lambda name: len(census.spellings[name]))
     rest = terms - sum(len(census.spellings[name]) for name in names)
-    if rest <= trial.terms and terms < census.rows:
+    if rest <= trial.terms and choose.AUTO_EXACT_TERMS < terms < census.rows:
         return surveyed(tables, schema.absorbing(largest), width, split, True)
     return (schema, found) if trial == width else surveyed(tables, schema, width, split, False)
 
