@@ -46,14 +46,14 @@ class Encoder:
             spellings,
             shifts or {},
         )
-        self._families: dict[tuple[Powers, Levels], dict[Levels, int]] = {}
+        self.families: dict[tuple[Powers, Levels], dict[Levels, int]] = {}
         for index, term in enumerate(terms):
             categories, levels = zip(*term.levels, strict=True) if term.levels else ((), ())
-            self._families.setdefault((term.powers, categories), {})[levels] = index
+            self.families.setdefault((term.powers, categories), {})[levels] = index
 
     def slots(self, rows: Rows) -> Iterator[Slot]:
         """The terms' values, without the zeros that indicators would add."""
-        for (powers, categories), indices in self._families.items():
+        for (powers, categories), indices in self.families.items():
             values = self._product(rows, powers)
             if categories:
                 codes, meanings = self.levels(rows, categories)
@@ -64,10 +64,8 @@ class Encoder:
 
     def factored(self, rows: Rows) -> tuple[list[int], Indicators | None, Columns]:
         """An order of the terms; then those with levels and those without, for the kernels."""
-        coded = {key: terms for key, terms in self._families.items() if key[1]}
-        dense = {
-            powers: terms[()] for (powers, names), terms in self._families.items() if not names
-        }
+        coded = {key: terms for key, terms in self.families.items() if key[1]}
+        dense = {powers: terms[()] for (powers, names), terms in self.families.items() if not names}
         order = [index for terms in coded.values() for index in terms.values()]
         place = {index: position for position, index in enumerate(order)}
 
@@ -135,7 +133,7 @@ class Encoder:
         """The design matrix, if its columns are the rows' own numbers."""
         if not self.size or any(
             names or len(p) != 1 or p[0][1] != 1 or p[0][0] in self._shifts
-            for p, names in self._families
+            for p, names in self.families
         ):
             return None
         return Columns([values for _, values in self.slots(rows) if values is not None])
@@ -149,7 +147,7 @@ class Encoder:
 
     def compact(self, rows: Rows) -> Any:
         """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
-        if 0 < self.size == len(self._families) and not any(names for _, names in self._families):
+        if 0 < self.size == len(self.families) and not any(names for _, names in self.families):
             return Columns([values for _, values in self.slots(rows) if values is not None])
         is_large = len(rows) * self.size**2 >= _WORTH_SPARSE
         return self.sparse(rows) if is_large and self.is_sparse else self.matrix(rows)
@@ -157,13 +155,13 @@ class Encoder:
     @property
     def is_sparse(self) -> bool:
         """Whether most of the design matrix is zeros."""
-        return self.size >= 3 * len(self._families)
+        return self.size >= 3 * len(self.families)
 
     def sparse(self, rows: Rows) -> Any:
         """The design matrix as SciPy's CSR."""
         from scipy.sparse import csr_array
 
-        indices = np.empty((len(self._families), len(rows)), np.int32)
+        indices = np.empty((len(self.families), len(rows)), np.int32)
         data = np.ones(indices.shape)
         for position, (index, values) in enumerate(self.slots(rows)):
             indices[position] = index
@@ -191,13 +189,13 @@ class Encoder:
         If `absolute`, it is the sum of the products' sizes.
         """
         total = np.zeros(len(rows))
-        for (powers, categories), indices in self._families.items():
+        for (powers, categories), indices in self.families.items():
             values = self._product(rows, powers)
             if categories:
                 codes, meanings = self.levels(rows, categories)
                 effects = {levels: coef[index] for levels, index in indices.items()}
                 known = [shares[name] for name in categories] if shares else None
-                effect = np.array([*map(_effect_of(effects, known), meanings)], float)[codes]
+                effect = np.array([*map(effect_of(effects, known), meanings)], float)[codes]
             else:
                 effect = coef[indices[()]]
             part = effect if values is None else effect * values
@@ -205,9 +203,10 @@ class Encoder:
         return total
 
 
-def _effect_of(
+def effect_of(
     effects: Mapping[Levels, float], shares: Sequence[Mapping[str, float]] | None
 ) -> Callable[[Levels], float]:
+    """From levels to their effect. Given the `shares`, a level that has none is their average."""
     if shares is None:
         return lambda levels: effects.get(levels, 0.0)
     averages: dict[tuple[bool, ...], dict[Levels, float]] = {}  # by which levels are known

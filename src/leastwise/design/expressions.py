@@ -1,7 +1,7 @@
 """The value of an expression for each row, and whether a stored expression is sound."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def _value(expression: Expression, rows: Rows, columns: Mapping[str, Column]) ->
         if a.is_vast_integer and b.is_vast_integer:
             return rows.numbers[a.name] - rows.numbers[b.name] + (a.origin - b.origin)
     operands = [_value(argument, rows, columns) for argument in expression.arguments]
-    if function in functions.COMPARISONS and _is_float32(expression, columns):
+    if function in functions.COMPARISONS and is_float32(expression, columns):
         operands = [_numbers(side).astype(np.float32).astype(np.float64) for side in operands]
     if expression.spline:
         return splines.curve(expression.spline, int(value or 0), _numbers(operands[0]))
@@ -86,7 +86,7 @@ def _value(expression: Expression, rows: Rows, columns: Mapping[str, Column]) ->
     return _apply(function, *map(_numbers, operands))
 
 
-def _is_float32(comparison: Expression, columns: Mapping[str, Column]) -> bool:
+def is_float32(comparison: Expression, columns: Mapping[str, Column]) -> bool:
     """Whether a column of 32 bits is compared with a number. Its 0.1 is not float64's 0.1."""
     sides = {side.function: side.value for side in comparison.arguments}
     return sides.keys() == {"column", "number"} and columns[str(sides["column"])].float32
@@ -104,20 +104,30 @@ def _apply(function: str, *operands: Floats) -> Floats:
     return result
 
 
-def _level_codes(operands: list[_Value], rule: Spelling) -> list[Floats]:
-    """Categories and strings as numbers that are equal where their spellings are.
+def level_comparison(rule: Spelling, texts: Iterable[str]) -> Callable[[str], str | None]:
+    """From a spelling to what is compared with these texts, or None if it has no value.
 
     Which like spellings are one level is not known until the rows have been summed.
     """
-    codes = {"": math.nan}
     compared = rule.family if rule.yes_no else str if rule.exact else tidy
-    named = {compared(side) for side in operands if isinstance(side, str)}
+    named = set(map(compared, texts))
 
-    def code(text: str) -> float:
+    def key_of(text: str) -> str | None:
         key = compared(text)
         # A frame's flag is true or false, so anything else in a later table has no value.
         has_value = key in rule.yes_no if rule.exact and rule.yes_no else rule.level(text)
-        return codes.setdefault(key, len(codes)) if has_value or key in named else math.nan
+        return key if key and (has_value or key in named) else None
+
+    return key_of
+
+
+def _level_codes(operands: list[_Value], rule: Spelling) -> list[Floats]:
+    """Categories and strings as numbers that are equal where their spellings are."""
+    codes: dict[str | None, float] = {None: math.nan}
+    key_of = level_comparison(rule, (side for side in operands if isinstance(side, str)))
+
+    def code(text: str) -> float:
+        return codes.setdefault(key_of(text), len(codes))
 
     def coded(spellings: list[str]) -> Floats:
         return np.array([*map(code, spellings)], float)

@@ -13,7 +13,7 @@ from leastwise.kernels.arrays import Floats
 _OFFSET = re.compile(r"[+-][0-9]{2}:?[0-9]{2}")
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DAY = 86_400  # seconds
-_FARTHEST = 3_000_000  # days from 1970: a little past the year 9999
+FARTHEST = 3_000_000  # days from 1970: a little past the year 9999
 
 
 def zone_name(zone: datetime.tzinfo) -> str | None:
@@ -56,7 +56,7 @@ def wall_clock_offsets(clocks: pl.Series, zone: str) -> pl.Series | int:
         return milliseconds - zoned.to_physical()
 
     day = 1000 * _DAY
-    readings = clocks.dt.epoch("ms").clip(-_FARTHEST * day, _FARTHEST * day)
+    readings = clocks.dt.epoch("ms").clip(-FARTHEST * day, FARTHEST * day)
     found = offsets(readings)
     if found.null_count() > readings.null_count():
         found = found.fill_null(offsets(readings - day))
@@ -101,7 +101,7 @@ class Instants(NamedTuple):
         # An exact hour may be stored as a shade less.
         seconds = np.floor((self.days - whole + fraction + self._rounding()) * _DAY)
         whole += whole_origin
-        is_known = np.abs(whole) <= _FARTHEST
+        is_known = np.abs(whole) <= FARTHEST
         milliseconds = np.where(is_known, whole * _DAY + seconds, 0).astype(np.int64) * 1000
         if (offset := time_zone(self.zone).utcoffset(None)) is not None:  # the same all year
             milliseconds += offset // datetime.timedelta(milliseconds=1)

@@ -29,6 +29,7 @@ _YES_NO = [
     ("verdadero", "falso"),
 ]
 _IS_NO = {word: position for pair in _YES_NO for position, word in enumerate(pair)}
+YES_OR_NO = tuple(_IS_NO)
 
 
 class Spelling(NamedTuple):

@@ -1,6 +1,8 @@
 """The ways in which people and programs write 'no value'."""
 
+import contextlib
 import re
+from collections.abc import Iterable
 
 from leastwise.design.names import fold
 
@@ -19,6 +21,15 @@ MISSING_NUMBERS = MISSING_LABELS | {"none", "nil"}
 # Eurostat's colon, which may carry a flag, and the stars of a withheld or overflowing value. In a
 # category they are levels, as stars for significance are.
 WITHHELD = r"^(?::(?: ?@?[a-z]{1,3})?|\*+|…)$"
+
+
+def numeric_codes(na: Iterable[str]) -> list[float]:
+    """Those of the user's codes for 'missing' that are numbers."""
+    codes = []
+    for code in na:
+        with contextlib.suppress(ValueError):
+            codes.append(float(code.replace(",", ".")))
+    return codes
 
 
 def is_missing_number(cell: str) -> bool:

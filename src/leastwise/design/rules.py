@@ -5,7 +5,11 @@ import numpy as np
 from leastwise.design.census import Census
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
+from leastwise.design.schema import Schema
+from leastwise.design.variables import Variable
 from leastwise.errors import quoted
+
+TOO_LARGE = "the prediction is too large for a 64-bit number"
 
 
 def covers(design: Design, other: Census) -> bool:
@@ -25,32 +29,22 @@ def covers(design: Design, other: Census) -> bool:
 def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
     """The rows that the model cannot answer, by reason. They need not have a constant."""
     schema, reasons = design.schema, {}
-    left_out, never = "and such rows were left out of training", "as it never was in training"
     for variable in schema.features:
         if (name := variable.name) in schema.clocks or name in schema.instruments:
             continue
-        shown = quoted(
-            variable.expression.columns[0] if len(variable.expression.columns) == 1 else name
-        )
         if name in rows.labels:
             codes, meanings = design.encoder.levels(rows, [name])
             unseen = np.array([level not in design.levels[name] for (level,) in meanings], bool)
             if unseen.any():
                 blank = np.array([not level for (level,) in meanings], bool)
-                reasons[f"{quoted(name)} has a level not seen in training"] = (unseen & ~blank)[
-                    codes
-                ]
-                reasons[f"{shown} is missing, {never if schema.blank_is_level else left_out}"] = (
-                    unseen & blank
-                )[codes]
+                reasons[new_level_reason(name)] = (unseen & ~blank)[codes]
+                reasons[gap_reason(schema, variable)] = (unseen & blank)[codes]
         elif name in rows.numbers:
             spread, gaps = design.census.numbers[name], np.isnan(rows.numbers[name])
             if not spread.missing:
-                reasons[
-                    f"{shown} is missing, {never if schema.missing == 'fill' else left_out}"
-                ] = gaps
+                reasons[gap_reason(schema, variable)] = gaps
             elif not spread.weight:
-                reasons[f"{shown} has a value, as it never had in training"] = ~gaps
+                reasons[value_reason(variable)] = ~gaps
     for names, seen in design.combinations.items():
         if not schema.instruments.isdisjoint(names):
             continue
@@ -59,7 +53,36 @@ def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
         unmet = [
             levels not in seen and all(map(dict.__contains__, known, levels)) for levels in meanings
         ]
-        reasons[f"these levels of {' and '.join(names)} never met in training"] = np.array(
-            unmet, bool
-        )[codes]
+        reasons[unmet_reason(names)] = np.array(unmet, bool)[codes]
     return {reason: mask for reason, mask in reasons.items() if mask.any()}
+
+
+def new_level_reason(name: str) -> str:
+    return f"{quoted(name)} has a level not seen in training"
+
+
+def gap_reason(schema: Schema, variable: Variable) -> str:
+    is_learned = schema.blank_is_level if variable.is_category else schema.missing == "fill"
+    why = "as it never was in training" if is_learned else "and such rows were left out of training"
+    return f"{_shown(variable)} is missing, {why}"
+
+
+def value_reason(variable: Variable) -> str:
+    return f"{_shown(variable)} has a value, as it never had in training"
+
+
+def unmet_reason(names: tuple[str, ...]) -> str:
+    return f"these levels of {' and '.join(names)} never met in training"
+
+
+def undefined_reason(variable: Variable) -> str:
+    if variable.subject != variable.name:
+        return f"{quoted(variable.subject)} is not a number above 0"
+    if variable.column:
+        return f"{quoted(variable.name)} is infinite or too large"
+    return f"{variable.name} has no finite value"
+
+
+def _shown(variable: Variable) -> str:
+    columns = variable.expression.columns
+    return quoted(columns[0] if len(columns) == 1 else variable.name)

@@ -103,18 +103,23 @@ def _is_determined(knots: tuple[float, ...], degree: int, distinct: Floats) -> b
     return _rises(knots)
 
 
+def pieces(spline: Spline, position: int) -> Pieces:
+    """One curve of a basis that is learned."""
+    assert spline.inner is not None
+    assert spline.bounds is not None
+    knots = (spline.bounds[0], *spline.inner, spline.bounds[1])
+    if spline.kind == "cr":
+        return _natural(knots, position)
+    return _b_spline(knots, spline.degree, position)
+
+
 def curve(spline: Spline, position: int, values: Floats) -> Floats:
     """One curve of the basis at these values, or the values themselves until it is learned."""
-    if spline.inner is None or spline.bounds is None:
+    if not is_learned(spline):
         return values
-    knots = (spline.bounds[0], *spline.inner, spline.bounds[1])
     result = np.empty(len(values))
     with np.errstate(all="ignore"):
-        breaks, start, width, coef = (
-            _natural(knots, position)
-            if spline.kind == "cr"
-            else _b_spline(knots, spline.degree, position)
-        )
+        breaks, start, width, coef = pieces(spline, position)
         for first in range(0, len(values), _RUN):
             x, total = values[first : first + _RUN], result[first : first + _RUN]
             passed = np.zeros(len(x), np.uint8)

@@ -30,6 +30,10 @@ class Levels:
     def name(self) -> str:
         return ":".join(self.index.names)
 
+    @property
+    def new_reason(self) -> str:
+        return f"{quoted(self.name)} is missing, or has a level not seen in training"
+
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.is_kept))
@@ -73,15 +77,16 @@ class Effects:
             yield np.where(codes < 0, 0.0, values[codes])
 
     def without_rule(self, rows: Rows) -> dict[str, Mask]:
-        codes, names = codes_of(self.levels, rows), [quoted(each.name) for each in self.levels]
-        reasons = {
-            f"{name} is missing, or has a level not seen in training": own < 0
-            for name, own in zip(names, codes, strict=True)
-        }
+        codes = codes_of(self.levels, rows)
+        reasons = {each.new_reason: own < 0 for each, own in zip(self.levels, codes, strict=True)}
         for (i, j), (first, second) in self.parts.items():
-            why = f"no training rows connect these levels of {names[i]} and {names[j]}"
+            why = self.apart_reason(i, j)
             reasons[why] = (first[codes[i]] != second[codes[j]]) & (codes[i] >= 0) & (codes[j] >= 0)
         return {why: mask for why, mask in reasons.items() if mask.any()}
+
+    def apart_reason(self, i: int, j: int) -> str:
+        first, second = (quoted(self.levels[place].name) for place in (i, j))
+        return f"no training rows connect these levels of {first} and {second}"
 
     def kept(self, rows: Rows) -> Mask:
         """Of rows that were learned, those that are not singletons."""

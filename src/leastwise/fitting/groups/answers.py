@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.design.encoder import Encoder
 from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Mask, Rows
-from leastwise.design.rules import without_rule
+from leastwise.design.rules import TOO_LARGE, without_rule
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.lines import Lines
@@ -26,6 +26,9 @@ from leastwise.sources.tables.table import ReadOptions
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
+UNSEEN_IN_GROUP = "a level or a gap was not seen in the row's group"
+UNDETERMINED = "the group's rows do not determine the prediction here"
+
 
 @dataclass(frozen=True)
 class GroupEquations(Equation):
@@ -40,14 +43,17 @@ class GroupEquations(Equation):
         lines = fit.lines()
         return cls(fit.design, np.empty(0), 0.0, index=fit.index, lines=lines, solved=lines.solve())
 
+    @property
+    def new_group_reason(self) -> str:
+        return f"the group in {listed([*map(quoted, self.index.names)])} was not seen in training"
+
     def without_rule(self, rows: Rows) -> dict[str, Mask]:
         return self.predict(rows)[1]
 
     def predict(self, rows: Rows) -> tuple[Floats, dict[str, Mask]]:
         codes = self.index.find(rows.keys).astype(np.intp)
         is_new = (codes < 0) | (self.solved.stack.count[codes] == 0)
-        by = listed([*map(quoted, self.index.names)])
-        reasons = {f"the group in {by} was not seen in training": is_new}
+        reasons = {self.new_group_reason: is_new}
         reasons |= {why: mask & ~is_new for why, mask in without_rule(self.design, rows).items()}
         linear, is_unseen, start = np.empty(len(rows)), np.zeros(len(rows), bool), 0
         with np.errstate(all="ignore"):
@@ -57,9 +63,9 @@ class GroupEquations(Equation):
                 is_unseen[at] = self._is_unseen(run, codes[at])
         values = self.in_target_units(linear)
         for why, mask in {
-            "a level or a gap was not seen in the row's group": is_unseen,
-            "the group's rows do not determine the prediction here": np.isnan(linear),
-            "the prediction is too large for a 64-bit number": np.isinf(values),
+            UNSEEN_IN_GROUP: is_unseen,
+            UNDETERMINED: np.isnan(linear),
+            TOO_LARGE: np.isinf(values),
         }.items():
             reasons[why] = mask & ~rows.in_any(reasons.values())
         values[rows.in_any(reasons.values())] = np.nan
@@ -74,7 +80,7 @@ class GroupEquations(Equation):
         )
 
 
-def _require_known(unknown: Unknown) -> None:
+def require_known(unknown: Unknown) -> None:
     if unknown not in ("blank", "error"):
         raise InputError(
             f"With a model for each group, {option('unknown')} takes blank or error, not "
@@ -86,13 +92,13 @@ class GroupAnswerer(Answerer):
     can_average = False
 
     def __init__(self, equations: GroupEquations, options: ReadOptions, unknown: Unknown) -> None:
-        _require_known(unknown)
+        require_known(unknown)
         self._prepare(equations, equations.design, options, unknown)
 
 
 def score_by_group(equations: GroupEquations, tables: Tables, unknown: Unknown) -> Scored:
     """All the rows together, each by its own group's line."""
-    _require_known(unknown)
+    require_known(unknown)
     tables.expect_last_pass()
     source = tables.read("Scoring", equations.design.schema, strict=False)
     reading, (misses, _, no_rule) = source.reduce(

@@ -32,18 +32,18 @@ class Lines:
     """Of some groups. Nothing is worked out until it is asked for."""
 
     def __init__(self, design: Design, method: Method, tallied: Tallied, offsets: Offsets) -> None:
-        self.design, self.tallied, self._method, self._offsets = design, tallied, method, offsets
+        self.design, self.tallied, self._method, self.offsets = design, tallied, method, offsets
         self._spreads: dict[str, Spread] = {}
         features = design.schema.features
         self._moved = [v.name for v in features if v.origin or v.name in offsets]
 
-    def _spread(self, name: str) -> Spread:
+    def spread(self, name: str) -> Spread:
         if name not in self._spreads:
             self._spreads[name] = spread_of(self.tallied, name)
         return self._spreads[name]
 
     def _origin(self, name: str) -> Any:
-        offsets = self._offsets.get(name, np.zeros(len(self.tallied.stack)))
+        offsets = self.offsets.get(name, np.zeros(len(self.tallied.stack)))
         return self.design.schema.feature[name].origin + offsets
 
     @cached_property
@@ -51,12 +51,12 @@ class Lines:
         return Shifting(self.design, self._moved)
 
     @cached_property
-    def _shifts(self) -> dict[str, Floats]:
+    def shifts(self) -> dict[str, Floats]:
         """Each group's `Design.shifts`, which a penalty depends on."""
         schema, shifts = self.design.schema, {}
         penalised = self._moved if self._method.penalty else []
         for name in filter(self.design.depends_on_origin, penalised):
-            spread, origin = self._spread(name), self._origin(name)
+            spread, origin = self.spread(name), self._origin(name)
             is_far = is_distant(spread, origin) | (schema.kind_of(schema.feature[name]) == "date")
             shifts[name] = np.where(is_far & schema.intercept, -spread.mean, origin)
         return shifts
@@ -64,21 +64,21 @@ class Lines:
     def in_design(self, tallied: Tallied) -> MomentStack:
         """These groups' rows, with any weights, in the terms that are fitted before any shift."""
         ingredients = self.design.by_level(tallied.terms)
-        recipes = self.design.recipes(ingredients, lambda name, k: self._spread(name).mean ** k)
+        recipes = self.design.recipes(ingredients, lambda name, k: self.spread(name).mean ** k)
         return tallied.stack.transform([{j + 1: f for j, f in r.items()} for r in recipes])
 
     def _measures(self, variable: Variable) -> tuple[Any, Any, Any]:
         stack, j = self.tallied.stack, self.tallied.terms.index(Term.of(variable.name))
         variance = stack.triangles.hi[stack.diagonal_entries[j]] / stack.weight
-        return self._origin(variable.name), self._spread(variable.name).mean, variance
+        return self._origin(variable.name), self.spread(variable.name).mean, variance
 
     @np.errstate(all="ignore")
     def solve(self, precise: bool = False) -> StackSolution:
         stack = self.in_design(self.tallied)
         resolution = term_resolutions(self.design, stack.resolution, self._measures, self._moved)
         stack = replace(stack, resolution=np.nan_to_num(resolution))
-        if self._shifts:
-            shifts = {name: DoubleDouble.of(each) for name, each in self._shifts.items()}
+        if self.shifts:
+            shifts = {name: DoubleDouble.of(each) for name, each in self.shifts.items()}
             stack = stack.transform(self._shifting.columns(shifts)[1:])
         return StackSolution(
             stack, self._method, self.design.indicators, self.to_zero, precise=precise
@@ -90,7 +90,7 @@ class Lines:
         if not self._moved:
             return None
         columns = self._shifting.columns(
-            {n: DoubleDouble.of(self._shifts.get(n, 0.0)) - self._origin(n) for n in self._moved}
+            {n: DoubleDouble.of(self.shifts.get(n, 0.0)) - self._origin(n) for n in self._moved}
         )
         matrix = DoubleDouble(np.zeros((2, len(columns), len(columns), len(self.tallied.stack))))
         for column, factors in enumerate(columns):
@@ -101,15 +101,15 @@ class Lines:
 
     def as_summed(self, rows: Rows, codes: Indices) -> Rows:
         """Rows of these groups, measured from their origins."""
-        return moved(rows, {name: each[codes] for name, each in self._offsets.items()})
+        return moved(rows, {name: each[codes] for name, each in self.offsets.items()})
 
     def encode(self, rows: Rows, codes: Indices) -> Floats:
         """(terms, rows), as they are fitted."""
         rows, design, fills = self.as_summed(rows, codes), self.design, dict[str, Any]()
-        rows = moved(rows, {name: -each[codes] for name, each in self._shifts.items()})
+        rows = moved(rows, {name: -each[codes] for name, each in self.shifts.items()})
         for name in design.schema.feature.keys() & rows.numbers.keys():
             if design.census.numbers[name].missing:
-                fills[name] = np.add(self._spread(name).mean, self._shifts.get(name, 0.0))[codes]
+                fills[name] = np.add(self.spread(name).mean, self.shifts.get(name, 0.0))[codes]
         return Encoder(design.terms, fills, design.spellings).matrix(rows).T
 
     @cached_property

@@ -13,6 +13,7 @@ from leastwise.design.design import Design
 from leastwise.design.expressions import evaluate
 from leastwise.design.formula.writing import write
 from leastwise.design.rows import Mask, Rows
+from leastwise.design.rules import undefined_reason
 from leastwise.design.schema import Schema
 from leastwise.design.variables import Expression, Variable
 from leastwise.errors import InputError, quoted
@@ -180,7 +181,7 @@ class Answerer:
         elif batch.ragged:
             raise odd.error()
         rows, undefined = derive(parsed.rows, schema, variables)
-        faults = {_undefined(variable): mask for variable, mask in undefined.items()}
+        faults = {undefined_reason(variable): mask for variable, mask in undefined.items()}
         readable = ~rows.in_any(faults.values())
         for fault in parsed.faults:
             readable[fault.positions] = False
@@ -281,14 +282,6 @@ def _clipped(expression: Expression) -> Iterator[Expression]:
         yield x.arguments[0] if x.function == "fill" else x
     for argument in expression.arguments:
         yield from _clipped(argument)
-
-
-def _undefined(variable: Variable) -> str:
-    if variable.subject != variable.name:
-        return f"{quoted(variable.subject)} is not a number above 0"
-    if variable.column:
-        return f"{quoted(variable.name)} is infinite or too large"
-    return f"{variable.name} has no finite value"
 
 
 def _beyond(variable: Variable, spread: Spread, schema: Schema) -> str:

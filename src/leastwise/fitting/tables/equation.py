@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
-from leastwise.design.rules import without_rule
+from leastwise.design.rules import TOO_LARGE, without_rule
 from leastwise.diagnostics.pinball import PlainQuantile
 from leastwise.diagnostics.scores import Misses
 from leastwise.fitting.effects import Effects
@@ -35,6 +35,10 @@ class Dependency:
     intercept: float
     tolerance: float
     names: tuple[str, ...]  # of the variables in it
+
+    @property
+    def reason(self) -> str:
+        return f"the training rows cannot tell apart the effects of {listed(self.names)} here"
 
 
 @dataclass(frozen=True)
@@ -151,11 +155,8 @@ class Equation:
             if len(suspects):
                 size = 1 + encoder.combine(rows[suspects], each.coef, absolute=True)
                 broken = suspects[gap[suspects] > each.tolerance * size]
-                why = (
-                    f"the training rows cannot tell apart the effects of {listed(each.names)} here"
-                )
                 if len(broken):
-                    reasons.setdefault(why, np.zeros(len(rows), bool))[broken] = True
+                    reasons.setdefault(each.reason, np.zeros(len(rows), bool))[broken] = True
                     undecided[broken] = False
         return reasons
 
@@ -164,7 +165,7 @@ class Equation:
         values, reasons = self.in_target_units(self.linear(rows)), self.without_rule(rows)
         blank = rows.in_any(() if self.strict else reasons.values())
         if (overflow := ~np.isfinite(values) & ~blank).any():
-            reasons["the prediction is too large for a 64-bit number"] = overflow
+            reasons[TOO_LARGE] = overflow
         values[blank | overflow] = np.nan
         return values, reasons
 

@@ -112,7 +112,7 @@ class StackSolution:
         return self.stack.spread[:-1] <= self._noise
 
     @cached_property
-    def _deficient(self) -> Indices:
+    def deficient(self) -> Indices:
         """The summaries that leave some term open. A penalty leaves none."""
         if self._penalties is not None:
             return np.empty(0, np.intp)
@@ -126,7 +126,7 @@ class StackSolution:
 
     @np.errstate(all="ignore")
     def estimates(self, errors: bool = False) -> Estimates:
-        terms, deficient = slice(1 - self._constant, None), self._deficient
+        terms, deficient = slice(1 - self._constant, None), self.deficient
         combinations = self._combinations
         if combinations is None:
             values = self.line.hi[terms].copy()
@@ -164,7 +164,7 @@ class StackSolution:
         rows = range(combinations.shape[0])
         return np.vstack([_times(combinations[r : r + 1], halfway[r]).hi for r in rows])
 
-    def _dependencies(self, which: Indices) -> tuple[DoubleDouble, Floats]:
+    def dependencies(self, which: Indices) -> tuple[DoubleDouble, Floats]:
         """(terms, terms, n): a column for each term, which if it is dependent is a line that is
         zero at every fitted row, and otherwise is zeros. Then the root of each one's noise."""
         square, used = self._square(which)
@@ -176,7 +176,7 @@ class StackSolution:
 
     def _are_identified(self, combinations: DoubleDouble | None, which: Indices) -> Array:
         """As in `Uncertainty.sensitivity`: noise in the fitted rows can open no wider a gap."""
-        lines, noise = self._dependencies(which)
+        lines, noise = self.dependencies(which)
         if combinations is not None and len(combinations.shape) > 2:
             combinations = combinations[:, :, which]
         gaps = lines if combinations is None else _times(combinations, lines)
@@ -198,7 +198,7 @@ class StackSolution:
         centred = np.empty((2, *X.shape))
         centred[0], centred[1] = X, 0.0 if remainders is None else remainders
         predicted = predict_rows(self.stack.triangles.parts, self.line.parts, at, centred)
-        if len(self._deficient):
+        if len(self.deficient):
             rows = np.flatnonzero((self.rank[at] < len(X)) & ~np.isnan(predicted))
             predicted[rows[~self._are_estimable(centred[0][:, rows], at[rows])]] = np.nan
         return predicted
@@ -207,7 +207,7 @@ class StackSolution:
         """As in `Uncertainty.is_estimable`, for a row of each of these summaries."""
         features = slice(self._constant, None)
         deficient, places = np.unique(summaries, return_inverse=True)
-        lines, noise = self._dependencies(deficient)
+        lines, noise = self.dependencies(deficient)
         inverse = self.inverse(deficient).hi[features, features]
         leverage, gaps = (1 + self._constant) / self.stack.weight[deficient][places], 0.0
         for x, of_inverse, of_lines in zip(centred, inverse, lines.hi[features], strict=True):

@@ -1,6 +1,5 @@
 """From a batch of cells to numbers and levels, noting every cell that is neither."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from leastwise.design import limits
 from leastwise.design.labels import Labels
-from leastwise.design.missing import MISSING_NUMBERS, WITHHELD
+from leastwise.design.missing import MISSING_NUMBERS, WITHHELD, numeric_codes
 from leastwise.design.names import fold
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Column, Notation
@@ -99,10 +98,7 @@ class Parser:
         self._na, self._first_year = options.na, options.first_year
         self._missing = [*MISSING_NUMBERS, *map(fold, options.na)]
         self._knows_flags = not options.defaults.early_rules
-        self._na_numbers = []
-        for code in options.na:
-            with contextlib.suppress(ValueError):
-                self._na_numbers.append(float(code.replace(",", ".")))
+        self._na_numbers = numeric_codes(options.na)
         # Numbers with codes for 'missing' are copied, so they must come in small batches.
         self.typed = [
             name
