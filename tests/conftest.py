@@ -1,4 +1,8 @@
 import os
+import shutil
+import socket
+import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +25,36 @@ def reference_data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("LEASTWISE_REFERENCE_DATA", default))
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("LEASTWISE_REQUIRE_ALL") else pytest.skip
-        stop(f"no reference data in {folder}: set LEASTWISE_REFERENCE_DATA")
+        _cannot_run(f"no reference data in {folder}: set LEASTWISE_REFERENCE_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URI of a PostgreSQL server of the tests' own, on loopback."""
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))  # Debian's is not on PATH
+    if not (initdb := shutil.which("initdb") or next(reversed(installed), None)):
+        _cannot_run("no PostgreSQL server: initdb is not on PATH")
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
+        user = "postgres" if os.name == "posix" and os.geteuid() == 0 else None  # it refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(initdb).with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--username=tests", "--auth=trust", "--no-sync", "--no-locale", "-E", "UTF8")
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+        free.close()
+        settings = f"-h 127.0.0.1 -p {port} -k '' -F -c jit=off"
+        run("pg_ctl", "start", "--wait", "--log=log", "-o", settings)
+        try:
+            yield f"postgresql://tests@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+def _cannot_run(reason):
+    (pytest.fail if os.environ.get("LEASTWISE_REQUIRE_ALL") else pytest.skip)(reason)
