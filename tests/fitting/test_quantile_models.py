@@ -77,12 +77,24 @@ def test_text_json_and_page_speak_of_the_quantile():
         assert "Guessing the plain 0.9 quantile" in report.html
         assert "Guessing the mean" not in report.html
         assert "than the mean" not in report.html
+        assert "A funnel is no fault" in report.html
 
 
 def test_a_quantile_of_noise_is_no_better_than_the_plain_one():
     table = deliveries(2000).with_columns(pl.col("minutes").shuffle(1))
     check = lw.fit(table, "minutes ~ km", quantile=0.9).results.checks["baseline"]
     assert check.status == "warning"
+
+
+def test_a_bend_is_judged_at_the_quantile_and_uneven_noise_is_no_fault():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 2000)
+    noise = rng.normal(size=2000) - NormalDist().inv_cdf(0.9)
+    table = {"x": x, "y": x + noise * (0.2 + x * x)}  # only the 0.9 quantile is straight
+    assert not lw.fit(table, "y ~ x", quantile=0.9).warnings
+    assert lw.fit(table, "y ~ x", quantile=0.25).results.checks["curvature"].status == "warning"
+    table["y"] += x * x
+    assert lw.fit(table, "y ~ x", quantile=0.9).results.checks["curvature"].status == "warning"
 
 
 def test_a_quantile_beyond_the_rows_is_pointed_out():

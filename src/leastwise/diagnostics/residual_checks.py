@@ -1,7 +1,7 @@
 """The checks that look for patterns in the errors of a sample of rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from leastwise.wording import listed, option
 
 _CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
 _BEND_SHARE = 0.04  # Of the squared error, removed by a bend.
+_MOST_TIED = 0.1  # Of the rows, on the line of a quantile.
 _PAIRED_TERMS = 8
 _SPREAD_RATIO = 1.6  # Between the errors at a column's two ends.
 _STREAK = 0.3  # Correlation between the errors of neighbours.
@@ -39,6 +40,8 @@ class _Residuals:
     total: float  # Squared error over all rows, sampled or not.
     free: float  # The sample's degrees of freedom.
     is_drawn_in: Array
+    whole: str = "the squared error"  # What a bend explains a share of.
+    least_share: float = _BEND_SHARE
 
     def runs(self, count: int) -> Iterator[slice]:
         """This many columns, a few at a time."""
@@ -61,6 +64,8 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
             spread = typical_size(evidence.sample.y - size)
         rounding = max(1e-6 * spread, 1e-13 * abs(size))
         if residuals.total > evidence.moments.weight * rounding**2 and residuals.error.any():
+            if evidence.train.pinball:
+                return _of_quantile(residuals, evidence, evidence.train.pinball.quantile)
             shape = [_curvature(residuals), _interaction(residuals, evidence)]
             straight = all(finding.status == "ok" for finding in shape)
             return [
@@ -73,6 +78,26 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
         if residuals.is_drawn_in.any():
             reason = "Most rows lie exactly on the fit, which leaves too few errors to study."
     return [Finding(check, "skipped", reason) for check in _CHECKS]
+
+
+def _of_quantile(residuals: _Residuals, evidence: Evidence, quantile: float) -> list[Finding]:
+    """The middle of the rows may bend where a quantile is straight, and the other way round. So
+    its shape is judged only by the side of the line on which each row lies."""
+    sample = evidence.sample
+    gaps = sample.y - sample.X @ evidence.coef - evidence.intercept
+    is_off = np.abs(gaps) > 1e-9 * typical_size(gaps)
+    if np.count_nonzero(~is_off) > evidence.parameters + _MOST_TIED * len(gaps):
+        reason = "Too many rows are tied on the line to tell its shape."
+        shape = [Finding(check, "skipped", reason) for check in _CHECKS[:2]]
+    else:
+        slopes = (quantile - (gaps < 0)) * is_off * residuals.root_weight
+        whole = "the variation in which side rows lie on"
+        least = _BEND_SHARE * 4 * quantile * (1 - quantile)  # Few rows lie beyond an extreme one.
+        sides = replace(residuals, error=slopes, whole=whole, least_share=least)
+        shape = [_curvature(sides), _interaction(sides, evidence)]
+    uneven = Finding("unequal_variance", "skipped", "A quantile does not assume even errors.")
+    streaks = _serial_correlation(residuals, evidence)
+    return [*shape, _influence(residuals, evidence), uneven, streaks]
 
 
 def _residuals(evidence: Evidence) -> _Residuals:
@@ -131,7 +156,7 @@ def _curvature(residuals: _Residuals) -> Finding:
         tame = _tame(columns := residuals.columns[:, run])
         square = tame * tame
         share[run] = _explained(residuals, [columns], [square, square * tame], len(share))
-    bent = [column for column in np.argsort(-share) if share[column] > _BEND_SHARE]
+    bent = [column for column in np.argsort(-share) if share[column] > residuals.least_share]
     if not bent:
         return Finding("curvature", "ok", "The errors show no clear bend.")
     names = tuple(residuals.names[column - 1] for column in bent if column)
@@ -140,7 +165,7 @@ def _curvature(residuals: _Residuals) -> Finding:
     along = residuals.names[best - 1] if best else "the prediction"
     message = (
         f"The errors follow a curve along {along}, which accounts for "
-        f"{share[best]:.0%} of the squared error."
+        f"{share[best]:.0%} of {residuals.whole}."
     )
     advice = "Predictions are too high in some ranges, and too low in others."
     return Finding("curvature", "warning", message, advice, float(share[best]), names)
@@ -156,17 +181,17 @@ def _interaction(residuals: _Residuals, evidence: Evidence) -> Finding:
         a, b = map(_tame, known)
         # The squares are set aside, or a bend in one of two related terms would pass for a product.
         share[run] = _explained(residuals, [*known, a * a, b * b], [a * b], len(share))
-    for pair in np.flatnonzero(share > _BEND_SHARE):
+    for pair in np.flatnonzero(share > residuals.least_share):
         share[pair] *= _are_crossed(
             evidence, *(residuals.names[s[pair] - 1] for s in (first, second))
         )
-    if share.max(initial=0) <= _BEND_SHARE:
+    if share.max(initial=0) <= residuals.least_share:
         return Finding("interaction", "ok", "No strong feature's effect depends on another's.")
     best = share.argmax()
     names = (residuals.names[first[best] - 1], residuals.names[second[best] - 1])
     message = (
         f"The effect of {names[0]} depends on {names[1]}, which accounts for "
-        f"{share[best]:.0%} of the squared error."
+        f"{share[best]:.0%} of {residuals.whole}."
     )
     advice = "Neither has one coefficient that suits all the rows."
     return Finding("interaction", "warning", message, advice, float(share[best]), names)
