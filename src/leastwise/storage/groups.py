@@ -85,7 +85,7 @@ def live_groups(contents: stored.GroupContents) -> GroupFit:
         and {*design.terms, *numbers} <= set(design.by_level(terms))
         and tallies.keys() == set(tallied_terms(schema, census))
         and tallied.stack.count.sum() == census.rows
-        and groups.offsets.keys() == set(needing_origins(schema, method))
+        and groups.offsets.keys() == set(needing_origins(schema))
         and groups.types.keys() <= set(schema.by)
         and (groups.meats is None) == Cov.parse(method.cov).is_classical
     )

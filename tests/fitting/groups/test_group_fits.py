@@ -80,7 +80,7 @@ def test_powers_of_times_that_differ_by_group():
 
 @pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x * c", "y ~ 0 + c + x"])
 def test_epoch_times(formula):
-    rows = table(120, 2).assign(x=lambda t: 60 * t.x + 1.7e9 * t.g)
+    rows = table(120, 2).assign(x=lambda t: 0.003 * t.x + 1.7e9 * t.g)
     options = {"cov": "HC1", "weight": "w"}
     groups = lw.fit_groups(rows, formula, by="g", **options)
     assert_as_fresh(groups, rows, formula, errors=True, **options)

@@ -44,7 +44,9 @@ def test_every_source_gives_the_same(tmp_path):
 
 def test_the_rows_are_read_once():
     passes = set()
-    lw.fit_groups(table(), "y ~ x * c + z", by="g", progress=lambda label, *_: passes.add(label))
+    lw.fit_groups(
+        table(), "y ~ log(w) + c + z", by="g", progress=lambda label, *_: passes.add(label)
+    )
     assert passes == {"Fitting"}
 
 

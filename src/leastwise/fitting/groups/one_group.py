@@ -1,6 +1,5 @@
 """One group's fit, as if its rows had been the whole table."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.diagnostics.scores import Scores
 from leastwise.fitting.groups.group_fit import GroupFit
+from leastwise.fitting.groups.origins import needing_origins
 from leastwise.fitting.groups.robust_errors import own_covariance
 from leastwise.fitting.groups.summaries import Tallied
 from leastwise.fitting.groups.tallying import own_census
@@ -24,7 +24,6 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments
-from leastwise.moments.stack import Recipe
 from leastwise.sources.tables.counts import RowCounts
 
 
@@ -36,7 +35,7 @@ def fit_of_group(groups: GroupFit, code: int) -> TableFit:
     census = own_census(groups.schema, groups.design.census, own)
     terms = summary_terms(groups.schema, census)
     offsets = {name: float(each[code]) for name, each in groups.offsets.items()}
-    later = _late_offsets(groups.schema, census, terms, offsets)
+    later = _late_offsets(groups.schema, census)
     moved = {name: census.numbers[name].plus(-offset) for name, offset in later.items()}
     census, offsets = replace(census, numbers=census.numbers | moved), offsets | later
     features = tuple(
@@ -47,8 +46,9 @@ def fit_of_group(groups: GroupFit, code: int) -> TableFit:
 
     def summary(tallied: Tallied, log_weight: float = 0.0) -> TermMoments:
         stack = tallied.in_terms(terms).stack
-        for name, offset in later.items():
-            stack = stack.transform(_recipes(terms, name, offset))
+        if later:
+            moves = (-later.get(term.alone or "", 0.0) for term in terms)
+            stack = stack.transform([{0: move, j: 1} for j, move in enumerate(moves, 1)])
         return TermMoments(census, terms, stack.moments(0, log_weight))
 
     seen = summary(own, float(own.tallies[Term.of(w.name)][0]) if (w := schema.weight) else 0.0)
@@ -71,27 +71,13 @@ def fit_of_group(groups: GroupFit, code: int) -> TableFit:
     return TableFit(fit, seen, results, (), Sketch(), Holdout(0.0, "auto", None, fit.method.seed))
 
 
-def _late_offsets(
-    schema: Schema, census: Census, terms: list[Term], settled: Collection[str]
-) -> dict[str, float]:
-    """For numbers that were summed as they are, but are so far from zero that predictions would
-    lose digits. Where each is only a factor of levels, the summary can be moved exactly."""
-    known, offsets = {Term(), *terms}, {}
-    for name, spread in census.numbers.items():
-        if name not in schema.feature or name in settled or spread.missing:
+def _late_offsets(schema: Schema, census: Census) -> dict[str, float]:
+    """For numbers that stand alone, and are so far from zero that predictions would lose digits.
+    Moving those changes only their means."""
+    settled, offsets = needing_origins(schema), {}
+    for name, variable in schema.feature.items():
+        if variable.is_category or variable.expression.spline or name in settled:
             continue
-        variable, uses = schema.feature[name], [t for t in terms if name in dict(t.powers)]
-        is_plain = all(t.powers == ((name, 1),) and Term((), t.levels) in known for t in uses)
-        if is_plain and is_distant(spread, 0.0) and not variable.expression.spline:
+        if is_distant(spread := census.numbers[name], 0.0) and not spread.missing:
             offsets[name] = (spread.low + variable.origin) - variable.origin
     return {name: offsets[name] for name in movable_in(schema, offsets)} if offsets else {}
-
-
-def _recipes(terms: list[Term], name: str, offset: float) -> list[Recipe]:
-    places = {term: j for j, term in enumerate([Term(), *terms])}
-    return [
-        {places[t]: 1, places[Term((), t.levels)]: -offset}
-        if name in dict(t.powers)
-        else {places[t]: 1}
-        for t in terms
-    ]

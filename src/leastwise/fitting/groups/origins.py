@@ -1,7 +1,7 @@
 """Each group measures a number from an origin of its own.
 
-The sums already do so exactly for a number that stands alone. But a power or a product is rounded
-before it is summed, and loses its digits unless the origin is near the group's values.
+The sums already do so exactly for a number that stands alone. But a power or a product is rounded,
+and is nearly collinear with its factors, unless the origin is near the group's values.
 """
 
 from __future__ import annotations
@@ -22,7 +22,6 @@ from leastwise.design.terms import Term
 from leastwise.fitting.groups.collecting import Collector, Keys, collect
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.solvers.method import Method
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables
@@ -31,13 +30,13 @@ Offsets = Mapping[str, Floats]
 """For some numbers, how far each group's origin is from the schema's."""
 
 
-def needing_origins(schema: Schema, method: Method) -> list[str]:
-    """A penalty depends on the origin of a number that multiplies a level, too."""
+def needing_origins(schema: Schema) -> list[str]:
+    """The numbers in powers and products; and all, where levels stand in for an intercept."""
     multiplied = {
         name
         for powers, categories in schema.blocks
         for name, power in powers
-        if power > 1 or len(powers) > 1 or (categories and method.penalty)
+        if power > 1 or len(powers) > 1 or categories or not schema.intercept
     }
     plain = (v.name for v in schema.features if not v.expression.spline)
     return movable_in(schema, [name for name in plain if name in multiplied])
@@ -65,10 +64,10 @@ def moved(rows: Rows, offsets: Offsets) -> Rows:
     return replace(rows, numbers=rows.numbers | numbers)
 
 
-def find_origins(tables: Tables, schema: Schema, method: Method) -> GroupOrigins:
+def find_origins(tables: Tables, schema: Schema) -> GroupOrigins:
     """A pass, if any number needs one. A group's origin is the point of its range that is nearest
     to the schema's, so that subtracting it never rounds more than storing the value did."""
-    if not (names := needing_origins(schema, method)):
+    if not (names := needing_origins(schema)):
         return GroupOrigins(KeyIndex(schema.by), {})
     terms = [Term.of(name) for name in names]
     source = tables.read("Finding each group's range", schema, any_size=True)

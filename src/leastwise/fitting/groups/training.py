@@ -49,7 +49,7 @@ def train_groups(
     method, cov = replace(method, fit_intercept=roles.schema.intercept), Cov.parse(method.cov)
     require_groupable(method, roles.schema)
     schema = with_knots(without_shared_origins(roles.schema), tables, Split())
-    origins = find_origins(tables, schema, method)
+    origins = find_origins(tables, schema)
     if cov.is_classical:
         tables.expect_last_pass()
     source = tables.read("Fitting", schema, any_size=True)
@@ -113,7 +113,7 @@ def updated_groups(old: GroupFit, tables: Tables, allow_repeats: bool = False) -
 
 def _keeping_origins(old: GroupFit, tables: Tables) -> GroupOrigins:
     """Only a group that has no rows yet gets new ones."""
-    new = find_origins(tables, old.schema, old.method)
+    new = find_origins(tables, old.schema)
     if not new.offsets:
         return new
     index, kept = KeyIndex.of(old.index.keys()), np.flatnonzero(old.summaries.tallied.stack.count)
