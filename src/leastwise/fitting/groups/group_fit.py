@@ -56,14 +56,7 @@ class GroupFit:
     @property
     def notes(self) -> list[str]:
         """What was done with the data."""
-        notes = [
-            *filter(None, [self.results.split_note]),
-            *remarks.skipped_note(self.results.rows),
-            *remarks.unused_notes(self.design, self.results.set_aside),
-            *remarks.design_notes(self.design),
-            *self.results.notes,
-        ]
-        return [*map(spelled, notes)]
+        return remarks.fit_notes(self.design, self.results)
 
     @property
     def warnings(self) -> list[str]:

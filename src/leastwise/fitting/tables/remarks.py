@@ -12,15 +12,29 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import quoted
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.results import Results
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.measures import units_of
 from leastwise.sources.tables.counts import RowCounts
-from leastwise.wording import counted, listed, option, rounded
+from leastwise.wording import counted, listed, option, rounded, spelled
 
 _MOST_MERGES = 20
 _OTHER_UNIT = 10  # times the mean
 _CODE = re.compile(r"(-[0-9]+|9{2,}[89]?)\.0+")
 _UNEXPLAINED = 5e-5  # of the target's variance: R² then prints as 1.0000
+
+
+def fit_notes(design: Design, results: Results) -> list[str]:
+    """All that was done with the data."""
+    notes = [
+        *filter(None, [results.split_note]),
+        *([str(results.discounted)] if results.discounted else []),
+        *skipped_note(results.rows),
+        *unused_notes(design, results.set_aside),
+        *design_notes(design),
+        *results.notes,
+    ]
+    return [*map(spelled, notes)]
 
 
 def design_notes(design: Design) -> list[str]:
