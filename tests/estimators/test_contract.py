@@ -20,7 +20,6 @@ ESTIMATORS = [
     lw.LinearRegression(positive=True),
     lw.Ridge(),
     lw.HuberRegressor(),
-    lw.HuberRegressor(alpha=0.1),
     lw.QuantileRegressor(),
     lw.MeanRegressor(),
     lw.FixedRegressor(0.5, 1.0),

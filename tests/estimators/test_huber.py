@@ -142,13 +142,14 @@ def test_redundant_columns_share_their_effect():
 
 def test_every_kind_of_array_gives_one_answer(monkeypatch):
     da = pytest.importorskip("dask.array")
+    device = pytest.importorskip("array_api_strict")
     X, y = heavy_tailed(5000)
     X[:, 0] += 1e6
     w = np.random.default_rng(1).integers(0, 3, len(y)).astype(float)
     expected = lw.HuberRegressor().fit(X, y, w)
     monkeypatch.setattr(sums, "_RUN_VALUES", 1)
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2]})
-    for held in (frame, sparse.csc_array(X), da.from_array(X, (2000, 3))):
+    for held in (frame, sparse.csc_array(X), da.from_array(X, (2000, 3)), device.asarray(X)):
         model = lw.HuberRegressor().fit(held, y, w)
         np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-7)
         np.testing.assert_allclose(model.summary().stderr, expected.summary().stderr, rtol=1e-6)
@@ -216,7 +217,10 @@ def test_errors_are_never_taken_from_other_rows_or_from_least_squares():
         model.summary(cov="nonrobust")
     with pytest.raises(ValueError, match="holds for least squares"):
         model.predict_interval(X)
+    other = lw.HuberRegressor().fit(X, y)
     X *= 2
     with pytest.raises(ValueError, match="have changed"):
         model.summary()
     assert "penalty" in str(lw.HuberRegressor(alpha=1).fit(X, y).summary())
+    X[0] = np.nan
+    assert pickle.loads(pickle.dumps(other)).coef_.tolist() == model.coef_.tolist()

@@ -1,7 +1,6 @@
 """The base of the estimators whose loss takes several passes over the rows."""
 
 import warnings
-from contextlib import suppress
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -112,18 +111,19 @@ class RobustModel(InferringModel):
         return super().summary(X, y, sample_weight, **how)
 
     def _has_learned(self, rows: Dataset) -> bool:
-        return are_same_rows(self._fit.require_moments(), rows.summarize(None, self.n_jobs))
+        try:
+            return are_same_rows(self._fit.require_moments(), rows.summarize(None, self.n_jobs))
+        except ValueError:  # they have gaps, which the learned rows had not
+            return False
 
     def _measure(self) -> bool:
         """Find the default errors unless that is done, and let go of the rows. It is left until
-        now since it takes half as long as the fit. Returns whether there are any."""
-        if (rows := self._unmeasured) is not None:
-            with suppress(ValueError):  # the caller has written gaps into them
-                if self._has_learned(rows):
-                    cov, read = scored_rows(Cov(SANDWICH), rows, 0, None, None)
-                    robust = self._fit.measure_errors(cov, read, n_jobs=self.n_jobs)
-                    self._fits = [self._fit.with_errors(robust)]
-            self._unmeasured = None
+        now so that a fit does not pay for it. Returns whether there are any."""
+        if (rows := self._unmeasured) is not None and self._has_learned(rows):
+            cov, read = scored_rows(Cov(SANDWICH), rows, 0, None, None)
+            robust = self._fit.measure_errors(cov, read, n_jobs=self.n_jobs)
+            self._fits = [self._fit.with_errors(robust)]
+        self._unmeasured = None
         return self._fit.robust is not None
 
     def __getstate__(self) -> Any:

@@ -114,12 +114,8 @@ class Fit:
         if self.method.positive:
             return f"Keeping the coefficients positive changes their distribution, {invalid}"
         if self.method.penalty:
-            remedy = (
-                " With alpha=0 it has them."
-                if self.method.is_robust
-                else " LinearRegression gives them."
-            )
-            remedy *= not self.design
+            plain = "alpha=0" if self.method.is_robust else "LinearRegression"
+            remedy = "" if self.design else f" {plain} gives them."
             return f"A penalty pulls the coefficients toward zero, {invalid}{remedy}"
         if self.method.solver != "exact":
             exact = option("solver", "exact")

@@ -29,14 +29,11 @@ def with_discounts(
     source: TableSource,
 ) -> Results:  # fmt: skip
     """Each group's equation never saw its rows. It takes a pass, unless the sample has them all."""
-    limit, equation = (
-        outlier_limit(fit.method, fit.require_moments(), fit.solution),
-        equations[None],
-    )
+    limit = outlier_limit(fit.method, fit.require_moments(), fit.solution)
     found = (
-        _Far.of(equation, limit, sample)
+        _Far.of(equations[None], limit, sample)
         if sample.is_complete
-        else source.reduce(partial(_of_batch, equation, limit))
+        else source.reduce(partial(_of_batch, equations[None], limit))
     )
     numbers = found.farthest.row_numbers.tolist() if found.far else []
     discounted = Discounted(limit, found.beyond, found.far, tuple(numbers))
@@ -75,12 +72,8 @@ def _with_medians(
     results: Results, equations: Mapping[Group, Equation], sample: Sample, split: Split
 ) -> Results:
     rows, schema = sample.rows, equations[None].design.schema
-    actual, weights, groups = (
-        rows.actual(schema),
-        rows.weights(schema),
-        split.groups(rows, sample.ids),
-    )
-    unseen = np.full(len(rows), np.nan)
+    actual, weights = rows.actual(schema), rows.weights(schema)
+    groups, unseen = split.groups(rows, sample.ids), np.full(len(rows), np.nan)
     for group, equation in equations.items():
         if group is not None and (groups == group).any():
             unseen[groups == group] = equation.predict(rows.where(groups == group))[0]

@@ -65,9 +65,9 @@ def less_origin(X: Any, origin: Floats) -> Any:
 
 
 def _dot(a: Floats, b: Floats) -> tuple[float, float]:
-    hi, lo = (
-        (DoubleDouble.of(a[None]) @ b[:, None]).parts.ravel().tolist() if a.any() else (0.0, 0.0)
-    )
+    if not a.any():
+        return 0.0, 0.0
+    hi, lo = (DoubleDouble.of(a[None]) @ b[:, None]).parts.ravel().tolist()
     return hi, lo
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import is_sparse
-from leastwise.matrices.columns import canonical
+from leastwise.matrices.columns import Columns, canonical
 from leastwise.solvers.robust.problem import Chunk, InMemory, Passes
 from leastwise.sources.arrays.dataset import Dataset
 
@@ -32,6 +32,6 @@ def _on_chunk(of: Callable[[Chunk], Any], rows: Dataset) -> Any:
 
 
 def _chunk(rows: Dataset) -> Chunk:
-    X = canonical(rows.X) if is_sparse(rows.X) else rows.X
+    X = canonical(rows.X) if is_sparse(rows.X) else Columns.of(rows.X)
     weights = None if rows.weights is None else np.ascontiguousarray(rows.weights, np.float64)
     return Chunk(X, np.ascontiguousarray(rows.y, np.float64).reshape(-1), weights)

@@ -58,10 +58,8 @@ class Newton:
 
     def solve(self) -> Solution:
         most = STEPS if self._method.steps is None else self._method.steps
-        stepper, (here, curvature) = (
-            Stepper(self._moments.weight),
-            self._curved(self._first_point()),
-        )
+        stepper = Stepper(self._moments.weight)
+        here, curvature = self._curved(self._first_point())
         earlier = math.inf  # the size of the last step on this curvature
         for count in range(1, most + 1):
             noise = self._rounding(here.point.plane) / here.point.scale
