@@ -36,7 +36,9 @@ def postgres():
     if not (initdb := shutil.which("initdb") or next(reversed(installed), None)):
         _cannot_run("no PostgreSQL server: initdb is not on PATH")
     with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
-        user = "postgres" if os.name == "posix" and os.geteuid() == 0 else None  # it refuses to run as root
+        user = (
+            "postgres" if os.name == "posix" and os.geteuid() == 0 else None
+        )  # it refuses to run as root
         if user:
             shutil.chown(folder, user)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,9 @@ from leastwise.sources.tables.table import ReadOptions
 from leastwise.sources.tables.tables import Progress
 from leastwise.tables import files_of, many
 from leastwise.wording import option
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 _READING = {"cluster", *(each.name for each in fields(ReadOptions))} - {"defaults", "defaulted"}
 
@@ -194,6 +197,22 @@ class GroupModels(Mapping[Any, Model]):
         from leastwise.storage.model_file import save
 
         save(self._fitted, path)
+
+    def to_sql(self, dialect: str, unknown: Literal["blank", "error"] = "blank") -> str:
+        """As `Model.to_sql`. Each coefficient is looked up by the row's group."""
+        from leastwise.storage.export.exporting import to_sql
+
+        expression, notes = to_sql(self._equations, dialect, unknown)
+        warn_of(notes, 3)
+        return expression
+
+    def to_onnx(self, unknown: Literal["blank", "error"] = "blank") -> "ModelProto":
+        """As `Model.to_onnx`."""
+        from leastwise.storage.export.exporting import to_onnx
+
+        model, notes = to_onnx(self._equations, unknown)
+        warn_of(notes, 3)
+        return model
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""

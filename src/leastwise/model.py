@@ -35,6 +35,8 @@ from leastwise.sources.tables.opening import are_paths, open_tables
 from leastwise.wording import spelled
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from leastwise.reporting.page import Report
 
 
@@ -191,6 +193,25 @@ class Model:
     def report_data(self) -> ReportData | None:
         """What the page and the checks are made from, if there is any."""
         return report_data(self._examined)
+
+    def to_sql(self, dialect: str, unknown: Unknown = "blank") -> str:
+        """One expression that gives `predict` for each row of a table, with NULL for a gap.
+
+        `dialect` is duckdb, postgres, sqlite, mysql, bigquery, snowflake or spark.
+        """
+        from leastwise.storage.export.exporting import to_sql
+
+        expression, notes = to_sql(self._fitted, dialect, unknown)
+        warn_of(notes, 3)
+        return expression
+
+    def to_onnx(self, unknown: Unknown = "blank") -> "ModelProto":
+        """`predict` as an ONNX model, with an input for each column: float64, or text."""
+        from leastwise.storage.export.exporting import to_onnx
+
+        model, notes = to_onnx(self._fitted, unknown)
+        warn_of(notes, 3)
+        return model
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""

@@ -3,13 +3,14 @@
 import click
 
 from leastwise.cli.demo import demo
+from leastwise.cli.export import export
 from leastwise.cli.fit import fit
 from leastwise.cli.roll import roll
 from leastwise.cli.use import compare, predict, score, show, update
 
 
 @click.group(
-    commands=[demo, fit, roll, predict, score, update, show, compare],
+    commands=[demo, fit, roll, predict, score, update, show, compare, export],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="leastwise", message="%(prog)s %(version)s")

@@ -21,6 +21,12 @@ PATH = _HomePath(path_type=Path, readable=False)
 
 files = click.argument("files", nargs=-1, required=True, metavar="FILE...")
 model = click.argument("model", type=PATH)
+unknown = click.option(
+    "--unknown",
+    type=click.Choice(["blank", "average", "error"]),
+    default="blank",
+    help="For a row with a new level or gap: no answer, the average level or mean, or stop.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

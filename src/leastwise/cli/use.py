@@ -17,13 +17,6 @@ if TYPE_CHECKING:
     from leastwise.sources.tables.tables import Tables
     from leastwise.storage.model_file import Saved
 
-_unknown = click.option(
-    "--unknown",
-    type=click.Choice(["blank", "average", "error"]),
-    default="blank",
-    help="For a row with a new level or gap: no answer, the average level or mean, or stop.",
-)
-
 
 @contextmanager
 def opened(
@@ -66,7 +59,7 @@ def checked_output(output: Path | None, inputs: list[str | Path]) -> Path | None
     help="Bound a new observation, as by default, or the mean of all such.",
 )
 @click.option("--explain", is_flag=True, help="Add the average and each column's contribution.")
-@_unknown
+@options.unknown
 @options.reading
 def predict(
     model: Path,
@@ -128,7 +121,7 @@ def predict(
 @click.command()
 @options.model
 @options.files
-@_unknown
+@options.unknown
 @options.as_json
 @options.reading
 def score(model: Path, files: tuple[str, ...], unknown: Any, as_json: bool, **reading: Any) -> None:

@@ -24,6 +24,7 @@ from leastwise.sources.cells.standard_levels import standard_level
 MICROSECONDS = 86_400e6  # in a day
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _EXACT = 2**53  # float64 holds the integers below it
+_LIMITS = {"number": LARGEST, "date": 1e20}
 _ENDINGS = (".0", ".00", ",0", ",00")
 
 
@@ -72,7 +73,7 @@ class Reader:
         return {text for feature in features for text in seen[feature]}
 
     def _bounded(self, name: str) -> Node:
-        return bounded(self.input(name), LARGEST)
+        return bounded(source := self.input(name), _LIMITS[source.type])
 
     def _number(self, name: str) -> Node:
         """A number less its origin, or a date's microseconds. One that is too large is a gap."""
@@ -84,7 +85,7 @@ class Reader:
 
     def too_large(self, name: str) -> Node:
         source = self.input(name)
-        return apply("<=", LARGEST, apply("abs", source)) if source.type == "number" else 0.0
+        return apply("<=", _LIMITS[source.type], apply("abs", source))
 
     def spelling(self, name: str, text: str) -> str:
         """As `Rows.labels` has a category's cell."""

@@ -1,7 +1,9 @@
 """From a fitted model to the graph of its prediction."""
 
+import datetime
 from collections.abc import Iterable, Iterator
 
+from leastwise.design.instants import time_zone
 from leastwise.design.schema import Column
 from leastwise.errors import quoted
 from leastwise.fitting.graph.columns import Reader
@@ -46,6 +48,8 @@ def _notes(columns: Iterable[Column]) -> Iterator[str]:
         name, unit = quoted(column.name), column.measure or column.unit
         if column.kind == "date" and column.measure:
             yield f"{name} must be a date: the first day of its month, not a code such as 202403."
+        elif column.zone and time_zone(column.zone).utcoffset(None) != datetime.timedelta():
+            yield f"{name} must hold instants. A time with no zone is in UTC, not in {column.zone}."
         elif column.kind == "number" and unit:
             words = {SECONDS: "of seconds"} if not column.measure else {}
             how = {"%": "in percent, so that 12% is 12", **words}.get(unit, f"in {unit}")

@@ -41,9 +41,9 @@ Operation = Literal[
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """A column. A number is read less its `origin`, which is subtracted before any rounding, and
-    may be infinite. A date is microseconds since the day `origin`. Text only ever feeds a `Level`,
-    "same" or "alike"."""
+    """A column. A number is read less its `origin`, which is subtracted before any rounding. A
+    date is microseconds since the day `origin`. Either may be infinite. Text only ever feeds a
+    `Level`, "same" or "alike"."""
 
     name: str
     type: Literal["number", "date", "text"]

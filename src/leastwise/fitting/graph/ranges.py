@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.fitting.graph.nodes import Apply, Input, Lookup, Node, apply
+from leastwise.fitting.graph.nodes import Apply, Lookup, Node, apply
 
 _CONDITIONS = ("missing", "any", "all", "not", "same", "alike")
 _RISING = {
@@ -35,7 +35,7 @@ def range_of(node: Node) -> Range:
             known["range"] = _of_operation(node, [*map(range_of, node.operands)])
         found: Range = known["range"]
         return found
-    return Range(-1e20, 1e20) if isinstance(node, Input) and node.type == "date" else Range()
+    return Range()
 
 
 def bounded(node: Node, limit: float) -> Node:

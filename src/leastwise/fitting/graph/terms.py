@@ -124,7 +124,7 @@ class Terms:
     def faults(self) -> Iterator[Reason]:
         """Columns that are too large, and variables that have no value."""
         for column in self._schema.columns_of(self.features):
-            if column.kind == "number":
+            if column.kind != "category":
                 why, name = rules.undefined_reason(Variable.of_column(column.name)), column.name
                 yield Reason(why, self._reader.too_large(name), self._reader.bounded(name))
         for variable in self.features:

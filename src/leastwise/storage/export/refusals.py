@@ -1,0 +1,58 @@
+"""What no export can do as `predict` does."""
+
+from collections.abc import Iterable, Sequence
+
+from leastwise.errors import InputError, quoted
+from leastwise.fitting.graph.graph import Graph, Reason
+from leastwise.fitting.graph.nodes import Apply, Input, Level, Lookup, Node, operands_of, walk
+from leastwise.fitting.graph.ranges import range_of
+from leastwise.wording import listed
+
+_INEXACT = ("exp", "log", "log1p", "log2", "log10", "^")
+
+
+def errors_of(graph: Graph) -> Sequence[Reason]:
+    """The reasons that stop a prediction."""
+    return graph.reasons if graph.unknown == "error" else graph.refusals
+
+
+def require_exportable(graph: Graph, name: str, most_entries: int) -> None:
+    nodes = [*walk([graph.answer, *(reason.condition for reason in graph.refusals)])]
+    tables = [node for node in nodes if isinstance(node, Lookup)]
+    sizes = [max(len(table.values), *(key.count for key in table.keys)) for table in tables]
+    if sum(sizes) > most_entries:
+        raise InputError(
+            f"The model's tables of levels have {sum(sizes):,} entries, and the limit for {name} "
+            f"is {most_entries:,}. The largest is that of "
+            f"{columns_in([tables[sizes.index(max(sizes))]])}. Join the values from effects() or "
+            "to_frame() as a table instead."
+        )
+    for level in (node for node in nodes if isinstance(node, Level)):
+        if any(map(_is_inexact, walk([level.source], _unrounded))):
+            raise InputError(
+                f"{name} cannot match the levels of a logarithm or power of {columns_in([level])}, "
+                "whose last digit differs between engines. Make the column itself the category."
+            )
+
+
+def columns_in(nodes: Iterable[Node]) -> str:
+    return listed([quoted(node.name) for node in walk(nodes) if isinstance(node, Input)])
+
+
+def _unrounded(node: Node) -> tuple[Node, ...]:
+    """The operands whose last digit reaches the node."""
+    is_coarse = isinstance(node, Apply) and node.operation in (
+        "<",
+        "<=",
+        "==",
+        "!=",
+        "floor",
+        "missing",
+    )
+    return () if is_coarse else operands_of(node)
+
+
+def _is_inexact(node: Node) -> bool:
+    if not (isinstance(node, Apply) and node.operation in _INEXACT):
+        return False
+    return node.operation != "^" or range_of(node.operands[1])[:2] != (2, 2)
