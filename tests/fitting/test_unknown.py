@@ -114,3 +114,9 @@ def test_an_update_scores_every_new_row():
     assert f"no rule for {(new['town'] == 'Bay').sum()} of them" in updated.notes[0]
     with pytest.warns(UserWarning, match="Scored with averages"):
         assert updated.results.test.r2 == pytest.approx(model.score(new))
+
+
+def test_a_gap_has_no_rule_though_another_term_of_its_column_has_a_value():
+    model = lw.fit(FRAME, "price ~ area + is(area > 1000)")
+    with pytest.warns(UserWarning, match="'area' is missing"):
+        assert np.isnan(model.predict(NEW)).tolist() == [False, False, True]

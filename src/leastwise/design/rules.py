@@ -28,7 +28,12 @@ def covers(design: Design, other: Census) -> bool:
 
 def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
     """The rows that the model cannot answer, by reason. They need not have a constant."""
-    schema, reasons = design.schema, {}
+    schema, reasons = design.schema, dict[str, Mask]()
+
+    def add(reason: str, mask: Mask) -> None:
+        """Variables of one column share their reasons."""
+        reasons[reason] = reasons[reason] | mask if reason in reasons else mask
+
     for variable in schema.features:
         if (name := variable.name) in schema.clocks or name in schema.instruments:
             continue
@@ -38,13 +43,13 @@ def without_rule(design: Design, rows: Rows) -> dict[str, Mask]:
             if unseen.any():
                 blank = np.array([not level for (level,) in meanings], bool)
                 reasons[new_level_reason(name)] = (unseen & ~blank)[codes]
-                reasons[gap_reason(schema, variable)] = (unseen & blank)[codes]
+                add(gap_reason(schema, variable), (unseen & blank)[codes])
         elif name in rows.numbers:
             spread, gaps = design.census.numbers[name], np.isnan(rows.numbers[name])
             if not spread.missing:
-                reasons[gap_reason(schema, variable)] = gaps
+                add(gap_reason(schema, variable), gaps)
             elif not spread.weight:
-                reasons[value_reason(variable)] = ~gaps
+                add(value_reason(variable), ~gaps)
     for names, seen in design.combinations.items():
         if not schema.instruments.isdisjoint(names):
             continue
