@@ -89,7 +89,12 @@ class Engine:
             slack = 1e-10 * np.nanmedian(np.abs(expected))
             assert slack > 0
             wrong = ~np.isclose(found, expected, 1e-10, slack, equal_nan=True)
-            assert not wrong.any(), (unknown, found[wrong], expected[wrong], frame.filter(wrong).row(0))
+            assert not wrong.any(), (
+                unknown,
+                found[wrong],
+                expected[wrong],
+                frame.filter(wrong).row(0),
+            )
 
 
 @pytest.fixture(scope="session", params=["duckdb", "sqlite", "postgres", "onnx"])

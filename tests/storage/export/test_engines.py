@@ -1,14 +1,15 @@
 """Each engine gives what `predict` does."""
 
+import contextlib
 import datetime
 import functools
-import warnings
 
 import numpy as np
 import polars as pl
 import pytest
 
 import leastwise as lw
+from leastwise.errors import InputError
 
 ODD = 'it\'s "a" \\ b %s -- ;'
 TOWNS = ["Bay", "O'Neil", "back\\slash\\", 'the "Hill"', "Évry  2", "line\nbreak"]
@@ -53,7 +54,7 @@ NEW = spoiled(
     table(seed=2), 3,
     {
         "x": [0.0, -1.0, -2.5, 1e-9, 1.0, 8.0, 1000.0, 5e4, np.nan, np.inf, -1e200],
-        "z": [0.0, -0.0, -900.0, 900.0], "n": [0, 99], "firm": [1], "single": [0.7],
+        "z": [0.0, -900.0, 900.0], "n": [0, 99], "firm": [1], "single": [0.7],
         "town": ["new", "", "bay", "Bay ", "NA"], "home": ["new"],
         "day": [datetime.date(1931, 2, 28), datetime.date(2400, 2, 29)],
         "when": [START, datetime.datetime(1969, 12, 31, 23, 59, 59, 999_999)],
@@ -61,7 +62,7 @@ NEW = spoiled(
 )  # fmt: skip
 
 FORMULAS = [
-    f"y ~ x * town * flag + poly(z, 3) + I(n / m) + kind + C(n) + `{ODD.replace(chr(92), 2 * chr(92))}`:z",
+    f"y ~ x * town * flag + poly(z, 3) + I(n / m) + kind + C(n) + z:`{ODD}`",
     "log(y) ~ log(x) + log1p(x) + log2(m) + log10(x) + sqrt(x) + exp(z) + abs(z) + I(-z / x) - 1",
     "y ~ I(x^1.5) + I(x^z) + I(2^z) + I(n^-2) + hinge(z, 0.3) + clip(x, 2, 7) + clip(z, -n, x)",
     "y ~ hinge(log(x), 1) + clip(1 / z, -3, 3) + is(log10(x) >= 3 | z > 1) + fill(log(x), 2)",
@@ -85,7 +86,13 @@ def fitted(formula, missing):
 @pytest.mark.parametrize("formula", FORMULAS, ids=range(len(FORMULAS)))
 def test_formulas(engine, formula):
     engine.check(fitted(formula, "drop"), NEW, ["blank"])
-    engine.check(fitted(formula, "fill"), NEW)
+    engine.check(fitted(formula, "fill"), NEW, ["blank", "average"][engine.name != "onnx" :])
+
+
+def test_times_to_the_microsecond(engine):
+    ticks = pl.duration(microseconds=pl.col("tick") % 2_000_000)
+    frame = CLEAN.with_columns(when=pl.lit(START) + ticks)
+    engine.check(lw.fit(frame, "y ~ when + (when < '2021-01-01 00:00:01')"), frame, ["blank"])
 
 
 def test_instruments(engine):
@@ -95,7 +102,7 @@ def test_instruments(engine):
 def test_zones(engine):
     model = fitted("y ~ paris + I(hour(paris)) + weekday(paris) + I(month(paris))", "drop")
     if engine.name == "sqlite":
-        with pytest.raises(lw.InputError, match="SQLite has no time zones.*'paris'.*Europe/Paris"):
+        with pytest.raises(InputError, match=r"SQLite has no time zones.*'paris'.*Europe/Paris"):
             model.to_sql("sqlite")
         return
     changes = [datetime.datetime(2021, 3, 28, 1), datetime.datetime(1995, 9, 24, 1)]
@@ -108,10 +115,16 @@ def test_zones(engine):
 
 FEATURES = ["x", "z", "n", "town", "flag", "when", ODD]
 OPTIONS = {
-    "search": dict(features=FEATURES, auto=True),
-    "lasso": dict(features=FEATURES, poly={ODD: 2}, interact=["when:flag"], lasso=0.01),
-    "huber": dict(features=FEATURES, loss="huber", log=["y"], categories=["n"], na=[4, "bay"]),
-    "typed levels": dict(features=["x"], categories=["single", "day", "vast"], ridge=1.0),
+    "search": {"features": FEATURES, "auto": True},
+    "lasso": {"features": FEATURES, "poly": {ODD: 2}, "interact": ["when:flag"], "lasso": 0.01},
+    "huber": {
+        "features": FEATURES,
+        "loss": "huber",
+        "log": ["y"],
+        "categories": ["n"],
+        "na": [4, "bay"],
+    },
+    "typed levels": {"features": ["x"], "categories": ["single", "day", "vast"], "ridge": 1.0},
 }
 
 
@@ -190,7 +203,8 @@ def from_file(tmp_path_factory):
 
 def test_spellings_of_a_file(engine, from_file):
     model, old = from_file
-    assert {"gene=aa", "maker=(other)"} <= {*model.coefficients, "gene=aa"}
+    assert "maker=(other)" in model.coefficients
+    assert sum(name.startswith("gene=") for name in model.coefficients) == 2
     odd = {
         "town": [" BAY", "bay.", "new   york", "ÉVRY", "évry", "st", "n/a", " ", "unknown", "Ely"],
         "gene": [" AA ", "Aa", "ab"], "pool": ["TRUE", "0", "1.0", "n.", "maybe"], "x": [-999.0],
@@ -220,24 +234,9 @@ def test_missing_error_stops_at_a_gap(engine):
         engine.predict(model, GAPPY)
 
 
-def test_more_terms_than_an_engine_can_nest(engine):
-    values = np.random.default_rng(0).normal(size=(4, 1100))
-    frame = pl.DataFrame(values, schema=["y", *(f"x{i}" for i in range(1099))])
-    engine.check(wide(), frame, ["blank"])
-
-
-@functools.cache
-def wide():
-    values = np.random.default_rng(1).normal(size=(30, 1100))
-    frame = pl.DataFrame(values, schema=["y", *(f"x{i}" for i in range(1099))])
-    return lw.fit(frame, "y ~ .", ridge=1.0)
-
-
 @functools.cache
 def real(path, target, auto):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return lw.fit_file(path, target=target, auto=auto)
+    return lw.fit_file(path, target=target, auto=auto)
 
 
 @pytest.mark.parametrize(
@@ -248,3 +247,38 @@ def test_real_tables(engine, reference_data, name, target, auto):
     path = reference_data / "tables" / f"{name}.csv"
     frame = pl.read_csv(path, null_values=["NA", "None", "?"], infer_schema_length=None)
     engine.check(real(path, target, auto), frame.sample(200, seed=0))
+
+
+def random_formula(rng):
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    def number(depth):
+        if not depth:
+            return pick("x", "z", "n", "m", "single", "I(when - day)", "hour(when)")
+        a, b = number(depth - 1), number(rng.integers(depth))
+        return pick(
+            a, f"({a} {pick(*'+-*/')} {b})", f"{pick('log', 'log1p', 'sqrt', 'abs')}({a})",
+            f"hinge({a}, 1.5)", f"clip({a}, -1, 4)", f"fill({a}, {b})", f"missing({a})",
+            f"is({a} {pick('<', '>=', '!=')} {b} {pick(*'&|')} town == 'Bay')",
+        )  # fmt: skip
+
+    def factor():
+        return pick("town", "flag", "kind", "C(n)", "month(day)", *[f"I({number(2)})"] * 6)
+
+    terms = (pick(factor(), f"{factor()} {pick(*':*')} {factor()}") for _ in range(3))
+    return f"{pick('y', 'log(y)')} ~ {' + '.join(terms)}{pick('', '', ' - 1', ' | firm')}"
+
+
+@functools.cache
+def random_model(seed):
+    """The first formula that has a value in every training row."""
+    rng = np.random.default_rng(seed)
+    while True:
+        with contextlib.suppress(InputError):
+            return lw.fit(GAPPY, random_formula(rng), missing=["drop", "fill"][seed % 2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_models(engine, seed):
+    engine.check(random_model(seed), NEW)

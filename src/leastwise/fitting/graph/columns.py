@@ -25,6 +25,7 @@ MICROSECONDS = 86_400e6  # in a day
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _EXACT = 2**53  # float64 holds the integers below it
 _LIMITS = {"number": LARGEST, "date": 1e20}
+_FLAG_WORDS = {"true": ("1", "True"), "false": ("0", "False")}
 _ENDINGS = (".0", ".00", ",0", ",00")
 
 
@@ -120,27 +121,32 @@ class Reader:
     def _key(self, ids: pl.Series) -> Level:
         source, na = self.input(ids.name), self._schema.na
 
+        gap = ids.is_null().arg_max() if ids.null_count() else None
+
         @functools.cache
         def codes() -> Mapping[Cell, int]:
-            """The empty text stands for a gap."""
             if ids.dtype == pl.Int64 and source.type == "number":
-                held = (ids - source.origin).cast(pl.Float64).to_list()
-                return {"" if cell is None else cell: code for code, cell in enumerate(held)}
-            words = (
-                {"true": ("1", "True"), "false": ("0", "False")} if ids.dtype == pl.Boolean else {}
-            )
+                held = enumerate((ids - source.origin).cast(pl.Float64).to_list())
+                return {cell: code for code, cell in held if cell is not None}
+            words = _FLAG_WORDS if ids.dtype == pl.Boolean else {}
+            texts = ((code, text) for code, text in enumerate(as_text(ids)) if text is not None)
             return {
                 cell: code
-                for code, text in enumerate(as_text(ids).fill_null(""))
-                for cell in ([*cells_for(source, text), *words.get(text, ())] if text else [""])
+                for code, text in texts
+                for cell in (*cells_for(source, text), *words.get(text, ()))
             }
 
         def code_of(cell: Cell) -> int:
-            is_gap = cell != cell or (na and is_code_for_missing(text_of(source, cell), na))
-            return codes().get("" if is_gap else cell, UNKNOWN)
+            if (
+                cell != cell
+                or cell == ""
+                or (na and is_code_for_missing(text_of(source, cell), na))
+            ):
+                return UNKNOWN if gap is None else gap
+            return codes().get(cell, UNKNOWN)
 
         def cells() -> Iterator[Cell]:
-            yield from (cell for cell in codes() if cell != "")
+            yield from codes()
             yield from (cell for text in na for cell in cells_for(source, text))
 
         return Level(source, len(ids), code_of, cells)

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.design.design import Design
 from leastwise.design.terms import IS_MISSING
 from leastwise.fitting.effects import Effects
-from leastwise.fitting.graph.columns import Reader
+from leastwise.fitting.graph.columns import Reader, text_of
 from leastwise.fitting.graph.graph import Reason
 from leastwise.fitting.graph.nodes import (
     GAP,
@@ -125,8 +125,10 @@ def restoring_none(
 
 def _restored(design: Design, terms: Terms, reader: Reader, name: str) -> Level:
     level, column = terms.variables.level(name), design.schema.feature[name].column or name
-    none = level.code_of(NONE)
+    none, source = level.code_of(NONE), reader.input(column)
     return replace(
         level,
-        code_of=lambda c: level.code_of(c) if reader.spelling(column, str(c)).strip() else none,
+        code_of=lambda c: (
+            level.code_of(c) if reader.spelling(column, text_of(source, c)).strip() else none
+        ),
     )

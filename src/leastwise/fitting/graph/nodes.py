@@ -123,7 +123,7 @@ def negated(condition: Node) -> Node:
 def less(node: Node, amount: float) -> Node:
     if isinstance(node, float):
         return node - amount
-    return apply("-", node, float(amount)) if amount else node
+    return apply("-" if amount > 0 else "+", node, float(abs(amount))) if amount else node
 
 
 def cases(branches: Iterable[tuple[Node, Node]], otherwise: Node) -> Node:

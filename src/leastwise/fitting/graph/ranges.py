@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.fitting.graph.nodes import Apply, Lookup, Node, apply
+from leastwise.fitting.graph.nodes import GAP, Apply, Lookup, Node, apply
 
 _CONDITIONS = ("missing", "any", "all", "not", "same", "alike")
 _RISING = {
@@ -53,6 +53,9 @@ def filled(node: Node, value: Node) -> Node:
 
 def spreading(node: Node) -> tuple[Node, ...]:
     """The operands whose gap gives the node one."""
+    if isinstance(node, Lookup) and math.isnan(node.default):
+        pairs = zip(node.keys, node.codes.T, strict=True)
+        return tuple(key.source for key, codes in pairs if key.code_of(GAP) not in codes)
     is_strict = isinstance(node, Apply) and node.operation not in (*_CONDITIONS, "fill", "cases")
     return node.operands if isinstance(node, Apply) and is_strict else ()
 

@@ -107,10 +107,22 @@ class Variables:
         if variable.column:
             return 0.0, 0.0
         sound = self._sound(variable.expression)
-        if not _can_fail(variable.expression) and sound is self._value(variable.expression):
+        if not self._can_fail(variable.expression) and sound is self._value(variable.expression):
             return 0.0, 0.0
         gaps = any_of(map(self._is_gap, variable.expression.columns))
         return all_of([missing(sound), negated(gaps)]), sound
+
+    def _can_fail(self, expression: Expression) -> bool:
+        """Whether it can be NaN where its columns are not."""
+        function, arguments = expression.function, expression.arguments
+        if function == "column":  # a frame's flag has no value unless it is true or false
+            rule = self._schema.column[str(expression.value)].spelling
+            return bool(rule.exact and rule.yes_no)
+        if function in functions.CALENDAR:
+            return arguments[0].function != "column"
+        return function not in functions.INDICATORS and (
+            function in (*functions.ELEMENTARY, "/", "^") or any(map(self._can_fail, arguments))
+        )
 
     def _within_limits(self, expression: Expression) -> Node:
         return bounded(_as_number(self._value(expression)), LARGEST)
@@ -181,15 +193,6 @@ class Variables:
         }
         equal = apply("unless", filled(lookup(levels, settled, GAP), same), -1.0)
         return equal if function == "==" else apply("-", 1.0, equal)
-
-
-def _can_fail(expression: Expression) -> bool:
-    """Whether it can be NaN where its columns are not."""
-    partial = ("log", "log1p", "log2", "log10", "sqrt", "/", "^", "exp", *functions.CALENDAR)
-    compares_text = any(argument.function == "text" for argument in expression.arguments)
-    return expression.function not in functions.INDICATORS and (
-        expression.function in partial or compares_text or any(map(_can_fail, expression.arguments))
-    )
 
 
 def _days(ticks: Node) -> Node:

@@ -16,11 +16,13 @@ class Dialect:
     zoned_clock: str | None
     weekday: str
     error: str
-    """Stops the query with this message."""
+    """Stops the query. Where there is no function for that, the message is a bad number or path."""
     literals: Literals  # how to write a number that is not then a rounded decimal
     without_nan: str | None = "NULLIF(:x, CAST('NaN' AS DOUBLE))"  # None if there is no NaN
     infinity: str = "CAST('Infinity' AS DOUBLE)"
     greatest_skips_null: bool = False
+    greatest: str = "GREATEST"
+    least: str = "LEAST"
     year: str = "EXTRACT(YEAR FROM :x)"
     month: str = "EXTRACT(MONTH FROM :x)"
     hour: str = "EXTRACT(HOUR FROM :x)"
@@ -34,7 +36,7 @@ _SQLITE_FRACTION = (
     "CASE WHEN SUBSTRING(:x, 20, 1) = '.' THEN CAST(SUBSTRING(:x, 20, 7) AS REAL) ELSE 0 END"
 )
 _CAST_ERROR = "CAST(:x AS DOUBLE)"
-_PATH_ERROR = "JSON_TYPE('{}', :x)"
+_SNOWFLAKE_CLOCK = "DATEADD(SECOND, CAST(:x AS BIGINT), CAST('1970-01-01' AS TIMESTAMP_NTZ))"
 
 DIALECTS = {
     "duckdb": Dialect(
@@ -70,11 +72,13 @@ DIALECTS = {
         month="STRFTIME('%m', :x)",
         hour="STRFTIME('%H', :x)",
         weekday="(STRFTIME('%w', :x) + 6) % 7 + 1",
-        error=_PATH_ERROR,
+        error="JSON_TYPE('{}', :x)",
         literals="plain",
         without_nan=None,
         infinity="9e999",
         ending="SUBSTRING(:x, -2)",
+        greatest="MAX",
+        least="MIN",
         is_typed=False,
     ),
     "mysql": Dialect(
@@ -103,8 +107,8 @@ DIALECTS = {
     "snowflake": Dialect(
         "Snowflake",
         microseconds="DATE_PART(EPOCH_MICROSECOND, :x)",
-        clock="TO_TIMESTAMP_NTZ(CAST(:x AS BIGINT), 0)",
-        zoned_clock="CONVERT_TIMEZONE('UTC', :zone, TO_TIMESTAMP_NTZ(CAST(:x AS BIGINT), 0))",
+        clock=_SNOWFLAKE_CLOCK,
+        zoned_clock=f"CONVERT_TIMEZONE('UTC', :zone, {_SNOWFLAKE_CLOCK})",
         weekday="DAYOFWEEKISO(:x)",
         error=_CAST_ERROR,
         literals="cast",

@@ -162,13 +162,8 @@ class _Writer:
     def _where(self, condition: Node, value: Sql, otherwise: Sql | None = None) -> Sql:
         return case([(self.holds(condition), value)], otherwise or exp.null())
 
-    def _greatest(self, name: str, *operands: Sql) -> Sql:
-        own = (
-            name.upper()
-            if not self._dialect.is_typed
-            else {"max": "GREATEST", "min": "LEAST"}[name]
-        )
-        return call(own, *operands)
+    def _most(self, name: str, *operands: Sql) -> Sql:
+        return call(self._dialect.greatest if name == "max" else self._dialect.least, *operands)
 
     def _quotient(self, top: Node, bottom: Node, infinite: bool) -> Sql:
         (low, high, _), divisor = range_of(bottom), self.value(bottom, True)
@@ -185,7 +180,7 @@ class _Writer:
     def _log(self, x: Node, infinite: bool) -> Sql:
         value, zero = self.value(x, infinite), self._number(0.0)
         if range_of(x).low <= 0:
-            value = call("NULLIF", self._greatest("max", value, zero), zero.copy())
+            value = call("NULLIF", self._most("max", value, zero), zero.copy())
             if infinite:
                 return self._where(apply("==", x, 0.0), self._number(-math.inf), call("LN", value))
         return call("LN", value)
@@ -193,7 +188,7 @@ class _Writer:
     def _exp(self, x: Node, infinite: bool) -> Sql:
         """Where LEAST skips a NULL it gives the top, so that is NULL either way."""
         low, high = self._number(_EXP_LOW), self._number(_EXP_HIGH)
-        held = self._greatest("max", self._greatest("min", self.value(x, True), high), low)
+        held = self._most("max", self._most("min", self.value(x, True), high), low)
         value = call("EXP", call("NULLIF", held, high.copy()))
         return (
             self._where(apply("<=", _EXP_HIGH, x), self._number(math.inf), value)
@@ -217,7 +212,7 @@ class _Writer:
     def _extreme(self, node: Apply) -> Sql:
         def bare(part: Node) -> Sql:
             if isinstance(part, Apply) and part.operation in ("max", "min"):
-                return self._greatest(part.operation, *map(bare, part.operands))
+                return self._most(part.operation, *map(bare, part.operands))
             return self.value(part, True)
 
         if self._dialect.greatest_skips_null and range_of(node).has_gaps:
@@ -248,7 +243,7 @@ class _Writer:
         # It is written once. NaN is the greatest number, or else it is caught first.
         value = self._syntax.filled(self._dialect.without_nan or ":x", x=value)
         ends = [self._number(sign * min(limit, 1.7e308)) for sign in (1, -1)]
-        held = self._greatest("max", self._greatest("min", value, ends[0]), ends[1])
+        held = self._most("max", self._most("min", value, ends[0]), ends[1])
         return call("NULLIF", call("NULLIF", held, ends[0].copy()), ends[1].copy())
 
 

@@ -14,6 +14,8 @@ from leastwise.storage.export.dialects import DIALECTS
 Sql = exp.Expr
 
 _LONGEST_CHAIN = 40  # of one operator: SQLite and DuckDB take no tree deeper than 1,000
+# Each space gets a mark, then one that follows a mark goes, and then the marks do.
+_SQUEEZING = ((" ", " {~}"), ("{~} ", ""), ("{~}", ""))
 _parsed = functools.cache(parse_one)
 
 
@@ -46,7 +48,8 @@ class Syntax:
             size = self.filled(self.dialect.infinity)
         else:
             digits, style = repr(abs(float(value))), self.dialect.literals
-            digits += "e0" * (style == "exponent" and "e" not in digits)
+            if style == "exponent" and "e" not in digits:
+                digits = f"{digits.removesuffix('.0')}e0"
             size = exp.Literal(this=digits, is_string=False)
             size = double(size) if style == "cast" else size
         return exp.Neg(this=size) if value < 0 else size
@@ -59,16 +62,13 @@ class Syntax:
     def spaced(self, text: Sql, between_words: bool = True) -> Sql:
         """Without spaces at the ends, and with single ones `between_words`."""
         text = exp.Trim(this=text)
-        # Every space gets a mark, and one that follows a mark goes.
-        squeezed = (
-            "REPLACE(REPLACE(REPLACE(:x, ' ', CONCAT(' ', :m)), CONCAT(:m, ' '), ''), :m, '')"
-        )
-        mark = exp.Chr(expressions=[exp.Literal.number(31)])
-        return self.filled(squeezed, x=text, m=mark) if between_words else text
+        for pair in _SQUEEZING if between_words else ():
+            text = call("REPLACE", text, *map(self.text, pair))
+        return text
 
 
 def cast(sql: Sql, to: str) -> Sql:
-    return exp.Cast(this=sql, to=exp.DataType.build(to))
+    return exp.Cast(this=sql, to=exp.DataType(this=exp.DType[to]))
 
 
 def double(sql: Sql) -> Sql:
