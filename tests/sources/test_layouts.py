@@ -42,6 +42,10 @@ LAYOUTS = {
     "a second table in spaces": "Made by hand\n\n          x   z   y\n"
     + rows("{month}  " + SPACED)
     + f"\n Annual Factors: January-December\n          x   z   y\n{ANNUAL.replace(',', '  ')}",
+    "a second table of quarters": f"when,x,z,y\n{rows('{year},{x},{z},{y}')}"
+    + "1950 Q1,9,1,500\n1950 Q2,8,3,-400\n1950 JAN,7,2,900\n",
+    "a unit that is a number": "site,x,z,w,v,y\nUnits,m,1,K,Pa,kg\n[0],a,b,c,d,e\n"
+    + rows("Bay,{x},{z},1,2,{y}"),
     "joined files": f"Sales\nx,z,y\n{rows(stop=20)}\nSales\nx,z,y\n{rows(start=20)}",
     "a heading among the rows": f"g,x,z,y\n{rows('a,{x},{z},{y}', stop=20)}\nNorth side\n"
     + rows("a,{x},{z},{y}", start=20),
@@ -161,6 +165,42 @@ def test_a_comment_that_only_seems_to_line_up_is_no_header(write):
 def test_a_full_last_row_with_a_remark_is_no_footnote(write):
     path = write("town,y\n" + rows("Bay,{y}", stop=20) + rows("Hill,{y}", 20) + "Bay,not known\n")
     with pytest.raises(ValueError, match="line 42, column 'y'"):
+        lw.fit_file(path, "y")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\n\n"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "Bay,1,2,Ask for price\nBay,Ask for size,2,Ask for price\n",
+        "Bay,ND,BDL,\nBay,BDL,ND,ND\n",
+        "Bay,,,\nBay,withheld,withheld,withheld\n",
+    ],
+)
+def test_rows_of_odd_cells_start_no_second_table(write, odd, line_end):
+    odd = odd if line_end == "\n" else odd.replace("BDL,\n", "BDL,ND\n")
+    text = "town,x,z,y\n" + rows("Bay,{x},{z},{y}", stop=35) + odd + rows("Bay,{x},{z},{y}", 35)
+    path = write(text.replace("\n", line_end))
+    with pytest.raises(ValueError, match="unreadable='missing'"):
+        lw.fit_file(path, "y")
+    assert_right(lw.fit_file(path, "y", unreadable="missing"))
+
+
+def test_numbers_that_could_be_years_are_no_header(write):
+    odd = "Aruba,,,\nNiue,1900,1850,1876\n"
+    path = write("land,2018,2019,2020\n" + odd.join([rows("a,{x},{z},{y}")] * 2))
+    assert lw.fit_file(path, "2020").results.rows.used == 2 * COUNT + 1
+
+
+@pytest.mark.parametrize("label", ["Day 1{i}", "{year} Ford Focus"])
+def test_a_word_above_labels_that_are_no_dates_is_a_row(write, label):
+    path = write("name,x,z,y\nBaseline,1,2,2\n" + rows(label + ",{x},{z},{y}"))
+    assert_right(lw.fit_file(path, "y", features=["x", "z"]), COUNT + 1)
+
+
+def test_a_last_row_with_words_and_numbers_is_no_footnote(write):
+    path = write("a,b,c,x,z,y\n" + rows("1,2,3,{x},{z},{y}") + "five,or more,many,1,2,2\n")
+    with pytest.raises(ValueError, match="line 42, column 'a'"):
         lw.fit_file(path, "y")
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.design.names import fold
+from leastwise.sources.cells.months import MONTH_NUMBERS
 
 Row = Sequence[str]
 Contents = NDArray[np.int8]
@@ -17,8 +18,12 @@ GAP, VALUE, WORD, PHRASE = range(4)
 # A number, date or time in any notation, with at most a flag after it. 2015=100 is a unit.
 _VALUE = r"^[^\pL\d]*\d[^\pL^=]*(?:[eET][-+]?\d[^\pL]*Z?)?(?: \pL{1,3})?$"
 _UNIT = r"^10{3,} \pL"
-_YEAR = r"(?:1[5-9]|20)\d\d"
-_TIME = re.compile(rf"{_YEAR}(?:$|[-/ QM]|\.?[01]\d)|\d\d?[-/.]\w+[-/.]\d\d|[A-Za-z]{{3}}[- ]\d\d")
+YEAR = r"(?:1[5-9]|20)\d\d"
+MONTH = "|".join(name for name in MONTH_NUMBERS if len(name) == 3)
+_TIME = re.compile(
+    rf"{YEAR}(?:$|[-/QM]|\.?[01]\d| [QHMW]?\d| (?i:{MONTH}))|\d\d?[-/.]\w+[-/.]\d\d"
+    rf"|(?i:{MONTH})[- ]\d\d"
+)
 
 
 def contents_of(cells: pl.Series, na: Sequence[str] = ()) -> Contents:
@@ -55,11 +60,11 @@ def is_mostly_digits(line: str) -> bool:
 
 
 def is_year(cell: str) -> bool:
-    return bool(re.fullmatch(_YEAR, cell.strip()))
+    return bool(re.fullmatch(YEAR, cell.strip()))
 
 
 def are_years(cells: pl.Series) -> NDArray[np.bool_]:
-    return cells.cast(pl.String).str.contains(rf"^\s*{_YEAR}\s*$").fill_null(False).to_numpy()
+    return cells.cast(pl.String).str.contains(rf"^\s*{YEAR}\s*$").fill_null(False).to_numpy()
 
 
 def is_time(cell: str) -> bool:

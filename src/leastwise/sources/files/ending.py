@@ -10,9 +10,11 @@ import polars as pl
 from leastwise.design.names import name_key
 from leastwise.design.rows import Mask
 from leastwise.sources.files.content import (
+    MONTH,
     PHRASE,
     VALUE,
     WORD,
+    YEAR,
     Contents,
     Row,
     are_years,
@@ -27,6 +29,7 @@ from leastwise.wording import option
 
 _MOST_COLUMNS = 8
 _FOOT_ROWS = 500
+_PERIOD = rf"^{YEAR}( Q[1-4]| (?i:{MONTH})|)$"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Ending:
     names: Row  # the header, as it is written
     opening: frozenset[str]  # the rows around it, which come again where files were joined
     options: ReadOptions
+    is_spaced: bool  # then a title has many cells
 
     @classmethod
     def of(cls, head: Head, header: Header, options: ReadOptions, width: int) -> "Ending":
@@ -57,6 +61,7 @@ class Ending:
             [*[""] * (width - len(names)) * head.is_spaced, *names],
             frozenset(_text(row[:width]) for row in above),
             options,
+            head.is_spaced,
         )
 
     def find(self, cells: pl.DataFrame, *, is_first: bool, is_last: bool) -> End:
@@ -87,7 +92,7 @@ class Ending:
             ):
                 filled = (i for i, row in enumerate(_rows(cells[start:stop])) if count_filled(row))
                 return int(start + next(filled, stop - start))
-        return None
+        return _other_frequency(labels)
 
     def _footnotes(self, cells: pl.DataFrame) -> list[int]:
         """The rows with text, from the first of the notes that follow the last row of data."""
@@ -106,14 +111,11 @@ class Ending:
                 if kind >= WORD
             }
             is_apart = is_apart or not _text(row)
-            # A full row with one remark, such as 'not known', is still a row.
-            is_prose = PHRASE in contents[index] and (
-                len(words) > 1 or count_filled(row) < len(row)
-            )
+            # A full row with a number, or with one remark such as 'not known', is still a row.
+            remarks = 0 if VALUE in contents[index] else len(words)
+            is_prose = PHRASE in contents[index] and (remarks > 1 or count_filled(row) < len(row))
             is_lone_phrase = count_filled(row) == 1 and " " in row[0].strip()
-            is_note = (
-                notes or is_prose or len(words) > 2 or (is_apart and (words or is_lone_phrase))
-            )
+            is_note = notes or is_prose or remarks > 2 or (is_apart and (words or is_lone_phrase))
             if is_note and count_filled(row):
                 notes.append(cells.height - foot.height + index)
         return notes
@@ -149,22 +151,30 @@ class Ending:
         return found
 
     def _starts_table(self, rows: Sequence[Row], contents: Contents) -> bool:
-        """Whether rows between data are a title and a header, or a gap and another header."""
+        """Whether rows between data are a title and the header again, or another header with two
+        of these: an empty line, a title, and several names. Rows of odd cells are neither."""
         is_titled = is_apart = False
         repeats = [bool(_text(row)) and _text(row) == _text(self.names) for row in rows]
-        for row, words, is_repeat in zip(rows, contents >= WORD, repeats, strict=True):
+        for row, kinds, is_repeat in zip(rows, contents, repeats, strict=True):
             if is_repeat:
                 return is_titled
             if not _text(row):
                 is_apart = True
             elif _text(row) not in self.opening and not row[0].startswith("#"):
-                names = {row[c] for c, is_word in zip(self.columns, words, strict=True) if is_word}
-                if self._has_years:
-                    names = {row[column] for column in self.columns if is_year(row[column])}
-                if not any(repeats) and ((is_titled and names) or (is_apart and len(names) > 1)):
+                names = self._count_names(row, kinds)
+                if names and not any(repeats) and is_apart + is_titled + (names > 1) > 1:
                     return True
-                is_titled = is_titled or is_apart or bool(names) or count_filled(row) == 1
+                is_short = 2 * count_filled(row) <= max(len(row), 2)
+                is_titled |= is_short or self.is_spaced or (is_apart and names > 1)
         return False
+
+    def _count_names(self, row: Row, kinds: Contents) -> int:
+        """In the `columns`: words that all differ, or years at even steps."""
+        cells = [row[column] for column, kind in zip(self.columns, kinds, strict=True) if kind]
+        if self._has_years:
+            years = [*map(int, filter(is_year, cells))]
+            return len({*years}) * (len({*np.diff(years)}) == 1)
+        return len(cells) * (VALUE not in kinds and len({*cells}) == len(cells))
 
 
 def second_table_warning(table: Table, line: int) -> str:
@@ -178,6 +188,17 @@ def _is_other_period(before: object, after: object) -> bool:
     """Whether months, such as 202412, give way to years or days."""
     labels = [str(label).strip().removesuffix(".0") for label in (before, after)]
     return len(labels[0]) != len(labels[1]) and all(x.isdigit() and is_time(x) for x in labels)
+
+
+def _other_frequency(labels: pl.Series) -> int | None:
+    """Where 2024 gives way to 1990 Q1, or that to 1990 JAN, with no line between them."""
+    labels = labels.cast(pl.String)
+    if not labels.drop_nulls().head(1).str.contains(_PERIOD).any():
+        return None
+    endings = labels.str.extract(_PERIOD).str.len_chars()  # a length for each frequency
+    is_first = endings == endings.drop_nulls()[0]
+    others = (~is_first).arg_true()
+    return int(others[0]) if len(others) and not is_first[others[0] :].any() else None
 
 
 def _rows(cells: pl.DataFrame) -> list[Row]:

@@ -260,10 +260,13 @@ class _Search:
         return self._has_units(index, follows_one)
 
     def _has_units(self, index: int, follows_one: bool) -> bool:
-        if self._values[index]:
+        if not (self._contents[index] >= WORD).any():
             return False
+        row, valued = self._rows[index], self._valued(index + 1)
+        if values := int((self._contents[index, valued] == VALUE).sum()):  # a unit may be 1
+            return len({row[c] for c in valued if self._contents[index, c] >= WORD}) > 2 * values
         # One word in the only column of numbers is more likely a slip in a real row.
-        width = self._width if self._head.is_spaced else len(self._rows[index])
+        width = self._width if self._head.is_spaced else len(row)
         is_partial = self._filled[index] < width
         return self._words_over_values(index) >= (1 if follows_one or is_partial else 2)
 
