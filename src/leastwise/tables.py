@@ -128,7 +128,7 @@ def fit_file(
     separator: str | None = None,
     sheet: str | None = None,
     decimal: Decimal | None = None,
-    dates: DateOrder | None = None,
+    dates: DateOrder | Literal["none"] | None = None,
     first_year: int | None = None,
     header: int | str | None = None,
     rows: str | None = None,

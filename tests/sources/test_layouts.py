@@ -75,6 +75,10 @@ LAYOUTS = {
     + rows("{x}\t{z}\t{y}\ta\t", 30),
     "spaces and a tab": "x   z   y\tname\n" + rows('{x}   {z}   {y}\t"car no {i}"'),
     "row names without quotes": "x,z,y\n" + rows("Plot {i},{x},{z},{y}"),
+    "words after the last column": f"x z y\n{rows(SPACED + '#', stop=35)}"
+    + rows(SPACED + "*  Provisional", 35)
+    + "Site Closed\n",
+    "a code above the footnotes": f"x z y\n{rows(SPACED)} -99.99\n NINA34\n 5N-5S 170W-120W\n",
     "footnotes": PLAIN + ",z is an estimate,y is too\n\n1,See the notes on methods\n",
 }
 
@@ -211,6 +215,11 @@ def test_a_header_with_its_columns_moved_names_the_rows_to_read(write):
     assert_right(lw.fit_file(path, "y", rows="42:"), names=["x", "z"])
 
 
+def test_a_last_column_of_text_keeps_its_words(write):
+    with pytest.raises(ValueError, match="line 42 has 4 fields"):
+        lw.fit_file(write("x y town\n" + rows("{x} {y} York") + "1 2 New York\n"), "y")
+
+
 def test_a_number_that_a_comma_splits_is_no_row_name(write):
     with pytest.raises(ValueError, match=r"4 fields instead of 3.*needs quotes"):
         lw.fit_file(write("name,x,y\n" + rows("Plot {i},1,{i:03},{y}")), "y")
@@ -244,6 +253,19 @@ def test_a_name_is_never_one_that_would_be_refused_later(write):
 def test_months_in_a_file_with_no_header_are_no_row_counter(write):
     path = write("".join(f"{X[i]},{i % 12 + 1},{Y[i]}\n" for i in range(COUNT)))
     assert "column 2" in lw.fit_file(path, "column 3").coefficients
+
+
+def test_years_in_a_file_with_no_header_are_no_row_counter(write):
+    assert "column 1" in lw.fit_file(write(rows("{year},{x},{y}")), "column 3").coefficients
+
+
+def test_months_alone_are_used_and_may_be_numbers(write, tmp_path):
+    assert "column 1" in lw.fit_file(write(",y\n" + rows("{month},{y}")), "y").coefficients
+    path = write("month,day,y\n" + rows("{month},{day},{y}"))
+    model = saved(lw.fit_file(path, "y", dates="none"), tmp_path)
+    line = np.polyfit(codes := np.array(MONTHS, float), Y, 1)
+    assert model.coefficients == pytest.approx({"month": line[0]})
+    assert model.predict(path) == pytest.approx(np.polyval(line, codes))
 
 
 def test_names_for_groups_of_columns(write):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
+from leastwise.design import limits
 from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.files import delimited
 from tests.houses import expected, houses
@@ -107,7 +108,7 @@ def test_unreadable_cells_as_gaps(write, monkeypatch, block_bytes):
     assert model.coefficients == pytest.approx(blank.coefficients)
     warnings = " ".join(model.warnings)
     assert "Took 3 unreadable cells of 'area' for missing" in warnings
-    assert f"2 lines with too few or too many fields ({path}, line 290 and line 295)" in warnings
+    assert f"too few or too many fields ({path}, line 290 and line 295)" in warnings
 
     with pytest.warns(UserWarning, match="unreadable cell|too few or too many"):
         predicted, score = model.predict(path), model.score(path)
@@ -115,6 +116,22 @@ def test_unreadable_cells_as_gaps(write, monkeypatch, block_bytes):
     assert score == pytest.approx(blank.results.train.r2)
     with pytest.raises(ValueError, match=r"line 290 has 2 fields.*unreadable='missing'"):
         blank.predict(path)
+
+
+@pytest.mark.parametrize(("block_bytes", "line_bytes"), [(700, 2_000), (1 << 20, 1 << 24)])
+@pytest.mark.parametrize("strays", [['1,"Bay,2,3'], ['1,5" nail,2,3', '1,"Bay" end,2,3']])
+def test_a_stray_quote_makes_a_ragged_line(tmp_path, monkeypatch, block_bytes, line_bytes, strays):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(limits, "LINE_BYTES", line_bytes)
+    rows = [f'{i % 7},"Bay, ""{i % 2}""",{i % 5},{2 * (i % 7)}' for i in range(300)]
+    path = tmp_path / "a.csv"
+    path.write_text("\n".join(["x,town,z,y", *rows[:30], *strays, *rows[30:]]))
+    with pytest.raises(ValueError, match=r"line 32 has a quotation mark.*unreadable='missing'"):
+        lw.fit_file(path, "y")
+    model = lw.fit_file(path, "y", unreadable="missing")
+    assert model.results.rows.used == 300
+    assert model.coefficients["x"] == pytest.approx(2)
+    assert f"Left out {len(strays)} line" in model.warnings[0]
 
 
 def test_lines_that_are_mostly_ragged_are_never_skipped(write):

@@ -62,8 +62,8 @@ _READING = [
     ),
     click.option(
         "--dates",
-        type=click.Choice(["day-first", "month-first", "year-first"]),
-        help="The order, if 01/02/2024 is ambiguous.",
+        type=click.Choice(["day-first", "month-first", "year-first", "none"]),
+        help="The order, if 01/02/2024 is ambiguous. With none, 202403 is a number.",
     ),
     click.option(
         "--first-year", metavar="YEAR", type=int, help="The earliest two-digit year, in full."

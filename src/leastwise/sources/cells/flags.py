@@ -6,7 +6,7 @@ import polars as pl
 # some would spell a unit, such as bn or ps. Its c and z only follow a colon.
 _LETTERS = r"(?:\b[inrs]|b?d?e?f?p?u?)"
 _BRACKETED = r"[(\[](?:[bdefprsu]{1,3}|[EPR])[)\]]|\[[0-9]{1,2}\]"
-_FLAG = rf"([0-9%])(?: +{_LETTERS}| *(?:{_BRACKETED}|\*{{1,3}}|[†‡]))\s*$"
+_FLAG = rf"([0-9%])(?: +{_LETTERS}| *(?:{_BRACKETED}|\*{{1,3}}|[†‡#]))\s*$"
 
 
 def without_flags(cells: pl.Series) -> pl.Series:

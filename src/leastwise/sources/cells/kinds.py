@@ -18,7 +18,7 @@ from leastwise.sources.cells.numbers import looks_like_number
 
 MOST_LEVELS_UNASKED = 1_000
 MANY_LEVELS, NEAR_UNIQUE = f"over {MOST_LEVELS_UNASKED:,} levels", "near-unique text"
-ROW_COUNTER, RISING_ID = "a row counter", "a rising id"
+ROW_COUNTER, RISING_ID, MONTH_INDEX = "a row counter", "a rising id", "an index of months"
 FEW_CODES = 12
 _LATEST_YEAR = 2200
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|[\W_]key$|^id[\W_])|[a-z]I[Dd]$|^[C-Z]ID$")
@@ -44,7 +44,7 @@ _MONTH_NAME = re.compile(r"(?i)month|monat|mois|period|date|yymm|^ym$")
 _DATE_NAME = re.compile(r"(?i:(?:^|(?<!\bto)(?<!_to)[\W_])date(?:$|[\W_])|^day$)|[a-z](?<!To)Date$")
 _NUMBER_OR_DATE = re.compile(r"\W*[0-9]|.*[0-9]{4}|[A-Za-z]{3}-[0-9]{2}$")  # a first, quick test
 _COMPACT_DATE = r"^(?:19|20)[0-9]{2}[01]"
-_DIGIT, _FLAG_END = re.compile("[0-9]"), re.compile(r"(?:[0-9%] +[a-z]+|[*†‡)\]])\s*$")
+_DIGIT, _FLAG_END = re.compile("[0-9]"), re.compile(r"(?:[0-9%] +[a-z]+|[*†‡#)\]])\s*$")
 _PADDED = "^0[0-9]{3}"
 
 
@@ -124,6 +124,15 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     return replace(verdict, has_words=has_words, is_flag=families <= {"true", "false"})
 
 
+def without_dates(verdict: Verdict, cells: pl.Series, na: tuple[str, ...]) -> Verdict:
+    """What a column that looks like dates is otherwise: numbers such as 202403, or text."""
+    labels = Labels.parse(cells, na)
+    written = pl.Series([*filter(family_of, labels.spellings)], dtype=pl.String)
+    if looks_like_number(written).all():
+        return Verdict("number", verdict.unusable)
+    return _category(len(written), int(labels.mask(bool).sum()), len(cells))
+
+
 def _are_flagged(cells: pl.Series) -> bool:
     """Not if the letters run on to others, as in the house numbers 12 a and 12 b."""
     bare = without_flags(cells)
@@ -148,7 +157,7 @@ def _judge_numbers(name: str, text: pl.Series, values: Floats) -> Verdict:
     low, high = values.min(), values.max()
     is_named_counter = bool(_COUNTER_NAME.match(name))
     if 1.8e5 < low <= high < 2.1e5 and _are_months(name, text, values):
-        unusable = "an index of months" if is_named_counter else None  # it only labels the rows
+        unusable = MONTH_INDEX if is_named_counter else None  # it only labels the rows
         return Verdict("date", unusable, measure=YEAR_AND_MONTH)
     steps = np.diff(values)
     in_order = count >= 3 and (steps == 1).all()

@@ -25,8 +25,9 @@ def find_notations(
     ``None`` means that the first rows read the same either way; :func:`notation_of` then judges
     each batch. While they could be read two ways, the rest of the file is searched for proof.
     """
+    order = None if options.dates == "none" else options.dates
     found: dict[str, Notation | None] = {
-        name: options.dates if column.kind == "date" else options.decimal
+        name: order if column.kind == "date" else options.decimal
         for name, column in columns.items()
         if column.kind != "category"
     }

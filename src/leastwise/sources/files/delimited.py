@@ -12,7 +12,7 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
-from leastwise.sources.files.content import count_filled, is_mostly_digits
+from leastwise.sources.files.content import WORD, contents_of_rows, count_filled, is_mostly_digits
 from leastwise.sources.files.decoding import encoding_hint, read_lines, too_long, whole_text
 from leastwise.sources.files.ending import second_table_warning
 from leastwise.sources.files.header import remedies
@@ -25,6 +25,7 @@ from leastwise.wording import counted, option
 
 BLOCK_BYTES = 4 << 20
 _TITLE_LINES = 5
+_IGNORED = "Ignored the words after the last column"
 
 
 def open_text(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
@@ -82,15 +83,18 @@ class DelimitedTable(Table):
             pending_share += share
             # Some rows stay behind, so that the last batch has enough to judge its totals by.
             most = len(block) - size // 16 if len(pending) + len(block) > size // 2 else 0
-            if end := self._batch_end(pending, block, max(most, 0)):
+            end = self._batch_end(pending, block, max(most, 0))
+            if not end and len(pending) + len(block) > limits.LINE_BYTES + size // 8:
+                if b"\n" not in (pending + block)[-limits.LINE_BYTES :]:
+                    raise too_long(self._source, line + pending.count(b"\n"))
+                end = block.rfind(b"\n", 0, max(most, 0)) + 1  # past a quote that is never closed
+            if end:
                 whole, pending = b"".join([pending, memoryview(block)[:end]]), block[end:]
                 line_count = count_byte(whole, b"\n")
                 yield partial(split, whole, line, line_count, pending_share, is_last=False)
                 line, pending_share = line + line_count, 0.0
-            elif len(pending := pending + block) > limits.LINE_BYTES + size // 8:
-                if b"\n" in pending[size // 8 : limits.LINE_BYTES]:  # lines end, but no record does
-                    raise self._bad_quote(pending, line)
-                raise too_long(self._source, line + pending.count(b"\n", 0, size // 8))
+            else:
+                pending += block
         if pending:
             whole = pending.removesuffix(b"\n") + b"\n"
             yield partial(split, whole, line, count_byte(whole, b"\n"), pending_share, is_last=True)
@@ -110,6 +114,22 @@ class DelimitedTable(Table):
         self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float,
         *, is_last: bool,
     ) -> Cells:  # fmt: skip
+        split = partial(self._split_records, plain, first_line, line_count, share, is_last)
+        if (cells := split(block, {})) is None:
+            block, strays = self._dialect.without_stray_quotes(block)
+            lines = [first_line + line for line in strays]
+            cells = split(block, {line: self._stray_quote(line) for line in lines})
+        if cells is None:
+            raise InputError(
+                f"{self.name} has quotation marks that do not pair, from line {first_line} on."
+            )
+        return cells
+
+    def _split_records(
+        self, plain: set[str], first_line: int, line_count: int, share: float, is_last: bool,
+        block: bytes, ragged: dict[int, str],
+    ) -> Cells | None:  # fmt: skip
+        """``None`` if quotes do not pair. The lines that are `ragged` so far are empty."""
         dialect = self._dialect
         block = dialect.squeeze(block)
         if dialect.separator == " " and b"#" in block:  # or a comment's words would be cells
@@ -120,19 +140,20 @@ class DelimitedTable(Table):
             cells is not None
             and not cells.to_series(-1).null_count()
             and cells.height == line_count
+            and not ragged
         )
         if cells is None:
             plain.clear()  # from here on the parser gets the text, and says what is wrong with it
             cells = self._read(block, plain, cut_long_lines=True)
         if cells is None:
-            raise self._bad_quote(block, first_line)
+            return None
         cells = pl.DataFrame(dict(zip(self.names, cells, strict=False)))
         if is_regular and not is_last:
             return Cells(cells, np.arange(cells.height) + first_line, share)
         records = None if is_regular else dialect.measure(block)
         lines = (np.arange(cells.height) if records is None else records.lines) + first_line
         if len(lines) != cells.height:
-            raise self._bad_quote(block, first_line)
+            return None
         is_first = first_line == self._lines.start
         end = self._layout.ending.find(cells, is_first=is_first, is_last=is_last)
         if end.is_at_table:
@@ -141,17 +162,27 @@ class DelimitedTable(Table):
         cells, lines = cells[: end.rows], lines[: end.rows]
         if records is None:
             return Cells(cells, lines, share, remarks)
-        keep, ragged = np.ones(cells.height, bool), {}
-        for index in np.flatnonzero(records.fields[: end.rows] != self._fields):
+        keep = np.ones(cells.height, bool)
+        is_whole, foot = records.fields[: end.rows] == self._fields, end.rows
+        if is_last and dialect.separator == " " and is_whole.any():
+            foot = int(np.flatnonzero(is_whole)[-1])
+        for index in np.flatnonzero(~is_whole):
             text = block[records.starts[index] : records.starts[index + 1]]
             row: list[str] = next(dialect.reader(text), []) if text.strip() else []
             if not "".join(row).strip():
                 keep[index] = False
-            elif _is_remark(row, self._fields) or self._layout.ending.is_title_again(row):
+            elif (
+                _is_remark(row, self._fields)
+                or self._layout.ending.is_title_again(row)
+                or (
+                    index >= foot and _is_footer(row, self._fields, index == len(records.lines) - 1)
+                )
+            ):
                 keep[index] = False
                 remarks.append(int(lines[index]))
             elif problem := self._wrong_length(row, int(lines[index])):
                 keep[index], ragged[int(lines[index])] = False, problem
+        ragged = {line: ragged[line] for line in sorted(ragged) if line in self._lines}
         if len(ragged) > keep.sum() and is_first:
             raise InputError(  # the layout is in doubt, not these lines
                 f"{next(iter(ragged.values()))} Most lines are so: if the table was misread, use "
@@ -200,6 +231,10 @@ class DelimitedTable(Table):
         )
         if ends_in_place and (len(row) < self._fields or self._layout.last_is_filled):
             return None
+        if self._layout.ends_in_numbers and re.match(r"[A-Za-z]{3}", "".join(row[width:][:1])):
+            if not any(note.startswith(_IGNORED) for note in self.notes):
+                self.notes.append(f"{_IGNORED}, such as {quoted(row[width])} ({self.place(line)}).")
+            return None
         if len(row) < self._fields:
             problem = f"it ends before column {quoted(self.names[min(len(row), width - 1)])}"
         else:
@@ -212,9 +247,8 @@ class DelimitedTable(Table):
             f"{problem}."
         )
 
-    def _bad_quote(self, block: bytes, first_line: int) -> InputError:
-        line = first_line + self._dialect.stray_quote_line(block)
-        return InputError(
+    def _stray_quote(self, line: int) -> str:
+        return (
             f"{self.place(line)} has a quotation mark that does not enclose a cell. Remove it, "
             'or put the cell in quotes and double the mark: "5"" nail".'
         )
@@ -226,3 +260,10 @@ def _is_remark(row: list[str], fields: int) -> bool:
     is_words = (not text[:1].isdigit() and " " in text) or re.match(r"[0-9,]+ (row|record)", text)
     is_prose = len(row) == 1 and fields > 1 and bool(is_words)
     return is_prose or bool(re.match(r"#(?![0-9])|```|\x1a|[-=+_]{3,}$", text))
+
+
+def _is_footer(row: list[str], fields: int, ends_file: bool) -> bool:
+    """Below a table in spaces: a short line of words, or a lone code such as -99.99 above them."""
+    if len(row) == 1 and not ends_file:
+        return True
+    return len(row) < fields and 2 * (contents_of_rows([row], len(row)) >= WORD).sum() > len(row)

@@ -112,8 +112,9 @@ class Ending:
             }
             is_apart = is_apart or not _text(row)
             # A full row with a number, or with one remark such as 'not known', is still a row.
-            remarks = 0 if VALUE in contents[index] else len(words)
-            is_prose = PHRASE in contents[index] and (remarks > 1 or count_filled(row) < len(row))
+            is_full = count_filled(row) == len(row)
+            remarks = 0 if is_full and VALUE in contents[index] else len(words)
+            is_prose = PHRASE in contents[index] and (remarks > 1 or not is_full)
             is_lone_phrase = count_filled(row) == 1 and " " in row[0].strip()
             is_note = notes or is_prose or remarks > 2 or (is_apart and (words or is_lone_phrase))
             if is_note and count_filled(row):

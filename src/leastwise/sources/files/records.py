@@ -87,13 +87,17 @@ class Dialect:
         fields = np.diff(np.searchsorted(separators, starts)) + 1
         return Records(starts, np.concatenate([[0], last_lines + 1])[:-1], fields)
 
-    def stray_quote_line(self, block: bytes) -> int:
-        """The line, from 0, of the first quote that neither opens nor closes a cell."""
-        text = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-        quotes = np.flatnonzero(text == ord('"'))
-        opening, closing = quotes[::2], quotes[1::2]
-        edges = list(f'\r\n"{self.separator}'.encode())
-        stray = opening[~np.isin(text[opening - 1], edges)]
-        unclosed = opening[: len(closing)][~np.isin(text[closing + 1], edges)]
-        first = min([*stray[:1], *unclosed[:1], *opening[len(closing) :]], default=0)
-        return block.count(b"\n", 0, first)
+    def without_stray_quotes(self, block: bytes) -> tuple[bytes, list[int]]:
+        """With the lines emptied on which a quote neither opens nor closes a cell, and which
+        those are, from 0. The block is of whole lines."""
+        edge = re.escape(self.separator) + r"\r\n" + r"\t" * (self.separator == " ")
+        before = edge + " " * self.padded
+        quoted = rf'(?<![^{before}])"(?:[^"]++|"")*+"(?![^{edge}])'
+        within = rf'(?<=[^{before}])"[^"\n{re.escape(self.separator)}]*+"'
+        records = re.compile(rf'(?:(?:[^"\n]++|{quoted}|{within})*+\n)*+'.encode())
+        parts, lines, start, line = [], [], 0, -1
+        while (found := records.match(block, start)) and found.end() < len(block):
+            parts.append(found[0])
+            lines.append(line := line + 1 + found[0].count(b"\n"))
+            start = block.index(b"\n", found.end()) + 1
+        return b"\n".join([*parts, block[start:]]), lines

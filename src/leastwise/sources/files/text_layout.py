@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from leastwise.design import limits
 from leastwise.design.names import name_key
 from leastwise.errors import InputError
-from leastwise.sources.files.content import Row, count_filled
+from leastwise.sources.files.content import WORD, Row, contents_of_rows, count_filled
 from leastwise.sources.files.decoding import read_lines, too_long
 from leastwise.sources.files.ending import Ending
 from leastwise.sources.files.header import HEAD_ROWS, Head, Header, find_header, head_starts
@@ -32,6 +32,7 @@ class Layout:
     header: Header
     fields: int  # in a row, counting those that trailing separators make
     last_is_filled: bool  # whether every row so far has a value in the last column
+    ends_in_numbers: bool  # between spaces, so that words after them can have moved no cell
     ending: Ending
 
 
@@ -59,11 +60,14 @@ def find_layout(source: File, options: ReadOptions, wanted: Sequence[str]) -> La
         or (len(row) >= len(titles) and not count_filled(row[len(titles) :]))
     )
     fields = max(lengths, key=lengths.__getitem__, default=len(titles))
+    lasts = [row[len(titles) - 1 : len(titles)] for row in body if len(row) == fields]
+    may_end_in_remarks = head.is_spaced and 2 * len(lasts) > len(body)
     return Layout(
         dialect,
         replace(header, titles=titles, body=()),
         fields,
-        all(row[len(titles) - 1].strip() for row in body if len(row) == fields),
+        all(map(count_filled, lasts)),
+        may_end_in_remarks and bool((contents_of_rows(lasts, 1, options.na) < WORD).all()),
         Ending.of(head, header, options, len(titles)),
     )
 

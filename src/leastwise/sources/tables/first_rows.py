@@ -20,12 +20,20 @@ from leastwise.kernels.arrays import Floats
 from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.cells.centuries import with_first_years
 from leastwise.sources.cells.durations import SECONDS, are_durations
-from leastwise.sources.cells.kinds import Verdict, believe, judge, kind_of_type
+from leastwise.sources.cells.kinds import (
+    ROW_COUNTER,
+    Verdict,
+    believe,
+    judge,
+    kind_of_type,
+    without_dates,
+)
 from leastwise.sources.cells.measures import with_measure, with_units_noticed
 from leastwise.sources.cells.numbers import unit_of
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.cells.rarity import with_rarity
 from leastwise.sources.cells.standard_levels import are_moments, are_signed_numbers, standard_level
+from leastwise.sources.files.content import are_years
 from leastwise.sources.tables.table import Cells, ReadOptions, Table
 from leastwise.sources.tables.tables import Tables
 
@@ -93,6 +101,10 @@ def _judge(
     verdict = how(name, cells.head(_SAMPLE_ROWS), options.na) or how(name, cells, options.na)
     if verdict is None:
         return None
+    if verdict.kind == "date" and options.dates == "none" and not cells.dtype.is_temporal():
+        verdict = without_dates(verdict, cells.head(_SAMPLE_ROWS), options.na)
+    if verdict.unusable == ROW_COUNTER and not any(table.titles) and are_years(cells).all():
+        verdict = Verdict("number")  # with no header, the lack of a title says nothing
     verdict = with_rarity(verdict, cells, share)
     if table.is_believed:
         return with_units_noticed(verdict, cells, options.na)

@@ -122,13 +122,13 @@ class OddCells:
         """For a reading that went on past them."""
         warnings = [
             f"Took {counted(cases.count, 'unreadable cell')} of {quoted(name)} for missing: "
-            f"{'' if cases.count == len(cases.places) else 'the likes of '}{cases.examples()}."
+            f"{'the likes of ' * (cases.count > _EXAMPLES == len(cases.places))}{cases.examples()}."
             for name, cases in self.unreadable.items()
         ]
         if lines := self.ragged.count:
             warnings.append(
-                f"Left out {counted(lines, 'line')} with too few or too many fields "
-                f"({'first at ' * (lines > _EXAMPLES)}{self.ragged.examples()})."
+                f"Left out {counted(lines, 'line')} with a stray quote, or too few or too many "
+                f"fields ({'first at ' * (lines > _EXAMPLES)}{self.ragged.examples()})."
             )
         return warnings
 

@@ -20,7 +20,7 @@ from leastwise.design.names import title_of
 from leastwise.design.schema import Column, Key, Kind, Missing, Schema
 from leastwise.design.variables import Expression, Powers, Variable
 from leastwise.errors import InputError, quoted
-from leastwise.sources.cells.kinds import MANY_LEVELS, RISING_ID, ROW_COUNTER, Verdict
+from leastwise.sources.cells.kinds import MANY_LEVELS, MONTH_INDEX, RISING_ID, ROW_COUNTER, Verdict
 from leastwise.sources.cells.rarity import RARE_LEVELS
 from leastwise.sources.tables.first_rows import (
     judge_columns,
@@ -33,7 +33,7 @@ from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
 _WEIGHTS, _ORDER = "(weights)", "(order)"
-_IF_NO_OTHER = (ROW_COUNTER, RISING_ID, RARE_LEVELS)  # used when no other column is
+_IF_NO_OTHER = (ROW_COUNTER, RISING_ID, MONTH_INDEX, RARE_LEVELS)  # used when no other column is
 _LOOK_ALIKES = {  # by a column's kind, and the one that it resembles
     ("category", "number"): "Taken as categories, since they are text",
     ("category", "date"): "Taken as categories, since they are text",

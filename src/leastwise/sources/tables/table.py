@@ -33,7 +33,7 @@ class ReadOptions:
     separator: str | None = None
     sheet: str | None = None
     decimal: Decimal | None = None
-    dates: DateOrder | None = None
+    dates: DateOrder | Literal["none"] | None = None
     na: tuple[str, ...] = ()
     first_year: int | None = None
     header: str | None = None  # "3", "3-5", "none" or "auto"
@@ -53,8 +53,8 @@ class ReadOptions:
             raise InputError(
                 f"{option('decimal')} takes point or comma, which in Python are '.' and ','."
             )
-        if self.dates not in (None, *get_args(DateOrder)):
-            raise InputError(f"{option('dates')} takes day-first, month-first or year-first.")
+        if self.dates not in (None, "none", *get_args(DateOrder)):
+            raise InputError(f"{option('dates')} takes day-first, month-first, year-first or none.")
         if self.first_year is not None and self.first_year not in range(1000, 9901):
             raise InputError(f"{option('first_year')} takes a year in full, such as 1930.")
         if self.header not in (None, "auto", "none") and not self.header_lines:
