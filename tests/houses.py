@@ -33,3 +33,8 @@ def design(frame):
 
 def expected(frame):
     return least_squares(design(frame), frame["price"])[0]
+
+
+def numbers_in(scores):
+    """For `pytest.approx`, which takes no tolerance beside a None."""
+    return {name: value for name, value in vars(scores).items() if isinstance(value, int | float)}

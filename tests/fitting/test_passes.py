@@ -25,6 +25,7 @@ from leastwise.moments.summarize import summarize
 from leastwise.sources.tables.batches import Batch, Reading
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.opening import open_tables
+from tests.houses import numbers_in
 
 WIDTH = Width(1000)
 
@@ -83,7 +84,7 @@ def assert_same(a, b):
     elif isinstance(a, Sketch):
         np.testing.assert_equal(vars(a), vars(b))
     elif isinstance(a, Misses):
-        assert vars(a.scores()) == pytest.approx(vars(b.scores()), 1e-12)
+        assert numbers_in(a.scores()) == pytest.approx(numbers_in(b.scores()), 1e-12)
     elif isinstance(a, dict):
         assert a.keys() == b.keys()
         for key in a:

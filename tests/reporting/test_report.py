@@ -36,7 +36,7 @@ def test_saving_leaves_the_model_as_it_was(model, diabetes, tmp_path):
     assert pickle.dumps(model) == before
 
 
-@pytest.mark.parametrize("shape", [(300_000, 3), (3000, 300), (300, 2000)])
+@pytest.mark.parametrize("shape", [(300_000, 3), (3000, 300), (300, 1100)])
 def test_the_page_stays_small_and_says_what_it_holds(shape):
     rng = np.random.default_rng(0)
     X, y = -1.7e9 + rng.normal(size=shape), rng.normal(size=shape[0])

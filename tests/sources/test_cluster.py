@@ -11,7 +11,7 @@ from distributed import Client
 
 import leastwise as lw
 from leastwise.sources.tables import cluster
-from tests.houses import houses
+from tests.houses import houses, numbers_in
 
 FRAME = houses(600).sort("town")  # so that workers find different levels
 
@@ -36,7 +36,9 @@ def assert_same(spread, alone):
     assert spread._fitted.learned == alone._fitted.learned
     assert str(spread) == str(alone)
     assert spread.warnings == alone.warnings
-    assert vars(spread.results.test) == pytest.approx(vars(alone.results.test), rel=1e-12)
+    assert numbers_in(spread.results.test) == pytest.approx(
+        numbers_in(alone.results.test), rel=1e-12
+    )
     ours, theirs = spread.report_data().held_out, alone.report_data().held_out
     assert ours.row.tolist() == theirs.row.tolist()
     assert ours.predicted == pytest.approx(theirs.predicted)

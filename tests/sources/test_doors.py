@@ -1,5 +1,6 @@
 """The same rows give the same model, scores and predictions, whichever kind of table holds them."""
 
+import functools
 from contextlib import ExitStack
 
 import adbc_driver_sqlite.dbapi as sqlite
@@ -93,35 +94,43 @@ CALLS = {
 }
 
 
+def rows_for(is_sqlite):
+    """SQLite has neither dates nor categorical types."""
+    if not is_sqlite:
+        return OLD, NEW
+    return [f.assign(sold=f.sold.dt.day_of_year, grade=f.grade.astype(str)) for f in (OLD, NEW)]
+
+
+def outcomes(call, old, new, through=lambda frame: frame):
+    """The model; what it says; and its numbers."""
+    model = lw.fit(through(old), **CALLS[call], weight="count")
+    said = str(model), model.notes, model.warnings, str(model.update(through(new)))
+    numbers = [*model.coefficients.values(), model.score(through(new))]
+    return (
+        model,
+        said,
+        np.hstack([numbers, model.predict(through(new)), *model.predict_interval(through(new))]),
+    )
+
+
+@functools.cache
+def by_pandas(call, is_sqlite):
+    return outcomes(call, *rows_for(is_sqlite))
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("door", DOORS)
 def test_every_door_gives_what_pandas_does(door, call, monkeypatch):
     monkeypatch.setattr(streams, "rows_per_batch", lambda _: 1_000)
     monkeypatch.setattr(partitions, "_FIRST_ROWS", 5_500)
-    old, new, options = OLD, NEW, {**CALLS[call], "weight": "count"}
-    if door == "ADBC":  # SQLite has neither dates nor categorical types
-        old, new = (
-            frame.assign(sold=frame.sold.dt.day_of_year, grade=frame.grade.astype(str))
-            for frame in (old, new)
-        )
+    (old, new), (model, said, numbers) = rows_for(door == "ADBC"), by_pandas(call, door == "ADBC")
     with ExitStack() as cleanup:
-
-        def through(frame):
-            return DOORS[door](frame, cleanup)
-
-        ours, theirs = lw.fit(through(old), **options), lw.fit(old, **options)
-        assert ours.coefficients == pytest.approx(theirs.coefficients, rel=1e-9)
-        assert str(ours) == str(theirs)
-        assert (ours.notes, ours.warnings) == (theirs.notes, theirs.warnings)
-        assert ours.score(through(new)) == pytest.approx(theirs.score(new), rel=1e-9)
-        np.testing.assert_allclose(ours.predict(through(new)), theirs.predict(new), 1e-9)
-        np.testing.assert_allclose(
-            ours.predict_interval(through(new)), theirs.predict_interval(new), 1e-9
-        )
-        assert str(ours.update(through(new))) == str(theirs.update(new))
+        _, *ours = outcomes(call, old, new, lambda frame: DOORS[door](frame, cleanup))
+        assert ours[0] == said
+        np.testing.assert_allclose(ours[1], numbers, 1e-9)
         with pytest.raises(ValueError, match="already learned"):
-            theirs.update(through(old))
+            model.update(DOORS[door](old, cleanup))
 
 
 @pytest.mark.parametrize(
