@@ -76,17 +76,9 @@ def chosen() -> Iterator[Case]:
         yield Case(name, partial(by_target, frame), formula, None)
 
 
-def predictions() -> Iterator[Case]:
-    for name, frame in frames(ROWS):
-        model = lw.fit(frame, "y ~ .")
-        for rows in (1, ROWS):
-            yield Case(f"{name}, {rows:,}", partial(model.predict, frame[:rows]), {})
-
-
 TABLES = {
     "Ten numbers, 2,000,000 rows": numbers,
     "With five text categories": partial(categories, ROWS, [*LEVELS]),
     "A target, with its hold-out and checks": chosen,
     "1,000 rows, two categories": partial(categories, 1000, ["c0", "c1"]),
-    "Predicting, by rows": predictions,
 }

@@ -20,9 +20,11 @@ from leastwise.fitting.groups.one_group import fit_of_group
 from leastwise.fitting.groups.options import group_method
 from leastwise.fitting.groups.table import GroupTable
 from leastwise.fitting.groups.training import train_groups, updated_groups
+from leastwise.fitting.serving import RowPredictor, as_record
 from leastwise.fitting.tables.remarks import skipped_note
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
+from leastwise.kernels.jit import quick_start
 from leastwise.model import Model, warn_of
 from leastwise.reporting.groups import groups_json, groups_text
 from leastwise.sources.arrays.inputs import is_instance
@@ -173,12 +175,15 @@ class GroupModels(Mapping[Any, Model]):
         A row of a new group, or one that its group's rows do not determine, gets NaN ("blank") and
         is counted in a warning, or raises an "error".
         """
-        with open_tables(with_index_levels(frame, self.by)) as tables:
-            answerer = GroupAnswerer(self._equations, tables.options, unknown)
-            tables.expect_last_pass()
-            answers = tables.add_up("Predicting", answerer.all_answers)
-        warn_of(answers.caveats.sentences(answerer.can_average), 3)
-        return np.concatenate([np.empty(0), *(part[0] for part in answers.parts)])
+        few = self._predictor.few(frame, unknown)
+        return self._answer(frame, unknown) if few is None else few
+
+    def predict_one(
+        self, row: Mapping[str, Any], unknown: Literal["blank", "error"] = "blank"
+    ) -> float:
+        """What `predict` gives for one row, from columns' names to values, in microseconds."""
+        value = self._predictor.one(row := as_record(row), unknown)
+        return float(self._answer([row], unknown)[0]) if value is None else value
 
     def score(self, frame: Any, unknown: Literal["blank", "error"] = "blank") -> float:
         """R² over all the rows that have a target and a prediction."""
@@ -225,9 +230,22 @@ class GroupModels(Mapping[Any, Model]):
     def __repr__(self) -> str:
         return self.to_text(fold=True)
 
+    def _answer(self, frame: Any, unknown: Literal["blank", "error"]) -> Floats:
+        with open_tables(with_index_levels(frame, self.by)) as tables:
+            answerer = GroupAnswerer(self._equations, tables.options, unknown)
+            tables.expect_last_pass()
+            answers = tables.add_up("Predicting", answerer.all_answers)
+        warn_of(answers.caveats.sentences(answerer.can_average), 4)
+        return np.concatenate([np.empty(0), *(part[0] for part in answers.parts)])
+
     @cached_property
     def _equations(self) -> GroupEquations:
-        return GroupEquations.of_groups(self._fitted)
+        with quick_start():
+            return GroupEquations.of_groups(self._fitted)
+
+    @cached_property
+    def _predictor(self) -> RowPredictor:
+        return RowPredictor(self._equations)
 
     @property
     def _counts(self) -> Any:

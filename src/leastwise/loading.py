@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.kernels.jit import quick_start
 from leastwise.model import Model
 from leastwise.sources.files.paths import PathLike
 from leastwise.storage import model_file
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
 
 def load(path: PathLike) -> Any:
     """Open the `Model` or `GroupModels` that ``leastwise fit --save`` or its `save` wrote."""
-    return wrapped(model_file.load(path))
+    with quick_start():
+        return wrapped(model_file.load(path))
 
 
 def wrapped(saved: model_file.Saved) -> "Model | GroupModels":

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.choosing import bounds_for, needs_calibrating
+from leastwise.fitting.serving import RowPredictor, as_record
 from leastwise.fitting.tables.answers import Answerer, Unknown
 from leastwise.fitting.tables.contributions import explained_columns
 from leastwise.fitting.tables.examining import examined, report_data
@@ -63,6 +64,10 @@ class Model:
     def _calibrated(self) -> TableFit:
         """Without waiting for advice."""
         return vars(self).get("_examined") or examined(self._fitted, advises=False)
+
+    @cached_property
+    def _predictor(self) -> RowPredictor:
+        return RowPredictor(self._fitted)
 
     @property
     def formula(self) -> str:
@@ -135,7 +140,13 @@ class Model:
         a row NaN ("blank"), or the "average" level and the training mean, or raises an "error".
         A warning counts those rows.
         """
-        return self._answer(frame, unknown)["prediction"]
+        few = self._predictor.few(frame, unknown)
+        return self._answer(frame, unknown)["prediction"] if few is None else few
+
+    def predict_one(self, row: Mapping[str, Any], unknown: Unknown = "blank") -> float:
+        """What `predict` gives for one row, from columns' names to values, in microseconds."""
+        value = self._predictor.one(row := as_record(row), unknown)
+        return float(self._answer([row], unknown)["prediction"][0]) if value is None else value
 
     def explain(self, frame: Any, unknown: Unknown = "blank") -> Any:
         """A frame whose rows add up to the predictions: the `average` prediction of the training

@@ -60,7 +60,10 @@ class Design:
         ]
         self.terms = list(self._terms())
         self.shifts = self._shifts() if as_named else {}
-        self.encoder = Encoder(self.terms, self.means, self.spellings, self.shifts)
+        self.encoder = self.encoder_of(self.terms)
+
+    def encoder_of(self, terms: Sequence[Term]) -> Encoder:
+        return Encoder(terms, self.means, self.spellings, self.shifts)
 
     def varies(self, name: str) -> bool:
         if name in self.levels:

@@ -99,6 +99,8 @@ class Encoder:
         if self._spellings is None:
             return codes, meanings
         rules = [self._spellings[name] for name in categories]
+        if all(rule.exact and not rule.yes_no and rule.common is None for rule in rules):
+            return codes, meanings
         return codes, [tuple(map(Spelling.level, rules, texts)) for texts in meanings]
 
     def _product(self, rows: Rows, powers: Powers) -> Floats | None:
@@ -188,17 +190,19 @@ class Encoder:
         Given each level's share of its category, any other level counts as their average.
         If `absolute`, it is the sum of the products' sizes.
         """
-        total = np.zeros(len(rows))
+        total, part = np.zeros(len(rows)), np.empty(len(rows))
         for (powers, categories), indices in self.families.items():
             values = self._product(rows, powers)
             if categories:
                 codes, meanings = self.levels(rows, categories)
                 effects = {levels: coef[index] for levels, index in indices.items()}
                 known = [shares[name] for name in categories] if shares else None
-                effect = np.array([*map(effect_of(effects, known), meanings)], float)[codes]
+                by_code = np.array([*map(effect_of(effects, known), meanings)], float)
+                by_code.take(codes, out=part, mode="wrap")
+                if values is not None:
+                    part *= values
             else:
-                effect = coef[indices[()]]
-            part = effect if values is None else effect * values
+                np.multiply(coef[indices[()]], 1.0 if values is None else values, out=part)
             total += np.abs(part) if absolute else part
         return total
 

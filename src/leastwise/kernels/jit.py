@@ -7,7 +7,7 @@ import logging  # noqa: F401  (Numba needs its lock, so its fork hook must be se
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -44,6 +44,18 @@ def prefer_quick_start() -> None:
     """Do small jobs in NumPy until they have cost as much time as loading Numba would."""
     global _seconds_to_spare
     _seconds_to_spare = _LOAD_SECONDS
+
+
+@contextlib.contextmanager
+def quick_start() -> Iterator[None]:
+    """`prefer_quick_start`, for a job that is done once."""
+    global _seconds_to_spare
+    before = _seconds_to_spare
+    _seconds_to_spare = _LOAD_SECONDS
+    try:
+        yield
+    finally:
+        _seconds_to_spare = min(before, _seconds_to_spare)
 
 
 def can_skip_numba(seconds: float) -> bool:

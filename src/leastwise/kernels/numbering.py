@@ -15,6 +15,7 @@ Integers = NDArray[np.int64]
 _FEWEST_BITS = 12  # so that few ids seldom collide
 _PLACES_PER_WORD = 8  # the most that a range may take: as much memory as hashing may
 _SMALL_RANGE = 1 << 12
+_FEW_WORDS, _FEW_PAIRS = 64, 1 << 18  # that are found by comparing, which loads no kernel
 
 
 class Numbering:
@@ -37,6 +38,10 @@ class Numbering:
 
     def codes(self, words: Integers, adds: bool = True) -> Codes:
         """A new integer gets the next code if it `adds`, and else -1."""
+        is_few = len(words) <= _FEW_WORDS and 0 < len(words) * self._count <= _FEW_PAIRS
+        if is_few and self._slots is None and not adds:
+            is_same = words[:, None] == self.words
+            return np.where(is_same.any(axis=1), is_same.argmax(axis=1), -1).astype(np.int32)
         if can_skip_numba(1e-7 * (len(words) + self._count)):
             return self._codes_by_sorting(words, adds)
         words = read_only(np.ascontiguousarray(words))

@@ -31,6 +31,7 @@ from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 from leastwise.storage import version_3 as stored
 from leastwise.storage.covariances import live_covariance, stored_covariance
+from leastwise.storage.dependencies import live_dependencies, stored_dependency
 from leastwise.storage.effects import live_effects, stored_effects
 
 _COUNTER = np.dtype("<i8")
@@ -56,6 +57,7 @@ def to_stored(model: TableFit) -> stored.Contents:
         "learned": model.learned,
         "sketch": stored_sketch(model.sketch),
         "covariance": fit.robust and stored_covariance(fit.robust, fit.whitening),
+        "dependencies": [stored_dependency(each, design) for each in model.equation.dependencies],
         "first_stages": fit.adjustments.first_stages if fit.adjustments else (),
         "census": stored_census(census),
         "summary": seen.moments and {"terms": seen.terms, "moments": seen.moments.to_dict()},
@@ -117,9 +119,9 @@ def from_stored(contents: stored.Contents) -> TableFit:
         calibration.check(design)
     elif results.intervals and results.intervals.method == "calibrated":
         raise ValueError("its calibration is missing")
-    return TableFit(
-        fit, seen, results, learned, live_sketch(contents.sketch), holdout, calibration=calibration
-    )
+    dependencies = live_dependencies(contents, design)
+    sketch = live_sketch(contents.sketch)
+    return TableFit(fit, seen, results, learned, sketch, holdout, None, calibration, dependencies)
 
 
 def stored_census(census: Census) -> dict[str, Any]:

@@ -186,6 +186,13 @@ class Covariance(Struct):
     clusters: tuple[int, ...]
 
 
+class Dependency(Struct):
+    coefficients: dict[str, float]
+    intercept: float
+    tolerance: Annotated[float, Meta(ge=0)]
+    names: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
 class FirstStage(Struct):
     term: str
     f_statistic: float | None
@@ -206,6 +213,7 @@ class Contents(version_2.Contents):
     results: Results
     absorbed: Absorbed | None = None
     covariance: Covariance | None = None
+    dependencies: tuple[Dependency, ...] | None = None
     first_stages: tuple[FirstStage, ...] = ()
     calibration: Calibration | None = None
     plain_quantile: float | None = None

@@ -32,8 +32,8 @@ _ENDINGS = (".0", ".00", ",0", ",00")
 class Reader:
     """Makes one input of each column, however many uses it has."""
 
-    def __init__(self, design: Design, indexes: Iterable[KeyIndex]) -> None:
-        self._design, self._schema = design, design.schema
+    def __init__(self, design: Design, indexes: Iterable[KeyIndex], spells_levels: bool) -> None:
+        self._design, self._schema, self._spells_levels = design, design.schema, spells_levels
         self._ids = {name: ids for index in indexes for name, ids in index.keys().items()}
         expressions = (v.expression for v in self._schema.features if v.expression.columns[1:])
         self._compared = {name for each in expressions for name in each.columns}  # as text
@@ -49,6 +49,8 @@ class Reader:
         name = column.name
         if column.kind == "number" or column.kind == "date":
             return Input(name, column.kind, int(column.origin), column.zone)
+        if self._spells_levels:
+            return Input(name, "text")
         if column.kind == "key":
             ids = self._ids[name]
             if ids.dtype in (pl.Date, pl.Datetime):
@@ -128,6 +130,8 @@ class Reader:
             if ids.dtype == pl.Int64 and source.type == "number":
                 held = enumerate((ids - source.origin).cast(pl.Float64).to_list())
                 return {cell: code for code, cell in held if cell is not None}
+            if self._spells_levels and source.type == "text":
+                return dict(zip(as_text(ids).to_list(), range(len(ids)), strict=True))
             words = _FLAG_WORDS if ids.dtype == pl.Boolean else {}
             texts = ((code, text) for code, text in enumerate(as_text(ids)) if text is not None)
             return {

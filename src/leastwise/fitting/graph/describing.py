@@ -18,16 +18,19 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.sources.cells.durations import SECONDS
 
 
-def describe(model: TableFit | GroupEquations, unknown: Unknown) -> Graph:
+def describe(
+    model: TableFit | GroupEquations, unknown: Unknown, spells_levels: bool = False
+) -> Graph:
+    """If it `spells_levels`, categories and ids come as text, in a frame's own spelling."""
     if isinstance(model, GroupEquations):
         require_known(unknown)
-        reader = Reader(model.design, [model.index])
+        reader = Reader(model.design, [model.index], spells_levels)
         terms = Terms(model.design, reader)
         linear, reasons = GroupLines(model, terms, reader).linear_and_reasons()
     else:
         equation = equation_for(model, unknown)
         effects = equation.effects.levels if equation.effects else ()
-        reader = Reader(model.design, [each.index for each in effects])
+        reader = Reader(model.design, [each.index for each in effects], spells_levels)
         terms = Terms((equation.strict or equation).design, reader, unknown == "average")
         linear, reasons = linear_and_reasons(equation, terms, reader)
     schema = model.design.schema
@@ -39,6 +42,7 @@ def describe(model: TableFit | GroupEquations, unknown: Unknown) -> Graph:
         unknown,
         tuple(reason for reason in terms.refusals() if reason.condition != 0),
         {v.name: terms.variables.number(v.name) for v in terms.features if not v.is_category},
+        terms.variables.value_of,
         tuple(_notes(columns)),
     )
 

@@ -1,13 +1,12 @@
 """An `Equation` as nodes: its sum, its absorbed effects and its dependencies."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from leastwise.design.design import Design
-from leastwise.design.terms import IS_MISSING
 from leastwise.fitting.effects import Effects
 from leastwise.fitting.graph.columns import Reader, text_of
 from leastwise.fitting.graph.graph import Reason
@@ -28,9 +27,6 @@ from leastwise.fitting.graph.nodes import (
 from leastwise.fitting.graph.terms import Terms
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import NONE, trials, with_none_level
-from leastwise.kernels.arrays import Floats
-
-_NEGLIGIBLE = 1e-6  # of a dependency's tolerance
 
 
 def linear_and_reasons(
@@ -42,7 +38,7 @@ def linear_and_reasons(
     reasons = [*terms.without_rule(), *_broken(strict, terms)]
     if equation.effects:
         effects, why = _absorbed(equation.effects, reader, 0.0 if equation.strict else GAP)
-        parts, reasons = [*parts, *effects], [*reasons, *why]
+        parts, reasons = [*parts, effects], [*reasons, *why]
         if other := equation.for_new_levels:
             between = total([other.intercept, *terms.parts(design, other.coef, other.shares)])
             parts = [cases([(why[0].condition, between)], total(parts))]
@@ -52,7 +48,8 @@ def linear_and_reasons(
     return total(parts), reasons
 
 
-def _absorbed(effects: Effects, reader: Reader, unknown: float) -> tuple[list[Node], list[Reason]]:
+def _absorbed(effects: Effects, reader: Reader, unknown: float) -> tuple[Node, list[Reason]]:
+    constant: Node = float(effects.constant)  # added in the order of `Effects`, to round as it does
     ids = [reader.ids(each.index) for each in effects.levels]
     parts = [
         by_code(*own, values, unknown) for own, values in zip(ids, effects.values, strict=True)
@@ -64,28 +61,15 @@ def _absorbed(effects: Effects, reader: Reader, unknown: float) -> tuple[list[No
     for (i, j), (first, second) in effects.parts.items():
         apart = apply("!=", by_code(*ids[i], first, GAP), by_code(*ids[j], second, GAP))
         reasons.append(Reason(effects.apart_reason(i, j), apart))
-    return [float(effects.constant), *parts], reasons
+    return reduce(lambda sum_, part: total([sum_, part]), parts, constant), reasons
 
 
 def _broken(equation: Equation, terms: Terms) -> Iterator[Reason]:
-    design = equation.design
-    sizes = _sizes(design) if equation.dependencies else np.empty(0)
     for each in equation.dependencies:
-        coef = np.where(np.abs(each.coef) * sizes < _NEGLIGIBLE * each.tolerance, 0.0, each.coef)
-        parts = terms.parts(design, coef)
+        parts = terms.parts(equation.design, each.coef)
         size = total([1.0, *(apply("abs", part) for part in parts)])
         gap = apply("abs", total([*parts, each.intercept]))
         yield Reason(each.reason, apply("<", product([each.tolerance, size]), gap))
-
-
-def _sizes(design: Design) -> Floats:
-    """The most that each term was in training."""
-
-    def size(name: str, power: int) -> float:
-        spread = design.census.numbers[name].plus(design.shifts.get(name, 0.0))
-        return 1.0 if power == IS_MISSING else (max(-spread.low, spread.high) or 1.0) ** power
-
-    return np.array([math.prod(size(*power) for power in term.powers) for term in design.terms])
 
 
 def restoring_none(
@@ -117,7 +101,9 @@ def restoring_none(
     stays = any_of([negated(first[1]), *(lost if averages else ())])
     chosen = cases([(stays, first[0]), *((negated(no), part) for part, no in others)], first[0])
     unhelped = all_of(no for _, no in others)
-    return [*(p for p, changes in zip(parts, in_parts, strict=True) if not changes), chosen], [
+    kept = [p for p, changes in zip(parts, in_parts, strict=True) if not changes]
+    kept.insert(int(in_parts.argmax()), chosen)  # in its place, so that the sum rounds as it did
+    return kept, [
         Reason(r.text, all_of([r.condition, unhelped])) if changes else r
         for r, changes in zip(reasons, in_reasons, strict=True)
     ]

@@ -1,10 +1,11 @@
 """A prediction, and the reasons for which a row may have none."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from leastwise.design.variables import Expression
 from leastwise.fitting.graph.nodes import GAP, Input, Node, any_of, cases, walk
 from leastwise.fitting.graph.ranges import bounded, spreading
 from leastwise.fitting.tables.answers import Unknown
@@ -33,13 +34,18 @@ class Graph:
     """Gaps that are an error even under "blank", since the model was fitted so."""
     numbers: Mapping[str, Node]
     """The variables that are numbers, as `Rows.numbers` has them."""
+    value_of: Callable[[Expression], Node]
     notes: tuple[str, ...]
     """Where the inputs must be other than the columns that the model was fitted on."""
 
     @cached_property
+    def tests(self) -> list[Node]:
+        """The conditions of the reasons that do not leave a gap in the value anyway."""
+        spread = set(walk([self.value], spreading)) if self.unknown != "average" else ()
+        return [reason.condition for reason in self.reasons if reason.gap not in spread]
+
+    @cached_property
     def answer(self) -> Node:
-        """The prediction, or else a gap. It tests only the reasons that do not leave one anyway."""
-        spread = set(walk([self.value], spreading))
-        reasons = () if self.unknown == "average" else self.reasons
-        blank = any_of(reason.condition for reason in reasons if reason.gap not in spread)
+        """The prediction, or else a gap."""
+        blank = any_of(() if self.unknown == "average" else self.tests)
         return cases([(blank, GAP)], bounded(self.value, math.inf))

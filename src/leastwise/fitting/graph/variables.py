@@ -76,6 +76,9 @@ class Variables:
         node = _days(node) if column.kind == "date" else node
         return less(node, variable.origin - column.origin)
 
+    def value_of(self, expression: Expression) -> Node:
+        return _as_number(self._value(expression))
+
     def gap_code(self, name: str) -> int:
         return self.codes[name].get("", len(self.codes[name]))
 
@@ -125,7 +128,7 @@ class Variables:
         )
 
     def _within_limits(self, expression: Expression) -> Node:
-        return bounded(_as_number(self._value(expression)), LARGEST)
+        return bounded(self.value_of(expression), LARGEST)
 
     def _is_gap(self, name: str) -> Node:
         if (column := self._schema.column[name]).kind != "category":

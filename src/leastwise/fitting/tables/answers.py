@@ -7,35 +7,30 @@ from typing import Literal, cast, get_args
 
 import numpy as np
 
-from leastwise.design.census import Spread
 from leastwise.design.derive import derive
 from leastwise.design.design import Design
-from leastwise.design.expressions import evaluate
-from leastwise.design.formula.writing import write
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.rules import undefined_reason
-from leastwise.design.schema import Schema
-from leastwise.design.variables import Expression, Variable
+from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.intervals.bounds import Bounds
 from leastwise.fitting.intervals.clips import running_on
 from leastwise.fitting.tables.contributions import Contributions, explained_columns
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import with_none_restored
+from leastwise.fitting.tables.stretches import clipped_ranges, outside, outside_clips
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import thread_count
-from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.parser import Parser
 from leastwise.sources.tables.counts import Occurrences, missing_values
 from leastwise.sources.tables.observations import REMARKS, filled_cells
 from leastwise.sources.tables.odd_cells import OddCells
 from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.sources.tables.tables import Advance, Piece
-from leastwise.wording import option, rounded, spelled
+from leastwise.wording import option, spelled
 
-_WELL_OUTSIDE = 0.25  # of the training range's width
 _MOST_SENTENCES = 8
 _UNBOUNDED = "the training rows say nothing of the error for such a mix of values"
 
@@ -117,9 +112,7 @@ class Answerer:
             self._contributions = Contributions(self._equation, model.seen)
             names = explained_columns(model.schema)
             self.titles += ["average", *(f"{name}_contribution" for name in names)]
-        ranges = model.results.search.ranges if model.results.search else {}
-        clipped = (x for v in model.schema.features if ranges for x in _clipped(v.expression))
-        self._clipped = {x: ranges[x.columns[0]] for x in clipped if x.columns[0] in ranges}
+        self._clipped = clipped_ranges(model)
 
     def _prepare(
         self, equation: Equation, design: Design, options: ReadOptions, unknown: Unknown,
@@ -207,16 +200,14 @@ class Answerer:
         answered = ~np.isnan(values)
         bounds = self._bounds(rows, answered & ~unruled, parsed.rows, variables)
         unbounded = {_UNBOUNDED: answered & np.isnan(bounds[0])} if bounds else {}
+        stretches = outside(self._design, rows, answered)
+        stretches |= outside_clips(schema, self._clipped, parsed.rows, answered)
         caveats = Caveats(
             len(rows),
             int((~answered).sum()),
             Occurrences() if averages else unknown,
             unknown if averages else Occurrences(),
-            Occurrences.of(
-                self._outside(rows, answered) | self._outside_clips(parsed.rows, answered),
-                rows,
-                table,
-            ),
+            Occurrences.of(stretches, rows, table),
             Occurrences.of(unbounded, rows, table),
             Occurrences.of_lines({REMARKS: batch.remarks}, table),
             odd,
@@ -246,51 +237,3 @@ class Answerer:
         return running_on(
             lambda rows: self._equation.linear(derive(rows, schema, variables)[0]), columns, ranges
         )
-
-    def _outside(self, rows: Rows, answered: Mask) -> dict[str, Mask]:
-        schema, masks = self._design.schema, dict[str, Mask]()
-        for variable in schema.features:
-            if variable.name in rows.numbers and variable.name not in schema.clocks:
-                spread, values = (
-                    self._design.census.numbers[variable.name],
-                    rows.numbers[variable.name],
-                )
-                slack = _WELL_OUTSIDE * (spread.high - spread.low)
-                mask = (values < spread.low - slack) | (values > spread.high + slack)
-                if mask.any():
-                    what = _beyond(variable, spread.plus(variable.origin), schema)
-                    masks[what] = mask & answered | masks.get(what, False)
-        return masks
-
-    def _outside_clips(self, columns: Rows, answered: Mask) -> dict[str, Mask]:
-        """A search's terms stay within their range, so `_outside` cannot see how far a row is."""
-        schema, masks = self._design.schema, dict[str, Mask]()
-        for x, (low, high) in self._clipped.items():
-            name = x.columns[0]
-            values, slack = evaluate(x, columns, schema.column), _WELL_OUTSIDE * (high - low)
-            if x.function == "column":  # a vast integer is held as its distance from an origin
-                values = values + schema.column[name].origin
-            what = _beyond(Variable(write(x), x), Spread(low=low, high=high), schema)
-            masks[what] = answered & (np.abs(values - values.clip(low, high)) > slack)
-        return masks
-
-
-def _clipped(expression: Expression) -> Iterator[Expression]:
-    """Each number that is clipped, with its gaps unfilled."""
-    if expression.function == "clip":
-        x = expression.arguments[0]
-        yield x.arguments[0] if x.function == "fill" else x
-    for argument in expression.arguments:
-        yield from _clipped(argument)
-
-
-def _beyond(variable: Variable, spread: Spread, schema: Schema) -> str:
-    if variable.expression.spline:
-        return f"{quoted(variable.name.rpartition('[')[0])} is well outside its training range"
-    ends = np.array([spread.low, spread.high])
-    ends = np.exp(ends) if variable.subject != variable.name else ends
-    is_date = schema.kind_of(variable) == "date"
-    low, high = (
-        date_text(end) if is_date else rounded(end, 6).replace(",", "") for end in ends.tolist()
-    )
-    return f"{quoted(variable.subject)} is well outside its training range of {low} to {high}"

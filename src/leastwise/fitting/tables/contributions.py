@@ -52,7 +52,7 @@ class Contributions:
         self._shares = {}
         for column, terms in shares.items():
             constant = terms.pop(_CONSTANT)
-            encoder = Encoder([*terms], design.means, design.spellings, design.shifts)
+            encoder = design.encoder_of([*terms])
             self._shares[column] = _Share(encoder, np.array([*terms.values()]), constant)
 
     @np.errstate(all="ignore")

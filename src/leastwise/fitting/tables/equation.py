@@ -22,6 +22,7 @@ from leastwise.solvers.exact.least_squares import solve, with_exact_dependencies
 from leastwise.wording import listed
 
 _INVOLVED = 1e-7  # of a dependency's largest coefficient
+_NEGLIGIBLE = 1e-6  # of its tolerance
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,13 @@ class Equation:
     for_new_levels: "Equation | None" = None  # of one effect, if it spans some terms
 
     @classmethod
-    def of(cls, fit: Fit, seen: TermMoments, averages: bool = False) -> "Equation":
-        """The little of a fit that predicting takes. `seen` is the summary that it came from."""
-        design, solution, dependencies = fit.design, fit.solution, []
+    def of(
+        cls, fit: Fit, seen: TermMoments, averages: bool = False,
+        dependencies: Sequence[Dependency] | None = None,
+    ) -> "Equation":  # fmt: skip
+        """The little of a fit that predicting takes. `seen` is the summary that it came from, in
+        which the `dependencies` are found unless they are given."""
+        design, solution = fit.design, fit.solution
         assert design is not None
         if fit.effects:
             equation = cls(design, solution.coef[0], 0.0, effects=fit.effects)
@@ -66,15 +71,8 @@ class Equation:
                 return equation
             between = _between_levels(fit, seen, equation)
             return replace(equation, strict=equation, for_new_levels=between)
-        if (
-            design.levels
-            and seen.moments
-            and not fit.method.penalty
-            and solution.rank != len(design.terms)
-        ):
-            dependencies = _dependencies(
-                design, seen.moments_of(design) if fit.adjustments else fit.moments
-            )
+        if dependencies is None:
+            dependencies = _dependencies(design, fit, seen)
         equation = cls(design, solution.coef[0], float(solution.intercept[0]), dependencies)
         if solution.plain_quantile is not None:
             guess = float(equation.in_target_units(np.array(solution.plain_quantile)))
@@ -145,15 +143,17 @@ class Equation:
         """The rows of which the training rows say too little, by reason."""
         if self.strict:
             return self.strict.without_rule(rows)
-        reasons, encoder = without_rule(self.design, rows), self.design.encoder
+        reasons = without_rule(self.design, rows)
         reasons |= self.effects.without_rule(rows) if self.effects else {}
         undecided = ~rows.in_any(reasons.values())
         for each in self.dependencies:
+            involved = np.flatnonzero(each.coef)
+            encoder = self.design.encoder_of([self.design.terms[j] for j in involved])
             with np.errstate(all="ignore"):
-                gap = np.abs(encoder.combine(rows, each.coef) + each.intercept)
+                gap = np.abs(encoder.combine(rows, each.coef[involved]) + each.intercept)
             suspects = np.flatnonzero(undecided & (gap > each.tolerance))
             if len(suspects):
-                size = 1 + encoder.combine(rows[suspects], each.coef, absolute=True)
+                size = 1 + encoder.combine(rows[suspects], each.coef[involved], absolute=True)
                 broken = suspects[gap[suspects] > each.tolerance * size]
                 if len(broken):
                     reasons.setdefault(each.reason, np.zeros(len(rows), bool))[broken] = True
@@ -184,7 +184,11 @@ def _between_levels(fit: Fit, seen: TermMoments, strict: Equation) -> Equation |
     return Equation(design, coef + line.coef[0] @ spanned, float(line.intercept[0]), (), strict)
 
 
-def _dependencies(design: Design, moments: Moments | None) -> list[Dependency]:
+def _dependencies(design: Design, fit: Fit, seen: TermMoments) -> list[Dependency]:
+    is_settled = fit.method.penalty or fit.solution.rank == len(design.terms)
+    if is_settled or not (design.levels and seen.moments):
+        return []
+    moments = seen.moments_of(design) if fit.adjustments else fit.moments
     assert moments
     directions, found = Uncertainty(moments, design.schema.intercept).null_directions, []
     sizes = np.sqrt(moments.squares()[:-1] / moments.weight)
@@ -195,5 +199,6 @@ def _dependencies(design: Design, moments: Moments | None) -> list[Dependency]:
             names = dict.fromkeys(
                 name for term in terms for name, _ in (*term.powers, *term.levels)
             )
+            coef = np.where(part < _NEGLIGIBLE * tolerance, 0.0, coef)
             found.append(Dependency(coef, float(intercept), float(tolerance), tuple(names)))
     return found

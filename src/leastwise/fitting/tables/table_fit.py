@@ -15,7 +15,7 @@ from leastwise.fitting.intervals.calibration import Calibration
 from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.unseen import OutOfFold
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.equation import Dependency, Equation
 from leastwise.fitting.tables.fingerprint import LearnedTable
 from leastwise.fitting.tables.holdout import Holdout
 from leastwise.fitting.tables.results import Results
@@ -50,6 +50,7 @@ class TableFit:
     holdout: Holdout  # as it was asked for, since a tuned penalty and knots depend on it
     sampled: Sampled | None = None
     calibration: Calibration | None = None
+    dependencies: tuple[Dependency, ...] | None = None  # from a model file, which spares a solve
 
     @property
     def design(self) -> Design:
@@ -66,12 +67,12 @@ class TableFit:
 
     @cached_property
     def equation(self) -> Equation:
-        return Equation.of(self.fit, self.seen)
+        return Equation.of(self.fit, self.seen, dependencies=self.dependencies)
 
     @cached_property
     def averaging(self) -> Equation:
         """The equation that answers every row."""
-        return Equation.of(self.fit, self.seen, averages=True)
+        return Equation.of(self.fit, self.seen, True, self.equation.dependencies)
 
     @cached_property
     def leverage(self) -> Leverage | None:

@@ -32,20 +32,20 @@ _WORTH_COMPILING = 100_000  # rows
 
 def object_column(values: Any) -> FrameColumn:
     """Flags, numbers, dates or durations if every value is one, and otherwise text."""
-    if not isinstance(next((v for v in values if not _is_gap(v)), None), str | bytes):
+    if not isinstance(next((v for v in values if not is_gap(v)), None), str | bytes):
         kinds = set(map(type, values))
         if kinds - {NoneType, int} == {float}:
             with contextlib.suppress(OverflowError):
                 return ArrayColumn(np.array(values, np.float64), np.dtype(np.float64))
         plain = values.tolist() if isinstance(values, np.ndarray) else values
         if doubtful := {k for k in kinds if issubclass(k, _MAY_BE_NAN) or k.__name__ in _GAPS}:
-            plain = [None if type(v) in doubtful and _is_gap(v) else v for v in plain]
+            plain = [None if type(v) in doubtful and is_gap(v) else v for v in plain]
         if column := _typed(plain):
             return column
     return TextColumn(len(values), partial(_text, values), partial(_labels, values))
 
 
-def _is_gap(value: object) -> bool:
+def is_gap(value: object) -> bool:
     return bool(value != value) if isinstance(value, _MAY_BE_NAN) else type(value).__name__ in _GAPS
 
 
@@ -133,7 +133,7 @@ def _text(values: Any, rows: slice) -> pl.Series:
 
 
 def _spelled(value: object) -> str | None:
-    if _is_gap(value):
+    if is_gap(value):
         return None
     encoded = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
     return encoded.decode(errors="backslashreplace")
