@@ -9,6 +9,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import leastwise as lw
+from leastwise.estimators import kept_rows
 from leastwise.solvers.robust.huber import sums
 
 
@@ -151,6 +152,7 @@ def test_every_kind_of_array_gives_one_answer(monkeypatch):
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": X[:, 2]})
     for held in (frame, sparse.csc_array(X), da.from_array(X, (2000, 3)), device.asarray(X)):
         model = lw.HuberRegressor().fit(held, y, w)
+        assert (model._unmeasured is None) == (held is not frame and not sparse.issparse(held))
         np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-7)
         np.testing.assert_allclose(model.summary().stderr, expected.summary().stderr, rtol=1e-6)
         assert (model.outliers_ == expected.outliers_).all()
@@ -217,10 +219,25 @@ def test_errors_are_never_taken_from_other_rows_or_from_least_squares():
         model.summary(cov="nonrobust")
     with pytest.raises(ValueError, match="holds for least squares"):
         model.predict_interval(X)
-    other = lw.HuberRegressor().fit(X, y)
-    X *= 2
-    with pytest.raises(ValueError, match="have changed"):
-        model.summary()
     assert "penalty" in str(lw.HuberRegressor(alpha=1).fit(X, y).summary())
-    X[0] = np.nan
-    assert pickle.loads(pickle.dumps(other)).coef_.tolist() == model.coef_.tolist()
+
+
+@pytest.mark.parametrize("kind", [lw.HuberRegressor, lw.QuantileRegressor])
+def test_arrays_that_are_written_to_after_the_fit_never_give_other_errors(kind, monkeypatch):
+    (X, y), w = heavy_tailed(), np.ones(300)
+    X[0, 0] = y[0] = 1e9  # beside which a summary sees no other row
+    expected = kind().fit(X, y, w).summary().stderr
+    small = kind().fit(X, y, w)
+    monkeypatch.setattr(kept_rows, "_COPIED_VALUES", 100)
+    large, stale, gapped = (kind().fit(X, y, w) for _ in range(3))
+    y[1:] += 1
+    w[1:] = 0
+    np.testing.assert_allclose(large.summary().stderr, expected)
+    X[1:, 0] *= 2
+    np.testing.assert_allclose(small.summary().stderr, expected)
+    with pytest.raises(ValueError, match="X has changed"):
+        stale.summary()
+    X[1:, 0] /= 2
+    X[1] = np.nan
+    with pytest.raises(ValueError, match="X has changed"):
+        pickle.loads(pickle.dumps(gapped)).summary()

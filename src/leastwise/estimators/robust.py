@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.inference import InferringModel
+from leastwise.estimators.kept_rows import KeptRows
 from leastwise.estimators.scored_rows import scored_rows
 from leastwise.estimators.validation import (
     Header,
@@ -31,7 +32,7 @@ from leastwise.sources.arrays.passes import passes_over
 class RobustModel(InferringModel):
     _shortfall_remedy = "Raise max_iter."
 
-    _unmeasured: Dataset | None = None
+    _unmeasured: KeptRows | None = None
 
     def _method(self) -> Method:
         """Check the parameters, and say what they ask for."""
@@ -71,7 +72,12 @@ class RobustModel(InferringModel):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self._adopt([Fit(method, moments, solution)], Header.of(rows))
         self.coef_, self.intercept_ = self.coef_, self.intercept_
-        self._unmeasured = None if self._fit.why_no_errors else rows
+        self._unmeasured = None
+        if not self._fit.why_no_errors:
+            if rows.is_in_memory:
+                self._unmeasured = KeptRows(rows)
+            else:  # their cluster or files may be gone by the time that errors are wanted
+                self._measure_on(rows)
         self._inspect(rows)
         return self
 
@@ -99,7 +105,7 @@ class RobustModel(InferringModel):
         if X is None and groups is None and kind == Cov(SANDWICH):
             if not (self._measure() or self._fit.why_no_errors):
                 raise ValueError(
-                    "The arrays have changed since the fit, and errors need the rows that it "
+                    "X has changed since the fit, and errors need the rows that it "
                     "learned. Give them again, as in summary(X, y)."
                 )
             return super().summary(level=level, target=target)
@@ -119,12 +125,16 @@ class RobustModel(InferringModel):
     def _measure(self) -> bool:
         """Find the default errors unless that is done, and let go of the rows. It is left until
         now so that a fit does not pay for it. Returns whether there are any."""
-        if (rows := self._unmeasured) is not None and self._has_learned(rows):
-            cov, read = scored_rows(Cov(SANDWICH), rows, 0, None, None)
-            robust = self._fit.measure_errors(cov, read, n_jobs=self.n_jobs)
-            self._fits = [self._fit.with_errors(robust)]
+        if (kept := self._unmeasured) and kept.looks_unchanged() and self._has_learned(kept.rows):
+            self._measure_on(kept.rows)
         self._unmeasured = None
         return self._fit.robust is not None
+
+    def _measure_on(self, rows: Dataset) -> None:
+        cov, read = scored_rows(Cov(SANDWICH), rows, 0, None, None)
+        self._fits = [
+            self._fit.with_errors(self._fit.measure_errors(cov, read, n_jobs=self.n_jobs))
+        ]
 
     def __getstate__(self) -> Any:
         """A pickle holds the errors, and no rows."""
