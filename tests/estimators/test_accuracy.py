@@ -140,6 +140,21 @@ def test_a_rounded_copy_is_redundant_even_beside_a_column_in_tiny_units(dtype, n
     assert_allclose(model.coef_, [2 / 4.24, 3.6 / 4.24, 1e12], rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("unit", "y_unit"), [(1, 1e99), (1e60, 1), (1e90, 1e99)])
+def test_a_copy_in_vastly_other_units_does_not_overflow(unit, y_unit):
+    for seed in range(4):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 8))
+        slope, y = np.polyfit(x, x + noise, 1)[0], (x + noise) * y_unit
+        model = lw.LinearRegression().fit(np.c_[x * 1e-121, x * unit], y)
+        assert model.coef_[1] == pytest.approx(slope * y_unit / unit, rel=1e-12, abs=0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_r2_too_far_below_zero_for_a_float_is_infinite():
+    assert lw.metrics.r2_score([0, 1e-100], [1e99, 0]) == -np.inf
+
+
 def test_a_float32_total_of_many_columns_is_redundant():
     parts = np.random.default_rng(0).normal(size=(500, 40)).astype(np.float32)
     X = np.c_[parts, parts.sum(axis=1, dtype=float).astype(np.float32)]

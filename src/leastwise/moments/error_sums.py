@@ -80,7 +80,7 @@ class Errors:
 
 def r_squared(squared_error: Floats, spread: Floats, force_finite: bool = True) -> Floats:
     """1 − error / spread. For a constant target it is 1 if there is no error, and otherwise 0."""
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         r2 = 1 - squared_error / spread
     return np.where(spread > 0, r2, squared_error == 0) if force_finite else r2
 

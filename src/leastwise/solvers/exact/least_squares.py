@@ -71,10 +71,13 @@ def shortest(factor: Factor, on_basis: DoubleDouble) -> tuple[DoubleDouble, Indi
         redundant = np.sort(np.concatenate([dependent, basis[real.hi.any(axis=0)]]))
         # Giving the dependent columns t, and taking t @ B from the basis, changes no prediction.
         # The shortest result has (I + B·Bᵀ)·t = B·coef.
-        system = real @ real.T
-        moves = ExactFactor(system, SUMMARY_NOISE * (1 + system.hi.diagonal()), alpha=1.0)
+        # Each row of B is scaled down by a power of two, or its squares could overflow.
+        shrink = np.ldexp(1.0, -np.frexp(np.abs(real.hi).max(axis=1, initial=1.0))[1])
+        real, exact = (DoubleDouble(each.parts * shrink[:, None]) for each in (real, exact))
+        system = real @ real.T + np.diag(shrink * shrink)
+        moves = ExactFactor(system, SUMMARY_NOISE * system.hi.diagonal())
         shares = moves.solve((real @ on_basis.T).T[:, moves.basis])
-        coef[:, dependent[moves.basis]] = shares
+        coef[:, dependent[moves.basis]] = DoubleDouble(shares.parts * shrink[moves.basis])
         on_basis = on_basis - shares @ exact[moves.basis]
     coef[:, basis] = on_basis
     return coef, redundant
