@@ -169,6 +169,15 @@ def test_errors_are_near_their_limit_in_any_units_and_through_every_door():
     assert moved.stderr[1] == pytest.approx(1e3 * summary.stderr[1], rel=1e-6)
 
 
+def test_a_line_through_most_rows_takes_no_errors_from_the_others():
+    X, y = arrays(deliveries())
+    y = np.where(np.arange(len(y)) % 4, X[:, 0], 1e6 * y)
+    summary = lw.QuantileRegressor().fit(X, y).summary()
+    assert np.isnan(summary.stderr).all()
+    assert "lie exactly on the fit" in repr(summary)
+    assert np.isfinite(lw.QuantileRegressor().fit(X[:48:4], y[:48:4]).summary().stderr[1])
+
+
 @pytest.mark.parametrize("settings", [{"quantile": 0}, {"quantile": 90}, {"alpha": -1}])
 def test_bad_parameters_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):

@@ -19,13 +19,15 @@ _WIDEST_BLOCK = 8  # columns, past which blocks would have too few rows
 
 def bandwidth(problem: Problem, solution: Solution) -> float:
     """The distance that holds Hall and Sheather's (1988) share of the rows off the line, or 0 if
-    there are none. It is read from a histogram, which is the same however the rows are split."""
+    most are on it, since the others then say nothing of the density there. It is read from a
+    histogram, which is the same however the rows are split."""
     moments, method = problem.moments, problem.method
     unit = float(moments.deviations[-1] or abs(moments.mean[-1]) or 1)
     plane = Plane.of(moments, method.fit_intercept, solution)
     count = partial(_histogram, plane, rounding_error(moments, solution), unit)
     totals = np.cumsum(problem.passes.reduce(count))
-    if not totals[-1]:
+    spare = moments.count - (solution.rank or 0) - method.fit_intercept  # beyond those that fix it
+    if 2 * totals[-1] < max(spare, 1):
         return 0.0
     wanted = max(totals[-1] * min(2 * _hall_sheather(method.quantile, moments.count), 1), 1)
     found = int(np.searchsorted(totals, wanted))
