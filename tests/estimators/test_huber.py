@@ -99,6 +99,15 @@ def test_no_unit_or_offset_matters(unit):
     np.testing.assert_allclose(errors, plain.summary().stderr[1:], rtol=1e-4)
 
 
+@pytest.mark.parametrize("kind", [lw.HuberRegressor, lw.QuantileRegressor])
+def test_rows_that_pin_the_line_leave_the_rest_of_it_to_the_others(kind):
+    X, y = heavy_tailed()
+    loose, tight, unseen = (np.r_[weight, weight, np.ones(298)] for weight in (1e6, 1e20, 1e30))
+    np.testing.assert_allclose(kind().fit(X, y, tight).coef_, kind().fit(X, y, loose).coef_, 1e-6)
+    with pytest.raises(ValueError, match="Lower its weight"):
+        kind().fit(X, y, unseen)
+
+
 def test_ill_conditioned_columns_give_the_same_predictions():
     rng = np.random.default_rng(0)
     x = rng.uniform(10, 12, 300)

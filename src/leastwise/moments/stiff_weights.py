@@ -8,9 +8,11 @@ import math
 
 import numpy as np
 
+from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats
 
 _STIFF = 1e4  # how many times the heavy rows outweigh the rest
+_UNSEEN = 1e24  # from about a million times this, a summary has no digits of the rest
 
 
 def are_uneven(count: int, weight: float, log_weight: float) -> bool:
@@ -25,6 +27,14 @@ def heaviest_weights(weights: Floats, most: int, others: float = 0.0) -> Floats 
     falling = np.sort(weights)[::-1]
     rest = falling[most:].sum() + others
     return np.append(falling[:most], rest) if _STIFF * rest < falling[:most].sum() else None
+
+
+def require_seen_weights(heaviest: Floats | None) -> None:
+    if heaviest is not None and 0 < heaviest[-1] < heaviest[0] / _UNSEEN:
+        raise InputError(
+            f"A row has over {_UNSEEN:g} times the weight of all but a few others together, so "
+            "rounding would hide those. Lower its weight: far less pins the line to a row."
+        )
 
 
 def noise_share(heaviest: Floats | None, absorbed: int) -> float:

@@ -24,6 +24,7 @@ from leastwise.matrices.checks import require_finite
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.predict import predict
 from leastwise.moments.moments import MAX_COLUMNS, Moments
+from leastwise.moments.stiff_weights import require_seen_weights
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact import least_squares
@@ -94,6 +95,7 @@ def solve_robust(
         standard = Standard.of(moments, method.fit_intercept)
         inverses = standard.floored(indicators or {}, method.least_deviation).scales
         np.divide(1, inverses, out=scales, where=inverses > 0)
+    require_seen_weights(moments.heaviest)
     problem = Problem(method, moments, passes, scales, start, n_jobs)
     if method.loss == "huber":
         from leastwise.solvers.robust.huber.solve import solve_huber

@@ -22,8 +22,10 @@ def solve_huber(problem: Problem) -> Solution:
     """A standardised ridge has the meaning that it has in least squares, whatever the target's
     units: its alpha is divided by the scale that results."""
     method = problem.method
-    if not (method.penalty and method.standardise):
-        return Newton(problem, method.alpha if method.penalty else 0.0).solve()
+    if not method.penalty:
+        return _unpenalised(problem)
+    if not method.standardise:
+        return Newton(problem, method.alpha).solve()
     unit = float(problem.moments.deviations[-1]) or 1.0
     guess, last, bracket = -math.log(unit), (0.0, 0.0), None  # at the logarithm of 1 / s
     for _ in range(MOST_TRIALS):
@@ -38,6 +40,19 @@ def solve_huber(problem: Problem) -> Solution:
             return solution
         problem = replace(problem, start=solution if solution.scale else None)
     return replace(solution, shortfall="The penalty on Huber's fit had not settled.")
+
+
+def _unpenalised(problem: Problem) -> Solution:
+    """With no scale the loss is the median's. If the weights are stiff too, only that exact solver
+    feels the light rows."""
+    solution = Newton(problem, 0.0).solve()
+    if solution.scale or problem.moments.heaviest is None:
+        return solution
+    from leastwise.solvers.robust.quantile.solve import solve_quantile
+
+    median = replace(problem.method, loss="quantile", quantile=0.5)
+    exact = solve_quantile(replace(problem, method=median))
+    return replace(exact, scale=0.0, passes=solution.passes + exact.passes)
 
 
 def outlier_limit(method: Method, moments: Moments, solution: Solution) -> float:
