@@ -140,14 +140,14 @@ def _one_number(baseline: Any) -> float | None:
 
 
 def _of_table(model: Any, X: Any, y: Any, sample_weight: Any, baseline: Any) -> Evaluation:
-    from leastwise.fitting.tables.every_row import ScorableTargets, misses_on_every_row
+    from leastwise.fitting.tables.every_row import misses_on_every_row, scorable_targets
 
     inner = model_within(model)
     assert inner is not None
     guess, equation = _one_number(baseline), inner._fitted.averaging
     with open_for(model, X, y, sample_weight) as (schema, tables):
         if equation.plain:
-            plain = _plain(equation.plain.quantile, guess, ScorableTargets(schema, tables))
+            plain = _plain(equation.plain.quantile, guess, scorable_targets(schema, tables))
             guess, equation = plain.value, replace(equation, plain=plain)
         score = partial(misses_on_every_row, equation, schema, tables)
         misses, rival, averaged = score(guess or 0.0)

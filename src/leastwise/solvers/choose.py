@@ -112,7 +112,7 @@ def solve_robust(
 
 def solve_quantile_rows(method: Method, rows: Chunk, n_jobs: int | None) -> Solution | None:
     """Solve with no summary, or return None where the columns are few enough for one."""
-    X, y, weights, _ = rows
+    X, y, weights = rows
     widest = min(len(y), WIDEST_LASSO_SUMMARY) if method.l1 else len(y)
     if X.shape[1] <= max(_FEW_COLUMNS, widest):
         return None

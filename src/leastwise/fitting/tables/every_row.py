@@ -1,9 +1,7 @@
 """Scoring every row that has a target, with averages for whatever the model has no rule for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.none_level import with_none_restored
 from leastwise.moments.error_sums import sum_errors
-from leastwise.solvers.robust.problem import Chunk
+from leastwise.solvers.robust.problem import Chunk, InBatches, Passes
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.counts import Occurrences
@@ -66,19 +64,11 @@ def _misses(equation: Equation, schema: Schema, guess: float, batch: Batch) -> T
     return Together([misses, rival, Occurrences.of(reasons, rows, batch.table)])
 
 
-@dataclass(frozen=True)
-class ScorableTargets:
+def scorable_targets(schema: Schema, tables: Tables) -> Passes:
     """Passes over the targets of every row, in their own units."""
-
-    schema: Schema
-    tables: Tables
-    whole: None = None
-
-    def reduce(self, of: Callable[[Chunk], Any]) -> Any:
-        source = read_every_row(self.tables, "Scoring", self.schema)
-        return source.reduce(partial(_on_targets, of, self.schema))
+    return InBatches(read_every_row(tables, "Scoring", schema), partial(_targets, schema))
 
 
-def _on_targets(of: Callable[[Chunk], Any], schema: Schema, batch: Batch) -> Any:
+def _targets(schema: Schema, batch: Batch) -> Chunk:
     rows = scorable_rows(schema, batch)
-    return of(Chunk(None, rows.actual(schema), rows.weights(schema)))
+    return Chunk(None, rows.actual(schema), rows.weights(schema))

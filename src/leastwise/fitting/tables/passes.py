@@ -17,7 +17,7 @@ from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
 from leastwise.kernels.arrays import Indices, is_sparse
 from leastwise.matrices.columns import Columns, canonical
-from leastwise.solvers.robust.problem import Chunk, InMemory, Passes
+from leastwise.solvers.robust.problem import Chunk, InBatches, InMemory, Passes
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import TableSource
 
@@ -41,7 +41,7 @@ def table_passes(
         rows = Rows.concatenate([rows for rows, _ in parts])
         return partial(_kept, rows, np.concatenate([groups for _, groups in parts]))
     if source.tables.is_distributed:
-        return partial(_Reread, source, split)
+        return lambda groups, design: InBatches(source, partial(_learned, split, [*groups], design))
     file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))  # noqa: SIM115
     replay = Replay(source, split, file)
     return lambda groups, design: _Replayed(partial(replay.rows, groups, _LABEL), design)
@@ -54,7 +54,6 @@ def chunk_of(design: Design, rows: Rows) -> Chunk:
         canonical(X) if is_sparse(X) else Columns.of(X),
         np.ascontiguousarray(y),
         None if weights is None else np.ascontiguousarray(weights),
-        rows,
     )
 
 
@@ -76,20 +75,5 @@ class _Replayed:
         return reduce(operator.iadd, (of(chunk_of(self.design, rows)) for rows in self.rows()))
 
 
-@dataclass(frozen=True)
-class _Reread:
-    source: TableSource
-    split: Split
-    groups: Collection[int]
-    design: Design
-    whole: None = None
-
-    def reduce(self, of: Callable[[Chunk], Any]) -> Any:
-        return self.source.reduce(partial(_on_batch, of, self.split, [*self.groups], self.design))
-
-
-def _on_batch(
-    of: Callable[[Chunk], Any], split: Split, groups: list[int], design: Design, batch: Batch
-) -> Any:
-    is_learned = np.isin(split.groups(batch.rows, batch.ids), groups)
-    return of(chunk_of(design, batch.rows.where(is_learned)))
+def _learned(split: Split, groups: list[int], design: Design, batch: Batch) -> Chunk:
+    return chunk_of(design, batch.rows.where(np.isin(split.groups(batch.rows, batch.ids), groups)))

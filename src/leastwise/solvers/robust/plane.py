@@ -13,7 +13,7 @@ from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import shortest
 from leastwise.solvers.solution import Solution
 
-_FAR = 16  # deviations: a column whose mean is nearer zero loses few digits as it is
+_FAR = 8  # deviations: a column whose mean is nearer zero loses few digits as it is
 
 
 class Plane(NamedTuple):
@@ -25,9 +25,7 @@ class Plane(NamedTuple):
 
     @classmethod
     def of(cls, moments: Moments, centred: bool, solution: Solution) -> Self:
-        """With an origin among the summarised rows, in the columns that need one."""
-        mean, deviations = moments.mean[:-1], moments.deviations[:-1]
-        origin = np.where((np.abs(mean) > _FAR * deviations) & centred, mean, 0.0)
+        origin = origin_of(moments, centred)
         coef, intercept = solution.coef[0], float(solution.intercept[0])
         return cls(origin, coef, rounding.add(*_dot(origin, coef), intercept, 0.0))
 
@@ -48,6 +46,12 @@ class Plane(NamedTuple):
         residuals -= measured @ self.coef
         residuals -= self.level[1]
         return residuals
+
+
+def origin_of(moments: Moments, centred: bool) -> Floats:
+    """The mean of each column that is far from zero, and zero for the others."""
+    mean, deviations = moments.mean[:-1], moments.deviations[:-1]
+    return np.where((np.abs(mean) > _FAR * deviations) & centred, mean, 0.0)
 
 
 def less_origin(X: Any, origin: Floats) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from leastwise.kernels.arrays import Floats
@@ -20,8 +21,6 @@ class Chunk(NamedTuple):
     y: Floats
     weights: Floats | None
     """Some may be zero."""
-    rows: Any = None
-    """A table's `Rows`, for their lines and keys."""
 
 
 class Passes(Protocol):
@@ -43,6 +42,23 @@ class InMemory:
 
     def reduce(self, of: Callable[[Chunk], T]) -> T:
         return of(self.whole)
+
+
+@dataclass(frozen=True)
+class InBatches:
+    """Passes over any `source` that can `reduce`. Each batch becomes a chunk where it is held."""
+
+    source: Any
+    chunk_of: Callable[[Any], Chunk]
+    whole: None = None
+
+    def reduce(self, of: Callable[[Chunk], T]) -> T:
+        total: T = self.source.reduce(partial(_of_batch, of, self.chunk_of))
+        return total
+
+
+def _of_batch(of: Callable[[Chunk], T], chunk_of: Callable[[Any], Chunk], batch: Any) -> T:
+    return of(chunk_of(batch))
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,16 @@
 """Arrays of any kind, as the passes that a robust solver makes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from leastwise.kernels.arrays import is_sparse
 from leastwise.matrices.columns import Columns, canonical
-from leastwise.solvers.robust.problem import Chunk, InMemory, Passes
+from leastwise.solvers.robust.problem import Chunk, InBatches, InMemory, Passes
 from leastwise.sources.arrays.dataset import Dataset
 
 
 def passes_over(rows: Dataset) -> Passes:
     """The rows have one target, and their summary has shown them to be finite."""
-    return InMemory(_chunk(rows)) if rows.is_in_memory else _Elsewhere(rows)
-
-
-@dataclass(frozen=True)
-class _Elsewhere:
-    rows: Dataset
-    whole: None = None
-
-    def reduce(self, of: Callable[[Chunk], Any]) -> Any:
-        return self.rows.reduce(partial(_on_chunk, of))
-
-
-def _on_chunk(of: Callable[[Chunk], Any], rows: Dataset) -> Any:
-    return of(_chunk(rows))
+    return InMemory(_chunk(rows)) if rows.is_in_memory else InBatches(rows, _chunk)
 
 
 def _chunk(rows: Dataset) -> Chunk:

@@ -40,7 +40,7 @@ class Run(NamedTuple):
 
 def in_runs(of: Callable[[Run], T], plane: Plane, n_jobs: int | None, chunk: Chunk) -> T:
     """Add up a function of the chunk's runs in order, on several threads."""
-    (n, p), (X, y, weights, _) = chunk.X.shape, chunk
+    (n, p), (X, y, weights) = chunk.X.shape, chunk
     step = _SPARSE_RUN_ROWS if is_sparse(X) else max(_RUN_VALUES // (p + 4), _FEWEST_RUN_ROWS)
 
     def of_run(rows: slice) -> Any:

@@ -11,10 +11,9 @@ from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.kernels.hashing import unit_interval
 from leastwise.matrices.columns import Columns
 from leastwise.moments.factor import factor_features
-from leastwise.solvers.robust.plane import less_origin
+from leastwise.solvers.robust.plane import less_origin, origin_of
 from leastwise.solvers.robust.problem import Problem
 
-_FAR = 8  # deviations from zero, beyond which a column is measured from its mean
 _TILT = 1e-3
 
 
@@ -42,9 +41,8 @@ class Coordinates:
     def of(cls, problem: Problem) -> Coordinates:
         method, moments = problem.method, problem.moments
         p, centred = moments.n_features, method.fit_intercept
-        means, deviations = moments.mean[:p], moments.deviations[:p]
-        origins = means * (np.abs(means) > _FAR * deviations) * centred
-        means = means - origins
+        origins = origin_of(moments, centred)
+        means, deviations = moments.mean[:p] - origins, moments.deviations[:p]
         sizes, free, root = np.append(np.hypot(means, deviations), 1.0), np.arange(0), np.eye(0)
         if p:
             factor = factor_features(moments, centred)

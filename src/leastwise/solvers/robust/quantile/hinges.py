@@ -86,7 +86,7 @@ class PinballRows:
         return len(self.chunk.y)
 
     def __getitem__(self, rows: slice) -> Hinges:
-        X, y, given, _ = self.chunk
+        X, y, given = self.chunk
         ids = np.arange(*rows.indices(len(y)), dtype=np.uint64) + np.uint64(self.first_id)
         weights = np.ones(len(ids)) if given is None else given[rows]
         above, below = self.quantile * weights, (1 - self.quantile) * weights

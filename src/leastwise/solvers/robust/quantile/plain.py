@@ -1,10 +1,6 @@
 """The quantile of the target alone, which is the best line of no columns."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +8,7 @@ from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.method import Method
-from leastwise.solvers.robust.problem import Chunk, Passes, Problem
+from leastwise.solvers.robust.problem import Chunk, InBatches, Passes, Problem
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
 from leastwise.solvers.robust.quantile.solve import best_line
 
@@ -26,7 +22,7 @@ def plain_quantile(passes: Passes, quantile: float, moments: Moments | None = No
     if not moments.count:
         return math.nan
     method = Method(loss="quantile", quantile=quantile)
-    problem = Problem(method, moments, _Targets(passes), np.empty(0))
+    problem = Problem(method, moments, InBatches(passes, _without_columns), np.empty(0))
     return float(best_line(problem, Coordinates.of(problem))[0].coef.hi[0])
 
 
@@ -34,14 +30,5 @@ def _summarize_target(chunk: Chunk) -> Moments:
     return summarize(chunk.y[:, None], chunk.y, chunk.weights)
 
 
-@dataclass(frozen=True)
-class _Targets:
-    passes: Passes
-    whole: None = None
-
-    def reduce(self, of: Callable[[Chunk], Any]) -> Any:
-        return self.passes.reduce(partial(_on_targets, of))
-
-
-def _on_targets(of: Callable[[Chunk], Any], chunk: Chunk) -> Any:
-    return of(chunk._replace(X=Columns([np.empty((len(chunk.y), 0))])))
+def _without_columns(chunk: Chunk) -> Chunk:
+    return chunk._replace(X=Columns([np.empty((len(chunk.y), 0))]))

@@ -27,7 +27,7 @@ _GRADIENT_ROUNDING = 1e-13  # of the size of its terms
 
 def solve_wide(method: Method, rows: Chunk, penalty_scales: Floats, n_jobs: int | None) -> Solution:
     """With no penalty, this is one of the best lines, but not the shortest."""
-    X, y, weights, _ = rows
+    X, y, weights = rows
     X = X.tocsc() if is_sparse(X) else X.to_array()
     means, variances, _ = column_statistics(rows.X, weights).describe()
     origins = means * method.fit_intercept
