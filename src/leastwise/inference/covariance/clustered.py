@@ -14,7 +14,7 @@ from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns, row_blocks
 
 MOST_SUMS = 500_000_000  # clusters × terms
-_REGISTER = 8  # values, in the widest
+_SPARE_ROWS = 8  # the kernel adds whole registers, whose zeros run past the end of a row
 
 
 class ClusterSums:
@@ -22,7 +22,7 @@ class ClusterSums:
 
     def __init__(self, scorer: Scorer, names: Sequence[str]) -> None:
         self._scorer, self._index = scorer, KeyIndex(names)
-        self._sums = np.zeros((0, -(-len(scorer.whitener) // _REGISTER) * _REGISTER))
+        self._sums = np.zeros((0, len(scorer.whitener)))
 
     def add(self, rows: Observed, multipliers: Multipliers) -> float:
         codes = self._codes(rows.keys)
@@ -41,24 +41,24 @@ class ClusterSums:
             self._sums[codes] += other._sums[: len(codes)]
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _sums=state["_sums"].copy())  # only its own memory can be resized
+
     def _codes(self, keys: Any) -> Codes:
         codes, (room, width) = self._index.add(keys), self._sums.shape
-        if (count := len(self._index)) > room:
+        if (count := len(self._index)) + _SPARE_ROWS > room:
             if count * width > MOST_SUMS:
                 raise InputError(
                     f"Over {count:,} clusters of {width:,} terms are more than the limit of "
                     f"{MOST_SUMS:,} sums. Absorb the largest category, or use fewer clusters."
                 )
-            self._sums, known = np.zeros((max(count, 2 * room), width)), self._sums
-            self._sums[:room] = known
+            # In place, since a copy would double the memory for a moment. No view outlives a call.
+            self._sums.resize((max(count + _SPARE_ROWS, room + room // 8), width), refcheck=False)
         return codes
 
     def ways(self) -> list[tuple[int, Floats]]:
         """The number of clusters and the meat: of each way, and then of two ways' crossings."""
-        cells, names = (
-            self._sums[: len(self._index), : len(self._scorer.whitener)],
-            self._index.names,
-        )
+        cells, names = self._sums[: len(self._index)], self._index.names
         ways: list[Floats] = []
         for name, ids in self._index.keys().items() if names[1:] else ():
             codes = (index := KeyIndex([name])).add({name: ids})
@@ -73,14 +73,14 @@ class ClusterSums:
 
 
 def _add_rows(sums: Floats, codes: Codes, X: Any, origin: Floats, multipliers: Floats) -> None:
-    n, p = X.shape
+    n = X.shape[0]
     if is_sparse(X):
         from scipy.sparse import csc_array
 
         present, places = np.unique(codes, return_inverse=True)
         members = csc_array((multipliers, places, np.arange(n + 1)), (len(present), n)).tocsr()
         totals = members.sum(axis=1)[:, None]
-        sums[present, : p + 1] += np.hstack([(members @ X).toarray() - totals * origin, totals])
+        sums[present] += np.hstack([(members @ X).toarray() - totals * origin, totals])
     else:
         scores = np.hstack([Columns.of(X).to_array() - origin, np.ones((n, 1))])
-        np.add.at(sums[:, : p + 1], codes, scores * multipliers[:, None])
+        np.add.at(sums, codes, scores * multipliers[:, None])

@@ -37,7 +37,7 @@ _AHEAD = 48  # rows between fetching a level and using it
 def add_to_clusters(
     sums: Floats, codes: Codes, rows: Observed, scorer: Scorer, multipliers: Multipliers
 ) -> float:
-    """`sums[code] += multiplier * [x − origin, 1]`, where a row of `sums` fills whole registers.
+    """`sums[code] += multiplier * [x − origin, 1]`, where `sums` ends in a spare register.
 
     Returns the weighted sum of the squared residuals, if it worked them out.
     """
