@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,9 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 
 
 @click.command()
-@options.files
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@click.option("--database", metavar="URI", help="Or read from SQLite, DuckDB or PostgreSQL.")
+@click.option("--query", metavar="SQL", help="With --database: the SELECT that gives the rows.")
 @click.option("--target", metavar="COL", help="The column to predict, from all that are usable.")
 @click.option("--formula", metavar="'Y ~ X + Z'", help="Or exactly these terms, as in R.")
 @click.option("--auto", is_flag=True, help="Search for curves, products and a penalty.")
@@ -88,9 +91,10 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 @options.as_json
 @options.reading
 def fit(
-    files: tuple[str, ...], save: Path | None, report: Path | None, as_json: bool, **choices: Any
-) -> None:
-    """Fit a linear model to files of any size.
+    files: tuple[str, ...], database: str | None, query: str | None, save: Path | None,
+    report: Path | None, as_json: bool, **choices: Any,
+) -> None:  # fmt: skip
+    """Fit a linear model to files of any size, or to a query.
 
     FILE is CSV, Parquet, Excel, JSON, Feather, ARFF, Stata, SPSS or SAS, which may be compressed
     or zipped; a glob; or - for standard input. Options that name a column can be repeated.
@@ -104,18 +108,31 @@ def fit(
       leastwise fit insurance.csv --target charges --interact bmi:smoker
       leastwise fit wide.xlsx --target yield --ridge auto --report fit.html
       leastwise fit sales.csv --formula 'units ~ price' --by store -o slopes.csv
+      leastwise fit --database shop.db --query 'SELECT * FROM t' --target units
     """
+    if (database is None) != (query is None) or bool(files) == (database is not None):
+        raise click.UsageError("Give either FILE..., or --database URI with --query SQL.")
     if (choices["target"] is None) == (choices["formula"] is None):
         raise click.UsageError("Give either --target COL or --formula 'Y ~ X + Z'.")
     by, output, errors = (choices.pop(name) for name in ("by", "output", "errors"))
     if (output or errors) and not by:
         raise click.UsageError(f"--{'output' if output else 'errors'} needs --by COL.")
-    with running():
+    with running(), ExitStack() as cleanup:
         from leastwise.sources.files.paths import expand
         from leastwise.storage.atomic import check_output
+        from leastwise.tables import fit as fit_table
         from leastwise.tables import fit_file
 
-        inputs = expand(files)
+        table: Any = files
+        if database is None or query is None:
+            inputs = expand(files)
+        else:
+            from leastwise.cli.database import queried
+            from leastwise.sources.databases.addresses import parse_address
+
+            address = parse_address(database)
+            inputs = [str(address.path)] if address.path else []
+            table = cleanup.enter_context(queried(address, query, choices))
         if save:
             from leastwise.storage.model_file import check_model_output
 
@@ -124,12 +141,12 @@ def fit(
         if by:
             from leastwise.cli.groups import fit_by
 
-            fit_by(files, by, save, output, errors, as_json, choices | {"report": report})
+            fit_by(table, inputs, by, save, output, errors, as_json, choices | {"report": report})
             return
         if report:
             check_report(report, [*inputs, *([str(save)] if save else [])])
         with progress_bar() as progress:
-            model = fit_file(files, progress=progress, **choices)
+            model = (fit_file if files else fit_table)(table, progress=progress, **choices)
         # Files first, so that '| head' does not lose them.
         if save:
             model.save(save)

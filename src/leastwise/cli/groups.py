@@ -13,7 +13,6 @@ from leastwise.fitting.tables.answers import Unknown
 from leastwise.groups import fit_groups
 from leastwise.kernels.threads import thread_count
 from leastwise.reporting.groups import groups_json, groups_text
-from leastwise.sources.files.paths import expand
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.model_file import load
@@ -25,13 +24,13 @@ _WRITTEN_ROWS = 50_000
 
 
 def fit_by(
-    files: tuple[str, ...], by: tuple[str, ...], save: Path | None, output: Path | None,
+    table: Any, inputs: list[str], by: tuple[str, ...], save: Path | None, output: Path | None,
     errors: bool, as_json: bool, choices: dict[str, Any],
 ) -> None:  # fmt: skip
-    _check(output, errors, as_json, [*expand(files), *filter(None, [save])])
+    _check(output, errors, as_json, [*inputs, *filter(None, [save])])
     require_errors(errors, bool(choices["ridge"]))
     with progress_bar() as progress:
-        models = fit_groups(files, by=by, progress=progress, **choices)
+        models = fit_groups(table, by=by, progress=progress, **choices)
     if save:
         models.save(save)
     _present(models._fitted, output, errors, as_json)

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from weakref import WeakSet
 
 from leastwise.errors import InputError
+from leastwise.sources.databases.addresses import is_address
 from leastwise.sources.files.archives import matching, members_of, only_table
 
 PathLike = str | os.PathLike[str]
@@ -69,7 +70,12 @@ def expand(paths: Paths) -> list[str]:
 
 def _files(paths: Paths) -> list[tuple[str, str | None]]:
     """Each name, with the file within it if it is an archive's."""
-    patterns = [paths] if isinstance(paths, str | os.PathLike) else paths
+    patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if any(is_address(os.fspath(pattern)) for pattern in patterns):  # which is not to be repeated
+        raise InputError(
+            "That is the URI of a database, and not a file. Give it to 'leastwise fit --database', "
+            "or in Python give a cursor."
+        )
     names = [name for pattern in patterns for name in _expand(os.fspath(pattern))]
     if not names:
         raise InputError("No file was given.")

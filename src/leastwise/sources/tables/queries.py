@@ -32,6 +32,8 @@ class Query:
 
 def query_of(given: Any) -> Query | None:
     """None if `given` is nothing of the kind."""
+    if isinstance(given, Query):
+        return given
     if isinstance(given, pl.LazyFrame):
         return Query(pl.DataFrame(schema=given.collect_schema()), partial(_run_lazy, given))
     if is_instance(given, "duckdb", "DuckDBPyRelation"):
@@ -73,7 +75,7 @@ def _run_lazy(frame: pl.LazyFrame, positions: Sequence[int], rows: int) -> Chunk
 def _run_relation(relation: Any, positions: Sequence[int], rows: int) -> Chunks:
     projected = relation.project(", ".join(f"#{position + 1}" for position in positions))
     with closing(projected.to_arrow_reader(rows)) as reader:  # an open one blocks its connection
-        yield from _evened(reader, rows)
+        yield from evened(reader, rows)
 
 
 def _run_dataset(dataset: Any, positions: Sequence[int], rows: int) -> Chunks:
@@ -81,16 +83,16 @@ def _run_dataset(dataset: Any, positions: Sequence[int], rows: int) -> Chunks:
     batches = dataset.to_batches(  # with threads, a scan reads ahead without limit
         titles, batch_size=rows, use_threads=False, batch_readahead=1, fragment_readahead=1
     )
-    yield from _evened(batches, rows)
+    yield from evened(batches, rows)
 
 
 def _run_reader(reader: Any, positions: Sequence[int], rows: int) -> Chunks:
     _started.add(reader)
     with closing(reader):
-        yield from _evened((batch.select(positions) for batch in reader), rows)
+        yield from evened((batch.select(positions) for batch in reader), rows)
 
 
-def _evened(batches: Iterable[Any], rows: int) -> Chunks:
+def evened(batches: Iterable[Any], rows: int) -> Chunks:
     """Small batches joined and large ones cut, into chunks of `rows` to twice that, and a rest."""
     import pyarrow as pa
 
