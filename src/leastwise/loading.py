@@ -13,9 +13,18 @@ if TYPE_CHECKING:
 
 
 def load(path: PathLike) -> Any:
-    """Open the `Model` or `GroupModels` that ``leastwise fit --save`` or its `save` wrote."""
-    with quick_start():
-        return wrapped(model_file.load(path))
+    """Open what ``leastwise fit --save`` or any `save` wrote: a `Model`, `GroupModels`, an
+    estimator or a scaler. Loading runs no code from the file."""
+    return model_file.read(path, _opened)
+
+
+def _opened(body: dict[str, Any]) -> Any:
+    if "estimator" not in body:
+        with quick_start():
+            return wrapped(model_file.live_model(body))
+    from leastwise.estimators.restoring import restored
+
+    return restored(body)
 
 
 def wrapped(saved: model_file.Saved) -> "Model | GroupModels":

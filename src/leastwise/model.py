@@ -1,5 +1,6 @@
 """A model of a table: what ``lw.fit``, ``lw.fit_file`` and ``lw.load`` return."""
 
+import json
 import math
 import warnings
 from collections.abc import Iterable, Mapping
@@ -50,11 +51,22 @@ class Model:
     def __init__(self, fitted: TableFit) -> None:
         self._fitted = fitted
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         """A pickle holds the findings, and not the sample of rows that gave them."""
         fitted, absorbed = self._examined, self._fitted.seen.absorbed
         seen = replace(fitted.seen, absorbed=absorbed and absorbed.without_tables())
         return Model, (replace(fitted, seen=seen, sampled=None),)
+
+    def __getstate__(self) -> dict[str, str]:
+        """skops asks for this, and not for the above. It gets the contents of the model file."""
+        from leastwise.storage.model_file import body_of
+
+        return {"version_3": json.dumps(body_of(self._examined))}
+
+    def __setstate__(self, state: dict[str, str]) -> None:
+        from leastwise.storage.model_file import live_table_fit
+
+        self._fitted = live_table_fit(json.loads(state["version_3"]))
 
     @cached_property
     def _examined(self) -> TableFit:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from leastwise.design.keys import KeyIndex
-from leastwise.storage.arrays import live_ids, stored_ids
+from leastwise.storage.ids import live_ids, stored_ids
 from leastwise.storage.version_3 import Ids
 
 

@@ -14,6 +14,7 @@ from leastwise.sources.tables.opening import Files, open_tables
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.storage.model_file import checksum, replace_model
 from tests.houses import expected, houses
+from tests.storage.mangling import mangled
 
 FRAME = houses(300)
 FIXTURES = Path(__file__).with_name("version_1")
@@ -118,13 +119,6 @@ def test_newer_damaged_and_foreign_files(saved):
             lw.load(saved)
 
 
-def places(node):
-    for key in node if isinstance(node, dict) else range(len(node)):
-        yield node, key
-        if isinstance(node[key], dict | list):
-            yield from places(node[key])
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_mangled_model_with_a_good_checksum_works_or_is_refused(tmp_path, version):
@@ -134,17 +128,8 @@ def test_a_mangled_model_with_a_good_checksum_works_or_is_refused(tmp_path, vers
         lw.fit(FIXTURES / "old.csv", formula, weight="w", na=-999).save(whole := tmp_path / "whole")
     rng, outcomes = random.Random(0), set()
     rows = pl.read_csv(FIXTURES / "new.csv")[:3]
-    junk = [None, -1, 0, 7, 10**30, 1e308, -0.5, "", "area", [], [[]], {}, {"a": 1}, True]
     for _ in range(250):
-        body = json.loads(whole.read_bytes())
-        head = {key: body.pop(key) for key in ("format", "version", "checksum")}
-        section = rng.choice([*body, "schema", "schema", "schema"])
-        node, key = rng.choice([(body, section), *list(places({section: body[section]}))[1:]])
-        if rng.random() < 0.3:
-            del node[key]
-        else:
-            node[key] = rng.choice(junk)
-        (tmp_path / "model").write_text(json.dumps({**head, "checksum": checksum(body), **body}))
+        (tmp_path / "model").write_text(mangled(whole.read_bytes(), rng, ["schema"] * 3))
         try:
             model = lw.load(tmp_path / "model")
             outcomes.add(len(model.predict(rows)) == 3 and bool(str(model)))

@@ -14,6 +14,7 @@ from leastwise.cli.console import print_json, progress_bar, running, say, warn
 from leastwise.cli.fit import print_model
 
 if TYPE_CHECKING:
+    from leastwise.fitting.estimator_line import EstimatorLine
     from leastwise.sources.tables.tables import Tables
     from leastwise.storage.model_file import Saved
 
@@ -30,6 +31,12 @@ def opened(
         open_tables(Files(files, ReadOptions(**reading)), (), progress) as tables,
     ):
         yield tables
+
+
+def _line_of(body: dict[str, Any]) -> "EstimatorLine":
+    from leastwise.cli.estimators import line_of
+
+    return line_of(body)
 
 
 def checked_output(output: Path | None, inputs: list[str | Path]) -> Path | None:
@@ -88,22 +95,29 @@ def predict(
             f"--{'method' if method else 'kind'} needs --interval, such as 0.95."
         )
     with running():
+        from leastwise.fitting.estimator_line import EstimatorLine, LineAnswerer
         from leastwise.fitting.intervals.choosing import bounds_for
         from leastwise.fitting.tables.answers import Answerer
         from leastwise.fitting.tables.table_fit import TableFit
         from leastwise.sources.files.paths import expand
-        from leastwise.storage.model_file import load
+        from leastwise.storage.model_file import load_either
         from leastwise.storage.predictions import write_predictions
         from leastwise.wording import counted
 
         output = checked_output(output, [model, *expand(files)])
-        loaded = load(model)
+        loaded = load_either(model, _line_of)
         with opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
+            answerer: Answerer | LineAnswerer
             if isinstance(loaded, TableFit):
                 bounds = None
                 if interval is not None:
                     bounds = bounds_for(loaded, interval, kind or "observation", method)
                 answerer = Answerer(loaded, tables.options, unknown, bounds, explain)
+            elif isinstance(loaded, EstimatorLine):
+                from leastwise.cli.estimators import line_answerer
+
+                asked = unknown, interval, method, kind, explain
+                answerer = line_answerer(loaded, tables.options, *asked)
             else:
                 from leastwise.cli.groups import answerer_for
 
@@ -214,14 +228,21 @@ def show(model: Path, output: Path | None, errors: bool, as_json: bool) -> None:
       leastwise show model.json --json
     """
     with running():
-        from leastwise.loading import load
+        from leastwise.cli.estimators import overview_of
+        from leastwise.loading import wrapped
+        from leastwise.reporting.estimators import EstimatorOverview
+        from leastwise.storage.model_file import load_either
 
         if output or errors:
             from leastwise.cli.groups import show_table
 
             show_table(model, output, errors, as_json)
+        elif not isinstance(loaded := load_either(model, overview_of), EstimatorOverview):
+            print_model(wrapped(loaded), as_json)
+        elif as_json:
+            print_json(loaded.data)
         else:
-            print_model(load(model), as_json)
+            print(loaded.text)
 
 
 @click.command()
@@ -243,11 +264,12 @@ def compare(models: tuple[Path, ...], form: str) -> None:
     with running():
         from leastwise import comparing
         from leastwise.errors import InputError
-        from leastwise.loading import load
+        from leastwise.loading import wrapped
+        from leastwise.storage.model_file import load
 
         stems = [path.stem for path in models]
         names = stems if len(set(stems)) == len(stems) else [*map(str, models)]
-        loaded = [*map(load, models)]
+        loaded = [wrapped(load(path)) for path in models]
         if grouped := [path for path, m in zip(models, loaded, strict=True) if hasattr(m, "by")]:
             raise InputError(
                 f"{grouped[0]} has a model for each group. 'show --output' lists them."

@@ -22,6 +22,8 @@ from leastwise.fitting.selection.tuning import net_solver, search_net
 from leastwise.kernels.arrays import Floats
 from leastwise.solvers.choose import WIDEST_LASSO_SUMMARY, suits_summary
 from leastwise.solvers.lasso.elastic_net import alpha_grid, unconverged
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.values import live_array, required, stored_array
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -111,6 +113,19 @@ class ElasticNetCV(TunedModel):
         )
         self.alphas_ = grids if isinstance(given, int) and len(ratios) > 1 else grids[0]
         return self
+
+    def _store(self, contents: stored.Contents) -> None:
+        super()._store(contents)
+        alpha, alphas, errors = map(stored_array, (self.alpha_, self.alphas_, self.mse_path_))
+        contents.tuning = stored.Tuning(alpha, None, float(self.l1_ratio_), alphas, errors)
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        tuning = required(contents.tuning, "tuning")
+        self.alpha_ = live_array(tuning.alpha).item()
+        self.l1_ratio_ = required(tuning.l1_ratio, "l1_ratio")
+        self.alphas_ = live_array(required(tuning.alphas, "grid"))
+        self.mse_path_ = live_array(required(tuning.mse_path, "path"))
 
     def _given(self, ratios: Floats) -> int | Floats:
         """How many alphas to make, or those that were given, largest first."""

@@ -18,6 +18,8 @@ from leastwise.solvers.robust.plane import Plane
 from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.passes import passes_over
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.values import required
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,6 +44,7 @@ class HuberRegressor(RobustModel):
     ----------
     scale_ : Of the noise. If most rows lie exactly on the line, it is that of their rounding.
     outliers_ : For each row, whether it is over `epsilon * scale_` from the line, so discounted.
+        A model file does not keep it.
 
     Examples
     --------
@@ -88,6 +91,14 @@ class HuberRegressor(RobustModel):
         self.outliers_ = np.concatenate(passes_over(rows).reduce(beyond))
         least = EXACT * moments.deviations[-1] or np.finfo(np.float64).tiny
         self.scale_ = np.float64(limit / method.epsilon or least)
+
+    def _store(self, contents: stored.Contents) -> None:
+        super()._store(contents)
+        contents.scale = float(self.scale_)
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        self.scale_ = np.float64(required(contents.scale, "scale"))
 
     @solved_attribute
     def n_iter_(self) -> int:

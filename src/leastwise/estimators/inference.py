@@ -23,7 +23,7 @@ from leastwise.estimators.validation import (
 )
 from leastwise.fitting.fading import half_life_of
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.target_groups import about_mean, fit_each, joined_solution
+from leastwise.fitting.target_groups import fit_each, joined_solution, prediction_origin
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import check_level
 from leastwise.inference.summary_table import Summary
@@ -35,6 +35,8 @@ from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import read_weights
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.fits import live_fits, stored_fit
 
 
 class solved_attribute:
@@ -122,12 +124,21 @@ class InferringModel(LinearModel):
         self._fits = fits
         remember_columns(self, header)
 
+    def _store(self, contents: stored.Contents) -> None:
+        super()._store(contents)
+        contents.fits = tuple(map(stored_fit, self._fits))
+        contents.is_line_kept = bool(vars(self).keys() & {"coef_", "intercept_"})
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        self._fits = live_fits(contents)
+        if self.coef_.size != self._solution.coef.size:
+            raise ValueError("its coefficients do not go with its targets")
+        if not contents.is_line_kept:  # as after `partial_fit`, from which no fit starts warm
+            del self.coef_, self.intercept_
+
     def _predict(self, rows: Dataset, coef: Floats) -> Any:
-        intercept, origin = self.intercept_, None
-        for fit in getattr(self, "_fits", ()):
-            if fit.is_far_from_zero:
-                origin, intercept = about_mean(self._fits, coef, intercept)
-                break
+        origin, intercept = prediction_origin(getattr(self, "_fits", ()), coef, self.intercept_)
         return rows.predict(coef, intercept, self.n_jobs, origin)
 
     def summary(
@@ -217,7 +228,7 @@ class InferringModel(LinearModel):
         require_same_order(X=X, sample_weight=sample_weight)
         weights = read_weights(sample_weight, table.shape[0])
         margins = np.hstack([fit.margins(table, level, kind, weights) for fit in self._fits])
-        predictions = self._predict(rows, np.asarray(self.coef_, np.float64))
+        predictions = self._predict(rows, np.asarray(self.coef_, np.float64, order="C"))
         for row in np.flatnonzero(np.isnan(margins[:, 0]))[:1]:
             names, redundant = feature_names(self), self._fit.require_uncertainty().redundant
             raise ValueError(

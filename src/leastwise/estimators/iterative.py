@@ -19,6 +19,10 @@ from leastwise.estimators.validation import (
 from leastwise.solvers.descent.progress import Descent, Line, Watcher
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.inputs import real_array
+from leastwise.storage.arrays import packed
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.learners import live_lines, stored_lines
+from leastwise.storage.estimators.values import required
 
 _SECONDS_BETWEEN_LINES = 0.5
 
@@ -62,6 +66,22 @@ class IterativeModel(LinearModel):
         self.loss_curve_, self.n_iter_ = run.losses, len(run.losses)
         self.n_rows_evaluated_ = run.rows_evaluated
         self._path = run.path
+
+    def _store(self, contents: stored.Contents) -> None:
+        super()._store(contents)
+        contents.descent = stored.Descent(
+            packed(np.array(self.loss_curve_)),
+            int(self.n_iter_),
+            int(self.n_rows_evaluated_),
+            None if self._path is None else stored_lines(self._path),
+        )
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        run = required(contents.descent, "descent")
+        self.loss_curve_ = np.frombuffer(run.losses, "<f8").tolist()
+        self.n_iter_, self.n_rows_evaluated_ = run.n_iter, run.rows_evaluated
+        self._path = None if run.path is None else live_lines(run.path, self.n_features_in_)
 
     @property
     def coef_path_(self) -> Any:

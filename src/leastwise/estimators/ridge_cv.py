@@ -34,6 +34,8 @@ from leastwise.solvers.exact.ridge_path import ridge_path
 from leastwise.solvers.exact.row_space import RowSpace
 from leastwise.solvers.method import Method
 from leastwise.sources.arrays.dataset import Dataset
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.values import live_array, required, stored_array
 
 
 class _Search(NamedTuple):
@@ -101,6 +103,16 @@ class RidgeCV(TunedModel):
         if search.results is not None:
             self.cv_results_ = search.results.T[:, 0] if rows.y.ndim == 1 else search.results.T
         return self
+
+    def _store(self, contents: stored.Contents) -> None:
+        super()._store(contents)
+        contents.tuning = stored.Tuning(stored_array(self.alpha_), stored_array(self.best_score_))
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        tuning = required(contents.tuning, "tuning")
+        self.alpha_ = live_array(tuning.alpha)
+        self.best_score_ = live_array(required(tuning.best_score, "score"))
 
     def _method(self, alpha: ArrayLike = ()) -> Method:
         each, centred = tuple(np.ravel(alpha).tolist()), bool(self.fit_intercept)

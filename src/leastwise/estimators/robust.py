@@ -27,6 +27,7 @@ from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.dataset import Dataset
 from leastwise.sources.arrays.passes import passes_over
+from leastwise.storage.estimators import version_3 as stored
 
 
 class RobustModel(InferringModel):
@@ -96,7 +97,7 @@ class RobustModel(InferringModel):
         """The coefficients, with sandwich errors, which allow the noise to differ from row to row.
 
         The default kind is measured on the arrays that `fit` was given, the first time that it is
-        asked for or the model is pickled. Any other kind needs the rows again, as in
+        asked for or the model is saved. Any other kind needs the rows again, as in
         `LinearRegression.summary`.
         """
         require_fitted(self)
@@ -135,6 +136,10 @@ class RobustModel(InferringModel):
         self._fits = [
             self._fit.with_errors(self._fit.measure_errors(cov, read, n_jobs=self.n_jobs))
         ]
+
+    def _store(self, contents: stored.Contents) -> None:
+        self._measure()
+        super()._store(contents)
 
     def __getstate__(self) -> Any:
         """A pickle holds the errors, and no rows."""

@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from leastwise.estimators import onnx_steps
+from leastwise.estimators.saving import SavedEstimator
 from leastwise.estimators.validation import (
     Header,
     check_flag,
@@ -15,13 +17,15 @@ from leastwise.estimators.validation import (
     remember_columns,
     require_fitted,
 )
-from leastwise.kernels.arrays import is_sparse
+from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.moments.column_statistics import ColumnStatistics
 from leastwise.sources.arrays.alignment import column_labels, require_same_order
 from leastwise.sources.arrays.dataset import Dataset
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.scaling import live_scaling, stored_scaling
 
 
-class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class StandardScaler(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):  # type: ignore[misc]
     """Subtract each column's mean, and divide by its population deviation.
 
     NaN is left out of the statistics and passed through. A constant column becomes zeros. A small
@@ -87,23 +91,46 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         mean, variance, scale = statistics.describe(rows.names)
 
         remember_columns(self, Header.of(rows))
-        self._statistics, seen = statistics, statistics.weight
+        self._keep(statistics)
         self.mean_ = mean if self.with_mean or self.with_std else None
         self.var_, self.scale_ = (variance, scale) if self.with_std else (None, None)
-        self.n_samples_seen_ = seen.copy() if np.count_nonzero(seen != seen[0]) else seen[0]
         return self
+
+    def _keep(self, statistics: ColumnStatistics) -> None:
+        self._statistics, seen = statistics, statistics.weight
+        self.n_samples_seen_ = seen.copy() if np.count_nonzero(seen != seen[0]) else seen[0]
+
+    def _store(self, contents: stored.Contents) -> None:
+        contents.scaling = stored_scaling(self._statistics, self.mean_, self.var_, self.scale_)
+
+    def _restore(self, contents: stored.Contents) -> None:
+        statistics, (self.mean_, self.var_, self.scale_) = live_scaling(contents)
+        self._keep(statistics)
 
     def _apply(self, rows: Dataset, copy: bool | None, inverse: bool) -> Any:
         self._require_centrable(rows.X)
+        in_place = not (self.copy if copy is None else copy)
+        return rows.rescale(*self._mean_and_scale(), inverse, in_place)
+
+    def _mean_and_scale(self) -> tuple[Floats, Floats]:
         if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
             raise ValueError("with_mean or with_std was turned on after fit. Call fit again.")
-        p = rows.X.shape[1]
-        in_place = not (self.copy if copy is None else copy)
+        p = self.n_features_in_
         mean = np.asarray(self.mean_, np.float64) if self.with_mean else np.zeros(p)
         scale = np.asarray(self.scale_, np.float64) if self.with_std else np.ones(p)
         if not mean.shape == scale.shape == (p,):  # they may have been assigned to
             mean, scale = np.full(p, mean), np.full(p, scale)
-        return rows.rescale(mean, scale, inverse, in_place)
+        return mean, scale
+
+    def onnx_shape_calculator(self) -> Any:
+        """For skl2onnx."""
+        require_fitted(self)
+        return onnx_steps.shape_calculator(self.n_features_in_)
+
+    def onnx_converter(self) -> Any:
+        """For skl2onnx."""
+        mean, scale = self._mean_and_scale()
+        return onnx_steps.converter([("Sub", mean), ("Div", scale)])
 
     def _require_centrable(self, table: Any) -> None:
         if self.with_mean and is_sparse(table):

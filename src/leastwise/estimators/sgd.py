@@ -25,6 +25,9 @@ from leastwise.solvers.descent.sgd import TOLERANCE, Learner, SGDOptions, descen
 from leastwise.solvers.descent.sgd_scheduled import ScheduledSGD
 from leastwise.solvers.descent.sgd_stream import StreamingSGD
 from leastwise.splitting import train_test_split
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.learners import live_learner, stored_learner
+from leastwise.storage.estimators.values import required
 
 _FAR_WORSE = 1000.0  # than predicting zero; a few rows may be fitted badly by chance
 _CHEAP_FEATURES, _CHEAP_PRODUCTS = 64, 5e8
@@ -164,6 +167,16 @@ class SGDRegressor(IterativeModel):
         self._learner, self._options, self._seed = learner, options, seed
         self._given = _parameters(self)
         self.t_ = learner.steps + 1.0
+
+    def _store(self, contents: stored.Contents) -> None:
+        super()._store(contents)
+        contents.learner = stored_learner(self._learner, self._options, self._seed)
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        saved = required(contents.learner, "learner")
+        self._keep(*live_learner(saved, self.n_features_in_), saved.seed)
+        self._given = ()  # so that the parameters are read again
 
     def _resumed(self, options: SGDOptions, n_features: int) -> Learner:
         """The last learner, or a new one if the user has since changed the line or the method."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ from leastwise.moments.fading import followed_by
 from leastwise.moments.moments import Moments
 from leastwise.solvers.method import Method
 from leastwise.sources.arrays.dataset import Dataset
+from leastwise.storage.estimators import version_3 as stored
 
 _locks: WeakKeyDictionary[SummaryModel, threading.Lock] = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):  # the threads that hold them do not survive a fork
@@ -82,9 +84,7 @@ class SummaryModel(InferringModel):
             earlier = () if first else self._summaries(rows.X.shape[1], rows.n_targets)
             self._adopt(fit_each(method, self._summarize(rows, earlier), header.groups), header)
             if self._learns_row_by_row() and RowStream.suits(self._fits, rows):
-                flat = header.flat or (self._squeezes_coef and header.n_targets == 1)
-                self._stream = RowStream(self._fit, flat, is_named=header.names is not None)
-                del self._fits
+                self._begin_stream()
         return self
 
     def _summarize(self, rows: Dataset, earlier: Sequence[Moments]) -> list[Moments]:
@@ -146,6 +146,12 @@ class SummaryModel(InferringModel):
             raise AttributeError("_fits")
         return list(self.__dict__["_fits"])
 
+    def _begin_stream(self) -> None:
+        header = self._header
+        flat = header.flat or (self._squeezes_coef and header.n_targets == 1)
+        self._stream = RowStream(self._fit, flat, is_named=header.names is not None)
+        del self._fits
+
     def _end_stream(self) -> None:
         if stream := self._stream:
             self.__dict__["_fits"] = [stream.close()]
@@ -161,6 +167,20 @@ class SummaryModel(InferringModel):
         if stream := state.pop("_stream", None):
             state["_fits"] = [stream.fit]
         return state
+
+    def _store(self, contents: stored.Contents) -> None:
+        with _lock_of(self):  # other threads may go on learning
+            now, contents.learns_row_by_row = copy.copy(self), self._stream is not None
+        InferringModel._store(now, contents)
+
+    def _restore(self, contents: stored.Contents) -> None:
+        super()._restore(contents)
+        if any(fit.method.is_robust for fit in self._fits):
+            raise ValueError("its loss is not that of its class")
+        if contents.learns_row_by_row:
+            if not (self._learns_row_by_row() and RowStream.can_hold(self._fits)):
+                raise ValueError("it cannot learn row by row")
+            self._begin_stream()
 
     def _summaries(self, n_features: int, n_targets: int) -> list[Moments]:
         """What was learned, for joining with rows of this shape."""

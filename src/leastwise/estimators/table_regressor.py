@@ -3,11 +3,11 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
 from leastwise.design.formula.binding import bind
@@ -18,7 +18,8 @@ from leastwise.design.names import ColumnFinder, tidy
 from leastwise.design.schema import Missing
 from leastwise.design.variables import Expression
 from leastwise.dispatch import open_for
-from leastwise.estimators.validation import check_choice, require_fitted
+from leastwise.estimators.saving import SavedEstimator
+from leastwise.estimators.validation import check_choice, fitted_names, require_fitted
 from leastwise.fitting.tables.answers import Unknown
 from leastwise.fitting.tables.every_row import misses_on_every_row
 from leastwise.fitting.tables.options import Strength
@@ -31,11 +32,14 @@ from leastwise.sources.arrays.inputs import read_targets
 from leastwise.sources.tables.frames import are_records
 from leastwise.sources.tables.opening import are_paths, open_tables
 from leastwise.sources.tables.tables import Progress, Tables
+from leastwise.storage import model_file
+from leastwise.storage.estimators import version_3 as stored
+from leastwise.storage.estimators.values import required
 from leastwise.tables import fit
 from leastwise.wording import spelled
 
 
-class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class TableRegressor(RegressorMixin, SavedEstimator):  # type: ignore[misc]
     """`lw.fit` inside `Pipeline`, `GridSearchCV` and scikit-learn's other tools.
 
     X is any table that `lw.fit` takes, or an array, whose columns are called x0, x1, ...
@@ -147,6 +151,25 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         return self
 
+    def _body(self) -> dict[str, Any]:
+        return super()._body() | model_file.body_of(self.model_._examined)
+
+    @classmethod
+    def _from_body(cls, body: dict[str, Any]) -> Self:
+        estimator = super()._from_body(body)
+        model = Model(model_file.live_table_fit(body))
+        return estimator._adopt(model, estimator._names, hasattr(estimator, "feature_names_in_"))
+
+    def _stored_header(self) -> stored.Header:
+        return stored.Header(self.n_features_in_, 1, fitted_names(self), True, None, None)
+
+    def _store(self, contents: stored.Contents) -> None:
+        contents.columns = self._names
+
+    def _restore(self, contents: stored.Contents) -> None:
+        self._names = required(contents.columns, "columns")
+        del self._header  # the model finds its columns by name
+
     def predict(self, X: Any) -> Floats:
         """A prediction for each row. A logged target's is in its original units."""
         return self._fitted_model().predict(self._table(X), self.unknown)
@@ -173,6 +196,10 @@ class TableRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def summary(self, level: float = 0.95) -> Summary:
         """Standard errors, p-values and intervals."""
         return self._fitted_model().summary(level)
+
+    def onnx_shape_calculator(self) -> NoReturn:
+        """For skl2onnx."""
+        raise TypeError("skl2onnx cannot convert a TableRegressor. Use its model_.to_onnx().")
 
     def _fitted_model(self) -> Model:
         require_fitted(self)

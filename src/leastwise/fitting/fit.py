@@ -58,10 +58,13 @@ class Fit:
         self._moments, self._solution = moments, solution
 
     def __getstate__(self) -> dict[str, Any]:
+        kept = Fit(self.method, self.saved_moments(), self._solution, self.design)
+        return vars(kept) | {k: getattr(self, k) for k in ("robust", "adjustments", "effects")}
+
+    def saved_moments(self) -> Moments | None:
         """A saved fit holds no rows, which a summary that is still to be made would."""
         is_vast = callable(self._moments) and self.solution.coef.shape[1] > _SAVED_SUMMARY_COLUMNS
-        kept = Fit(self.method, None if is_vast else self.moments, self._solution, self.design)
-        return vars(kept) | {k: getattr(self, k) for k in ("robust", "adjustments", "effects")}
+        return None if is_vast else self.moments
 
     @property
     def moments(self) -> Moments | None:

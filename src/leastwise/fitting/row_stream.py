@@ -76,10 +76,13 @@ class RowStream:
     @staticmethod
     def suits(fits: Sequence[Fit], rows: Dataset) -> bool:
         """Whether to expect more rows like these, which the fits have just learned."""
+        return _is_one_row(rows) and RowStream.can_hold(fits)
+
+    @staticmethod
+    def can_hold(fits: Sequence[Fit]) -> bool:
         moments = fits[0].require_moments()
         return (
-            _is_one_row(rows)
-            and len(fits) == 1
+            len(fits) == 1
             and len(moments.mean) <= min(_MOST_COLUMNS, moments.count - 1)
             and moments.heaviest is None
         )

@@ -45,7 +45,17 @@ def joined_solution(fits: Sequence[Fit]) -> Solution:
     return replace(worst, **joined)
 
 
-def about_mean(fits: Sequence[Fit], coef: Floats, intercept: Any) -> tuple[Floats | None, Any]:
+def prediction_origin(
+    fits: Sequence[Fit], coef: Floats, intercept: Any
+) -> tuple[Floats | None, Any]:
+    """None and the intercept, unless predicting from zero would lose digits."""
+    for fit in fits:
+        if fit.is_far_from_zero:
+            return _about_mean(fits, coef, intercept)
+    return None, intercept
+
+
+def _about_mean(fits: Sequence[Fit], coef: Floats, intercept: Any) -> tuple[Floats | None, Any]:
     """An origin among the rows, and the prediction there, from which the others lose few digits.
 
     A fitted line passes through the mean. One that does not, as the user has changed it, stays.

@@ -24,7 +24,7 @@ def model_json(model: TableFit) -> dict[str, Any]:
     intervals = results.intervals or Intervals(default_method(model))
     scored = Scored(results.test, results.rows, model.notes, model.warnings, (), intervals)
     return scored_json(model, scored) | {
-        "inference": None if fit.why_no_errors else _inference(fit.summary(design.names)),
+        "inference": None if fit.why_no_errors else inference_json(fit.summary(design.names)),
         "formula": formula_of(design),
         "merged_spellings": {name: [*texts] for name, texts in merged_spellings(design).items()},
         "split": results.split,
@@ -67,7 +67,7 @@ def _loss(fit: Fit) -> dict[str, Any]:
     return {"loss": method.loss} | ({"quantile": method.quantile} if method.is_robust else {})
 
 
-def _inference(summary: Summary) -> dict[str, Any]:
+def inference_json(summary: Summary) -> dict[str, Any]:
     columns = summary.to_dict()
     terms = [
         {"term": term, **{key: finite(values[i]) for key, values in columns.items()}}

@@ -10,7 +10,8 @@ from leastwise.fitting.tables.absorbed import Absorbed
 from leastwise.moments.moments import Moments
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.storage import version_3 as stored
-from leastwise.storage.arrays import live_ids, packed, stored_ids, unpacked
+from leastwise.storage.arrays import packed, unpacked
+from leastwise.storage.ids import live_ids, stored_ids
 
 _CODE, _COUNT, _FLAG = "<i4", "<i8", "|b1"
 

@@ -20,7 +20,7 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.stack import MomentStack, entry
 from leastwise.storage import version_3 as stored
-from leastwise.storage.arrays import live_ids, packed, stored_ids, unpacked
+from leastwise.storage.arrays import packed, unpacked
 from leastwise.storage.conversion import (
     converted,
     live_settings,
@@ -28,6 +28,7 @@ from leastwise.storage.conversion import (
     stored_census,
     stored_sketch,
 )
+from leastwise.storage.ids import live_ids, stored_ids
 from leastwise.storage.version_1 import Learned
 from leastwise.storage.version_2 import Census
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,13 @@ from leastwise.sources.tables.tables import Tables
 from leastwise.storage.atomic import replacing
 from leastwise.storage.writers import check_format, write_table
 
+if TYPE_CHECKING:
+    from leastwise.fitting.estimator_line import LineAnswerer
 
-def write_predictions(answerer: Answerer, tables: Tables, output: PathLike | BinaryIO) -> Caveats:
+
+def write_predictions(
+    answerer: "Answerer | LineAnswerer", tables: Tables, output: PathLike | BinaryIO
+) -> Caveats:
     """Write the tables' rows with their predictions, to a path or as CSV to a stream."""
     caveats, titles = Caveats(), answerer.titles
 

@@ -52,44 +52,44 @@ class ImplicitSGD:
     ) -> None:
         """A `start` counts for as much as the `steps` that it took to find."""
         self._scales, self._objective, self._average_from = scales, objective, average_from
-        self._table = table = np.zeros((6, scales.n_features + 1))
-        self._has_offset, self._is_new = start is not None, True
-        self._first_y = np.empty(0) if objective.relative and start is None else None
+        self.table = table = np.zeros((6, scales.n_features + 1))
+        self.has_offset, self.is_new = start is not None, True
+        self.first_y = np.empty(0) if objective.relative and start is None else None
         if start:
             table[_COEF, :-1], table[_COEF, -1] = start
         total_weight = max(0, steps + 1 - average_from) if average_from else steps**3 / 3
-        self._state = np.array([0.0, 0.0, sigma, 0.0, total_weight, 0.0])
+        self.state = np.array([0.0, 0.0, sigma, 0.0, total_weight, 0.0])
 
     def step(
         self, batch: PackedRows, order: Indices, steps: int, line: Floats
     ) -> tuple[float, int]:
         """Step on these rows, which the scales have observed, and write the answer to `line`.
         Returns the weighted sum of their losses, and the steps so far."""
-        scales, table = self._scales, self._table
-        if scales.count and (not self._has_offset or self._first_y is not None):
+        scales, table = self._scales, self.table
+        if scales.count and (not self.has_offset or self.first_y is not None):
             self._start_from_medians(batch)
-        if self._objective.relative and not self._state[_SIGMA] and scales.count:
-            self._state[_SIGMA] = robust_scale(batch, table[_COEF, :-1]) or self._state[_MEAN_SIZE]
-        changed = np.arange(len(line)) if self._is_new else scales.fresh
-        self._is_new = False
+        if self._objective.relative and not self.state[_SIGMA] and scales.count:
+            self.state[_SIGMA] = robust_scale(batch, table[_COEF, :-1]) or self.state[_MEAN_SIZE]
+        changed = np.arange(len(line)) if self.is_new else scales.fresh
+        self.is_new = False
         return _take_steps(
             batch.arrays, order, self._objective, scales.table, changed, scales.count,
-            scales.weight, scales.first_weight, self._average_from, steps, table, self._state, line,
+            scales.weight, scales.first_weight, self._average_from, steps, table, self.state, line,
         )  # fmt: skip
 
     def _start_from_medians(self, batch: PackedRows) -> None:
         """Medians, since the loss may be a robust one. If the first few rows turn out to have set
         the offset or the scale by an outlier, start again."""
-        table, state = self._table, self._state
+        table, state = self.table, self.state
         y = batch.arrays[3] if batch.weights is None else batch.arrays[3][batch.weights > 0]
-        if self._first_y is not None:
-            y = np.append(self._first_y, y)
-            self._first_y = y if len(y) < _FIRST_ROWS else None
+        if self.first_y is not None:
+            y = np.append(self.first_y, y)
+            self.first_y = y if len(y) < _FIRST_ROWS else None
         offset = np.median(y) * self._objective.fit_intercept
         size = np.median(np.abs(y - offset))
-        if not self._has_offset or 0 < 10 * size < state[_SIGMA] + abs(table[_COEF, -1] - offset):
+        if not self.has_offset or 0 < 10 * size < state[_SIGMA] + abs(table[_COEF, -1] - offset):
             table[[_COEF, _LAG, _U, _Q]], state[:_TOTAL_WEIGHT] = 0.0, 0.0
-            table[_COEF, -1], state[_MEAN_SIZE], self._has_offset = offset, size, True
+            table[_COEF, -1], state[_MEAN_SIZE], self.has_offset = offset, size, True
 
 
 @reordering_kernel
@@ -108,7 +108,7 @@ def _take_steps(
         table[_ORIGIN, j] = scales[SHIFT, j]
         # What was learned from a column's small values cannot be trusted on far larger ones,
         # unless y has been seen to vary as much as it would then predict.
-        precision = scales[PRECISION, j] / scales[SPARSITY, j]
+        precision = scales[PRECISION, j] / (scales[SPARSITY, j] or 1.0)
         if 0 < _GROWTH * precision < table[_ENTRY_PRECISION, j]:
             shrink = _GROWTH * precision / table[_ENTRY_PRECISION, j]
             explained = table[_COEF, j] ** 2 * scales[PRECISION, p] / precision

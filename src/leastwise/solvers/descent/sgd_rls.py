@@ -33,30 +33,30 @@ class RLS:
         """`start` counts for as much as the rows that `scales` has seen."""
         p = len(start.coef)
         self._scales, self._centre = scales, centre
-        self._weight = scales.weight / (scales.first_weight or 1.0)
-        self._table = table = padded(np.zeros((6, 0)), p + 1)
+        self.weight = scales.weight / (scales.first_weight or 1.0)
+        self.table = table = padded(np.zeros((6, 0)), p + 1)
         table[_MEAN, :p], table[_PRIOR_MEAN, :p] = scales.mean[:p], start.coef
         table[_MEAN, p] = start.intercept + table[_MEAN, :p] @ start.coef
         precision = scales.table[PRECISION, :p]
-        np.divide(self._weight, precision, out=table[_SCATTER, :p], where=precision > 0)
-        self._root = np.diag(np.sqrt(table[_SCATTER]))
-        self._root[:, p] = self._root.diagonal() * table[_PRIOR_MEAN]
-        table[_SCATTER, p] = self._root[:, p] @ self._root[:, p]
-        self._error = 0.0
+        np.divide(self.weight, precision, out=table[_SCATTER, :p], where=precision > 0)
+        self.root = np.diag(np.sqrt(table[_SCATTER]))
+        self.root[:, p] = self.root.diagonal() * table[_PRIOR_MEAN]
+        table[_SCATTER, p] = self.root[:, p] @ self.root[:, p]
+        self.error = 0.0
 
     @property
     def unexplained(self) -> float:
         """1 − R² on the rows so far."""
-        return self._error / float(self._table[_SCATTER, self._scales.n_features] or 1.0)
+        return self.error / float(self.table[_SCATTER, self._scales.n_features] or 1.0)
 
     def step(
         self, batch: PackedRows, order: Indices, steps: int, line: Floats
     ) -> tuple[float, int]:
         """As `ImplicitSGD.step`. A row's loss is what it adds to the least possible."""
-        scales, table, size = self._scales, self._table, len(self._root)
+        scales, table, size = self._scales, self.table, len(self.root)
         rows = np.empty((len(order), size))
-        used, self._weight = _centre(
-            batch.arrays, order, self._centre, scales.table, scales.first_weight, self._weight,
+        used, self.weight = _centre(
+            batch.arrays, order, self._centre, scales.table, scales.first_weight, self.weight,
             _PRIOR_ROWS / (scales.count or 1), table, rows,
         )  # fmt: skip
         steps += used
@@ -64,14 +64,14 @@ class RLS:
             with blas_threads(1):  # waking more costs as much as they save
                 self._factor_afresh(rows[:used])
             used = 0
-        before, self._error = self._error, _rotate_in(rows, used, table, self._root, line)
+        before, self.error = self.error, _rotate_in(rows, used, table, self.root, line)
         if not self._centre:
             line[-1] = 0.0
-        return max(self._error - before, 0.0) * scales.first_weight / 2, steps
+        return max(self.error - before, 0.0) * scales.first_weight / 2, steps
 
     def _factor_afresh(self, rows: Floats) -> None:
-        (prior_mean, pending), p = self._table[_PRIOR_MEAN : _PENDING + 1], self._scales.n_features
-        scatter = self._root.T @ self._root
+        (prior_mean, pending), p = self.table[_PRIOR_MEAN : _PENDING + 1], self._scales.n_features
+        scatter = self.root.T @ self.root
         scatter += rows.T @ rows
         scatter[p] += pending * prior_mean
         scatter[p, p] += pending @ prior_mean**2
@@ -79,8 +79,8 @@ class RLS:
         diagonal += pending
         constant = np.flatnonzero(diagonal == 0)
         diagonal[constant] = 1.0
-        self._root[:] = np.linalg.cholesky(scatter).T
-        self._root[constant], pending[:] = 0.0, 0.0
+        self.root[:] = np.linalg.cholesky(scatter).T
+        self.root[constant], pending[:] = 0.0, 0.0
 
 
 @reordering_kernel

@@ -63,12 +63,12 @@ class ScheduledSGD:
         self.state = np.array([1.0, 0.0, 1.0, 0.0, steps])
         self._resuming = False
         self.steps, self.rows_an_epoch = steps, 0
-        self.line = self._start = start
+        self.line = self.start = start
         self.null_loss = 0.0
         """The mean loss that predicting zero has had, at its worst."""
         self._recent_loss = 0.0
         """The mean loss along the latest pass."""
-        self._largest_norm = 0.0
+        self.largest_norm = 0.0
         """The largest weight·‖x‖² of any row, with the intercept's 1."""
 
     def learn(
@@ -89,7 +89,7 @@ class ScheduledSGD:
                     self.table, self.state, line,
                 )  # fmt: skip
                 self.steps, self._resuming = self.steps + len(order), False
-                self._largest_norm = max(self._largest_norm, largest_norm)
+                self.largest_norm = max(self.largest_norm, largest_norm)
                 total, null = total + losses, null + null_losses
                 if not math.isfinite(total + null):
                     raise self._failure(batch, objective, schedule)
@@ -111,13 +111,13 @@ class ScheduledSGD:
         self, batches: PackedBatches, objective: Objective, schedule: Schedule, slack: float
     ) -> None:
         """Raise if steps overshot, and left a line `slack` times as bad as none or as the start."""
-        curvature = self._largest_norm * min(objective.slope, 2)
+        curvature = self.largest_norm * min(objective.slope, 2)
         if schedule.kind >= _PA1 or schedule.rate * curvature <= 2:
             return
         value = mean_loss(batches, objective, self.line)
         if _rate_at(schedule, self.steps) * curvature > 2:
             value = max(value, self._recent_loss)  # a swinging line may end anywhere by luck
-        references = (Line(np.zeros(len(self.line.coef)), 0.0), self._start)
+        references = (Line(np.zeros(len(self.line.coef)), 0.0), self.start)
         if not (
             value <= slack * self.null_loss
             or any(value <= slack * mean_loss(batches, objective, line) for line in references)
@@ -126,7 +126,7 @@ class ScheduledSGD:
 
     def _failure(self, batch: PackedRows, objective: Objective, schedule: Schedule) -> ValueError:
         batch.require_finite()
-        curvature = self._largest_norm * min(objective.slope, 2)
+        curvature = self.largest_norm * min(objective.slope, 2)
         if not 1 < schedule.rate * curvature < math.inf:
             return batch.refuse()
         safe = round_down(1 / curvature)

@@ -33,32 +33,32 @@ class StreamingSGD:
         self._objective, self.scales, self.steps = objective, scales, steps
         self.line = start or Line(np.zeros(p), 0.0)
         plain = objective.is_ridge and not objective.l2 and not average_from
-        self._method: RLS | ImplicitSGD
+        self.method: RLS | ImplicitSGD
         if plain and p <= (_ALWAYS_RLS if scales.count else _NEVER_RLS):
-            self._method = RLS(scales, self.line, objective.fit_intercept)
+            self.method = RLS(scales, self.line, objective.fit_intercept)
         else:
-            self._method = ImplicitSGD(scales, start, steps, objective, average_from, sigma)
+            self.method = ImplicitSGD(scales, start, steps, objective, average_from, sigma)
 
     def learn(self, batch: PackedRows, seed: int | None) -> float:
         """Step on every row once. Returns the mean objective, each row's taken before its step."""
         scales, weight, objective = self.scales, self.scales.weight, self._objective
-        lazily = isinstance(self._method, ImplicitSGD)
+        lazily = isinstance(self.method, ImplicitSGD)
         scales.observe(batch, objective.fit_intercept, lazily, strict=True)
         total, line = 0.0, np.empty(batch.n_features + 1)
         for order in batch.runs(None if seed is None else seed + self.steps):
             done = 0
             while done < len(order):
                 if self._has_little_left():
-                    self._method = ImplicitSGD(scales, self.line, self.steps, objective, 0)
-                end = done + _RLS_ROWS if isinstance(self._method, RLS) else None
+                    self.method = ImplicitSGD(scales, self.line, self.steps, objective, 0)
+                end = done + _RLS_ROWS if isinstance(self.method, RLS) else None
                 rows = order[done:end]
-                losses, self.steps = self._method.step(batch, rows, self.steps, line)
+                losses, self.steps = self.method.step(batch, rows, self.steps, line)
                 total, done, self.line = total + losses, done + len(rows), Line(line[:-1], line[-1])
         return total / (scales.weight - weight or 1.0) + objective.penalty(self.line.coef)
 
     def _has_little_left(self) -> bool:
         """Fitted to n rows, p columns miss the best R² by about p / n of the noise's share."""
         n, p = self.steps, len(self.line.coef)
-        if p <= _ALWAYS_RLS or n < 4 * p or isinstance(self._method, ImplicitSGD):
+        if p <= _ALWAYS_RLS or n < 4 * p or isinstance(self.method, ImplicitSGD):
             return False
-        return self._method.unexplained * p / (n - p) < _LITTLE_LEFT
+        return self.method.unexplained * p / (n - p) < _LITTLE_LEFT

@@ -1,0 +1,1 @@
+"""Estimators in a model file. Nothing here needs scikit-learn."""
