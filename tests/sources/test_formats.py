@@ -87,7 +87,7 @@ def test_format(write, name):
 
 @pytest.mark.parametrize("name", sorted(set(FILES) - {"ARFF"}))
 def test_a_file_that_is_cut_short_is_refused(write, name):
-    with pytest.raises(ValueError, match=r"damaged|cannot be read"):
+    with pytest.raises(ValueError, match=r"damaged|cannot be read|record 120 is not"):
         lw.fit_file(write(FILES[name][:-40]), "price")
 
 
@@ -166,3 +166,24 @@ def test_a_tar_archive_is_named(write, tmp_path):
         archive.add(write(CSV))
     with pytest.raises(ValueError, match="is a tar archive"):
         lw.fit_file(tmp_path / "all", "price")
+
+
+def test_arff_as_weka_reads_it(tmp_path):
+    (path := tmp_path / "a.arff").write_text(
+        "@relation\tr\n@attribute\tx\treal [0, 9]\n@attribute 'y' integer\n"
+        "@data\n1,2.5\n2,4.9\n3,7.3\n"
+    )
+    assert lw.fit_file(path, "y").coefficients == pytest.approx({"x": 2.4})
+
+
+@pytest.mark.parametrize("block_bytes", [60, 1 << 20])
+def test_a_broken_record_is_a_ragged_line(tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(json_records, "BLOCK_BYTES", block_bytes)
+    records = [f'{{"x": {i % 7}, "y": {2 * (i % 7)}}}' for i in range(30)]
+    (path := tmp_path / "a.jsonl").write_text("\n".join([*records, '{"x": 3, "y']))
+    with pytest.raises(ValueError, match=r"record 31 is not valid JSON.*unreadable='missing'"):
+        lw.fit_file(path, "y")
+    model = lw.fit_file(path, "y", unreadable="missing")
+    assert (model.results.rows.read, model.coefficients) == (30, pytest.approx({"x": 2}))
+    with pytest.warns(UserWarning, match="Left out 1 line"):
+        assert len(model.predict(path)) == 30

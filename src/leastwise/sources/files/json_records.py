@@ -1,5 +1,6 @@
 """JSON Lines, and arrays of records. The keys of a nested record are joined with dots."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from leastwise.sources.files.unpacking import first_bytes
 from leastwise.sources.tables.table import Cells, FrameTable, Loader, Table
 
 BLOCK_BYTES = 4 << 20
+_SHAPE = "It should have a record on each line, or be one array of records"
 _NOT_A_NUMBER = re.compile(rb'(": ?)NaN(?=\s*[,}])')  # as Python writes a gap
 
 
@@ -41,12 +43,14 @@ class _JsonLines(Table):
         self._counts, empty = [], pl.DataFrame()
         with _reading(source):
             for block, _ in self._blocks():
-                frame = pl.read_ndjson(block, infer_schema_length=None)
+                frame, _ = _read_lines(block, None)
                 self._counts.append(frame.height)
                 empty = pl.concat([empty, frame.clear()], how="diagonal_relaxed")
             self._schema, flat = empty.schema, _flat(empty)
         super().__init__(source.name, flat.columns)
         self.types = flat.dtypes
+        if self._counts == [1]:
+            self.find.remedy = lambda: f"It is one record. {_SHAPE}."
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
@@ -69,9 +73,36 @@ class _JsonLines(Table):
 
     def _parse(self, block: bytes, first: int, share: float) -> Cells:
         with _reading(self._source):
-            frame = _flat(pl.read_ndjson(block, schema=self._schema))
+            frame, broken = _read_lines(block, self._schema)
+        frame = _flat(frame)
         frame.columns = self.names
-        return Cells(frame, np.arange(frame.height) + first, share)
+        lines = np.arange(frame.height) + first
+        if not broken:
+            return Cells(frame, lines, share)
+        ragged = {line: f"{self.place(line)} is not valid JSON." for line in lines[broken].tolist()}
+        keep = ~np.isin(lines, [*ragged])
+        return Cells(frame.filter(keep), lines[keep], share, ragged=ragged)
+
+
+def _read_lines(block: bytes, schema: pl.Schema | None) -> tuple[pl.DataFrame, list[int]]:
+    """And which records are broken, as the last of a log may be. Their rows are empty."""
+    try:
+        return pl.read_ndjson(block, schema=schema, infer_schema_length=None), []
+    except pl.exceptions.PolarsError:
+        lines = [line for line in block.split(b"\n") if line.strip()]
+        broken = [index for index, line in enumerate(lines) if not _is_record(line)]
+        if not broken or 2 * len(broken) > len(lines) > 1:
+            raise
+    for index in broken:
+        lines[index] = b"{}"
+    return pl.read_ndjson(b"\n".join(lines), schema=schema, infer_schema_length=None), broken
+
+
+def _is_record(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _with_nulls(text: bytes) -> bytes:
@@ -91,6 +122,6 @@ def _reading(source: File) -> Iterator[None]:
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(
-            f"{source.name} cannot be read as JSON records: {reason}. It should have a record on "
-            "each line, or be one array of records, and a key should keep its type."
+            f"{source.name} cannot be read as JSON records: {reason}. {_SHAPE}, and a key "
+            "should keep its type."
         ) from None

@@ -15,7 +15,13 @@ from leastwise.sources.tables.table import FrameTable
 from leastwise.wording import listed, option
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
-_DATE_ATTRIBUTE = re.compile(r"""(?im)^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*""")
+_ATTRIBUTE = r"""(?im)^([ \t]*@attribute +(?:'.*?'|".*?"|\S+)[ \t]+)"""
+# Where the library is stricter than Weka. It would also cut an integer attribute's 2.5 to 2.
+_ARFF_CHANGES = {
+    r"(?im)^([ \t]*@(?:relation|attribute))\t": r"\1 ",
+    _ATTRIBUTE + r"(?:integer|real|numeric)\b.*": r"\1numeric",  # it may have a range
+    _ATTRIBUTE + r"date\b.*": r"\1string",  # and so is read as any file's text is
+}
 
 
 def open_statistical(source: File, kind: str, encoding: str | None) -> FrameTable:
@@ -47,11 +53,12 @@ def open_statistical(source: File, kind: str, encoding: str | None) -> FrameTabl
 def open_arff(source: File, encoding: str | None) -> FrameTable:
     import arff
 
-    # The library has no type for dates, so they are read as any file's text is.
-    text = _DATE_ATTRIBUTE.sub(r"\1string", whole_text(source, encoding).decode())
+    text = whole_text(source, encoding).decode()
+    for pattern, replacement in _ARFF_CHANGES.items():
+        text = re.sub(pattern, replacement, text)
     try:
         found = arff.loads(text)
-    except arff.ArffException as error:
+    except (arff.ArffException, ValueError) as error:
         raise InputError(f"{source.name} cannot be read as ARFF: {error}") from None
     columns, labels = [], dict[str, dict[Any, str]]()
     for place, (name, kind) in enumerate(found["attributes"]):

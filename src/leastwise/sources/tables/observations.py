@@ -89,7 +89,8 @@ def _without_decoration(
     parser: Parser, parsed: Parsed, schema: Schema, strict: bool, lenient: bool
 ) -> Observations:
     batch, unreadable = parsed.batch, np.zeros(len(parsed.rows), bool)
-    if not (parser.table.typed_by_hand or parsed.faults or parsed.flagged or parsed.conversions):
+    is_odd = parsed.faults or parsed.flagged or parsed.conversions or batch.ragged
+    if not (parser.table.typed_by_hand or is_odd):
         return Observations(parsed.rows, 0, batch.share, unreadable)
     keep, left_out = ~unreadable, {}
     if parser.table.typed_by_hand:

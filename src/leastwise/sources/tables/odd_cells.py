@@ -127,7 +127,7 @@ class OddCells:
         ]
         if lines := self.ragged.count:
             warnings.append(
-                f"Left out {counted(lines, 'line')} with a stray quote, or too few or too many "
+                f"Left out {counted(lines, 'line')} with broken syntax, or too few or too many "
                 f"fields ({'first at ' * (lines > _EXAMPLES)}{self.ragged.examples()})."
             )
         return warnings
