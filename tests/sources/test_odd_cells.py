@@ -138,3 +138,10 @@ def test_lines_that_are_mostly_ragged_are_never_skipped(write):
     path = write(TEXT.head(20), lines=dict.fromkeys(range(22, 60), "1,Bay,2,3,4,5"))
     with pytest.raises(ValueError, match=r"fields instead of|has no column"):
         lw.fit_file(path, "price", unreadable="missing")
+
+
+def test_a_letter_after_money_is_no_flag(tmp_path):
+    rows = "".join(f"£{i % 9}.50{'*' * (i == 3)},{i}\n" for i in range(30))
+    (path := tmp_path / "a.csv").write_text(f"cost,y\n{rows}87 p,1\n", encoding="utf-8")
+    with pytest.raises(ValueError, match=r"line 32, column 'cost': '87 p' is not a number. unread"):
+        lw.fit_file(path, "y")

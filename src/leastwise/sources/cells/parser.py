@@ -172,7 +172,10 @@ class Parser:
         if not self._knows_flags or column.kind != "number" or column.measure:
             return None
         odd = cells.gather(unreadable).cast(pl.String)
-        if (bare := without_flags(odd)).equals(odd):
+        bare = without_flags(odd)
+        if column.unit and column.unit != "%":  # among £4.50, 87 p is pence
+            bare = odd.zip_with(odd.str.contains(r"[a-z]\s*$"), bare)
+        if bare.equals(odd):
             return None
         text = cells.cast(pl.String).clone().scatter(unreadable, bare)
         return replace(batch, cells=text.to_frame(), ready={})

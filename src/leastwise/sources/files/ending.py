@@ -193,8 +193,7 @@ def _is_other_period(before: object, after: object) -> bool:
 
 def _other_frequency(labels: pl.Series) -> int | None:
     """Where 2024 gives way to 1990 Q1, or that to 1990 JAN, with no line between them."""
-    labels = labels.cast(pl.String)
-    if not labels.drop_nulls().head(1).str.contains(_PERIOD).any():
+    if labels.dtype != pl.String or not labels.head(9).str.contains(_PERIOD).any():
         return None
     endings = labels.str.extract(_PERIOD).str.len_chars()  # a length for each frequency
     is_first = endings == endings.drop_nulls()[0]
