@@ -10,7 +10,7 @@ import leastwise as lw
 from leastwise.fitting.windows import passes, stream
 from tests.fitting.test_windows import sample
 
-FORMULA = ["--formula", "y ~ x + c"]
+FORMULA = ["--formula", "y ~ x * c"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """`fit_rolling`. tests/cli/test_roll.py has the command."""
 
 import datetime
-from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -52,15 +51,21 @@ def test_every_window_is_exact(hard):
         assert_allclose(out.prediction[end], line @ [1, row.x - origin, row.z], rtol=1e-9)
 
 
-def test_a_square_is_exact_far_from_the_first_rows():
-    table = sample(300)
-    table["x"] += 1e6 * (table.index > 250)
-    out = lw.fit_rolling(table, "y ~ x + I(x^2)", 20)
-    x = (table.x[-21:] - 1e6).to_numpy()
-    line = np.polyfit(x[:-1], table.y[-21:-1], 2)
-    assert_allclose(out["x^2"].iloc[-2], line[0], rtol=1e-11)
-    assert_allclose(out.x.iloc[-2], float(Fraction(line[1]) - 2 * 10**6 * line[0]), rtol=1e-11)
-    assert_allclose(out.prediction.iloc[-1], np.polyval(line, x[-1]), rtol=1e-8)
+@pytest.mark.parametrize("window", [8, None])
+def test_powers_are_exact_wherever_a_window_lies(window):
+    table = sample(64).assign(g=np.arange(64) // 32)
+    table["x"] += np.where(table.g, 0.0, 1e9)
+    if window:  # each has left before the rows that are checked
+        table.loc[[0, 4, 8, 36], "x"], table.loc[[9, 10, 37, 38, 50], "y"] = -1e12, np.nan
+    out = lw.fit_rolling(table, "y ~ poly(x, 3)", window, by="g", min_rows=5)
+    for end in [*range(17, 32), *range(45, 64)]:
+        rows = table[end - window if window else end // 32 * 32 : end].dropna()
+        origin = 0 if end > 32 else 10**9
+        powers = (table.x.to_numpy()[:, None] - origin) ** [0, 1, 2, 3]
+        line = exact_terms(powers[rows.index, 1:], rows.y)
+        slope = line[1] - 2 * origin * line[2] + 3 * origin**2 * line[3]
+        assert_allclose(out.loc[end - 1, ["x", "x^3"]], [slope, line[3]], rtol=1e-10)
+        assert_allclose(out.prediction[end], line @ powers[end], rtol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -131,9 +136,9 @@ def test_a_column_that_has_faded_is_a_gap_and_harms_no_other(constant):
 
 @pytest.mark.parametrize("options", [{"window": 30}, {"window": "9d"}, {}, {"half_life": "3d"}])
 def test_a_prediction_knows_nothing_of_its_time_or_later(options):
-    table, formula = sample(150), "y ~ x * z + c"
+    table, formula = sample(150), "y ~ x * z + I(x^2) + c"
     now = table.t[table.t.duplicated()].iloc[30]
-    other = sample(150, 1).assign(t=table.t, g=table.g, x=1e9, c="a new base")
+    other = sample(150, 1).assign(t=table.t, g=table.g, x=1e12 + table.w, c="a new base")
     other = table.where(table.t < now, other)
     other.loc[table.t == now, ["x", "z", "c"]] = table
     other.loc[table.t == now, "y"] = np.nan
@@ -188,6 +193,7 @@ def test_unsorted_rows_keep_their_places_and_their_kind_of_frame():
         (np.array([0, 1, 30, 31, 32], "m8[ms]"), np.timedelta64(2, "ms")),
         (np.array([0, 1, 10**18, 10**18 + 1, 10**18 + 2]), "2i"),
         (np.array([0, 0.25, 9, 9.25, 9.5]), "0.5i"),
+        (np.array([1000, 1000.1, 1009.1, 1009.2, 1009.3]), "0.2i"),
     ],
 )
 def test_the_edge_of_a_span_is_exact(times, span):

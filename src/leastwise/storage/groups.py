@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.design.design import Design
+from leastwise.design.shifting import needing_origins
 from leastwise.design.terms import Term
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.keys import KEY_TYPES
 from leastwise.fitting.groups.options import require_groupable
-from leastwise.fitting.groups.origins import needing_origins
 from leastwise.fitting.groups.robust_errors import Meats
 from leastwise.fitting.groups.summaries import GroupSummaries, Tallied
 from leastwise.fitting.groups.tallying import kept_terms, tallied_terms

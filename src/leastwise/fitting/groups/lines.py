@@ -14,9 +14,10 @@ from leastwise.design.census import Spread
 from leastwise.design.design import Design, is_distant
 from leastwise.design.encoder import Encoder
 from leastwise.design.rows import Rows
+from leastwise.design.shifting import Shifting
 from leastwise.design.terms import Term
 from leastwise.design.variables import Variable
-from leastwise.fitting.groups.origins import Offsets, Shifting, moved
+from leastwise.fitting.groups.origins import Offsets, moved
 from leastwise.fitting.groups.summaries import Tallied
 from leastwise.fitting.groups.tallying import spread_of
 from leastwise.fitting.tables.term_moments import term_resolutions
@@ -89,15 +90,8 @@ class Lines:
         """(terms, terms, groups): the reported terms as combinations of those that are fitted."""
         if not self._moved:
             return None
-        columns = self._shifting.columns(
-            {n: DoubleDouble.of(self.shifts.get(n, 0.0)) - self._origin(n) for n in self._moved}
-        )
-        matrix = DoubleDouble(np.zeros((2, len(columns), len(columns), len(self.tallied.stack))))
-        for column, factors in enumerate(columns):
-            for row, factor in factors.items():
-                matrix[row, column] += factor
-        start = 1 - self._method.fit_intercept
-        return matrix[start:, start:]
+        back = {n: DoubleDouble.of(self.shifts.get(n, 0.0)) - self._origin(n) for n in self._moved}
+        return self._shifting.matrices(back, len(self.tallied.stack))
 
     def as_summed(self, rows: Rows, codes: Indices) -> Rows:
         """Rows of these groups, measured from their origins."""

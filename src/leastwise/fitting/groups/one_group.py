@@ -8,10 +8,10 @@ from leastwise.design.census import Census
 from leastwise.design.design import is_distant
 from leastwise.design.origins import movable_in
 from leastwise.design.schema import Schema
+from leastwise.design.shifting import needing_origins
 from leastwise.design.terms import Term, summary_terms
 from leastwise.diagnostics.scores import Scores
 from leastwise.fitting.groups.group_fit import GroupFit
-from leastwise.fitting.groups.origins import needing_origins
 from leastwise.fitting.groups.robust_errors import own_covariance
 from leastwise.fitting.groups.summaries import Tallied
 from leastwise.fitting.groups.tallying import own_census

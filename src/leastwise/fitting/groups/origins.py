@@ -6,40 +6,25 @@ and is nearly collinear with its factors, unless the origin is near the group's 
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from leastwise.design.design import Design
 from leastwise.design.keys import KeyIndex
-from leastwise.design.origins import movable_in
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
+from leastwise.design.shifting import needing_origins
 from leastwise.design.terms import Term
 from leastwise.fitting.groups.collecting import Collector, Keys, collect
 from leastwise.kernels.arrays import Floats
-from leastwise.kernels.double_double import DoubleDouble
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables
 
 Offsets = Mapping[str, Floats]
 """For some numbers, how far each group's origin is from the schema's."""
-
-
-def needing_origins(schema: Schema) -> list[str]:
-    """The numbers in powers and products; and all, where levels stand in for an intercept."""
-    multiplied = {
-        name
-        for powers, categories in schema.blocks
-        for name, power in powers
-        if power > 1 or len(powers) > 1 or categories or not schema.intercept
-    }
-    plain = (v.name for v in schema.features if not v.expression.spline)
-    return movable_in(schema, [name for name in plain if name in multiplied])
 
 
 @dataclass(frozen=True)
@@ -82,25 +67,3 @@ def find_origins(tables: Tables, schema: Schema) -> GroupOrigins:
 def _feed(terms: list[Term], collector: Collector, batch: Batch) -> Together:
     collector.add(batch.rows, terms, batch.schema.target.name, None)
     return Together()
-
-
-class Shifting:
-    """`Design.shift_matrix` for shifts that differ from group to group. By the binomial theorem,
-    an entry is that for shifts of 1, times a power of each shift."""
-
-    def __init__(self, design: Design, names: list[str]) -> None:
-        self._unit = design.shift_matrix(dict.fromkeys(names, 1.0)).hi
-        self._powers = [dict(term.powers) for term in (Term(), *design.terms)]
-
-    def columns(self, shifts: Mapping[str, DoubleDouble]) -> list[dict[int, DoubleDouble | int]]:
-        """Each shifted term as a sum over the constant and the terms."""
-
-        def factor(row: int, column: int) -> DoubleDouble | int:
-            ours, theirs = self._powers[column], self._powers[row]
-            lost = [s for n, s in shifts.items() for _ in range(theirs.get(n, 0), ours.get(n, 0))]
-            return reduce(operator.mul, [*lost, self._unit[row, column]]) if lost else 1
-
-        return [
-            {row: factor(row, column) for row in np.flatnonzero(self._unit[:, column]).tolist()}
-            for column in range(len(self._unit))
-        ]

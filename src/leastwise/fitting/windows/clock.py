@@ -72,7 +72,11 @@ class Clock:
     def limit(self, span: Span, times: Array) -> float:
         """What the difference of two of these times stays below, if they are within the span."""
         ticks = self.ticks(span)
-        return float(ticks) if times.dtype.kind == "f" else min(math.ceil(ticks), 2**63 - 1)
+        if times.dtype.kind != "f":
+            return min(math.ceil(ticks), 2**63 - 1)
+        # 1000.3 − 1000 is less than 0.3, but is on the edge as it was written.
+        blur = 2 * math.ulp(abs(self.column.origin) + float(np.abs(times).max()))
+        return float(ticks) - min(blur, 1e-4 * float(ticks))
 
 
 def require_clock(clock: Clock | None, span: Span | None) -> None:

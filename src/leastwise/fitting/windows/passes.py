@@ -65,13 +65,13 @@ class WindowPasses:
         table = tables.open(0, [column.name for column in schema.columns])
         self._clock = clock = Clock.of(schema, table)
         require_clock(clock, window.span)
-        schema = clock.reading(schema) if clock else schema
+        schema = without_shared_origins(clock.reading(schema) if clock else schema)
         self._tables, self.schema, self._window, self._errors = tables, schema, window, errors
         self._groups = KeyIndex(schema.by)
         self.reading, self.notes = Reading(), roles.notes
 
     def _parts(self, label: str) -> Iterator[_Part]:
-        return self._tables.read(label, without_shared_origins(self.schema)).map(self._part)
+        return self._tables.read(label, self.schema).map(self._part)
 
     def _part(self, batch: Batch) -> _Part:
         rows, usable, census = batch.read, batch.usable, Census()

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.design.names import unique_names
 from leastwise.fitting.windows.clock import Clock
-from leastwise.fitting.windows.edges import find_edges, sums_of_decays
+from leastwise.fitting.windows.edges import find_edges, segment_origins, sums_of_decays
 from leastwise.fitting.windows.results import Results
 from leastwise.fitting.windows.series import Series
 from leastwise.fitting.windows.terms import WindowTerms
@@ -23,8 +23,6 @@ from leastwise.matrices.checks import UNDERFLOW
 from leastwise.moments.fading import FADED
 from leastwise.moments.running import RunningSummaries, prepend
 from leastwise.moments.stack import MomentStack, entries, entry
-from leastwise.solvers.exact.stacked import StackSolution
-from leastwise.solvers.method import Method
 
 _RUN_ENTRIES = 130_000  # of the summaries that are solved together
 _FEWEST_TILES = 8
@@ -65,6 +63,7 @@ class Past(NamedTuple):
     """(3, groups): how many have a weight, and their `sums_of_decays`."""
     times: Array
     """Of the last."""
+    origins: Floats
 
 
 class Windows:
@@ -78,8 +77,9 @@ class Windows:
         if isinstance(size, Span) and rolling.clock:
             span = rolling.clock.limit(size, times)
         most_rows = size if isinstance(size, int) else n
-        self.edges = edges = find_edges(series.groups, times, weights, most_rows, span)
+        self.edges = edges = find_edges(series.groups, times, weights, most_rows, span, bool(size))
 
+        self._origins, next_origins = self._find_origins()  # before `keep` changes the edges
         keep, columns = edges.continues[:-1], series.values.shape[1]
         self._decays = None
         if isinstance(rolling.window.half_life, Span):
@@ -88,10 +88,25 @@ class Windows:
             keep *= rolling.decay(1)
         if rolling.window.half_life and rolling.errors:
             self._decays = sums_of_decays(keep, weights)
-        self._forward = RunningSummaries(series.values, columns, keep)
+        values = rolling.terms.measured(series.values, self._origins)
+        self._forward = RunningSummaries(values, columns, keep)
         self._backward = None
         if edges.reaches_back.any():
-            self._backward = RunningSummaries(series.values, columns, edges.continues[1:], True)
+            values = rolling.terms.measured(series.values, next_origins)
+            self._backward = RunningSummaries(values, columns, edges.continues[1:], True)
+
+    def _find_origins(self) -> tuple[Floats, Floats]:
+        """(numbers, rows): those of each row's window, and of the windows of the next segment."""
+        series, moved = self._series, [*self._rolling.terms.moved.values()]
+        if not len(numbers := series.values[0, moved]):
+            return numbers, numbers
+        firsts, is_bounded = np.flatnonzero(self.edges.continues == 0), self._rolling.window.size
+        origins = segment_origins(firsts, numbers, series.values[0, 0], bool(is_bounded))
+        segments = np.arange(len(firsts) - 1).repeat(np.diff(firsts))
+        own = origins[:, segments]
+        if past := self._past:
+            own = np.where(past.tallies[0, series.groups], past.origins[:, series.groups], own)
+        return own, origins.take(segments + 1, axis=1, mode="clip")
 
     def _tiles_in_runs(self, tiles: Indices) -> list[Indices]:
         size = self._forward.tile_size * entry(self._series.values.shape[1], 0)
@@ -137,6 +152,7 @@ class Windows:
             groups = self._series.groups[own]
             past.triangles[:, :, groups], past.times[groups] = triangles[:, :, at], self._times[own]
             past.tallies[: len(tallies), groups] = tallies[:, at]
+            past.origins[:, groups] = self._origins[:, own]
 
     def solve(self) -> Results:
         n, size = len(self._series), self._forward.tile_size
@@ -165,12 +181,11 @@ class Windows:
         """Fit the rows of these consecutive tiles, and predict the rows that follow them."""
         rolling, size = self._rolling, self._forward.tile_size
         terms, start, stop = rolling.terms, tiles[0] * size, (tiles[-1] + 1) * size
-        _, triangles, tallies = self._summaries(tiles)
+        rows, triangles, tallies = self._summaries(tiles)
         counts = (tallies[0] * (tallies[0] >= rolling.window.min_rows)).astype(np.intp, copy=False)
         stack = MomentStack(DoubleDouble(triangles), counts, terms.resolution)
         _clear_underflow(stack, FADED if rolling.window.half_life else UNDERFLOW)
-        method = Method(fit_intercept=terms.schema.intercept)
-        solution = StackSolution(stack, method, None, terms.combinations)
+        solution = terms.solve(stack, self._origins[:, rows])
 
         values, errors = solution.estimates(rolling.errors)
         found = [solution.r2[None], values]
@@ -188,9 +203,10 @@ class Windows:
             in_turn[first : first + len(columns)] = columns.reshape(-1, size, len(tiles))
 
         following = slice(*self.edges.previous.searchsorted([start, stop]))
-        at = places[self.edges.previous[following] - start]
-        X, *remainders = self._series.values[:, 1:-1, following]
-        out[-1, following] = solution.predict(X, at, *remainders)
+        previous = self.edges.previous[following]
+        values = terms.measured(self._series.values[:, :, following], self._origins[:, previous])
+        X, *remainders = values[:, 1 : 1 + len(solution.basis)]
+        out[-1, following] = solution.predict(X, places[previous - start], *remainders)
 
 
 def _clear_underflow(stack: MomentStack, least: float) -> None:

@@ -51,15 +51,15 @@ class WindowStream:
             windows.remember(needed[needed > firsts] - 1, self._past)
         self._held = [series.take(_ranges(needed, lasts + 1))]
 
-    @staticmethod
-    def _with_room(past: Past | None, series: Series) -> Past:
+    def _with_room(self, past: Past | None, series: Series) -> Past:
         """A copy, with an empty past for each new group."""
         count, times = (
             series.groups[-1] + 1,
             series.groups if series.times is None else series.times,
         )
         triangles = np.zeros((2, entry(series.values.shape[1], 0), count))
-        grown = Past(triangles, np.zeros((3, count)), np.zeros(count, times.dtype))
+        origins = np.zeros((len(self._rolling.terms.moved), count))
+        grown = Past(triangles, np.zeros((3, count)), np.zeros(count, times.dtype), origins)
         for new, old in zip(grown, past or (), strict=False):
             new[..., : old.shape[-1]] = old
         return grown

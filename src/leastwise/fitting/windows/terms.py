@@ -1,28 +1,33 @@
 """The terms that every window fits, and their values. Nothing in them is learned from the rows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from leastwise.design import splines
 from leastwise.design.census import Census, Spread
 from leastwise.design.design import Design
-from leastwise.design.origins import without_shared_origins
 from leastwise.design.rows import Mask, Rows
 from leastwise.design.rules import without_rule
 from leastwise.design.schema import Schema
+from leastwise.design.shifting import Shifting, needing_origins
 from leastwise.design.terms import Term
-from leastwise.design.variables import Powers
+from leastwise.design.variables import Powers, Variable
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.spellings import with_levels_settled
-from leastwise.fitting.tables.term_moments import TermMoments
+from leastwise.fitting.tables.term_moments import TermMoments, term_resolutions
 from leastwise.fitting.tables.training import require_bases
 from leastwise.inference.tabulate import INTERCEPT
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
+from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, WHOLE
 from leastwise.moments.noise import could_hide_whole_numbers
+from leastwise.moments.stack import MomentStack
+from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.solvers.method import Method
 from leastwise.wording import option
 
@@ -40,8 +45,8 @@ def require_fixed_knots(schema: Schema) -> None:
 
 
 class WindowTerms:
-    """A `census` tells the levels. Only a number in a product is measured from an origin, and the
-    product is taken to 32 digits, since most windows are far from any one origin."""
+    """A `census` tells the levels. A power or a product is nearly collinear with its factors unless
+    they are measured from near their values, so each window has origins of its own for those."""
 
     def __init__(self, schema: Schema, census: Census) -> None:
         numbers = {v.name: Spread(weight=1.0) for v in schema.features if not v.is_category}
@@ -49,18 +54,8 @@ class WindowTerms:
         for name in (v.name for v in schema.features if v.is_category):
             if name not in census.spellings:
                 raise InputError("No row has a value in every column of the formula.")
-        schema = with_levels_settled(schema, TermMoments(census))
-        multiplied = {
-            name
-            for powers, categories in schema.blocks
-            for name, power in powers
-            if power + len(powers) + len(categories) > 2
-        }
-        pairs = list(zip(schema.features, without_shared_origins(schema).features, strict=True))
-        features = tuple(moved if moved.name in multiplied else read for moved, read in pairs)
-        self._shifts = {v.name: read.origin - v.origin for v, read in pairs if v.name in multiplied}
-        self.schema = replace(schema, features=features)
-        self._design = design = Design(self.schema, census)
+        self.schema = schema = with_levels_settled(schema, TermMoments(census))
+        self._design = design = Design(schema, census)
         require_bases(Fit(Method(), None, design=design))
         if len(design.terms) > MOST_TERMS:
             raise InputError(
@@ -68,15 +63,17 @@ class WindowTerms:
                 f"{len(design.terms):,}. For a fit to each level, use {option('by')}."
             )
         self.names = [INTERCEPT] * schema.intercept + design.names
-        self.shape = (1 + bool(multiplied), len(design.terms) + 2)
+        moved = needing_origins(schema)
+        self._terms = [*dict.fromkeys([*design.terms, *map(Term.of, numbers if moved else ())])]
+        self.moved = {name: 1 + self._terms.index(Term.of(name)) for name in moved}
+        """The numbers that need origins, and their columns in a `Series`' values."""
+        has_products = any(sum(power for _, power in t.powers) > 1 for t in self._terms)
+        self.shape = (1 + bool(moved or has_products), len(self._terms) + 2)
         """That of a `Series`' values, but for the rows."""
-        target = Term(((schema.target.name, 1),))
-        self.resolution = np.array([[self._resolution(t.powers)] for t in (*design.terms, target)])
-        self.combinations = None
-        """The terms measured from zero, in those that are fitted, if they differ."""
-        if origins := {name: -origin for name, origin in design.origins.items()}:
-            start = 1 - schema.intercept
-            self.combinations = design.shift_matrix(origins)[start:, start:]
+        terms = (*self._terms, Term.of(schema.target.name))
+        self.resolution = np.array([[self._resolution(term.powers)] for term in terms])
+        self._shifted = [*dict.fromkeys([*moved, *design.origins])]
+        self._shifting = Shifting(design, self._shifted)
 
     def _resolution(self, powers: Powers) -> float:
         """The relative rounding error of a term's values, from its columns' types."""
@@ -91,7 +88,8 @@ class WindowTerms:
         return EXACT if all(column.kind == "date" for column in columns) else FLOAT64_RESOLUTION
 
     def write(self, rows: Rows, usable: Mask, values: Floats) -> Mask:
-        """Fill a `Series`' values from rows with no shared origin. Returns those with all terms."""
+        """Fill a `Series`' values from rows, and return those with all terms. A product still
+        lacks its `moved` factors, which `measured` gives it."""
         design, weights = self._design, rows.weights(self.schema)
         has_terms = ~rows.in_any(without_rule(design, rows).values())
         if design.levels:
@@ -100,8 +98,9 @@ class WindowTerms:
         values[0, 0] = 1.0 if weights is None else weights
         values[0, -1] = rows.numbers[self.schema.target.name]
         values[1:] = 0.0
-        for j, term in enumerate(design.terms):
-            values[:, j + 1] = self._product(rows, term.powers)[: len(values)]
+        for j, term in enumerate(self._terms):
+            powers = tuple(each for each in term.powers if term.alone or each[0] not in self.moved)
+            values[:, j + 1] = self._product(rows, powers)[: len(values)]
             if term.levels:
                 values[:, j + 1] *= indicators[j]
         if not has_terms.all():
@@ -119,10 +118,58 @@ class WindowTerms:
             return rows.numbers[powers[0][0]][None]
         product: rounding.Pair = (np.ones(1), np.zeros(1))
         for name, power in powers:
-            factor = rounding.add(rows.numbers[name], 0.0, self._shifts.get(name, 0.0), 0.0)
             for _ in range(power):
-                product = rounding.add_product(0.0, 0.0, *product, *factor)
+                product = rounding.add_product(0.0, 0.0, *product, rows.numbers[name], 0.0)
         return np.array(product)
+
+    @np.errstate(all="ignore")
+    def measured(self, values: Floats, origins: Floats) -> Floats:
+        """A `Series`' values, with each row's `moved` numbers measured from its origins."""
+        if not self.moved:
+            return values
+        factors = {
+            name: rounding.add(values[0, j], 0.0, -origin, 0.0)
+            for (name, j), origin in zip(self.moved.items(), origins, strict=True)
+        }
+        values = values.copy()
+        for j, term in enumerate(self._terms, 1):
+            if term.alone in factors:
+                values[:, j] = factors[term.alone]
+                continue
+            for name, power in term.powers:
+                for _ in range(power * (name in factors)):
+                    hi, lo = values[:, j]
+                    values[:, j] = rounding.add_product(0.0, 0.0, hi, lo, *factors[name])
+        _require_in_range(values[0])
+        return values
+
+    def solve(self, stack: MomentStack, origins: Floats) -> StackSolution:
+        """Summaries of values that were `measured` from these origins."""
+        design, method = self._design, Method(fit_intercept=self.schema.intercept)
+        if not self.moved:
+            return StackSolution(stack, method, None, self._to_zero)
+        own, mean, variance = dict(zip(self.moved, origins, strict=True)), stack.mean, stack.spread
+        variance /= stack.weight
+
+        def measures(variable: Variable) -> tuple[Any, Any, Any]:
+            j = self._terms.index(Term.of(variable.name))
+            return variable.origin + own.get(variable.name, 0.0), mean[j], variance[j]
+
+        stack = stack.select(range(len(design.terms)))
+        resolution = term_resolutions(design, stack.resolution, measures, self.moved)
+        stack = replace(stack, resolution=np.nan_to_num(resolution))
+        back = {
+            name: DoubleDouble.of(-design.origins.get(name, 0.0)) - own.get(name, 0.0)
+            for name in self._shifted
+        }
+        return StackSolution(stack, method, None, self._shifting.matrices(back, len(stack)))
+
+    @cached_property
+    def _to_zero(self) -> DoubleDouble | None:
+        """The terms measured from zero, in those that are fitted, if all windows share origins."""
+        back = {name: -origin for name, origin in self._design.origins.items()}
+        first = 1 - self.schema.intercept
+        return self._design.shift_matrix(back)[first:, first:] if back else None
 
 
 @np.errstate(over="ignore", invalid="ignore")
