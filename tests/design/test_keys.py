@@ -49,6 +49,13 @@ SEVENS = [
 ]
 
 
+def test_ids_that_look_the_same_are_one():
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    keys = parse_keys(pl.Series([decomposed, composed, None, "cafe"]), True, ())
+    assert keys.to_list() == [composed, composed, None, "cafe"]
+    assert as_keys(pl.Series([-0.0, 0.0, 0.5, None])).to_list() == ["0", "0", "0.5", None]
+
+
 @pytest.mark.parametrize("first", range(len(SEVENS)))
 def test_an_id_is_the_same_in_every_type(first):
     for keys in SEVENS:

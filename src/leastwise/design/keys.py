@@ -23,7 +23,8 @@ def as_keys(cells: pl.Series) -> pl.Series:
         return cells.replace("", None) if (cells == "").any() else cells
     if dtype in (pl.Int64, pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum):
         return cells
-    cells = cells.fill_nan(None) if dtype.is_float() else cells
+    if dtype.is_float():  # rounding gives both 0.0 and -0.0
+        cells = cells.fill_nan(None).replace(-0.0, 0.0)
     if dtype.is_numeric() or dtype == pl.Null:
         whole = cells.cast(pl.Int64, strict=False)
         if whole.null_count() == cells.null_count() and whole.cast(dtype).equals(cells):

@@ -8,16 +8,21 @@ from leastwise.design.names import fold
 
 
 def parse_keys(cells: pl.Series, is_typed_by_hand: bool, na: tuple[str, ...]) -> pl.Series:
-    """In a CSV or a workbook, spaces around an id are ignored and marks such as NA are gaps.
-    Letter case always counts, as it does in many systems' ids."""
+    """In a CSV or a workbook, spaces around an id are ignored, é is one id however it is encoded,
+    and marks such as NA are gaps. Letter case always counts, as in many systems' ids."""
     gaps = [*map(fold, na)]
     if not (is_typed_by_hand and cells.dtype == pl.String):
         keys = as_keys(cells)
         return _without(keys, gaps) if gaps else keys
     if (whole := _as_integers(cells)) is not None and not gaps:
         return whole
-    text = _without(without_padding(cells.str.strip_chars()), [*gaps, *MISSING_LABELS])
+    text = _without(without_padding(_composed(cells).str.strip_chars()), [*gaps, *MISSING_LABELS])
     return text if (whole := _as_integers(text)) is None else whole
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFC")
 
 
 def _as_integers(text: pl.Series) -> pl.Series | None:
