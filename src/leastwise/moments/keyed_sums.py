@@ -9,7 +9,8 @@ from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, can_skip_numba, large_kernel
 from leastwise.kernels.numbering import Codes
-from leastwise.moments.stack import MomentStack, entry
+from leastwise.moments.stack import MomentStack
+from leastwise.moments.triangles import entry
 
 NO_VALUE = float(np.finfo(np.float64).max)
 """The least of no values. Their greatest is its negative."""

@@ -16,7 +16,7 @@ from leastwise.kernels.double_double import row_seconds
 from leastwise.kernels.jit import across, inlined, large_kernel
 from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
 from leastwise.kernels.threads import in_parallel, split_rows
-from leastwise.moments.stack import entry
+from leastwise.moments.triangles import entry
 
 _FEW_ITEMS = 1 << 15  # NumPy may then do the work, and it pays for each step in a tile
 _KEEP, _IS_HEAVIER, _SHARE, _SHARE_LO, _REDUCED, _REDUCED_LO, _SCALED, _SCALED_LO = range(8)

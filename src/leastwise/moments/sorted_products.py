@@ -22,7 +22,7 @@ from leastwise.kernels.simd import (
     store,
 )
 from leastwise.kernels.tiles import aligned_zeros
-from leastwise.moments.stack import entry
+from leastwise.moments.triangles import entry
 
 _TILE = 8192
 _ROOM = 256  # rows of a run that are worked on at once, in the nearest cache

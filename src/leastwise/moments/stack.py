@@ -2,36 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.double_double import DoubleDouble, Operand, row_seconds
-from leastwise.kernels.jit import across, inlined, large_kernel
+from leastwise.kernels.double_double import DoubleDouble, Operand
 from leastwise.matrices.columns import EXACT, WHOLE
 from leastwise.moments.moments import Moments
+from leastwise.moments.running import prepend
+from leastwise.moments.triangles import entries, entry
 
 Recipe = Mapping[int, Operand]
 """A new column as a sum over the columns `[1, X]`: a factor for each, or one for each summary.
 The integer 1 stands for a column as it is."""
-
-
-@inlined
-def entry(i: Any, j: Any) -> Any:
-    """The place of (i, j), where j ≤ i, in a lower triangle that is stored row by row."""
-    return i * (i + 1) // 2 + j
-
-
-@functools.lru_cache(maxsize=16)
-def entries(size: int) -> Indices:
-    """The place of every (i, j) of a symmetric matrix. Do not write to it."""
-    i, j = np.indices((size, size))
-    return np.asarray(entry(np.maximum(i, j), np.minimum(i, j)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +98,11 @@ class MomentStack:
 
     def __add__(self, other: MomentStack) -> MomentStack:
         """The summaries of both sets of rows, place by place. The coarser resolution holds."""
-        is_lighter = self.weight < other.weight  # as in `Moments`, move from the heavier mean
-        a, b = self.triangles.parts, other.triangles.parts
-        heavier, lighter = np.where(is_lighter, b, a), np.where(is_lighter, a, b)
-        _merge(heavier, lighter, self.n_features + 1)
+        merged = DoubleDouble(other.triangles.parts.copy())
+        own = np.ascontiguousarray(self.triangles.parts)
+        prepend(own, np.arange(len(self)), np.ones(len(self)), merged.parts)
         resolution = np.maximum(self.resolution, other.resolution)
-        return MomentStack(DoubleDouble(heavier), self.count + other.count, resolution)
+        return MomentStack(merged, self.count + other.count, resolution)
 
     def total(self) -> MomentStack:
         """The one summary of all the rows."""
@@ -174,36 +158,3 @@ class MomentStack:
         triangles[entry(i + 1, j + 1)] += sums[i] * mean[j]
         triangles.parts[:, self.mean_entries] = 0
         return replace(self, triangles=triangles)
-
-
-@large_kernel(lambda a, b, m: row_seconds(2 * a.shape[1] + m, a.shape[2]))
-def _merge(a: Floats, b: Floats, m: int) -> None:
-    """The update of Chan, Golub and LeVeque (1979), into `a`. It uses up `b`, whose weight becomes
-    its share of the sum, and whose means become the gaps between the two."""
-    n = a.shape[2]
-    reduced, scaled = np.empty((2, n)), np.empty((2, n))
-    for s in across(0, n):
-        hi, lo = rounding.add(a[0, 0, s], a[1, 0, s], b[0, 0, s], b[1, 0, s])
-        b[0, 0, s], b[1, 0, s] = rounding.divide(b[0, 0, s], b[1, 0, s], hi + (hi == 0), lo)
-        reduced[0, s], reduced[1, s] = rounding.add_product(
-            0.0, 0.0, a[0, 0, s], a[1, 0, s], b[0, 0, s], b[1, 0, s]
-        )
-        a[0, 0, s], a[1, 0, s] = hi, lo
-    for i in range(1, m + 1):
-        e = entry(i, 0)
-        for s in across(0, n):
-            hi, lo = rounding.add(b[0, e, s], b[1, e, s], -a[0, e, s], -a[1, e, s])
-            b[0, e, s], b[1, e, s] = hi, lo
-            a[0, e, s], a[1, e, s] = rounding.add_product(
-                a[0, e, s], a[1, e, s], hi, lo, b[0, 0, s], b[1, 0, s]
-            )
-            scaled[0, s], scaled[1, s] = rounding.add_product(
-                0.0, 0.0, hi, lo, reduced[0, s], reduced[1, s]
-            )
-        for j in range(1, i + 1):
-            k, gap = e + j, entry(j, 0)
-            for s in across(0, n):
-                hi, lo = rounding.add(a[0, k, s], a[1, k, s], b[0, k, s], b[1, k, s])
-                a[0, k, s], a[1, k, s] = rounding.add_product(
-                    hi, lo, scaled[0, s], scaled[1, s], b[0, gap, s], b[1, gap, s]
-                )

@@ -14,7 +14,7 @@ from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, inlined, large_kernel
 from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
 from leastwise.moments.factor import LEAST_NOISE, WELL_CONDITIONED, adds_something
-from leastwise.moments.stack import entry
+from leastwise.moments.triangles import entry
 
 _TINY = 1e-5  # of the scale of a result's rounding error: a smaller result has under ten digits
 _SCORE, _CHOSEN, _OWN_NOISE, _BASIS_NOISE, _PIVOT, _PIVOT_LO = range(6)

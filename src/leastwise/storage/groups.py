@@ -18,7 +18,8 @@ from leastwise.fitting.tables.fingerprint import LearnedTable
 from leastwise.fitting.tables.results import Results
 from leastwise.inference.covariance.choice import Cov
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.moments.stack import MomentStack, entry
+from leastwise.moments.stack import MomentStack
+from leastwise.moments.triangles import entry
 from leastwise.storage import version_3 as stored
 from leastwise.storage.arrays import packed, unpacked
 from leastwise.storage.conversion import (
