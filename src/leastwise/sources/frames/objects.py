@@ -28,6 +28,7 @@ _GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}  # by name, so as no
 _MAY_BE_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 _FLAGS = (bool, np.bool_)
 _WORTH_COMPILING = 100_000  # rows
+_GLANCE = 256  # rows
 
 
 def object_column(values: Any) -> FrameColumn:
@@ -114,11 +115,18 @@ def _moments(values: list[Any]) -> FrameColumn:
 
 
 def _labels(values: Any, rows: slice) -> Labels:
-    """Most arrays of text point to a few strings many times, and each need be read only once."""
+    """Most arrays of text hold a few strings many times, often as the same objects, and each need
+    be read only once."""
     part = values[rows]
     if len(part) >= _WORTH_COMPILING and getattr(part, "dtype", None) == np.object_:
-        addresses = np.frombuffer(part.tobytes(), np.uintp).astype(np.uint64, copy=False)
-        if found := distinct_words(addresses):
+        from leastwise.kernels.strings import distinct_strings
+
+        found = None
+        if len(set(map(id, part[:_GLANCE]))) < _GLANCE:
+            found = distinct_words(
+                np.frombuffer(part.tobytes(), np.uintp).astype(np.uint64, copy=False)
+            )
+        if found := found or distinct_strings(part):
             return Labels(found[0], spellings_of(_text(part[found[1]], slice(None))))
     return Labels.parse(_text(part, slice(None)))
 
