@@ -83,7 +83,7 @@ class Scale:
 
 def learn_scale(errors: Floats, covariates: Covariates) -> tuple[Scale, Floats]:
     """The scale, and each error as a multiple of one that was learned without that error."""
-    if not (unit := typical(np.abs(errors))):
+    if not (unit := capped_mean(np.abs(errors))):
         return Scale(1.0), errors
     sizes, count = np.abs(errors) / unit, len(errors)
     bases: dict[str, _Basis] = {}
@@ -119,7 +119,7 @@ def bearing(errors: Floats, covariates: Covariates) -> list[tuple[str, float]]:
     That chance allows for the number that were tried.
     """
     sizes = np.abs(errors)
-    sizes = np.minimum(sizes / (typical(sizes) or 1), _LARGEST_RATIO)
+    sizes = np.minimum(sizes / (capped_mean(sizes) or 1), _LARGEST_RATIO)
     sizes -= sizes.mean()
     if not (total := float(sizes @ sizes)):
         return []
@@ -200,7 +200,7 @@ def _common(category: Coded) -> tuple[Indices, list[str]]:
     return codes[category.codes], common
 
 
-def typical(sizes: Floats) -> float:
+def capped_mean(sizes: Floats) -> float:
     """Their mean, with the largest twentieth drawn in unless the rest are all zero."""
     cap = np.partition(sizes, place := len(sizes) * 19 // 20)[place]
     return float(np.minimum(sizes, cap or np.inf).mean())

@@ -10,7 +10,7 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import covariates_of
 from leastwise.fitting.intervals.leverage import Leverage
-from leastwise.fitting.intervals.scale import Covariates, typical
+from leastwise.fitting.intervals.scale import Covariates, capped_mean
 from leastwise.fitting.tables.equation import Equation
 from leastwise.fitting.tables.sample import Sample
 from leastwise.fitting.tables.split import Split
@@ -140,8 +140,8 @@ def _without_optimism(
     _, ours, theirs = np.intersect1d(ids, search.tested, return_indices=True)
     if len(ours) < _FEWEST_COMPARED:
         return found
-    repeated = typical(np.abs(actual[ours] - search.predictions[theirs]))
-    optimism = max(repeated / (typical(np.abs(found.errors[ours])) or np.inf), 1)
+    repeated = capped_mean(np.abs(actual[ours] - search.predictions[theirs]))
+    optimism = max(repeated / (capped_mean(np.abs(found.errors[ours])) or np.inf), 1)
     return replace(
         found, errors=found.errors * np.where(np.isin(ids, search.searched), optimism, 1)
     )
