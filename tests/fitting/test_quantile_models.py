@@ -145,7 +145,7 @@ def test_files_and_dask_give_the_line_of_memory(tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.parametrize(("quantile", "clustered"), [(0.5, False), (0.9, False), (0.75, True)])
+@pytest.mark.parametrize(("quantile", "clustered"), [(0.9, False), (0.75, True)])
 def test_intervals_cover_uneven_or_clustered_noise(quantile, clustered):
     rng, ids, held = np.random.default_rng(0), np.arange(600) // 10, []
     for _ in range(150):

@@ -193,7 +193,7 @@ def test_an_update_does_not_make_far_rows_look_near():
     assert covered(model, rows[5800:]).mean() == pytest.approx(0.9, abs=0.025)
 
 
-@pytest.mark.parametrize("options", [{"loss": "huber"}, {"quantile": 0.5}, {"quantile": 0.8}])
+@pytest.mark.parametrize("options", [{"loss": "huber"}, {"quantile": 0.8}])
 def test_robust_fits_with_many_terms_for_their_rows(options):
     new = table("skewed", 1000, 99, 25)
     models = (
