@@ -30,7 +30,7 @@ def table(rows=240, seed=0):
     })  # fmt: skip
     when = pl.lit(START) + pl.duration(microseconds="tick")
     return frame.with_columns(
-        pl.col("y") + pl.col("x").sqrt() + (pl.col("z") * pl.col("flag")).abs(), when=when,
+        pl.col("y") + pl.col("x").sqrt() + (pl.col("z") * pl.col("flag")).abs(), when=when, half=pl.col("firm") / 2,
         day=(pl.lit(START) + pl.duration(days=40 * pl.col("days"))).dt.date(),
         paris=when.dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris"),
     )  # fmt: skip
@@ -54,7 +54,7 @@ NEW = spoiled(
     table(seed=2), 3,
     {
         "x": [0.0, -1.0, -2.5, 1e-9, 1.0, 8.0, 1000.0, 5e4, np.nan, np.inf, -1e200],
-        "z": [0.0, -900.0, 900.0], "n": [0, 99], "firm": [1], "single": [0.7],
+        "z": [0.0, -900.0, 900.0], "n": [0, 99], "firm": [1], "half": [0.25], "single": [0.7],
         "town": ["new", "", "bay", "Bay ", "NA"], "home": ["new"],
         "day": [datetime.date(1931, 2, 28), datetime.date(2400, 2, 29)],
         "when": [START, datetime.datetime(1969, 12, 31, 23, 59, 59, 999_999)],
@@ -73,8 +73,8 @@ FORMULAS = [
     " + hinge(when, '2022-03-01 12:00') + (day + 40 >= '2021-03-22')"
     " + clip(day, '2021-03-01', '2021-06-01')",
     "y ~ C(day) + C(single) + vast + I(vaster - vast) + C(I(n * m > 9))",
-    "y ~ x + z | firm + town:flag + day",
-    "y ~ x + I(firm * 2) | firm",
+    "y ~ x + z | half + town:flag + day",
+    "y ~ x + I(half * 2) | half",
 ]
 
 

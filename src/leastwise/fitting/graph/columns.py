@@ -26,6 +26,7 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _EXACT = 2**53  # float64 holds the integers below it
 _LIMITS = {"number": LARGEST, "date": 1e20}
 _FLAG_WORDS = {"true": ("1", "True"), "false": ("0", "False")}
+_DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
 _ENDINGS = (".0", ".00", ",0", ",00")
 
 
@@ -122,7 +123,6 @@ class Reader:
 
     def _key(self, ids: pl.Series) -> Level:
         source, na = self.input(ids.name), self._schema.na
-
         gap = ids.is_null().arg_max() if ids.null_count() else None
 
         @functools.cache
@@ -132,20 +132,19 @@ class Reader:
                 return {cell: code for code, cell in held if cell is not None}
             if self._spells_levels and source.type == "text":
                 return dict(zip(as_text(ids).to_list(), range(len(ids)), strict=True))
-            words = _FLAG_WORDS if ids.dtype == pl.Boolean else {}
-            texts = ((code, text) for code, text in enumerate(as_text(ids)) if text is not None)
-            return {
-                cell: code
-                for code, text in texts
-                for cell in (*cells_for(source, text), *words.get(text, ()))
-            }
+            texts = as_text(ids)
+            are_floats = texts.str.contains(_DECIMAL).all() and texts.str.contains(r"\.").any()
+            found: dict[Cell, int] = {}
+            for code, text in enumerate(texts):
+                others = _FLAG_WORDS.get(text, ()) if ids.dtype == pl.Boolean else ()
+                others = (f"{text}.0",) if are_floats and text and "." not in text else others
+                for each in (text, *others) if text else ():
+                    found |= dict.fromkeys(cells_for(source, each), code)
+            return found
 
         def code_of(cell: Cell) -> int:
-            if (
-                cell != cell
-                or cell == ""
-                or (na and is_code_for_missing(text_of(source, cell), na))
-            ):
+            is_gap = cell != cell or cell == ""
+            if is_gap or (na and is_code_for_missing(text_of(source, cell), na)):
                 return UNKNOWN if gap is None else gap
             return codes().get(cell, UNKNOWN)
 
@@ -161,9 +160,7 @@ def _strays(texts: Sequence[str], rule: Spelling) -> Iterator[str]:
     if rule.exact and not rule.yes_no:
         return
     yield from sorted(MISSING_LABELS)
-    for text in dict.fromkeys(map(rule.family, texts)) | dict.fromkeys(
-        YES_OR_NO if rule.yes_no else ()
-    ):
+    for text in dict.fromkeys([*map(rule.family, texts), *(YES_OR_NO if rule.yes_no else ())]):
         yield text
         yield from [text + end for end in _ENDINGS] if text[-1:].isdigit() else [f"{text}."]
 

@@ -16,7 +16,7 @@ class Dialect:
     zoned_clock: str | None
     weekday: str
     error: str
-    """Stops the query. Where there is no function for that, the message is a bad number or path."""
+    """Stops the query. Where there is no function for that, it misuses the message."""
     literals: Literals  # how to write a number that is not then a rounded decimal
     without_nan: str | None = "NULLIF(:x, CAST('NaN' AS DOUBLE))"  # None if there is no NaN
     infinity: str = "CAST('Infinity' AS DOUBLE)"
@@ -28,7 +28,7 @@ class Dialect:
     hour: str = "EXTRACT(HOUR FROM :x)"
     by_character: str = ":x"
     """Text that is equal only to the same characters."""
-    ending: str = "RIGHT(:x, 2)"
+    ending: str = "RIGHT(:x, :n)"
     is_typed: bool = True  # whether a column of numbers or dates holds nothing else
 
 
@@ -76,7 +76,7 @@ DIALECTS = {
         literals="plain",
         without_nan=None,
         infinity="9e999",
-        ending="SUBSTRING(:x, -2)",
+        ending="SUBSTRING(:x, -:n)",
         greatest="MAX",
         least="MIN",
         is_typed=False,
@@ -87,7 +87,7 @@ DIALECTS = {
         clock="DATE_ADD('1970-01-01 00:00:00', INTERVAL (CAST(:x AS SIGNED)) SECOND)",
         zoned_clock=None,  # CONVERT_TZ gives NULL on a server whose tables of zones are not loaded
         weekday="WEEKDAY(:x) + 1",
-        error="JSON_LENGTH('{}', :x)",
+        error="EXP(1000 + LENGTH(:x))",
         literals="exponent",
         without_nan=None,
         infinity="1e150",  # it has none, and this is past any number that a model takes

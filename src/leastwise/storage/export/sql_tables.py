@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from os.path import commonprefix
 from typing import TypeAlias
 
 from sqlglot import exp
@@ -13,6 +14,7 @@ from leastwise.storage.export.sql_columns import text_in
 from leastwise.storage.export.sql_syntax import Sql, Syntax, binary, case, enclosed, is_null
 
 _LONGEST_SCAN = 100  # branches; an engine tries them one by one
+_BRANCHES, _DEEPEST = 12, 4  # of a longer table's divisions
 
 _Entries: TypeAlias = "tuple[tuple[int, _Outcome], ...]"
 _Outcome: TypeAlias = "float | _Entries | None"
@@ -58,24 +60,26 @@ class Tables:
         self, subject: Sql, found: Mapping[Cell, _Outcome], then: Callable[[_Outcome], Sql],
         otherwise: Sql,
     ) -> Sql:  # fmt: skip
-        """A long table is first divided: numbers into ranges, and text by how it ends."""
+        """A long table is divided: numbers into ranges, and text by how it ends."""
         if len(found) <= _LONGEST_SCAN or isinstance(otherwise, exp.Case):
             return self._scan(subject, found, then, otherwise)
 
-        def scan(cells: Sequence[Cell]) -> Sql:
-            some = {cell: found[cell] for cell in cells}
-            return self._scan(subject.copy(), some, then, otherwise.copy())
+        def divided(cells: Sequence[Cell], depth: int) -> Sql:
+            if len(cells) <= _BRANCHES or depth == _DEEPEST:
+                some = {cell: found[cell] for cell in cells}
+                return self._scan(subject.copy(), some, then, otherwise.copy())
+            if isinstance(cells[0], str):
+                length, parts = _by_ending([*map(str, cells)])
+                template, n = self._syntax.dialect.ending, exp.Literal.number(length)
+                ending = self._compared(self._syntax.filled(template, x=subject, n=n), "")
+                branches = ((self._cell(e), divided(part, depth + 1)) for e, part in parts.items())
+                return case(branches, otherwise.copy(), ending)
+            size = math.ceil(len(cells) / _BRANCHES)
+            runs = [cells[i : i + size] for i in range(0, len(cells), size)]
+            ends = (binary(exp.LTE, subject.copy(), self._cell(run[-1])) for run in runs)
+            return case(zip(ends, (divided(r, depth + 1) for r in runs), strict=True), otherwise.copy())
 
-        cells, size = sorted(found), math.isqrt(len(found))
-        if not isinstance(cells[0], str):
-            runs = (cells[i : i + size] for i in range(0, len(cells), size))
-            ranges = ((binary(exp.LTE, subject.copy(), self._cell(r[-1])), scan(r)) for r in runs)
-            return case(ranges, otherwise)
-        endings: dict[str, list[Cell]] = {}
-        for cell in cells:
-            endings.setdefault(str(cell)[-2:], []).append(cell)
-        ending = self._compared(self._syntax.filled(self._syntax.dialect.ending, x=subject), "")
-        return case(((self._cell(e), scan(some)) for e, some in endings.items()), otherwise, ending)
+        return divided(sorted(found), 0)
 
     def _scan(
         self, subject: Sql, found: Mapping[Cell, _Outcome], then: Callable[[_Outcome], Sql],
@@ -104,6 +108,15 @@ class Tables:
 
     def _cell(self, cell: Cell) -> Sql:
         return self._syntax.text(cell) if isinstance(cell, str) else self._syntax.number(cell)
+
+
+def _by_ending(texts: Sequence[str]) -> tuple[int, dict[str, list[str]]]:
+    """The fewest last characters that tell some of them apart, and the texts with each ending."""
+    length = len(commonprefix([text[::-1] for text in texts])) + 1
+    parts: dict[str, list[str]] = {}
+    for text in texts:
+        parts.setdefault(text[-length:], []).append(text)
+    return length, parts
 
 
 def _nested(rows: Sequence[tuple[tuple[int, ...], float]]) -> _Outcome:
