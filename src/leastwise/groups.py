@@ -207,7 +207,7 @@ class GroupModels(Mapping[Any, Model]):
         """As `Model.to_sql`. Each coefficient is looked up by the row's group."""
         from leastwise.storage.export.exporting import to_sql
 
-        expression, notes = to_sql(self._equations, dialect, unknown)
+        expression, notes = to_sql(self._fitted, dialect, unknown)
         warn_of(notes, 3)
         return expression
 
@@ -215,7 +215,7 @@ class GroupModels(Mapping[Any, Model]):
         """As `Model.to_onnx`."""
         from leastwise.storage.export.exporting import to_onnx
 
-        model, notes = to_onnx(self._equations, unknown)
+        model, notes = to_onnx(self._fitted, unknown)
         warn_of(notes, 3)
         return model
 

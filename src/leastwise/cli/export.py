@@ -30,16 +30,13 @@ def export(model: Path, dialect: str | None, output: Path | None, unknown: Any) 
     if (dialect is None) == (output is None):
         raise click.UsageError("Give one of --sql DIALECT and --onnx FILE.")
     with running():
-        from leastwise.fitting.groups.answers import GroupEquations
-        from leastwise.fitting.groups.group_fit import GroupFit
         from leastwise.storage.atomic import check_output, replacing
         from leastwise.storage.export.exporting import to_onnx, to_sql
         from leastwise.storage.model_file import load
 
         if output:
             check_output(output, [model])
-        loaded = load(model)
-        fitted = GroupEquations.of_groups(loaded) if isinstance(loaded, GroupFit) else loaded
+        fitted = load(model)
         if output:
             exported, notes = to_onnx(fitted, unknown)
             with replacing(output) as file:

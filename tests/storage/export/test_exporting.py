@@ -14,7 +14,7 @@ from sqlglot import exp
 import leastwise as lw
 from leastwise.cli.app import app
 from leastwise.errors import InputError
-from leastwise.storage.export import sql
+from leastwise.storage.export.refusals import MOST_ENTRIES
 from leastwise.storage.export.sql_syntax import Syntax, chained
 
 NAME = 'a`b"c\\'
@@ -74,11 +74,13 @@ def test_refusals(monkeypatch):
         lw.fit(FRAME, "y ~ C(log(id))").to_onnx()
     with pytest.raises(InputError, match="takes blank or error"):
         lw.fit_groups(FRAME, "y ~ x", by="id").to_sql("duckdb", "average")
-    monkeypatch.setattr(sql, "MOST_ENTRIES", 3)
+    monkeypatch.setitem(MOST_ENTRIES, "SQL", 3)
     with pytest.raises(InputError, match=r"5 entries.*limit for SQL is 3.*a`b"):
         MODEL.to_sql("duckdb")
+    with pytest.raises(InputError, match=r"20 entries.*'day'"):
+        lw.fit_groups(FRAME, "y ~ x", by="day").to_sql("duckdb")
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "leastwise.storage.export.onnx_model")
+    monkeypatch.delitem(sys.modules, "leastwise.storage.export.onnx_model", raising=False)
     with pytest.raises(InputError, match=r"pip install 'leastwise\[export\]'"):
         MODEL.to_onnx()
 

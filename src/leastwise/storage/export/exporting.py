@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.graph.describing import describe
+from leastwise.fitting.graph.graph import Graph
 from leastwise.fitting.groups.answers import GroupEquations
+from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.tables.answers import Unknown
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.storage.export.dialects import DIALECTS
+from leastwise.storage.export.refusals import require_few
 from leastwise.wording import listed
 
 if TYPE_CHECKING:
@@ -19,7 +22,7 @@ Notes = tuple[str, ...]
 """Where the export's columns must be other than those that the model was fitted on."""
 
 
-def to_sql(model: TableFit | GroupEquations, dialect: str, unknown: Unknown) -> tuple[str, Notes]:
+def to_sql(model: TableFit | GroupFit, dialect: str, unknown: Unknown) -> tuple[str, Notes]:
     names = {each.title.lower(): name for name, each in DIALECTS.items()}
     name = names.get(str(dialect).lower(), str(dialect).lower())
     if name not in DIALECTS:
@@ -27,13 +30,21 @@ def to_sql(model: TableFit | GroupEquations, dialect: str, unknown: Unknown) -> 
         raise InputError(f"There is no dialect {quoted(dialect)}. There are {known}.")
     with _needing("SQL", "sqlglot"):
         from leastwise.storage.export.sql import sql_of
-    return sql_of(graph := describe(model, unknown), name), graph.notes
+    return sql_of(graph := _graph(model, unknown, "SQL"), name), graph.notes
 
 
-def to_onnx(model: TableFit | GroupEquations, unknown: Unknown) -> tuple["ModelProto", Notes]:
+def to_onnx(model: TableFit | GroupFit, unknown: Unknown) -> tuple["ModelProto", Notes]:
     with _needing("ONNX", "onnx"):
         from leastwise.storage.export.onnx_model import onnx_of
-    return onnx_of(graph := describe(model, unknown)), graph.notes
+    return onnx_of(graph := _graph(model, unknown, "ONNX")), graph.notes
+
+
+def _graph(model: TableFit | GroupFit, unknown: Unknown, name: str) -> Graph:
+    if isinstance(model, TableFit):
+        return describe(model, unknown)
+    by = listed([*map(quoted, model.schema.by)])
+    require_few(len(model.index), by, name)  # before they are all solved
+    return describe(GroupEquations.of_groups(model), unknown)
 
 
 @contextmanager

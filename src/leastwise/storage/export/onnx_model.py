@@ -29,7 +29,6 @@ from leastwise.storage.export.onnx_levels import level_codes, looked_up, spaced
 from leastwise.storage.export.refusals import errors_of, require_exportable
 from leastwise.wording import spelled
 
-MOST_ENTRIES = 2_000_000
 _OPSETS = {"": 20, "ai.onnx.ml": 4}
 _IR_VERSION = 9
 _WORDS_COMPARED = 16  # past these, spaces count when one column is compared with another
@@ -41,7 +40,7 @@ _COMPARISONS = {"<": "Less", "<=": "LessOrEqual", "==": "Equal"}
 
 
 def onnx_of(graph: Graph) -> ModelProto:
-    require_exportable(graph, "ONNX", MOST_ENTRIES)
+    require_exportable(graph, "ONNX")
     output = unique_names([*graph.inputs, "prediction"])[-1]
     writer, errors = _Writer(add := Builder([*graph.inputs, output])), [*errors_of(graph)]
     if graph.unknown == "error":

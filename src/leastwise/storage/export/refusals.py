@@ -8,6 +8,7 @@ from leastwise.fitting.graph.nodes import Apply, Input, Level, Lookup, Node, ope
 from leastwise.fitting.graph.ranges import range_of
 from leastwise.wording import listed
 
+MOST_ENTRIES = {"SQL": 50_000, "ONNX": 2_000_000}
 _INEXACT = ("exp", "log", "log1p", "log2", "log10", "^")
 
 
@@ -16,17 +17,22 @@ def errors_of(graph: Graph) -> Sequence[Reason]:
     return graph.reasons if graph.unknown == "error" else graph.refusals
 
 
-def require_exportable(graph: Graph, name: str, most_entries: int) -> None:
+def require_few(entries: int, columns: str, name: str) -> None:
+    """`columns` are those of the largest table."""
+    if entries > MOST_ENTRIES[name]:
+        raise InputError(
+            f"The model's tables of levels have at least {entries:,} entries, and the limit for "
+            f"{name} is {MOST_ENTRIES[name]:,}. The largest is that of {columns}. Join the values "
+            "from effects() or to_frame() as a table instead."
+        )
+
+
+def require_exportable(graph: Graph, name: str) -> None:
     nodes = [*walk([graph.answer, *(reason.condition for reason in graph.refusals)])]
     tables = [node for node in nodes if isinstance(node, Lookup)]
     sizes = [max(len(table.values), *(key.count for key in table.keys)) for table in tables]
-    if sum(sizes) > most_entries:
-        raise InputError(
-            f"The model's tables of levels have {sum(sizes):,} entries, and the limit for {name} "
-            f"is {most_entries:,}. The largest is that of "
-            f"{columns_in([tables[sizes.index(max(sizes))]])}. Join the values from effects() or "
-            "to_frame() as a table instead."
-        )
+    if tables:
+        require_few(sum(sizes), columns_in([tables[sizes.index(max(sizes))]]), name)
     for level in (node for node in nodes if isinstance(node, Level)):
         if any(map(_is_inexact, walk([level.source], _unrounded))):
             raise InputError(

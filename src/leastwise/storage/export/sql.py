@@ -41,7 +41,6 @@ from leastwise.storage.export.sql_syntax import (
 from leastwise.storage.export.sql_tables import Tables
 from leastwise.wording import spelled
 
-MOST_ENTRIES = 100_000
 _MOST_PARTS = 300_000
 _EXP_HIGH, _EXP_LOW = 709.782712893384, -690.0  # PostgreSQL raises an error for underflow too
 _COMPARISONS = {"<": exp.LT, "<=": exp.LTE, "==": exp.EQ, "!=": exp.NEQ}
@@ -50,7 +49,7 @@ _LOGARITHMS = ("log", "log1p", "log2", "log10")
 
 
 def sql_of(graph: Graph, dialect: str) -> str:
-    require_exportable(graph, "SQL", MOST_ENTRIES)
+    require_exportable(graph, "SQL")
     writer, errors = _Writer(syntax := Syntax(dialect)), errors_of(graph)
     answer = double(writer.value(graph.answer))
     if graph.unknown == "error" and errors:
@@ -130,8 +129,10 @@ class _Writer:
                 return self._quotient(x, operands[1], infinite)
             case "^":
                 return self._power(x, operands[1], infinite)
-            case "abs" | "floor":
-                return call(operation.upper(), self.value(x, infinite))
+            case "abs":
+                return call("ABS", self.value(x, infinite))
+            case "floor":  # Spark's gives an integer
+                return double(call("FLOOR", self.value(x, infinite)))
             case "sqrt":
                 root = call("SQRT", self.value(x, infinite))
                 return root if range_of(x).low >= 0 else self._where(apply("<=", 0.0, x), root)
