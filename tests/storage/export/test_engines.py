@@ -30,7 +30,8 @@ def table(rows=240, seed=0):
     })  # fmt: skip
     when = pl.lit(START) + pl.duration(microseconds="tick")
     return frame.with_columns(
-        pl.col("y") + pl.col("x").sqrt() + (pl.col("z") * pl.col("flag")).abs(), when=when, half=pl.col("firm") / 2,
+        pl.col("y") + pl.col("x").sqrt() + (pl.col("z") * pl.col("flag")).abs(), when=when,
+        half=pl.col("firm") / 2,
         day=(pl.lit(START) + pl.duration(days=40 * pl.col("days"))).dt.date(),
         paris=when.dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris"),
     )  # fmt: skip

@@ -25,7 +25,7 @@ MICROSECONDS = 86_400e6  # in a day
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _EXACT = 2**53  # float64 holds the integers below it
 _LIMITS = {"number": LARGEST, "date": 1e20}
-_FLAG_WORDS = {"true": ("1", "True"), "false": ("0", "False")}
+_FLAG_WORDS: dict[str, tuple[str, ...]] = {"true": ("1", "True"), "false": ("0", "False")}
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
 _ENDINGS = (".0", ".00", ",0", ",00")
 

@@ -29,6 +29,7 @@ class Dialect:
     by_character: str = ":x"
     """Text that is equal only to the same characters."""
     ending: str = "RIGHT(:x, :n)"
+    has_lists: bool = False  # DuckDB's, which it plans and searches much sooner than a CASE
     is_typed: bool = True  # whether a column of numbers or dates holds nothing else
 
 
@@ -47,6 +48,7 @@ DIALECTS = {
         weekday="EXTRACT(ISODOW FROM :x)",
         error="ERROR(:x)",
         literals="exponent",
+        has_lists=True,
         greatest_skips_null=True,
     ),
     "postgres": Dialect(

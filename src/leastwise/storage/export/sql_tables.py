@@ -1,9 +1,9 @@
 """A `Lookup` as CASE expressions, one inside another for each of its keys."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from os.path import commonprefix
 from typing import TypeAlias
 
 from sqlglot import exp
@@ -11,9 +11,10 @@ from sqlglot import exp
 from leastwise.fitting.graph.nodes import Cell, Input, Level, Lookup, Node
 from leastwise.storage.export.spellings import Form, is_text, spellings_of
 from leastwise.storage.export.sql_columns import text_in
-from leastwise.storage.export.sql_syntax import Sql, Syntax, binary, case, enclosed, is_null
+from leastwise.storage.export.sql_syntax import Sql, Syntax, binary, call, case, enclosed, is_null
 
 _LONGEST_SCAN = 100  # branches; an engine tries them one by one
+_LONGEST_LIST = 300
 _BRANCHES, _DEEPEST = 12, 4  # of a longer table's divisions
 
 _Entries: TypeAlias = "tuple[tuple[int, _Outcome], ...]"
@@ -64,7 +65,16 @@ class Tables:
         if len(found) <= _LONGEST_SCAN or isinstance(otherwise, exp.Case):
             return self._scan(subject, found, then, otherwise)
 
+        has_lists = self._syntax.dialect.has_lists and all(
+            isinstance(outcome, float) and not math.isnan(outcome) for outcome in found.values()
+        )
+
         def divided(cells: Sequence[Cell], depth: int) -> Sql:
+            if has_lists and len(cells) <= _LONGEST_LIST:
+                keys = exp.Array(expressions=[*map(self._cell, cells)])
+                values = exp.Array(expressions=[then(found[cell]) for cell in cells])
+                value = call("LIST_EXTRACT", values, call("LIST_POSITION", keys, subject.copy()))
+                return call("COALESCE", value, otherwise.copy())
             if len(cells) <= _BRANCHES or depth == _DEEPEST:
                 some = {cell: found[cell] for cell in cells}
                 return self._scan(subject.copy(), some, then, otherwise.copy())
@@ -77,7 +87,9 @@ class Tables:
             size = math.ceil(len(cells) / _BRANCHES)
             runs = [cells[i : i + size] for i in range(0, len(cells), size)]
             ends = (binary(exp.LTE, subject.copy(), self._cell(run[-1])) for run in runs)
-            return case(zip(ends, (divided(r, depth + 1) for r in runs), strict=True), otherwise.copy())
+            return case(
+                zip(ends, (divided(r, depth + 1) for r in runs), strict=True), otherwise.copy()
+            )
 
         return divided(sorted(found), 0)
 
@@ -112,7 +124,7 @@ class Tables:
 
 def _by_ending(texts: Sequence[str]) -> tuple[int, dict[str, list[str]]]:
     """The fewest last characters that tell some of them apart, and the texts with each ending."""
-    length = len(commonprefix([text[::-1] for text in texts])) + 1
+    length = next(n for n in itertools.count(1) if len({text[-n:] for text in texts}) > 1)
     parts: dict[str, list[str]] = {}
     for text in texts:
         parts.setdefault(text[-length:], []).append(text)
