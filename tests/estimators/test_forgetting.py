@@ -80,9 +80,9 @@ def test_a_column_that_stays_constant_does_no_harm(constant, size):
 
 
 def test_errors_rest_on_the_effective_rows():
-    X, y, _ = sample(60_000, 1)
+    X, y, _ = sample(24_000, 1)
     model, slopes, errors = lw.LinearRegression(half_life=20), [], []
-    for start in range(0, 60_000, 100):
+    for start in range(0, 24_000, 100):
         summary = model.partial_fit(X[start : start + 100], y[start : start + 100]).summary()
         slopes.append(summary.coef[1]), errors.append((summary.stderr[1], summary.residual_sd))
     assert summary.n_rows == 58

@@ -49,6 +49,13 @@ def unique_names(titles: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def unique_names_favouring(titles: Sequence[str], favoured: Iterable[int]) -> list[str]:
+    """Where titles clash, those in these places keep theirs."""
+    order = [*dict.fromkeys([*favoured, *range(len(titles))])]
+    names = dict(zip(order, unique_names([titles[k] for k in order]), strict=True))
+    return [names[k] for k in range(len(titles))]
+
+
 class ColumnFinder:
     """Finds the member of ``names`` that a typed name means."""
 

@@ -38,7 +38,7 @@ def group_method(formula: Any, ridge: Any, cov: str | None, others: Mapping[str,
         if name not in _OTHERS:
             raise TypeError(f"fit_groups() got an unexpected keyword argument {name!r}")
         default, why = _OTHERS[name]
-        if value not in (None, default) and (name, value) != ("solver", "exact"):
+        if value not in (None, default, []) and (name, value) != ("solver", "exact"):
             asked = option(name, value if value is True else None)
             raise InputError(f"{asked} does not go with {option('by')}. {why}")
     if isinstance(formula, str) and "~" in formula:

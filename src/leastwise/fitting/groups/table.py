@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.design.names import unique_names
+from leastwise.design.names import unique_names_favouring
 from leastwise.errors import InputError
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.keys import sorted_codes, typed_keys
@@ -118,9 +118,7 @@ class GroupTable:
         keys = len(self.fit.schema.by)
         start = keys + 3 + self.fit.schema.intercept
         first = [*range(keys), *range(start, start + len(self.fit.design.terms))]
-        order = [*dict.fromkeys([*first, *range(len(titles))])]
-        names = dict(zip(order, unique_names([titles[k] for k in order]), strict=True))
-        return [names[k] for k in range(len(titles))]
+        return unique_names_favouring(titles, first)
 
 
 def require_errors(are_wanted: bool, has_penalty: bool) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.design.names import unique_names
+from leastwise.design.names import unique_names_favouring
 from leastwise.fitting.windows.clock import Clock
 from leastwise.fitting.windows.edges import find_edges, segment_origins, sums_of_decays
 from leastwise.fitting.windows.results import Results
@@ -43,9 +43,8 @@ class Rolling:
         """Of the results. A term keeps its name, even if that is r2."""
         names = self.terms.names
         errors = [*(f"{name}_stderr" for name in names), "residual_sd"] * self.errors
-        unique = unique_names([*names, "rows", "r2", *errors, "prediction"])
-        terms, rest = unique[: len(names)], unique[len(names) :]
-        return [*rest[:2], *terms, *rest[2:]]
+        titles = ["rows", "r2", *names, *errors, "prediction"]
+        return unique_names_favouring(titles, range(2, 2 + len(names)))
 
     def decay(self, ages: Array | int) -> Floats:
         """What is left of a weight after so many rows, or ticks if the half-life is a span."""

@@ -17,7 +17,7 @@ from leastwise.design.variables import Powers, Variable
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.spellings import with_levels_settled
-from leastwise.fitting.tables.term_moments import TermMoments, term_resolutions
+from leastwise.fitting.tables.term_moments import SQUARES_TOO_LARGE, TermMoments, term_resolutions
 from leastwise.fitting.tables.training import require_bases
 from leastwise.inference.tabulate import INTERCEPT
 from leastwise.kernels import rounding
@@ -176,7 +176,4 @@ class WindowTerms:
 def _require_in_range(values: Floats) -> None:
     peak = np.abs(values[1:]).max(initial=0.0)
     if not peak * peak * values[0].max(initial=1.0) < _LARGEST_SQUARE:
-        raise InputError(
-            "The weighted squares of some terms are too large for 64-bit numbers. "
-            "Use lower powers, or rescale the largest columns."
-        )
+        raise InputError(SQUARES_TOO_LARGE)
