@@ -32,6 +32,18 @@ def test_a_target_fills_gaps_with_the_groups_own_mean(options):
     assert_as_fresh(groups, rows, errors="cov" in options, **options)
 
 
+@pytest.mark.parametrize(("formula", "kept"), [("x * c + z", ["z"]), ("0 + c + z", None)])
+def test_a_penalty_measures_levels_from_a_base_that_the_group_has(formula, kept):
+    rows = table(160, 2).query("g == 0 or c != 'a'")
+    groups, own = lw.fit_groups(rows, f"y ~ {formula}", by="g", ridge=5), rows[rows.g == 1]
+    fresh = lw.fit(own, f"y ~ {formula}", ridge=5)
+    np.testing.assert_allclose(groups.predict(own), fresh.predict(own), rtol=1e-10)
+    row = groups.to_frame().loc[1, "residual_sd":].dropna()
+    right = {term: fresh.coefficients[term] for term in kept or fresh.coefficients}
+    assert row[1:-1].to_dict() == pytest.approx(right, rel=1e-10)
+    assert row.reason == "a level is absent"
+
+
 def hard_table():
     """Each group is hard in a way of its own."""
     rows = table(96, 8).assign(g=np.arange(96) % 8)

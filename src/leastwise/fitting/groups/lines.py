@@ -17,6 +17,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.shifting import Shifting
 from leastwise.design.terms import Term
 from leastwise.design.variables import Variable
+from leastwise.fitting.groups.absences import Absences
 from leastwise.fitting.groups.origins import Offsets, moved
 from leastwise.fitting.groups.summaries import Tallied
 from leastwise.fitting.groups.tallying import spread_of
@@ -81,6 +82,8 @@ class Lines:
         if self.shifts:
             shifts = {name: DoubleDouble.of(each) for name, each in self.shifts.items()}
             stack = stack.transform(self._shifting.columns(shifts)[1:])
+        if self._method.penalty and (is_base := self.absences.own_bases()).any():
+            stack = stack.transform([{j: 1.0 - each} for j, each in enumerate(is_base, 1)])
         return StackSolution(
             stack, self._method, self.design.indicators, self.to_zero, precise=precise
         )
@@ -115,3 +118,7 @@ class Lines:
             if not term.alone:
                 counts[term] = counts.get(term, 0.0) + sums
         return counts
+
+    @property
+    def absences(self) -> Absences:
+        return Absences(self.design, self.counts, len(self.tallied.stack))

@@ -65,7 +65,8 @@ class GroupTable:
             solved = lines.solve(precise=errors and fit.meats is not None)
             r2[block], residual_sd[block] = solved.r2, solved.residual_sd
             own, classical = solved.estimates(errors)
-            own[int(fit.schema.intercept) :][_unseen(lines)] = np.nan
+            if fit.method.penalty:
+                own[lines.absences.unseen()] = np.nan
             values[:, block], causes = own, _causes(lines, solved, own, r2[block])
             if classical is not None and fit.meats:
                 meats = fit.meats.take(np.arange(block.start, block.stop))
@@ -126,16 +127,6 @@ def require_errors(are_wanted: bool, has_penalty: bool) -> None:
         raise InputError(
             f"A penalty leaves no valid errors or p-values. Leave out {option('ridge')}."
         )
-
-
-def _unseen(lines: Lines) -> Array:
-    """(features, groups): the terms of a level or a gap that the group has in no row. A penalty
-    would call their coefficients zero."""
-    unseen = np.zeros((len(lines.design.terms), len(lines.tallied.stack)), bool)
-    for j, term in enumerate(lines.design.terms if lines.counts else ()):
-        if (rows := lines.counts.get(term.indicator)) is not None:
-            unseen[j] = rows == 0
-    return unseen
 
 
 def _causes(lines: Lines, solved: StackSolution, values: Floats, r2: Floats) -> list[Any]:
