@@ -51,8 +51,8 @@ def fit(run, uri, query=ALL, *options, formula=FORMULA, status=0):
 
 def test_a_query_gives_the_fit_of_its_rows(run, uri, monkeypatch):
     monkeypatch.setattr(streams, "rows_per_batch", lambda _: 64)
-    query = "WITH s AS (FROM_SALES) SELECT *, ';' AS a, 1 AS a FROM s ORDER BY price; -- all"
-    model = fit(run, uri, query.replace("FROM_SALES", ALL), "--cov", "HAC:2")
+    query = f"WITH s AS ({ALL}) SELECT *, ';' AS a, 1 AS a FROM s ORDER BY price; -- all"
+    model = fit(run, uri, query, "--cov", "HAC:2")
     expected = lw.fit(SALES.sort("price", maintain_order=True), FORMULA, cov="HAC:2")
     assert model["coefficients"] == pytest.approx(expected.coefficients, rel=1e-11)
     errors = [term["stderr"] for term in model["inference"]["terms"]]
@@ -85,6 +85,7 @@ def test_nothing_is_written(run, uri, tmp_path):
 def test_mistakes(run, uri):
     assert "nowhere" in fit(run, uri, "SELECT * FROM nowhere", status=1)
     assert "no rows" in fit(run, uri, f"{ALL} WHERE price < 0", status=1)
+    assert "the query has no column" in fit(run, uri, "SELECT units FROM sales", status=1)
     assert "is empty" in fit(run, uri, " ;", status=1)
     assert "--sheet is for files" in fit(run, uri, ALL, "--sheet", "a", status=1)
     assert "Give either" in fit(run, uri, ALL, "houses.csv", status=2)
@@ -115,6 +116,20 @@ def test_sqlite_columns_whose_first_values_are_narrower(run, monkeypatch):
     types = {"x": pl.Float64, "kind": pl.String, "z": pl.Float64, "y": pl.Float64}
     expected = lw.fit(pl.DataFrame(rows, types, orient="row"), "y ~ x + kind + z", missing="fill")
     assert model["coefficients"] == pytest.approx(expected.coefficients, rel=1e-12)
+
+
+def test_a_failure_after_many_rows_is_not_taken_for_the_end(run, uri):
+    many = "SELECT a.*, row_number() OVER () AS n FROM sales a, sales b"
+    lowest = "CAST(CASE WHEN n = 89000 THEN -9223372036854775807 - 1 ELSE 0 END AS BIGINT)"
+    query = f"SELECT store, price, units + abs({lowest}) AS units FROM ({many}) AS m"
+    assert "The query failed" in fit(run, uri, query, status=1)
+
+
+def test_postgresqls_own_types(run, server):
+    query = "SELECT md5(store)::uuid AS store, price::money, units FROM sales"
+    expected = lw.fit(SALES.with_columns((pl.col("price") + 1e-9).round(2)), FORMULA)
+    model = fit(run, server, query, formula="units ~ price | store")
+    assert model["coefficients"]["price"] == pytest.approx(expected.coefficients["price"])
 
 
 def test_duckdb_in_memory_reads_files(run):

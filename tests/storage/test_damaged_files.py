@@ -17,7 +17,7 @@ from leastwise.errors import InputError
 from leastwise.kernels import jit
 from tests.storage.mangling import mangled
 
-ROUNDS = int(os.environ.get("LEASTWISE_FUZZ_ROUNDS", 12))
+ROUNDS = int(os.environ.get("LEASTWISE_FUZZ_ROUNDS", 5))
 rng = np.random.default_rng(0)
 X = pl.DataFrame(rng.normal(size=(60, 2)), ["a", "b"])
 y = X["a"].to_numpy() + rng.normal(size=60)

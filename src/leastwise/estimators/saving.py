@@ -4,7 +4,6 @@ import inspect
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 import msgspec
-from sklearn import model_selection
 from sklearn.base import BaseEstimator
 
 from leastwise.errors import InputError
@@ -94,7 +93,7 @@ def _parameter(name: str, value: Any) -> stored.Value:
 def _stored_splitter(splitter: Any) -> stored.Value:
     name: Any = type(splitter).__name__
     is_known = name in get_args(stored.SplitterName)
-    if not is_known or type(splitter) is not getattr(model_selection, name):
+    if not is_known or type(splitter) is not _splitter_class(name):
         return refuse(splitter)
     settings = getattr(splitter, "cvargs", {}) | vars(splitter)  # a repeated one keeps some apart
     names = inspect.signature(type(splitter)).parameters
@@ -102,7 +101,13 @@ def _stored_splitter(splitter: Any) -> stored.Value:
 
 
 def _live_splitter(name: str, parameters: dict[str, Any]) -> Any:
-    return _made(getattr(model_selection, name), parameters)
+    return _made(_splitter_class(name), parameters)
+
+
+def _splitter_class(name: str) -> Any:
+    from sklearn import model_selection  # which takes longer than the rest of an estimator
+
+    return getattr(model_selection, name)
 
 
 def _made(kind: type, parameters: dict[str, Any]) -> Any:

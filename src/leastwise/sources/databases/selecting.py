@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -33,64 +34,78 @@ def open_query(address: Address, sql: str) -> Iterator[Query]:
         raise InputError(f"{option('query')} is empty. Give a SELECT.")
     with closing(connect(address)) as connection:
         select = _Select(address, connection, sql)
-        yield Query(select.empty, select.run)
+        yield Query(select.empty, select.run, name="the query")
 
 
 class _Select:
+    """Columns go by position, since their names may repeat."""
+
     def __init__(self, address: Address, connection: Any, sql: str) -> None:
         self._address, self._connection, self._sql = address, connection, sql
-        self._is_sqlite = address.engine == "sqlite"
-        with self._cursor(" It must be one SELECT, as the database is only read.") as cursor:
-            probe = f"SELECT * FROM ({sql}\n) AS {_ROWS} LIMIT 0"
-            if address.engine == "duckdb":  # the others refuse a second statement themselves
-                _require_one_statement(probe)
-            cursor.execute(probe)
-            self.empty = _with_numbers(cursor.fetch_arrow_table())
-            self._columns = [f"c{j}" for j in range(self.empty.num_columns)]
-        if self._is_sqlite:
-            self._kinds = self._sqlite_kinds()
-            types = {"integer": pa.int64(), "real": pa.float64()}
-            arrays = [pa.array([], types.get(kind, pa.string())) for kind in self._kinds]
-            self.empty = pa.table(arrays, self.empty.column_names)
+        probe = f"SELECT * FROM ({sql}\n) AS {_ROWS} LIMIT 0"
+        if address.engine == "duckdb":  # the others refuse a second statement themselves
+            _require_one_statement(probe)
+        self.empty = self._fetch(probe, " It must be one SELECT, as the database is only read.")
+        self._values = self._columns = [f"c{j}" for j in range(self.empty.num_columns)]
+        self._examples: list[str] = []  # of a first row that only tells the driver the types
+        if address.engine != "duckdb":
+            (self._type_for_sqlite if address.engine == "sqlite" else self._type_for_postgresql)()
+            typed = self._selection(range(len(self._columns)))
+            rows = self._fetch(f"{typed} LIMIT {int(bool(self._examples))}")
+            self.empty = rows.slice(0, 0).rename_columns(self.empty.column_names)
 
     def run(self, positions: Sequence[int], rows: int) -> Chunks:
         with self._cursor() as cursor:
-            if self._is_sqlite:
+            if self._address.engine == "sqlite":
                 cursor.adbc_statement.set_options(**{_SQLITE_BATCH: str(rows)})
-                cursor.execute(self._typed(positions))
-            else:
-                cursor.execute(self._of_rows([self._columns[j] for j in positions]))
+            cursor.execute(self._selection(positions))
             with closing(cursor.fetch_record_batch()) as reader:
-                yield from evened(self._batches(reader), rows)
+                first = (batch.slice(int(bool(self._examples))) for batch in islice(reader, 1))
+                yield from evened(chain(first, reader), rows)
 
-    def _batches(self, reader: Any) -> Iterator[Any]:
-        for place, batch in enumerate(reader):
-            yield _with_numbers(batch.slice(int(self._is_sqlite and not place)))
+    def _selection(self, positions: Sequence[int]) -> str:
+        values, first = [self._values[j] for j in positions], ""
+        if self._examples:
+            first = f"SELECT {', '.join(self._examples[j] for j in positions)} UNION ALL "
+        return self._with_rows(f"{first}SELECT {', '.join(values)} FROM {_ROWS}")
 
-    def _of_rows(self, values: Sequence[str], first: str = "") -> str:
-        """Columns go by position, since their names may repeat."""
-        named = f"WITH {_ROWS}({', '.join(self._columns)}) AS ({self._sql}\n)"
-        return f"{named} {first}SELECT {', '.join(values)} FROM {_ROWS}"
+    def _with_rows(self, select: str) -> str:
+        return f"WITH {_ROWS}({', '.join(self._columns)}) AS ({self._sql}\n) {select}"
 
-    def _sqlite_kinds(self) -> list[str]:
+    def _type_for_sqlite(self) -> None:
         """SQLite types each value, and its driver fails on any that is wider than the first batch
         had: on 2.5 after whole numbers or gaps. So a pass finds each column's widest kind, which
         is also the last in the alphabet. Among numbers, text such as NA is a gap."""
         gaps = ", ".join(f"'{text}'" for text in sorted(MISSING_NUMBERS))
-        widest = [
-            f"coalesce(max(CASE typeof({c}) WHEN 'null' THEN NULL WHEN 'text' THEN "
-            f"iif(lower(trim({c})) IN ({gaps}), '', 'text') ELSE typeof({c}) END), 'integer')"
-            for c in self._columns
-        ]
-        with self._cursor() as cursor:
-            cursor.execute(self._of_rows(widest))
-            return [kind or "text" for kind in cursor.fetchone()]
+        kinds = self._for_each_column(
+            "coalesce(max(CASE typeof({0}) WHEN 'null' THEN NULL WHEN 'text' THEN "
+            f"iif(lower(trim({{0}})) IN ({gaps}), '', 'text') ELSE typeof({{0}}) END), 'integer')",
+            _ROWS,
+        )
+        self._examples = [_SQLITE_TYPES[kind or "text"][0] for kind in kinds]
+        casts = (_SQLITE_TYPES[kind or "text"][1] for kind in kinds)
+        self._values = [*map(str.format, casts, self._columns)]
 
-    def _typed(self, positions: Sequence[int]) -> str:
-        """With a first row that only tells the driver the types."""
-        forms = [(_SQLITE_TYPES[self._kinds[j]], self._columns[j]) for j in positions]
-        first = f"SELECT {', '.join(example for (example, _), _ in forms)} UNION ALL "
-        return self._of_rows([cast.format(column) for (_, cast), column in forms], first)
+    def _type_for_postgresql(self) -> None:
+        """Its driver gives NUMERIC as text, money in cents, and the likes of UUID as bytes."""
+        one_row = f"(SELECT 1) AS one LEFT JOIN (SELECT * FROM {_ROWS} LIMIT 0) AS empty ON true"
+        kinds = self._for_each_column("pg_typeof({0})::text", one_row)
+        casts = (
+            "{0}::numeric::float8" if kind in ("numeric", "money")
+            else "{0}::text" if isinstance(field.type, pa.BaseExtensionType)
+            else "{0}"
+            for kind, field in zip(kinds, self.empty.schema, strict=True)
+        )  # fmt: skip
+        self._values = [*map(str.format, casts, self._columns)]
+
+    def _for_each_column(self, expression: str, rows: str) -> list[str]:
+        select = f"SELECT {', '.join(map(expression.format, self._columns))} FROM {rows}"
+        return [column[0].as_py() for column in self._fetch(self._with_rows(select)).columns]
+
+    def _fetch(self, sql: str, hint: str = "") -> Any:
+        with self._cursor(hint) as cursor:
+            cursor.execute(sql)
+            return cursor.fetch_arrow_table()
 
     @contextmanager
     def _cursor(self, hint: str = "") -> Iterator[Any]:
@@ -109,7 +124,7 @@ def _gist(words: str) -> str:
     first = words.strip().partition("\n")[0]
     return re.sub(
         r"^.*(ERROR: +|Failed to \w+ query: |[A-Z_]{2}: (?=\w+ Error))", "", first
-    ).rstrip(". ")
+    ).rstrip(".! ")
 
 
 def _require_one_statement(sql: str) -> None:
@@ -118,11 +133,3 @@ def _require_one_statement(sql: str) -> None:
     semicolons = (at for at, kind in duckdb.tokenize(sql) if kind == duckdb.token_type.operator)
     if any(sql.encode()[at : at + 1] == b";" for at in semicolons):
         raise InputError(f"{option('query')} must be one SELECT, as the database is only read.")
-
-
-def _with_numbers(rows: Any) -> Any:
-    """PostgreSQL's driver gives its NUMERIC as text."""
-    for j, column in enumerate(rows.schema):
-        if (column.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric":
-            rows = rows.set_column(j, column.name, rows[j].cast(pa.string()).cast(pa.float64()))
-    return rows

@@ -28,6 +28,7 @@ class Query:
     """Given the positions of some columns and a size: frames of those, of about that many rows."""
     is_stream: bool = False  # whether it runs only once, and so makes every column
     is_stable: bool = False  # whether each run is sure to give the same rows in the same order
+    name: str | None = None  # as messages call it, if not as any frame
 
 
 def query_of(given: Any) -> Query | None:

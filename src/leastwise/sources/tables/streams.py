@@ -23,11 +23,11 @@ class ChunkedTable(Table):
 
     typed_by_hand, is_believed = False, True
 
-    def __init__(self, empty: Any) -> None:
+    def __init__(self, empty: Any, name: str | None = None) -> None:
         like = frame_table(empty)
         if not like.names:
             raise InputError("The table has no columns.")
-        super().__init__(like.name, like.titles)
+        super().__init__(name or like.name, like.titles)
         self.types, self.first_line = like.types, like.first_line
         self._zones = {name: like.zone_of(name) for name in like.names}
         self.asked: set[str] = set()  # every column that has been named so far
@@ -74,7 +74,7 @@ class QueryTable(ChunkedTable):
     """
 
     def __init__(self, query: Query) -> None:
-        super().__init__(query.empty)
+        super().__init__(query.empty, query.name)
         self.is_read_again = True  # after the next pass
         self._query, self._cleanup = query, ExitStack()
         self._rest: Chunks | None = None
