@@ -216,6 +216,11 @@ def test_code_is_refused_by_name(reloaded, tmp_path):
     assert not [*tmp_path.iterdir()]
 
 
+def test_a_scaler_keeps_its_kind_of_output(reloaded):
+    scaler = lw.StandardScaler().set_output(transform="pandas").fit(FRAME)
+    pd.testing.assert_frame_equal(reloaded(scaler).transform(FRAME), scaler.transform(FRAME))
+
+
 def test_a_fixed_line_needs_no_fit(reloaded):
     assert reloaded(lw.FixedRegressor(2, 1)).predict([[3]]) == 7
 

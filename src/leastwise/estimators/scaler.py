@@ -102,10 +102,12 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):  #
 
     def _store(self, contents: stored.Contents) -> None:
         contents.scaling = stored_scaling(self._statistics, self.mean_, self.var_, self.scale_)
+        contents.scaling.output = getattr(self, "_sklearn_output_config", {}).get("transform")
 
     def _restore(self, contents: stored.Contents) -> None:
         statistics, (self.mean_, self.var_, self.scale_) = live_scaling(contents)
         self._keep(statistics)
+        self.set_output(transform=contents.scaling and contents.scaling.output)
 
     def _apply(self, rows: Dataset, copy: bool | None, inverse: bool) -> Any:
         self._require_centrable(rows.X)

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,7 +41,7 @@ def stored_value(value: Any, other: Callable[[Any], stored.Value] = refuse) -> s
     if isinstance(value, numbers.Real):
         number: Any = float(value)
         return number if math.isfinite(number) else stored.NotFinite(repr(number))  # type: ignore[arg-type]
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, list | tuple | range | Set):
         items = [stored_value(item, other) for item in value]
         return stored.TupleValue(items) if isinstance(value, tuple) else stored.ListValue(items)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):

@@ -231,6 +231,7 @@ class Scaling(Struct):
     variance: ArrayValue | None
     scale: ArrayValue | None
     statistics: ColumnStatistics
+    output: Literal["default", "pandas", "polars"] | None = None
 
 
 class Contents(Struct, omit_defaults=True):
