@@ -28,6 +28,10 @@ PASSWORD = "zebra@quilt/mango%kiwi#lotus?fjord&otter=wren yak"
 def server(postgres):
     with psycopg.connect(postgres, autocommit=True) as connection:
         connection.execute("CREATE DATABASE shop")
+        connection.execute(f"CREATE USER ana SUPERUSER PASSWORD '{PASSWORD}'")
+        rules = Path(connection.execute("SHOW hba_file").fetchone()[0])
+        rules.write_text(f"host all ana 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
+        connection.execute("SELECT pg_reload_conf()")
     with psycopg.connect(uri := f"{postgres.rpartition('/')[0]}/shop") as connection:
         connection.execute(f"{CREATE}; {INSERT}; CREATE SEQUENCE ids")
     return uri
@@ -149,7 +153,10 @@ def assert_is_secret(text):
 
 def test_a_password_stays_out_of_what_is_written(run, server):
     secret = quote(PASSWORD, safe="")
-    for uri in (server.replace("tests@", f"tests:{secret}@"), f"{server}?pass%77ord={secret}"):
+    ana = server.replace("tests@", "ana@")
+    assert "wants a password" in fit(run, ana, status=1)
+    assert "refused the user or the password" in fit(run, f"{ana}?password=zebra", status=1)
+    for uri in (server.replace("tests@", f"ana:{secret}@"), f"{ana}?pass%77ord={secret}"):
         assert_is_secret(str(fit(run, uri, ALL, "--save", "m.json", "--report", "m.html")))
         assert_is_secret(Path("m.json").read_text("utf-8"))
         assert "quilt" not in Path("m.html").read_text("utf-8")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.rows import Rows
+from leastwise.errors import InputError
 from leastwise.fitting.effects import codes_of
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables.term_moments import TermMoments
@@ -97,7 +98,11 @@ class Leverage:
         ridge = (method.alpha - method.l1) * (moments.weight if method.l1 else 1)
         curvature += np.eye(len(kept)) * max(ridge, _LEAST_PENALTY * moments.weight)
         matrix = np.zeros((p, 1 + len(kept)))
-        matrix[kept, 1:] = scales[:, None] * np.linalg.inv(np.linalg.cholesky(curvature)).T
+        try:
+            root = np.linalg.cholesky(curvature)
+        except np.linalg.LinAlgError:  # which the penalty rules out for the sums of real rows
+            raise InputError("The model's summary is damaged. Fit it again.") from None
+        matrix[kept, 1:] = scales[:, None] * np.linalg.inv(root).T
         return matrix
 
     @cached_property

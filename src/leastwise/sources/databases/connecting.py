@@ -27,7 +27,9 @@ _CAUSES = {
     "percent-encoded": "the URI has a stray %. Write it as %25",
     "unexpected spaces": "the URI has a space. Write it as %20",
     "URI query parameter": "an option in the URI is not valid. In a value, write & as %26",
-    "port": "the port is not a number, or the server cannot be reached on it",
+    'option "port"': "the port is not a number",
+    "invalid port number": "the port is out of range",
+    "the database system is": "the server is starting or stopping",
 }
 _SSL = "SSL could not be set up as asked"
 # It would cache the whole table. Larger joins and sorts spill to disk, and a thread needs 125 MB.
