@@ -59,6 +59,10 @@ FILES = {
     "JSON Lines": FRAME.write_ndjson().encode(),
     "gzipped JSON Lines": gzip.compress(FRAME.write_ndjson().encode("utf-8-sig")),
     "JSON": json.dumps(FRAME.to_dicts(), indent=2).encode(),
+    "JSON in one key": json.dumps({"data": FRAME.to_dicts()}).encode(),
+    "JSON among other keys": json.dumps(
+        {"links": [{"next": None}], "result": {"count": 9, "rows": FRAME.to_dicts()}}, indent=2
+    ).encode(),
     "Feather": written(FRAME.write_ipc, compression="lz4", record_batch_size=50),
     "Arrow stream": written(FRAME.cast({"town": pl.Categorical}).write_ipc_stream),
     "ARFF": ARFF.encode(),
@@ -187,3 +191,18 @@ def test_a_broken_record_is_a_ragged_line(tmp_path, monkeypatch, block_bytes):
     assert (model.results.rows.read, model.coefficients) == (30, pytest.approx({"x": 2}))
     with pytest.warns(UserWarning, match="Left out 1 line"):
         assert len(model.predict(path)) == 30
+
+
+@pytest.mark.parametrize("block_bytes", [60, 1 << 20])
+def test_true_among_numbers_is_one(write, monkeypatch, block_bytes):
+    monkeypatch.setattr(json_records, "BLOCK_BYTES", block_bytes)
+    values = [True, False, True, True, False, 2, 5, True, 0.5, 3, False]
+    path = write("\n".join(json.dumps({"x": x, "y": 2 * x}) for x in values).encode())
+    model = lw.fit_file(path, "y")
+    assert (model.results.rows.used, model.coefficients) == (11, pytest.approx({"x": 2}))
+
+
+def test_one_record_with_a_list_is_a_row(write):
+    model = lw.fit(pl.DataFrame({"x": [1.0, 2, 4], "y": [2, 4, 8]}), target="y")
+    path = write(b'{"x": 3, "tags": [{"a": 1}, {"a": 2}]}')
+    assert model.predict(path) == pytest.approx([6])

@@ -46,7 +46,7 @@ def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tab
             f"{source.name} is in {kind} format, which names its own columns, so it takes no "
             f"{option('header')}."
         )
-    table = _with_named_columns(source, kind, options)
+    table = _with_named_columns(source, kind, options, wanted)
     if options.rows is not None:
         from leastwise.sources.tables.positions import RowRange
 
@@ -58,7 +58,9 @@ def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tab
     return table
 
 
-def _with_named_columns(source: File, kind: str, options: ReadOptions) -> Table:
+def _with_named_columns(
+    source: File, kind: str, options: ReadOptions, wanted: Sequence[str]
+) -> Table:
     if kind == "tar":
         raise InputError(f"{source.name} is a tar archive. Unpack it, and name the table in it.")
     if kind == "Parquet":
@@ -72,7 +74,7 @@ def _with_named_columns(source: File, kind: str, options: ReadOptions) -> Table:
     if kind == "JSON":
         from leastwise.sources.files.json_records import open_json
 
-        return open_json(source, options.encoding)
+        return open_json(source, options.encoding, wanted)
     from leastwise.sources.files import labelled
 
     if kind == "ARFF":

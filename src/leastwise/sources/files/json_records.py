@@ -10,27 +10,49 @@ import numpy as np
 import polars as pl
 
 from leastwise.design import limits
-from leastwise.errors import InputError
+from leastwise.design.names import name_key
+from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import read_blocks, too_long, whole_text
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import first_bytes
 from leastwise.sources.tables.table import Cells, FrameTable, Loader, Table
+from leastwise.wording import listed
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES, _GLANCE_BYTES = 4 << 20, 1 << 20
 _SHAPE = "It should have a record on each line, or be one array of records"
 _NOT_A_NUMBER = re.compile(rb'(": ?)NaN(?=\s*[,}])')  # as Python writes a gap
 
 
-def open_json(source: File, encoding: str | None) -> Table:
-    encoding = encoding or "utf-8"
-    if not re.match(rb"[^{]*\[", first_bytes(source, 1 << 10)):
+def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Table:
+    encoding, start = encoding or "utf-8", first_bytes(source, _GLANCE_BYTES)
+    is_array = re.match(rb"[^{]*\[", start)
+    if not is_array and (re.search(rb"\}\s*\n\s*\{", start) or not re.search(rb"\[\s*\{", start)):
         return _JsonLines(source, encoding)
     with _reading(source):
         text = _with_nulls(whole_text(source, encoding))
         frame = _flat(pl.read_json(text, infer_schema_length=None))
+        frame = frame if is_array else _unwrapped(source, frame, wanted)
     table = FrameTable(source.name, frame, frame.columns)
     table.typed_by_hand, table.line_word = False, "record"
     return table
+
+
+def _unwrapped(source: File, record: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
+    """The array of records within one, as in {"data": [...]}, that has most `wanted` names."""
+    keys = [name for name, dtype in record.schema.items() if dtype == pl.List(pl.Struct)]
+    arrays = {key: _flat(record[key].explode().struct.unnest()) for key in keys}
+
+    def hits(frame: pl.DataFrame) -> int:
+        return len({*map(name_key, wanted)} & {*map(name_key, frame.columns)})
+
+    most = max(map(hits, [record, *arrays.values()]))
+    best = [key for key in keys if hits(arrays[key]) == most]
+    if best[1:]:
+        raise InputError(
+            f"{source.name} has several arrays of records: {listed([*map(quoted, best)])}. "
+            "Save the one to read as a file of its own."
+        )
+    return arrays[best[0]] if best else record
 
 
 class _JsonLines(Table):
@@ -91,11 +113,12 @@ def _read_lines(block: bytes, schema: pl.Schema | None) -> tuple[pl.DataFrame, l
     except pl.exceptions.PolarsError:
         lines = [line for line in block.split(b"\n") if line.strip()]
         broken = [index for index, line in enumerate(lines) if not _is_record(line)]
-        if not broken or 2 * len(broken) > len(lines) > 1:
+        if 2 * len(broken) > len(lines) > 1:
             raise
     for index in broken:
         lines[index] = b"{}"
-    return pl.read_ndjson(b"\n".join(lines), schema=schema, infer_schema_length=None), broken
+    array = b"[%b]" % b",".join(lines)  # whose reader also takes true among numbers, as 1
+    return pl.read_json(array, schema=schema, infer_schema_length=None), broken
 
 
 def _is_record(line: bytes) -> bool:
