@@ -44,6 +44,18 @@ LAYOUTS = {
     + f"\n Annual Factors: January-December\n          x   z   y\n{ANNUAL.replace(',', '  ')}",
     "a second table of quarters": f"when,x,z,y\n{rows('{year},{x},{z},{y}')}"
     + "1950 Q1,9,1,500\n1950 Q2,8,3,-400\n1950 JAN,7,2,900\n",
+    "a second table below comments": f"# monthly\n# site x z y\n{rows('Bay' + SPACED)}"
+    + "# annual\n# site x z y\nBay 9 1 500\n",
+    "a second table below comments, in commas": f"# monthly\n# x,z,y\n{rows()}"
+    + "# annual\n# x,z,y\n9,1,500\n",
+    "a second table below a comment of digits": f"{PLAIN}# 2024\nx,z,y\n9,1,500\n",
+    "a second table with other names in a comment": f"day x z y\n{rows('{i}' + SPACED)}"
+    + "\n% year x z y\n1 9 1 500\n",
+    "a second table of other columns, in comments": f"{PLAIN}# firms\n# staff,sites,rent\n9,1,5\n",
+    "joined files with comments": f"# a, b, c, d\n# x,z,y\n{rows(stop=20)}"
+    + f"# a, b, c, d\n# x,z,y\n{rows(start=20)}",
+    "comments among spaces": f"x z y\n{rows(SPACED, stop=9)}\n# x was reset\n% by our team\n"
+    + rows(SPACED, 9),
     "a unit that is a number": "site,x,z,w,v,y\nUnits,m,1,K,Pa,kg\n[0],a,b,c,d,e\n"
     + rows("Bay,{x},{z},1,2,{y}"),
     "joined files": f"Sales\nx,z,y\n{rows(stop=20)}\nSales\nx,z,y\n{rows(start=20)}",

@@ -132,8 +132,8 @@ class DelimitedTable(Table):
         """``None`` if quotes do not pair. The lines that are `ragged` so far are empty."""
         dialect = self._dialect
         block = dialect.squeeze(block)
-        if dialect.separator == " " and b"#" in block:  # or a comment's words would be cells
-            block = re.sub(rb"(?m)^# .*", b"#", block)
+        if dialect.separator == " " and (b"#" in block or b"%" in block):
+            block = re.sub(rb"(?m)^(?:#|%(?= [A-Za-z])) (.*)", _as_one_cell, block)
         cells = self._read(block, plain, cut_long_lines=False)
         # Polars pads short lines in silence, which leaves a gap in the last column.
         is_regular = (
@@ -252,6 +252,11 @@ class DelimitedTable(Table):
             f"{self.place(line)} has a quotation mark that does not enclose a cell. Remove it, "
             'or put the cell in quotes and double the mark: "5"" nail".'
         )
+
+
+def _as_one_cell(comment: re.Match[bytes]) -> bytes:
+    """With no-break spaces, or its words would be cells."""
+    return "\xa0".encode().join([b"#", *comment[1].replace(b'"', b"").split()])
 
 
 def _is_remark(row: list[str], fields: int) -> bool:

@@ -52,8 +52,11 @@ class Ending:
     is_spaced: bool  # then a title has many cells
 
     @classmethod
-    def of(cls, head: Head, header: Header, options: ReadOptions, width: int) -> "Ending":
-        above = head.rows[: len(head.rows) - len(header.body)]
+    def of(
+        cls, head: Head, header: Header, options: ReadOptions, width: int, lines: Row = ()
+    ) -> "Ending":
+        """The `lines` above the data include the comments, of which the `head` has no cells."""
+        above = [*head.rows[: len(head.rows) - len(header.body)], *([line] for line in lines)]
         names = () if header.row is None else head.rows[header.row]
         columns = [column for column in header.valued if column < width][:_MOST_COLUMNS]
         return cls(
@@ -80,7 +83,7 @@ class Ending:
             return None
         is_data, contents = self._rows_of_data(cells)
         edges = np.flatnonzero(np.diff(is_data, prepend=True, append=True)).reshape(-1, 2)
-        words = np.cumsum(np.append(0, (contents >= WORD).any(axis=1)))
+        words = np.cumsum(np.append(0, (contents >= WORD).any(axis=1) | _are_comments(cells)))
         labels = cells.to_series(0)
         for start, stop in edges.tolist():
             if (is_first and not start) or (is_last and stop == cells.height):
@@ -139,6 +142,7 @@ class Ending:
         values = (contents == VALUE).sum(axis=1)
         words = (contents == WORD).sum(axis=1) + 2 * (contents == PHRASE).sum(axis=1)
         is_data: Mask = (values > 0) & ((words <= values) | self._has_time(cells, words > values))
+        is_data &= ~_are_comments(cells)
         if self._has_years:
             is_data &= ~np.logical_and.reduce([are_years(column) for column in columns])
         return is_data, contents
@@ -161,13 +165,27 @@ class Ending:
                 return is_titled
             if not _text(row):
                 is_apart = True
-            elif _text(row) not in self.opening and not row[0].startswith("#"):
+            elif row[0].startswith("#"):
+                if (is_apart or is_titled) and self._is_other_header(row, kinds, is_titled):
+                    return True
+                # A comment with more commas than a row has lost its end.
+                is_titled |= not any(line.startswith(_text(row)) for line in self.opening)
+            elif _text(row) not in self.opening:
                 names = self._count_names(row, kinds)
                 if names and not any(repeats) and is_apart + is_titled + (names > 1) > 1:
                     return True
                 is_short = 2 * count_filled(row) <= max(len(row), 2)
                 is_titled |= is_short or self.is_spaced or (is_apart and names > 1)
         return False
+
+    def _is_other_header(self, comment: Row, kinds: Contents, is_titled: bool) -> bool:
+        """Between spaces, any sentence of the right length has a word for each column. So some
+        names must be in their places: one if there is a title, and otherwise half."""
+        if not self.is_spaced:
+            return count_filled(comment) == len(comment) and self._count_names(comment, kinds) > 1
+        cells = " ".join(comment)[1:].split()
+        same = sum(_text([a]) == _text([b]) for a, b in zip(cells, self.names, strict=False))
+        return len(cells) == len(self.names) > same >= (1 if is_titled else len(cells) / 2)
 
     def _count_names(self, row: Row, kinds: Contents) -> int:
         """In the `columns`: words that all differ, or years at even steps."""
@@ -183,6 +201,14 @@ def second_table_warning(table: Table, line: int) -> str:
         f"{table.place(line)} starts a second table, which was left out. "
         f"{option('rows', f'{line}:')} reads that one, and {option('rows', ':')} reads them as one."
     )
+
+
+def _are_comments(cells: pl.DataFrame) -> Mask:
+    """The rows that have a comment and nothing else."""
+    if cells.width < 2 or cells.dtypes[0] != pl.String:
+        return np.zeros(cells.height, bool)
+    is_alone = cells.to_series(0).str.contains(r"^#\s") & cells.to_series(1).is_null()
+    return is_alone.fill_null(False).to_numpy()
 
 
 def _is_other_period(before: object, after: object) -> bool:

@@ -177,7 +177,10 @@ class _Search:
         """The first of the best, or the nearest above the rows that the user chose."""
 
         def evidence(index: int) -> tuple[int, int]:
-            return 0 if self._is_sentence(index) else self._hits(index), self._fullness(index)
+            hits = 0 if self._is_sentence(index) else self._hits(index)
+            if hits and index in self._head.comments and self._is_data(self.first_full_row(1)):
+                return hits, self._full  # or a header further down would cut off the rows above it
+            return hits, self._fullness(index)
 
         chosen = bisect_left(self._head.lines, self._first_allowed, hi=len(self._rows))
         count = max(chosen, len(self._head.comments)) + _SEARCHED_ROWS

@@ -68,7 +68,7 @@ def find_layout(source: File, options: ReadOptions, wanted: Sequence[str]) -> La
         fields,
         all(map(count_filled, lasts)),
         may_end_in_remarks and bool((contents_of_rows(lasts, 1, options.na) < WORD).all()),
-        Ending.of(head, header, options, len(titles)),
+        Ending.of(head, header, options, len(titles), lines[: header.first_line - start]),
     )
 
 

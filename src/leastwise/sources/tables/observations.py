@@ -141,12 +141,12 @@ def _repeated_headers(parser: Parser, parsed: Parsed, target: str) -> Mask:
     for fault in parsed.faults:
         if fault.column.name == target:
             cells = fault.cells.gather(fault.positions)
-            repeated[fault.positions] = [name_key(str(cell)) == name_key(target) for cell in cells]
+            repeated[fault.positions] = [_is_name(str(cell), target) for cell in cells]
     titles = dict(zip(parser.table.names, parser.table.titles, strict=True))
     for position in np.flatnonzero(repeated).tolist():
         for name in parser.columns:
             cell = str(parsed.batch.cells[name][position] or "")
-            if name_key(cell) != name_key(titles[name]):
+            if not _is_name(cell, titles[name]):
                 line = int(parsed.batch.lines[position])
                 raise InputError(
                     f"{parser.table.place(line)} is another header, with {quoted(cell)} in place "
@@ -154,3 +154,8 @@ def _repeated_headers(parser: Parser, parsed: Parsed, target: str) -> Mask:
                     f"{option('rows', f'{line}:')}."
                 )
     return repeated
+
+
+def _is_name(cell: str, name: str) -> bool:
+    """A header may be a comment."""
+    return name_key(cell.lstrip("#")) == name_key(name.lstrip("#"))
