@@ -85,3 +85,15 @@ def test_a_long_table_is_judged_by_how_often_levels_will_recur(levels, why):
 def test_a_rising_number_is_an_id_unless_it_may_be_measured(table, name, start, steps, is_id):
     model = lw.fit(table(**{name: start + RNG.integers(*steps, 300).cumsum()}), target="price")
     assert model.results.set_aside == ({name: "a rising id"} if is_id else {})
+
+
+@pytest.mark.parametrize("slope", [0.01, 1000])
+def test_a_rising_number_that_predicts_the_target_is_used(table, slope):
+    rng = np.random.default_rng(1)
+    rising, z = rng.integers(1, 4, 300).cumsum(), rng.normal(0, 50, 300)
+    frame = pl.DataFrame({"z": z, "y": slope * rising + z + rng.normal(size=300)})
+    model = lw.fit(table(frame, girth=rising), target="y")
+    assert model.coefficients == pytest.approx({"z": 1, "girth": slope}, rel=0.1)
+    assert [*lw.fit(table(frame, SEQN=rising), target="y").results.set_aside] == ["SEQN"]
+    by_target = frame.with_columns(y=np.sort(z))
+    assert [*lw.fit(table(by_target, who=rising), target="y").results.set_aside] == ["who"]

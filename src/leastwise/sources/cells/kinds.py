@@ -30,13 +30,14 @@ _POSTAL_NAME = re.compile(r"(?i)(?:^|[\W_])(?:zip|post(?:al)?)[\W_]?(?:code)?$")
 # 1, 2, 3 under such a name is a trend or a dose, and not the row's number.
 _MEASURE_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:[tx]|time|trend|period|(?:second|minute|hour|day|week|month|quarter|year)s?"
-    r"|yr|age|dose|temp(?:erature)?|size|depth|distance|quantity|experience)(?:$|[\W_])"
+    r"|yr|age|dose|temp(?:erature)?|size|depth|distance|quantity|experience|height|weight|length"
+    r"|area|speed|mileage|price|cost|income|salary|score)(?:$|[\W_])"
 )
 _COUNTER_NAME = re.compile(
     r"(?i)^(?:column 1|unnamed.*|#|no\.?|nr\.?|index|__index_level.*|order|instant|record|obs"
     r"|(?:row|serial)(?:[\W_]*(?:no\.?|num|number|names?))?)$"
 )
-_RESPONDENT_NAME = re.compile(
+RESPONDENT_NAME = re.compile(
     r"(?i)seq|respond|subject|participant|serial"
     r"|(?:^|[\W_])(?:person|patient|household|case|record|nr|no|num|number)\.?$"
 )
@@ -205,7 +206,7 @@ def _is_rising_id(name: str, values: Floats) -> bool:
     is_dense = (steps == 1).sum() >= 8 and steps.max() > 1
     is_grid = 1 < steps.min() == steps.max()
     is_far = first > max(1e4, 20 * (last - first)) and steps.max() <= 100 and not is_grid
-    return bool(_RESPONDENT_NAME.search(name) or ((is_dense or is_far) and not is_time))
+    return bool(RESPONDENT_NAME.search(name) or ((is_dense or is_far) and not is_time))
 
 
 def kind_of_type(dtype: pl.DataType) -> Kind:

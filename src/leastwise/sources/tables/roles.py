@@ -28,6 +28,7 @@ from leastwise.sources.tables.first_rows import (
     require_values,
     with_habits,
 )
+from leastwise.sources.tables.rising import sorted_measurements
 from leastwise.sources.tables.table import Table
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
@@ -215,6 +216,8 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         _require_numbers(name, verdicts[name], table, "target" if name == target else "weight")
     for name in asked:
         require_values(name, verdicts[name], "a feature")
+    for name in sorted_measurements(table, target, names, verdicts):
+        verdicts[name] = Verdict("number")
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
     taken_out: list[str] = []
     if choices.may_absorb and not absorbed:  # one, since more would hold the rows in memory
