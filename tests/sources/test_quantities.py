@@ -44,6 +44,11 @@ def write(tmp_path):
         (lambda n: (f"{n // 12}'{n % 12}", n / 12), "'"),
         (lambda n: (f"{n // 6}h {n % 6}0m".removesuffix(" 00m"), n / 6), "hours"),
         (lambda n: (f"1 hr {n - 60} mins" if n > 60 else f"{n} mins", n / 60), "hours"),
+        (lambda n: (f"{n // 6}m {n % 6}0s".removesuffix(" 00s"), n / 360), "hours"),
+        (lambda n: (f"{n // 24 + 1}d {n % 24}h", n + 24), "hours"),
+        (lambda n: ("2h 30m", 2.5) if n > 90 else (f"{n}m", n / 60), "hours"),
+        (lambda n: (f"1.{n}m", 1 + n / 100), "m"),
+        (lambda n: (f"1m {n}cm", 1 + n / 100), "m"),
         (lambda n: (f"{n // 6:02}:{n % 6}0", n / 6), "hours"),
         (lambda n: (f"{datetime.time(n // 6, n % 6 * 10):%I:%M %p}", n / 6), "hours"),
         (lambda n: (f"{n}:10:{n % 60:02}", n + 1 / 6 + n % 60 / 3600), "hours"),
@@ -105,6 +110,14 @@ def test_a_gap_may_keep_its_unit_and_zero_needs_none(write):
 def test_a_code_for_missing_may_look_like_a_time(write):
     path = write(["00:00", *(f"{n // 6:02}:{n % 6}0" for n in N)], [50, *N / 6])
     assert lw.fit_file(path, "y", na="00:00", missing="drop").coefficients["x"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("day", "below"), [(" 22 Mar", 40), (" Mar 22", 80), ("+1", 40)])
+def test_a_day_after_a_time_is_ignored(write, day, below):
+    cells = [f"{n // 6:02}:{n % 6}0{day * (n < below)}" for n in N.tolist()]
+    model = lw.fit_file(write(cells, N / 6), "y")
+    assert model.coefficients == pytest.approx({"x": 2, "other": 1})
+    assert any("only the time of day in x" in note for note in model.notes)
 
 
 def test_another_sign_is_no_bare_number():

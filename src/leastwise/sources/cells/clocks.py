@@ -2,11 +2,19 @@
 
 import polars as pl
 
+from leastwise.sources.cells.months import MONTH_NUMBERS
+
 # The `measure` of such a column. It has one form, since beside 1:02:15, 12:30 is not in hours.
 TO_THE_MINUTE, TO_THE_SECOND = CLOCKS = "h:mm", "h:mm:ss"
+_MONTH = "|".join(MONTH_NUMBERS)
+# As timetables mark an arrival on a later day: 01:10 22 Mar, 01:10 Mar 22 or 01:10 +1.
+DAY_AFTER_TIME = (
+    rf"(?i:\s+[0-9]{{1,2}} (?:{_MONTH})|\s+(?:{_MONTH}) [0-9]{{1,2}}|\s*\+[12](?: days?)?)"
+)
 _CLOCK = (
     r"(?i)^\s*(?<hours>[0-9]{1,3})(?::(?<minutes>[0-5][0-9])"
-    r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?)?\s*(?:(?<half>[ap])\.? ?m\.?)?\s*$"
+    r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?)?\s*(?:(?<half>[ap])\.? ?m\.?)?"
+    rf"{DAY_AFTER_TIME}?\s*$"
 )
 
 

@@ -143,13 +143,17 @@ def _unit_reading(counts: pl.DataFrame) -> _Reading | None:
     parts, total = counts.hstack(split_quantities(counts["cell"])), int(counts["count"].sum())
     written = parts.drop_nulls("unit")
     units = written.group_by("unit").agg(pl.sum("count")).sort("count", "unit", descending=True)
-    if units.is_empty() or not _is_unit(usual := units["unit"][0], parts):
+    compounds = written.drop_nulls("rest")["cell"]  # such as 2m 30s
+    are_durations = 0 < len(compounds) < 2 * parse_quantities(compounds, HOURS, ".").count()
+    if units.is_empty() or not (are_durations or _is_unit(units["unit"][0], parts)):
         return None
     keys = {*map(unit_key, units["unit"])}
-    measure = usual
-    if is_magnitude(usual) and _are_ones(parts, len(keys) > 1):
+    measure = usual = units["unit"][0]
+    if are_durations and size_in(usual, HOURS):
+        measure = HOURS
+    elif is_magnitude(usual) and _are_ones(parts, len(keys) > 1):
         measure = ONES
-    elif len(keys) > 1 or written["rest"].count():
+    elif len(keys) > 1 or len(compounds):
         has_hours = any(size_in(unit, HOURS) == 1 for unit in units["unit"])
         measure = HOURS if has_hours and size_in(usual, HOURS) else usual
     is_odd = parse_quantities(parts["cell"], measure, ".").is_null()

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from leastwise.sources.cells.clocks import CLOCKS, parse_clocks
+from leastwise.sources.cells.clocks import CLOCKS, DAY_AFTER_TIME, parse_clocks
 from leastwise.sources.cells.numbers import (
     CURRENCY,
     decimal_evidence,
@@ -85,8 +85,11 @@ def sizes_in(units: pl.Series, measure: str) -> pl.Series:
 
 def conversions_in(cells: pl.Series, measure: str) -> list[str]:
     """Such as "1 TB is 1,000 GB in disk". Nobody needs to be told of minutes and hours."""
-    if cells.dtype != pl.String or measure in (*CLOCKS, HOURS):
+    if cells.dtype != pl.String or measure == HOURS:
         return []
+    if measure in CLOCKS:
+        has_days = cells.str.contains(rf"{DAY_AFTER_TIME}\s*$").any()
+        return [f"a time with a day after it is only the time of day in {cells.name}"] * has_days
     others = cells.filter(~cells.str.contains(rf"[0-9] ?{pl.escape_regex(measure)}$")).unique()
     if others.is_empty():
         return []
