@@ -53,3 +53,19 @@ def test_a_terminal_gets_the_strongest_levels(capsys, monkeypatch):
     names = [line.split()[0] for line in lines[3:25]]
     assert names == ["(intercept)", *(f"shop=s{n}" for n in range(40, 60)), "x"]
     assert lines[26].startswith("Not shown: 39 weaker levels of shop (39). To see all")
+
+
+@pytest.mark.parametrize(
+    ("offset", "options"),
+    [
+        (1.7e12, {}),
+        (1.7e12, {"ridge": 1e-12}),
+        (1e20 * (np.arange(600) == 5), {"loss": "huber", "ridge": 1e-12}),
+    ],
+)
+def test_a_small_effect_beside_timestamps_or_an_outlier_is_no_rounding(offset, options):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 600))
+    y = offset + 1e3 * x + 3e-3 * z + 1e-5 * noise
+    model = lw.fit({"x": x, "z": z, "y": y}, "y ~ x + z", **options)
+    [printed] = (line.split()[1] for line in str(model).splitlines() if line.startswith("z "))
+    assert float(printed) == pytest.approx(3e-3, rel=0.01)

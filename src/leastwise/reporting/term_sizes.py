@@ -15,6 +15,8 @@ _LONG = 40  # levels
 _SHOWN = 20
 _SIGNIFICANT = 10  # standard errors, which rounding does not reach
 _MOST_INFLATION = 1_000
+_NEGLIGIBLE = 1e-9  # of the strongest term
+_LAST_DIGIT = 1e-6  # of a printed coefficient
 
 
 class Rounding(NamedTuple):
@@ -36,13 +38,16 @@ def rounding_in(model: TableFit, summary: Summary | None) -> Rounding:
     noise = np.sqrt(levels / moments.weight) @ np.append(np.abs(model.fit.solution.coef[0]), 1)
     deviations = np.append(1, _deviations(model.fit))[start:]
     reach = np.divide(noise, deviations, out=np.zeros(len(sizes)), where=deviations > 0)
+    # The rounding of a timestamp, or of an outlier that a robust fit ignores, can exceed a term.
+    strongest = np.max(np.abs(model.line[1:]) * _deviations(model.fit), initial=0)
+    slight = reach * min(_NEGLIGIBLE * strongest / noise, 1) if noise and strongest else reach
     if summary is None:
-        return Rounding(sizes < reach, nowhere)
+        return Rounding(sizes < slight, nowhere)
     # In a perfect fit, the errors show how much further correlated terms let rounding reach.
     is_exact = (summary.rmse <= noise) & (summary.stderr <= _MOST_INFLATION * reach)
     bound = _SIGNIFICANT * summary.stderr
-    reach = np.where(is_exact, np.maximum(reach, bound), np.fmin(reach, bound))
-    return Rounding(sizes <= reach, is_exact)
+    is_zero = sizes <= np.where(is_exact, np.maximum(slight, bound), np.fmin(slight, bound))
+    return Rounding(is_zero, is_exact & (is_zero | (summary.stderr <= _LAST_DIGIT * sizes)))
 
 
 def weakest_levels(model: TableFit) -> dict[int, str]:
