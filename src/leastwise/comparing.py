@@ -52,7 +52,7 @@ def anova(smaller: Any, larger: Any) -> FTest:
 
     Both must be fitted to the same rows. It uses the larger model's kind of errors.
     """
-    from leastwise.fitting.tables.anova import nested_test
+    from leastwise.fitting.tables.checking.anova import nested_test
 
     first, second = map(model_within, (smaller, larger))
     if first is None or second is None:

@@ -46,7 +46,7 @@ def open_for(
 
     A stream keeps the model's columns, and `also` these.
     """
-    from leastwise.fitting.tables.supplied import SAMPLE_WEIGHT, supplied
+    from leastwise.fitting.tables.reading.supplied import SAMPLE_WEIGHT, supplied
     from leastwise.sources.tables.opening import open_tables
 
     require_same_order(X=X, y=y, sample_weight=sample_weight)

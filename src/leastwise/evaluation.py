@@ -140,7 +140,7 @@ def _one_number(baseline: Any) -> float | None:
 
 
 def _of_table(model: Any, X: Any, y: Any, sample_weight: Any, baseline: Any) -> Evaluation:
-    from leastwise.fitting.tables.every_row import misses_on_every_row, scorable_targets
+    from leastwise.fitting.tables.predicting.every_row import misses_on_every_row, scorable_targets
 
     inner = model_within(model)
     assert inner is not None

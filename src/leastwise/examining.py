@@ -49,9 +49,13 @@ def _of_table(
     feature_names: Sequence[str] | None = None,
     target: str | None = None,
 ) -> ReportData:
-    from leastwise.fitting.tables.examining import examined, report_data
+    from leastwise.fitting.tables.checking.examining import examined, report_data
+    from leastwise.fitting.tables.checking.revisiting import (
+        report_data_on,
+        with_held_out,
+        with_own_rows,
+    )
     from leastwise.fitting.tables.refitting import refitted
-    from leastwise.fitting.tables.revisiting import report_data_on, with_held_out, with_own_rows
 
     if feature_names is not None:
         raise InputError("A model of a table names its own terms, so it takes no feature_names.")

@@ -17,12 +17,12 @@ from leastwise.errors import InputError
 from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.choosing import bounds_for, needs_calibrating
 from leastwise.fitting.serving import RowPredictor, as_record
-from leastwise.fitting.tables.answers import Answerer, Unknown
-from leastwise.fitting.tables.contributions import explained_columns
-from leastwise.fitting.tables.examining import examined, report_data
+from leastwise.fitting.tables.checking.examining import examined, report_data
+from leastwise.fitting.tables.predicting.answers import Answerer, Unknown
+from leastwise.fitting.tables.predicting.contributions import explained_columns
+from leastwise.fitting.tables.predicting.scoring import score_tables
 from leastwise.fitting.tables.remarks import skipped_note
 from leastwise.fitting.tables.results import IntervalMethod, Results
-from leastwise.fitting.tables.scoring import score_tables
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.updating import updated
 from leastwise.inference.hypotheses import Anova, FTest
@@ -126,7 +126,7 @@ class Model:
 
     def anova(self) -> Anova:
         """An F test for each term, with all the levels of a category together."""
-        from leastwise.fitting.tables.anova import term_tests
+        from leastwise.fitting.tables.checking.anova import term_tests
 
         return term_tests(self._fitted)
 
@@ -134,7 +134,7 @@ class Model:
         """For rows that were learned, a frame of each one's residual, leverage, studentised
         residual and Cook's distance. For files it has each row's line too. With Huber's loss, the
         `weight` that the fit left it takes the place of the last two."""
-        from leastwise.fitting.tables.influence import influence_of
+        from leastwise.fitting.tables.checking.influence import influence_of
 
         with open_tables(frame) as tables:
             lines, measures = influence_of(self._fitted, tables)

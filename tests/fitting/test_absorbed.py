@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import leastwise as lw
 from leastwise.errors import InputError
-from leastwise.fitting.tables import sample
+from leastwise.fitting.tables.reading import sample
 from tests.panels import by_formula, panel
 
 

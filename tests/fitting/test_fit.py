@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from sklearn.linear_model import Lasso, Ridge
 
 import leastwise as lw
-from leastwise.fitting.tables import sample
+from leastwise.fitting.tables.reading import sample
 from leastwise.solvers import choose
 from leastwise.sources.tables.hashing import uniform
 from tests.houses import design, expected, houses, least_squares

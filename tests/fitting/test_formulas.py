@@ -13,7 +13,7 @@ from formulaic import model_matrix
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.fitting.tables import knots
+from leastwise.fitting.tables.reading import knots
 from leastwise.sources.tables.hashing import uniform
 
 

@@ -10,8 +10,8 @@ from sklearn import linear_model
 import leastwise as lw
 from leastwise.cli.app import app
 from leastwise.errors import InputError
-from leastwise.fitting.tables import passes, sample
-from leastwise.fitting.tables.split import HELD_OUT
+from leastwise.fitting.tables.reading import passes, sample
+from leastwise.fitting.tables.reading.split import HELD_OUT
 
 TYPOS = [7, 90, 200]
 

@@ -14,12 +14,12 @@ from leastwise.design.census import Census
 from leastwise.design.labels import Labels
 from leastwise.design.rows import Rows
 from leastwise.diagnostics.scores import Misses
-from leastwise.fitting.tables.fingerprint import Fingerprint
-from leastwise.fitting.tables.sample import Candidates, Sampler
-from leastwise.fitting.tables.sketch import Sketch
-from leastwise.fitting.tables.split import Split
-from leastwise.fitting.tables.survey import Survey
-from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.fitting.tables.reading.sample import Candidates, Sampler
+from leastwise.fitting.tables.reading.split import Split
+from leastwise.fitting.tables.reading.survey import Survey
+from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
+from leastwise.fitting.tables.repeats.fingerprint import Fingerprint
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
 from leastwise.sources.tables.batches import Batch, Reading

@@ -10,7 +10,7 @@ from sklearn.metrics import mean_pinball_loss
 
 import leastwise as lw
 from leastwise.errors import InputError
-from leastwise.fitting.tables import passes as table_passes
+from leastwise.fitting.tables.reading import passes as table_passes
 from leastwise.solvers.robust.quantile import passes
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from leastwise.fitting.tables.sketch import Sketch
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.kernels.hashing import mix
 from tests.houses import houses
 

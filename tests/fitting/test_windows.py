@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
-from leastwise.moments import running
+from leastwise.moments.stacks import running
 from tests.oracle import exact_terms
 
 TERMS = ["intercept", "x", "z"]

@@ -7,9 +7,9 @@ from leastwise.fitting.fit import Fit
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import kernel
-from leastwise.moments import sweep
 from leastwise.moments.moments import Moments
-from leastwise.moments.stack import MomentStack
+from leastwise.moments.stacks import sweep
+from leastwise.moments.stacks.stack import MomentStack
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.solvers.method import Method

@@ -6,7 +6,7 @@ import msgspec
 
 from leastwise.errors import InputError
 from leastwise.fitting.estimator_line import EstimatorLine, LineAnswerer
-from leastwise.fitting.tables.answers import Unknown
+from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.reporting.estimators import EstimatorOverview
 from leastwise.sources.tables.table import ReadOptions
 from leastwise.storage.estimators.lines import live_line

@@ -9,7 +9,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.groups.answers import GroupAnswerer, GroupEquations
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.table import GroupTable, require_errors
-from leastwise.fitting.tables.answers import Unknown
+from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.groups import fit_groups
 from leastwise.kernels.threads import thread_count
 from leastwise.reporting.groups import groups_json, groups_text

@@ -97,7 +97,7 @@ def predict(
     with running():
         from leastwise.fitting.estimator_line import EstimatorLine, LineAnswerer
         from leastwise.fitting.intervals.choosing import bounds_for
-        from leastwise.fitting.tables.answers import Answerer
+        from leastwise.fitting.tables.predicting.answers import Answerer
         from leastwise.fitting.tables.table_fit import TableFit
         from leastwise.sources.files.paths import expand
         from leastwise.storage.model_file import load_either
@@ -146,7 +146,7 @@ def score(model: Path, files: tuple[str, ...], unknown: Any, as_json: bool, **re
       leastwise score model.json next-month.csv
     """
     with running():
-        from leastwise.fitting.tables.scoring import score_tables
+        from leastwise.fitting.tables.predicting.scoring import score_tables
         from leastwise.fitting.tables.table_fit import TableFit
         from leastwise.reporting.model_json import scored_json
         from leastwise.reporting.model_text import interval_lines, note_lines, score_lines

@@ -21,7 +21,7 @@ from leastwise.errors import InputError
 from leastwise.estimators.table_regressor import TableRegressor
 from leastwise.estimators.tuned import SCORES_OF_SQUARES, named_scorers, split
 from leastwise.fitting.selection.folds import Fold, read_folds
-from leastwise.fitting.tables.every_row import misses_on_every_row
+from leastwise.fitting.tables.predicting.every_row import misses_on_every_row
 from leastwise.fitting.tables.refitting import FoldFits, indexed
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats, Indices

@@ -20,10 +20,10 @@ from leastwise.design.variables import Expression
 from leastwise.dispatch import open_for
 from leastwise.estimators.saving import SavedEstimator
 from leastwise.estimators.validation import check_choice, fitted_names, require_fitted
-from leastwise.fitting.tables.answers import Unknown
-from leastwise.fitting.tables.every_row import misses_on_every_row
 from leastwise.fitting.tables.options import Strength
-from leastwise.fitting.tables.supplied import SAMPLE_WEIGHT, target_column, with_values
+from leastwise.fitting.tables.predicting.answers import Unknown
+from leastwise.fitting.tables.predicting.every_row import misses_on_every_row
+from leastwise.fitting.tables.reading.supplied import SAMPLE_WEIGHT, target_column, with_values
 from leastwise.inference.summary_table import Summary
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.model import Model

@@ -11,7 +11,7 @@ import polars as pl
 from leastwise.design.schema import Column
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.answers import Answers, Caveats, Unknown
+from leastwise.fitting.tables.predicting.answers import Answers, Caveats, Unknown
 from leastwise.fitting.target_groups import prediction_origin
 from leastwise.inference.distributions import check_level
 from leastwise.kernels.arrays import Floats

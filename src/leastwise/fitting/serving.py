@@ -16,9 +16,9 @@ from leastwise.errors import InputError
 from leastwise.fitting.graph.describing import describe
 from leastwise.fitting.graph.python import RowFunction, row_function
 from leastwise.fitting.groups.answers import GroupEquations
-from leastwise.fitting.tables.answers import Unknown
-from leastwise.fitting.tables.contributions import explained_columns
-from leastwise.fitting.tables.stretches import clipped_ranges, usual_ranges, widened
+from leastwise.fitting.tables.predicting.answers import Unknown
+from leastwise.fitting.tables.predicting.contributions import explained_columns
+from leastwise.fitting.tables.predicting.stretches import clipped_ranges, usual_ranges, widened
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.jit import quick_start

@@ -9,7 +9,7 @@ from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.scores import finite
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.table import REASONS, GroupTable
-from leastwise.fitting.tables.scoring import Scored
+from leastwise.fitting.tables.predicting.scoring import Scored
 from leastwise.inference.covariance.choice import Cov
 from leastwise.kernels.arrays import Array
 from leastwise.reporting.model_text import note_lines

@@ -7,9 +7,9 @@ from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.scores import finite
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.choosing import default_method
+from leastwise.fitting.tables.predicting.scoring import Scored
 from leastwise.fitting.tables.remarks import merged_spellings
 from leastwise.fitting.tables.results import Intervals
-from leastwise.fitting.tables.scoring import Scored
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.summary_table import Summary
 from leastwise.sources.cells.measures import units_of

@@ -17,13 +17,13 @@ from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import Calibration
-from leastwise.fitting.tables.fingerprint import LearnedTable
-from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
+from leastwise.fitting.tables.panels.working_rows import WorkingRows
+from leastwise.fitting.tables.reading.holdout import TEST_SIZE, Holdout
+from leastwise.fitting.tables.reading.term_moments import TermMoments
+from leastwise.fitting.tables.repeats.fingerprint import LearnedTable
+from leastwise.fitting.tables.repeats.sketch import COUNTERS, Sketch
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sketch import COUNTERS, Sketch
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.fitting.tables.term_moments import TermMoments
-from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.inference.adjustments import FirstStage
 from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments

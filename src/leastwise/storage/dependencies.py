@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.terms import Term
-from leastwise.fitting.tables.equation import Dependency
+from leastwise.fitting.tables.predicting.equation import Dependency
 from leastwise.storage import version_3 as stored
 
 

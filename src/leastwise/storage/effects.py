@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.design.schema import Key
 from leastwise.fitting.effects import Effects, Levels
-from leastwise.fitting.tables.absorbed import Absorbed
+from leastwise.fitting.tables.panels.absorbed import Absorbed
 from leastwise.moments.moments import Moments
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.storage import version_3 as stored

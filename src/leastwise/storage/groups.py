@@ -14,12 +14,12 @@ from leastwise.fitting.groups.options import require_groupable
 from leastwise.fitting.groups.robust_errors import Meats
 from leastwise.fitting.groups.summaries import GroupSummaries, Tallied
 from leastwise.fitting.groups.tallying import kept_terms, tallied_terms
-from leastwise.fitting.tables.fingerprint import LearnedTable
+from leastwise.fitting.tables.repeats.fingerprint import LearnedTable
 from leastwise.fitting.tables.results import Results
 from leastwise.inference.covariance.choice import Cov
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.moments.stack import MomentStack
-from leastwise.moments.triangles import entry
+from leastwise.moments.stacks.stack import MomentStack
+from leastwise.moments.stacks.triangles import entry
 from leastwise.storage import version_3 as stored
 from leastwise.storage.arrays import packed, unpacked
 from leastwise.storage.conversion import (

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.design.names import name_key, unique_names
-from leastwise.fitting.tables.answers import Answerer, Caveats
+from leastwise.fitting.tables.predicting.answers import Answerer, Caveats
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.threads import thread_count
 from leastwise.sources.files.paths import PathLike

@@ -9,7 +9,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.fitting.groups import collecting
-from leastwise.moments import keyed_sums
+from leastwise.moments.stacks import keyed_sums
 from tests.oracle import exact_robust_errors, exact_terms
 from tests.stores import assert_as_fresh, table
 

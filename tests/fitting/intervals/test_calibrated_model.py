@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import leastwise as lw
 from leastwise.fitting.intervals.unseen import left_out_errors
-from leastwise.fitting.tables.split import HELD_OUT
+from leastwise.fitting.tables.reading.split import HELD_OUT
 from leastwise.storage.model_file import checksum
 
 

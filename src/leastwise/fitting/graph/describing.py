@@ -13,7 +13,7 @@ from leastwise.fitting.graph.groups import GroupLines
 from leastwise.fitting.graph.nodes import apply
 from leastwise.fitting.graph.terms import Terms
 from leastwise.fitting.groups.answers import GroupEquations, require_known
-from leastwise.fitting.tables.answers import Unknown, equation_for
+from leastwise.fitting.tables.predicting.answers import Unknown, equation_for
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.sources.cells.durations import SECONDS
 

@@ -25,8 +25,8 @@ from leastwise.fitting.graph.nodes import (
     with_levels,
 )
 from leastwise.fitting.graph.terms import Terms
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.none_level import NONE, trials, with_none_level
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.predicting.none_level import NONE, trials, with_none_level
 
 
 def linear_and_reasons(

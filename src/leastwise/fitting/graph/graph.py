@@ -8,7 +8,7 @@ from typing import NamedTuple
 from leastwise.design.variables import Expression
 from leastwise.fitting.graph.nodes import GAP, Input, Node, any_of, cases, walk
 from leastwise.fitting.graph.ranges import bounded, spreading
-from leastwise.fitting.tables.answers import Unknown
+from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.kernels.caching import cached_property
 
 

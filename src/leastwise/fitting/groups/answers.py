@@ -14,9 +14,9 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.lines import Lines
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.answers import Answerer, Unknown
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.scoring import Scored, misses_of
+from leastwise.fitting.tables.predicting.answers import Answerer, Unknown
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.predicting.scoring import Scored, misses_of
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.sources.source import together

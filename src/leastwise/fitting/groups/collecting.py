@@ -23,8 +23,8 @@ from leastwise.fitting.groups.summaries import GroupSummaries, Part, Tallied, jo
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.threads import in_parallel, single_threaded, thread_count
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, WHOLE, Columns
-from leastwise.moments.keyed_sums import KeyedSums
 from leastwise.moments.noise import measure_resolution
+from leastwise.moments.stacks.keyed_sums import KeyedSums
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Advance, Piece, Reader, TableSource

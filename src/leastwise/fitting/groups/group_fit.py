@@ -14,9 +14,9 @@ from leastwise.fitting.groups.origins import Offsets
 from leastwise.fitting.groups.robust_errors import Meats
 from leastwise.fitting.groups.summaries import GroupSummaries
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.fingerprint import LearnedTable
+from leastwise.fitting.tables.repeats.fingerprint import LearnedTable
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sketch import Sketch
 from leastwise.solvers.method import Method
 from leastwise.sources.frames.outputs import FrameKind
 from leastwise.wording import spelled

@@ -15,13 +15,13 @@ from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.robust_errors import own_covariance
 from leastwise.fitting.groups.summaries import Tallied
 from leastwise.fitting.groups.tallying import own_census
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.holdout import Holdout
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.reading.holdout import Holdout
+from leastwise.fitting.tables.reading.term_moments import TermMoments
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.inference.covariance.choice import Cov
 from leastwise.moments.moments import Moments
 from leastwise.sources.tables.counts import RowCounts

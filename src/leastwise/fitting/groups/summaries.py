@@ -16,9 +16,9 @@ from leastwise.errors import InputError
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.threads import in_parallel, split_rows
-from leastwise.moments.keyed_sums import NO_VALUE
-from leastwise.moments.stack import MomentStack
-from leastwise.moments.triangles import entry
+from leastwise.moments.stacks.keyed_sums import NO_VALUE
+from leastwise.moments.stacks.stack import MomentStack
+from leastwise.moments.stacks.triangles import entry
 from leastwise.wording import counted, option
 
 MOST_TERMS = 1_000

@@ -14,8 +14,8 @@ from leastwise.design.terms import IS_MISSING, Term, summary_terms
 from leastwise.fitting.groups.collecting import Collector
 from leastwise.fitting.groups.origins import GroupOrigins, moved
 from leastwise.fitting.groups.summaries import Tallied
-from leastwise.fitting.tables.fingerprint import fingerprints_of
-from leastwise.fitting.tables.survey import scan_if_usable
+from leastwise.fitting.tables.reading.survey import scan_if_usable
+from leastwise.fitting.tables.repeats.fingerprint import fingerprints_of
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch

@@ -23,14 +23,14 @@ from leastwise.fitting.groups.robust_errors import Meats, measure_meats
 from leastwise.fitting.groups.summaries import GroupSummaries
 from leastwise.fitting.groups.tallying import Learning
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.fingerprint import learned_from
-from leastwise.fitting.tables.knots import with_knots
-from leastwise.fitting.tables.repeats import refuse_repeats, repeated_tables
+from leastwise.fitting.tables.reading.knots import with_knots
+from leastwise.fitting.tables.reading.spellings import with_levels_settled
+from leastwise.fitting.tables.reading.split import Split
+from leastwise.fitting.tables.reading.term_moments import SQUARES_TOO_LARGE, TermMoments
+from leastwise.fitting.tables.repeats.fingerprint import learned_from
+from leastwise.fitting.tables.repeats.refusing import refuse_repeats, repeated_tables
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sketch import Sketch
-from leastwise.fitting.tables.spellings import with_levels_settled
-from leastwise.fitting.tables.split import Split
-from leastwise.fitting.tables.term_moments import SQUARES_TOO_LARGE, TermMoments
 from leastwise.fitting.tables.training import require_bases
 from leastwise.inference.covariance.choice import Cov
 from leastwise.matrices.checks import UNDERFLOW, out_of_range

@@ -9,7 +9,7 @@ from leastwise.design.rows import Rows
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import Calibration, covariates_of
 from leastwise.fitting.intervals.leverage import Leverage
-from leastwise.fitting.tables.equation import Equation
+from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.results import Coverage
 from leastwise.inference.distributions import critical_t
 from leastwise.kernels.arrays import Floats

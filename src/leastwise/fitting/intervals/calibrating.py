@@ -17,11 +17,11 @@ from leastwise.fitting.intervals.choosing import (
 from leastwise.fitting.intervals.classical import objection
 from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.unseen import UnseenErrors, held_out_errors, left_out_errors
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.holdout import by_latest_date
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.reading.holdout import by_latest_date
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.fitting.tables.reading.split import HELD_OUT, Split
 from leastwise.fitting.tables.results import Coverage, Intervals
-from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.split import HELD_OUT, Split
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.inference.covariance.choice import CLASSICAL
 

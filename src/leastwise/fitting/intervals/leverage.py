@@ -8,8 +8,8 @@ from leastwise.design.rows import Rows
 from leastwise.errors import InputError
 from leastwise.fitting.effects import codes_of
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.term_moments import TermMoments
-from leastwise.fitting.tables.working_rows import Observer, WorkingRows
+from leastwise.fitting.tables.panels.working_rows import Observer, WorkingRows
+from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.solvers.standardise import Standard

@@ -11,9 +11,9 @@ from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibration import covariates_of
 from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.scale import Covariates, capped_mean
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.split import Split
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.fitting.tables.reading.split import Split
 from leastwise.inference.losses import HuberLoss
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property

@@ -18,10 +18,10 @@ from leastwise.fitting.search.inputs import Input, NumberInput, Timeline, inputs
 from leastwise.fitting.search.plain import plain_terms
 from leastwise.fitting.search.steps import steps_of
 from leastwise.fitting.search.writing import formula_for
-from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.spellings import with_levels_told_apart
-from leastwise.fitting.tables.split import Split
-from leastwise.fitting.tables.term_moments import TermMoments, Width
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.fitting.tables.reading.spellings import with_levels_told_apart
+from leastwise.fitting.tables.reading.split import Split
+from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
 from leastwise.kernels.arrays import Floats
 from leastwise.solvers.choose import AUTO_EXACT_TERMS
 from leastwise.sources.tables.hashing import uniform

@@ -15,11 +15,11 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.search.forward import MOST_TERMS
 from leastwise.fitting.search.searching import Search, sample_size
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout
 from leastwise.fitting.tables.options import LEAST_DEVIATION
+from leastwise.fitting.tables.reading.holdout import FEWEST_ROWS, Holdout
+from leastwise.fitting.tables.reading.sample import Sample, Sampler
+from leastwise.fitting.tables.reading.split import HELD_OUT, Split
 from leastwise.fitting.tables.results import CrossValidation
-from leastwise.fitting.tables.sample import Sample, Sampler
-from leastwise.fitting.tables.split import HELD_OUT, Split
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.training import misses_of_fold, train
 from leastwise.kernels.threads import blas_threads

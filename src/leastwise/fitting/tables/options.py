@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from leastwise.design.schema import Schema
 from leastwise.errors import InputError, quoted
-from leastwise.fitting.tables.holdout import TEST_SIZE, Holdout
+from leastwise.fitting.tables.reading.holdout import TEST_SIZE, Holdout
 from leastwise.inference.covariance.choice import SANDWICH, Cov
 from leastwise.solvers.method import Method, Solver
 from leastwise.wording import option

@@ -16,14 +16,14 @@ from leastwise.design.variables import Variable
 from leastwise.diagnostics.scores import Misses
 from leastwise.fitting.search.training import search_and_train
 from leastwise.fitting.selection.folds import Fold
-from leastwise.fitting.tables.every_row import read_every_row, scorable
-from leastwise.fitting.tables.holdout import Holdout
+from leastwise.fitting.tables.predicting.every_row import read_every_row, scorable
+from leastwise.fitting.tables.reading.holdout import Holdout
+from leastwise.fitting.tables.reading.spellings import with_levels_settled
+from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary
-from leastwise.fitting.tables.spellings import with_levels_settled
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.fitting.tables.term_moments import TermMoments, Width
 from leastwise.fitting.tables.training import require_bases, train
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.solvers import choose

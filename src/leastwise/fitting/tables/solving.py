@@ -11,8 +11,8 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.term_moments import TermMoments
-from leastwise.fitting.tables.working_rows import WorkingRows
+from leastwise.fitting.tables.panels.working_rows import WorkingRows
+from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import column_statistics
 from leastwise.moments.moments import Moments

@@ -15,14 +15,14 @@ from leastwise.fitting.intervals.calibration import Calibration
 from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.intervals.unseen import OutOfFold
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.equation import Dependency, Equation
-from leastwise.fitting.tables.fingerprint import LearnedTable
-from leastwise.fitting.tables.holdout import Holdout
+from leastwise.fitting.tables.predicting.equation import Dependency, Equation
+from leastwise.fitting.tables.reading.holdout import Holdout
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.fitting.tables.reading.split import Split
+from leastwise.fitting.tables.reading.term_moments import TermMoments
+from leastwise.fitting.tables.repeats.fingerprint import LearnedTable
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.sketch import Sketch
-from leastwise.fitting.tables.split import Split
-from leastwise.fitting.tables.term_moments import TermMoments
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble

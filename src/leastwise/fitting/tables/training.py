@@ -14,28 +14,32 @@ from leastwise.diagnostics.scores import Misses
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.absorbing import Absorber, less_singletons
-from leastwise.fitting.tables.crowding import absorbing_hint, surveyed, without_harmful_effect
-from leastwise.fitting.tables.discounting import with_discounts
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.fingerprint import learned_from
-from leastwise.fitting.tables.holdout import FEWEST_ROWS, Holdout, describe_split
-from leastwise.fitting.tables.knots import with_knots
+from leastwise.fitting.tables.checking.discounting import with_discounts
 from leastwise.fitting.tables.options import UNASKED, may_absorb, require_suited
-from leastwise.fitting.tables.passes import table_passes
-from leastwise.fitting.tables.repeats import repeated_tables
-from leastwise.fitting.tables.replay import Replay
+from leastwise.fitting.tables.panels.absorbing import Absorber, less_singletons
+from leastwise.fitting.tables.panels.crowding import (
+    absorbing_hint,
+    surveyed,
+    without_harmful_effect,
+)
+from leastwise.fitting.tables.panels.working_rows import WorkingRows
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.predicting.scoring import Group, own_scores, score_groups
+from leastwise.fitting.tables.reading.holdout import FEWEST_ROWS, Holdout, describe_split
+from leastwise.fitting.tables.reading.knots import with_knots
+from leastwise.fitting.tables.reading.passes import table_passes
+from leastwise.fitting.tables.reading.replay import Replay
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.fitting.tables.reading.spellings import with_levels_settled
+from leastwise.fitting.tables.reading.split import HELD_OUT, Split
+from leastwise.fitting.tables.reading.survey import Survey
+from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
+from leastwise.fitting.tables.repeats.fingerprint import learned_from
+from leastwise.fitting.tables.repeats.refusing import repeated_tables
+from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import CrossValidation, Results
-from leastwise.fitting.tables.sample import Sample
-from leastwise.fitting.tables.scoring import Group, own_scores, score_groups
-from leastwise.fitting.tables.sketch import Sketch
 from leastwise.fitting.tables.solving import solve_summary, tune
-from leastwise.fitting.tables.spellings import with_levels_settled
-from leastwise.fitting.tables.split import HELD_OUT, Split
-from leastwise.fitting.tables.survey import Survey
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
-from leastwise.fitting.tables.term_moments import TermMoments, Width
-from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
@@ -85,7 +89,7 @@ def train(
     if plainer := without_harmful_effect(roles, fit, seen, earlier):
         return train(tables, plainer, method, holdout, split)
     if method.cov != CLASSICAL or schema.first_stage:
-        from leastwise.fitting.tables.measuring import with_errors
+        from leastwise.fitting.tables.panels.measuring import with_errors
 
         assert fit.design
         fit = with_errors(fit, WorkingRows(fit.design, seen), tables, sample, is_complete)

@@ -7,22 +7,22 @@ from leastwise.diagnostics.scores import Scores
 from leastwise.errors import InputError
 from leastwise.fitting.intervals.calibrating import recalibrated
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.absorbing import Absorber, less_singletons
-from leastwise.fitting.tables.equation import Equation
-from leastwise.fitting.tables.examining import as_checks, findings_of
-from leastwise.fitting.tables.fingerprint import fingerprints_of, learned_from
-from leastwise.fitting.tables.holdout import describe_averaged
+from leastwise.fitting.tables.checking.examining import as_checks, findings_of
 from leastwise.fitting.tables.options import loss_option
-from leastwise.fitting.tables.repeats import refuse_repeats
+from leastwise.fitting.tables.panels.absorbing import Absorber, less_singletons
+from leastwise.fitting.tables.panels.working_rows import WorkingRows
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.predicting.scoring import misses_of, own_scores
+from leastwise.fitting.tables.reading.holdout import describe_averaged
+from leastwise.fitting.tables.reading.sample import Sampler
+from leastwise.fitting.tables.reading.spellings import with_levels_settled
+from leastwise.fitting.tables.reading.split import Split
+from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
+from leastwise.fitting.tables.repeats.fingerprint import fingerprints_of, learned_from
+from leastwise.fitting.tables.repeats.refusing import refuse_repeats
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.sample import Sampler
-from leastwise.fitting.tables.scoring import misses_of, own_scores
 from leastwise.fitting.tables.solving import solve_summary
-from leastwise.fitting.tables.spellings import with_levels_settled
-from leastwise.fitting.tables.split import Split
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.fitting.tables.term_moments import TermMoments, Width
-from leastwise.fitting.tables.working_rows import WorkingRows
 from leastwise.solvers.choose import MOST_EXACT_TERMS
 from leastwise.sources.source import together
 from leastwise.sources.tables.batches import Reading
@@ -85,7 +85,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         seen = absorber([0], seen).without_rows()
     fit = solve_summary(schema, seen, method)
     if schema.first_stage and fit.design:
-        from leastwise.fitting.tables.measuring import with_first_stages
+        from leastwise.fitting.tables.panels.measuring import with_first_stages
 
         fit = with_first_stages(fit, WorkingRows(fit.design, seen))
     train = Scores(fit.require_moments().count, None, None, None, None, None)

@@ -21,9 +21,9 @@ from leastwise.kernels.lanes import SIDE_BY_SIDE
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.checks import UNDERFLOW
 from leastwise.moments.fading import FADED
-from leastwise.moments.running import RunningSummaries, prepend
-from leastwise.moments.stack import MomentStack
-from leastwise.moments.triangles import entries, entry
+from leastwise.moments.stacks.running import RunningSummaries, prepend
+from leastwise.moments.stacks.stack import MomentStack
+from leastwise.moments.stacks.triangles import entries, entry
 
 _RUN_ENTRIES = 130_000  # of the summaries that are solved together
 _FEWEST_TILES = 8

@@ -6,7 +6,7 @@ from leastwise.fitting.windows.results import Results
 from leastwise.fitting.windows.series import Series, sorted_rows
 from leastwise.fitting.windows.solving import Past, Rolling, Windows
 from leastwise.kernels.arrays import Indices
-from leastwise.moments.triangles import entry
+from leastwise.moments.stacks.triangles import entry
 
 
 class WindowStream:

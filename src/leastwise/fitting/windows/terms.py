@@ -16,8 +16,12 @@ from leastwise.design.terms import Term
 from leastwise.design.variables import Powers, Variable
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.spellings import with_levels_settled
-from leastwise.fitting.tables.term_moments import SQUARES_TOO_LARGE, TermMoments, term_resolutions
+from leastwise.fitting.tables.reading.spellings import with_levels_settled
+from leastwise.fitting.tables.reading.term_moments import (
+    SQUARES_TOO_LARGE,
+    TermMoments,
+    term_resolutions,
+)
 from leastwise.fitting.tables.training import require_bases
 from leastwise.inference.tabulate import INTERCEPT
 from leastwise.kernels import rounding
@@ -26,7 +30,7 @@ from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, WHOLE
 from leastwise.moments.noise import could_hide_whole_numbers
-from leastwise.moments.stack import MomentStack
+from leastwise.moments.stacks.stack import MomentStack
 from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.solvers.method import Method
 from leastwise.wording import option

@@ -8,7 +8,7 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import row_seconds
 from leastwise.kernels.jit import across, large_kernel
 from leastwise.moments.noise import UNRESOLVED, fill_in_noise
-from leastwise.moments.triangles import entry
+from leastwise.moments.stacks.triangles import entry
 
 
 @large_kernel(lambda triangles, resolution: row_seconds(len(resolution), triangles.shape[2]))

@@ -15,9 +15,9 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.factor import LEAST_NOISE
 from leastwise.moments.noise import NEW_ROW_SLACK, standard_deviations
-from leastwise.moments.stack import MomentStack
-from leastwise.moments.sweep import sweep
-from leastwise.moments.triangles import entries
+from leastwise.moments.stacks.stack import MomentStack
+from leastwise.moments.stacks.sweep import sweep
+from leastwise.moments.stacks.triangles import entries
 from leastwise.solvers.exact.stack_kernels import feature_noise, predict_rows, read_off
 from leastwise.solvers.method import Method
 from leastwise.solvers.standardise import Standard

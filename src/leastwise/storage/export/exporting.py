@@ -9,7 +9,7 @@ from leastwise.fitting.graph.describing import describe
 from leastwise.fitting.graph.graph import Graph
 from leastwise.fitting.groups.answers import GroupEquations
 from leastwise.fitting.groups.group_fit import GroupFit
-from leastwise.fitting.tables.answers import Unknown
+from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.storage.export.dialects import DIALECTS
 from leastwise.storage.export.refusals import require_few

@@ -1,0 +1,1 @@
+"""What is asked of a fit once it is made: checks, advice, tests and influence."""

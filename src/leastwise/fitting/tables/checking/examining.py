@@ -1,0 +1,196 @@
+"""Giving a fresh model its diagnostics, and what its report draws."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from leastwise.design.design import Design
+from leastwise.design.rows import Mask
+from leastwise.design.schema import Schema
+from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
+from leastwise.diagnostics.findings import Diagnostics
+from leastwise.diagnostics.report_data import Predictions, ReportData
+from leastwise.diagnostics.scores import Scores, finite
+from leastwise.fitting.evidence import evidence_of, report_data_of
+from leastwise.fitting.fit import Fit
+from leastwise.fitting.intervals.calibrating import calibrated
+from leastwise.fitting.tables.checking.advising import advice_for
+from leastwise.fitting.tables.panels.working_rows import WorkingRows
+from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.fitting.tables.reading.split import HELD_OUT
+from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
+from leastwise.fitting.tables.results import Check
+from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.moments.moments import Moments
+from leastwise.solvers.solution import Solution
+from leastwise.wording import listed, spelled
+
+
+def examined(model: TableFit, advises: bool = True) -> TableFit:
+    """A fresh fit with the findings and intervals that its sample gives, which are slow to make."""
+    if model.sampled is None:
+        return model
+    sample, results = model.sampled.sample, model.results
+    warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
+    if model.fit.moments:
+        found = findings_of(model, sample)
+        advises &= not (model.schema.searched_from or model.fit.adjustments)
+        advice = advice_for(model, model.sampled, found) if advises else ()
+        results = replace(results, checks=as_checks(found), advice=advice)
+    return calibrated(replace(model, results=replace(results, warnings=warnings)), model.sampled)
+
+
+def findings_of(model: TableFit, sample: Sample) -> Diagnostics:
+    """The sample is of the rows that the model learned."""
+    return diagnose(_own_evidence(model, sample))
+
+
+def as_checks(found: Diagnostics) -> dict[str, Check]:
+    """The findings as they are kept."""
+    return {
+        f.check: Check(f.status, str(f), None if f.value is None else finite(f.value), f.terms)
+        for f in found
+    }
+
+
+def _own_evidence(model: TableFit, sample: Sample) -> Evidence:
+    return evidence_from(model, model.schema, sample, model.results.train, model.results.test)
+
+
+def evidence_from(
+    model: TableFit, schema: Schema, sample: Sample, train: Scores, test: Scores | None,
+    others: Moments | None = None,
+) -> Evidence:  # fmt: skip
+    """The sample was read by `schema`, from the rows that were learned or else these `others`."""
+    design = model.design
+    small = sample.at_most(sample_size(len(design.terms)))
+    if model.fit.adjustments:
+        small = small.where(model.fit.effects.kept(small.rows)) if model.fit.effects else small
+        working = WorkingRows(design, model.seen).observer()(small.rows)
+        X, y = working.X.to_array(), working.y
+    else:
+        X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
+    rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
+    splines = {  # and a search's hinges, which are the pieces of one
+        v.name
+        for v in schema.features
+        if v.expression.spline or (schema.searched_from and not (v.column or v.is_category))
+    }
+    derived = [
+        j
+        for j, term in enumerate(design.terms)
+        if term.degree > 1 or splines & dict(term.powers).keys()
+    ]
+    evidence = evidence_of(
+        model.fit, design.names, schema.target.name, rows, train, test, derived, others
+    )
+    return replace(evidence, refuses_new_mixes=bool(model.equation.dependencies))
+
+
+def _as_reported(model: TableFit, evidence: Evidence) -> Evidence:
+    """The same evidence, with each number measured from zero."""
+    design = model.design
+    if not design.origins:
+        return evidence
+    moved = _shifted(evidence, design, design.origins)
+    return replace(moved, coef=model.line[1:], intercept=model.intercept)
+
+
+def _shifted(evidence: Evidence, design: Design, shifts: Mapping[str, float]) -> Evidence:
+    """The same model, with `shifts` added to its numbers."""
+    matrix, keeps_constant = design.shift_matrix(shifts).hi, not design.schema.absorbed
+    matrix[0, 1:] *= keeps_constant
+    sample = replace(evidence.sample, X=evidence.sample.X @ matrix[1:, 1:] + matrix[0, 1:])
+    back = design.shift_matrix({name: -shift for name, shift in shifts.items()}).hi
+    line = back @ np.append(evidence.intercept, evidence.coef)
+    moments = evidence.moments.transform(matrix[1:, 1:], matrix[0, 1:])
+    return replace(
+        evidence, coef=line[1:], intercept=line[0] * keeps_constant, moments=moments, sample=sample
+    )
+
+
+def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportData | None:
+    """In the terms on which a penalty would act, if any is a product about a mean."""
+    design, fit = model.design, model.fit
+    shifts = Design(design.schema, design.census, as_named=True).shifts if design.origins else {}
+    if all(shift == design.schema.feature[name].origin for name, shift in shifts.items()):
+        return None
+    if not design.shifts:
+        evidence = _shifted(evidence, design, shifts)
+        line = Solution(evidence.coef[None], np.array([evidence.intercept]))
+        fit = Fit(fit.method, evidence.moments, line)
+    return report_data_of(fit, evidence, target=design.schema.target.subject, training=drawn)
+
+
+def report_data(model: TableFit) -> ReportData | None:
+    """For a fit that has been `examined`. None without its sample, or without a summary."""
+    if model.sampled is None or model.fit.moments is None:
+        return None
+    sample, split, unseen_by = model.sampled[:3]
+    held = (split.groups(sample.rows, sample.ids) == HELD_OUT) & (unseen_by is not None)
+    return shown(
+        model,
+        _own_evidence(model, sample),
+        training=predictions(model.equation, sample, ~held),
+        held_out=predictions(unseen_by, sample, held) if unseen_by else None,
+    )
+
+
+def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
+    """What the page shows of a model. `fields` add to what it says of the rows that it learned."""
+    design, results = model.design, model.results
+    # The page lists the checks itself, and names no column that plays no part.
+    omitted = [
+        *unused_notes(design, results.set_aside),
+        *(c.message for c in results.checks.values()),
+    ]
+    omitted = [*map(spelled, omitted)]
+    plain = [
+        j
+        for j, term in enumerate(design.terms)
+        if [p for _, p in term.powers] == [1] == [term.degree]
+    ]
+    own: dict[str, Any] = {
+        "source": listed([table.name for table in model.learned], 3),
+        "rows_skipped": results.rows.skipped,
+        "notes": [*_working_notes(model), *(n for n in model.notes if n not in omitted)],
+        "advice": results.advice,
+        "search": results.search,
+        "cautions": [warning for warning in model.warnings if warning not in omitted],
+    }
+    return report_data_of(
+        model.fit,
+        _as_reported(model, evidence),
+        as_fitted=evidence,
+        centred=_centred(model, evidence, fields["training"]),
+        target=model.schema.target.subject,
+        numeric=plain,
+        **own | fields,
+    )
+
+
+def _working_notes(model: TableFit) -> list[str]:
+    fit, schema = model.fit, model.schema
+    if not fit.adjustments and fit.robust is None:
+        return []
+    changes = ["less their absorbed effects"] * bool(schema.absorbed)
+    changes += ["with each endogenous term as the instruments predict it"] * bool(
+        schema.first_stage
+    )
+    notes = [
+        f"The checks, and the figures of terms, are of the rows {listed(changes)}."
+        for _ in changes[:1]
+    ]
+    return [*fit.summary(model.design.names).method_notes, *notes]
+
+
+def predictions(equation: Equation, sample: Sample, among: Mask | bool = True) -> Predictions:
+    """Those of the chosen rows that the equation can answer."""
+    predicted, _ = equation.predict(sample.rows)
+    actual = sample.rows.actual(equation.design.schema)
+    everything = Predictions(actual, predicted, sample.row_numbers)
+    return everything.take(np.flatnonzero(among & ~np.isnan(predicted)))

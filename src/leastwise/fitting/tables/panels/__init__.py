@@ -1,0 +1,1 @@
+"""Absorbed effects, instruments, and the passes that measure errors."""

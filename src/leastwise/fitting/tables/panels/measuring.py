@@ -1,0 +1,175 @@
+"""The passes that measure a table fit's errors, and the strength of its instruments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from leastwise.design.keys import KeyIndex
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Key
+from leastwise.errors import InputError, quoted
+from leastwise.fitting.effects import Levels, codes_of, without_singletons
+from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.panels.working_rows import Observer, WorkingRows
+from leastwise.fitting.tables.reading.sample import Sample
+from leastwise.inference.covariance.choice import Cov
+from leastwise.inference.covariance.newey_west import TiedTimes
+from leastwise.inference.covariance.robust import RobustCovariance
+from leastwise.inference.covariance.sandwich import sandwich
+from leastwise.inference.covariance.scores import Observed, Read
+from leastwise.inference.first_stages import Measure, first_stage
+from leastwise.inference.uncertainty import Uncertainty
+from leastwise.kernels.in_place import GrowsInPlace
+from leastwise.kernels.numbering import Codes
+from leastwise.solvers.absorbing.structure import is_nested
+from leastwise.solvers.exact.two_stage import Mixing
+from leastwise.sources.tables.batches import Batch
+from leastwise.sources.tables.tables import Tables, TableSource
+from leastwise.wording import option
+
+
+def with_errors(
+    fit: Fit, working: WorkingRows, tables: Tables, sample: Sample, is_complete: bool
+) -> Fit:
+    """With the errors that its method asks for. `is_complete` if no row was skipped."""
+    schema, cov = working.design.schema, Cov.parse(fit.method.cov)
+    if cov.is_classical:
+        return with_first_stages(fit, working)
+    if not (working.design.terms or fit.method.fit_intercept):
+        raise InputError(f"The model has no terms, so {option('cov')} has nothing to measure.")
+    source = tables.read("Measuring the errors", schema, any_size=is_complete)
+
+    def read(mixing: Mixing | None = None) -> Read:
+        observer = working.observer(mixing, bool(cov.leverage_power))
+        if working.absorbed and (held := working.absorbed.held):
+            return lambda of: of(_Runs(observer, *held))
+        return lambda of: source.reduce(partial(_of_batch, of, observer, is_complete))
+
+    def measure(stage: Uncertainty, mixing: Mixing) -> RobustCovariance:
+        return sandwich(robust.cov, stage, read(mixing), nested=nested)
+
+    cov = replace(cov, keys=schema.clusters)
+    nested = _nested_parameters(working, source, sample) if cov.kind == "cluster" else 0
+    for units in _units(working, sample) if cov.kind == "HAC" else [cov.keys]:
+        try:
+            robust = fit.measure_errors(replace(cov, keys=units), read(), nested=nested)
+        except TiedTimes:
+            continue
+        return with_first_stages(fit.with_errors(robust), working, measure)
+    assert schema.order
+    raise InputError(
+        f"Several rows{' of one unit' * bool(schema.clusters)} have the same "
+        f"{quoted(schema.order.column)}, so neither comes first. If this is a panel, name the "
+        f"column of its units, as in {option('cov', f'HAC:{cov.lags}:firm')}."
+    )
+
+
+def with_first_stages(fit: Fit, working: WorkingRows, measure: Measure | None = None) -> Fit:
+    """Without a way to `measure` them, a robust test of each is absent."""
+    if not ((stages := working.stages) and fit.adjustments):
+        return fit
+    cov, absorbed = Cov.parse(fit.method.cov), fit.adjustments.absorbed
+    found = tuple(
+        first_stage(stages, term, working.design.names[term], absorbed, cov, measure)
+        for term in stages.endogenous.tolist()
+    )
+    fit.adjustments = replace(fit.adjustments, first_stages=found)
+    return fit
+
+
+def _nested_parameters(working: WorkingRows, source: TableSource, sample: Sample) -> int:
+    """Those of the effects whose levels each lie within one cluster. As in fixest and reghdfe,
+    they cost no degrees of freedom, since the clusters' number allows for them."""
+    if not working.absorbed:
+        return 0
+    levels, held = working.absorbed.levels, working.absorbed.held
+
+    def lies_within(effect: Levels, cluster: str) -> bool:
+        if cluster in (names := effect.index.names):
+            return True
+        if not is_nested_in(sample.rows, effect, cluster):
+            return False
+        if held or sample.is_complete:
+            return not held or is_nested_in(held[0], effect, cluster)
+        return source.reduce(partial(_Distinct, (*names, cluster), levels)).count == effect.count
+
+    def is_nested_in(rows: Rows, effect: Levels, cluster: str) -> bool:
+        rows = _without_singletons(levels, rows)
+        return is_nested(effect.index.find(rows.keys), KeyIndex([cluster]).add(rows.keys))
+
+    clusters = working.design.schema.clusters
+    return sum(
+        e.parameters for e in levels if e.is_counted and any(lies_within(e, c) for c in clusters)
+    )
+
+
+def _without_singletons(levels: Sequence[Levels], rows: Rows) -> Rows:
+    """Their keys alone."""
+    has_any = any(each.count < len(each.index) for each in levels)
+    kept = without_singletons(levels, codes_of(levels, rows)) if has_any else None
+    return rows.only(()) if kept is None else rows.only(()).where(kept)
+
+
+class _Distinct(GrowsInPlace):
+    """The combinations of some ids in the rows that are not singletons."""
+
+    def __init__(self, names: Key, levels: Sequence[Levels], batch: Batch) -> None:
+        rows = _without_singletons(levels, batch.rows)
+        self._index = KeyIndex.of({name: rows.keys[name] for name in names})
+
+    @property
+    def count(self) -> int:
+        return len(self._index)
+
+    def __iadd__(self, other: Self) -> Self:
+        self._index.add(other._index.keys())
+        return self
+
+
+def _units(working: WorkingRows, sample: Sample) -> list[Key]:
+    """What may be the units of a panel, to be tried in turn until no times are tied."""
+    schema = working.design.schema
+    if schema.clusters or not working.absorbed:
+        return [schema.clusters]
+    levels = sorted(working.absorbed.levels, key=lambda each: -each.count)
+    if schema.order:
+        return [(), *(each.index.names for each in levels)]
+    codes = codes_of(levels, sample.rows)[0]
+    if not levels[1:] and np.count_nonzero(np.diff(codes)) + 1 == len(np.unique(codes)):
+        return [levels[0].index.names]  # the rows come a unit at a time
+    example = option("cov", f"HAC:4:{levels[0].index.names[0]}")
+    raise InputError(
+        "Newey–West's errors must not run across the units of a panel. Give the rows' times with "
+        f"{option('order')}, or name the units, as in {example}."
+    )
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """A batch whose terms are worked out a run at a time."""
+
+    observer: Observer
+    rows: Rows
+    codes: Sequence[Codes] = ()
+
+    @property
+    def width(self) -> int:
+        return self.observer.width
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, run: slice) -> Observed:
+        return self.observer(self.rows[run], [own[run] for own in self.codes])
+
+    def as_stored(self, run: slice) -> Observed | None:
+        return self.observer.as_stored(self.rows[run], [own[run] for own in self.codes])
+
+
+def _of_batch(
+    of: Callable[[_Runs], Any], observer: Observer, is_complete: bool, batch: Batch
+) -> Any:
+    return of(_Runs(observer, batch.read if is_complete else batch.rows))

@@ -1,0 +1,1 @@
+"""A fitted equation's answers for rows, and their scores."""

@@ -1,0 +1,169 @@
+"""A summary whose columns have names, so that rows with different levels can be merged."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.design.census import Census
+from leastwise.design.design import Design
+from leastwise.design.encoder import Encoder
+from leastwise.design.rows import Rows
+from leastwise.design.schema import Schema
+from leastwise.design.terms import Term, summary_terms
+from leastwise.design.variables import Variable
+from leastwise.errors import InputError
+from leastwise.fitting.tables.panels.absorbed import Absorbed
+from leastwise.kernels.arrays import Floats
+from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, LARGEST_WHOLE
+from leastwise.moments.moments import Moments
+from leastwise.moments.noise import noise_level
+from leastwise.moments.summarize import summarize
+
+SQUARES_TOO_LARGE = (
+    "The squares of some terms are too large for 64-bit numbers. "
+    "Use lower powers, or rescale the largest columns."
+)
+
+
+class Width(NamedTuple):
+    """The most terms that a summary may have. More are an error, if there is a `refusal`."""
+
+    terms: int = 0
+    refusal: str | None = None
+
+    def allows(self, terms: Sequence[Term]) -> bool:
+        if self.refusal and len(terms) > self.terms:
+            raise InputError(self.refusal)
+        return len(terms) <= self.terms
+
+
+@dataclass(frozen=True)
+class TermMoments:
+    """All that is kept of some rows. There are no ``moments`` past the ``width``."""
+
+    census: Census = field(default_factory=Census)
+    terms: Sequence[Term] = ()
+    moments: Moments | None = None
+    width: Width = field(default_factory=Width)
+    absorbed: Absorbed | None = None  # in the same terms. A sum has none until it is given one.
+
+    @classmethod
+    def of(cls, schema: Schema, width: Width, rows: Rows) -> "TermMoments":
+        """Summarise at least one row, on the calling thread."""
+        census = Census.of(rows, schema)
+        terms = summary_terms(schema, census)
+        if not width.allows(terms):
+            return cls(census)
+        encoder = Encoder(terms, {v.name: v.placeholder for v in schema.features})
+        target = rows.numbers[schema.target.name]
+        try:
+            moments = summarize(encoder.compact(rows), target, rows.weights(schema), n_jobs=1)
+        except ValueError:
+            raise InputError(SQUARES_TOO_LARGE) from None
+        return cls(census, terms, moments, width)
+
+    def __add__(self, other: "TermMoments") -> "TermMoments":
+        if not (self.census.rows and other.census.rows):
+            return self if self.census.rows else other
+        census = self.census + other.census
+        terms = list(dict.fromkeys([*self.terms, *other.terms]))
+        if self.moments is None or other.moments is None or not self.width.allows(terms):
+            return TermMoments(census)
+        moments = _arrange(self.moments, self.terms, terms)
+        return TermMoments(
+            census, terms, moments + _arrange(other.moments, other.terms, terms), self.width
+        )
+
+    def without_rows(self) -> "TermMoments":
+        return replace(self, absorbed=replace(self.absorbed, held=None)) if self.absorbed else self
+
+    def in_terms(self, terms: Sequence[Term]) -> "TermMoments":
+        """With these terms, which include its own."""
+        moments = self.moments and _arrange(self.moments, self.terms, terms)
+        return replace(self, terms=terms, moments=moments)
+
+    def recipe(self, design: Design) -> Floats:
+        """The matrix that makes a design's terms from these, but for constants."""
+        recipe = design.recipe(design.by_level(self.terms))
+        return recipe @ design.shift_matrix(design.shifts).hi[1:, 1:] if design.shifts else recipe
+
+    def moments_of(self, design: Design) -> Moments | None:
+        """The summary of these rows in a design's terms, which may come from other rows."""
+        if self.moments is None:
+            return None
+        terms = design.by_level(self.terms)
+        has_gaps = any(spread.missing for spread in self.census.numbers.values())
+        if has_gaps or len(set(terms)) < len(terms):
+            moments = self.moments.transform(design.recipe(terms))
+        else:
+            moments = _arrange(self.moments, terms, design.terms)
+        moments = _with_noise(moments, design)
+        return shifted(moments, design, design.shifts) if design.shifts else moments
+
+
+def shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Moments:
+    """The summary that the design's terms would have with `shifts` added to their numbers."""
+    matrix = design.shift_matrix(shifts).hi
+    return moments.transform(matrix[1:, 1:], matrix[0, 1:])
+
+
+def _with_noise(moments: Moments, design: Design) -> Moments:
+    def measures(variable: Variable) -> tuple[float, float, float]:
+        spread, alone = design.census.numbers[variable.name], Term.of(variable.name)
+        variance = ((spread.high - spread.low) / 6) ** 2
+        if alone in design.terms:
+            variance = moments.scatter.diagonal()[design.terms.index(alone)] / moments.weight
+        return variable.origin, spread.mean, variance
+
+    moved = [variable.name for variable in design.schema.features if variable.origin]
+    resolution = term_resolutions(design, moments.resolution, measures, moved)
+    return moments if resolution is moments.resolution else replace(moments, resolution=resolution)
+
+
+def term_resolutions(
+    design: Design, seen: Floats, measures: Callable[[Variable], tuple[Any, Any, Any]],
+    moved: Collection[str],
+) -> Floats:  # fmt: skip
+    """The kernels saw float64 values, those that are `moved` from origins. But the columns were
+    rounded before. `measures` gives a number's origin, mean and variance, or arrays of them."""
+    errors, exact, schema = {}, set(), design.schema
+    has_odd_column = any(column.float32 or column.kind == "date" for column in schema.columns)
+    for variable in schema.features:
+        is_moved = variable.name in moved
+        if variable.is_category or not (has_odd_column or is_moved):
+            continue
+        columns, spread = schema.columns_of([variable]), design.census.numbers[variable.name]
+        is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)
+        is_whole = variable.column and columns[0].whole
+        is_wide = is_moved and max(-spread.low, spread.high) >= LARGEST_WHOLE
+        is_exact = is_date or (is_whole and is_wide)
+        if not (is_exact or is_coarse or (is_moved and not is_whole)):
+            continue
+        origin, mean, variance = measures(variable)
+        stored = mean + origin - (columns[0].origin if variable.column else 0)
+        squares, size = np.asarray(variance + stored**2), variance + mean**2
+        if is_exact:
+            noise = EXACT**2 * squares / 4  # half a unit in the last place
+            exact.add(Term.of(variable.name))
+        else:
+            resolution = FLOAT32_RESOLUTION if is_coarse else FLOAT64_RESOLUTION
+            noise = noise_level(squares, variance, resolution)
+        errors[variable.name] = np.sqrt(noise / (size + (size == 0)))
+    if not errors:
+        return seen
+    resolutions = [*seen]
+    for j, term in enumerate(design.terms):
+        error = reduce(np.hypot, (k * errors.get(name, 0.0) for name, k in term.powers), 0.0)
+        resolutions[j] = np.maximum(error, EXACT if term in exact else seen[j])
+    return np.array(np.broadcast_arrays(*resolutions))
+
+
+def _arrange(moments: Moments, terms: Sequence[Term], wanted: Sequence[Term]) -> Moments:
+    """A term that these rows lack was zero in all of them."""
+    if list(terms) == list(wanted):
+        return moments
+    index = {term: position for position, term in enumerate(terms)}
+    return moments.select(np.array([index.get(term, -1) for term in wanted], np.intp))

@@ -1,0 +1,1 @@
+"""Recognising rows that a model has already learned."""

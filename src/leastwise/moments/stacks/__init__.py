@@ -1,0 +1,1 @@
+"""Many small summaries side by side, for groups and windows."""
