@@ -7,7 +7,6 @@ from urllib.parse import quote
 import duckdb
 import numpy as np
 import polars as pl
-import psycopg
 import pytest
 
 import leastwise as lw
@@ -26,6 +25,7 @@ PASSWORD = "zebra@quilt/mango%kiwi#lotus?fjord&otter=wren yak"
 
 @pytest.fixture(scope="module")
 def server(postgres):
+    psycopg = pytest.importorskip("psycopg")
     with psycopg.connect(postgres, autocommit=True) as connection:
         connection.execute("CREATE DATABASE shop")
         connection.execute(f"CREATE USER ana SUPERUSER PASSWORD '{PASSWORD}'")

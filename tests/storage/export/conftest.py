@@ -7,9 +7,7 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import polars as pl
-import psycopg
 import pytest
 
 _POSTGRES_TYPES = {
@@ -62,6 +60,7 @@ def in_onnx(model, frame):
         return cells.cast(pl.Float64).to_numpy()
 
     onnx.checker.check_model(model)
+    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -104,6 +103,7 @@ def engine(request):
         yield Engine("onnx")
         return
     if request.param == "postgres":
+        psycopg = pytest.importorskip("psycopg")
         database = psycopg.connect(request.getfixturevalue("postgres"), autocommit=True)
     else:
         database = duckdb.connect() if request.param == "duckdb" else sqlite3.connect(":memory:")
