@@ -8,7 +8,10 @@ from plotly.graph_objects import Figure
 from leastwise.diagnostics.report_data import ReportData, thinned_curve
 from leastwise.dispatch import model_within
 from leastwise.examining import Options, examine
-from leastwise.reporting import figures
+from leastwise.reporting.figures import coefficients as by_term
+from leastwise.reporting.figures import descent, errors, ridge
+from leastwise.reporting.figures.coefficients import MOST_COEFFICIENTS
+from leastwise.reporting.figures.style import Spec
 
 __all__ = [
     "coefficients",
@@ -24,21 +27,21 @@ def predicted_vs_actual(
     model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
 ) -> Figure:
     """Training and held-out rows, with the dashed line of perfect prediction."""
-    return _figure(figures.predicted_vs_actual(examine(model, X, y, **options)))
+    return _figure(errors.predicted_vs_actual(examine(model, X, y, **options)))
 
 
 def residuals(
     model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
 ) -> Figure:
     """Residuals against fitted values: a level, even band is good."""
-    return _figure(figures.residuals(_without_refit(model, X, y, options)))
+    return _figure(errors.residuals(_without_refit(model, X, y, options)))
 
 
 def normal_quantiles(
     model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
 ) -> Figure:
     """The residuals against those of a normal curve: dots along the line are good."""
-    return _figure(figures.normal_quantiles(_without_refit(model, X, y, options)))
+    return _figure(errors.normal_quantiles(_without_refit(model, X, y, options)))
 
 
 def coefficients(
@@ -47,11 +50,11 @@ def coefficients(
     y: ArrayLike | None = None,
     *,
     standardised: bool = True,
-    most: int = figures.MOST_COEFFICIENTS,
+    most: int = MOST_COEFFICIENTS,
     **options: Unpack[Options],
 ) -> Figure:
     """The `most` strongest coefficients, with 95% intervals where they are valid."""
-    return _figure(figures.coefficients(_without_refit(model, X, y, options), standardised, most))
+    return _figure(by_term.coefficients(_without_refit(model, X, y, options), standardised, most))
 
 
 def ridge_trade_off(
@@ -61,7 +64,7 @@ def ridge_trade_off(
     path = _without_refit(model, X, y, options).ridge
     if path is None:
         raise ValueError("There are no coefficients to shrink: the features or y never vary.")
-    return _figure(figures.ridge_trade_off(path.alpha, path.norm, path.rmse))
+    return _figure(ridge.ridge_trade_off(path.alpha, path.norm, path.rmse))
 
 
 def loss_curve(model: Any, X: Any = None, y: ArrayLike | None = None) -> Figure:
@@ -73,14 +76,14 @@ def loss_curve(model: Any, X: Any = None, y: ArrayLike | None = None) -> Figure:
                 "This model has no loss curve. Fit it with solver='gd' or 'sgd'. "
                 "A model file does not keep the curve."
             )
-        return _figure(figures.loss_curve(*curve))
+        return _figure(descent.loss_curve(*curve))
     curve = thinned_curve(getattr(estimator, "loss_curve_", None))
     if curve is None:
         raise ValueError(
             f"This {type(estimator).__name__} has no loss curve. "
             "Fit a GradientDescentRegressor or an SGDRegressor for at least one step."
         )
-    return _figure(figures.loss_curve(*curve))
+    return _figure(descent.loss_curve(*curve))
 
 
 def _without_refit(model: Any, X: Any, y: ArrayLike | None, options: Options) -> ReportData:
@@ -88,6 +91,6 @@ def _without_refit(model: Any, X: Any, y: ArrayLike | None, options: Options) ->
     return examine(model, X, y, **options)
 
 
-def _figure(spec: figures.Spec) -> Figure:
+def _figure(spec: Spec) -> Figure:
     # The page supplies a background, but a notebook's may be too dark for Plotly's text.
     return Figure(spec).update_layout(template="none", paper_bgcolor="white")

@@ -14,7 +14,11 @@ import numpy as np
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
-from leastwise.reporting import figures
+from leastwise.reporting.figures.coefficients import MOST_COEFFICIENTS, coefficients
+from leastwise.reporting.figures.descent import loss_curve
+from leastwise.reporting.figures.errors import normal_quantiles, predicted_vs_actual, residuals
+from leastwise.reporting.figures.ridge import ridge_bars, ridge_trade_off
+from leastwise.reporting.figures.style import BASE_AXIS, BASE_LAYOUT, BLUE, GREY, ORANGE, label
 from leastwise.storage.atomic import replacing
 from leastwise.wording import rounded
 
@@ -44,7 +48,7 @@ class Report:
             evidence=self.data.evidence,
             payload=_payload(self.data),
             plotly=plotly,
-            charted_terms=figures.MOST_COEFFICIENTS,
+            charted_terms=MOST_COEFFICIENTS,
             table_terms=_TABLE_TERMS,
         )
         return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
@@ -87,28 +91,28 @@ def _template() -> jinja2.Template:
 def _payload(data: ReportData) -> dict[str, Any]:
     """What the page's scripts need."""
     drawn = {
-        "predicted": figures.predicted_vs_actual(data),
-        "residuals": figures.residuals(data),
-        "quantiles": figures.normal_quantiles(data),
-        "standardised": figures.coefficients(data, standardised=True),
-        "units": figures.coefficients(data, standardised=False),
+        "predicted": predicted_vs_actual(data),
+        "residuals": residuals(data),
+        "quantiles": normal_quantiles(data),
+        "standardised": coefficients(data, standardised=True),
+        "units": coefficients(data, standardised=False),
     }
-    style = {"layout": figures.BASE_LAYOUT, "axis": figures.BASE_AXIS}
-    colours = {"blue": figures.BLUE, "orange": figures.ORANGE, "grey": figures.GREY}
+    style = {"layout": BASE_LAYOUT, "axis": BASE_AXIS}
+    colours = {"blue": BLUE, "orange": ORANGE, "grey": GREY}
     payload: dict[str, Any] = {"figures": drawn, "style": style | colours}
     if data.losses:
-        drawn["loss"] = figures.loss_curve(*data.losses)
+        drawn["loss"] = loss_curve(*data.losses)
     if ridge := data.ridge:
         largest = np.argsort(-np.abs(ridge.coef[0]), kind="stable")[:_RIDGE_TERMS]
-        drawn["bars"] = figures.ridge_bars(data, ridge.columns[largest], ridge.coef[0, largest])
-        drawn["tradeOff"] = figures.ridge_trade_off(ridge.alpha, ridge.norm, ridge.rmse)
+        drawn["bars"] = ridge_bars(data, ridge.columns[largest], ridge.coef[0, largest])
+        drawn["tradeOff"] = ridge_trade_off(ridge.alpha, ridge.norm, ridge.rmse)
         payload["ridge"] = ridge.coef[:, largest].tolist()
     if playground := data.playground:
         payload["playground"] = {
-            "target": figures.label(data.evidence.target, 24),
+            "target": label(data.evidence.target, 24),
             "y": _compact(playground.y),
             "features": [
-                {"label": figures.label(data.evidence.terms[term], 24), "x": _compact(values)}
+                {"label": label(data.evidence.terms[term], 24), "x": _compact(values)}
                 for term, values in playground.features.items()
             ],
         }

@@ -35,33 +35,6 @@ function linkSections() {
   }
 }
 
-function startCoefficients() {
-  const choice = byId("coefficient-scale");
-  const update = () => draw(byId("coefficients-plot"), DATA.figures[choice.querySelector(":checked").value]);
-  choice.addEventListener("change", update);
-  update();
-}
-
-function startRidge() {
-  const { bars, tradeOff } = DATA.figures;
-  const { x: norms, y: errors, customdata: alphas } = tradeOff.data[0];
-  bars.layout.xaxis.range = paddedRange([0, ...DATA.ridge.flat()]);
-  const slider = byId("ridge-slider");
-  const update = () => {
-    const at = slider.valueAsNumber;
-    const shrunk = { ...bars.data[0], x: DATA.ridge[at], marker: { color: STYLE.blue } };
-    const marker = { color: STYLE.orange, size: 14 };
-    const here = { type: "scatter", mode: "markers", x: [norms[at]], y: [errors[at]], marker, hoverinfo: "skip" };
-    draw(byId("ridge-bars"), { data: [...bars.data, shrunk], layout: { ...bars.layout, barmode: "overlay" } });
-    draw(byId("ridge-curve"), { data: [...tradeOff.data, here], layout: tradeOff.layout });
-    const alpha = readable(alphas[at], 3);
-    show(byId("ridge"), { alpha, norm: readable(norms[at]), rmse: readable(errors[at]) });
-    slider.setAttribute("aria-valuetext", alpha);
-  };
-  slider.addEventListener("input", update);
-  update();
-}
-
 function startPlayground() {
   const sections = [new ByHand(byId("hand")), new Learning(byId("learn"))];
   const pickers = document.querySelectorAll("select.feature");
