@@ -18,8 +18,9 @@ from leastwise.fitting.tables.training import train
 from leastwise.inference.covariance.choice import Cov
 from leastwise.model import Model
 from leastwise.sources.files.paths import Paths
+from leastwise.sources.tables.choices import Choices
 from leastwise.sources.tables.opening import Files, are_paths, open_tables
-from leastwise.sources.tables.roles import Choices, assign_roles
+from leastwise.sources.tables.roles import assign_roles
 from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
 from leastwise.sources.tables.tables import Progress
 from leastwise.wording import option

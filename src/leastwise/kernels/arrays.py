@@ -1,5 +1,6 @@
 """Names for the kinds of array that pass through the core."""
 
+import math
 import sys
 from typing import Any
 
@@ -24,3 +25,11 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """They start at a cache line."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)

@@ -4,11 +4,9 @@ A tile is a series of panels. A panel holds `LANES` columns, one register a row,
 read it from end to end.
 """
 
-import math
-
 import numpy as np
 
-from leastwise.kernels.arrays import FLOAT32, Floats, Indices
+from leastwise.kernels.arrays import FLOAT32, Floats, Indices, aligned_zeros
 from leastwise.kernels.jit import inlined
 from leastwise.kernels.simd import (
     LANES,
@@ -33,14 +31,6 @@ _ADDRESS, _STRIDE, _KIND = range(3)
 @inlined
 def panel_count(columns: int) -> int:
     return (columns + LANES - 1) // LANES
-
-
-def aligned_zeros(*shape: int) -> Floats:
-    """They start at a cache line."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + size].reshape(shape)
 
 
 def new_tiles(count: int, columns: int) -> Floats:

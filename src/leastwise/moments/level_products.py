@@ -10,7 +10,7 @@ from operator import add
 import numpy as np
 
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import FLOAT64, Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Floats, Indices, aligned_zeros
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import inlined, kernel
 from leastwise.kernels.simd import (
@@ -28,7 +28,6 @@ from leastwise.kernels.tiles import (
     PANEL_BYTES,
     TILE_ROWS,
     address_of,
-    aligned_zeros,
     locate_columns,
     new_tiles,
     pack,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.kernels.arrays import FLOAT64, Array, Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Array, Floats, Indices, aligned_zeros
 from leastwise.kernels.hashing import mix
 from leastwise.kernels.jit import inlined, kernel
 from leastwise.kernels.simd import (
@@ -23,7 +23,7 @@ from leastwise.kernels.simd import (
     unless_nan,
 )
 from leastwise.kernels.threads import in_parallel, split_rows
-from leastwise.kernels.tiles import TILE_ROWS, address_of, aligned_zeros
+from leastwise.kernels.tiles import TILE_ROWS, address_of
 from leastwise.moments.grouped_products import read_groups, sum_of_tile_logs
 from leastwise.moments.narrow_products import AHEAD, add_columns, carry, narrow_sums, padded_width
 from leastwise.moments.scan import BUCKETS, GAP, HIGH, LOW, PRESENT, TOTAL, WEIGHT, Grouping, Scan

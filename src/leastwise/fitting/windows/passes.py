@@ -22,8 +22,9 @@ from leastwise.fitting.windows.window import Window
 from leastwise.kernels.arrays import Array, Indices
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.sources.tables.batches import Batch, Reading
+from leastwise.sources.tables.choices import Choices
 from leastwise.sources.tables.hashing import row_id
-from leastwise.sources.tables.roles import Choices, assign_roles
+from leastwise.sources.tables.roles import assign_roles
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import option
 

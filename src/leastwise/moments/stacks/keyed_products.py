@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import FLOAT64, Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Floats, Indices, aligned_zeros
 from leastwise.kernels.jit import inlined, kernel
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.simd import (
@@ -26,7 +26,6 @@ from leastwise.kernels.simd import (
     store,
     transpose,
 )
-from leastwise.kernels.tiles import aligned_zeros
 
 _AHEAD = 24  # rows whose records are being fetched
 _BLOCK_BYTES = LANES * REGISTER_BYTES

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import FLOAT64, Floats, Indices
+from leastwise.kernels.arrays import FLOAT64, Floats, Indices, aligned_zeros
 from leastwise.kernels.jit import across, inlined, kernel
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.simd import (
@@ -21,7 +21,6 @@ from leastwise.kernels.simd import (
     splat,
     store,
 )
-from leastwise.kernels.tiles import aligned_zeros
 from leastwise.moments.stacks.triangles import entry
 
 _TILE = 8192

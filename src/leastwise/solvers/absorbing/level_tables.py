@@ -1,10 +1,8 @@
 """Tables with a row for each level, laid out so that a kernel reaches one in few cache lines."""
 
-import math
-
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, read_only
+from leastwise.kernels.arrays import Floats, aligned_zeros, read_only
 from leastwise.kernels.jit import across, can_skip_numba, kernel, optional_kernel
 from leastwise.kernels.numbering import Codes
 
@@ -16,10 +14,7 @@ _STRIP = 64 * LINE  # floats of a table to treat as one long row, which vectoris
 
 def new_table(levels: int, columns: int) -> Floats:
     """Zeros, with spare columns to fill whole cache lines."""
-    shape = (levels, -(-columns // LINE) * LINE)
-    memory = np.zeros(math.prod(shape) + LINE)
-    start = -memory.ctypes.data % (8 * LINE) // 8
-    return memory[start : start + math.prod(shape)].reshape(shape)
+    return aligned_zeros(levels, -(-columns // LINE) * LINE)
 
 
 def checked_codes(codes: Codes, rows: int, levels: int) -> Codes:
