@@ -2,12 +2,17 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
+
+# Many tests start a process, and each would otherwise compile every library's source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -36,9 +41,8 @@ def postgres():
     if not (initdb := shutil.which("initdb") or next(reversed(installed), None)):
         _cannot_run("no PostgreSQL server: initdb is not on PATH")
     with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
-        user = (
-            "postgres" if os.name == "posix" and os.geteuid() == 0 else None
-        )  # it refuses to run as root
+        is_root = os.name == "posix" and os.geteuid() == 0
+        user = "postgres" if is_root else None  # it refuses to run as root
         if user:
             shutil.chown(folder, user)
 
