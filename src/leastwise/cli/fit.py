@@ -175,7 +175,7 @@ def print_model(model: "Model | GroupModels", as_json: bool) -> None:
 def check_report(page: Path, inputs: list[str]) -> None:
     """Refuse to write a page over anything but a page."""
     from leastwise.errors import InputError
-    from leastwise.reporting.page import check_replaceable
+    from leastwise.reporting.shell import check_replaceable
     from leastwise.storage.atomic import check_output
 
     check_output(page, inputs)

@@ -29,6 +29,13 @@ BASE_AXIS: Spec = {
     "ticklabelstandoff": 3,
     "title": {"font": {"size": 13}, "standoff": 6},
 }
+SCRIPT_STYLE = {
+    "layout": BASE_LAYOUT,
+    "axis": BASE_AXIS,
+    "blue": BLUE,
+    "orange": ORANGE,
+    "grey": GREY,
+}
 HOVER_NUMBER = ",.6~g"
 
 

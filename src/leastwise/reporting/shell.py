@@ -1,0 +1,74 @@
+"""What every report shares: one HTML file that needs nothing but a browser."""
+
+import html
+import os
+from abc import ABC, abstractmethod
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from leastwise.kernels.caching import cached_property
+from leastwise.storage.atomic import replacing
+from leastwise.wording import rounded
+
+
+def check_replaceable(page: Path) -> None:
+    """Refuse to write a page over anything but a page."""
+    if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
+        raise FileExistsError(f"{page} exists and is not a page, so it is not replaced. Use .html")
+
+
+class Page(ABC):
+    """An interactive page about a target. A notebook shows it inline."""
+
+    def __init__(self, template: str, target: str) -> None:
+        self._template, self._target = template, target
+
+    @abstractmethod
+    def _context(self) -> dict[str, Any]:
+        """What the template needs, with a `payload` for its scripts."""
+
+    @cached_property
+    def html(self) -> str:
+        """The whole page."""
+        # Read as a file: `plotly.offline` would import IPython wherever that is installed.
+        plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+        page = _templates().get_template(self._template).render(self._context(), plotly=plotly)
+        return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the page to `path`, whole or not at all, and return that path."""
+        page = Path(path)
+        check_replaceable(page)
+        with replacing(page) as file:
+            file.write(self.html.encode())
+        return page
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            '<iframe title="leastwise report" sandbox="allow-scripts" '
+            f'style="width:100%;height:820px;border:0" srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Report on {self._target!r}: call .save(path) to write the page>"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = lambda value: rounded(value).replace("-", "−")
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    assets = files(__package__) / "assets"
+    environment.globals["asset"] = lambda name: (assets / name).read_text("utf-8")
+    return environment
