@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from xdist.scheduler import LoadFileScheduling
 
 # Many tests start a process, and each would otherwise compile every library's source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -16,6 +17,19 @@ sys.dont_write_bytecode = False
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+class _SharedPagesScheduling(LoadFileScheduling):
+    """A file to a worker, but all the report's tests to one, which loads each shared page once."""
+
+    def _split_scope(self, nodeid):
+        return (
+            "reporting" if nodeid.startswith("tests/reporting/") else super()._split_scope(nodeid)
+        )
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _SharedPagesScheduling(config, log)
 
 
 @pytest.fixture(autouse=True)

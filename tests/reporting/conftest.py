@@ -1,8 +1,12 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from sklearn.datasets import load_diabetes
+
+import leastwise as lw
+from tests.reporting.reader import html_for
 
 
 @pytest.fixture(scope="session")
@@ -36,13 +40,13 @@ def no_faults(faults):
     assert not found
 
 
-@pytest.fixture(scope="module")
-def visit(browser, faults, tmp_path_factory):
-    """Open a page's HTML, offline."""
-    context = browser.new_context(offline=True)
+@pytest.fixture(scope="session")
+def open_page(browser, faults, tmp_path_factory):
+    """Open a page's HTML, offline, for the whole session."""
+    context = browser.new_context(offline=True, reduced_motion="reduce")
     context.set_default_timeout(120_000)
 
-    def visit(html, width=1280):
+    def open_page(html, width=1280):
         path = tmp_path_factory.mktemp("page") / "report.html"
         path.write_text(html, encoding="utf-8")
         page = context.new_page()
@@ -54,5 +58,43 @@ def visit(browser, faults, tmp_path_factory):
         page.frames[-1].wait_for_selector("body[data-ready]")
         return page
 
-    yield visit
-    context.close()
+    return open_page
+
+
+@pytest.fixture
+def visit(open_page):
+    """Open a page's HTML until the test ends."""
+    with ExitStack() as pages:
+        yield lambda html, width=1280: pages.enter_context(open_page(html, width))
+
+
+# Loading takes a second, so these pages are shared. Each test sets the controls that it depends
+# on, and leaves the window 1,280 px wide.
+
+
+@pytest.fixture(scope="session")
+def page(open_page, diabetes):
+    """An estimator's page."""
+    return open_page(html_for(*diabetes))
+
+
+@pytest.fixture(scope="session")
+def insurance(reference_data):
+    return lw.fit(reference_data / "tables" / "insurance.csv", target="charges")
+
+
+@pytest.fixture(scope="session")
+def insurance_page(open_page, insurance):
+    return open_page(lw.report(insurance).html)
+
+
+@pytest.fixture(scope="session")
+def ames(reference_data):
+    """A wide model with a logged target and a penalty."""
+    path = reference_data / "tables" / "AmesHousing.csv"
+    return lw.fit(path, target="SalePrice", drop=["Order", "PID"], log=["SalePrice"], ridge="auto")
+
+
+@pytest.fixture(scope="session")
+def ames_page(open_page, ames):
+    return open_page(lw.report(ames).html)

@@ -12,54 +12,16 @@ import pytest
 
 import leastwise as lw
 from leastwise.reporting.page import Report
-
-HOSTILE = [
-    "</script><img src=x onerror=f()>",
-    "<b>bold</b>",
-    "<a href='x'>a</a>",
-    "%{x} &amp; $a$",
-    '{{ 7*7 }} <!-- "q"',
-]
-
-
-def html_for(X, y, **options):
-    return lw.report(lw.LinearRegression().fit(X, y), X, y, **options).html
-
-
-def number(text):
-    return float(text.replace(",", "").replace("−", "-"))
-
-
-def shown(page, section, key):
-    return page.text_content(f'#{section} [data-show="{key}"]')
-
-
-def readings(page, section, *keys):
-    return [number(shown(page, section, key)) for key in keys]
-
-
-def press(page, name, times=1):
-    page.get_by_role("button", name=name, exact=True).evaluate(
-        "(button, times) => { while (times--) button.click() }", times
-    )
-
-
-def choose(page, value):
-    page.check(f'input[value="{value}"]')
-
-
-def assert_sensible(page):
-    assert not re.search(
-        r"\b(NaN|nan|undefined|Infinity|inf|None\b(?! were)|null)\b", page.text_content("main")
-    )
-    assert not page.locator('path[d*="NaN"], path[d*="Infinity"]').count()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-@pytest.fixture(scope="module")
-def page(visit, diabetes):
-    """Shared, since loading takes a while: each test sets the controls that it depends on."""
-    return visit(html_for(*diabetes))
+from tests.reporting.reader import (
+    HOSTILE,
+    assert_sensible,
+    choose,
+    html_for,
+    number,
+    press,
+    readings,
+    shown,
+)
 
 
 @pytest.fixture
@@ -349,4 +311,3 @@ def test_the_page_of_a_formula(visit, formula, other_rows):
     model = lw.fit(table[::2], formula)
     page = visit(lw.report(model, table[1::2] if other_rows else None).html)
     assert not re.search(r"\b(NaN|nan|undefined|Infinity)\b", page.inner_text("main"))
-    page.close()

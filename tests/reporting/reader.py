@@ -1,0 +1,56 @@
+"""What a reader does with a page, and sees on it."""
+
+import re
+
+import leastwise as lw
+
+HOSTILE = [
+    "</script><img src=x onerror=f()>",
+    "<b>bold</b>",
+    "<a href='x'>a</a>",
+    "%{x} &amp; $a$",
+    '{{ 7*7 }} <!-- "q"',
+]
+
+
+def html_for(X, y, **options):
+    return lw.report(lw.LinearRegression().fit(X, y), X, y, **options).html
+
+
+def number(text):
+    return float(text.replace(",", "").replace("−", "-"))
+
+
+def shown(page, section, key):
+    return page.text_content(f'#{section} [data-show="{key}"]')
+
+
+def readings(page, section, *keys):
+    return [number(shown(page, section, key)) for key in keys]
+
+
+def press(page, name, times=1):
+    page.get_by_role("button", name=name, exact=True).evaluate(
+        "(button, times) => { while (times--) button.click() }", times
+    )
+
+
+def choose(page, value):
+    page.check(f'input[value="{value}"]')
+
+
+def assert_sensible(page):
+    assert not re.search(
+        r"\b(NaN|nan|undefined|Infinity|inf|None\b(?! were)|null)\b", page.text_content("main")
+    )
+    assert not page.locator('path[d*="NaN"], path[d*="Infinity"]').count()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def resize(page, width):
+    """Change the window's width, and wait until the figures have followed."""
+    page.set_viewport_size({"width": width, "height": 900})
+    page.wait_for_function(
+        """[...document.querySelectorAll(".js-plotly-plot")].every((plot) =>
+            !plot.clientWidth || Math.abs(plot._fullLayout.width - plot.clientWidth) <= 1)"""
+    )
