@@ -50,7 +50,11 @@ def assert_sensible(page):
 def resize(page, width):
     """Change the window's width, and wait until the figures have followed."""
     page.set_viewport_size({"width": width, "height": 900})
-    page.wait_for_function(
-        """[...document.querySelectorAll(".js-plotly-plot")].every((plot) =>
-            !plot.clientWidth || Math.abs(plot._fullLayout.width - plot.clientWidth) <= 1)"""
+    page.evaluate(  # `wait_for_function` needs eval, which the page forbids.
+        """async () => {
+            const lags = (plot) =>
+                plot.clientWidth && Math.abs(plot._fullLayout.width - plot.clientWidth) > 1;
+            do await new Promise(requestAnimationFrame);
+            while ([...document.querySelectorAll(".js-plotly-plot")].some(lags));
+        }"""
     )
