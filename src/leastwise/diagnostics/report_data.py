@@ -1,7 +1,7 @@
 """The numbers that a report shows, computed once for Python callers and the command line alike."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.median_errors import median_errors
+from leastwise.diagnostics.playground import Playground, playground_of
 from leastwise.diagnostics.scores import with_medians
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.kernels.arrays import Floats, Indices
@@ -23,9 +24,6 @@ from leastwise.wording import spelled
 
 _POINTS = 1200  # In one scatter plot: more only hide each other.
 _CURVE_POINTS = 400
-_PLAYGROUND_ROWS = 500
-_PLAYGROUND_FEATURES = 1000
-_PLAYGROUND_CELLS = 60_000
 
 
 @dataclass(frozen=True)
@@ -57,14 +55,6 @@ class RidgePath:
 
 
 @dataclass(frozen=True)
-class Playground:
-    """The rows on which the reader fits a line to one feature."""
-
-    features: dict[int, Floats]  # By the term's position.
-    y: Floats
-
-
-@dataclass(frozen=True)
 class ReportData:
     """Everything that a report draws. What can be derived is computed on first use."""
 
@@ -74,6 +64,8 @@ class ReportData:
     held_out: Predictions | None = None  # By a model that never saw these rows.
     intervals: Floats | None = None  # (p, 2): 95% bounds of each coefficient, NaN where unknown.
     numeric: Sequence[int] | None = None  # The terms that are measurements; by default, not 0 or 1.
+    # Those that are days since 1970 UTC, each with its column's time zone if it has one.
+    dates: Mapping[int, str | None] = field(default_factory=dict)
     loss_curve: Sequence[float] | None = None
     method: str = "Least squares"
     source: str = ""  # The data's name, such as a file's.
@@ -195,17 +187,8 @@ class ReportData:
     @cached_property
     def playground(self) -> Playground | None:
         """Rows of the numeric terms, strongest correlation first; None where there is none."""
-        evidence, X = self.evidence, self.evidence.sample.X
-        terms = np.flatnonzero(~self.is_indicator)
-        if self.numeric is not None:
-            terms = np.array(self.numeric, dtype=np.intp)
-        terms = terms[evidence.spread[terms] > 0]
-        strength = np.abs(evidence.moments.scatter[terms, -1]) / evidence.spread[terms]
-        terms = terms[np.argsort(-strength, kind="stable")[:_PLAYGROUND_FEATURES]]
-        size = min(_PLAYGROUND_ROWS, _PLAYGROUND_CELLS // (len(terms) + 1))
-        rows = sample_positions(len(X), size, run=1)
-        features = {int(term): X[rows, term] for term in terms if np.ptp(X[rows, term]) > 0}
-        return Playground(features, evidence.sample.y[rows]) if features else None
+        numeric = np.flatnonzero(~self.is_indicator) if self.numeric is None else self.numeric
+        return playground_of(self.evidence, numeric)
 
 
 def judged_by_medians(data: ReportData) -> ReportData:

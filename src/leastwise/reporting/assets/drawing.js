@@ -5,12 +5,6 @@ const byId = (id) => document.getElementById(id);
 const DATA = JSON.parse(byId("data").textContent);
 const STYLE = DATA.style;
 
-/** The problem of predicting the target from one feature, whose values arrive packed. */
-function problemFor(feature) {
-  const unpack = ({ origin, scale, counts }) => counts.map((count) => origin + count / scale);
-  return new Simulator.Problem(unpack(feature.x), unpack(DATA.playground.y));
-}
-
 /** A number for people to read, and a dash where there is none. */
 function readable(value, digits = 5) {
   if (!Number.isFinite(value)) return "–";

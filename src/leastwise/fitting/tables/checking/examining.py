@@ -169,8 +169,20 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
         centred=_centred(model, evidence, fields["training"]),
         target=model.schema.target.subject,
         numeric=plain,
+        dates=_dates(design, plain),
         **own | fields,
     )
+
+
+def _dates(design: Design, plain: list[int]) -> dict[int, str | None]:
+    """The time zone of each term that is a date. Less its absorbed effects, a date is a span."""
+    schema = design.schema
+    variables = {j: schema.feature[design.terms[j].powers[0][0]] for j in plain}
+    return {
+        j: schema.column[variable.column].zone
+        for j, variable in variables.items()
+        if variable.column and schema.kind_of(variable) == "date" and not schema.absorbed
+    }
 
 
 def _working_notes(model: TableFit) -> list[str]:
