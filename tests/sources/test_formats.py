@@ -63,6 +63,9 @@ FILES = {
     "JSON among other keys": json.dumps(
         {"links": [{"next": None}], "result": {"count": 9, "rows": FRAME.to_dicts()}}, indent=2
     ).encode(),
+    "JSON columns": json.dumps({"count": 9, **FRAME.to_dict(as_series=False)}, indent=2).encode(),
+    "JSON from pandas": FRAME.to_pandas().to_json().encode(),
+    "JSON from pandas, split": FRAME.to_pandas().to_json(orient="split").encode(),
     "Feather": written(FRAME.write_ipc, compression="lz4", record_batch_size=50),
     "Arrow stream": written(FRAME.cast({"town": pl.Categorical}).write_ipc_stream),
     "ARFF": ARFF.encode(),

@@ -1,4 +1,4 @@
-"""JSON Lines, and arrays of records. The keys of a nested record are joined with dots."""
+"""JSON Lines, and arrays of records or columns. Nested keys are joined with dots."""
 
 import json
 import re
@@ -19,19 +19,24 @@ from leastwise.sources.tables.table import Cells, FrameTable, Loader, Table
 from leastwise.wording import listed
 
 BLOCK_BYTES, _GLANCE_BYTES = 4 << 20, 1 << 20
-_SHAPE = "It should have a record on each line, or be one array of records"
+_SHAPE = "It should have a record on each line, one array of records, or an array for each column"
 _NOT_A_NUMBER = re.compile(rb'(": ?)NaN(?=\s*[,}])')  # as Python writes a gap
 
 
 def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Table:
     encoding, start = encoding or "utf-8", first_bytes(source, _GLANCE_BYTES)
     is_array = re.match(rb"[^{]*\[", start)
-    if not is_array and (re.search(rb"\}\s*\n\s*\{", start) or not re.search(rb"\[\s*\{", start)):
+    if not is_array and re.search(rb"\}\s*\n\s*\{", start):
         return _JsonLines(source, encoding)
     with _reading(source):
         text = _with_nulls(whole_text(source, encoding))
-        frame = _flat(pl.read_json(text, infer_schema_length=None))
-        frame = frame if is_array else _unwrapped(source, frame, wanted)
+        if is_array or re.search(rb"\[\s*\{", start):
+            frame = _flat(pl.read_json(text, infer_schema_length=None))
+            frame = frame if is_array else _unwrapped(source, frame, wanted)
+        elif {*map(name_key, columns := _columns(text))} & {*map(name_key, wanted or columns)}:
+            frame = _flat(pl.DataFrame(columns, strict=False))
+        else:
+            return _JsonLines(source, encoding)
     table = FrameTable(source.name, frame, frame.columns)
     table.typed_by_hand, table.line_word = False, "record"
     return table
@@ -55,6 +60,25 @@ def _unwrapped(source: File, record: pl.DataFrame, wanted: Sequence[str]) -> pl.
     return arrays[best[0]] if best else record
 
 
+def _columns(text: bytes) -> dict[str, list[object]]:
+    """Of an object that has an array for each, or is a frame as pandas writes it by default or
+    split. Any other has none."""
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    if isinstance(names := found.get("columns"), list) and isinstance(
+        rows := found.get("data"), list
+    ):
+        is_even = all(isinstance(row, list) and len(row) == len(names) for row in rows)
+        return {str(n): [row[j] for row in rows] for j, n in enumerate(names)} if is_even else {}
+    if all(isinstance(part, dict) for part in found.values()):
+        keys = dict.fromkeys(key for part in found.values() for key in part)
+        return {name: [*map(part.get, keys)] for name, part in found.items()}
+    arrays = {name: part for name, part in found.items() if isinstance(part, list)}
+    return arrays if len({*map(len, arrays.values())}) == 1 else {}
+
+
 class _JsonLines(Table):
     """It takes one pass to learn the keys and their types, since any record may add to them."""
 
@@ -69,6 +93,8 @@ class _JsonLines(Table):
                 self._counts.append(frame.height)
                 empty = pl.concat([empty, frame.clear()], how="diagonal_relaxed")
             self._schema, flat = empty.schema, _flat(empty)
+        if not flat.columns:
+            raise InputError(f"{source.name} cannot be read as JSON records. {_SHAPE}.")
         super().__init__(source.name, flat.columns)
         self.types = flat.dtypes
         if self._counts == [1]:
@@ -142,7 +168,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 def _reading(source: File) -> Iterator[None]:
     try:
         yield
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(
             f"{source.name} cannot be read as JSON records: {reason}. {_SHAPE}, and a key "
