@@ -69,3 +69,10 @@ def test_a_small_effect_beside_timestamps_or_an_outlier_is_no_rounding(offset, o
     model = lw.fit({"x": x, "z": z, "y": y}, "y ~ x + z", **options)
     [printed] = (line.split()[1] for line in str(model).splitlines() if line.startswith("z "))
     assert float(printed) == pytest.approx(3e-3, rel=0.01)
+
+
+@pytest.mark.parametrize("offset", [1e6, 1e9])
+def test_a_penalised_fit_far_from_zero_shows_no_rounding(offset):
+    model = lw.fit({"x": X, "z": Z, "y": offset + 2e-3 * X}, "y ~ x + z", ridge=1e-12)
+    assert model.coefficients["z"] != 0
+    assert [row(model, "x")[0], row(model, "z")[0]] == ["0.002", "0"]

@@ -42,7 +42,12 @@ def rounding_in(model: TableFit, summary: Summary | None) -> Rounding:
     strongest = np.max(np.abs(model.line[1:]) * _deviations(model.fit), initial=0)
     slight = reach * min(_NEGLIGIBLE * strongest / noise, 1) if noise and strongest else reach
     if summary is None:
-        return Rounding(sizes < slight, nowhere)
+        # With no errors to go by, take those that the last bit of a typical prediction would give.
+        solution = model.fit.solution
+        level = abs(solution.intercept[0] + solution.coef[0] @ moments.mean[:-1])
+        error = FLOAT64_RESOLUTION * level / np.sqrt(moments.count)
+        is_within = (sizes * deviations < _SIGNIFICANT * error) & (sizes < reach)
+        return Rounding((sizes < slight) | is_within, nowhere)
     # In a perfect fit, the errors show how much further correlated terms let rounding reach.
     is_exact = (summary.rmse <= noise) & (summary.stderr <= _MOST_INFLATION * reach)
     bound = _SIGNIFICANT * summary.stderr
