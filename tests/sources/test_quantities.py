@@ -46,6 +46,7 @@ def write(tmp_path):
         (lambda n: (f"1 hr {n - 60} mins" if n > 60 else f"{n} mins", n / 60), "hours"),
         (lambda n: (f"{n // 6}m {n % 6}0s".removesuffix(" 00s"), n / 360), "hours"),
         (lambda n: (f"{n // 24 + 1}d {n % 24}h", n + 24), "hours"),
+        (lambda n: (f"{n // 7}w {n % 7}d", 24 * n), "hours"),
         (lambda n: ("2h 30m", 2.5) if n > 90 else (f"{n}m", n / 60), "hours"),
         (lambda n: (f"1.{n}m", 1 + n / 100), "m"),
         (lambda n: (f"1m {n}cm", 1 + n / 100), "m"),

@@ -38,7 +38,7 @@ _NEARLY_ALL = 0.9
 _FEW_UNITS = 5
 _NEXT_TO = 100  # 950 is next to 1.2k, but 45 beside 1.2 crore has lost its 'lakh'
 _NO_UNITS = {*MONTH_NUMBERS, "am", "pm", "st", "nd", "rd", "th", "o", "a"}
-_LETTERS, _LETTERS_IF_MANY = "ghlm", "dskMVW"  # that are units, and no codes such as 3A, 5G or 4K
+_LETTERS, _LETTERS_IF_MANY = "ghlm", "dwskMVW"  # that are units, and no codes such as 3A, 5G or 4K
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _MAGNITUDES = {
 # Each unit's spellings, and its size by definition. A spelling such as m may be in several.
 _FAMILIES: list[Mapping[str, object]] = [
     _MAGNITUDES,
-    _TIMES | {"ms": "1e-3", "min minute 分钟": 60, "d day 天": 86_400, "wk week": 604_800},
+    _TIMES | {"ms": "1e-3", "min minute 分钟": 60, "d day 天": 86_400, "w wk week": 604_800},
     _TIMES | {"m": 60},  # beside days an m could be a month, and beside min a metre
     {"mo month 个月": 1, "yr year": 12},
     {
