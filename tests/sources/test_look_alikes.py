@@ -87,6 +87,36 @@ def test_a_series_that_doubles_has_no_total(fit):
     assert fit(["x,y", *(f"{i},{2**i}" for i in range(30))], "y").results.rows.used == 30
 
 
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ([1, 2, 3, 6], [2, 4, 6, 12]),
+        ([6, 1, 2, 3], [12, 2, 4, 6]),
+        ([100, 200, 300, 600, 800], [2500, 5000, 7500, 15_000, 20_000]),
+        ([10, 20, 30, 60], [5, 11, 14, 30]),
+        ([3, 1, 2, None], [4, 9, 2, 15]),
+        ([31, -40, 7, 22, -9, 4, 15], [62, -80, 14, 44, -18, 8, 30]),
+    ],
+)
+def test_a_row_that_is_a_sum_by_coincidence_stays(fit, x, y):
+    model = fit(pl.DataFrame({"x": x, "y": y}), "y")
+    assert model.results.rows.read == len(y)
+
+
+@pytest.mark.parametrize("label", ["All towns", "Overall", ""])
+def test_a_label_bears_out_the_total_of_a_few_small_numbers(fit, label):
+    lines = ["town,x,y", "a,1,3", "b,2,5", "c,3,7", "d,4,9", f"{label},10,24"]
+    assert fit(lines, "y").coefficients == pytest.approx({"x": 2})
+
+
+@pytest.mark.parametrize(("separator", "mark"), [("\t", ","), (";", "."), (",", "'")])
+def test_a_rising_id_may_have_separators_of_thousands(fit, separator, mark):
+    ids = [f"{n:,}".replace(",", mark) for n in 70_000 + (LARGE % 9 + 1).cumsum()]
+    text = HOUSES.with_columns(who=pl.Series(ids)).write_csv(separator=separator)
+    model = fit([text], decimal=None if mark == "." else ".")
+    assert model.results.set_aside == {"who": "a rising id"}
+
+
 def test_a_lone_max_is_a_name(fit):
     assert fit([*LINES, "900,Max,1,100000"]).results.rows.used == 121
 

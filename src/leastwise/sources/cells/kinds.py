@@ -125,6 +125,19 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     return replace(verdict, has_words=has_words, is_flag=families <= {"true", "false"})
 
 
+def with_grouped_ids(verdict: Verdict, cells: pl.Series, decimal: str) -> Verdict:
+    """A spreadsheet writes an id as it does any number, so perhaps as 70,004."""
+    group = r"[, '’]" if decimal == "." else r"[. '’]"
+    pattern = rf"^[0-9]{{1,3}}(?:{group}[0-9]{{3}})*$"
+    if verdict != Verdict("number") or not re.search(group, str(cells[0]) + str(cells[-1])):
+        return verdict
+    if cells.dtype != pl.String or not cells.str.contains(pattern).all():
+        return verdict
+    digits = cells.str.replace_all(group, "")
+    plain = _judge_numbers(cells.name, digits, digits.cast(pl.Float64).to_numpy())
+    return plain if plain.kind == "number" and plain.unusable else verdict
+
+
 def without_dates(verdict: Verdict, cells: pl.Series, na: tuple[str, ...]) -> Verdict:
     """What a column that looks like dates is otherwise: numbers such as 202403, or text."""
     labels = Labels.parse(cells, na)

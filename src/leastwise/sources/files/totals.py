@@ -18,6 +18,7 @@ from leastwise.sources.cells.parser import Parsed
 _SUM, _MEAN = "(?:sub[- ]?)?totals?|totaux|totale|totaal|sum|summe|gesamt", "average|avg|mean"
 _BARE = rf"(?i)^\s*(?:{_SUM}|{_MEAN})\s*:?\s*$"
 _PHRASE = rf"(?i)^\s*({_SUM}|{_MEAN})\b|\b({_SUM}|{_MEAN})\s*:?\s*$|^\s*(grand) total"
+_HINT = r"(?i)^\s*(?:$|(?:all|overall|combined|world)\b)"
 _CERTAIN = r"(?i)^\s*grand totals?\b"
 _STATISTIC = (
     r"(?i)^\s*(?:median|mode|count|range|variance|min(?:imum)?|max(?:imum)?|sd|std"
@@ -25,9 +26,12 @@ _STATISTIC = (
 )
 _LABEL_COLUMNS = 3
 _SUMMED_COLUMNS = 5
-_FOOT_ROWS = 10
+_FOOT_ROWS, _HEAD_ROWS = 10, 50
 _TOLERANCE = 1e-5  # cells are rounded for show, and their total is not
 _BY_ACCIDENT = 1e-3  # a match that is less likely than this bears a label out
+_UNLABELLED = 1e-5  # and one less likely than this needs no label
+_FURTHER_SIGN = 2e-3  # the chance of each sign of a total, beyond the first
+_INDEPENDENT = 0.1  # the least eigenvalue of the columns' correlations
 _OUTSIZED = 4  # times the other rows; in a series that doubles, each row is about their sum
 
 
@@ -156,12 +160,14 @@ class RunningTotals:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._sums = _Sums(np.zeros(1), np.zeros(1), np.zeros(1))
-        self._head: Rows | None = None
+        self._head, self._first_line = np.zeros((1, 0)), 0
 
     def add(self, rows: Rows) -> None:
         """Take in the next rows."""
-        self._head = self._head or rows[np.arange(1)]
-        self._sums = self._sums.plus(_Sums.of(_summed(rows, self._schema)))
+        values = _summed(rows, self._schema)
+        if not self._head.size:
+            self._head, self._first_line = values[:, :_HEAD_ROWS].copy(), int(rows.lines[0])
+        self._sums = self._sums.plus(_Sums.of(values))
 
     def at_the_foot(self, parsed: Parsed, rows: Rows) -> Mask:
         """Which of the last rows added, which came from ``parsed``, are totals. They are then
@@ -169,11 +175,17 @@ class RunningTotals:
         totals = np.zeros(len(rows), bool)
         last = rows[-_FOOT_ROWS:]
         values = _summed(last, self._schema)
-        is_total = _called_totals(parsed, np.asarray(last.lines), np.isnan(values[0]))
+        at = np.searchsorted(parsed.batch.lines, last.lines)
+        is_total = _called_totals(parsed, at, np.isnan(values[0]))
         for start in range(len(last)):
             body = self._sums.plus(_Sums.of(values[:, start:]), -1)
             matches = np.minimum(*_chances(values.T[start:], body, body))[:, 0] < 1
-            if matches[0] and any(_sums_up(row, body) for row in values.T[start:]):
+            if not matches[0]:
+                continue
+            chance = min(_chance_of_sum(row, body, self._head) for row in values.T[start:])
+            closes = (matches | is_total[start:] | np.isnan(values[0, start:])).all()
+            limit = 1 if _has_hint(parsed, int(at[start])) else _UNLABELLED
+            if chance < (limit if closes else _UNLABELLED * _FURTHER_SIGN):
                 is_total[start:] |= matches
                 break
         if self._sums.count[0] - is_total.sum() >= 3:
@@ -183,30 +195,38 @@ class RunningTotals:
 
     def at_the_head(self) -> int | None:
         """The line of the first row, if it is the total of all the others."""
-        if self._head is None:
-            return None
-        values = _summed(self._head, self._schema)
-        is_total = _sums_up(values[:, 0], self._sums.plus(_Sums.of(values), -1))
-        return int(self._head.lines[0]) if is_total else None
+        first, others = self._head[:, :1], self._head[:, 1:]
+        chance = _chance_of_sum(first[:, 0], self._sums.plus(_Sums.of(first), -1), others)
+        return self._first_line if chance < _UNLABELLED else None
 
 
-def _sums_up(row: Floats, body: _Sums) -> bool:
-    """Whether the numbers alone show a row to be the sum of the others."""
+@np.errstate(all="ignore")
+def _chance_of_sum(row: Floats, body: _Sums, first_rows: Floats) -> float:
+    """Roughly how likely an ordinary row is to look as much like the sum of the `body`."""
     chances = _chances(row, body, body)[0]
-    is_sum = chances < 1
-    if not (is_sum[0] and body.count[0] >= 3):
-        return False
-    if is_sum[1:].any() and chances.prod() < _BY_ACCIDENT / 10:
-        return True
-    # Small counts can match by chance, and so one match alone is not enough either.
-    is_outsized = row[0] ** 2 > _OUTSIZED * body.squares[0] and body.count[0] >= _FOOT_ROWS
-    return bool(abs(row[0]) >= 10 and (is_outsized or (is_sum | np.isnan(row))[1:].any()))
+    if chances[0] == 1 or body.count[0] < 3:
+        return 1
+    sample = np.nan_to_num(first_rows[chances < 1, : int(body.count[0])])
+    # Round numbers meet more often, and columns that move together match together.
+    steps = np.gcd.reduce(np.fmod(sample, 1e15).astype(np.int64), axis=1).clip(1)
+    together = np.nan_to_num(np.atleast_2d(np.corrcoef(sample))) if sample.shape[1] > 2 else [[1]]
+    signs = np.linalg.matrix_rank(together, _INDEPENDENT)
+    signs += (np.isnan(row) & (body.count >= max(body.count[0], _FOOT_ROWS))).any()
+    signs += row[0] ** 2 > _OUTSIZED * body.squares[0] and body.count[0] >= _FOOT_ROWS
+    if signs == len(sample) == 1:  # one match alone is not enough
+        return _BY_ACCIDENT
+    return float((chances[chances < 1] * steps).min() * _FURTHER_SIGN ** (signs - 1))
 
 
-def _called_totals(parsed: Parsed, lines: Indices, lacks_target: Mask) -> Mask:
+def _has_hint(parsed: Parsed, row: int) -> bool:
+    """Whether it is the first row to have a label such as 'All', or to lack one."""
+    hints = (_matches(cells.fill_null(""), _HINT) for cells in _label_columns(parsed))
+    return any(hinted[row] and not hinted[:row].any() for hinted in hints)
+
+
+def _called_totals(parsed: Parsed, at: Indices, lacks_target: Mask) -> Mask:
     """Which of the file's last rows belong to a closing block of labels that no other row has."""
-    called = np.zeros(len(lines), bool)
-    at = np.searchsorted(parsed.batch.lines, lines)
+    called = np.zeros(len(at), bool)
     for cells in _label_columns(parsed):
         tail = cells[int(at[0]) :]
         bare, statistic = _matches(tail, _BARE), _matches(tail, _STATISTIC)

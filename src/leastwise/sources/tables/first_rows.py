@@ -26,6 +26,7 @@ from leastwise.sources.cells.kinds import (
     believe,
     judge,
     kind_of_type,
+    with_grouped_ids,
     without_dates,
 )
 from leastwise.sources.cells.measures import with_measure, with_units_noticed
@@ -108,6 +109,8 @@ def _judge(
     verdict = with_rarity(verdict, cells, share)
     if table.is_believed:
         return with_units_noticed(verdict, cells, options.na)
+    decimal = options.decimal or ("," if table.separator == ";" else ".")
+    verdict = with_grouped_ids(verdict, cells.head(_SAMPLE_ROWS), decimal)
     return with_measure(verdict, cells, options)
 
 
