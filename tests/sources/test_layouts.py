@@ -52,6 +52,7 @@ LAYOUTS = {
     "a second table with other names in a comment": f"day x z y\n{rows('{i}' + SPACED)}"
     + "\n% year x z y\n1 9 1 500\n",
     "a second table of other columns, in comments": f"{PLAIN}# firms\n# staff,sites,rent\n9,1,5\n",
+    "a second table with no name in common": f"# x z y\n{rows(SPACED)}\n# a b c\n9 1 500\n",
     "joined files with comments": f"# a, b, c, d\n# x,z,y\n{rows(stop=20)}"
     + f"# a, b, c, d\n# x,z,y\n{rows(start=20)}",
     "comments among spaces": f"x z y\n{rows(SPACED, stop=9)}\n# x was reset\n% by our team\n"
@@ -146,6 +147,20 @@ def test_the_warning_names_the_options_that_read_the_rest(write, tmp_path):
         assert lw.fit_file(path, rows="47:49", **options).results.rows.used == 3
         assert lw.fit_file(path, header=46, **options).results.rows.used == 3
         assert lw.fit_file(path, rows=":", **options).results.rows.used == COUNT + 3
+
+
+@pytest.mark.parametrize(
+    ("between", "line"),
+    [(",,,\nSouth,,,", 23), (",South,,", 22), ("\nThe south", 23), ("# south", 22), ("Bay,,,", 0)],
+)
+def test_rows_below_a_heading_are_read_with_a_warning(write, tmp_path, between, line):
+    row = "Bay,{x},{z},{y}"
+    text = f"town,x,z,y\n{rows(row, stop=20)}{between}\n{rows(row, 20)}\nThe end\n"
+    for path in (write(text), workbook(tmp_path / "book", grid(text))):
+        assert_right(model := lw.fit_file(path, "y", features=["x", "z"]))
+        found = [f"rows=':{line - 1}'" in w for w in model.warnings if "a heading" in w]
+        assert found == [True] * bool(line)
+    assert "a heading" not in str(lw.fit_file(path, "y", features=["x", "z"], rows=":").warnings)
 
 
 @pytest.mark.parametrize("block_bytes", range(200, 260, 7))

@@ -14,7 +14,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
 from leastwise.sources.files.content import WORD, contents_of_rows, count_filled, is_mostly_digits
 from leastwise.sources.files.decoding import encoding_hint, read_lines, too_long, whole_text
-from leastwise.sources.files.ending import second_table_warning
+from leastwise.sources.files.ending import heading_warning, second_table_warning
 from leastwise.sources.files.header import remedies
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.records import count_byte
@@ -55,7 +55,7 @@ class DelimitedTable(Table):
         super().__init__(source.name, layout.header.titles, layout.header.notes)
         self._dialect, self._fields = layout.dialect, layout.fields
         self._lines = range(layout.header.first_line, options.row_lines.stop)
-        self.separator = layout.dialect.separator
+        self.separator, self._heading = layout.dialect.separator, limits.LINES
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
@@ -158,6 +158,8 @@ class DelimitedTable(Table):
         end = self._layout.ending.find(cells, is_first=is_first, is_last=is_last)
         if end.is_at_table:
             self._end_before(int(lines[end.rows]), is_first or is_last)
+        if end.heading is not None and int(lines[end.heading]) < self._heading:
+            self._note_heading(int(lines[end.heading]))
         remarks = lines[list(end.footnotes)].tolist()
         cells, lines = cells[: end.rows], lines[: end.rows]
         if records is None:
@@ -189,6 +191,11 @@ class DelimitedTable(Table):
                 f"{option('header')}, {option('rows')} or {option('separator')}."
             )
         return Cells(cells.filter(keep), lines[keep], share, sorted(remarks), ragged=ragged)
+
+    def _note_heading(self, line: int) -> None:
+        """Only the first, though batches are read in any order."""
+        later, self._heading = heading_warning(self, self._heading), line
+        self.warnings[:] = [heading_warning(self, line), *(w for w in self.warnings if w != later)]
 
     def _end_before(self, line: int, is_in_time: bool) -> None:
         """At a second table. In the middle of a large file, later rows are already being read."""

@@ -39,6 +39,7 @@ class End:
     rows: int
     footnotes: Sequence[int] = ()
     is_at_table: bool = False
+    heading: int | None = None  # the first row that titles the rows below it
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Ending:
     opening: frozenset[str]  # the rows around it, which come again where files were joined
     options: ReadOptions
     is_spaced: bool  # then a title has many cells
+    is_commented: bool  # whether the header is a comment
 
     @classmethod
     def of(
@@ -65,23 +67,29 @@ class Ending:
             frozenset(_text(row[:width]) for row in above),
             options,
             head.is_spaced,
+            header.row in head.comments,
         )
 
     def find(self, cells: pl.DataFrame, *, is_first: bool, is_last: bool) -> End:
         """In a batch of a file's rows, the empty ones included."""
-        if (row := self._second_table(cells, is_first, is_last)) is not None:
-            return End(row, is_at_table=True)
+        heading = None
+        # Lines that the user chose up to the last are one table.
+        if self.columns and not self.options.has_last_line and self.options.rows != ":":
+            is_data, contents = self._rows_of_data(cells)
+            row = self._second_table(cells, is_data, contents, is_first, is_last)
+            heading = self._heading(cells[:row], is_data[:row], contents[:row], is_first)
+            if row is not None:
+                return End(row, is_at_table=True, heading=heading)
         footnotes = self._footnotes(cells) if is_last else []
-        return End(min(footnotes, default=cells.height), footnotes)
+        return End(min(footnotes, default=cells.height), footnotes, heading=heading)
 
     def is_title_again(self, row: Row) -> bool:
         return _text(row) in self.opening - {"", _text(self.names)}
 
-    def _second_table(self, cells: pl.DataFrame, is_first: bool, is_last: bool) -> int | None:
-        """The row at which one starts. Lines that the user chose up to the last are one table."""
-        if not self.columns or self.options.has_last_line or self.options.rows == ":":
-            return None
-        is_data, contents = self._rows_of_data(cells)
+    def _second_table(
+        self, cells: pl.DataFrame, is_data: Mask, contents: Contents, is_first: bool, is_last: bool
+    ) -> int | None:
+        """The row at which one starts."""
         edges = np.flatnonzero(np.diff(is_data, prepend=True, append=True)).reshape(-1, 2)
         words = np.cumsum(np.append(0, (contents >= WORD).any(axis=1) | _are_comments(cells)))
         labels = cells.to_series(0)
@@ -96,6 +104,30 @@ class Ending:
                 filled = (i for i, row in enumerate(_rows(cells[start:stop])) if count_filled(row))
                 return int(start + next(filled, stop - start))
         return _other_frequency(labels)
+
+    def _heading(
+        self, cells: pl.DataFrame, is_data: Mask, contents: Contents, is_first: bool
+    ) -> int | None:
+        """Between rows of data: a comment, or a line with one cell of text. In a column of labels
+        that could be a row of gaps, unless an empty line sets it apart."""
+        is_between = ~is_data & (is_data[::-1].cumsum()[::-1] > 0)
+        at = np.flatnonzero(is_between & (is_data.cumsum() >= is_first))
+        if cells.width < 2 or not len(at):
+            return None
+        others, has_words = cells[at], (contents[at] >= WORD).any(axis=1)
+        filled = others.select(pl.sum_horizontal(pl.all().cast(pl.String).str.contains(r"\w")))
+        counts = filled.to_series().to_numpy()
+        is_apart = np.isin(at - 1, at[counts == 0])
+        is_heading = (counts == 1) & (has_words | is_apart | _are_comments(others))
+        is_heading |= self.is_spaced & has_words & is_apart
+        for row in at[is_heading][:_FOOT_ROWS].tolist():
+            if not self._is_in_opening(_rows(cells[row : row + 1])[0]):
+                return int(row)
+        return None
+
+    def _is_in_opening(self, row: Row) -> bool:
+        """A comment with more commas than a row has lost its end."""
+        return any(line.startswith(_text(row)) for line in self.opening)
 
     def _footnotes(self, cells: pl.DataFrame) -> list[int]:
         """The rows with text, from the first of the notes that follow the last row of data."""
@@ -168,8 +200,7 @@ class Ending:
             elif row[0].startswith("#"):
                 if (is_apart or is_titled) and self._is_other_header(row, kinds, is_titled):
                     return True
-                # A comment with more commas than a row has lost its end.
-                is_titled |= not any(line.startswith(_text(row)) for line in self.opening)
+                is_titled |= not self._is_in_opening(row)
             elif _text(row) not in self.opening:
                 names = self._count_names(row, kinds)
                 if names and not any(repeats) and is_apart + is_titled + (names > 1) > 1:
@@ -179,13 +210,16 @@ class Ending:
         return False
 
     def _is_other_header(self, comment: Row, kinds: Contents, is_titled: bool) -> bool:
-        """Between spaces, any sentence of the right length has a word for each column. So some
-        names must be in their places: one if there is a title, and otherwise half."""
+        """Between spaces, any sentence of the right length has a word for each column. So unless
+        the file has shown such a header, some names must be in their places: one if there is a
+        title, and otherwise half."""
         if not self.is_spaced:
             return count_filled(comment) == len(comment) and self._count_names(comment, kinds) > 1
         cells = " ".join(comment)[1:].split()
         same = sum(_text([a]) == _text([b]) for a, b in zip(cells, self.names, strict=False))
-        return len(cells) == len(self.names) > same >= (1 if is_titled else len(cells) / 2)
+        least = 0 if self.is_commented else 1 if is_titled else len(cells) / 2
+        is_new = not self._is_in_opening(comment)
+        return is_new and len(cells) == len(self.names) > same >= least
 
     def _count_names(self, row: Row, kinds: Contents) -> int:
         """In the `columns`: words that all differ, or years at even steps."""
@@ -200,6 +234,13 @@ def second_table_warning(table: Table, line: int) -> str:
     return (
         f"{table.place(line)} starts a second table, which was left out. "
         f"{option('rows', f'{line}:')} reads that one, and {option('rows', ':')} reads them as one."
+    )
+
+
+def heading_warning(table: Table, line: int) -> str:
+    return (
+        f"{table.place(line)} may be a heading, and the rows below it were read with those above. "
+        f"{option('rows', f':{line - 1}')} reads only those above, and {option('rows', ':')} all."
     )
 
 

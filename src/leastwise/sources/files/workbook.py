@@ -13,7 +13,7 @@ from leastwise.design import limits
 from leastwise.design.names import fold, name_key, unique_names
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
-from leastwise.sources.files.ending import Ending, second_table_warning
+from leastwise.sources.files.ending import Ending, heading_warning, second_table_warning
 from leastwise.sources.files.header import (
     HEAD_ROWS,
     Head,
@@ -86,6 +86,8 @@ class _Sheet:
         )
         footnotes = [start + 1 + row for row in end.footnotes]
         table = FrameTable(self._file, cells, header.titles, start + 1, header.notes, footnotes)
+        if end.heading is not None:
+            table.warnings.append(heading_warning(table, start + 1 + end.heading))
         if end.is_at_table:
             table.warnings.append(second_table_warning(table, stop + 1))
         return table
