@@ -262,3 +262,21 @@ def test_small_effects_keep_their_digits_beside_a_giant_one(giant):
     y = X.sum(axis=1) + rng.normal(size=len(X))
     precise = in_chunks(lw.LinearRegression(), X, y, 20_000)
     assert_allclose(lw.LinearRegression().fit(X, y).coef_, precise.coef_, rtol=1e-10)
+
+
+@pytest.mark.parametrize(("heavy", "distinct"), [(1, 1), (2, 2), (3, 3), (4, 4), (8, 1), (8, 2)])
+def test_vast_weights_are_right_or_refused(heavy, distinct):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 3)), rng.normal(size=60)
+    X[:heavy], y[:heavy] = X[np.arange(heavy) % distinct], y[np.arange(heavy) % distinct]
+
+    def coef(weight):
+        return lw.LinearRegression().fit(X, y, np.where(np.arange(60) < heavy, weight, 1.0)).coef_
+
+    limit = coef(1e16)
+    for weight in (1e22, 1e33, 1e60):
+        if weight == 1e22 or heavy in (1, 4):
+            np.testing.assert_allclose(coef(weight), limit, atol=1e-8)
+        else:
+            with pytest.raises(ValueError, match="Lower their weights"):
+                coef(weight)

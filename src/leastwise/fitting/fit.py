@@ -47,6 +47,8 @@ class Fit:
     adjustments: Adjustments | None = None
     effects: Effects | None = None
 
+    fades = False
+
     def __init__(
         self,
         method: Method,
@@ -87,7 +89,9 @@ class Fit:
 
     def solve(self, start: Floats | None = None) -> Solution:
         """Solve unless that is done. The lasso begins at the coefficients `start`."""
-        self._solution = self._solution or solve(self.method, self.require_moments(), start)
+        self._solution = self._solution or solve(
+            self.method, self.require_moments(), start, fades=self.fades
+        )
         return self._solution
 
     @cached_property

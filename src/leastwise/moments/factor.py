@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.errors import InputError
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.caching import cached_property
@@ -17,7 +18,7 @@ from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import noise_level
-from leastwise.moments.stiff_weights import noise_share
+from leastwise.moments.stiff_weights import SWAMPED, may_hide_rows, noise_share
 
 WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
@@ -90,6 +91,20 @@ def factor_features(moments: Moments, centred: bool = True, alpha: float = 0.0) 
         if alpha == 0:
             moments.cache[centred] = factor
     return factor
+
+
+def require_light_rows(moments: Moments, centred: bool) -> None:
+    """Refuse weights that leave some direction to rows which they also hide."""
+    if not may_hide_rows(moments.heaviest, centred):
+        return
+    factor, squares = factor_features(moments, centred), moments.squares()
+    inflation = np.square(factor.inverse_root() * np.sqrt(squares[factor.basis, None])).sum(axis=1)
+    if squares[factor.dependent].any() or (inflation > SWAMPED).any():
+        raise InputError(
+            f"A few rows have over {SWAMPED:g} times the weight of all the others together, and do "
+            "not settle every coefficient, so rounding would hide the rows that do. Lower their "
+            "weights: far less pins the line to a row. To leave a row out, give it a weight of 0."
+        )
 
 
 def factor_products(

@@ -13,6 +13,8 @@ from leastwise.kernels.arrays import Floats
 
 _STIFF = 1e4  # how many times the heavy rows outweigh the rest
 _UNSEEN = 1e24  # from about a million times this, a summary has no digits of the rest
+SWAMPED = 1e22  # and from this, under ten
+_FEW = 100  # rows
 
 
 def are_uneven(count: int, weight: float, log_weight: float) -> bool:
@@ -21,12 +23,23 @@ def are_uneven(count: int, weight: float, log_weight: float) -> bool:
 
 
 def heaviest_weights(weights: Floats, most: int, others: float = 0.0) -> Floats | None:
-    """The `most` largest, falling, then the sum of the rest and `others`. None if not stiff."""
-    if 2 * most * weights.max() < weights.sum():
+    """The `most` largest, falling, then the sum of the rest and `others`. None if not stiff.
+
+    More are listed if they hide the rest, since they may be too alike to fix every direction.
+    """
+    if 2 * max(most, _FEW) * weights.max() < weights.sum():
         return None
     falling = np.sort(weights)[::-1]
+    if most < (heavy := int(np.count_nonzero(falling[:_FEW] > falling[0] / _STIFF**2))):
+        light = falling[heavy:].sum() + others
+        most = heavy if 0 < light < falling[0] / SWAMPED else most
     rest = falling[most:].sum() + others
     return np.append(falling[:most], rest) if _STIFF * rest < falling[:most].sum() else None
+
+
+def may_hide_rows(heaviest: Floats | None, centred: bool) -> bool:
+    """Whether the light rows have few digits in the products. Centring takes out one heavy row."""
+    return heaviest is not None and 0 < heaviest[-1] < heaviest[int(centred)] / SWAMPED
 
 
 def require_seen_weights(heaviest: Floats | None) -> None:

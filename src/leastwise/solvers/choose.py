@@ -23,6 +23,7 @@ from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.matrices.checks import require_finite
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.predict import predict
+from leastwise.moments.factor import require_light_rows
 from leastwise.moments.moments import MAX_COLUMNS, Moments
 from leastwise.moments.stiff_weights import require_seen_weights
 from leastwise.moments.summarize import summarize
@@ -52,16 +53,19 @@ _GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
 
 def solve(
     method: Method, moments: Moments, start: Floats | None = None,
-    indicators: Mapping[int, int] | None = None,
+    indicators: Mapping[int, int] | None = None, fades: bool = False,
 ) -> Solution:  # fmt: skip
     """Solve from a summary. SGD needs rows, so here it gets the optimum that it aims at.
 
     The lasso begins at the coefficients `start`. Gradient descent may raise `DivergenceError`.
-    A table's design has `indicators`, which `Standard.floored` takes.
+    A table's design has `indicators`, which `Standard.floored` takes. If it `fades`, rows
+    whose weights are too small to see are meant to be forgotten.
     """
     assert not method.is_robust
     if not moments.n_features:
         return Solution(np.zeros((moments.n_targets, 0)), moments.mean * method.fit_intercept, 0)
+    if not fades:
+        require_light_rows(moments, method.fit_intercept)
     if method.standardise and (method.penalty or method.solver == "gd"):
         standard = Standard.of(moments, method.fit_intercept)
         standard = standard.floored(indicators or {}, method.least_deviation)
