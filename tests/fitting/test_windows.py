@@ -242,3 +242,13 @@ def test_a_vast_row_on_the_line_costs_the_others_no_digits():
     table.loc[10, ["x", "y"]] = 1e12, 2e12
     out = lw.fit_rolling(table, "y ~ x + z")
     assert_allclose(out.prediction[29], exact(table[:29]) @ [1, table.x[29], table.z[29]], 1e-10)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-130])
+def test_a_fading_window_is_the_estimator_in_any_units(unit):
+    x, noise = np.random.default_rng(0).normal(size=(2, 80))
+    table = {"x": x * unit, "y": x + noise}
+    last = lw.fit_rolling(table, "y ~ x", half_life=2.5, errors=True).row(-1, named=True)
+    right = lw.LinearRegression(half_life=2.5).fit(table["x"][:, None], table["y"]).summary()
+    found = last["x"], last["x_stderr"], last["residual_sd"]
+    assert found == pytest.approx((right.coef[1], right.stderr[1], right.residual_sd), rel=1e-9)

@@ -53,6 +53,8 @@ class FadingFit(Fit):
     """An old row weighs less, but is no noisier. So errors rest on an effective number of rows,
     which stops growing."""
 
+    fades = True
+
     def __init__(self, fit: Fit, half_life: float) -> None:
         super().__init__(fit.method, fit.moments, fit.solution if fit.is_solved else None)
         self.half_life = half_life
@@ -67,7 +69,7 @@ class FadingFit(Fit):
         rate = math.log(2) / self.half_life
         total, squares = (math.expm1(-moments.count * r) / math.expm1(-r) for r in (rate, 2 * rate))
         terms = len(factor_features(moments, centred).basis) + centred
-        count = max(round(total**2 / squares), terms)
+        count: Any = max(total**2 / squares, terms)  # not a whole number
         scaled = reweighted(moments, DoubleDouble.of(count / total), 0.0)
         return replace(scaled, count=count, log_weight=count * math.log(scaled.weight / count))
 
@@ -79,9 +81,9 @@ class FadingFit(Fit):
         summary, count = super().summary(*args, **options), self.effective_moments.count
         note = (
             f"With a half-life of {self.half_life:g}, the {self.require_moments().count:,} rows "
-            f"count as {count:,}."
+            f"count as {count:,.1f}."
         )
-        return replace(summary, n_rows=count, notes=[*summary.notes, note])
+        return replace(summary, n_rows=round(count), notes=[*summary.notes, note])
 
 
 def half_life_of(fit: Fit) -> float | None:

@@ -46,7 +46,7 @@ class FTest:
 
     def __repr__(self) -> str:
         return (
-            f"{self.hypothesis}: F({self.df:,}, {self.df_residual:,}) = "
+            f"{self.hypothesis}: F({self.df:,}, {round(self.df_residual, 1):,}) = "
             f"{rounded(self.f_statistic)}, p = {rounded(self.p_value, 3)}. {self.note}"
         ).strip()
 

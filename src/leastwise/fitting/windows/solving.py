@@ -16,11 +16,12 @@ from leastwise.fitting.windows.series import Series
 from leastwise.fitting.windows.terms import WindowTerms
 from leastwise.fitting.windows.window import Span, Window
 from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.lanes import SIDE_BY_SIDE
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.checks import UNDERFLOW
-from leastwise.moments.fading import FADED
+from leastwise.moments.fading import FADED, has_faded
 from leastwise.moments.stacks.running import RunningSummaries, prepend
 from leastwise.moments.stacks.stack import MomentStack
 from leastwise.moments.stacks.triangles import entries, entry
@@ -184,7 +185,7 @@ class Windows:
         rows, triangles, tallies = self._summaries(tiles)
         counts = (tallies[0] * (tallies[0] >= rolling.window.min_rows)).astype(np.intp, copy=False)
         stack = MomentStack(DoubleDouble(triangles), counts, terms.resolution)
-        _clear_underflow(stack, FADED if rolling.window.half_life else UNDERFLOW)
+        self._clear_underflow(stack, rows)
         solution = terms.solve(stack, self._origins[:, rows])
 
         values, errors = solution.estimates(rolling.errors)
@@ -208,16 +209,27 @@ class Windows:
         X, *remainders = values[:, 1 : 1 + len(solution.basis)]
         out[-1, following] = solution.predict(X, places[previous - start], *remainders)
 
+    @cached_property
+    def _magnitudes(self) -> Floats:
+        """(columns, rows): the largest value in each row's group."""
+        firsts = np.flatnonzero(np.diff(self._series.groups, prepend=-1))
+        largest = np.fmax.reduceat(np.abs(self._series.values[0, 1:]), firsts, axis=1)
+        return np.asarray(largest.repeat(np.diff(firsts, append=len(self._series)), axis=1))
 
-def _clear_underflow(stack: MomentStack, least: float) -> None:
-    """Make a column constant, or a window empty, where the sums are too small for their digits."""
-    parts, places = stack.triangles.parts, entries(stack.n_features + 2)
-    diagonal = parts[0, places.diagonal()]
-    if diagonal.min() >= least:
-        return
-    stack.count[diagonal[0] < least] = 0
-    for row, squares in zip(places[1:], diagonal[1:], strict=True):
-        faded = np.flatnonzero((squares < least) & (squares != 0))
-        parts[:, row[1:, None], faded] = 0.0
-        mean = parts[:, row[0]]
-        mean[:, (squares < least) & (np.abs(mean[0]) < math.sqrt(least))] = 0.0
+    def _clear_underflow(self, stack: MomentStack, rows: Indices) -> None:
+        """As `clear_faded`, and also where a summary would refuse the sums as too small."""
+        parts, places = stack.triangles.parts, entries(stack.n_features + 2)
+        diagonal = parts[0, places.diagonal()]
+        if diagonal.min() >= FADED:
+            return
+        weight, fades = diagonal[0], bool(self._rolling.window.half_life)
+        stack.count[weight < UNDERFLOW] = 0
+
+        def is_lost(squares: Floats, column: int) -> Array:
+            magnitude = self._magnitudes[column, rows] if fades else 0.0
+            return np.asarray((squares < UNDERFLOW) | has_faded(squares, weight, magnitude))
+
+        for column, (row, squares) in enumerate(zip(places[1:], diagonal[1:], strict=True)):
+            lost, mean = is_lost(squares, column), parts[:, row[0]]
+            parts[:, row[1:, None], np.flatnonzero(lost & (squares != 0))] = 0.0
+            mean[:, lost & is_lost(weight * mean[0] ** 2, column)] = 0.0
