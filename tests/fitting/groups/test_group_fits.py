@@ -263,3 +263,12 @@ def test_a_term_keeps_its_name_when_one_of_ours_clashes():
 def test_refusals(formula, options, message):
     with pytest.raises(ValueError, match=message.replace("|", r"\|")):
         lw.fit_groups(table(), formula, **{"by": "g", **options})
+
+
+def test_a_penalised_groups_model_is_its_row():
+    x, noise = np.random.default_rng(0).normal(size=(2, 180))
+    levels = [*"aaaaab" * 10, *"aabbbc" * 10, *"bccccc" * 10]
+    table = pl.DataFrame({"g": np.arange(180) // 60, "x": x, "c": levels, "y": x + noise})
+    models = lw.fit_groups(table, target="y", by="g", ridge=10)
+    for (key,), rows in table.group_by("g"):
+        assert models[key].predict(rows) == pytest.approx(models.predict(rows))

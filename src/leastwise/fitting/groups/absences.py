@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask
 from leastwise.design.terms import Term
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Array, Floats
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,18 @@ class Absences:
     """As in `Lines`."""
     groups: int
 
-    def own_bases(self) -> Mask:
-        """(features, groups): the terms that a group drops in place of a base that it lacks."""
+    def bases(self) -> dict[str, Array]:
+        """Of each category in each group: the table's, or else the first level that it has."""
         design, bases = self.design, {}
         for name, seen in design.levels.items():
             levels = [*dict.fromkeys([design.base[name], *filter(None, seen), *seen])]
             first = np.argmax([self._has(name, level) for level in levels], axis=0)
             bases[name] = np.array(levels, object)[first]
+        return bases
+
+    def own_bases(self) -> Mask:
+        """(features, groups): the terms that a group drops in place of a base that it lacks."""
+        design, bases = self.design, self.bases()
         is_base = np.zeros((len(design.terms), self.groups), bool)
         for j, name, level in self._contrasts():
             is_base[j] |= bases[name] == level

@@ -28,8 +28,8 @@ from leastwise.sources.tables.counts import RowCounts
 
 
 def fit_of_group(groups: GroupFit, code: int) -> TableFit:
-    """It has only the levels that the group has, and its own base among them."""
-
+    """It has only the levels that the group has, and its own base among them. A penalty depends
+    on the base, so then that is the one of the group's row in the table."""
     codes = np.array([code])
     own = groups.summaries.take(codes)
     census = own_census(groups.schema, groups.design.census, own)
@@ -42,6 +42,10 @@ def fit_of_group(groups: GroupFit, code: int) -> TableFit:
         replace(v, origin=v.origin + offsets.get(v.name, 0.0), placeholder=0.0)
         for v in groups.schema.features
     )
+    if groups.method.penalty and not groups.schema.formula:
+        bases = groups.lines(slice(code, code + 1)).absences.bases()
+        shown = {name: groups.design.levels[name][own[0]].shown for name, own in bases.items()}
+        features = tuple(replace(v, base=shown.get(v.name)) for v in features)
     schema = replace(groups.schema, features=features, by=()).trimmed()
 
     def summary(tallied: Tallied, log_weight: float = 0.0) -> TermMoments:
