@@ -17,7 +17,7 @@ def panel(firms=40, years=8, seed=0):
     return table[rng.random(len(x)) < 0.9].reset_index(drop=True)
 
 
-def by_formula(cov, X, table, w=None, residuals=None, nested=0):
+def by_formula(cov, X, table, w=None, residuals=None, nested=0, periods=None):
     """X has full rank. For two stages, give their X and the model's own `residuals`."""
     w = np.ones(len(X)) if w is None else np.asarray(w)
     (n, k), bread = X.shape, np.linalg.inv(X.T * w @ X)
@@ -35,7 +35,8 @@ def by_formula(cov, X, table, w=None, residuals=None, nested=0):
         meat = sum(map(way, names)) - (way(*names) if names[1:] else 0)
         meat *= (n - 1) / (n - k + nested)
     elif kind == "HAC":
-        apart = np.abs(np.subtract.outer(range(n), range(n)))
+        times = np.arange(n) if periods is None else np.unique(periods, return_inverse=True)[1]
+        apart = np.abs(np.subtract.outer(times, times))
         unit = table[rest[1]].to_numpy() if rest[1:] else np.zeros(n)
         kernel = np.maximum(1 - apart / (int(rest[0]) + 1), 0) * np.equal.outer(unit, unit)
         meat = scores.T @ kernel @ scores * n / (n - k)

@@ -131,7 +131,7 @@ class Model:
         return term_tests(self._fitted)
 
     def influence(self, frame: Any) -> Any:
-        """For rows that were learned, a frame of each one's residual, leverage, studentised
+        """For all the rows that were learned, a frame of each one's residual, leverage, studentised
         residual and Cook's distance. For files it has each row's line too. With Huber's loss, the
         `weight` that the fit left it takes the place of the last two."""
         from leastwise.fitting.tables.checking.influence import influence_of

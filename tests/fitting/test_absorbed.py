@@ -53,8 +53,22 @@ def test_one_effect_counts_in_the_leverage(cov):
     absorbed, full = both(table, "x + kind", "firm", cov=cov, weight="w")
     assert_same_terms(absorbed, full)
     pd.testing.assert_frame_equal(absorbed.influence(table), full.influence(table), rtol=1e-8)
-    with pytest.raises(InputError, match="one absorbed effect"):
-        lw.fit(table, "y ~ x | firm + year", cov=cov)
+
+
+@pytest.mark.parametrize("effects", ["year+firm", "firm+year+kind", "firm+half:year", "firm+half"])
+@pytest.mark.parametrize(("cov", "weight"), [("HC2", None), ("HC3", "w")])
+def test_several_effects_count_in_the_leverage(effects, cov, weight):
+    table = panel().assign(half=lambda t: t.firm % 2)
+    absorbed, full = both(table, "x + z", effects, cov=cov, weight=weight)
+    assert_same_terms(absorbed, full)
+    singleton = pd.concat([table, table[:1].assign(firm=99)])
+    assert_same_terms(lw.fit(singleton, f"y ~ x + z | {effects}", cov=cov, weight=weight), full)
+
+
+def test_leverage_has_a_limit_of_levels(monkeypatch):
+    monkeypatch.setattr("leastwise.solvers.absorbing.leverage.MOST_LEVELS", 7)
+    with pytest.raises(InputError, match=r"up to 7 levels .* are 8"):
+        lw.fit(panel(), "y ~ x | firm + year", cov="HC3")
 
 
 @pytest.mark.parametrize("cov", [None, "HC1"])
@@ -251,7 +265,7 @@ def test_python_objects_stay_apart_as_ids(id_of):
 
 def test_newey_west_finds_the_units_among_the_effects():
     table = panel()
-    right = lw.fit(table, "y ~ x | year + firm", cov="HAC:2:firm").summary()
+    right = lw.fit(table, "y ~ x | year + firm", cov="HAC:2:firm", order="year").summary()
     mixed = table.sample(frac=1, random_state=0)
     ours = lw.fit(mixed, "y ~ x | year + firm", cov="HAC:2", order="year").summary()
     assert (ours.cov, ours.stderr) == ("HAC:2:firm", pytest.approx(right.stderr))

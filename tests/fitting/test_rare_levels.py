@@ -70,3 +70,14 @@ def test_many_rare_levels_are_shrunk_as_well_as_unscaled_indicators():
     model = lw.fit(table[:500], target="y", categories=["shop"], ridge="auto", test_size=0)
     ours = model.predict(table[500:], unknown="average")
     assert np.std(ours - y[500:]) < 1.03 * np.std(peer - y[500:])
+
+
+def test_a_models_formula_pools_as_it_did():
+    table, new = shops(600, levels=120), shops(50, levels=200, seed=1)
+    model = lw.fit(table, target="y")
+    again = lw.fit(table, model.formula)
+    assert "shop=(other)" in model.coefficients
+    assert again.coefficients == pytest.approx(model.coefficients)
+    assert again.predict(new) == pytest.approx(model.predict(new))
+    with pytest.raises(ValueError, match="in no other way"):
+        lw.fit(table, 'y ~ C(shop, rare="pool") + x:is(shop == "s119")')

@@ -70,11 +70,10 @@ def test_every_door_gives_the_textbook_covariance(cov, weight, short_runs, tmp_p
 
 @pytest.mark.parametrize("cov", [*KINDS[:-2], "HAC:2:firm", "HAC:0:firm"])
 def test_order_and_units_change_nothing(cov, short_runs):
-    table = panel()
-    right = lw.fit(table, "y ~ x * kind + z", cov=cov).summary()
+    table, order = panel(), "year" if "HAC" in cov else None
+    right = lw.fit(table, "y ~ x * kind + z", cov=cov, order=order).summary()
     for rows in (table.sample(frac=1, random_state=0), table[::-1], table.sort_values("year")):
         rows = rows.assign(y=rows.y * 1e100, z=rows.z * 1e-80, firm="f" + rows.firm.astype(str))
-        order = "year" if "HAC" in cov else None
         summary = lw.fit(rows, "y ~ x * kind + z", cov=cov, order=order).summary()
         assert_allclose(summary.t, right.t, rtol=1e-9)
         assert summary.f_statistic == pytest.approx(right.f_statistic, rel=1e-9, nan_ok=True)
@@ -181,3 +180,52 @@ def test_the_kernel_takes_out_effects_as_it_reads(terms, cov, monkeypatch):
     right = lw.fit(table, **options).summary().covariance
     monkeypatch.setattr(scores, "_FEW_VALUES", 0)
     assert_allclose(lw.fit(table, **options).summary().covariance, right, rtol=1e-8)
+
+
+@pytest.mark.usefixtures("short_runs")
+@pytest.mark.parametrize("lags", [1, 3, 40])
+def test_a_lag_in_a_panel_is_a_period(lags):
+    table, cov = panel(5, 60).sample(frac=0.7, random_state=0), f"HAC:{lags}:firm"
+    table = table[table.year != 2020].assign(year=lambda t: t.year**2)  # which no unit has
+    right = by_formula(cov, np.c_[np.ones(len(table)), table.x], table, periods=table.year)
+    for rows in (table, table.sort_index(), table.sort_values("year")):
+        assert_allclose(lw.fit(rows, "y ~ x", cov=cov, order="year").summary().covariance, right)
+    X, how = table[["x"]], {"groups": table.firm, "order": table.year}
+    summary = lw.LinearRegression().fit(X, table.y).summary(X, table.y, cov=cov, **how)
+    assert_allclose(summary.covariance, right)
+
+
+@pytest.mark.filterwarnings("ignore:Clustered errors")
+@pytest.mark.parametrize("effects", ["", " | pair", " | firm + year"])
+@pytest.mark.parametrize("other", ["", ",firm"])
+def test_clusters_may_be_combinations(effects, other, tmp_path):
+    table = panel().assign(pair=lambda t: t.kind + t.year.astype(str))
+    right = lw.fit(table, f"y ~ x{effects}", cov=f"cluster:pair{other}").summary()
+    lw.fit(table, f"y ~ x{effects}", cov=f"cluster:Kind:year{other}").save(tmp_path / "m.json")
+    ours = lw.load(tmp_path / "m.json").summary()
+    assert (ours.cov, ours.clusters["kind:year"]) == (f"cluster:kind:year{other}", 24)
+    assert_allclose(ours.covariance, right.covariance)
+    if not effects:
+        line = lw.LinearRegression().fit(X := table[["x"]], table.y)
+        assert_allclose(line.summary(X, table.y, cov=ours.cov, groups=table).stderr, right.stderr)
+
+
+@pytest.mark.parametrize("cov", ["cluster:firm", "cluster:firm:kind", "HAC:2:firm"])
+def test_a_clusters_number_is_no_quantity(cov):
+    table = panel()[["firm", "kind", "x", "y"]].sample(frac=1, random_state=0)
+    model = lw.fit(table, target="y", cov=cov)
+    assert "firm" in model.results.set_aside
+    assert model.coefficients == pytest.approx(lw.fit(table, target="y", drop="firm").coefficients)
+    assert "firm" in lw.fit(table, target="y", cov=cov, features=["x", "firm"]).coefficients
+
+
+@pytest.mark.parametrize("cov", ["HC0", "HC3", "HAC:2"])
+def test_a_quiet_level_keeps_its_error_beside_noisy_ones(cov):
+    table = panel().sort_values("kind", kind="stable").assign(all=1)
+    table["y"] *= table.kind.map({"a": 1, "b": 1e-9, "c": 1e-4})
+    models = [lw.fit(table, "y ~ 0 + kind", cov=cov)]
+    if "HC" in cov:
+        models.append(lw.fit_groups(table, "y ~ 0 + kind", by="all", cov=cov)[1])
+    right = by_formula(cov, pd.get_dummies(table.kind).to_numpy(float), table).diagonal() ** 0.5
+    for model in models:
+        assert_allclose(model.summary().stderr, right, rtol=1e-5)

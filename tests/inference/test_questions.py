@@ -180,3 +180,12 @@ def test_names_stay_text_in_every_form():
 def test_latex_spells_what_pdflatex_cannot_read():
     model = lw.fit(panel().rename(columns={"x": "ΔCO₂ ≥ β"}), "y ~ `ΔCO₂ ≥ β`")
     assert r"$\Delta$CO$_2$ $\geq$ $\beta$" in lw.compare(model).to_latex()
+
+
+def test_influence_is_of_the_rows_that_were_learned():
+    table = panel()
+    model = lw.fit(table, target="y", features=["x"])
+    assert model.influence(table[::-1]).leverage.sum() == pytest.approx(2)
+    for other in (table[:50], table.assign(y=table.y + table.z), table.iloc[[0, *table.index]]):
+        with pytest.raises(InputError, match="the very rows"):
+            model.influence(other)

@@ -81,6 +81,12 @@ class ColumnFinder:
         """Each name's column. One that has none gets a suggestion."""
         return [self.get(name) or self._refuse(title_of(name)) for name in wanted]
 
+    def key(self, text: str) -> tuple[str, ...]:
+        """The columns of "firm", or of "firm:year" if no column has that name."""
+        if name := self.get(text):
+            return (name,)
+        return tuple(self(part.strip().strip("`") for part in text.split(":")))
+
     def _refuse(self, name: str) -> NoReturn:
         key, alike = name_key(name), self._alike
         keys = difflib.get_close_matches(key, alike, n=2) or [k for k in alike if key in k][:2]

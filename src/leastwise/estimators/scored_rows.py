@@ -21,8 +21,8 @@ def scored_rows(cov: Cov, rows: Dataset, target: int, groups: Any, order: Any) -
         )
     if groups is None and order is None:
         return cov, lambda of: rows.reduce(partial(_of_batch, of, target))
-    keys = {} if groups is None else _keys(groups, cov.keys)
-    if cov.kind == "cluster" and len(keys) > 2:
+    cov, keys = (cov, {}) if groups is None else _keys(groups, cov)
+    if cov.kind == "cluster" and len(cov.keys) > 2:
         raise ValueError(
             f"Errors are clustered one or two ways, and groups has {len(keys)} columns."
         )
@@ -31,7 +31,8 @@ def scored_rows(cov: Cov, rows: Dataset, target: int, groups: Any, order: Any) -
     for name, values in {**keys, "order": time}.items():
         if values is not None and len(values) != len(observed):
             raise ValueError(f"X has {len(observed):,} rows, but {name} has {len(values):,}.")
-    return replace(cov, keys=tuple(keys)), lambda of: of(replace(observed, keys=keys, time=time))
+    cov = replace(cov, is_timed=time is not None)
+    return cov, lambda of: of(replace(observed, keys=keys, time=time))
 
 
 def _observed(target: int, rows: Dataset, purpose: str = "") -> Observed:
@@ -43,7 +44,7 @@ def _of_batch(of: Callable[[Observed], Any], target: int, rows: Dataset) -> Any:
     return of(_observed(target, rows))
 
 
-def _keys(groups: Any, names: tuple[str, ...]) -> dict[str, Any]:
+def _keys(groups: Any, cov: Cov) -> tuple[Cov, dict[str, Any]]:
     from leastwise.design.keys import as_keys
     from leastwise.sources.tables.frames import frame_table, is_frame
 
@@ -51,13 +52,15 @@ def _keys(groups: Any, names: tuple[str, ...]) -> dict[str, Any]:
         columns = [*np.asarray(groups).T] if np.ndim(groups) == 2 else [groups]
         own = [f"groups[:, {j}]" for j in range(len(columns))]
         own = own if columns[1:] else [str(getattr(groups, "name", None) or "groups")]
-        groups = dict(zip(names if len(names) == len(own) else own, columns, strict=True))
+        parts = [*dict.fromkeys(part for key in cov.keys for part in key.split(":"))]
+        names = next(each for each in (cov.keys, parts, own) if len(each) == len(own))
+        groups = dict(zip(names, columns, strict=True))
     table = frame_table(groups)
-    names = tuple(table.find(names) or table.names)
-    keys = {name: as_keys(table.whole_column(name)) for name in names}
+    cov = cov.by(map(table.find.key, cov.keys or table.names))
+    keys = {name: as_keys(table.whole_column(name)) for name in cov.columns}
     for name in (name for name, ids in keys.items() if ids.null_count()):
         raise ValueError(f"{name} has gaps. Fit again without those rows, as lw.fit does.")
-    return keys
+    return cov, keys
 
 
 def _times(order: Any) -> Floats:

@@ -27,6 +27,7 @@ class Specification(NamedTuple):
     blocks: tuple[Block, ...]
     intercept: bool
     first_stage: tuple[Block, ...] = ()
+    pooled: frozenset[str] = frozenset()  # the columns whose rare levels may become one
 
 
 def bind(
@@ -77,7 +78,23 @@ def _bind(
     # cr() brings the constant with it, even to a formula that has no intercept.
     own, *first = (tuple([b for b in each if b.powers or b.categories]) for each in blocks)
     intercept = has_constant or len(own) < len(blocks[0])
-    return Specification(target_variable, tuple(variables.values()), own, intercept, *first)
+    pooled = _pooled_columns(factors, target_variable, variables)
+    return Specification(
+        target_variable, tuple(variables.values()), own, intercept, next(iter(first), ()), pooled
+    )
+
+
+def _pooled_columns(
+    factors: Factors, target: Variable, variables: Mapping[int, Variable]
+) -> frozenset[str]:
+    """Levels are pooled as a column is read, which no other use of it should see."""
+    uses = [name for v in (target, *variables.values()) for name in v.expression.columns]
+    asked = {n: variables[n].column or "" for n in factors.pooled if n in variables}
+    for number, name in asked.items():
+        if uses.count(name) != 1:
+            message = 'rare="pool" takes a column that the formula uses in no other way.'
+            raise Mistake(message, factors.pooled[number])
+    return frozenset(asked.values())
 
 
 def _right_sides(formula: Formula) -> list[Node]:

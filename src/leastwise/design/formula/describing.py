@@ -46,9 +46,12 @@ def _written_effects(effects: Sequence[Key]) -> str:
 def written_category(design: Design, name: str) -> str:
     """A factor that is again this category, with its base level."""
     variable, levels, base = design.schema.feature[name], design.levels[name], design.base[name]
+    pools = design.schema.spelling_of(name).common is not None
     if base != first_level(levels):
-        return write_factor(replace(variable, base=levels[base].shown))
-    return write_factor(variable) if may_be_numbers(levels) else write(variable.expression)
+        return write_factor(replace(variable, base=levels[base].shown), pools=pools)
+    if pools or may_be_numbers(levels):
+        return write_factor(variable, pools=pools)
+    return write(variable.expression)
 
 
 def may_be_numbers(levels: Iterable[str]) -> bool:

@@ -35,6 +35,7 @@ class Factors:
         self.quantities: dict[Quantity, int] = {}
         self.bases: dict[int, str] = {}
         self.with_blanks: set[int] = set()
+        self.pooled: dict[int, int] = {}  # each with where that was asked for
 
     def of_column(self, name: str, position: int) -> int:
         """The number of the factor that is a column as it stands."""
@@ -96,6 +97,10 @@ class Factors:
             if (node.kind, node.text) != ("text", "fill"):
                 raise Mistake('Write missing="fill" to make a gap a level.', node.position)
             self.with_blanks.add(quantity)
+        if node := given.get("rare"):
+            if (node.kind, node.text) != ("text", "pool"):
+                raise Mistake('Write rare="pool" to make rare levels one.', node.position)
+            self.pooled[quantity] = node.position
         return ((quantity, 1),)
 
     def _polynomial(self, call: Node) -> FactorColumns:

@@ -23,7 +23,7 @@ LOGICAL = (*COMPARISONS, "&", "|", "!")
 # A call's parameters, in order. The first is never optional.
 PARAMETERS = {
     **dict.fromkeys(("I", *ELEMENTARY, *CALENDAR, *INDICATORS), ("x",)),
-    **dict.fromkeys(AS_CATEGORY, ("x", "base", "missing")),
+    **dict.fromkeys(AS_CATEGORY, ("x", "base", "missing", "rare")),
     "hinge": ("x", "knot"),
     "clip": ("x", "low", "high"),
     "fill": ("x", "value"),

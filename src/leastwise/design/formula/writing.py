@@ -36,7 +36,7 @@ def write(expression: Expression, name: Callable[[str], str] = quote) -> str:
     return f"I({text})" if expression.function in PRECEDENCE else text
 
 
-def write_factor(variable: Variable, power: int = 1) -> str:
+def write_factor(variable: Variable, power: int = 1, pools: bool = False) -> str:
     """A variable or its power, written so that it is again a number, or a category with its base.
 
     A spline's curve has no powers. A category is always inside C(), unless it is one by nature.
@@ -44,7 +44,7 @@ def write_factor(variable: Variable, power: int = 1) -> str:
     expression = variable.expression
     if variable.is_category:
         options = "" if variable.base is None else f", base={literal(variable.base)}"
-        options += ', missing="fill"' * variable.blank_is_level
+        options += ', missing="fill"' * variable.blank_is_level + ', rare="pool"' * pools
         if not options and expression.function in (*CYCLIC, *LOGICAL):
             return write(expression)
         return f"C({_written(expression, 0, quote)}{options})"

@@ -7,6 +7,7 @@ multipliers for weights. So it is collected, stored and turned into terms as any
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,14 +153,16 @@ def standard_errors(lines: Lines, solved: StackSolution, meats: Meats, cov: Cov)
 def own_covariance(fit: Uncertainty, scores: Moments, lone: Moments, cov: Cov) -> RobustCovariance:
     """One group's, from its meats in the terms of its own design."""
 
-    def whitened(moments: Moments) -> Floats:
-        whitener = DoubleDouble.of(fit.whitener.T)
+    def whitened(moments: Moments, axes: Floats) -> Floats:
+        whitener = DoubleDouble.of((fit.whitener @ axes).T)
         mean = (whitener @ (moments.exact_mean - fit.centre)[:-1, None]).hi[:, 0]
-        mean[: int(fit.fit_intercept)] = fit.moments.weight**-0.5
+        mean += axes[: int(fit.fit_intercept)].sum(axis=0) * fit.moments.weight**-0.5
         scatter = whitener @ (whitener @ moments.exact_scatter[:-1, :-1]).T
         return np.asarray(scatter.hi + moments.weight * np.outer(mean, mean))
 
-    values, vectors = np.linalg.eigh(whitened(lone))  # lone rows are orthonormal
+    axes = np.eye(fit.whitener.shape[1])
+    values, vectors = np.linalg.eigh(whitened(lone, axes))  # lone rows are orthonormal
     factor = _correction(cov, fit.moments.count, fit.df_residual or np.nan)
-    robust = RobustCovariance.of(cov, whitened(scores)).through(fit.residual_sd[0] * factor**0.5)
+    robust = RobustCovariance.refined(cov, whitened(scores, axes), partial(whitened, scores))
+    robust = robust.through(fit.residual_sd[0] * factor**0.5)
     return replace(robust, lone_rows=vectors.T[values > 0.5])

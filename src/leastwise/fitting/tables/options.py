@@ -122,11 +122,6 @@ def require_suited(method: Method, schema: Schema) -> None:
         )
     if schema.absorbed and method.tuned:
         raise InputError(f"With absorbed effects, give {option(method.penalty or '')} a number.")
-    if schema.absorbed[1:] and Cov.parse(method.cov).leverage_power:
-        raise InputError(
-            f"{method.cov} needs each row's leverage, which is known for one absorbed effect. "
-            f"Write the smaller effects as terms, as in + C(year), or use {option('cov', 'HC1')}."
-        )
     if schema.first_stage and not method.is_least_squares:
         asked = loss_option(method) if method.is_robust else option(method.penalty or "solver")
         raise InputError(f"Instruments need exact least squares, so they do not go with {asked}.")

@@ -1,7 +1,8 @@
 """What `cov=` asks for."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from leastwise.errors import InputError, quoted
 from leastwise.wording import counted, listed, option
@@ -22,10 +23,13 @@ class Cov:
     kind: str = CLASSICAL  # or HC0 to HC3, cluster or HAC
     keys: tuple[str, ...] = ()  # the columns to cluster by, or those of a panel's units
     lags: int = 0
+    # The rest is known only beside the rows, and is not part of the text.
+    ways: tuple[tuple[str, ...], ...] = field(default=(), compare=False)  # each key's columns
+    is_timed: bool = field(default=False, compare=False)  # whether the rows have an order's times
 
     @classmethod
     def parse(cls, text: object) -> "Cov":
-        """From "HC1", "cluster:firm,year", "HAC:4" or "HAC:4:firm". None is classical."""
+        """From "HC1", "cluster:a,b", "cluster:a:b", "HAC:4" or "HAC:4:a". None is classical."""
         if text is None:
             return cls()
         found = _FORMS.fullmatch(text.strip()) if isinstance(text, str) else None
@@ -42,6 +46,18 @@ class Cov:
             raise InputError(f"Errors are clustered one or two ways, and not by {listed(keys)}.")
         kind = "HAC" if found["lags"] else "cluster"
         return cls(kind, tuple(dict.fromkeys(keys)), int(found["lags"] or 0))
+
+    def by(self, keys: Iterable[tuple[str, ...]]) -> "Cov":
+        """With each key as the table's columns, whose ids together make a cluster or a unit."""
+        distinct: dict[frozenset[str], tuple[str, ...]] = {}
+        for key in keys:
+            distinct.setdefault(frozenset(key), tuple(dict.fromkeys(key)))
+        ways = tuple(distinct.values())
+        return replace(self, keys=tuple(map(":".join, ways)), ways=ways)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for way in self.ways for name in way))
 
     def __str__(self) -> str:
         lags = [str(self.lags)] * (self.kind == "HAC")

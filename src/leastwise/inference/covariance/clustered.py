@@ -1,13 +1,13 @@
 """The meat where noise is shared within clusters: the products of each cluster's summed scores
 (Liang and Zeger 1986), and for two ways, of Cameron, Gelbach and Miller (2011)."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from leastwise.design.keys import KeyIndex
 from leastwise.errors import InputError
+from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, suits_kernel
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.numbering import Codes
@@ -20,8 +20,8 @@ _SPARE_ROWS = 8  # the kernel adds whole registers, whose zeros run past the end
 class ClusterSums:
     """The summed scores of each cluster, or of each pair of clusters that has rows."""
 
-    def __init__(self, scorer: Scorer, names: Sequence[str]) -> None:
-        self._scorer, self._index = scorer, KeyIndex(names)
+    def __init__(self, scorer: Scorer, cov: Cov) -> None:
+        self._scorer, self._ways, self._index = scorer, cov.ways, KeyIndex(cov.columns)
         self._sums = np.zeros((0, len(scorer.whitener)))
 
     def add(self, rows: Observed, multipliers: Multipliers) -> float:
@@ -58,10 +58,10 @@ class ClusterSums:
 
     def ways(self) -> list[tuple[int, Floats]]:
         """The number of clusters and the meat: of each way, and then of two ways' crossings."""
-        cells, names = self._sums[: len(self._index)], self._index.names
-        ways: list[Floats] = []
-        for name, ids in self._index.keys().items() if names[1:] else ():
-            codes = (index := KeyIndex([name])).add({name: ids})
+        cells, ways = self._sums[: len(self._index)], list[Floats]()
+        ids = self._index.keys() if self._ways[1:] else {}
+        for names in self._ways if ids else ():
+            codes = (index := KeyIndex(names)).add(ids)
             sums = [np.bincount(codes, column, len(index)) for column in cells.T]
             ways.append(np.column_stack(sums))
         return [(len(sums), self._meat(sums)) for sums in (*ways, cells)]

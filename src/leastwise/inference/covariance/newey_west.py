@@ -2,6 +2,9 @@
 
 Bartlett's weights are those that products of moving sums give, so the cost does not grow with the
 lags. Rows meet only their neighbours, so of each unit only the first and last few are kept.
+
+As in fixest, a lag is a step among the times that any row has. So one series steps over a missing
+period, while a unit of a panel keeps a gap where other units have rows.
 """
 
 from collections.abc import Sequence
@@ -13,11 +16,35 @@ from leastwise.design.keys import KeyIndex
 from leastwise.errors import InputError
 from leastwise.inference.covariance.scores import Observed, Scorer
 from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.in_place import GrowsInPlace
 from leastwise.matrices.columns import row_blocks
 
 
 class TiedTimes(InputError):
     """Two rows of one unit have the same time, so neither comes first."""
+
+
+class Periods(GrowsInPlace):
+    """The distinct times of a panel's rows."""
+
+    def __init__(self) -> None:
+        self._parts = [np.empty(0)]
+
+    def add(self, rows: Observed) -> None:
+        assert rows.time is not None
+        self._take(np.unique(rows.time))
+
+    def __iadd__(self, other: Self) -> Self:
+        self._take(other.times())
+        return self
+
+    def _take(self, times: Floats) -> None:
+        self._parts.append(times)
+        if sum(map(len, self._parts)) > 2 * len(self._parts[0]):
+            self._parts = [self.times()]
+
+    def times(self) -> Floats:
+        return np.unique(np.concatenate(self._parts))
 
 
 class _Scores(NamedTuple):
@@ -29,10 +56,12 @@ class _Scores(NamedTuple):
 
 class LaggedProducts:
     """If it `trims`, each unit's rows must come in unbroken stretches of time, or it proves
-    `is_disordered`. If not, it holds every row's score."""
+    `is_disordered`. If not, it holds every row's score. Without `periods`, a lag is a row."""
 
-    def __init__(self, scorer: Scorer, lags: int, units: Sequence[str], trims: bool) -> None:
-        self._scorer, self._lags, self._trims = scorer, lags, trims
+    def __init__(
+        self, scorer: Scorer, lags: int, units: Sequence[str], periods: Floats | None, trims: bool
+    ) -> None:
+        self._scorer, self._lags, self._periods, self._trims = scorer, lags, periods, trims
         self._index = KeyIndex(units) if units else None
         self._parts: list[_Scores] = []
         self._dropped = np.zeros(
@@ -48,6 +77,8 @@ class LaggedProducts:
             values *= multipliers[:, None]
             unit = np.zeros(n, np.int32) if self._index is None else self._index.add(rows.keys)
             time = np.arange(n, dtype=float) + self._seen if rows.time is None else rows.time
+            if self._periods is not None:
+                time = self._periods.searchsorted(time).astype(float)
             self._take(n, _Scores(unit, time, np.full(n, np.nan), values))
 
     def __iadd__(self, other: Self) -> Self:
@@ -64,7 +95,7 @@ class LaggedProducts:
 
     def meat(self) -> Floats:
         """It means nothing if the rows then prove disordered."""
-        return self._dropped + (0 if self.is_disordered else _bartlett(self._joined(), self._lags))
+        return self._dropped + (0 if self.is_disordered else self._sum(self._joined()))
 
     def _take(self, count: int, *parts: _Scores) -> None:
         self._parts += parts
@@ -87,6 +118,12 @@ class LaggedProducts:
         self.is_disordered |= (scores.time[before_gaps + 1] != scores.resumes[before_gaps]).any()
         return scores
 
+    def _sum(self, scores: _Scores) -> Floats:
+        width = self._lags + 1
+        steps = 1 if self._periods is None else np.diff(scores.time, prepend=0).clip(max=width)
+        steps = np.where(np.diff(scores.unit, prepend=-1), width, steps)
+        return _bartlett(scores.values, steps.cumsum(dtype=np.int64), width)
+
     def _trim(self) -> None:
         scores, ends = self._joined(), max(self._lags, 1)
         first, last = _spans(scores.unit)
@@ -96,7 +133,7 @@ class LaggedProducts:
         before_gaps = np.flatnonzero(np.diff(keep) > 1)
         kept.resumes[before_gaps] = kept.time[before_gaps + 1]
         if len(before_gaps):
-            self._dropped += _bartlett(scores, self._lags) - _bartlett(kept, self._lags)
+            self._dropped += self._sum(scores) - self._sum(kept)
         self._parts, self._kept = [kept], len(keep)
 
 
@@ -107,17 +144,27 @@ def _spans(unit: Array) -> tuple[Array, Array]:
     return starts[:-1].repeat(sizes), starts[1:].repeat(sizes) - 1
 
 
-def _bartlett(scores: _Scores, lags: int) -> Floats:
-    """Each window of lags + 1 rows counts once, however little of it lies within its unit."""
-    (n, k), (first, last) = scores.values.shape, _spans(scores.unit)
+def _bartlett(values: Floats, times: Array, width: int) -> Floats:
+    """Every window of `width` periods counts once. As it slides over these rising times, its sum
+    changes only where a row enters or leaves."""
+    n, k = values.shape
     running, meat = np.zeros((n + 1, k)), np.zeros((k, k))
-    np.cumsum(scores.values, axis=0, out=running[1:])
+    np.cumsum(values, axis=0, out=running[1:])
+    enters = np.append(times, np.iinfo(np.int64).max - width)
+    leaves = enters + width
     for run in row_blocks(n, k):
-        places = np.arange(run.start, run.stop)
-        sums = running[1:][run] - running.take(np.maximum(places - lags, first[run]), axis=0)
-        # Windows that run past a unit's end begin at its last rows, or before its first.
-        late = places[places + lags > last[run]]
-        repeats = np.where(late == first[late], late + lags - last[late], 1)
-        ends = (running[last[late] + 1] - running[late]) * np.sqrt(repeats)[:, None]
-        meat += sums.T @ sums + ends.T @ ends
-    return meat / (lags + 1)
+        entered = enters.searchsorted(leaves[run], "right")
+        alone = np.flatnonzero(enters[entered - 1] != leaves[run])  # as no other row enters
+        for start, stop, since in (
+            (
+                leaves.searchsorted(times[run], "right"),
+                np.arange(run.start, run.stop) + 1,
+                times[run],
+            ),
+            (run.start + alone + 1, entered[alone], leaves[run][alone]),
+        ):
+            repeats = (np.minimum(leaves[start], enters[stop]) - since) * (start < stop)
+            sums = running.take(stop, axis=0) - running.take(start, axis=0)
+            sums *= np.sqrt(repeats)[:, None]
+            meat += sums.T @ sums
+    return meat / width

@@ -1,5 +1,6 @@
 """A covariance of the coefficients that was measured from the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from leastwise.wording import listed
 
 LONE_INFLUENCE = 1e-9  # of a term's whitened length: a lone row that moves it less is rounding
 _FEW_CLUSTERS = 30
+_SWAMPED = 1e-7  # of the largest variance: a smaller one has lost half its digits to it
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,22 @@ class RobustCovariance:
         values = values if len(clusters) > 1 else np.maximum(values, 0)
         root, signs = (vectors * np.sqrt(np.abs(values))).T, np.where(values < 0, -1.0, 1.0)
         return cls(cov, root, signs, np.empty((0, len(root))), clusters)
+
+    @classmethod
+    def refined(
+        cls, cov: Cov, matrix: Floats, along: Callable[[Floats], Floats], left_out: int = 0
+    ) -> "RobustCovariance":
+        """Where some rows have far less noise than others, the matrix is summed again `along` its
+        own axes, so that each variance has its own digits. A row that is `left_out` of the sum may
+        leave an axis empty."""
+        values, axes = np.linalg.eigh(matrix)
+        if np.count_nonzero(values < _SWAMPED * values.max(initial=0)) <= left_out:
+            return cls.of(cov, matrix)
+        matrix = along(axes)
+        sizes = np.sqrt(np.abs(matrix.diagonal()))
+        sizes[sizes < 1e-14 * sizes.max()] = 0
+        units = np.where(sizes, sizes, np.inf)
+        return cls.of(cov, matrix / units / units[:, None]).through(sizes[:, None] * axes.T)
 
     def through(self, bread: Floats | float) -> "RobustCovariance":
         """The covariance of `coefficients @ bread`."""

@@ -5,7 +5,7 @@ The corrections for small samples are those of R's sandwich package and Stata.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -16,7 +16,15 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.high_leverage import HIGH_LEVERAGE, high_scores
 from leastwise.inference.covariance.independent import OuterProducts, WhitenedProducts
 from leastwise.inference.covariance.robust import RobustCovariance
-from leastwise.inference.covariance.scores import Observed, Read, Scorer, suits_kernel, total_of
+from leastwise.inference.covariance.scores import (
+    Observed,
+    Read,
+    Scorer,
+    require_learned,
+    residual_rounding,
+    suits_kernel,
+    total_of,
+)
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.in_place import GrowsInPlace
@@ -68,11 +76,6 @@ class _Pass:
         typical = self.error * self.fit.moments.weight**0.5 / self.fit.moments.count
         return 1.0 if self.multipliers else float(typical) or 1.0
 
-    def lost(self, values: Floats) -> float:
-        """The rounding error in combinations of the fitted columns, with these coefficients."""
-        factor = self.fit.factor
-        return 1e-15 * float(np.sum(np.sqrt(factor.diagonal) @ np.abs(values[factor.basis])))
-
     def total(self, meat: Callable[..., Any], *settings: Any, has_kernel: bool = False) -> Any:
         """A meat that `has_kernel` can work out the residuals itself, and returns their squares."""
         shape = self.fit.moments.count, self.fit.moments.n_features
@@ -85,20 +88,23 @@ class _Pass:
             self.multipliers,
             by_kernel,
         )
-        found, moments = (
-            self.read(partial(total_of, new, self.n_jobs, as_stored=by_kernel)),
-            self.fit.moments,
-        )
-        place = moments.n_features + self.target
-        spread = moments.products(self.fit.fit_intercept).hi[place, place]
-        slack = self.lost(self.scorer.coef) + 1e-6 * np.sqrt(abs(spread))
-        is_same = self.multipliers or np.isclose(found.squares**0.5, self.error, 5e-5, slack)
-        if found.count != moments.count or not is_same:
-            raise InputError(
-                "Robust errors need the very rows and weights that the model learned from, "
-                f"and these {found.count:,} rows are not those {moments.count:,}."
-            )
+        found = self.read(partial(total_of, new, self.n_jobs, as_stored=by_kernel))
+        squares = None if self.multipliers else found.squares
+        require_learned("Robust errors", self.fit, found.count, squares, self.target)
         return found.meat
+
+    def covariance(
+        self, cov: Cov, meat: Floats, again: Callable[["_Pass"], Floats], left_out: int = 0
+    ) -> RobustCovariance:
+        """From the meat, and the way to sum it `again`. A robust loss's scores are of one size."""
+        if self.multipliers:
+            return RobustCovariance.of(cov, meat)
+
+        def along(axes: Floats) -> Floats:
+            scorer = replace(self.scorer, whitener=self.scorer.whitener @ axes)
+            return again(replace(self, scorer=scorer))
+
+        return RobustCovariance.refined(cov, meat, along, left_out)
 
 
 class _Scored(GrowsInPlace):
@@ -139,16 +145,22 @@ def is_well_conditioned(fit: Uncertainty) -> bool:
 
 def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
     fit, scorer, power = scores.fit, scores.scorer, cov.leverage_power
-    if is_well_conditioned(fit) and not power and scores.lost(scorer.coef) < 1e-7 * scores.error:
+    if (
+        is_well_conditioned(fit)
+        and not power
+        and residual_rounding(fit, scores.target) < 1e-7 * scores.error
+    ):
         meat = scores.total(OuterProducts, has_kernel=True).meat()
         classical = (scores.error / scores.unit) ** 2 / fit.moments.count
         least = np.linalg.eigvalsh(meat).min(initial=np.inf)
         if scores.multipliers or least > _LEAST_VARIANCE * classical:
             return RobustCovariance.of(cov, meat)
-    products = scores.total(
-        WhitenedProducts, power, np.inf if scores.multipliers else HIGH_LEVERAGE
-    )
-    robust = RobustCovariance.of(cov, products.meat())
+    whitened = WhitenedProducts, power, np.inf if scores.multipliers else HIGH_LEVERAGE
+    products = scores.total(*whitened)
+    robust = scores.covariance(
+        cov, products.meat(), lambda turned: turned.total(*whitened).meat(),
+        sum(map(len, products.high)),
+    )  # fmt: skip
     if not products.high:
         return robust
     # Each keeps its own line in the root, where it cannot swamp the others.
@@ -160,7 +172,7 @@ def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
 def _clustered(cov: Cov, scores: _Pass) -> RobustCovariance:
     from leastwise.inference.covariance.clustered import ClusterSums
 
-    ways = scores.total(ClusterSums, cov.keys, has_kernel=True).ways()
+    ways = scores.total(ClusterSums, cov, has_kernel=True).ways()
     clusters = tuple(count for count, _ in ways[: len(cov.keys)])
     if min(clusters) < 2:
         name = cov.keys[clusters.index(1)]
@@ -170,13 +182,17 @@ def _clustered(cov: Cov, scores: _Pass) -> RobustCovariance:
 
 
 def _newey_west(cov: Cov, scores: _Pass) -> RobustCovariance:
-    from leastwise.inference.covariance.newey_west import LaggedProducts
+    from leastwise.inference.covariance.newey_west import LaggedProducts, Periods
 
     if cov.lags >= (n := scores.fit.moments.count):
         raise InputError(f"Newey–West's {cov.lags:,} lags must be fewer than the {n:,} rows.")
+    periods = None
+    if cov.keys and cov.is_timed:
+        periods = scores.read(partial(total_of, Periods, scores.n_jobs)).times()
     for trims in (True, False):
-        products = scores.total(LaggedProducts, cov.lags, cov.keys, trims)
+        lagged = LaggedProducts, cov.lags, cov.columns, periods, trims
+        products = scores.total(*lagged)
         meat = products.meat()
         if not products.is_disordered:
             break
-    return RobustCovariance.of(cov, meat)
+    return scores.covariance(cov, meat, lambda turned: turned.total(*lagged).meat())

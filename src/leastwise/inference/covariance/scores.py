@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
+from leastwise.errors import InputError
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.jit import can_skip_numba
@@ -168,6 +169,29 @@ class Scorer:
             whitened = centred @ self.whitener[:-1]
             whitened += self.whitener[-1]
             yield run, whitened
+
+
+def residual_rounding(fit: Uncertainty, target: int) -> float:
+    """The norm of the rounding errors in the fitted rows' residuals."""
+    factor = fit.factor
+    return 1e-15 * float(np.sqrt(factor.diagonal) @ np.abs(fit.coef.hi[target, factor.basis]))
+
+
+def require_learned(
+    subject: str, fit: Uncertainty, count: int, squares: float | None, target: int = 0
+) -> None:
+    """Refuse rows whose count, or weighted sum of squared residuals, is not the fit's."""
+    moments, place = fit.moments, fit.moments.n_features + target
+    spread = moments.products(fit.fit_intercept).hi[place, place]
+    slack = residual_rounding(fit, target) + 1e-6 * np.sqrt(abs(spread))
+    error = np.sqrt(fit.squared_error.hi[target])
+    if count != moments.count or not (
+        squares is None or np.isclose(squares**0.5, error, 5e-5, slack)
+    ):
+        raise InputError(
+            f"{subject} need the very rows and weights that the model learned from, "
+            f"and these {count:,} rows are not those {moments.count:,}."
+        )
 
 
 def suits_kernel(rows: int, terms: int) -> bool:

@@ -34,6 +34,7 @@ from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
 _WEIGHTS, _ORDER = "(weights)", "(order)"
+_CLUSTER_ID = "an id that the errors are grouped by"
 _IF_NO_OTHER = (ROW_COUNTER, RISING_ID, MONTH_INDEX, RARE_LEVELS)  # used when no other column is
 _LOOK_ALIKES = {  # by a column's kind, and the one that it resembles
     ("category", "number"): "Taken as categories, since they are text",
@@ -63,7 +64,7 @@ def assign_roles(tables: Tables, choices: Choices) -> Roles:
 def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
     formula = parse(text)
     if choices.absorb:
-        formula = parse(text := with_effects(formula, _effects(choices.absorb, tables)))
+        formula = parse(text := with_effects(formula, keys_named(choices.absorb, tables)))
         choices = replace(choices, formula=text)
     table = tables.open(
         0,
@@ -73,6 +74,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
             *choices.weights,
             *choices.orders,
             *choices.clusters,
+            *(name for key in choices.clusters for name in key.split(":")),
             *choices.by,
         ],
     )
@@ -140,7 +142,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
             )
             raise InputError(f"{quoted(name)} is {role}, so it cannot have another role too.")
 
-    absorbed = _effects(choices.absorb, tables)
+    absorbed = keys_named(choices.absorb, tables)
     taken, wanted = {target, *weight, *dropped, *find(choices.by)}, set(asked)
     taken |= {name for name in chain(*absorbed) if name not in wanted}
     candidates = dict.fromkeys(asked if choices.features else table.names)
@@ -153,6 +155,9 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     for name in sorted_measurements(table, target, names, verdicts):
         verdicts[name] = Verdict("number")
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
+    for name in _cluster_columns(choices, table):
+        if name in names and name not in wanted and (v := verdicts[name]) and v.kind != "category":
+            set_aside[name] = _CLUSTER_ID
     taken_out: list[str] = []
     if choices.may_absorb and not absorbed:  # one, since more would hold the rows in memory
         taken_out = [name for name, why in set_aside.items() if why == MANY_LEVELS][:1]
@@ -190,13 +195,10 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         if alike := [name for name in alike if name not in categories]:
             notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
     specification = _specify(target, kinds, logs, degrees, interactions)
-    schema = _schema(specification, kinds, verdicts, weight, absorbed, choices, table, tables)
     if not choices.auto:  # a search weighs each level itself
-        columns = (
-            replace(c, may_pool=True) if c.kind == "category" and c.name not in wanted else c
-            for c in schema.columns
-        )
-        schema = replace(schema, columns=tuple(columns))
+        pooled = frozenset(name for name, kind in kinds.items() if kind == "category") - wanted
+        specification = specification._replace(pooled=pooled)
+    schema = _schema(specification, kinds, verdicts, weight, absorbed, choices, table, tables)
     return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)), *taken_out)
 
 
@@ -253,6 +255,7 @@ def _schema(
     times = {str(v.column): _time_verdict(str(v.column), tables) for v in order}
     kinds, verdicts = {**kinds, **{n: v.kind for n, v in times.items()}}, {**verdicts, **times}
     columns = tuple(_column(name, kinds.get(name, "number"), verdicts.get(name)) for name in names)
+    columns = tuple(replace(c, may_pool=c.name in asked.pooled) for c in columns)
     missing = choices.missing or ("fill" if choices.formula is None else "drop")
     if asked.first_stage and missing == "fill":
         raise InputError(
@@ -261,12 +264,16 @@ def _schema(
     schema = Schema(
         columns, asked.target, asked.variables, asked.blocks, asked.intercept,
         next(iter(weights), None), missing, tables.options.na, choices.formula,
-        clusters=tuple(dict.fromkeys(table.find(choices.clusters))), order=next(iter(order), None),
+        clusters=_cluster_columns(choices, table), order=next(iter(order), None),
         absorbed=_distinct(absorbed, asked.target), first_stage=asked.first_stage,
         by=tuple(table.find(choices.by)),
         read_defaults=tables.options.as_defaults([piece.size for piece in tables.pieces]),
     )  # fmt: skip
     return with_habits(schema.trimmed(), table, tables)
+
+
+def _cluster_columns(choices: Choices, table: Table) -> Key:
+    return tuple(dict.fromkeys(chain(*map(table.find.key, choices.clusters))))
 
 
 def _column(name: str, kind: Kind, verdict: Verdict | None) -> Column:
@@ -286,14 +293,9 @@ def _has_unit(verdict: Verdict | None) -> bool:
     return bool(verdict and verdict.measure and verdict.kind != "date")
 
 
-def _effects(typed: Sequence[str], tables: Tables) -> list[Key]:
+def keys_named(typed: Sequence[str], tables: Tables) -> list[Key]:
     """From "firm", or "firm:year"."""
-
-    def columns(text: str) -> Key:
-        find = tables.open(0, []).find
-        return (name,) if (name := find.get(text)) else tuple(find(text.split(":")))
-
-    return [columns(title_of(text)) for text in typed]
+    return [tables.open(0, []).find.key(title_of(text)) for text in typed]
 
 
 def _distinct(absorbed: Sequence[Key], target: Variable) -> tuple[Key, ...]:

@@ -14,7 +14,7 @@ from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.inference.covariance.high_leverage import HIGH_LEVERAGE, high_rows
 from leastwise.inference.covariance.independent import leverage_of
-from leastwise.inference.covariance.scores import Observed, Scorer
+from leastwise.inference.covariance.scores import Observed, Scorer, require_learned
 from leastwise.kernels.arrays import Array, Floats
 from leastwise.solvers.robust.huber.solve import outlier_limit
 from leastwise.solvers.solution import Solution
@@ -47,10 +47,11 @@ def influence_of(model: TableFit, tables: Tables) -> tuple[Array, dict[str, Floa
         with np.errstate(all="ignore"):
             weight = np.where(np.abs(residual) <= limit, 1.0, limit / np.abs(residual))
         return lines, {"residual": residual, "leverage": leverage, "weight": weight}
+    given = weighted[leverage >= 0]
+    require_learned("Measures of influence", exact, len(given), float(given @ given))
     df, error = exact.df_residual, exact.squared_error.hi[0]
     rest, is_high = np.where(leverage < _FIXED, 1 - leverage, np.nan), leverage > HIGH_LEVERAGE
-    has_every_row = np.count_nonzero(leverage >= 0) == exact.moments.count
-    if has_every_row and 0 < is_high.sum() <= len(exact.columns):
+    if 0 < is_high.sum() <= len(exact.columns):
         _, weighted[is_high], rest[is_high] = high_rows(
             exact, scorer, highs, lambda of: source.reduce(partial(_of_learned, of, learned))
         )

@@ -9,11 +9,11 @@ import numpy as np
 
 from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Rows
-from leastwise.design.schema import Key
+from leastwise.design.schema import Key, Schema
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.effects import Levels, codes_of, without_singletons
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.panels.working_rows import Observer, WorkingRows
+from leastwise.fitting.tables.panels.working_rows import ABSORBED_LEVERAGE, Observer, WorkingRows
 from leastwise.fitting.tables.reading.sample import Sample
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.newey_west import TiedTimes
@@ -27,6 +27,7 @@ from leastwise.kernels.numbering import Codes
 from leastwise.solvers.absorbing.structure import is_nested
 from leastwise.solvers.exact.two_stage import Mixing
 from leastwise.sources.tables.batches import Batch
+from leastwise.sources.tables.roles import keys_named
 from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import option
 
@@ -41,21 +42,25 @@ def with_errors(
     if not (working.design.terms or fit.method.fit_intercept):
         raise InputError(f"The model has no terms, so {option('cov')} has nothing to measure.")
     source = tables.read("Measuring the errors", schema, any_size=is_complete)
+    held = working.absorbed.held if working.absorbed else None
+    if held and cov.leverage_power and schema.absorbed[1:]:
+        held = _with_leverage(held[0], held[1], schema), held[1]
 
     def read(mixing: Mixing | None = None) -> Read:
         observer = working.observer(mixing, bool(cov.leverage_power))
-        if working.absorbed and (held := working.absorbed.held):
+        if held:
             return lambda of: of(_Runs(observer, *held))
         return lambda of: source.reduce(partial(_of_batch, of, observer, is_complete))
 
     def measure(stage: Uncertainty, mixing: Mixing) -> RobustCovariance:
         return sandwich(robust.cov, stage, read(mixing), nested=nested)
 
-    cov = replace(cov, keys=schema.clusters)
-    nested = _nested_parameters(working, source, sample) if cov.kind == "cluster" else 0
-    for units in _units(working, sample) if cov.kind == "HAC" else [cov.keys]:
+    cov = replace(cov.by(keys_named(cov.keys, tables)), is_timed=bool(schema.order))
+    nested = _nested_parameters(working, cov.ways, source, sample) if cov.kind == "cluster" else 0
+    units = _units(working, sample) if cov.kind == "HAC" else []
+    for each in [cov.by((name,) for name in names) for names in units] or [cov]:
         try:
-            robust = fit.measure_errors(replace(cov, keys=units), read(), nested=nested)
+            robust = fit.measure_errors(each, read(), nested=nested)
         except TiedTimes:
             continue
         return with_first_stages(fit.with_errors(robust), working, measure)
@@ -65,6 +70,13 @@ def with_errors(
         f"{quoted(schema.order.column)}, so neither comes first. If this is a panel, name the "
         f"column of its units, as in {option('cov', f'HAC:{cov.lags}:firm')}."
     )
+
+
+def _with_leverage(rows: Rows, codes: Sequence[Codes], schema: Schema) -> Rows:
+    from leastwise.solvers.absorbing.leverage import leverage_of_effects
+
+    leverage = leverage_of_effects(codes, rows.weights(schema))
+    return replace(rows, numbers=rows.numbers | {ABSORBED_LEVERAGE: leverage})
 
 
 def with_first_stages(fit: Fit, working: WorkingRows, measure: Measure | None = None) -> Fit:
@@ -80,27 +92,28 @@ def with_first_stages(fit: Fit, working: WorkingRows, measure: Measure | None = 
     return fit
 
 
-def _nested_parameters(working: WorkingRows, source: TableSource, sample: Sample) -> int:
+def _nested_parameters(
+    working: WorkingRows, clusters: Sequence[Key], source: TableSource, sample: Sample
+) -> int:
     """Those of the effects whose levels each lie within one cluster. As in fixest and reghdfe,
     they cost no degrees of freedom, since the clusters' number allows for them."""
     if not working.absorbed:
         return 0
     levels, held = working.absorbed.levels, working.absorbed.held
 
-    def lies_within(effect: Levels, cluster: str) -> bool:
-        if cluster in (names := effect.index.names):
+    def lies_within(effect: Levels, cluster: Key) -> bool:
+        if set(cluster) <= set(names := effect.index.names):
             return True
         if not is_nested_in(sample.rows, effect, cluster):
             return False
         if held or sample.is_complete:
             return not held or is_nested_in(held[0], effect, cluster)
-        return source.reduce(partial(_Distinct, (*names, cluster), levels)).count == effect.count
+        return source.reduce(partial(_Distinct, (*names, *cluster), levels)).count == effect.count
 
-    def is_nested_in(rows: Rows, effect: Levels, cluster: str) -> bool:
+    def is_nested_in(rows: Rows, effect: Levels, cluster: Key) -> bool:
         rows = _without_singletons(levels, rows)
-        return is_nested(effect.index.find(rows.keys), KeyIndex([cluster]).add(rows.keys))
+        return is_nested(effect.index.find(rows.keys), KeyIndex(cluster).add(rows.keys))
 
-    clusters = working.design.schema.clusters
     return sum(
         e.parameters for e in levels if e.is_counted and any(lies_within(e, c) for c in clusters)
     )

@@ -25,6 +25,8 @@ from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import with_exact_dependencies
 from leastwise.solvers.exact.two_stage import Mixing, TwoStages
 
+ABSORBED_LEVERAGE = "(absorbed leverage)"  # a number that rows with several effects must bring
+
 
 @dataclass(frozen=True)
 class Observer:
@@ -47,7 +49,9 @@ class Observer:
         """Singletons are left out. The `codes` of the rows' levels may be at hand."""
         (rows, codes), schema = self._kept(rows, codes), self.schema
         weights, leverage = rows.weights(schema), None
-        if self.needs_leverage and self.levels:
+        if self.needs_leverage and self.levels[1:]:
+            leverage = rows.numbers[ABSORBED_LEVERAGE]
+        elif self.needs_leverage and self.levels:
             leverage = (1.0 if weights is None else weights) / self.levels[0].weights[codes[0]]
         time = rows.numbers.get(schema.order.name) if schema.order else None
         return Observed(*self.values(rows, codes), weights, rows.keys, time, leverage)
