@@ -314,3 +314,10 @@ def test_nesting_is_settled_by_all_the_rows_and_not_a_sample(strays, monkeypatch
         assert_allclose(
             lw.fit(rows, "y ~ x | firm", cov="cluster:industry").summary().stderr, right
         )
+
+
+@pytest.mark.parametrize("effects", ["firm", "firm + year"])
+def test_weights_that_hide_the_other_rows_are_refused(effects):
+    table = panel().assign(w=lambda t: np.where(t.index < 2, 1e33, 1.0))
+    with pytest.raises(InputError, match="weights"):
+        lw.fit(table, f"y ~ x + z | {effects}", weight="w")

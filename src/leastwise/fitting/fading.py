@@ -83,7 +83,8 @@ class FadingFit(Fit):
             f"With a half-life of {self.half_life:g}, the {self.require_moments().count:,} rows "
             f"count as {count:,.1f}."
         )
-        return replace(summary, n_rows=round(count), notes=[*summary.notes, note])
+        notes, parameters = [*summary.notes, note], round(summary.parameters)
+        return replace(summary, n_rows=round(count), parameters=parameters, notes=notes)
 
 
 def half_life_of(fit: Fit) -> float | None:

@@ -20,7 +20,7 @@ from leastwise.kernels.caching import cached_property
 from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.predict import predict
-from leastwise.moments.factor import rounding_noise
+from leastwise.moments.factor import require_light_rows, rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import with_exact_dependencies
 from leastwise.solvers.exact.two_stage import Mixing, TwoStages
@@ -112,7 +112,11 @@ class WorkingRows:
         norms = np.sqrt(np.abs(self._seen.moments.scatter.diagonal()))
         errors = ((self.absorbed.accuracy * norms) @ np.abs(self._recipe))[:-1]
         within = self.absorbed.within.mixed(self._recipe.T)
-        return with_exact_dependencies(within, rounding_noise(moments, True) + errors**2)
+        within = with_exact_dependencies(within, rounding_noise(moments, True) + errors**2)
+        require_light_rows(
+            replace(within, exact_mean=moments.exact_mean, heaviest=moments.heaviest), True
+        )
+        return within
 
     @cached_property
     def stages(self) -> TwoStages | None:
