@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import socket
@@ -74,6 +75,18 @@ def postgres():
             yield f"postgresql://tests@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Imports a module of the `tools` group."""
+
+    def tool(name):
+        if not importlib.util.find_spec(name.partition(".")[0]):
+            _cannot_run(f"no {name}: run uv sync --group tools")
+        return importlib.import_module(name)
+
+    return tool
 
 
 def _cannot_run(reason):

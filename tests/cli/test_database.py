@@ -33,7 +33,7 @@ def server(postgres):
         rules.write_text(f"host all ana 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         connection.execute("SELECT pg_reload_conf()")
     with psycopg.connect(uri := f"{postgres.rpartition('/')[0]}/shop") as connection:
-        connection.execute(f"{CREATE}; {INSERT}; CREATE SEQUENCE ids")
+        connection.execute(f"{CREATE}; {INSERT}; CREATE SEQUENCE ids; CREATE DOMAIN amount numeric")
     return uri
 
 
@@ -122,6 +122,25 @@ def test_sqlite_columns_whose_first_values_are_narrower(run, monkeypatch):
     assert model["coefficients"] == pytest.approx(expected.coefficients, rel=1e-12)
 
 
+def test_sqlites_dates_are_iso_text(run, monkeypatch):
+    monkeypatch.setattr(streams, "rows_per_batch", lambda _: 16)
+    days = [*map(str, np.datetime64("2021-02-01") + np.arange(40))]
+    with closing(sqlite3.connect("a.db")) as db, db:
+        db.execute("CREATE TABLE t (day, y)")
+        db.executemany("INSERT INTO t VALUES (?, ?)", zip(days, range(40), strict=True))
+
+    def terms(x, *options):
+        return fit(run, "a.db", f"SELECT {x} AS x, y FROM t", *options, formula="y ~ x")[
+            "coefficients"
+        ]
+
+    for x in ("day", "iif(y = 3, 'NA', day)", "iif(y % 2, day, day || 'T02:00:00.0+02:00')"):
+        assert terms(x) == {"x": pytest.approx(1, rel=1e-12)}
+    for odd in ("'2021-02-30'", "7", "day || ' or so'"):
+        assert "x=2021-02-09" in terms(f"iif(y = 3, {odd}, day)")
+    assert "x=2021-02-09" in terms("day", "--dates", "none")
+
+
 def test_a_failure_after_many_rows_is_not_taken_for_the_end(run, uri):
     many = "SELECT a.*, row_number() OVER () AS n FROM sales a, sales b"
     lowest = "CAST(CASE WHEN n = 89000 THEN -9223372036854775807 - 1 ELSE 0 END AS BIGINT)"
@@ -134,6 +153,9 @@ def test_postgresqls_own_types(run, server):
     expected = lw.fit(SALES.with_columns((pl.col("price") + 1e-9).round(2)), FORMULA)
     model = fit(run, server, query, formula="units ~ price | store")
     assert model["coefficients"]["price"] == pytest.approx(expected.coefficients["price"])
+    when = "CASE n WHEN 3 THEN 'infinity' ELSE timestamp '2020-01-01' + n * interval '1 day' END"
+    query = f"SELECT {when} AS x, (2 * n)::amount AS y, (n, n) FROM generate_series(1, 9) n"
+    assert fit(run, server, query, formula="y ~ x")["coefficients"] == {"x": pytest.approx(2)}
 
 
 def test_duckdb_in_memory_reads_files(run):

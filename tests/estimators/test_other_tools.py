@@ -1,10 +1,7 @@
-"""Those that need the tools skip without `uv sync --group tools`."""
-
 import re
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
@@ -28,10 +25,10 @@ def test_a_models_state_is_plain_text():
     assert again.to_dict() == model.to_dict()
 
 
-def test_the_documented_examples_run(tmp_path, monkeypatch):
+def test_the_documented_examples_run(tmp_path, monkeypatch, tool):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    mlflow, *_ = map(pytest.importorskip, ("mlflow", "shap", "skl2onnx", "skops"))
+    mlflow, *_ = map(tool, ("mlflow", "shap", "skl2onnx", "skops"))
     page = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text("utf-8")
     sections = page[page.index("## Saving an estimator") : page.index("## Fitting in a database")]
     names = {}
@@ -42,8 +39,8 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", CLASSES)
-def test_skops(kind):
-    skops = pytest.importorskip("skops.io")
+def test_skops(kind, tool):
+    skops = tool("skops.io")
     rows = TABLE if kind is lw.TableRegressor else X
     saved = skops.dumps(original := kind().fit(rows, y))
     loaded = skops.loads(saved, trusted=skops.get_untrusted_types(data=saved))
@@ -52,23 +49,29 @@ def test_skops(kind):
 
 
 @pytest.mark.parametrize("kind", REGRESSORS)
-def test_shap(kind):
-    shap, model = pytest.importorskip("shap"), kind().fit(X, y)
+def test_shap(kind, tool):
+    shap, model = tool("shap"), kind().fit(X, y)
     explainer = shap.Explainer(model, X)
     assert isinstance(explainer, shap.LinearExplainer)
     parts = explainer(X)
     assert parts.values.sum(axis=1) + parts.base_values.ravel() == pytest.approx(model.predict(X))
 
 
-def through_onnx(model, rows):
-    graph = pytest.importorskip("skl2onnx").to_onnx(model, rows[:1])
-    session = onnxruntime.InferenceSession(graph.SerializeToString())
-    inputs = {"X": rows} if type(rows) is np.ndarray else {n: rows[[n]].to_numpy() for n in rows}
-    return session.run(None, inputs)[0]
+@pytest.fixture
+def through_onnx(tool):
+    def through_onnx(model, rows):
+        graph = tool("skl2onnx").to_onnx(model, rows[:1])
+        session = tool("onnxruntime").InferenceSession(graph.SerializeToString())
+        inputs = (
+            {"X": rows} if type(rows) is np.ndarray else {n: rows[[n]].to_numpy() for n in rows}
+        )
+        return session.run(None, inputs)[0]
+
+    return through_onnx
 
 
 @pytest.mark.parametrize("kind", REGRESSORS)
-def test_skl2onnx(kind):
+def test_skl2onnx(kind, through_onnx):
     model = make_pipeline(lw.StandardScaler(), kind()).fit(X, y)
     assert through_onnx(model, X)[:, 0] == pytest.approx(model.predict(X), rel=1e-12)
     single = through_onnx(model, X.astype(np.float32))
@@ -76,7 +79,7 @@ def test_skl2onnx(kind):
     assert single[:, 0] == pytest.approx(model.predict(X), abs=1e-5)
 
 
-def test_skl2onnx_far_from_zero_and_on_frames():
+def test_skl2onnx_far_from_zero_and_on_frames(through_onnx):
     far = (X * 100).round().astype(np.int64) + 10**13
     model = lw.LinearRegression().fit(far, np.c_[y, -y])
     assert through_onnx(model, far.astype(float)) == pytest.approx(model.predict(far), rel=1e-12)

@@ -34,3 +34,18 @@ def test_a_files_empty_cell_is_not_none(tmp_path):
     pd.read_csv(path).to_csv(path, index=False)
     with pytest.warns(UserWarning, match="is missing, as it never was"):
         assert np.isnan(model.predict(path)).sum() > 50
+
+
+@pytest.mark.parametrize("rare", ["None", "Nash"])
+def test_a_gap_is_pooled_only_if_none_was(rare, tmp_path):
+    makers = [*["Ford", "Fiat"] * 90, rare, *(f"maker {i}" for i in range(19))]
+    houses(0).assign(maker=makers)[["maker", "price"]].to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    model = lw.fit(path, target="price", test_size=0)
+    assert "maker=(other)" in model.coefficients
+    if rare == "None":
+        assert model.predict_one({"maker": None}) == model.predict_one({"maker": "new"})
+    else:
+        with pytest.warns(UserWarning, match="is missing, as it never was"):
+            assert np.isnan(model.predict_one({"maker": None}))

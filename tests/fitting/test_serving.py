@@ -6,6 +6,7 @@ import functools
 import math
 import pickle
 import random
+import re
 import subprocess
 import sys
 import warnings
@@ -21,6 +22,7 @@ import pytest
 from polars.exceptions import PanicException, PolarsError
 
 import leastwise as lw
+from leastwise.fitting.graph import python
 from leastwise.sources.tables.opening import open_tables
 
 ROWS = 240
@@ -212,6 +214,16 @@ def test_a_loaded_model_keeps_its_dependencies(tmp_path):
     model = lw.load(tmp_path / "model.json")
     with pytest.warns(UserWarning, match="cannot tell apart the effects of garage and cars"):
         assert math.isnan(model.predict_one({"garage": "Wood", "cars": 1}))
+
+
+def test_no_name_level_or_number_reaches_the_source(monkeypatch):
+    sources, rows = [], table().rename({"a": HOSTILE, "home": "exit"})
+    monkeypatch.setattr(python, "compile", lambda s, *a: sources.append(s) or compile(s, *a), False)
+    formula = "y ~ . + hinge(mass, 2.25) + is(town == 'Bay') + hour(stamp) + log(share) | firm"
+    lw.fit(rows, formula).predict_one(rows.row(0, named=True), "average")
+    words = re.sub(r"\b([xc]\d+|[01]\.0)\b", "", *sources)
+    fixed = "def predict cells return if else and or is type str float int abs nan"
+    assert set(re.findall(r"[\w'\"#.]+", words)) <= set(fixed.split())
 
 
 def test_a_loaded_model_needs_no_numba(tmp_path):

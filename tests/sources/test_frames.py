@@ -1,6 +1,7 @@
 """Tables in memory: whatever holds the rows, they give the same model."""
 
 import datetime as dt
+import enum
 import subprocess
 import sys
 from decimal import Decimal
@@ -96,6 +97,7 @@ def test_numbers_are_read_whatever_holds_them(values):
 
 
 TEXT = with_gaps(TOWNS)
+Town = enum.Enum("Town", {"A": "bay", "B": "hill", "C": "vale"}, type=str)
 AS_TEXT = {
     "list": TEXT,
     "numpy": np.array(with_gaps(TOWNS, "")),
@@ -103,6 +105,7 @@ AS_TEXT = {
     "numpy strings": np.array(TEXT, np.dtypes.StringDType(na_object=None)),
     "masked": np.ma.array(TOWNS.astype(str), mask=GAPS),
     "objects": objects(with_gaps(TOWNS, np.nan)),
+    "enum": [np.nan if text is None else Town(text) for text in TEXT],
     **{k: pd.Series(TEXT, dtype=k) for k in ("string[python]", "string[pyarrow]", "category")},
     "sparse": pd.Series(pd.arrays.SparseArray(np.array(TEXT, object))),
     "polars": pl.Series(TEXT),

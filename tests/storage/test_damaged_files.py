@@ -79,5 +79,9 @@ def test_a_damaged_file_works_or_is_refused(kind, tmp_path, monkeypatch):
         path.write_text(mangled(text, chance))
         with contextlib.suppress(InputError):
             use(lw.load(path))
-        for arguments in (["show", path], ["show", path, "--json"], ["predict", path, rows]):
+        show, predict = ["show", path], ["predict", path, rows]
+        for arguments in (
+            show, [*show, "--json"], predict, [*predict, "--interval", 0.9],
+            [*predict, "--explain", "--unknown", "average"], ["export", path, "--sql", "duckdb"],
+        ):  # fmt: skip
             CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)

@@ -12,7 +12,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.tables.updating import updated
 from leastwise.sources.tables.opening import Files, open_tables
 from leastwise.sources.tables.table import ReadOptions
-from leastwise.storage.model_file import checksum, replace_model
+from leastwise.storage.model_file import checksum, replace_model, write
 from tests.houses import expected, houses
 from tests.storage.mangling import mangled
 
@@ -103,6 +103,21 @@ def test_two_updates_at_once_lose_no_rows(saved):
 def test_a_model_never_replaces_data(saved):
     with pytest.raises(InputError, match="is not a model, so it is not replaced"):
         lw.load(saved).save(saved.with_name("1.csv"))
+
+
+def test_what_would_never_open_is_not_written(saved):
+    before = saved.read_bytes()
+    for body in ({"intercept": float("nan")}, {"name": "\ud800"}):
+        with pytest.raises(InputError, match="cannot be saved"):
+            write(body, saved)
+    assert saved.read_bytes() == before
+
+
+def test_a_first_stage_with_no_rows_to_spare_can_be_saved(tmp_path):
+    rows = {"a": [1, 2], "b": [0.3, 0.7], "z": [5, 3], "y": [1, 4]}
+    model = lw.fit(rows, "y ~ b | a ~ z", cov="HC1")
+    model.save(path := tmp_path / "model.json")
+    assert lw.load(path).coefficients == model.coefficients
 
 
 def test_newer_damaged_and_foreign_files(saved):

@@ -24,5 +24,5 @@ def queried(address: Address, sql: str, choices: dict[str, Any]) -> Iterator[Tab
         if choices.pop(name) is not None:
             raise InputError(f"{option(name)} is for files, and not for {option('database')}.")
     options = ReadOptions(**{name: choices.pop(name) for name in _OF_CELLS})
-    with open_query(address, sql) as query, open_tables(query) as tables:
+    with open_query(address, sql, options.dates != "none") as query, open_tables(query) as tables:
         yield replace(tables, options=options)

@@ -32,7 +32,7 @@ def first_stage(
     if not cov.is_classical:
         errors = CoefficientErrors(fit, 0, cov, measure(fit, mixing) if measure and error else None)
     f, classical_f = (each.wald(directions, values) / df for each in (errors, classical))
-    is_known = np.isfinite(f)
+    is_known = np.isfinite(f) and errors.df > 0
     return FirstStage(
         name, f if is_known else None, f_tail(f, df, errors.df) if is_known else None, df,
         explained / (explained + error or 1), (f if is_known else classical_f) < WEAK,

@@ -51,8 +51,11 @@ def save(model: Saved, path: PathLike) -> None:
 
 
 def write(body: dict[str, Any], path: PathLike) -> None:
-    document = {"format": FORMAT, "version": VERSION, "checksum": checksum(body), **body}
-    lines = (b'"%b": %b' % (k.encode(), msgspec.json.encode(v)) for k, v in document.items())
+    try:
+        document = {"format": FORMAT, "version": VERSION, "checksum": checksum(body), **body}
+        lines = [b'"%b": %b' % (k.encode(), msgspec.json.encode(v)) for k, v in document.items()]
+    except ValueError as error:  # NaN would be written as null, and the file would never open
+        raise InputError(f"This model cannot be saved as JSON: {error}.") from None
     with replacing(path) as file:
         file.writelines([b"{\n", b",\n".join(lines), b"\n}\n"])
 
@@ -72,7 +75,7 @@ def _stored(model: Saved) -> msgspec.Struct:
 
 def checksum(body: dict[str, Any]) -> str:
     """Of the values alone, so that indenting the file does not change it."""
-    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(body, sort_keys=True, allow_nan=False).encode()).hexdigest()
 
 
 def load(path: PathLike) -> Saved:

@@ -148,8 +148,9 @@ def test_levels_that_never_met_and_dependencies(engine):
         old[:3].with_columns(town=pl.lit("new"))
     )
     for formula in ("y ~ town * flag", "y ~ x + z + town + home"):
-        with pytest.warns(UserWarning, match="never met|cannot tell apart"):
+        with pytest.warns(UserWarning, match="never met|cannot tell apart|not seen") as said:
             (model := lw.fit(old, formula)).predict(new)
+        assert any("not seen" not in str(each.message) for each in said)
         engine.check(model, new)
 
 
@@ -207,7 +208,8 @@ def test_spellings_of_a_file(engine, from_file):
     assert "maker=(other)" in model.coefficients
     assert sum(name.startswith("gene=") for name in model.coefficients) == 2
     odd = {
-        "town": [" BAY", "bay.", "new   york", "ÉVRY", "évry", "st", "n/a", " ", "unknown", "Ely"],
+        "town": [" BAY", "bay.", "new   york", "ÉVRY", "évry", "st", "n/a", " ", "unknown", "Ely",
+                 "E\u0301vry"],
         "gene": [" AA ", "Aa", "ab"], "pool": ["TRUE", "0", "1.0", "n.", "maybe"], "x": [-999.0],
         "maker": ["M1", "never", "?", "m399"], "wall": ["none", "NA"], "code": [9],
     }  # fmt: skip

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import functools
 import math
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -161,7 +162,7 @@ def _strays(texts: Sequence[str], rule: Spelling) -> Iterator[str]:
         return
     yield from sorted(MISSING_LABELS)
     for text in dict.fromkeys([*map(rule.family, texts), *(YES_OR_NO if rule.yes_no else ())]):
-        yield text
+        yield from dict.fromkeys([text, unicodedata.normalize("NFD", text)])
         yield from [text + end for end in _ENDINGS] if text[-1:].isdigit() else [f"{text}."]
 
 

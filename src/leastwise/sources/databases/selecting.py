@@ -25,22 +25,32 @@ _SQLITE_TYPES = {
     "real": ("0.5", "iif(typeof({0}) = 'text', NULL, {0})"),
     "text": ("''", "iif(typeof({0}) = 'real', printf('%!.17g', {0}), CAST({0} AS TEXT))"),
     "blob": ("''", "nullif(hex({0}), '')"),
+    "date": ("'1970-01-01'", "date({0})"),
+    "moment": ("'1970-01-01'", "strftime('%Y-%m-%d %H:%M:%f', {0})"),
 }
+_SQLITE_DATES = {"date": pa.date32(), "moment": pa.timestamp("us")}
+_MARKS = ", ".join(f"'{text}'" for text in sorted(MISSING_NUMBERS))
+_SQLITE_KIND = (
+    "CASE WHEN typeof({0}) != 'text' THEN nullif(typeof({0}), 'null') "
+    f"WHEN lower(trim({{0}})) IN ({_MARKS}) THEN 'mark' "
+    "WHEN date(substr({0}, 1, 10), '+0 days') = substr({0}, 1, 10) AND date({0}) NOT NULL "
+    "THEN iif(length({0}) = 10, 'date', 'moment') ELSE 'text' END"
+)
 
 
 @contextmanager
-def open_query(address: Address, sql: str) -> Iterator[Query]:
+def open_query(address: Address, sql: str, finds_dates: bool) -> Iterator[Query]:
     if not (sql := _ENDING.sub("", sql).strip()):
         raise InputError(f"{option('query')} is empty. Give a SELECT.")
     with closing(connect(address)) as connection:
-        select = _Select(address, connection, sql)
+        select = _Select(address, connection, sql, finds_dates)
         yield Query(select.empty, select.run, name="the query")
 
 
 class _Select:
     """Columns go by position, since their names may repeat."""
 
-    def __init__(self, address: Address, connection: Any, sql: str) -> None:
+    def __init__(self, address: Address, connection: Any, sql: str, finds_dates: bool) -> None:
         self._address, self._connection, self._sql = address, connection, sql
         probe = f"SELECT * FROM ({sql}\n) AS {_ROWS} LIMIT 0"
         if address.engine == "duckdb":  # the others refuse a second statement themselves
@@ -48,11 +58,16 @@ class _Select:
         self.empty = self._fetch(probe, " It must be one SELECT, as the database is only read.")
         self._values = self._columns = [f"c{j}" for j in range(self.empty.num_columns)]
         self._examples: list[str] = []  # of a first row that only tells the driver the types
-        if address.engine != "duckdb":
-            (self._type_for_sqlite if address.engine == "sqlite" else self._type_for_postgresql)()
-            typed = self._selection(range(len(self._columns)))
-            rows = self._fetch(f"{typed} LIMIT {int(bool(self._examples))}")
-            self.empty = rows.slice(0, 0).rename_columns(self.empty.column_names)
+        self._dates: dict[int, Any] = {}  # the types of the columns that come as ISO text
+        if address.engine == "duckdb":
+            return
+        if address.engine == "sqlite":
+            self._type_for_sqlite(finds_dates)
+        else:
+            self._type_for_postgresql()
+        every = range(len(self._columns))
+        rows = self._fetch(f"{self._selection(every)} LIMIT {int(bool(self._examples))}")
+        self.empty = self._dated(rows, every).slice(0, 0).rename_columns(self.empty.column_names)
 
     def run(self, positions: Sequence[int], rows: int) -> Chunks:
         with self._cursor() as cursor:
@@ -61,7 +76,13 @@ class _Select:
             cursor.execute(self._selection(positions))
             with closing(cursor.fetch_record_batch()) as reader:
                 first = (batch.slice(int(bool(self._examples))) for batch in islice(reader, 1))
-                yield from evened(chain(first, reader), rows)
+                yield from evened((self._dated(b, positions) for b in chain(first, reader)), rows)
+
+    def _dated(self, rows: Any, positions: Sequence[int]) -> Any:
+        for i, j in enumerate(positions):
+            if j in self._dates:
+                rows = rows.set_column(i, self._columns[j], rows.column(i).cast(self._dates[j]))
+        return rows
 
     def _selection(self, positions: Sequence[int]) -> str:
         values, first = [self._values[j] for j in positions], ""
@@ -72,27 +93,24 @@ class _Select:
     def _with_rows(self, select: str) -> str:
         return f"WITH {_ROWS}({', '.join(self._columns)}) AS ({self._sql}\n) {select}"
 
-    def _type_for_sqlite(self) -> None:
+    def _type_for_sqlite(self, finds_dates: bool) -> None:
         """SQLite types each value, and its driver fails on any that is wider than the first batch
-        had: on 2.5 after whole numbers or gaps. So a pass finds each column's widest kind, which
-        is also the last in the alphabet. Among numbers, text such as NA is a gap."""
-        gaps = ", ".join(f"'{text}'" for text in sorted(MISSING_NUMBERS))
-        kinds = self._for_each_column(
-            "coalesce(max(CASE typeof({0}) WHEN 'null' THEN NULL WHEN 'text' THEN "
-            f"iif(lower(trim({{0}})) IN ({gaps}), '', 'text') ELSE typeof({{0}}) END), 'integer')",
-            _ROWS,
-        )
-        self._examples = [_SQLITE_TYPES[kind or "text"][0] for kind in kinds]
-        casts = (_SQLITE_TYPES[kind or "text"][1] for kind in kinds)
-        self._values = [*map(str.format, casts, self._columns)]
+        had: on 2.5 after whole numbers or gaps. So a pass finds the kinds in each column."""
+        found = self._for_each_column(f"group_concat(DISTINCT {_SQLITE_KIND})", _ROWS)
+        kinds = [_widest(set((each or "integer").split(",")), finds_dates) for each in found]
+        self._examples = [_SQLITE_TYPES[kind][0] for kind in kinds]
+        self._values = [*map(str.format, (_SQLITE_TYPES[k][1] for k in kinds), self._columns)]
+        self._dates = {j: _SQLITE_DATES[k] for j, k in enumerate(kinds) if k in _SQLITE_DATES}
 
     def _type_for_postgresql(self) -> None:
-        """Its driver gives NUMERIC as text, money in cents, and the likes of UUID as bytes."""
+        """Its driver gives NUMERIC as text, money in cents, the likes of UUID as bytes, and an
+        infinite timestamp as a finite one. COALESCE turns a domain into its base type."""
         one_row = f"(SELECT 1) AS one LEFT JOIN (SELECT * FROM {_ROWS} LIMIT 0) AS empty ON true"
-        kinds = self._for_each_column("pg_typeof({0})::text", one_row)
+        kinds = self._for_each_column("pg_typeof(coalesce({0}, NULL))::text", one_row)
         casts = (
             "{0}::numeric::float8" if kind in ("numeric", "money")
-            else "{0}::text" if isinstance(field.type, pa.BaseExtensionType)
+            else "CASE WHEN isfinite({0}) THEN {0} END" if pa.types.is_timestamp(field.type)
+            else "{0}::text" if isinstance(field.type, pa.BaseExtensionType) or kind == "record"
             else "{0}"
             for kind, field in zip(kinds, self.empty.schema, strict=True)
         )  # fmt: skip
@@ -117,6 +135,16 @@ class _Select:
         except (Error, OSError, pa.ArrowException) as error:
             reason = self._address.without_secrets(str(error))
             raise InputError(f"The query failed: {_gist(reason)}.{hint}") from None
+
+
+def _widest(kinds: set[str], finds_dates: bool) -> str:
+    """Of SQLite's kinds of value, the last in the alphabet. A mark such as NA is a gap among
+    numbers or dates."""
+    if not (kinds := kinds - {"mark"}):
+        return "text"
+    if kinds.isdisjoint(_SQLITE_DATES) or (finds_dates and kinds.issubset(_SQLITE_DATES)):
+        return max(kinds)
+    return "text"
 
 
 def _gist(words: str) -> str:

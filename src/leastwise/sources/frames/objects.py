@@ -143,5 +143,6 @@ def _text(values: Any, rows: slice) -> pl.Series:
 def _spelled(value: object) -> str | None:
     if is_gap(value):
         return None
-    encoded = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    text = value if isinstance(value, str | bytes) else str(value)  # str() names an enum's member
+    encoded = text if isinstance(text, bytes) else str.encode(text, errors="backslashreplace")
     return encoded.decode(errors="backslashreplace")

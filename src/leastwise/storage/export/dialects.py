@@ -23,6 +23,7 @@ class Dialect:
     greatest_skips_null: bool = False
     greatest: str = "GREATEST"
     least: str = "LEAST"
+    floor: str = "FLOOR(:x)"
     year: str = "EXTRACT(YEAR FROM :x)"
     month: str = "EXTRACT(MONTH FROM :x)"
     hour: str = "EXTRACT(HOUR FROM :x)"
@@ -123,6 +124,7 @@ DIALECTS = {
         zoned_clock="FROM_UTC_TIMESTAMP(TIMESTAMP_SECONDS(CAST(:x AS BIGINT)), :zone)",
         weekday="WEEKDAY(:x) + 1",
         error="RAISE_ERROR(:x)",
+        floor="CASE WHEN ABS(:x) < 1e18 THEN FLOOR(:x) ELSE :x END",  # its integer could overflow
         literals="exponent",
         greatest_skips_null=True,
     ),

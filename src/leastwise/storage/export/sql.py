@@ -131,8 +131,8 @@ class _Writer:
                 return self._power(x, operands[1], infinite)
             case "abs":
                 return call("ABS", self.value(x, infinite))
-            case "floor":  # Spark's gives an integer
-                return double(call("FLOOR", self.value(x, infinite)))
+            case "floor":
+                return double(self._syntax.filled(self._dialect.floor, x=self.value(x, infinite)))
             case "sqrt":
                 root = call("SQRT", self.value(x, infinite))
                 return root if range_of(x).low >= 0 else self._where(apply("<=", 0.0, x), root)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastwise.design.design import Design
-from leastwise.design.labels import Labels
+from leastwise.design.labels import POOLED, Labels, Spelling
 from leastwise.design.rows import Mask, Rows
 from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.sources.tables.table import Table
@@ -24,8 +24,14 @@ def with_none_restored(equation: Equation, rows: Rows, table: Table) -> Rows:
 
 
 def with_none_level(design: Design) -> list[str]:
-    rules = design.spellings.items()
-    return [name for name, r in rules if not r.exact and r.level(NONE) in design.levels[name]]
+    """The pooled level takes any word, so it counts only if training had this one."""
+
+    def has_it(name: str, rule: Spelling) -> bool:
+        if rule.level(NONE) == POOLED:
+            return rule.family(NONE) in map(rule.family, design.census.spellings[name])
+        return rule.level(NONE) in design.levels[name]
+
+    return [name for name, r in design.spellings.items() if not r.exact and has_it(name, r)]
 
 
 def trials(names: list[str]) -> list[list[str]]:
