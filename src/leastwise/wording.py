@@ -52,6 +52,13 @@ def option(name: str, value: object = None) -> str:
     return f"⟦{' '.join(f'{flag} {shlex.quote(word)}' for word in words)}¦{name}={value!r}⟧"
 
 
+def around_options(text: str) -> list[str]:
+    """The text in pieces, of which every second one is an `option` in the reader's form."""
+    pieces = _OPTION.split(text)
+    del pieces[2 if on_command_line.get() else 1 :: 3]
+    return pieces
+
+
 def spelled(text: str) -> str:
     """The text with each `option` in the reader's form: `--na -200`, or `na='-200'` in Python."""
     return _OPTION.sub(r"\1" if on_command_line.get() else r"\2", text)

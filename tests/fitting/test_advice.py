@@ -184,7 +184,7 @@ def test_the_command_line_can_type_it(tmp_path, monkeypatch):
     planted("cells").write_csv(path := tmp_path / "shops.csv")
     command = ["fit", str(path), "--target", "y", "--interact", "a:b"]
     text = " ".join(CliRunner().invoke(app, command).stdout.split())
-    typed, promised = text.split("- Use ")[1].split(": expect a typical error of about ")
+    typed, promised = text.split("- Use ")[1].split(": expect an RMSE of about ")
     assert typed == "--interact a:b --interact 'shop:open late'"
     followed = CliRunner().invoke(app, [*command, *shlex.split(typed)]).stdout
     assert promised.split(",")[0] in followed.split("Held out")[1]

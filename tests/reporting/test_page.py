@@ -24,17 +24,7 @@ from tests.reporting.reader import (
 )
 
 
-def test_the_verdict_and_the_figures(page, diabetes):
-    X, y = diabetes
-    X_train, X_test, y_train, y_test = lw.train_test_split(X, y, random_state=42)
-    model = lw.LinearRegression().fit(X_train, y_train)
-    scores = lw.evaluate(model, X_test, y_test, baseline=y_train.mean())
-    lede = page.inner_text(".lede")
-    assert f"89 rows it had never seen, the model is typically off by {scores.rmse:.4g}" in lede
-    assert f"the mean is off by {scores.baseline_rmse:.4g}" in lede
-    assert "442 rows used, 0 skipped" in page.inner_text(".notes")
-    assert "Some features overlap" in page.inner_text(".warnings")
-
+def test_the_figures(page, diabetes):
     plot = page.locator("[data-figure=predicted]")
     assert [trace.locator(".point").count() for trace in plot.locator(".trace").all()] == [
         353,

@@ -19,7 +19,7 @@ class Advice:
 
     def __str__(self) -> str:
         return (
-            f"{spelled(self.action)}: expect a typical error of about "
+            f"{spelled(self.action)}: expect an RMSE of about "
             f"{rounded(self.expected_rmse)}, against {rounded(self.rmse)} now."
         )
 

@@ -23,19 +23,22 @@ _EXACT_INFLATION = 1e10
 _SETTLED = 10.0  # Standard errors between a coefficient and zero.
 
 
-def diagnose(evidence: Evidence) -> Diagnostics:
-    """Run every check. The cost depends on the terms and the sample, not on the number of rows."""
+def diagnose(evidence: Evidence, rows_label: str = "All rows") -> Diagnostics:
+    """Run every check. The cost depends on the terms and the sample, not on the number of rows.
+
+    `rows_label` names the rows of `evidence.train`, as the table of scores does.
+    """
     return Diagnostics(
         (
-            _baseline(evidence),
-            _overfitting(evidence),
+            _baseline(evidence, rows_label.lower()),
+            _overfitting(evidence, rows_label.lower()),
             *check_residuals(evidence),
             _collinearity(evidence),
         )
     )
 
 
-def _baseline(evidence: Evidence) -> Finding:
+def _baseline(evidence: Evidence, scored: str) -> Finding:
     if evidence.spread[-1] == 0:
         message = f"{evidence.target} is the same in every row, so there is nothing to explain."
         return Finding("baseline", "warning", message, "Check that it is the right column.")
@@ -58,7 +61,7 @@ def _baseline(evidence: Evidence) -> Finding:
         return Finding("baseline", "skipped", "Too few rows were held out to tell.")
 
     message = (
-        f"On {'held-out' if evidence.test else 'these'} rows the {scores.error_name} is "
+        f"On {'held-out rows' if evidence.test else scored} the {scores.error_name} is "
         f"{rounded(error)}, against {rounded(baseline)} for always guessing {scores.rival}."
     )
     found = Finding("baseline", "ok", message, value=error / baseline, rival=scores.rival)
@@ -85,7 +88,7 @@ def _trained_well(evidence: Evidence) -> bool:
     return convincing and r2 > 0.25 and _overfitting(evidence).status != "warning"
 
 
-def _overfitting(evidence: Evidence) -> Finding:
+def _overfitting(evidence: Evidence, scored: str = "all rows") -> Finding:
     seen, unseen = evidence.train.error, evidence.test.error if evidence.test else None
     if (seen is None or unseen is None) and evidence.fits_anything:
         message = "With as many coefficients as rows, the model would fit any target exactly."
@@ -94,7 +97,7 @@ def _overfitting(evidence: Evidence) -> Finding:
         return Finding("overfitting", "skipped", "No rows were held out.")
     message = (
         f"The {evidence.train.error_name} is {rounded(unseen)} on held-out rows "
-        f"and {rounded(seen)} on training rows."
+        f"and {rounded(seen)} on {scored}."
     )
     baseline = evidence.train.baseline_error
     if not baseline or evidence.spread[-1] == 0 or unseen <= 1e-6 * baseline:

@@ -13,7 +13,7 @@ Status = Literal["ok", "warning", "skipped"]
 # Each check's title when it passes, and when it warns.
 _TITLES = {
     "baseline": ("Better than {rival}", "No better than {rival}"),
-    "overfitting": ("Holds up on unseen rows", "Flattered by its training rows"),
+    "overfitting": ("Holds up on held-out rows", "Does worse on held-out rows"),
     "curvature": ("A straight line suits the data", "The data bends"),
     "interaction": ("Features act separately", "Two features act together"),
     "influence": ("No single row steers the fit", "A few rows steer the fit"),

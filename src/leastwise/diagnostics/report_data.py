@@ -14,6 +14,7 @@ from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.median_errors import median_errors
+from leastwise.diagnostics.method_record import MethodRecord
 from leastwise.diagnostics.playground import Playground, playground_of
 from leastwise.diagnostics.scores import with_medians
 from leastwise.diagnostics.search_record import SearchRecord
@@ -82,11 +83,12 @@ class ReportData:
     centred: "ReportData | None" = None
     advice: Sequence[Advice] | None = None  # By default, remedies are tried on the columns.
     search: SearchRecord | None = None  # If a search chose the terms.
+    method_record: MethodRecord = field(default_factory=MethodRecord)
 
     @cached_property
     def findings(self) -> Diagnostics:
         """The checks' findings, before any remedy is tried."""
-        found = diagnose(self.as_fitted or self.evidence)
+        found = diagnose(self.as_fitted or self.evidence, self.rows_label)
         return Diagnostics(tuple(replace(f, advice=spelled(f.advice)) for f in found))
 
     @cached_property

@@ -42,9 +42,7 @@ class Scores:
 
     @property
     def error_name(self) -> str:
-        return (
-            "pinball loss" if self.pinball else "median error" if self.medians else "typical error"
-        )
+        return "pinball loss" if self.pinball else "median error" if self.medians else "RMSE"
 
     @property
     def rival(self) -> str:

@@ -1,6 +1,6 @@
 """What a search for terms bought, step by step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leastwise.wording import counted, rounded
 
@@ -25,6 +25,12 @@ class SearchRecord:
     repeated_rmse: float  # always in its folds, each of which chose terms of its own
     steps: tuple[SearchStep, ...]
     ranges: dict[str, tuple[float, float]]  # of each number in all the rows, before any clip
+
+    @property
+    def progress(self) -> list[SearchStep]:
+        """From always guessing the mean to the plain model, and then each step."""
+        plain = SearchStep("The plain model", self.mean_rmse, self.plain_rmse)
+        return [plain, *(replace(step, what=f"+ {step.what}") for step in self.steps)]
 
     @property
     def measurement(self) -> str:

@@ -151,15 +151,22 @@ class Summary:
         return html_table(self._cells(), self._footer())
 
     @property
+    def effects_note(self) -> str:
+        """Empty if none are absorbed."""
+        effects = [f"{name} ({counted(n, 'level')})" for name, n in self.absorbed.items()]
+        return f"Absorbed: {listed(effects, 8)}. Within R² {self.within_r2:.4f}." if effects else ""
+
+    @property
+    def errors_note(self) -> str:
+        """Empty if there are none."""
+        if self.cov is None:
+            return ""
+        return f"Errors are {Cov.parse(self.cov).title((*self.clusters.values(),))}."
+
+    @property
     def method_notes(self) -> list[str]:
         """The effects, the first stages and the kind of errors."""
-        lines = []
-        if effects := [f"{name} ({counted(n, 'level')})" for name, n in self.absorbed.items()]:
-            lines.append(f"Absorbed: {listed(effects, 8)}. Within R² {self.within_r2:.4f}.")
-        lines += map(str, self.first_stages)
-        if self.cov is not None:
-            lines.append(f"Errors are {Cov.parse(self.cov).title((*self.clusters.values(),))}.")
-        return lines
+        return [*filter(None, [self.effects_note, *map(str, self.first_stages), self.errors_note])]
 
     def _cells(self) -> list[list[str]]:
         tail = 50 * (1 - self.level)

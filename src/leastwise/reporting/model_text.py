@@ -12,7 +12,7 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.moments.error_sums import against_guessing
 from leastwise.reporting.term_sizes import rounding_in, weakest_levels
 from leastwise.text import paragraph, table
-from leastwise.wording import counted, listed, on_command_line, option, rounded, spelled
+from leastwise.wording import counted, listed, on_command_line, rounded, spelled
 
 
 def score_lines(scores: Mapping[str, Scores]) -> list[str]:
@@ -71,19 +71,8 @@ def interval_lines(intervals: Intervals | None, noun: str) -> list[str]:
     """Which kind a model has, and how many rows of those that `noun` names they covered."""
     if intervals is None or intervals.method is None:
         return []
-    text = f"Prediction intervals are {intervals.method}."
-    if (objection := intervals.objection) and intervals.method == "calibrated":
-        text = f"{text[:-1]}, since {objection}."
-    elif objection:
-        text = f"{text[:-1]}, but {objection}: {option('method', 'calibrated')} allows for that."
-    if found := intervals.coverage:
-        share = found.covered / found.rows
-        verdict = f", which is clearly too {'few' if share < found.level else 'many'}"
-        text += (
-            f" At {found.level:.0%}, they covered {found.covered:,} of "
-            f"{counted(found.rows, noun)} ({share:.1%}){verdict * found.is_off}."
-        )
-    return ["", paragraph(spelled(text))]
+    coverage = intervals.coverage.describe(noun) if intervals.coverage else ""
+    return ["", paragraph(spelled(f"{intervals} {coverage}"))]
 
 
 def model_text(model: TableFit, fold: bool = False) -> str:
@@ -99,12 +88,12 @@ def model_text(model: TableFit, fold: bool = False) -> str:
         scores[f"{len(results.cv.folds)}-fold CV"] = results.cv.overall
     if results.test:
         scores["New rows" if results.split == "new" else "Held out"] = results.test
-    tested = "new row" if results.split == "new" else "held-out row"
     notes = [f"Solver: {method.solver}, {method.why}.", *model.notes]
     lines = [paragraph(title), "", *_coefficient_lines(model, fold), ""]
     if results.search:
         lines += [*_search_lines(results.search), ""]
-    lines += [*score_lines(scores), *interval_lines(results.intervals, tested), *note_lines(notes)]
+    lines += [*score_lines(scores), *interval_lines(results.intervals, results.tested)]
+    lines += note_lines(notes)
     if results.advice:
         lines += ["", "Changes that helped when tried, each by itself:"]
         lines += note_lines(map(str, results.advice))[1:]
@@ -115,8 +104,7 @@ def _search_lines(search: SearchRecord) -> list[str]:
     rows = [
         ["What each step bought, in RMSE", "before", "after"],
         ["Always guessing the mean", "", rounded(search.mean_rmse)],
-        ["The plain model", rounded(search.mean_rmse), rounded(search.plain_rmse)],
-        *([f"+ {s.what}", rounded(s.before), rounded(s.after)] for s in search.steps),
+        *([s.what, rounded(s.before), rounded(s.after)] for s in search.progress),
     ]
     return [*table(rows), "", paragraph(search.measurement)]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.diagnostics.report_data import ReportData
+from leastwise.inference.adjustments import WEAK
 from leastwise.kernels.arrays import Floats
 from leastwise.reporting.figures.coefficients import MOST_COEFFICIENTS, coefficients
 from leastwise.reporting.figures.descent import loss_curve
@@ -28,6 +29,7 @@ class Report(Page):
     def _context(self) -> dict[str, Any]:
         return {
             "data": self.data,
+            "weak_f": WEAK,
             "evidence": self.data.evidence,
             "payload": _payload(self.data),
             "charted_terms": MOST_COEFFICIENTS,

@@ -12,7 +12,7 @@ import jinja2
 
 from leastwise.kernels.caching import cached_property
 from leastwise.storage.atomic import replacing
-from leastwise.wording import rounded
+from leastwise.wording import around_options, option, rounded
 
 
 def check_replaceable(page: Path) -> None:
@@ -68,6 +68,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = lambda value: rounded(value).replace("-", "−")
+    environment.globals.update(option=option, around_options=around_options)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     assets = files(__package__) / "assets"
     environment.globals["asset"] = lambda name: (assets / name).read_text("utf-8")

@@ -7,7 +7,7 @@ from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.scores import Scores
 from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.sources.tables.counts import RowCounts
-from leastwise.wording import counted, listed, rounded
+from leastwise.wording import counted, listed, option, rounded
 
 IntervalMethod = Literal["classical", "calibrated"]
 
@@ -44,6 +44,15 @@ class Coverage:
         deviation = (self.level * (1 - self.level) / self.rows) ** 0.5
         return bool(abs(self.covered / self.rows - self.level) > max(0.03, 3 * deviation))
 
+    def describe(self, noun: str) -> str:
+        """A sentence, in which `noun` names one of the rows."""
+        share = self.covered / self.rows
+        verdict = f", which is clearly too {'few' if share < self.level else 'many'}"
+        return (
+            f"At {self.level:.0%}, they covered {self.covered:,} of "
+            f"{counted(self.rows, noun)} ({share:.1%}){verdict * self.is_off}."
+        )
+
 
 @dataclass(frozen=True)
 class Intervals:
@@ -52,6 +61,16 @@ class Intervals:
     method: IntervalMethod | None
     objection: str = ""  # to classical ones, if it has those and its errors do not suit them
     coverage: Coverage | None = None  # of the rows that `Results.test` scores
+
+    def __str__(self) -> str:
+        if self.method is None:
+            return ""
+        text = f"Prediction intervals are {self.method}"
+        if not self.objection:
+            return f"{text}."
+        if self.method == "calibrated":
+            return f"{text}, since {self.objection}."
+        return f"{text}, but {self.objection}: {option('method', 'calibrated')} allows for that."
 
 
 @dataclass(frozen=True)
@@ -99,3 +118,8 @@ class Results:
     search: SearchRecord | None = None
     intervals: Intervals | None = None
     discounted: Discounted | None = None
+
+    @property
+    def tested(self) -> str:
+        """What to call a row that `test` scores."""
+        return "new row" if self.split == "new" else "held-out row"

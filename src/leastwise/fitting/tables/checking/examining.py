@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from leastwise.design.design import Design
+from leastwise.design.formula.describing import formula_of
 from leastwise.design.rows import Mask
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
 from leastwise.diagnostics.findings import Diagnostics
+from leastwise.diagnostics.method_record import MethodRecord
 from leastwise.diagnostics.report_data import Predictions, ReportData
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
@@ -147,6 +149,7 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
     omitted = [
         *unused_notes(design, results.set_aside),
         *(c.message for c in results.checks.values()),
+        str(results.discounted),
     ]
     omitted = [*map(spelled, omitted)]
     plain = [
@@ -157,7 +160,9 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
     own: dict[str, Any] = {
         "source": listed([table.name for table in model.learned], 3),
         "rows_skipped": results.rows.skipped,
-        "notes": [*_working_notes(model), *(n for n in model.notes if n not in omitted)],
+        "notes": [*_working_notes(model.schema), *(n for n in model.notes if n not in omitted)],
+        "method": model.title,
+        "method_record": _method_record(model),
         "advice": results.advice,
         "search": results.search,
         "cautions": [warning for warning in model.warnings if warning not in omitted],
@@ -185,19 +190,26 @@ def _dates(design: Design, plain: list[int]) -> dict[int, str | None]:
     }
 
 
-def _working_notes(model: TableFit) -> list[str]:
-    fit, schema = model.fit, model.schema
-    if not fit.adjustments and fit.robust is None:
-        return []
+def _method_record(model: TableFit) -> MethodRecord:
+    schema, results = model.schema, model.results
+    coverage = results.intervals and results.intervals.coverage
+    return MethodRecord(
+        formula=formula_of(model.design) if schema.formula else "",
+        discounted=str(results.discounted or ""),
+        intervals=str(results.intervals or ""),
+        coverage=coverage.describe(results.tested) if coverage else "",
+    )
+
+
+def _working_notes(schema: Schema) -> list[str]:
     changes = ["less their absorbed effects"] * bool(schema.absorbed)
     changes += ["with each endogenous term as the instruments predict it"] * bool(
         schema.first_stage
     )
-    notes = [
+    return [
         f"The checks, and the figures of terms, are of the rows {listed(changes)}."
         for _ in changes[:1]
     ]
-    return [*fit.summary(model.design.names).method_notes, *notes]
 
 
 def predictions(equation: Equation, sample: Sample, among: Mask | bool = True) -> Predictions:
