@@ -150,9 +150,9 @@ def test_awkward_data_gives_a_sensible_page_on_a_phone(visit, kind, phrase):
     if kind != "no numeric feature":
         page.press("#hand-slope", "ArrowRight")
         press(page, "Show the best line")
-        assert shown(page, "hand", "verdict").startswith("This is the best line")
+        assert shown(page, "hand", "standing") == "At the best line."
         press(page, "Run 2,000")
-        assert shown(page, "batch", "status").startswith("Arrived")
+        assert shown(page, "batch", "standing") == "At the best line."
         choose(page, "raw")
         press(page, "Run 2,000")
     assert_sensible(page)

@@ -1,18 +1,17 @@
 """The report on one model."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from leastwise.diagnostics.report_data import ReportData
 from leastwise.inference.adjustments import WEAK
-from leastwise.kernels.arrays import Floats
 from leastwise.reporting.figures.coefficients import MOST_COEFFICIENTS, coefficients
 from leastwise.reporting.figures.descent import loss_curve
 from leastwise.reporting.figures.errors import normal_quantiles, predicted_vs_actual, residuals
 from leastwise.reporting.figures.ridge import ridge_bars, ridge_trade_off
-from leastwise.reporting.figures.style import SCRIPT_STYLE, label
+from leastwise.reporting.figures.style import SCRIPT_STYLE
+from leastwise.reporting.playground import playground_payload
 from leastwise.reporting.shell import Page
 
 _TABLE_TERMS = 1000
@@ -54,21 +53,6 @@ def _payload(data: ReportData) -> dict[str, Any]:
         drawn["bars"] = ridge_bars(data, ridge.columns[largest], ridge.coef[0, largest])
         drawn["tradeOff"] = ridge_trade_off(ridge.alpha, ridge.norm, ridge.rmse)
         payload["ridge"] = ridge.coef[:, largest].tolist()
-    if playground := data.playground:
-        payload["playground"] = {
-            "target": label(data.evidence.target, 24),
-            "y": _compact(playground.y),
-            "features": [
-                {"label": label(data.evidence.terms[term], 24), "x": _compact(values)}
-                for term, values in playground.features.items()
-            ],
-        }
+    if data.playground:
+        payload["playground"] = playground_payload(data, data.playground)
     return payload
-
-
-def _compact(values: Floats) -> dict[str, Any]:
-    """Whole numbers of up to eight digits, counted from the least value, whatever its size."""
-    origin, span = float(values.min()), float(np.ptp(values))
-    scale = 10.0 ** (7 - math.floor(math.log10(span))) if span else 1.0
-    counts = np.rint((values - origin) * scale).astype(np.int64)
-    return {"origin": origin, "scale": scale, "counts": counts.tolist()}

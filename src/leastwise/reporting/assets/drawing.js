@@ -27,23 +27,6 @@ function show(parent, texts) {
   }
 }
 
-/** Call back with each usable number typed into a field, and mark the field while it holds none. */
-function onNumber(field, callback, usable = (value) => Math.abs(value) < 1e100) {
-  field.addEventListener("input", () => {
-    const valid = usable(field.valueAsNumber);
-    field.setAttribute("aria-invalid", !valid);
-    if (valid) callback(field.valueAsNumber);
-  });
-}
-
-/** Put a number in a field, unless the field says as much already and may be half typed. */
-function setNumber(field, value) {
-  if (field.valueAsNumber !== value) {
-    field.value = value !== 0 && Math.abs(value) < 1e-3 ? value.toExponential() : value;
-  }
-  field.removeAttribute("aria-invalid");
-}
-
 /** Round to a power of ten near `precision`. */
 function roundTo(value, precision) {
   const digits = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(precision)) + 1;

@@ -20,6 +20,9 @@ const Simulator = (() => {
       const slope = mean(dx.map((value, i) => value * dy[i])) / this.varX;
       this.best = { slope, intercept: this.meanY - slope * this.meanX };
       this.leastCost = mean(dx.map((value, i) => (slope * value - dy[i]) ** 2)) / 2;
+      this.height = Math.sqrt(this.varY) || Math.abs(this.meanY) || 1;
+      this.flat = { slope: 0, intercept: this.meanY };
+      this.meanCost = this.settledCost(this.flat);
     }
 
     standardised() {
@@ -30,7 +33,7 @@ const Simulator = (() => {
     scores({ slope, intercept }) {
       const errors = this.x.map((value, i) => Math.abs(slope * value + intercept - this.y[i]));
       const mae = mean(errors);
-      const mse = mean(errors.map((error) => error * error));
+      const mse = 2 * this.settledCost({ slope, intercept });
       const r2 = this.varY > 0 ? 1 - mse / this.varY : null;
       return { total: mae * this.n, mae, mse, rmse: Math.sqrt(mse), r2 };
     }
@@ -39,6 +42,13 @@ const Simulator = (() => {
     cost({ slope, intercept }) {
       const bias = slope * this.meanX + intercept - this.meanY;
       return this.leastCost + (this.varX * (slope - this.best.slope) ** 2 + bias * bias) / 2;
+    }
+
+    /** The cost, or the least cost if the line is the best one but for rounding. */
+    settledCost(line) {
+      const rounding = 1e-6 * this.height + 1e-15 * (Math.abs(this.best.intercept) + Math.abs(this.meanY));
+      const cost = this.cost(line);
+      return cost - this.leastCost <= rounding ** 2 ? this.leastCost : cost;
     }
 
     /** The gradient of the cost over all rows. */
@@ -100,39 +110,41 @@ const Simulator = (() => {
   /** One run of gradient descent. `path` holds the start, and then the line after each step. */
   class Descent {
     constructor(problem, { stochastic, rate, decay = false, start, seed = 0 }) {
-      Object.assign(this, { problem, rate, decay, diverged: false, arrival: null, row: null });
+      Object.assign(this, { problem, stochastic, rate, decay, diverged: false, overflowed: false, row: null });
       this.order = stochastic ? shuffled(problem.n, seed) : null;
       this.rowsPerStep = stochastic ? 1 : problem.n;
       this.path = [{ ...start, cost: problem.cost(start) }];
       this.peak = this.path[0].cost;
+      // The rows read when it last got ahead of guessing the mean; null while it is behind.
+      this.rowsToGetAhead = this.line.cost < problem.meanCost ? 0 : null;
     }
 
     get line() { return this.path.at(-1); }
     get steps() { return this.path.length - 1; }
-    get rowsEvaluated() { return this.steps * this.rowsPerStep; }
-    get currentRate() { return this.decay ? this.rate / (this.steps + 1) ** DECAY_POWER : this.rate; }
+    get rowsRead() { return this.steps * this.rowsPerStep; }
+    get lastRate() { return this.rateOf(this.steps); }
     get stopped() { return this.diverged || this.steps >= MOST_STEPS; }
+
+    rateOf(step) { return this.decay ? this.rate / step ** DECAY_POWER : this.rate; }
 
     run(steps) {
       const { problem } = this;
-      const first = this.path[0].cost;
-      const ceiling = DIVERGED * Math.max(first, problem.cost({ slope: 0, intercept: 0 }));
-      const nearlyThere = problem.leastCost + (first - problem.leastCost) / 100;
+      const ceiling = DIVERGED * Math.max(this.path[0].cost, problem.cost({ slope: 0, intercept: 0 }));
       for (let i = 0; i < steps && !this.stopped; i++) {
-        const { line, currentRate } = this;
+        const [line, rate] = [this.line, this.rateOf(this.steps + 1)];
         if (this.order) this.row = this.order.next().value;
         const gradient = this.order ? problem.rowGradient(line, this.row) : problem.gradient(line);
         const next = {
-          slope: line.slope - currentRate * gradient.slope,
-          intercept: line.intercept - currentRate * gradient.intercept,
+          slope: line.slope - rate * gradient.slope,
+          intercept: line.intercept - rate * gradient.intercept,
         };
         next.cost = problem.cost(next);
-        this.diverged = !(next.cost <= ceiling);
-        if (!Number.isFinite(next.cost)) break;
+        this.diverged = !(next.cost <= Math.min(ceiling, Number.MAX_VALUE));
+        this.overflowed = !Number.isFinite(next.cost);
+        if (this.overflowed) break;
         this.path.push(next);
         this.peak = Math.max(this.peak, next.cost);
-        // The rows that it took to come 99% of the way down.
-        if (next.cost <= nearlyThere) this.arrival ??= this.rowsEvaluated;
+        this.rowsToGetAhead = next.cost < problem.meanCost ? this.rowsToGetAhead ?? this.rowsRead : null;
       }
       return this;
     }

@@ -3,7 +3,7 @@
 
 /**
  * A Plotly figure with moving marks on top. Plotly draws what stays still; each moving mark is
- * one SVG path, since redrawing six figures for every frame would be far too slow.
+ * one SVG path, since redrawing the figures for every frame would be far too slow.
  */
 class Stage {
   static SIZE = 1000;
@@ -12,16 +12,17 @@ class Stage {
     this.plot = element.querySelector(".plot");
     this.marks = element.querySelector(".marks");
     this.marks.setAttribute("viewBox", `0 0 ${Stage.SIZE} ${Stage.SIZE}`);
-    const { l, r, t, b } = STYLE.layout.margin;
-    const [width, height] = [`calc(100% - ${l + r}px)`, `calc(100% - ${t + b}px)`];
-    Object.assign(this.marks.style, { left: `${l}px`, top: `${t}px`, width, height });
   }
 
   /** Draw the still part. Each axis has a `title` and a `range`, and any other Plotly setting. */
   frame(data, x, y) {
     Object.assign(this, { x, y });
+    const { l, r, t } = STYLE.layout.margin;
+    const b = STYLE.layout.margin.b + (x.type === "date" ? 14 : 0); // A date's label may take two lines.
+    const [width, height] = [`calc(100% - ${l + r}px)`, `calc(100% - ${t + b}px)`];
+    Object.assign(this.marks.style, { left: `${l}px`, top: `${t}px`, width, height });
     const axis = (own) => ({ ...STYLE.axis, nticks: 6, ...own, title: { ...STYLE.axis.title, text: own.title } });
-    draw(this.plot, { data, layout: { ...STYLE.layout, xaxis: axis(x), yaxis: axis(y) } });
+    draw(this.plot, { data, layout: { ...STYLE.layout, margin: { l, r, t, b }, xaxis: axis(x), yaxis: axis(y) } });
   }
 
   /** Draw one mark as strokes, each a list of [x, y]. A stroke of one point is a dot. */
@@ -46,15 +47,23 @@ class Stage {
     this.mark(name, from > to ? [] : [[from, to].map((x) => [x, slope * x + intercept])]);
   }
 
-  /** Frame the rows of a problem as dots. */
-  frameRows({ x, y, n, meanX, varX }, xTitle, yRange, size) {
+  /** Frame the rows of a problem as dots. A date's axis shows dates, whatever the problem's scale. */
+  frameRows({ x, y, n, meanX, varX }, feature, yRange, size) {
+    const days = feature.isDate ? problemFor(feature).x : null;
+    // Plotly's calendar holds only the years 0 to 9999.
+    const padding = days && paddedRange(days).some((day) => !/^\d/.test(isoDate(day))) ? 0 : 0.06;
+    const range = paddedRange(x, padding);
+    const axis = days
+      ? { type: "date", range: paddedRange(days, padding).map(isoDate), nticks: 4, tickangle: 0 }
+      : { type: "linear", range, nticks: meanX ** 2 > 1e7 * varX ? 3 : 6 };
     const marker = { color: STYLE.grey, opacity: 0.6, size: n > 50 ? size : size + 3 };
-    const hovertemplate = "%{x:,.6~g}, %{y:,.6~g}<extra></extra>";
+    const hovertemplate = `%{x${days ? "" : ":,.6~g"}}, %{y:,.6~g}<extra></extra>`;
     this.frame(
-      [{ type: "scatter", mode: "markers", x, y, marker, hovertemplate }],
-      { title: xTitle, range: paddedRange(x), nticks: meanX ** 2 > 1e7 * varX ? 3 : 6 },
+      [{ type: "scatter", mode: "markers", x: days?.map(isoDate) ?? x, y, marker, hovertemplate }],
+      { title: feature.label, ...axis },
       { title: DATA.playground.target, range: yRange },
     );
+    this.x = { range }; // The marks are placed by number.
   }
 
   onClick(callback) {
