@@ -228,7 +228,7 @@ def test_a_fixed_line_needs_no_fit(reloaded):
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.json")), ids=lambda p: p.stem)
 def test_released_files_still_open(path):
     """These files must never be written again."""
-    rows = pd.read_csv(path.with_name("rows.csv"), float_precision="round_trip")
+    rows = pd.read_csv(path.with_name("rows.csv"), engine="pyarrow")
     expected = json.loads(path.with_name("answers").read_bytes())[path.stem]
     estimator, features = lw.load(path), rows[["a", "b"]]
     assert answers(estimator, features[:3]).ravel() == pytest.approx(expected[0], rel=1e-12)

@@ -98,6 +98,4 @@ def test_the_command(model, tmp_path):
     assert run("--onnx", tmp_path / "model.onnx").exit_code == 0
     assert onnx.load(tmp_path / "model.onnx") == lw.load(path).to_onnx()
     assert "one of --sql" in run().stderr
-    assert (
-        "would replace model.json" in str((result := run("--onnx", path)).exception) + result.stderr
-    )
+    assert "would replace model.json" in " ".join(run("--onnx", path).stderr.split())
