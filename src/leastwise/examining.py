@@ -50,6 +50,7 @@ def _of_table(
     target: str | None = None,
 ) -> ReportData:
     from leastwise.fitting.tables.checking.examining import examined, report_data
+    from leastwise.fitting.tables.checking.rereading import with_extremes
     from leastwise.fitting.tables.checking.revisiting import (
         report_data_on,
         with_held_out,
@@ -73,9 +74,9 @@ def _of_table(
             )
             if test_size and X_test is None and data.rows_label != "Given rows":
                 holdout = replace(fitted.holdout, test_size=test_size, seed=random_state)
-                copy = examined(refitted(fitted, schema, tables, holdout))
+                copy = examined(with_extremes(refitted(fitted, schema, tables, holdout), tables))
                 data = report_data(copy) or data
-    elif (data := report_data(fitted)) is None:
+    elif (data := inner.report_data()) is None:
         raise TypeError(
             "A loaded, updated or unpickled model holds no rows. Give it a table too, as in "
             "leastwise.report(model, table)."

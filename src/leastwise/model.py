@@ -18,6 +18,7 @@ from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.choosing import bounds_for, needs_calibrating
 from leastwise.fitting.serving import RowPredictor, as_record
 from leastwise.fitting.tables.checking.examining import examined, report_data
+from leastwise.fitting.tables.checking.rereading import before_reporting
 from leastwise.fitting.tables.predicting.answers import Answerer, Unknown
 from leastwise.fitting.tables.predicting.contributions import explained_columns
 from leastwise.fitting.tables.predicting.scoring import score_tables
@@ -76,6 +77,10 @@ class Model:
     def _calibrated(self) -> TableFit:
         """Without waiting for advice."""
         return vars(self).get("_examined") or examined(self._fitted, advises=False)
+
+    @cached_property
+    def _reported(self) -> TableFit:
+        return before_reporting(self._examined)
 
     @cached_property
     def _predictor(self) -> RowPredictor:
@@ -215,7 +220,7 @@ class Model:
 
     def report_data(self) -> ReportData | None:
         """What the page and the checks are made from, if there is any."""
-        return report_data(self._examined)
+        return report_data(self._reported)
 
     def to_sql(self, dialect: str, unknown: Unknown = "blank") -> str:
         """One expression that gives `predict` for each row of a table, with NULL for a gap.

@@ -1,11 +1,13 @@
 """Fit a table with one call."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, TypeVar
 
 from leastwise.design.schema import Missing, SearchStart, Unreadable
 from leastwise.errors import InputError, quoted
+from leastwise.fitting.tables.checking.rereading import before_closing
 from leastwise.fitting.tables.options import (
     Strength,
     may_absorb,
@@ -57,6 +59,7 @@ def fit(
     split: Literal["auto", "random", "last"] = "auto",
     cv: int | None = None,
     seed: int = 42,
+    for_report: bool = False,
     progress: Progress | None = None,
 ) -> Model:
     """Fit a linear model to a table with numbers, text, dates and gaps. The table is not changed.
@@ -83,6 +86,8 @@ def fit(
     solver, learning_rate, steps : "auto" is exact unless the terms are too many.
     test_size, split, cv, seed : The share of rows to hold out; "random" ones or the "last"; and a
         number of folds to score as well. The coefficients always come from all the rows.
+    for_report : Find the largest misses of a long table now, by one more pass. Otherwise `report`
+        makes that pass, which it cannot for a stream, or for a frame that is gone by then.
     progress : Called with what is being done, the rows read, and the share of the work.
 
     Bad input raises a ``ValueError`` that names the cause and the remedy.
@@ -110,14 +115,18 @@ def fit(
         many("absorb", absorb), errors.keys, order,
         may_absorb=may_absorb(method) and not auto,
     )  # fmt: skip
-    with open_tables(table, [*map(str, many("na", na))], progress) as tables:
+    with open_tables(table, [*map(str, many("na", na))], progress) as opened:
+        tables = replace(opened, is_read_later=for_report)
         roles = assign_roles(tables, choices)
-        if not auto:
-            return Model(train(tables, roles, method, holdout))
-        from leastwise.fitting.search.training import search_and_train
+        if auto:
+            from leastwise.fitting.search.training import search_and_train
 
-        start = SearchStart(roles.schema, roles.named, lasso is None and ridge in (None, "auto"))
-        return Model(search_and_train(tables, roles, start, method, holdout))
+            tunes_ridge = lasso is None and ridge in (None, "auto")
+            start = SearchStart(roles.schema, roles.named, tunes_ridge)
+            fitted = search_and_train(tables, roles, start, method, holdout)
+        else:
+            fitted = train(tables, roles, method, holdout)
+        return Model(before_closing(fitted, tables, table, for_report))
 
 
 def fit_file(

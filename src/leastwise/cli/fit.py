@@ -146,7 +146,8 @@ def fit(
         if report:
             check_report(report, [*inputs, *([str(save)] if save else [])])
         with progress_bar() as progress:
-            model = (fit_file if files else fit_table)(table, progress=progress, **choices)
+            choices |= {"progress": progress, "for_report": bool(report)}
+            model = (fit_file if files else fit_table)(table, **choices)
         # Files first, so that '| head' does not lose them.
         if save:
             model.save(save)

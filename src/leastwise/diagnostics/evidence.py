@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,6 +47,9 @@ class RowSample:
     y: Floats  # (m,): the target as the solver saw it
     row: Indices  # (m,): the number by which the user can find each row
     weights: Floats | None = None  # (m,), all positive
+    # The labels of the rows at some positions, and their misses in the target's units. By default a
+    # row goes by its number, and its miss is its residual.
+    describe: Callable[[Indices], tuple[list[str], Floats]] | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,9 @@ class Evidence:
     cov: Cov | None = None  # The kind of errors, if the model has any.
     robust: bool = False  # Is the loss one that far targets cannot steer?
     huber: str | None = None  # How to ask for Huber's loss, if this model could have it instead.
+    # The farthest of all the rows, less those in the sample, if they were looked for. They are no
+    # random sample, so only the check of influence uses them.
+    suspects: RowSample | None = None
 
     @property
     def spread(self) -> Floats:

@@ -36,6 +36,7 @@ class Finding:
     terms: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
     rival: str | None = None  # the guess that the baseline check compares with
+    labels: tuple[str, ...] = ()  # of `rows`, such as "b.csv, line 702"
 
     @property
     def title(self) -> str:

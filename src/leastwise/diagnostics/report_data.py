@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.column_advice import advice_for_columns
+from leastwise.diagnostics.drawn_rows import DrawnRows, Predictions, draw_rows
 from leastwise.diagnostics.evidence import Evidence, sample_positions
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.median_errors import median_errors
@@ -23,25 +23,7 @@ from leastwise.kernels.caching import cached_property
 from leastwise.solvers.exact.ridge_path import band_coefficients, spectral_band
 from leastwise.wording import spelled
 
-_POINTS = 1200  # In one scatter plot: more only hide each other.
 _CURVE_POINTS = 400
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Some rows' actual and predicted values. Any number will do: a bounded sample is drawn."""
-
-    actual: Floats
-    predicted: Floats
-    row: Indices
-
-    def take(self, positions: Indices) -> "Predictions":
-        """The rows at these positions."""
-        return Predictions(self.actual[positions], self.predicted[positions], self.row[positions])
-
-    def thinned(self, size: int) -> "Predictions":
-        """At most `size` of the rows, at random."""
-        return self.take(sample_positions(len(self.row), size, run=1))
 
 
 @dataclass(frozen=True)
@@ -61,8 +43,8 @@ class ReportData:
 
     evidence: Evidence
     target: str  # What the scores measure: "price", where `evidence.target` may be "log(price)".
-    training: Predictions  # In the units of `target`.
-    held_out: Predictions | None = None  # By a model that never saw these rows.
+    training: Predictions  # For the rows that `evidence.train` scores.
+    held_out: Predictions | None = None  # For the rows of another table, which the model never saw.
     intervals: Floats | None = None  # (p, 2): 95% bounds of each coefficient, NaN where unknown.
     numeric: Sequence[int] | None = None  # The terms that are measurements; by default, not 0 or 1.
     # Those that are days since 1970 UTC, each with its column's time zone if it has one.
@@ -100,37 +82,9 @@ class ReportData:
         )
 
     @cached_property
-    def drawn(self) -> tuple[Predictions, Predictions | None]:
-        """The training and held-out rows to draw."""
-        held_out = self.held_out.thinned(_POINTS // 3) if self.held_out else None
-        return self.training.thinned(_POINTS - (len(held_out.row) if held_out else 0)), held_out
-
-    @cached_property
-    def _drawn_sample(self) -> Indices:
-        """A bounded part of the sample, with the rows that the checks point at."""
-        row = self.evidence.sample.row
-        pointed_at = np.flatnonzero(np.isin(row, self.findings["influence"].rows[:20]))
-        return np.union1d(sample_positions(len(row), _POINTS, run=1), pointed_at)
-
-    @cached_property
-    def fitted(self) -> Predictions:
-        """The rows whose residuals are drawn, on the scale on which the model is linear."""
-        evidence = self.as_fitted or self.evidence
-        sample = evidence.sample
-        predicted = sample.X @ evidence.coef + evidence.intercept
-        if np.abs(sample.y - predicted).max() <= 1e-13 * np.abs(sample.y).max():
-            predicted = sample.y  # Or the axes would magnify rounding into a pattern.
-        return Predictions(sample.y, predicted, sample.row).take(self._drawn_sample)
-
-    @cached_property
-    def quantiles(self) -> tuple[Floats, Floats, Indices]:
-        """What a normal curve expects of each residual, the residuals in order, and their rows."""
-        residual, weights = self.fitted.actual - self.fitted.predicted, self.evidence.sample.weights
-        if weights is not None:
-            residual = residual * np.sqrt(weights[self._drawn_sample] / weights.mean())
-        order, count = np.argsort(residual), len(residual)
-        normal = np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
-        return residual.mean() + residual.std() * normal, residual[order], self.fitted.row[order]
+    def drawn(self) -> DrawnRows:
+        """The rows that every chart of rows draws."""
+        return draw_rows(self.training, self.held_out, self.findings["influence"].labels)
 
     @cached_property
     def standardised(self) -> Floats:
@@ -193,14 +147,18 @@ class ReportData:
         return playground_of(self.evidence, numeric)
 
 
-def judged_by_medians(data: ReportData) -> ReportData:
-    """For a model of Huber's loss, with the median errors of the rows that are drawn."""
-    evidence, guess = data.evidence, float(np.median(data.training.actual))
+def judged_by_medians(
+    data: ReportData, held_out: tuple[Floats, Floats] | None = None
+) -> ReportData:
+    """For a model of Huber's loss, with the median errors of the sampled rows. `held_out` gives the
+    actual and predicted values of all such rows, where they are at hand."""
+    evidence, own, others = data.evidence, data.training, data.held_out or data.training
+    learned = own.is_random & ~own.is_held_out
+    guess = float(np.median(own.actual[learned]))
+    held_out = held_out or (others.actual[others.is_random], others.unseen[others.is_random])
     train, test = with_medians(
-        *(
-            (scores, median_errors(rows.actual, rows.predicted, None, guess) if rows else None)
-            for scores, rows in ((evidence.train, data.training), (evidence.test, data.held_out))
-        )
+        (evidence.train, median_errors(own.actual[learned], own.predicted[learned], None, guess)),
+        (evidence.test, median_errors(*held_out, None, guess)),
     )
     scored: dict[str, Any] = {"train": train, "test": test}
     as_fitted = data.as_fitted and replace(data.as_fitted, **scored)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.diagnostics.evidence import Evidence
+from leastwise.diagnostics.evidence import Evidence, RowSample
+from leastwise.diagnostics.extremes import largest
 from leastwise.diagnostics.findings import Finding, beyond_chance
 from leastwise.inference.ranks import ranks_of
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.matrices.columns import Columns
 from leastwise.moments.medians import typical_size
-from leastwise.wording import listed, option
+from leastwise.wording import listed, option, rounded
 
 _CHECKS = ("curvature", "interaction", "influence", "unequal_variance", "serial_correlation")
 _BEND_SHARE = 0.04  # Of the squared error, removed by a bend.
@@ -23,6 +24,7 @@ _PULL = 2.0  # Standard errors by which a row moves its own prediction.
 _ERROR_SHARE = 0.25  # Of the squared error, held by one row.
 _NEAR = 4.0  # Deviations from a robust line.
 _TURNING = 0.8, 0.2  # The leverage that can turn a robust line: of a row far from it, and near it.
+_NAMED = 3  # Rows, in a warning.
 _RUN_VALUES = 1 << 15  # So that the work on a run of columns stays in the cache.
 
 
@@ -83,8 +85,7 @@ def check_residuals(evidence: Evidence) -> list[Finding]:
 def _of_quantile(residuals: _Residuals, evidence: Evidence, quantile: float) -> list[Finding]:
     """The middle of the rows may bend where a quantile is straight, and the other way round. So
     its shape is judged only by the side of the line on which each row lies."""
-    sample = evidence.sample
-    gaps = sample.y - sample.X @ evidence.coef - evidence.intercept
+    gaps = _gaps(evidence, evidence.sample)
     is_off = np.abs(gaps) > 1e-9 * typical_size(gaps)
     if np.count_nonzero(~is_off) > evidence.parameters + _MOST_TIED * len(gaps):
         reason = "Too many rows are tied on the line to tell its shape."
@@ -101,20 +102,11 @@ def _of_quantile(residuals: _Residuals, evidence: Evidence, quantile: float) -> 
 
 
 def _residuals(evidence: Evidence) -> _Residuals:
-    # A penalty or an unfinished descent leaves a trend in the errors, which is not the data's.
-    sample, fit = evidence.sample, evidence.exact_fit
-    coef, count = evidence.coef if evidence.robust else fit.coef.hi[0], len(sample.y)
-    weights = np.ones(count) if sample.weights is None else sample.weights
-    fitted, error, leverage = np.empty((3, count))
-    for rows in _runs(count, max(4 * _RUN_VALUES // (len(coef) + 1), 256)):
-        centred = fit.centred(Columns([sample.X[rows], sample.y[rows]]))
-        fitted[rows], whitened = centred[:, :-1] @ coef, fit.whiten(centred)
-        error[rows] = centred[:, -1] - fitted[rows]
-        leverage[rows] = weights[rows] * np.vecdot(whitened, whitened)
-    room, total = np.maximum(1 - leverage, 1e-12), float(fit.squared_error.hi[0])
-    is_drawn_in = np.zeros(count, bool)
+    sample, count = evidence.sample, len(evidence.sample.y)
+    weights = _weights(sample)
+    fitted, error, room, is_drawn_in = _against_fit(evidence, sample)
+    total = float(evidence.exact_fit.squared_error.hi[0])
     if evidence.robust:
-        error, is_drawn_in = _drawn_in(evidence, weights)
         total = float(weights @ error**2) * evidence.moments.count / count
 
     varying = np.flatnonzero((sample.X[0] != sample.X).any(axis=0))
@@ -129,24 +121,53 @@ def _residuals(evidence: Evidence) -> _Residuals:
         room=room,
         columns=columns,
         names=[evidence.terms[term] for term in varying.tolist()],
-        strength=np.abs(coef * evidence.spread[:-1])[varying],
+        strength=np.abs(_coef(evidence) * evidence.spread[:-1])[varying],
         total=total,
         free=float(room.sum()),
         is_drawn_in=is_drawn_in,
     )
 
 
-def _drawn_in(evidence: Evidence, weights: Floats) -> tuple[Floats, Array]:
+def _weights(rows: RowSample) -> Floats:
+    return np.ones(len(rows.y)) if rows.weights is None else rows.weights
+
+
+def _coef(evidence: Evidence) -> Floats:
+    """A penalty or an unfinished descent leaves a trend in the errors, which is not the data's."""
+    return evidence.coef if evidence.robust else evidence.exact_fit.coef.hi[0]
+
+
+def _gaps(evidence: Evidence, rows: RowSample) -> Floats:
+    """From the model's own line."""
+    return rows.y - rows.X @ evidence.coef - evidence.intercept
+
+
+def _against_fit(evidence: Evidence, rows: RowSample) -> tuple[Floats, Floats, Floats, Array]:
+    """The rows' centred predictions, unweighted errors, `room` and `is_drawn_in`."""
+    fit, coef, weights, count = evidence.exact_fit, _coef(evidence), _weights(rows), len(rows.y)
+    fitted, error, leverage = np.empty((3, count))
+    for run in _runs(count, max(4 * _RUN_VALUES // (len(coef) + 1), 256)):
+        centred = fit.centred(Columns([rows.X[run], rows.y[run]]))
+        fitted[run], whitened = centred[:, :-1] @ coef, fit.whiten(centred)
+        error[run] = centred[:, -1] - fitted[run]
+        leverage[run] = weights[run] * np.vecdot(whitened, whitened)
+    is_drawn_in = np.zeros(count, bool)
+    if evidence.robust:
+        error, is_drawn_in = _drawn_in(evidence, rows)
+    return fitted, error, np.maximum(1 - leverage, 1e-12), is_drawn_in
+
+
+def _drawn_in(evidence: Evidence, rows: RowSample) -> tuple[Floats, Array]:
     """The errors of least squares on targets that are held near a robust line, and which were."""
-    sample, fit = evidence.sample, evidence.exact_fit
-    own = sample.y - sample.X @ evidence.coef - evidence.intercept
-    own -= np.median(own)
-    limit = _NEAR * typical_size(own * np.sqrt(weights)) / np.sqrt(weights)
+    sample, fit, weights = evidence.sample, evidence.exact_fit, _weights(rows)
+    centre = np.median(usual := _gaps(evidence, sample))
+    own = (usual if rows is sample else _gaps(evidence, rows)) - centre
+    limit = _NEAR * typical_size((usual - centre) * np.sqrt(_weights(sample))) / np.sqrt(weights)
     error = own.clip(-limit, limit)
     if len(own) == evidence.moments.count:
-        whitened = fit.whiten(fit.centred(Columns([sample.X])))
+        whitened = fit.whiten(fit.centred(Columns([rows.X])))
         error -= whitened @ (weights * error @ whitened)
-    return error, np.abs(own) > np.maximum(limit, 1e-12 * np.abs(sample.y))
+    return error, np.abs(own) > np.maximum(limit, 1e-12 * np.abs(rows.y))
 
 
 def _curvature(residuals: _Residuals) -> Finding:
@@ -226,26 +247,30 @@ def _explained(residuals: _Residuals, known: list[Floats], new: list[Floats], tr
 
 def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
     """Is some row both a true outlier and able to move the fit?"""
-    rows, sampled = evidence.moments.count, len(residuals.error)
+    rows, sampled, others = evidence.moments.count, len(residuals.error), evidence.suspects
+    error, room, is_drawn_in = _with_suspects(residuals, evidence)
     free = rows - evidence.parameters - 1
-    share = np.minimum(residuals.even**2 / residuals.total, 1 - 1e-16)  # Saved by dropping the row.
-    pull = np.sqrt(free * share / (1 - share) * np.abs(1 - residuals.room) / residuals.room)
+    share = np.minimum(error**2 / room / residuals.total, 1 - 1e-16)  # Saved by dropping the row.
+    pull = np.sqrt(free * share / (1 - share) * np.abs(1 - room) / room)
     if evidence.robust:  # only a row's features can have turned the line
-        is_followed = 1 - residuals.room > np.where(residuals.is_drawn_in, *_TURNING)
+        is_followed = 1 - room > np.where(is_drawn_in, *_TURNING)
         pull, share = pull * is_followed, share * is_followed
     suspects = np.flatnonzero((pull > _PULL) | (share > _ERROR_SHARE))
-    suspects = suspects[np.argsort(-pull[suspects])]
-    places = suspects[[beyond_chance(share[row], 1, free, sampled) for row in suspects]]
-    if culprits := evidence.sample.row[places].tolist():
-        advice = _advice_on_far_rows(residuals, evidence, places)
-        message = (
-            f"Row {culprits[0]} lies far from the rest, and changes the fit by itself."
-            if len(culprits) == 1
-            else f"Rows {listed(culprits)} lie far from the rest, "
-            "and each changes the fit by itself."
+    suspects, tries = suspects[np.argsort(-pull[suspects])], rows if others else sampled
+    places = suspects[[beyond_chance(share[row], 1, free, tries) for row in suspects]]
+    if len(places):
+        inside = places[places < sampled]
+        is_by_features = not len(inside) and 1 - room[places[0]] > _TURNING[1]
+        advice = _advice_on_far_rows(residuals, evidence, None if is_by_features else inside)
+        named, lines, labels = _named(evidence, places)
+        message = named[0].upper() + named[1:] if named.startswith("row ") else named
+        message += (
+            " lies far from the rest, and changes the fit by itself."
+            if len(places) == 1
+            else " lie far from the rest, and each changes the fit by itself."
         )
         worst = float(pull[suspects].max())
-        return Finding("influence", "warning", message, advice, worst, rows=tuple(culprits))
+        return Finding("influence", "warning", message, advice, worst, rows=lines, labels=labels)
 
     if sampled < rows and (extreme := _extreme_outside_sample(residuals, evidence)):
         message = (
@@ -254,14 +279,56 @@ def _influence(residuals: _Residuals, evidence: Evidence) -> Finding:
         )
         is_target = extreme == (evidence.target,)
         advice = _advice_on_far_rows(residuals, evidence, places if is_target else None)
-        return Finding("influence", "warning", message, advice, terms=extreme)
+        found = Finding("influence", "warning", message, advice, terms=extreme)
+        if not others:
+            return found
+        named, lines, labels = _named(evidence, _farthest(np.abs(error) if is_target else 1 - room))
+        message += f" The farthest {'is' if len(lines) == 1 else 'are'} {named}."
+        return replace(found, message=message, rows=lines, labels=labels)
     scope = "" if sampled == rows else f" in a sample of {sampled:,}"
+    scope += ", or among the farthest of all," if others else ""
     message = f"No row{scope} is far enough from the rest to change the fit by itself."
     if evidence.robust:
         message = (
             f"This loss limits the pull of far targets, and no row{scope} turns it by its features."
         )
     return Finding("influence", "ok", message, value=float(pull.max()))
+
+
+def _with_suspects(residuals: _Residuals, evidence: Evidence) -> tuple[Floats, Floats, Array]:
+    """`error`, `room` and `is_drawn_in`: of the sample, and then of the suspects outside it."""
+    if not (others := evidence.suspects):
+        return residuals.error, residuals.room, residuals.is_drawn_in
+    _, error, room, is_drawn_in = _against_fit(evidence, others)
+    return (
+        np.append(residuals.error, error * np.sqrt(_weights(others))),
+        np.append(residuals.room, room),
+        np.append(residuals.is_drawn_in, is_drawn_in),
+    )
+
+
+def _farthest(sizes: Floats) -> Indices:
+    """The first few, but none that is small beside the largest."""
+    return largest(np.where(sizes >= sizes.max() / 10, sizes, np.nan), _NAMED)
+
+
+def _named(evidence: Evidence, places: Indices) -> tuple[str, tuple[int, ...], tuple[str, ...]]:
+    """A phrase for some rows of the sample and the suspects; their numbers; and their labels."""
+    found, start = {}, 0
+    for rows in filter(None, [evidence.sample, evidence.suspects]):
+        own = places[(start <= places) & (places < start + len(rows.y))] - start
+        if len(own):
+            numbers = rows.row[own].tolist()
+            labels, misses = (
+                rows.describe(own)
+                if rows.describe
+                else ([f"row {number}" for number in numbers], _gaps(evidence, rows)[own])
+            )
+            found |= dict(zip(own + start, zip(numbers, labels, misses, strict=True), strict=True))
+        start += len(rows.y)
+    lines, names, sizes = zip(*map(found.__getitem__, places), strict=True)
+    phrases = [f"{n} (missed by {rounded(abs(s))})" for n, s in zip(names, sizes, strict=True)]
+    return listed(phrases, _NAMED), lines, names
 
 
 def _advice_on_far_rows(residuals: _Residuals, evidence: Evidence, places: Indices | None) -> str:

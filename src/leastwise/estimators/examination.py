@@ -1,7 +1,7 @@
 """Gather what the diagnostics and the report need from an estimator and rows in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from leastwise.diagnostics.evidence import (
-    RowSample,
-    sample_positions,
-    sample_size,
-)
 from leastwise.diagnostics.pinball import PlainQuantile
-from leastwise.diagnostics.report_data import Predictions, ReportData, judged_by_medians
+from leastwise.diagnostics.report_data import ReportData, judged_by_medians
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.dispatch import loss_of, quantile_of
 from leastwise.estimators.robust import RobustModel
+from leastwise.estimators.sampled_rows import AnsweredRows
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
@@ -61,7 +57,9 @@ class _Guesses(NamedTuple):
 
 
 class _HeldOut(NamedTuple):
-    predictions: Predictions
+    rows: Indices | None  # Their positions, if they are among the rows that were given.
+    actual: Floats
+    predicted: Floats
     scores: Scores
 
 
@@ -92,13 +90,9 @@ def examine_estimator(
     line = _line(model, X, feature_names)
     moments = summarize(line.table, actual, weights)
 
-    used = np.arange(len(actual)) if weights is None else np.flatnonzero(weights)
-    rows = used[sample_positions(len(used), sample_size(len(line.terms)))]
-    values = line.table[rows].toarray() if is_sparse(line.table) else line.table[rows].to_array()
-    sample = RowSample(
-        values.astype(np.float64), actual[rows], rows, None if weights is None else weights[rows]
-    )
-    _require_linear(line, sample.X, predicted[rows])
+    answered = AnsweredRows(line.table, actual, predicted, weights)
+    used, sample = answered.used, answered.sample
+    _require_linear(line, sample.X, predicted[sample.row])
 
     # Only a model that keeps a summary can tell whether these are the rows that it learned.
     learned = moments
@@ -115,8 +109,6 @@ def examine_estimator(
     elif test_size and len(used) >= _FEWEST_TO_SPLIT:
         held_out, note = _refit(model, X, actual, weights, test_size, random_state)
         notes.append(note)
-        if held_out:
-            rows = np.setdiff1d(rows, held_out.predictions.row)
 
     fit_intercept = bool(getattr(line.estimator, "fit_intercept", True) or line.intercept)
     penalty = _penalty(line.estimator)
@@ -142,14 +134,23 @@ def examine_estimator(
     ):
         fit = model._fit
     name = type(line.estimator).__name__
+    evidence = evidence_of(
+        fit, line.terms, target, sample, train, test, (), None if is_training else moments
+    )
+    suspects = answered.suspects(moments.deviations[:-1])
+    unseen, others = np.full(len(actual), np.nan), None
+    if held_out and held_out.rows is not None:
+        unseen[held_out.rows] = held_out.predicted
+    elif held_out:
+        table = _line(model, X_test, feature_names).table
+        tested = AnsweredRows(table, held_out.actual, held_out.predicted)
+        others = tested.predictions("X_test, row", held_out.predicted)
     data = report_data_of(
         fit,
-        evidence_of(
-            fit, line.terms, target, sample, train, test, (), None if is_training else moments
-        ),
+        replace(evidence, suspects=suspects),
         target=target,
-        training=Predictions(actual[rows], predicted[rows], rows),
-        held_out=held_out.predictions if held_out else None,
+        training=answered.predictions("row", unseen, suspects),
+        held_out=others,
         method=f"{name}, α = {rounded(penalty)}" if penalty else name,
         rows_skipped=len(actual) - len(used),
         notes=notes,
@@ -157,7 +158,9 @@ def examine_estimator(
         if is_training
         else "Given rows",
     )
-    return judged_by_medians(data) if method.loss == "huber" else data
+    if method.loss != "huber":
+        return data
+    return judged_by_medians(data, (held_out.actual, held_out.predicted) if held_out else None)
 
 
 def _guesses(model: Any, y: Floats, weights: Floats | None) -> _Guesses:
@@ -271,7 +274,5 @@ def _hold_out(
     predicted = _one_target(model.predict(X))
     require_same_rows(X_test=len(predicted), y_test=len(actual))
     scores = Misses.of(actual, predicted, read_weights(weights, len(actual)), *guesses).scores()
-    predictions = Predictions(actual, predicted, np.arange(len(actual)) if rows is None else rows)
-    return _HeldOut(
-        predictions if weights is None else predictions.take(np.flatnonzero(weights)), scores
-    )
+    used = slice(None) if weights is None else np.flatnonzero(weights)
+    return _HeldOut(None if rows is None else rows[used], actual[used], predicted[used], scores)

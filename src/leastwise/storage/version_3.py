@@ -132,6 +132,7 @@ class Discounted(Struct):
     rows: Annotated[int, Meta(ge=0)]
     far: Annotated[int, Meta(ge=0)]
     farthest: tuple[int, ...]
+    labels: tuple[str, ...] = ()
 
 
 class Results(version_2.Results):

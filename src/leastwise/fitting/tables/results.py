@@ -1,5 +1,6 @@
 """What a fit found out, apart from its coefficients. The model file keeps it for ``show``."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -81,6 +82,7 @@ class Discounted:
     rows: int
     far: int  # those beyond `FAR` limits
     farthest: tuple[int, ...]  # the numbers of some of those, the worst first
+    labels: tuple[str, ...]  # theirs, such as "b.csv, line 702"
 
     FAR: ClassVar[int] = 5
 
@@ -91,10 +93,13 @@ class Discounted:
             f"Discounted {counted(self.rows, 'row')} over {rounded(self.limit)} from the fit: "
             "the farther off, the less a row counts."
         )
-        if not self.farthest:
+        if not self.labels:
             return f"{text} None counts for under a fifth."
-        shown = self.farthest[:5]
-        which = f"{'row' if self.far == 1 else 'rows'} {listed(shown)}"
+        shown, by_table = self.labels[:5], defaultdict(list)
+        for label in shown:
+            prefix, _, number = label.rpartition(" ")
+            by_table[prefix].append(number)
+        which = "; ".join(f"{p}{'s' * (len(n) > 1)} {listed(n)}" for p, n in by_table.items())
         if self.far == len(shown):
             return f"{text} Only {which} count{'s' * (self.far == 1)} for under a fifth."
         return f"{text} {self.far:,} count for under a fifth, and the farthest are {which}."

@@ -1,7 +1,8 @@
 """A fit to tables, with the summary of their rows and the story of how it went."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Sampled(NamedTuple):
     unseen_by: Equation | None  # the equation that never saw the held-out rows
     unseen_fit: tuple[Fit, TermMoments] | None = None  # and its fit, with the summary of its rows
     search: OutOfFold | None = None
+    table: Callable[[], Any] = lambda: None  # gives the table again, while that is to be had
 
 
 @dataclass(frozen=True, repr=False, eq=False)

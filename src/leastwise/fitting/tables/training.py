@@ -44,6 +44,7 @@ from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
 from leastwise.sources.tables.roles import Roles
+from leastwise.sources.tables.row_names import RowNames
 from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import counted, listed, option
 
@@ -68,7 +69,7 @@ def train(
             f"{counted(used, 'row')} of {reading.counts.read:,} can be used, and a line "
             f"takes at least 2. {' '.join(remarks.skipped_note(reading.counts))}".strip()
         )
-    seen, sample = _total(parts, parts), candidates.sample()
+    seen, sample = _total(parts, parts), candidates.sample(RowNames.of(tables, reading))
     schema = with_levels_settled(schema, seen)
     source = tables.read("Scoring", schema)
     if seen.moments is None and method.solver != "sgd":

@@ -26,6 +26,7 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.solvers.choose import MOST_EXACT_TERMS
 from leastwise.sources.source import together
 from leastwise.sources.tables.batches import Reading
+from leastwise.sources.tables.row_names import RowNames
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import counted
 
@@ -112,7 +113,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
     )
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), old.sketch)
     learned = old.learned + learned_from(tables, prints)
-    sample = candidates.sample()
+    sample = candidates.sample(RowNames.of(tables, reading))
     model = recalibrated(old, TableFit(fit, seen, results, learned, sketch, old.holdout), sample)
     checks = as_checks(findings_of(model, sample))
     return replace(

@@ -1,6 +1,6 @@
 """A table's rows in batches that are worth summarising, each with the story of its reading."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -33,6 +33,8 @@ class Reading:
     table_notes: tuple[str, ...] = ()
     odd: OddCells = field(default_factory=OddCells)
     table_warnings: tuple[str, ...] = ()
+    # What each table calls a row, by its position. None for a frame, whose rows have positions.
+    line_words: Mapping[int, str | None] = field(default_factory=dict)
 
     @staticmethod
     def of(batch: "Batch") -> "Reading":
@@ -46,6 +48,7 @@ class Reading:
             tuple(dict.fromkeys(self.table_notes + other.table_notes)),
             self.odd + other.odd,
             tuple(dict.fromkeys(self.table_warnings + other.table_warnings)),
+            {**self.line_words, **other.line_words},
         )
 
     @property
@@ -128,7 +131,8 @@ class Batch:
     def reading_with(self, counts: RowCounts, unreadable: Occurrences) -> Reading:
         left_out = Occurrences.of_lines(self.observed.left_out, self.table)
         notes, warnings = tuple(self.table.notes), tuple(self.table.warnings)
-        return Reading(counts, unreadable, left_out, notes, self.observed.odd, warnings)
+        words = {self.position: None if self.table.is_believed else self.table.line_word}
+        return Reading(counts, unreadable, left_out, notes, self.observed.odd, warnings, words)
 
     @cached_property
     def _derived(self) -> tuple[Rows, Mask]:

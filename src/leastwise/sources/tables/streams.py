@@ -76,6 +76,7 @@ class QueryTable(ChunkedTable):
     def __init__(self, query: Query) -> None:
         super().__init__(query.empty, query.name)
         self.is_read_again = True  # after the next pass
+        self.is_stable = query.is_stable
         self._query, self._cleanup = query, ExitStack()
         self._rest: Chunks | None = None
         self._held: set[str] = set()  # the columns that this run can still give from its first row
@@ -164,4 +165,8 @@ class Queried(Tables):
     table: QueryTable = field(kw_only=True)
 
     def expect_last_pass(self) -> None:
-        self.table.is_read_again = False
+        self.table.is_read_again = self.is_read_later
+
+    @property
+    def can_be_read(self) -> bool:
+        return self.table.is_read_again or self.table.is_stable

@@ -46,6 +46,7 @@ class Tables:
     pieces: Sequence[Piece]  # one for each table
     options: ReadOptions
     progress: Progress | None = None
+    is_read_later: bool = False  # whether the caller makes a pass after a fit's last
 
     is_distributed: ClassVar[bool] = False  # whether workers read them, and not this process
 
@@ -66,6 +67,11 @@ class Tables:
 
     def expect_last_pass(self) -> None:
         """Told that no pass will follow the next, so that a stream need not be spooled."""
+
+    @property
+    def can_be_read(self) -> bool:
+        """False once a stream's last pass is made."""
+        return True
 
     def add_up(self, label: str, job: Callable[[Piece, Advance], A]) -> A:
         """The sum of a job over the pieces, in order, wherever they are read."""

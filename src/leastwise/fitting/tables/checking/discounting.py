@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.design.rows import Mask, Rows
+from leastwise.design.rows import Mask, Rows, line_array
 from leastwise.diagnostics.median_errors import MedianErrors, median_errors
 from leastwise.diagnostics.scores import with_medians
 from leastwise.fitting.fit import Fit
@@ -35,8 +35,9 @@ def with_discounts(
         if sample.is_complete
         else source.reduce(partial(_of_batch, equations[None], limit))
     )
-    numbers = found.farthest.row_numbers.tolist() if found.far else []
-    discounted = Discounted(limit, found.beyond, found.far, tuple(numbers))
+    worst = replace(found.farthest, names=sample.names)
+    lines = tuple(line_array(worst.rows.lines).tolist())
+    discounted = Discounted(limit, found.beyond, found.far, lines, tuple(worst.labels()))
     return replace(_with_medians(results, equations, sample, split), discounted=discounted)
 
 

@@ -8,25 +8,27 @@ import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.formula.describing import formula_of
-from leastwise.design.rows import Mask
+from leastwise.design.rows import line_array
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.drawn_rows import Predictions
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.method_record import MethodRecord
-from leastwise.diagnostics.report_data import Predictions, ReportData
+from leastwise.diagnostics.report_data import ReportData
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.evidence import evidence_of, report_data_of
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibrating import calibrated
 from leastwise.fitting.tables.checking.advising import advice_for
+from leastwise.fitting.tables.checking.extremes import Judge
+from leastwise.fitting.tables.checking.rereading import judge_of
 from leastwise.fitting.tables.panels.working_rows import WorkingRows
-from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.reading.sample import Sample
-from leastwise.fitting.tables.reading.split import HELD_OUT
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
 from leastwise.fitting.tables.results import Check
 from leastwise.fitting.tables.table_fit import TableFit
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.moments.moments import Moments
 from leastwise.solvers.solution import Solution
 from leastwise.wording import listed, spelled
@@ -60,23 +62,20 @@ def as_checks(found: Diagnostics) -> dict[str, Check]:
 
 
 def _own_evidence(model: TableFit, sample: Sample) -> Evidence:
-    return evidence_from(model, model.schema, sample, model.results.train, model.results.test)
+    return evidence_from(model, judge_of(model), sample, model.results.train, model.results.test)
 
 
 def evidence_from(
-    model: TableFit, schema: Schema, sample: Sample, train: Scores, test: Scores | None,
+    model: TableFit, judge: Judge, sample: Sample, train: Scores, test: Scores | None,
     others: Moments | None = None,
 ) -> Evidence:  # fmt: skip
-    """The sample was read by `schema`, from the rows that were learned or else these `others`."""
-    design = model.design
+    """The sample is of the rows that were learned, or else of these `others`."""
+    design, schema = model.design, judge.schema
     small = sample.at_most(sample_size(len(design.terms)))
-    if model.fit.adjustments:
-        small = small.where(model.fit.effects.kept(small.rows)) if model.fit.effects else small
-        working = WorkingRows(design, model.seen).observer()(small.rows)
-        X, y = working.X.to_array(), working.y
-    else:
-        X, y = design.encoder.matrix(small.rows), small.rows.numbers[schema.target.name]
-    rows = RowSample(X, y, small.row_numbers, small.rows.weights(schema))
+    rows, suspects = _row_sample(model, judge, small), None
+    if sample.has_extremes and not small.is_complete:
+        far = judge.suspects(replace(sample.extremes or sample, names=sample.names))
+        suspects = _row_sample(model, judge, far.where(~np.isin(far.ids, small.ids)))
     splines = {  # and a search's hinges, which are the pieces of one
         v.name
         for v in schema.features
@@ -90,7 +89,23 @@ def evidence_from(
     evidence = evidence_of(
         model.fit, design.names, schema.target.name, rows, train, test, derived, others
     )
-    return replace(evidence, refuses_new_mixes=bool(model.equation.dependencies))
+    return replace(evidence, refuses_new_mixes=bool(model.equation.dependencies), suspects=suspects)
+
+
+def _row_sample(model: TableFit, judge: Judge, sample: Sample) -> RowSample:
+    design, schema, effects = model.design, judge.schema, model.fit.effects
+    sample = sample.where(effects.kept(sample.rows)) if effects else sample
+    if model.fit.adjustments and len(sample.ids):
+        working = WorkingRows(design, model.seen).observer()(sample.rows)
+        X, y = working.X.to_array(), working.y
+    else:
+        X, y = design.encoder.matrix(sample.rows), sample.rows.numbers[schema.target.name]
+
+    def describe(places: Indices) -> tuple[list[str], Floats]:
+        chosen = sample.take(places)
+        return chosen.labels(), judge.misses(chosen.rows)
+
+    return RowSample(X, y, line_array(sample.rows.lines), sample.rows.weights(schema), describe)
 
 
 def _as_reported(model: TableFit, evidence: Evidence) -> Evidence:
@@ -111,8 +126,9 @@ def _shifted(evidence: Evidence, design: Design, shifts: Mapping[str, float]) ->
     line = back @ np.append(evidence.intercept, evidence.coef)
     moments = evidence.moments.transform(matrix[1:, 1:], matrix[0, 1:])
     return replace(
-        evidence, coef=line[1:], intercept=line[0] * keeps_constant, moments=moments, sample=sample
-    )
+        evidence, coef=line[1:], intercept=line[0] * keeps_constant, moments=moments, sample=sample,
+        suspects=None,
+    )  # fmt: skip
 
 
 def _centred(model: TableFit, evidence: Evidence, drawn: Predictions) -> ReportData | None:
@@ -132,14 +148,9 @@ def report_data(model: TableFit) -> ReportData | None:
     """For a fit that has been `examined`. None without its sample, or without a summary."""
     if model.sampled is None or model.fit.moments is None:
         return None
-    sample, split, unseen_by = model.sampled[:3]
-    held = (split.groups(sample.rows, sample.ids) == HELD_OUT) & (unseen_by is not None)
-    return shown(
-        model,
-        _own_evidence(model, sample),
-        training=predictions(model.equation, sample, ~held),
-        held_out=predictions(unseen_by, sample, held) if unseen_by else None,
-    )
+    sample = model.sampled.sample
+    training = judge_of(model).predictions(sample, model.results.train.rows)
+    return shown(model, _own_evidence(model, sample), training=training)
 
 
 def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
@@ -210,11 +221,3 @@ def _working_notes(schema: Schema) -> list[str]:
         f"The checks, and the figures of terms, are of the rows {listed(changes)}."
         for _ in changes[:1]
     ]
-
-
-def predictions(equation: Equation, sample: Sample, among: Mask | bool = True) -> Predictions:
-    """Those of the chosen rows that the equation can answer."""
-    predicted, _ = equation.predict(sample.rows)
-    actual = sample.rows.actual(equation.design.schema)
-    everything = Predictions(actual, predicted, sample.row_numbers)
-    return everything.take(np.flatnonzero(among & ~np.isnan(predicted)))

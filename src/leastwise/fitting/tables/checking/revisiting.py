@@ -8,19 +8,22 @@ from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows
 from leastwise.fitting.tables import remarks
-from leastwise.fitting.tables.checking.examining import evidence_from, examined, predictions, shown
+from leastwise.fitting.tables.checking.examining import evidence_from, examined, shown
+from leastwise.fitting.tables.checking.extremes import Judge, remote_columns
+from leastwise.fitting.tables.checking.rereading import LABEL, with_extremes
 from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.predicting.every_row import misses_on_every_row, read_every_row
 from leastwise.fitting.tables.predicting.scoring import misses_of
-from leastwise.fitting.tables.reading.sample import Sampler
+from leastwise.fitting.tables.reading.sample import Sample, Sampler
 from leastwise.fitting.tables.reading.supplied import SAMPLE_WEIGHT
 from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
 from leastwise.fitting.tables.refitting import refitted
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.solvers.choose import MOST_EXACT_TERMS
-from leastwise.sources.source import Together
-from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.tables import Tables
+from leastwise.sources.source import Together, together
+from leastwise.sources.tables.batches import Batch, Reading
+from leastwise.sources.tables.row_names import RowNames
+from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import counted, listed, spelled
 
 
@@ -34,14 +37,16 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
         raise InputError(
             spelled(" ".join(["There is no row that the model has a rule for.", *why]))
         )
-    sample, results = candidates.sample(), model.results
-    drawn = predictions(model.averaging, sample)
+    judge = Judge(model.equation, schema, remote_columns(model.design, seen.census, moments))
+    source, results = tables.read(LABEL, schema, strict=False), model.results
+    sample = _with_extremes(candidates.sample(RowNames.of(tables, reading)), judge, source)
+    drawn = judge.predictions(sample, seen.census.rows)
     if are_same_rows(learned, moments):
         train = results.train
         if train.mae is None:  # an update cannot score the old rows in full
             of_misses = partial(misses_of, model.equation, schema=schema)
             train = tables.read("Scoring", schema, strict=False).reduce(of_misses)[0].scores()
-        evidence = evidence_from(model, schema, sample, train, results.test)
+        evidence = evidence_from(model, judge, sample, train, results.test)
         return shown(model, evidence, training=drawn)
 
     misses, _, averaged = misses_on_every_row(model.averaging, schema, tables)
@@ -50,7 +55,7 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
         notes.append(f"The checks and figures leave out {counted(unruled, 'row')} without a rule.")
     return shown(
         model,
-        evidence_from(model, schema, sample, misses.scores(), None, moments),
+        evidence_from(model, judge, sample, misses.scores(), None, moments),
         training=drawn,
         source=listed([piece.name for piece in tables.pieces], 3),
         rows_skipped=reading.counts.read - misses.rows,
@@ -68,7 +73,7 @@ def with_own_rows(model: TableFit, schema: Schema, tables: Tables) -> TableFit:
         if again.design.terms == model.design.terms and are_same_rows(
             model.fit.require_moments(), again.fit.require_moments()
         ):
-            return examined(again)
+            return examined(with_extremes(again, tables))
     raise InputError(
         f"{OTHER_ROWS} A model with absorbed effects or instruments is examined on its own rows. "
         "Give any others as X_test."
@@ -78,17 +83,24 @@ def with_own_rows(model: TableFit, schema: Schema, tables: Tables) -> TableFit:
 def with_held_out(data: ReportData, model: TableFit, schema: Schema, tables: Tables) -> ReportData:
     """With the scores on rows that the model has not seen, in place of those of its own split."""
     misses, _, averaged = misses_on_every_row(model.averaging, schema, tables)
-    sample = read_every_row(tables, "Sampling", schema).reduce(Sampler()).sample()
-    held_out = predictions(model.averaging, sample)
+    source, judge = read_every_row(tables, "Sampling", schema), Judge(model.averaging, schema)
+    reading, candidates = source.reduce(together(Reading.of, Sampler()))
+    sample = candidates.sample(RowNames.of(tables, reading, "X_test, row"))
+    held_out = judge.predictions(_with_extremes(sample, judge, source), candidates.seen)
     split_note, test = spelled(model.results.split_note), misses.scores()
     return replace(
         data,
         evidence=replace(data.evidence, test=test),
         as_fitted=data.as_fitted and replace(data.as_fitted, test=test),
-        held_out=held_out,
+        training=data.training.never_held_out(),
+        held_out=replace(held_out, unseen=held_out.predicted),
         notes=[*(note for note in data.notes if note != split_note), *averaged],
         rows_label="Training rows" if data.rows_label == "All rows" else data.rows_label,
     )
+
+
+def _with_extremes(sample: Sample, judge: Judge, source: TableSource) -> Sample:
+    return sample if sample.is_complete else source.reduce(judge).beside(sample)
 
 
 def _gathered(equation: Equation, schema: Schema, sampler: Sampler, batch: Batch) -> Together:

@@ -16,7 +16,8 @@ from leastwise.kernels.arrays import Indices
 from leastwise.kernels.hashing import Words, mix
 from leastwise.kernels.jit import across, optional_kernel
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.hashing import file_of, uniform
+from leastwise.sources.tables.hashing import uniform
+from leastwise.sources.tables.row_names import RowNames
 
 _MOST_ROWS = 100_000
 _MOST_CELLS = 1_000_000
@@ -31,9 +32,26 @@ class Sample:
     rows: Rows
     ids: Indices
     is_complete: bool = True  # whether no row was left out
+    names: RowNames | None = None
+    extremes: "Sample | None" = None  # the farthest of all the rows, if a pass has found them
+
+    @property
+    def has_extremes(self) -> bool:
+        return self.is_complete or self.extremes is not None
 
     def where(self, keep: Mask) -> "Sample":
-        return self if keep.all() else Sample(self.rows.where(keep), self.ids[keep], False)
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def take(self, positions: Indices) -> "Sample":
+        return Sample(self.rows[positions], self.ids[positions], False, self.names)
+
+    def with_extremes(self) -> "Sample":
+        """No longer a random sample."""
+        if self.extremes is None:
+            return self
+        added = self.extremes.where(~np.isin(self.extremes.ids, self.ids))
+        rows, ids = Rows.concatenate([self.rows, added.rows]), np.append(self.ids, added.ids)
+        return Sample(rows, ids, False, self.names).take(np.argsort(ids, kind="stable"))
 
     def at_most(self, size: int) -> "Sample":
         if len(self.ids) <= size:
@@ -41,11 +59,9 @@ class Sample:
         priority = uniform(self.ids >> 1, _SEED)
         return self.where(priority < np.partition(priority, size)[size])
 
-    @property
-    def row_numbers(self) -> Indices:
-        """Line numbers; the second file's line 7 is 2,000,007 (with as many zeros as it takes)."""
-        files, lines = file_of(self.ids), np.asarray(self.rows.lines)
-        return (files + 1) * 10 ** (len(str(lines.max())) + 1) + lines if files.any() else lines
+    def labels(self) -> list[str]:
+        assert self.names
+        return self.names.labels(self.ids, self.rows.lines)
 
 
 @dataclass(frozen=True)
@@ -79,9 +95,10 @@ class Candidates:
             return replace(both, parts=((both.sample(), rounds),))
         return both
 
-    def sample(self) -> Sample:
+    def sample(self, names: RowNames | None = None) -> Sample:
         rows = Rows.concatenate([part.rows for part, _ in self.parts])
-        return Sample(rows, np.concatenate([p.ids for p, _ in self.parts]), len(rows) == self.seen)
+        ids = np.concatenate([part.ids for part, _ in self.parts])
+        return Sample(rows, ids, len(rows) == self.seen, names)
 
 
 class Choice(NamedTuple):
