@@ -3,10 +3,13 @@
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 on_command_line = ContextVar("on_command_line", default=False)
+_cut_lists: ContextVar[dict[str, str] | None] = ContextVar("cut_lists", default=None)
+_MOST_RECORDED = 1000  # items of one list
 
 _FLAGS = {"features": "feature", "categories": "category"}
 _WORDS = {"decimal": {".": "point", ",": "comma"}, "separator": {"\t": "tab", " ": "space"}}
@@ -18,12 +21,30 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(items: Sequence[object], most: int = 5) -> str:
+def listed(items: Sequence[object], most: int = 5, separator: str = ", ") -> str:
     """Items as a sentence has them: "a, b and c", or "a, b and 7 more"."""
     words = [str(item) for item in items]
+    text = _joined(words, most, separator)
+    if len(words) > most + 1 and (cut_lists := _cut_lists.get()) is not None:
+        cut_lists[text] = _joined(words, _MOST_RECORDED, separator)
+    return text
+
+
+def _joined(words: list[str], most: int, separator: str) -> str:
     if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    last = " and " if separator == ", " else f"{separator}and "
+    return words[0] if len(words) == 1 else f"{separator.join(words[:-1])}{last}{words[-1]}"
+
+
+@contextmanager
+def recording_cuts(cut_lists: dict[str, str]) -> Iterator[None]:
+    """Keep the whole of each list that `listed` cuts short meanwhile, under its cut text."""
+    token = _cut_lists.set(cut_lists)
+    try:
+        yield
+    finally:
+        _cut_lists.reset(token)
 
 
 def rounded(value: float | None, digits: int = 4) -> str:

@@ -1,6 +1,7 @@
 """What a reader does with a page, and sees on it."""
 
 import re
+from pathlib import Path
 
 import leastwise as lw
 
@@ -45,6 +46,13 @@ def assert_sensible(page):
     )
     assert not page.locator('path[d*="NaN"], path[d*="Infinity"]').count()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert_labels_whole(page)
+
+
+def assert_labels_whole(page):
+    """No label leaves its figure or is clipped, no two rows share one, and no cell is cut."""
+    faults = page.evaluate(Path(__file__).with_name("cut_labels.js").read_text("utf-8"))
+    assert not faults, faults
 
 
 def resize(page, width):

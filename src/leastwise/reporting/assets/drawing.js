@@ -39,9 +39,31 @@ function paddedRange(values, padding = 0.06) {
   return [low - margin, high + margin];
 }
 
-function draw(element, { data, layout }) {
+const drawnFigures = new Map(); // By element, so that each can be drawn again at another size.
+
+/** Draw a figure at the size that CSS gives its element, now and whenever that changes. */
+function draw(element, figure) {
+  if (!drawnFigures.has(element)) resizes.observe(element);
+  drawnFigures.set(element, figure);
+  const layout = structuredClone(figure.layout);
   // Fixed axes leave a finger free to scroll the page.
-  const fixed = (axis) => ({ ...axis, fixedrange: true });
-  const still = { ...layout, dragmode: false, xaxis: fixed(layout.xaxis), yaxis: fixed(layout.yaxis) };
-  return Plotly.react(element, structuredClone(data), structuredClone(still), { displayModeBar: false, responsive: true });
+  layout.dragmode = false;
+  for (const axis of ["xaxis", "yaxis"]) layout[axis] = { ...layout[axis], fixedrange: true };
+  if (element.clientWidth) {
+    fitLabels(element, layout);
+    Object.assign(layout, { width: element.clientWidth, height: element.clientHeight });
+  }
+  return Plotly.react(element, structuredClone(figure.data), layout, { displayModeBar: false });
 }
+
+function redrawResized() {
+  for (const [element, figure] of drawnFigures) {
+    const { clientWidth, clientHeight, layout } = element;
+    if (clientWidth && (clientWidth !== layout.width || clientHeight !== layout.height)) draw(element, figure);
+  }
+}
+
+// A redraw may change its element's height, which an observer must not do in its own turn.
+const resizes = new ResizeObserver(() => requestAnimationFrame(redrawResized));
+// Paper has a width of its own, and no frame is drawn before it is printed.
+matchMedia("print").addEventListener("change", redrawResized);

@@ -39,6 +39,7 @@ function linkSections() {
 async function startPage(sections) {
   explainTerms();
   linkSections();
+  openCutLists(document.querySelector("main"));
   const figures = [...document.querySelectorAll("[data-figure]")];
   const drawings = figures.map((element) => () => draw(element, DATA.figures[element.dataset.figure]));
   for (const task of [...drawings, ...sections.filter(Boolean)]) {

@@ -1,6 +1,8 @@
 """What the figures share: colours, axes and labels."""
 
 import html
+from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -41,9 +43,33 @@ HOVER_NUMBER = ",.6~g"
 
 def label(text: str, longest: int = 36) -> str:
     """A user's text, made safe for Plotly: it reads tags, %{templates} and $formulas$."""
-    if len(text) > longest:  # Both ends stay, since a category's level comes last.
-        text = f"{text[: longest // 2]}…{text[longest // 2 + 1 - longest :]}"
+    return escaped(_shortened(text, longest))
+
+
+def escaped(text: str) -> str:
+    """As `label`, however long the text is."""
     return html.escape(text, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def short_names(names: Sequence[str], longest: int = 60) -> list[str]:
+    """Each name in about `longest` characters, among them some that tell it from the others."""
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        alike.setdefault(_shortened(name, longest), []).append(name)
+    short = {group[0]: text for text, group in alike.items()}
+    for group in (group for group in alike.values() if len(group) > 1):
+        context = longest // 5
+        start = len(commonprefix(group)) - context
+        ends = short_names([name[start:] for name in group], longest)
+        short |= {name: f"{name[:context]}…{end}" for name, end in zip(group, ends, strict=True)}
+    return [short[name] for name in names]
+
+
+def _shortened(text: str, longest: int) -> str:
+    """Both ends stay, since a category's level comes last."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}…{text[longest // 2 + 1 - longest :]}"
 
 
 def new_figure(traces: list[Spec], x_title: str, y_title: str, **layout: Any) -> Spec:
