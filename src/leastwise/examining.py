@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from leastwise.diagnostics.report_data import ReportData, judged_by_medians
 from leastwise.dispatch import model_within, open_for
 from leastwise.errors import InputError
+from leastwise.fitting.report_data import ReportData, judged_by_medians
 
 if TYPE_CHECKING:
     from leastwise.model import Model

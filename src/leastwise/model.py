@@ -12,10 +12,10 @@ import numpy as np
 from leastwise.design.formula.describing import formula_of
 from leastwise.design.names import unique_names
 from leastwise.diagnostics.advice import Advice
-from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.choosing import bounds_for, needs_calibrating
+from leastwise.fitting.report_data import ReportData
 from leastwise.fitting.serving import RowPredictor, as_record
 from leastwise.fitting.tables.checking.examining import examined, report_data
 from leastwise.fitting.tables.checking.rereading import before_reporting

@@ -2,19 +2,22 @@
 
 from typing import Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 from plotly.graph_objects import Figure
 
-from leastwise.diagnostics.report_data import ReportData, thinned_curve
 from leastwise.dispatch import model_within
 from leastwise.examining import Options, examine
+from leastwise.fitting.by_column.effects import named_effect
+from leastwise.fitting.report_data import ReportData, thinned_curve
 from leastwise.reporting.figures import coefficients as by_term
-from leastwise.reporting.figures import descent, errors, ridge
+from leastwise.reporting.figures import descent, effects, errors, ridge
 from leastwise.reporting.figures.coefficients import MOST_COEFFICIENTS
-from leastwise.reporting.figures.style import Spec
+from leastwise.reporting.figures.style import Spec, label
 
 __all__ = [
     "coefficients",
+    "effect",
     "loss_curve",
     "normal_quantiles",
     "predicted_vs_actual",
@@ -57,14 +60,36 @@ def coefficients(
     return _figure(by_term.coefficients(_without_refit(model, X, y, options), standardised, most))
 
 
+def effect(
+    model: Any,
+    X: Any = None,
+    y: ArrayLike | None = None,
+    *,
+    column: str | None = None,
+    by: str | None = None,
+    **options: Unpack[Options],
+) -> Figure:
+    """The prediction along a `column`, by default the strongest, with its band and the rows'
+    partial residuals. It has several lines `by` another column, by default any that interacts."""
+    data = _without_refit(model, X, y, options)
+    found = named_effect(data.by_column, column, by)
+    every_row = np.arange(len(data.drawn.labels))
+    figure = _figure(effects.effect(found, data.target, data.drawn.labels, every_row))
+    return figure.update_layout(legend_title_text=label(found.by.column.name) if found.by else "")
+
+
 def ridge_trade_off(
     model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
 ) -> Figure:
-    """RMSE against ‖w‖ as a ridge penalty on the standardised features grows."""
-    path = _without_refit(model, X, y, options).ridge
-    if path is None:
-        raise ValueError("There are no coefficients to shrink: the features or y never vary.")
-    return _figure(ridge.ridge_trade_off(path.alpha, path.norm, path.rmse))
+    """RMSE against ‖w‖ as a ridge penalty grows: a ridge model's own, or else one on the
+    standardised features."""
+    data = _without_refit(model, X, y, options)
+    if data.ridge is None:
+        raise ValueError(
+            "There are no coefficients to shrink: the features or y never vary, or the model is "
+            "not one of least squares."
+        )
+    return _figure(ridge.ridge_trade_off(data.ridge, data.evidence.target))
 
 
 def loss_curve(model: Any, X: Any = None, y: ArrayLike | None = None) -> Figure:

@@ -24,6 +24,7 @@ class Rows:
     numbers: dict[str, Floats]
     labels: dict[str, Labels]
     keys: dict[str, pl.Series] = field(default_factory=dict)  # by column, with null for a gap
+    inner: "Rows | None" = None  # beside variables: the schema's `inner_columns`, if it has any
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -34,6 +35,7 @@ class Rows:
             {name: _take(values, which) for name, values in self.numbers.items()},
             {name: labels[which] for name, labels in self.labels.items()},
             {name: keys[which] for name, keys in self.keys.items()},
+            None if self.inner is None else self.inner[which],
         )
 
     def where(self, keep: Mask) -> "Rows":
@@ -45,12 +47,13 @@ class Rows:
         return np.asarray(np.logical_or.reduce([np.zeros(len(self), bool), *masks]))
 
     def only(self, names: Collection[str]) -> "Rows":
-        """These numbers and categories, and all the keys."""
+        """These numbers and categories, and all the keys and inner columns."""
         return Rows(
             self.lines,
             {name: values for name, values in self.numbers.items() if name in names},
             {name: labels for name, labels in self.labels.items() if name in names},
             self.keys,
+            self.inner,
         )
 
     def gaps(self, name: str) -> Mask:
@@ -106,7 +109,9 @@ class Rows:
         }
         keys = {name: join_keys([part.keys[name] for part in parts]) for name in parts[0].keys}
         lines = np.concatenate([line_array(part.lines) for part in parts])
-        return cls(lines, numbers, labels, keys)
+        inner = [part.inner for part in parts if part.inner is not None]
+        is_whole = len(inner) == len(parts)
+        return cls(lines, numbers, labels, keys, cls.concatenate(inner) if is_whole else None)
 
 
 def _select(lines: Lines, which: slice | NDArray[np.intp]) -> Lines:

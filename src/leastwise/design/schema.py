@@ -153,6 +153,21 @@ class Schema:
         dates = (v.name for v in self.features if self.kind_of(v) == "date")
         return frozenset(dates) - in_terms
 
+    @cached_property
+    def own_features(self) -> dict[str, Variable]:
+        """By column, the feature that is just its values."""
+        plain = (v for v in self.features if v.column)
+        return {
+            str(v.column): v for v in plain if self.kind_of(v) == self.column[str(v.column)].kind
+        }
+
+    @cached_property
+    def inner_columns(self) -> frozenset[str]:
+        """Those that the features have only inside functions, as in `log(age)`."""
+        return frozenset(c.name for c in self.columns_of(self.features)).difference(
+            self.own_features
+        )
+
     def with_clocks(self) -> "Schema":
         """With a feature for each date that is only inside a function, as in `month(d)`."""
         dates = (c.name for c in self.columns_of(self.features) if c.kind == "date")

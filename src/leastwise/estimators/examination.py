@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,18 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from leastwise.diagnostics.pinball import PlainQuantile
-from leastwise.diagnostics.report_data import ReportData, judged_by_medians
+from leastwise.diagnostics.ridge_trade_off import Penalty
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.dispatch import loss_of, quantile_of
 from leastwise.estimators.robust import RobustModel
 from leastwise.estimators.sampled_rows import AnsweredRows
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names, read_features
+from leastwise.fitting.by_column.arrays import view_of_line
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
 from leastwise.fitting.fading import FadingFit
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.report_data import ReportData, judged_by_medians
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
@@ -47,6 +50,7 @@ class _Line:
     terms: list[str]
     coef: Floats
     intercept: float
+    scales: Floats  # By which the terms are multiplied before the estimator gets them.
 
 
 class _Guesses(NamedTuple):
@@ -151,6 +155,8 @@ def examine_estimator(
         target=target,
         training=answered.predictions("row", unseen, suspects),
         held_out=others,
+        penalty=Penalty(penalty, line.scales) if penalty else None,
+        view_of=partial(view_of_line, fit, line.terms, line.table, sample.X, is_training),
         method=f"{name}, α = {rounded(penalty)}" if penalty else name,
         rows_skipped=len(actual) - len(used),
         notes=notes,
@@ -191,9 +197,11 @@ def _line(model: Any, X: Any, feature_names: Sequence[str] | None) -> _Line:
     coef = np.ravel(estimator.coef_).astype(np.float64)
     intercept = float(np.ravel(estimator.intercept_)[0])
     # Undo standard scalers, so that the coefficients are in the user's units.
+    scales = np.ones(len(coef))
     while steps and hasattr(steps[-1], "with_std"):
         scaler = steps.pop()
-        coef = coef / scaler.scale_ if scaler.with_std else coef
+        if scaler.with_std:
+            coef, scales = coef / scaler.scale_, scales / scaler.scale_
         intercept -= float(coef @ scaler.mean_) if scaler.with_mean else 0.0
 
     rows = read_features(model[: len(steps)].transform(X) if steps else X, keep_place=False)
@@ -214,8 +222,8 @@ def _line(model: Any, X: Any, feature_names: Sequence[str] | None) -> _Line:
                 f"not zero, and this model has {len(kept):,}. leastwise.evaluate scores any model."
             )
         table = table[:, kept] if is_sparse(table) else Columns([table.to_array()[:, kept]])
-        terms, coef = [terms[j] for j in kept], coef[kept]
-    return _Line(estimator, table, terms, coef, intercept)
+        terms, coef, scales = [terms[j] for j in kept], coef[kept], scales[kept]
+    return _Line(estimator, table, terms, coef, intercept, scales)
 
 
 def _require_linear(line: _Line, X: Floats, predicted: Floats) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from leastwise.diagnostics.evidence import Evidence, RowSample
 from leastwise.diagnostics.method_record import MethodRecord
-from leastwise.diagnostics.report_data import ReportData
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.report_data import ReportData
 from leastwise.moments.moments import Moments
 from leastwise.wording import option
 

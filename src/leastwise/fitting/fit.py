@@ -24,6 +24,7 @@ from leastwise.moments.moments import MAX_COLUMNS, Moments
 from leastwise.solvers.choose import solve
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
+from leastwise.solvers.standardise import Standard
 from leastwise.wording import option, spelled
 
 if TYPE_CHECKING:
@@ -104,6 +105,13 @@ class Fit:
         sizes = np.abs(self.solution.coef).dot(np.abs(moments.mean[:p])).tolist()
         spreads = moments.scatter.diagonal()[p:].tolist()
         return any(a > most * math.sqrt(abs(b)) for a, b in zip(sizes, spreads, strict=True))
+
+    @property
+    def penalty_scales(self) -> Floats:
+        """A table's penalty acts on its terms times these."""
+        assert self.design
+        standard = Standard.of(self.require_moments(), self.method.fit_intercept)
+        return standard.floored(self.design.indicators, self.method.least_deviation).scales
 
     @property
     def why_no_inference(self) -> str | None:

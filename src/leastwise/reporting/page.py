@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.diagnostics.report_data import ReportData
+from leastwise.fitting.report_data import ReportData
 from leastwise.inference.adjustments import WEAK
+from leastwise.reporting.by_column import ByColumn
+from leastwise.reporting.coefficient_rows import coefficient_rows, effect_of
 from leastwise.reporting.figures.coefficients import MOST_COEFFICIENTS, coefficients
 from leastwise.reporting.figures.descent import loss_curve
 from leastwise.reporting.figures.errors import normal_quantiles, predicted_vs_actual, residuals
 from leastwise.reporting.figures.ridge import ridge_bars, ridge_trade_off
-from leastwise.reporting.figures.style import SCRIPT_STYLE
 from leastwise.reporting.playground import playground_payload
-from leastwise.reporting.shell import Page
+from leastwise.reporting.shell import MOST_BYTES, Page, lists_within
 
-_TABLE_TERMS = 1000
 _RIDGE_TERMS = 10
+_SECTION_BYTES = 10_000  # the markup of the sections by column
 
 
 class Report(Page):
@@ -26,14 +27,22 @@ class Report(Page):
         self.data = data
 
     def _context(self) -> dict[str, Any]:
-        return {
-            "data": self.data,
+        data = self.data
+        context = {
+            "data": data,
+            "evidence": data.evidence,
             "weak_f": WEAK,
-            "evidence": self.data.evidence,
-            "payload": _payload(self.data),
             "charted_terms": MOST_COEFFICIENTS,
-            "table_terms": _TABLE_TERMS,
+            "coefficient_rows": coefficient_rows(data),
+            "effect_of": effect_of,
+            "by_column": None,
+            "payload": (payload := _payload(data)),
         }
+        if data.by_column.axes:  # it has the room that the rest of the page leaves
+            room = MOST_BYTES - _SECTION_BYTES - len(self._rendered(context).encode())
+            context["by_column"] = parts = ByColumn(data.by_column, data.target, room)
+            payload["packed"] = {n: getattr(parts, n).text for n in ("effects", "model", "rows")}
+        return context
 
 
 def _payload(data: ReportData) -> dict[str, Any]:
@@ -45,13 +54,18 @@ def _payload(data: ReportData) -> dict[str, Any]:
         "standardised": coefficients(data, standardised=True),
         "units": coefficients(data, standardised=False),
     }
-    payload: dict[str, Any] = {"figures": drawn, "style": SCRIPT_STYLE}
+    sentences = [*data.notes, *data.cautions, *(finding.message for finding in data.findings)]
+    payload: dict[str, Any] = {
+        "figures": drawn,
+        "packed": {},
+        "cutLists": lists_within(sentences, data.cut_lists),
+    }
     if data.losses:
         drawn["loss"] = loss_curve(*data.losses)
     if ridge := data.ridge:
-        largest = np.argsort(-np.abs(ridge.coef[0]), kind="stable")[:_RIDGE_TERMS]
-        drawn["bars"] = ridge_bars(data, ridge.columns[largest], ridge.coef[0, largest])
-        drawn["tradeOff"] = ridge_trade_off(ridge.alpha, ridge.norm, ridge.rmse)
+        largest = np.argsort(-np.abs(ridge.coef[ridge.own or 0]), kind="stable")[:_RIDGE_TERMS]
+        drawn["bars"] = ridge_bars(data, largest, ridge.coef[0, largest])
+        drawn["tradeOff"] = ridge_trade_off(ridge, data.evidence.target)
         payload["ridge"] = ridge.coef[:, largest].tolist()
     if data.playground:
         payload["playground"] = playground_payload(data, data.playground)

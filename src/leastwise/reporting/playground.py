@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.diagnostics.playground import Playground
-from leastwise.diagnostics.report_data import ReportData
+from leastwise.fitting.report_data import ReportData
 from leastwise.kernels.arrays import Floats
 from leastwise.reporting.figures.style import label
 

@@ -1,8 +1,10 @@
 """What every report shares: one HTML file that needs nothing but a browser."""
 
 import html
+import json
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -11,8 +13,22 @@ from typing import Any
 import jinja2
 
 from leastwise.kernels.caching import cached_property
+from leastwise.reporting.figures.style import SCRIPT_STYLE
 from leastwise.storage.atomic import replacing
 from leastwise.wording import around_options, option, rounded
+
+MOST_BYTES = 6_000_000
+_LIST_BYTES = 100_000
+
+
+def lists_within(sentences: Iterable[str], cut_lists: Mapping[str, str]) -> dict[str, str]:
+    """Those that the reader can open, as far as there is room. Others may name unused columns."""
+    text, found, room = " ".join(sentences), {}, _LIST_BYTES
+    for cut in sorted(cut_lists, key=len, reverse=True):  # a list before those that are its items
+        whole = cut_lists[cut]
+        if cut in text and (size := len(json.dumps(whole))) <= room:
+            text, found[cut], room = f"{text} {whole}", whole, room - size
+    return found
 
 
 def check_replaceable(page: Path) -> None:
@@ -34,9 +50,12 @@ class Page(ABC):
     @cached_property
     def html(self) -> str:
         """The whole page."""
+        return self._rendered(self._context())
+
+    def _rendered(self, context: dict[str, Any]) -> str:
         # Read as a file: `plotly.offline` would import IPython wherever that is installed.
         plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-        page = _templates().get_template(self._template).render(self._context(), plotly=plotly)
+        page = _templates().get_template(self._template).render(context, plotly=plotly)
         return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -68,7 +87,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = lambda value: rounded(value).replace("-", "−")
-    environment.globals.update(option=option, around_options=around_options)
+    environment.globals.update(option=option, around_options=around_options, style=SCRIPT_STYLE)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     assets = files(__package__) / "assets"
     environment.globals["asset"] = lambda name: (assets / name).read_text("utf-8")

@@ -1,6 +1,6 @@
 """An `Equation` as nodes: its sum, its absorbed effects and its dependencies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -25,7 +25,7 @@ from leastwise.fitting.graph.nodes import (
     with_levels,
 )
 from leastwise.fitting.graph.terms import Terms
-from leastwise.fitting.tables.predicting.equation import Equation
+from leastwise.fitting.tables.predicting.equation import Dependency, Equation
 from leastwise.fitting.tables.predicting.none_level import NONE, trials, with_none_level
 
 
@@ -34,13 +34,15 @@ def linear_and_reasons(
 ) -> tuple[Node, list[Reason]]:
     """`Equation.linear` and `Equation.without_rule`."""
     strict, design = equation.strict or equation, equation.design
-    parts = terms.parts(design, equation.coef, equation.shares, is_value=True)
-    reasons = [*terms.without_rule(), *_broken(strict, terms)]
+    encoder = design.encoder
+    parts = terms.parts(encoder, equation.coef, equation.shares, is_value=True)
+    ties = (Reason(d.reason, broken(d, strict.design, terms)) for d in strict.dependencies)
+    reasons = [*terms.without_rule(), *ties]
     if equation.effects:
         effects, why = _absorbed(equation.effects, reader, 0.0 if equation.strict else GAP)
         parts, reasons = [*parts, effects], [*reasons, *why]
         if other := equation.for_new_levels:
-            between = total([other.intercept, *terms.parts(design, other.coef, other.shares)])
+            between = total([other.intercept, *terms.parts(encoder, other.coef, other.shares)])
             parts = [cases([(why[0].condition, between)], total(parts))]
     else:
         parts.append(float(equation.intercept))
@@ -64,12 +66,11 @@ def _absorbed(effects: Effects, reader: Reader, unknown: float) -> tuple[Node, l
     return reduce(lambda sum_, part: total([sum_, part]), parts, constant), reasons
 
 
-def _broken(equation: Equation, terms: Terms) -> Iterator[Reason]:
-    for each in equation.dependencies:
-        parts = terms.parts(equation.design, each.coef)
-        size = total([1.0, *(apply("abs", part) for part in parts)])
-        gap = apply("abs", total([*parts, each.intercept]))
-        yield Reason(each.reason, apply("<", product([each.tolerance, size]), gap))
+def broken(dependency: Dependency, design: Design, terms: Terms) -> Node:
+    parts = terms.parts(design.encoder, dependency.coef)
+    size = total([1.0, *(apply("abs", part) for part in parts)])
+    gap = apply("abs", total([*parts, dependency.intercept]))
+    return apply("<", product([dependency.tolerance, size]), gap)
 
 
 def restoring_none(

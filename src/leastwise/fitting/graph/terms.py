@@ -6,7 +6,7 @@ from itertools import product as combinations
 
 from leastwise.design import rules
 from leastwise.design.design import Design
-from leastwise.design.encoder import effect_of
+from leastwise.design.encoder import Encoder, effect_of
 from leastwise.design.terms import IS_MISSING
 from leastwise.design.variables import Powers, Variable
 from leastwise.errors import quoted
@@ -67,12 +67,12 @@ class Terms:
                 yield node if power == 1 else apply("^", node, float(power))
 
     def parts(
-        self, design: Design, coef: Floats, shares: Mapping[str, Mapping[str, float]] | None = None,
-        is_value: bool = False,
+        self, encoder: Encoder, coef: Floats,
+        shares: Mapping[str, Mapping[str, float]] | None = None, is_value: bool = False,
     ) -> list[Node]:  # fmt: skip
-        """They add up to `design.encoder.combine`. If it `is_value`, they show what has no rule."""
+        """They add up to `encoder.combine`. If it `is_value`, they show what has no rule."""
         parts = []
-        for (powers, categories), indices in design.encoder.families.items():
+        for (powers, categories), indices in encoder.families.items():
             effects = {levels: float(coef[index]) for levels, index in indices.items()}
             if not any(effects.values()):
                 continue

@@ -13,12 +13,12 @@ from leastwise.fitting.intervals.tails import Tails, learn_tails
 from leastwise.kernels.arrays import Floats
 
 FEWEST_ERRORS = 19  # for a 90% interval
-_PREDICTION, _DISTANCE, _WEIGHT = "prediction", "distance", "weight"
-_VALUE, _GAP, _LEVEL = "value of ", "gap in ", "level of "  # so that no column's name is taken
+PREDICTION, DISTANCE, _WEIGHT = "prediction", "distance", "weight"
+VALUE, GAP, LEVEL = "value of ", "gap in ", "level of "  # so that no column's name is taken
 _LEAST_DISTANCES = 0.5  # their range: within less, leaving a row out would count for too much
 _USUAL_LEVERAGE = 0.2
 _SIDES = np.array([[-1], [1]])
-_TIED, _TIED_SHARE, _SLACK = 4, 0.05, 0.02
+_TIED, _TIED_SHARE, DISCRETE_SLACK = 4, 0.05, 0.02
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Calibration:
         If they drift, where they lay in one period says nothing of the next.
         """
         lasting = covariates.without(covariates.timed if has_drift else ())
-        if np.ptp(covariates.numbers[_DISTANCE]) < _LEAST_DISTANCES:
-            lasting = lasting.without([_DISTANCE])
+        if np.ptp(covariates.numbers[DISTANCE]) < _LEAST_DISTANCES:
+            lasting = lasting.without([DISTANCE])
         scale, scaled = learn_scale(errors / _widening(covariates), lasting)
-        tails = learn_tails(scaled, covariates.numbers[_PREDICTION], not has_drift)
+        tails = learn_tails(scaled, covariates.numbers[PREDICTION], not has_drift)
         counts, unweighted = np.unique(errors, return_counts=True)[1], None
         is_discrete = bool(counts[counts >= _TIED].sum() > _TIED_SHARE * len(errors))
         usual = max(float(np.quantile(covariates.leverage, 0.8)), _USUAL_LEVERAGE)
@@ -59,13 +59,13 @@ class Calibration:
         """Raise ValueError unless it is whole, and reads only what a row of this design has."""
         variables, tails, curves = variables_in(design), self.tails, self.scale.curves
         values = [name for name in variables if name not in design.levels]
-        numbers = {_VALUE + name for name in values}
-        numbers |= {_GAP + name for name in values if design.census.numbers[name].missing}
-        numbers |= {_PREDICTION, _DISTANCE, *[_WEIGHT] * bool(design.schema.weight)}
+        numbers = {VALUE + name for name in values}
+        numbers |= {GAP + name for name in values if design.census.numbers[name].missing}
+        numbers |= {PREDICTION, DISTANCE, *[_WEIGHT] * bool(design.schema.weight)}
         rising = (tails.shares[::-1], tails.knots, *(curve.knots for curve in curves.values()))
         if not (
             curves.keys() <= numbers
-            and self.scale.levels.keys() <= {_LEVEL + n for n in variables if n in design.levels}
+            and self.scale.levels.keys() <= {LEVEL + n for n in variables if n in design.levels}
             and (_WEIGHT in curves) == bool(self.unweighted)
             and all(len(curve.values) == len(curve.knots) > 1 for curve in curves.values())
             and all(len(each) and (np.diff(each) > 0).all() for each in rising)
@@ -79,7 +79,7 @@ class Calibration:
 
     def offsets(self, covariates: Covariates, level: float) -> Floats:
         """(2, rows): what to add to each prediction for its lower and its upper bound."""
-        quantiles = self.tails.at(covariates.numbers[_PREDICTION], (1 - level) / 2)
+        quantiles = self.tails.at(covariates.numbers[PREDICTION], (1 - level) / 2)
         offsets: Floats = quantiles * self.scale.of(covariates) * _widening(covariates)
         unusual = (covariates.leverage - self.usual_leverage) / (1 + covariates.leverage)
         if (high := unusual > 0).any():
@@ -87,7 +87,7 @@ class Calibration:
         # Leaving a row out takes its error further from zero. That narrows an interval where the
         # prediction lies outside it, and can lose a common value that a bound sits on.
         slack = np.minimum(3 * covariates.leverage, 1)
-        slack = _SLACK + slack if self.is_discrete else slack * (offsets * _SIDES < 0)
+        slack = DISCRETE_SLACK + slack if self.is_discrete else slack * (offsets * _SIDES < 0)
         offsets += np.abs(offsets) * slack * _SIDES
         if self.unweighted and (gaps := np.isnan(covariates.numbers[_WEIGHT])).any():
             return np.where(gaps, self.unweighted.offsets(covariates, level), offsets)
@@ -97,7 +97,7 @@ class Calibration:
 def covariates_of(design: Design, rows: Rows, predictions: Floats, leverage: Floats) -> Covariates:
     """A row's distance from the others is its leverage, in a form that outlasts an update."""
     schema, distance = design.schema, np.log1p(leverage * design.census.rows)
-    numbers = {_PREDICTION: predictions, _DISTANCE: distance}
+    numbers = {PREDICTION: predictions, DISTANCE: distance}
     if weight := schema.weight:
         given = rows.numbers.get(weight.name, np.zeros(len(rows)))
         numbers[_WEIGHT] = np.log(np.where(given > 0, given, np.nan))
@@ -105,13 +105,13 @@ def covariates_of(design: Design, rows: Rows, predictions: Floats, leverage: Flo
     for name in variables_in(design):
         if name in design.levels:
             codes, meanings = design.encoder.levels(rows, [name])
-            categories[_LEVEL + name] = Coded(codes, [level for (level,) in meanings])
+            categories[LEVEL + name] = Coded(codes, [level for (level,) in meanings])
         else:
-            numbers[_VALUE + name] = rows.numbers[name]
+            numbers[VALUE + name] = rows.numbers[name]
             if design.census.numbers[name].missing:
-                numbers[_GAP + name] = 1.0 * rows.gaps(name)
-    timed = [_VALUE + v.name for v in schema.features if _has_date(schema, v)]
-    return Covariates(numbers, categories, leverage, likely, [_DISTANCE, *timed])
+                numbers[GAP + name] = 1.0 * rows.gaps(name)
+    timed = [VALUE + v.name for v in schema.features if _has_date(schema, v)]
+    return Covariates(numbers, categories, leverage, likely, [DISTANCE, *timed])
 
 
 def variables_in(design: Design) -> list[str]:

@@ -12,7 +12,6 @@ from leastwise.fitting.tables.panels.working_rows import Observer, WorkingRows
 from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
-from leastwise.solvers.standardise import Standard
 
 _LEAST_PENALTY = 1e-10  # for each unit of weight, so that redundant terms can be factored
 
@@ -25,9 +24,10 @@ class Leverage:
         self.fit, self.design, self._seen = fit, fit.design, seen
         moments, centred = fit.require_moments(), fit.method.fit_intercept
         self.mean_weight = moments.weight / moments.count
-        self._centre = moments.mean[:-1] * centred
-        self._constant = centred * moments.weight**-0.5
+        self.centre = moments.mean[:-1] * centred
+        self.constant = centred * moments.weight**-0.5
         self._is_penalised = bool(fit.method.penalty and fit.method.alpha)
+        self.needs_estimable = not (self._is_penalised or fit.effects)
 
     def whitened(self, rows: Rows) -> Floats:
         """Their terms, less any effects, in coordinates where the curvature of the objective is
@@ -56,31 +56,29 @@ class Leverage:
         return np.asarray(squares * self.mean_weight + of_effects)
 
     def _of_terms(self, rows: Rows) -> Floats:
-        if (
-            self.fit.effects and self.fit.effects.levels[1:]
-        ):  # whose effects on the terms are not saved
-            return self._about_the_mean._of_terms(rows)
+        if self.for_new_rows is not self:
+            return self.for_new_rows._of_terms(rows)
         whitened = self._whiten(centred := self._centred(rows))
         squares: Floats = np.einsum("nr,nr->n", whitened, whitened)
-        if not (self._is_penalised or self.fit.effects):
+        if self.needs_estimable:
             squares[~self.fit.whitening.is_estimable(centred, squares)] = np.nan
         return squares
 
     def _centred(self, rows: Rows) -> Floats:
         if not self.fit.effects:
-            return self.design.encoder.matrix(rows) - self._centre
+            return self.design.encoder.matrix(rows) - self.centre
         target = {self.design.schema.target.name: np.zeros(len(rows))}  # which new rows lack
         rows = replace(rows, numbers=rows.numbers | target)
-        X, _ = self._observer.values(rows, codes_of(self.fit.effects.levels, rows))
+        X, _ = self.observer.values(rows, codes_of(self.fit.effects.levels, rows))
         return np.asarray(X.to_array())
 
     def _whiten(self, centred: Floats) -> Floats:
-        whitened: Floats = centred @ self._whitener
-        whitened[:, 0] = self._constant
+        whitened: Floats = centred @ self.whitener
+        whitened[:, 0] = self.constant
         return whitened
 
     @cached_property
-    def _whitener(self) -> Floats:
+    def whitener(self) -> Floats:
         """(terms, coordinates), of which the first is the intercept's.
 
         To first order, a lasso is a fit of the terms that it keeps (Rad and Maleki, 2020).
@@ -90,10 +88,8 @@ class Leverage:
         if not self._is_penalised:
             exact = self.fit.whitening.whitener
             return exact if centred else np.hstack([np.zeros((p, 1)), exact])
-        standard = Standard.of(moments, centred)
-        standard = standard.floored(self.design.indicators, method.least_deviation)
         kept = np.flatnonzero(self.fit.solution.coef[0]) if method.l1 else np.arange(p)
-        scales = standard.scales[kept]
+        scales = self.fit.penalty_scales[kept]
         curvature = moments.products(centred).hi[np.ix_(kept, kept)] * scales * scales[:, None]
         ridge = (method.alpha - method.l1) * (moments.weight if method.l1 else 1)
         curvature += np.eye(len(kept)) * max(ridge, _LEAST_PENALTY * moments.weight)
@@ -106,8 +102,13 @@ class Leverage:
         return matrix
 
     @cached_property
-    def _observer(self) -> Observer:
+    def observer(self) -> Observer:
         return WorkingRows(self.design, self._seen).observer()
+
+    @property
+    def for_new_rows(self) -> "Leverage":
+        """What several effects do to the terms is not saved."""
+        return self._about_the_mean if self.fit.effects and self.fit.effects.levels[1:] else self
 
     @cached_property
     def _about_the_mean(self) -> "Leverage":

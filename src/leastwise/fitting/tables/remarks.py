@@ -56,10 +56,7 @@ def design_notes(design: Design) -> list[str]:
         f"{name} for {listed([*map(quoted, texts)], 8)}"
         for name, texts in merged_spellings(design).items()
     ]:
-        more = [f"and {len(merges) - _MOST_MERGES:,} more"] * (len(merges) > _MOST_MERGES)
-        notes.append(
-            f"Spellings were read as one level: {'; '.join(merges[:_MOST_MERGES] + more)}."
-        )
+        notes.append(f"Spellings were read as one level: {listed(merges, _MOST_MERGES, '; ')}.")
     if pooled := [
         f"{name} ({counted(levels[POOLED].rows, 'row')})"
         for name, levels in design.levels.items()

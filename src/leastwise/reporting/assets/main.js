@@ -2,6 +2,8 @@
 "use strict";
 
 startPage([
+  DATA.packed.effects && startEffects,
+  DATA.packed.model && startTrying,
   startCoefficients,
   DATA.ridge && startRidge,
   DATA.playground && startPlayground,

@@ -5,13 +5,17 @@ function startRidge() {
   const { bars, tradeOff } = DATA.figures;
   const { x: norms, y: errors, customdata: alphas } = tradeOff.data[0];
   bars.layout.xaxis.range = paddedRange([0, ...DATA.ridge.flat()]);
+  bars.layout.margin = { ...bars.layout.margin, r: 62 }; // For the values, which stand in a column.
   const slider = byId("ridge-slider");
   const update = () => {
     const at = slider.valueAsNumber;
     const shrunk = { ...bars.data[0], x: DATA.ridge[at], marker: { color: STYLE.blue } };
     const marker = { color: STYLE.orange, size: 14 };
     const here = { type: "scatter", mode: "markers", x: [norms[at]], y: [errors[at]], marker, hoverinfo: "skip" };
-    draw(byId("ridge-bars"), { data: [...bars.data, shrunk], layout: { ...bars.layout, barmode: "overlay" } });
+    const annotations = DATA.ridge[at].map((value, y) => ({
+      text: readable(value, 3), y, xref: "paper", x: 1, xanchor: "left", showarrow: false, font: { size: 11 },
+    }));
+    draw(byId("ridge-bars"), { data: [...bars.data, shrunk], layout: { ...bars.layout, annotations, barmode: "overlay" } });
     draw(byId("ridge-curve"), { data: [...tradeOff.data, here], layout: tradeOff.layout });
     const alpha = readable(alphas[at], 3);
     show(byId("ridge"), { alpha, norm: readable(norms[at]), rmse: readable(errors[at]) });

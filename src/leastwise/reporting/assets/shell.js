@@ -40,10 +40,11 @@ async function startPage(sections) {
   explainTerms();
   linkSections();
   openCutLists(document.querySelector("main"));
+  document.querySelectorAll(".searchable").forEach(startTable);
   const figures = [...document.querySelectorAll("[data-figure]")];
   const drawings = figures.map((element) => () => draw(element, DATA.figures[element.dataset.figure]));
   for (const task of [...drawings, ...sections.filter(Boolean)]) {
-    task();
+    await task();
     await new Promise((resume) => setTimeout(resume)); // Let the reader scroll meanwhile.
   }
   document.body.dataset.ready = "true";

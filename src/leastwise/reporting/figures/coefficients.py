@@ -1,24 +1,28 @@
 """The figures with a row for each term."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from leastwise.diagnostics.report_data import ReportData
-from leastwise.kernels.arrays import Indices
+from leastwise.fitting.report_data import ReportData
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.reporting.figures.style import (
     BLUE,
     GREY,
     Spec,
+    escaped,
     label,
     new_figure,
+    short_names,
 )
-from leastwise.wording import rounded
+from leastwise.wording import counted, rounded
 
 MOST_COEFFICIENTS = 15
 
 
 def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICIENTS) -> Spec:
     """The coefficients of the `most` strongest terms, with their 95% intervals if known."""
-    data = data.centred if standardised and data.centred else data
+    data = replace(data.centred, rare=data.rare) if standardised and data.centred else data
     terms = data.ranking[:most]
     scale = data.evidence.spread[terms] if standardised else np.ones(len(terms))
     coef = data.evidence.coef[terms] * scale
@@ -28,9 +32,6 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
     known = np.isfinite(bounds).all(axis=1)
     unsure = (bounds[:, 0] <= 0) & (bounds[:, 1] >= 0)
     arbitrary = ~known & known.any()
-    # A label beside a small coefficient leans away from the line at zero.
-    near_zero = np.abs(coef) < 0.25 * np.abs(coef).max(initial=0)
-    beside = np.where(coef < 0, "top left", "top right")
     notes = [
         f"{label(data.evidence.terms[term], 60)}: {rounded(value)}"
         + (f"<br>95% interval {rounded(low)} to {rounded(high)}" if has_bounds else "")
@@ -42,7 +43,7 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
         "x": coef.tolist(),
         "y": list(range(len(terms))),
         "text": [rounded(value, 3).replace("-", "−") for value in coef],
-        "textposition": np.where(near_zero, beside, "top center").tolist(),
+        "textposition": _label_places(coef, bounds[known]),
         "textfont": {"size": 11},
         "cliponaxis": False,
         "hovertext": notes,
@@ -67,14 +68,27 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
     )
 
 
+def _label_places(coef: Floats, bounds: Floats) -> list[str]:
+    """A label leans away from the nearer edge of the figure, and else from the line at zero."""
+    ends = np.concatenate([[0], coef, bounds.ravel()])
+    across = (coef - ends.min()) / (np.ptp(ends) or 1)
+    leans_right = (across < 0.35) | ((across <= 0.65) & (coef >= 0))
+    return [*np.where(leans_right, "top right", "top left").tolist()]
+
+
 def figure_by_term(trace: Spec, data: ReportData, terms: Indices, x_title: str) -> Spec:
     """A figure with a row for each term. Rows are numbered, as two names may shorten alike."""
+    names = short_names([data.evidence.terms[term] for term in terms])
+    names = [
+        f"{name} ({counted(data.rare[term], 'row')})" if term in data.rare else name
+        for name, term in zip(names, terms.tolist(), strict=True)
+    ]
     figure = new_figure([trace], x_title, "")
     figure["layout"]["xaxis"] |= {"zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"}
     figure["layout"]["xaxis"] |= {"nticks": 0, "tickangle": 0}  # As many as the width allows.
     figure["layout"]["yaxis"] |= {
         "tickvals": list(range(len(terms))),
-        "ticktext": [label(data.evidence.terms[term], 24) for term in terms],
+        "ticktext": [*map(escaped, names)],
         "ticklabelstandoff": 6,
         "range": [len(terms) - 0.5, -0.7],
     }

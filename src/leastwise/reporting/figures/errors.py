@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.design.rows import Mask
 from leastwise.diagnostics.drawn_rows import DrawnRows
-from leastwise.diagnostics.report_data import ReportData
+from leastwise.fitting.report_data import ReportData
 from leastwise.kernels.arrays import Floats
 from leastwise.reporting.figures.style import (
     BLUE,

@@ -1,23 +1,20 @@
 """What a ridge penalty does to the coefficients and the error."""
 
-from leastwise.diagnostics.report_data import ReportData
+from leastwise.diagnostics.ridge_trade_off import RidgeTradeOff
+from leastwise.fitting.report_data import ReportData
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.reporting.figures.coefficients import figure_by_term
-from leastwise.reporting.figures.style import (
-    Spec,
-    curve,
-    new_figure,
-)
+from leastwise.reporting.figures.style import Spec, curve, label, new_figure
 
 
-def ridge_trade_off(alpha: Floats, norm: Floats, rmse: Floats) -> Spec:
+def ridge_trade_off(path: RidgeTradeOff, target: str) -> Spec:
     """The error that ridge regression pays for smaller coefficients."""
     hover = "α = %{customdata:,.3~g}<br>‖w‖ %{x:,.5~g}<br>RMSE %{y:,.5~g}"
-    trace = curve(norm, rmse, hover) | {"customdata": alpha.tolist()}
+    trace = curve(path.norm, path.rmse, hover) | {"customdata": path.alpha.tolist()}
     figure = new_figure(
-        [trace], "Size of the coefficients, ‖w‖ (shrinking →)", "RMSE on these rows"
+        [trace], "Size of the coefficients, ‖w‖ (shrinking →)", f"RMSE in {label(target)}"
     )
-    figure["layout"]["xaxis"]["range"] = [1.04 * norm[0], -0.04 * norm[0]]
+    figure["layout"]["xaxis"]["range"] = [1.04 * path.norm[0], -0.04 * path.norm[0]]
     return figure
 
 

@@ -138,6 +138,8 @@ class Batch:
     def _derived(self) -> tuple[Rows, Mask]:
         schema, observed = self.schema, self.observed
         rows, undefined = derive(observed.rows, schema, schema.variables, check_plain=False)
+        if schema.inner_columns:  # the report draws a sample's rows along them
+            rows = replace(rows, inner=replace(observed.rows.only(schema.inner_columns), keys={}))
         return rows, self._unreadable(observed.unreadable, undefined)
 
     @cached_property

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from leastwise.design.design import Design
 from leastwise.design.formula.describing import formula_of
+from leastwise.design.pooling import FEW_ROWS
 from leastwise.design.rows import line_array
 from leastwise.design.schema import Schema
 from leastwise.diagnostics.checks import diagnose
@@ -15,11 +17,13 @@ from leastwise.diagnostics.drawn_rows import Predictions
 from leastwise.diagnostics.evidence import Evidence, RowSample, sample_size
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.method_record import MethodRecord
-from leastwise.diagnostics.report_data import ReportData
+from leastwise.diagnostics.ridge_trade_off import Penalty
 from leastwise.diagnostics.scores import Scores, finite
+from leastwise.fitting.by_column.view import ColumnView
 from leastwise.fitting.evidence import evidence_of, report_data_of
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibrating import calibrated
+from leastwise.fitting.report_data import ReportData
 from leastwise.fitting.tables.checking.advising import advice_for
 from leastwise.fitting.tables.checking.extremes import Judge
 from leastwise.fitting.tables.checking.rereading import judge_of
@@ -31,7 +35,7 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.moments.moments import Moments
 from leastwise.solvers.solution import Solution
-from leastwise.wording import listed, spelled
+from leastwise.wording import listed, recording_cuts, spelled
 
 
 def examined(model: TableFit, advises: bool = True) -> TableFit:
@@ -150,12 +154,12 @@ def report_data(model: TableFit) -> ReportData | None:
         return None
     sample = model.sampled.sample
     training = judge_of(model).predictions(sample, model.results.train.rows)
-    return shown(model, _own_evidence(model, sample), training=training)
+    return shown(model, _own_evidence(model, sample), sample, training=training)
 
 
-def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
+def shown(model: TableFit, evidence: Evidence, sample: Sample, **fields: Any) -> ReportData:
     """What the page shows of a model. `fields` add to what it says of the rows that it learned."""
-    design, results = model.design, model.results
+    design, results, schema = model.design, model.results, model.schema
     # The page lists the checks itself, and names no column that plays no part.
     omitted = [
         *unused_notes(design, results.set_aside),
@@ -163,31 +167,52 @@ def shown(model: TableFit, evidence: Evidence, **fields: Any) -> ReportData:
         str(results.discounted),
     ]
     omitted = [*map(spelled, omitted)]
-    plain = [
-        j
-        for j, term in enumerate(design.terms)
-        if [p for _, p in term.powers] == [1] == [term.degree]
-    ]
+    with recording_cuts(cut_lists := dict[str, str]()):
+        notes, warnings = model.notes, model.warnings
     own: dict[str, Any] = {
         "source": listed([table.name for table in model.learned], 3),
         "rows_skipped": results.rows.skipped,
-        "notes": [*_working_notes(model.schema), *(n for n in model.notes if n not in omitted)],
+        "notes": [*_working_notes(schema), *(note for note in notes if note not in omitted)],
         "method": model.title,
         "method_record": _method_record(model),
         "advice": results.advice,
         "search": results.search,
-        "cautions": [warning for warning in model.warnings if warning not in omitted],
+        "cautions": [warning for warning in warnings if warning not in omitted],
     }
+    plain = {j: name for j, term in enumerate(design.terms) if (name := term.alone)}
     return report_data_of(
         model.fit,
         _as_reported(model, evidence),
         as_fitted=evidence,
         centred=_centred(model, evidence, fields["training"]),
-        target=model.schema.target.subject,
-        numeric=plain,
-        dates=_dates(design, plain),
+        target=schema.target.subject,
+        is_log=schema.target.is_log,
+        numeric=[*plain],
+        dates=_dates(design, [*plain]),
+        logs={j for j, name in plain.items() if schema.feature[name].is_log},
+        rare=_rare(design),
+        penalty=_penalty(model),
+        view_of=partial(ColumnView.of, model, sample, fields.get("rows_label") != "Given rows"),
+        cut_lists=cut_lists,
         **own | fields,
     )
+
+
+def _penalty(model: TableFit) -> Penalty | None:
+    if model.fit.method.penalty != "ridge":
+        return None
+    return Penalty(model.fit.method.alpha, model.fit.penalty_scales)
+
+
+def _rare(design: Design) -> dict[int, int]:
+    """For a term that a rare level or gap is a factor of, the rows that have it."""
+    found = {}
+    for j, (gaps, levels) in enumerate(term.indicator for term in design.terms):
+        counts = [design.census.numbers[name].missing for name, _ in gaps]
+        counts += [design.levels[name][level].rows for name, level in levels]
+        if min(counts, default=FEW_ROWS) < FEW_ROWS:
+            found[j] = min(counts)
+    return found
 
 
 def _dates(design: Design, plain: list[int]) -> dict[int, str | None]:

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 from leastwise.design.schema import Schema
-from leastwise.diagnostics.report_data import ReportData
 from leastwise.errors import InputError
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows
+from leastwise.fitting.report_data import ReportData
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.checking.examining import evidence_from, examined, shown
 from leastwise.fitting.tables.checking.extremes import Judge, remote_columns
@@ -47,7 +47,7 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
             of_misses = partial(misses_of, model.equation, schema=schema)
             train = tables.read("Scoring", schema, strict=False).reduce(of_misses)[0].scores()
         evidence = evidence_from(model, judge, sample, train, results.test)
-        return shown(model, evidence, training=drawn)
+        return shown(model, evidence, sample, training=drawn)
 
     misses, _, averaged = misses_on_every_row(model.averaging, schema, tables)
     notes = [OTHER_ROWS, *averaged]
@@ -56,6 +56,7 @@ def report_data_on(model: TableFit, schema: Schema, tables: Tables) -> ReportDat
     return shown(
         model,
         evidence_from(model, judge, sample, misses.scores(), None, moments),
+        sample,
         training=drawn,
         source=listed([piece.name for piece in tables.pieces], 3),
         rows_skipped=reading.counts.read - misses.rows,

@@ -18,7 +18,12 @@ from leastwise.fitting.intervals.clips import running_on
 from leastwise.fitting.tables.predicting.contributions import Contributions, explained_columns
 from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.predicting.none_level import with_none_restored
-from leastwise.fitting.tables.predicting.stretches import clipped_ranges, outside, outside_clips
+from leastwise.fitting.tables.predicting.stretches import (
+    clipped_columns,
+    clipped_ranges,
+    outside,
+    outside_clips,
+)
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.pipeline import map_ahead
@@ -112,7 +117,7 @@ class Answerer:
             self._contributions = Contributions(self._equation, model.seen)
             names = explained_columns(model.schema)
             self.titles += ["average", *(f"{name}_contribution" for name in names)]
-        self._clipped = clipped_ranges(model)
+        self._clipped, self._clipped_columns = clipped_ranges(model), clipped_columns(model)
 
     def _prepare(
         self, equation: Equation, design: Design, options: ReadOptions, unknown: Unknown,
@@ -229,11 +234,7 @@ class Answerer:
         return list(self._equation.in_target_units(bounds))
 
     def _running_on(self, columns: Rows, variables: list[Variable]) -> Floats:
-        schema, ranges = self._design.schema, dict[str, tuple[float, float]]()
-        for x, (low, high) in self._clipped.items():
-            if x.function == "column":
-                origin = schema.column[x.columns[0]].origin
-                ranges[x.columns[0]] = low - origin, high - origin
+        schema, ranges = self._design.schema, self._clipped_columns
         return running_on(
             lambda rows: self._equation.linear(derive(rows, schema, variables)[0]), columns, ranges
         )

@@ -25,7 +25,7 @@ from leastwise.kernels.arrays import Floats
 _CONSTANT = Term()
 
 
-class _Share(NamedTuple):
+class Share(NamedTuple):
     """What the terms add to one column's contribution."""
 
     encoder: Encoder
@@ -39,32 +39,34 @@ def explained_columns(schema: Schema) -> list[str]:
 
 
 class Contributions:
+    """`average` and `shares` are on the scale that was fitted."""
+
     def __init__(self, equation: Equation, seen: TermMoments) -> None:
         design, self._columns = equation.design, explained_columns(equation.design.schema)
         self._equation, means = equation, _Means(design, seen)
         constant = equation.effects.constant if equation.effects else equation.intercept
         parts = (equation.coef * [*map(means.of, design.terms)]).tolist()
-        self._average = math.fsum([constant, *parts])
+        self.average = math.fsum([constant, *parts])
         shares = defaultdict[str, dict[Term, float]](lambda: defaultdict(float))
         for term, coef in zip(design.terms, equation.coef.tolist(), strict=True):
             for column, part, factor in _shapley(term, design, means):
                 shares[column][part] += coef * factor
-        self._shares = {}
+        self.shares = {}
         for column, terms in shares.items():
             constant = terms.pop(_CONSTANT)
             encoder = design.encoder_of([*terms])
-            self._shares[column] = _Share(encoder, np.array([*terms.values()]), constant)
+            self.shares[column] = Share(encoder, np.array([*terms.values()]), constant)
 
     @np.errstate(all="ignore")
     def of(self, rows: Rows, predictions: Floats) -> list[Floats]:
         """The average, and then each column's contribution. NaN where there is no prediction."""
         equation, parts = self._equation, {name: np.zeros(len(rows)) for name in self._columns}
-        for name, (encoder, coef, constant) in self._shares.items():
+        for name, (encoder, coef, constant) in self.shares.items():
             parts[name] += encoder.combine(rows, coef, equation.shares) + constant
         for names, values in self._absorbed(rows):
             for name in names:
                 parts[name] += values / len(names)
-        average, scale = self._average, np.ones(len(rows))
+        average, scale = self.average, np.ones(len(rows))
         if equation.design.schema.target.is_log:
             scale = _logarithmic_mean(average, sum(parts.values(), np.full(len(rows), average)))
             average = float(np.exp(average))

@@ -190,12 +190,19 @@ def _dependencies(design: Design, fit: Fit, seen: TermMoments) -> list[Dependenc
         return []
     moments = seen.moments_of(design) if fit.adjustments else fit.moments
     assert moments
+    return dependencies_in(design, moments, with_levels=True)
+
+
+def dependencies_in(
+    design: Design, moments: Moments, with_levels: bool = False
+) -> list[Dependency]:
+    """All of them, or only those that have levels among their terms."""
     directions, found = Uncertainty(moments, design.schema.intercept).null_directions, []
     sizes = np.sqrt(moments.squares()[:-1] / moments.weight)
     for coef, intercept, tolerance in zip(*directions, strict=True):
         part = np.abs(coef) * np.where(sizes > 0, sizes, 1.0)
         terms = [design.terms[j] for j in np.flatnonzero(part > _INVOLVED * part.max())]
-        if any(term.levels for term in terms):
+        if not with_levels or any(term.levels for term in terms):
             names = dict.fromkeys(
                 name for term in terms for name, _ in (*term.powers, *term.levels)
             )

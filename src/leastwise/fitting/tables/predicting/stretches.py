@@ -41,6 +41,16 @@ def clipped_ranges(model: TableFit) -> dict[Expression, Ends]:
     return {x: ranges[x.columns[0]] for x in clipped if x.columns[0] in ranges}
 
 
+def clipped_columns(model: TableFit) -> dict[str, Ends]:
+    """Those of the `clipped_ranges` that are a column's, less its origin."""
+    ranges = {}
+    for x, (low, high) in clipped_ranges(model).items():
+        if x.function == "column":
+            origin = model.schema.column[x.columns[0]].origin
+            ranges[x.columns[0]] = low - origin, high - origin
+    return ranges
+
+
 def outside(design: Design, rows: Rows, answered: Mask) -> dict[str, Mask]:
     schema, masks = design.schema, dict[str, Mask]()
     for name, (low, high) in usual_ranges(design).items():

@@ -1,6 +1,6 @@
 """The numbers that a report shows, computed once for Python callers and the command line alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,30 +11,20 @@ from leastwise.diagnostics.advice import Advice
 from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.drawn_rows import DrawnRows, Predictions, draw_rows
-from leastwise.diagnostics.evidence import Evidence, sample_positions
+from leastwise.diagnostics.evidence import Evidence
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.median_errors import median_errors
 from leastwise.diagnostics.method_record import MethodRecord
 from leastwise.diagnostics.playground import Playground, playground_of
+from leastwise.diagnostics.ridge_trade_off import Penalty, RidgeTradeOff, trade_off_of
 from leastwise.diagnostics.scores import with_medians
 from leastwise.diagnostics.search_record import SearchRecord
+from leastwise.fitting.by_column.view import ColumnView
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
-from leastwise.solvers.exact.ridge_path import band_coefficients, spectral_band
-from leastwise.wording import spelled
+from leastwise.wording import recording_cuts, spelled
 
 _CURVE_POINTS = 400
-
-
-@dataclass(frozen=True)
-class RidgePath:
-    """Ridge regression on the standardised terms, from no penalty to an overwhelming one."""
-
-    alpha: Floats  # (a,)
-    coef: Floats  # (a, q), for the terms in `columns`
-    columns: Indices  # (q,)
-    norm: Floats  # (a,)
-    rmse: Floats  # (a,), on the training rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +39,10 @@ class ReportData:
     numeric: Sequence[int] | None = None  # The terms that are measurements; by default, not 0 or 1.
     # Those that are days since 1970 UTC, each with its column's time zone if it has one.
     dates: Mapping[int, str | None] = field(default_factory=dict)
+    logs: Collection[int] = ()  # Those that are the natural logarithm of something.
+    rare: Mapping[int, int] = field(default_factory=dict)  # The rows of those that have few.
+    is_log: bool = False  # Whether `evidence.target` is the logarithm of `target`.
+    penalty: Penalty | None = None  # What the model's is, if that is a ridge.
     loss_curve: Sequence[float] | None = None
     method: str = "Least squares"
     source: str = ""  # The data's name, such as a file's.
@@ -66,11 +60,14 @@ class ReportData:
     advice: Sequence[Advice] | None = None  # By default, remedies are tried on the columns.
     search: SearchRecord | None = None  # If a search chose the terms.
     method_record: MethodRecord = field(default_factory=MethodRecord)
+    view_of: Callable[[DrawnRows], ColumnView] | None = None
+    cut_lists: dict[str, str] = field(default_factory=dict)  # As `recording_cuts` fills it.
 
     @cached_property
     def findings(self) -> Diagnostics:
         """The checks' findings, before any remedy is tried."""
-        found = diagnose(self.as_fitted or self.evidence, self.rows_label)
+        with recording_cuts(self.cut_lists):
+            found = diagnose(self.as_fitted or self.evidence, self.rows_label)
         return Diagnostics(tuple(replace(f, advice=spelled(f.advice)) for f in found))
 
     @cached_property
@@ -119,26 +116,16 @@ class ReportData:
         return thinned_curve(self.loss_curve)
 
     @cached_property
-    def ridge(self) -> RidgePath | None:
-        """The ridge path, or None for another loss, or with no coefficient to shrink."""
-        if self.evidence.robust:
+    def ridge(self) -> RidgeTradeOff | None:
+        """None unless the model minimises squared misses, and has a coefficient to shrink."""
+        if self.evidence.robust or self.evidence.instrumented:
             return None
-        if self.centred:
-            return self.centred.ridge
-        evidence, spectrum = self.evidence, self.evidence.spectrum
-        if not len(spectrum.columns) or evidence.spread[-1] == 0:
-            return None
-        weight, kept = evidence.moments.weight, spectrum.independent
-        values, vectors = spectrum.values[kept], spectrum.vectors[:, kept]
-        products = evidence.products(evidence.fit_intercept)
-        cross = products[None, -1, spectrum.columns] / spectrum.norm / np.sqrt(weight)
-        # Tenths of a decade, from a penalty that changes nothing to one that leaves nothing.
-        low, high = np.log10(weight * np.array([max(values[0], 1e-4) / 100, values[-1] * 100]))
-        alpha = np.append(0, 10 ** (np.arange(10 * np.floor(low), 10 * np.ceil(high) + 1) / 10))
-        coef = band_coefficients(spectral_band(values, vectors, alpha / weight), cross)[:, 0]
-        least = max(products[-1, -1] / weight - cross[0] @ coef[0], 0)
-        rmse = np.sqrt(least + ((coef - coef[0]) @ vectors) ** 2 @ values)
-        return RidgePath(alpha, coef, spectrum.columns, np.linalg.norm(coef, axis=1), rmse)
+        return trade_off_of((self.centred or self).evidence, self.penalty)
+
+    @cached_property
+    def by_column(self) -> ColumnView:
+        assert self.view_of
+        return self.view_of(self.drawn)
 
     @cached_property
     def playground(self) -> Playground | None:
