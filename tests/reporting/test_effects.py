@@ -54,7 +54,7 @@ def test_an_interaction_has_a_line_for_each_level_with_its_own_rows(table):
     assert [line.name for line in lines] == ["Bay", "Hill", "Port"]
     for own, line in zip(dots, lines, strict=True):
         expected = model.predict(typical(table, area=line.x, town=line.name))
-        assert line.y == pytest.approx(expected, rel=1e-4)
+        assert line.y == pytest.approx(expected, abs=np.ptp(table.price) / 1e4)
         assert len(own.x) == (table.town == line.name).sum()
     assert len(lw.plots.effect(model, column="age").data) == 3
     assert len(lw.plots.effect(model, column="age", by="town").data) == 9

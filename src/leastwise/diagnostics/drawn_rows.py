@@ -90,8 +90,10 @@ def draw_rows(
     kept = np.unique(np.concatenate([np.flatnonzero(is_sampled), worst, *besides.values()]))
     stands_for = np.concatenate([*map(_stands_for, parts)])
     arrays = {name: values[kept] for name, values in _arrays(rows).items()}
+    arrays["is_random"] = is_sampled[kept]
     return DrawnRows(
-        **arrays | {"values": rows.values[kept], "is_random": is_sampled[kept]},
+        rows.values[kept],
+        **arrays,
         count=rows.count,
         has_extremes=rows.has_extremes,
         labels=rows.labels_at(kept),
@@ -136,7 +138,7 @@ def _without_rounding(rows: Predictions) -> Predictions:
 
 
 def _root_weights(rows: Predictions) -> Floats:
-    return np.sqrt(rows.weights / rows.weights[rows.is_random].mean())
+    return np.sqrt(rows.weights / float(rows.weights[rows.is_random].mean()))
 
 
 def _worst(rows: Predictions, weighed: Floats) -> tuple[Indices, dict[str, Indices]]:

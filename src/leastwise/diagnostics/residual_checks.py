@@ -314,7 +314,8 @@ def _farthest(sizes: Floats) -> Indices:
 
 def _named(evidence: Evidence, places: Indices) -> tuple[str, tuple[int, ...], tuple[str, ...]]:
     """A phrase for some rows of the sample and the suspects; their numbers; and their labels."""
-    found, start = {}, 0
+    found: dict[int, tuple[int, str, float]] = {}
+    start = 0
     for rows in filter(None, [evidence.sample, evidence.suspects]):
         own = places[(start <= places) & (places < start + len(rows.y))] - start
         if len(own):

@@ -189,8 +189,9 @@ class Calculator:
         effects = []
         for name, by_level in scale.levels.items():
             codes = variables.codes[name := name.removeprefix(covariate.LEVEL)]
+            entries: dict[tuple[int, ...], float]
             entries = {(codes[key],): value for key, value in by_level.items() if key in codes}
-            effects.append(lookup([variables.level(name)], {**entries}))
+            effects.append(lookup([variables.level(name)], entries))
         return {
             "calibration": {
                 "curves": [

@@ -57,7 +57,7 @@ class _Plan(NamedTuple):
     name: str
     x: Floats
     by: str | None = None
-    at: Sequence[float] = (math.nan,)  # the value of `by` on each line
+    at: Sequence[float] | Floats = (math.nan,)  # the value of `by` on each line
 
     @property
     def changes(self) -> Points:

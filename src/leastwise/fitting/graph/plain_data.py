@@ -1,7 +1,7 @@
 """Nodes as lists of numbers and text, which the report's `graph.js` evaluates.
 
-Each entry is its kind and then its parts. An operand is the place of an earlier entry, or a constant
-in a list of its own. A gap is None.
+Each entry is its kind and then its parts. An operand is the place of an earlier entry, or a
+constant in a list of its own. A gap is None.
 """
 
 import math

@@ -59,7 +59,7 @@ function draw(element, figure) {
 function redrawResized() {
   for (const [element, figure] of drawnFigures) {
     const { clientWidth, clientHeight, layout } = element;
-    if (clientWidth && (clientWidth !== layout.width || clientHeight !== layout.height)) draw(element, figure);
+    if (clientWidth && (clientWidth !== layout?.width || clientHeight !== layout.height)) draw(element, figure);
   }
 }
 

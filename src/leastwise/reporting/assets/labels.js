@@ -47,7 +47,7 @@ function fitLabels(element, { xaxis, yaxis, margin, font }) {
   // A title is centred on its axis, so the wider margin is of no use to it.
   for (const [{ title, automargin }, room] of [
     [xaxis, element.clientWidth - left - 16],
-    [yaxis, element.clientHeight - margin.b - (automargin ? 24 : 0)],
+    [yaxis, element.clientHeight - margin.b - (yaxis.automargin ? 24 : 0)],
   ]) {
     if (!title?.text) continue;
     const size = title.font?.size ?? font.size;

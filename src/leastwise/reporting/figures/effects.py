@@ -115,7 +115,7 @@ class _AtLevels:
         self._names = [label(axis.text(level), 20) for level in x.tolist()]
 
     def _down(self, places: Floats | Indices, line: int) -> list[float | None]:
-        return _short(places + _LEVEL_WIDTH * ((line + 0.5) / self._lines - 0.5), 100)
+        return _short(places.astype(float) + _LEVEL_WIDTH * ((line + 0.5) / self._lines - 0.5), 100)
 
     def _across(self, values: Floats) -> list[float | None]:
         return _short(values, self._ends[1] - self._ends[0])

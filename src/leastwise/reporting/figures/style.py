@@ -59,7 +59,7 @@ def short_names(names: Sequence[str], longest: int = 60) -> list[str]:
     short = {group[0]: text for text, group in alike.items()}
     for group in (group for group in alike.values() if len(group) > 1):
         context = longest // 5
-        start = len(commonprefix(group)) - context
+        start = len(commonprefix(group)) - context  # noqa: RUF071  (names, not paths)
         ends = short_names([name[start:] for name in group], longest)
         short |= {name: f"{name[:context]}…{end}" for name, end in zip(group, ends, strict=True)}
     return [short[name] for name in names]
