@@ -44,7 +44,7 @@ def no_faults(faults):
 def open_page(browser, faults, tmp_path_factory):
     """Open a page's HTML, offline, for the whole session."""
     context = browser.new_context(offline=True, reduced_motion="reduce")
-    context.set_default_timeout(120_000)
+    context.set_default_timeout(60_000)
 
     def open_page(html, width=1280):
         path = tmp_path_factory.mktemp("page") / "report.html"

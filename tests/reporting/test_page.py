@@ -26,14 +26,15 @@ from tests.reporting.reader import (
 
 def test_the_figures(page, diabetes):
     plot = page.locator("[data-figure=predicted]")
-    assert [trace.locator(".point").count() for trace in plot.locator(".trace").all()] == [
-        353,
-        89,
-        0,
-    ]
-    plot.locator(".point").last.hover(force=True)
-    assert re.search(r"Row \d+Actual \d+Predicted \d", plot.locator(".hovertext").text_content())
-    titles = page.eval_on_selector_all(".plot", "all => all.map(p => p.layout.xaxis.title.text)")
+    dots = plot.evaluate("({data}) => data.flatMap(({name, x}) => x.map(() => name))")
+    assert (dots.count("Other rows"), dots.count("Held-out rows")) == (353, 89)
+    assert plot.locator(".scatterlayer .point").count() == 442
+    plot.locator(".scatterlayer .point").last.hover(force=True)
+    hover = plot.locator(".hovertext").text_content()
+    assert re.search(r"row \d+Missed by [\d.]+Actual \d+Predicted unseen \d", hover)
+    titles = page.eval_on_selector_all(
+        ".plot:not(.effects *)", "all => all.map(p => p.layout.xaxis.title.text)"
+    )
     assert len(titles) == 13
     assert all(titles)
 

@@ -79,14 +79,14 @@ def test_running_playing_and_seeding(page):
     page.get_by_text("Run 100").click()
     assert readings(page, "batch", "steps", "rows") == [100, 44200]
     assert readings(page, "stochastic", "steps", "rows") == [100, 100]
-    first = shown(page, "stochastic", "line")
+    first = readings(page, "stochastic", "slope", "intercept")
     page.click("#learn-reset")
     assert readings(page, "batch", "steps") == [0]
     press(page, "Run 100")
-    assert shown(page, "stochastic", "line") == first
+    assert readings(page, "stochastic", "slope", "intercept") == first
     page.fill("[name=seed]", "2")
     press(page, "Run 100")
-    assert shown(page, "stochastic", "line") != first
+    assert readings(page, "stochastic", "slope", "intercept") != first
 
     press(page, "Run 2,000")
     assert shown(page, "batch", "standing") == "At the best line."
@@ -224,7 +224,7 @@ def test_dates_are_on_the_axis(visit):
     table["until"] = pd.to_datetime(["2020-01-01", "9999-12-31"] * 30).as_unit("s")
     table["y"] = 3 * t + rng.normal(size=60)
     page = visit(lw.report(lw.fit(table, "y ~ day + hour + until")).html, width=360)
-    for feature, tick in [("hour", r"\d\d:00"), ("until", r"\d000"), ("day", r"202\d")]:
+    for feature, tick in [("hour", r"\d\d:00"), ("until", r"(Jan )?\d000"), ("day", r"202\d")]:
         page.select_option("#hand-feature", label=feature)
         for figure in ["#hand-plot", "#learn-rows"]:
             assert re.match(tick, page.text_content(f"{figure} .xtick"))

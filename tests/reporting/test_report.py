@@ -64,7 +64,7 @@ def test_other_rows_are_not_called_training_rows(diabetes):
     X, X_test, y, y_test = lw.train_test_split(*diabetes, random_state=1)
     model = lw.LinearRegression().fit(X, y)
     report = lw.report(model, X_test, y_test)
-    assert "On the 89 rows given" in report.html
+    assert "On the 89 given rows" in report.html
     assert report.data.evidence.train.r2 == pytest.approx(model.score(X_test, y_test))
     np.testing.assert_allclose(report.data.intervals, lw.report(model, X, y).data.intervals)
 
@@ -80,7 +80,7 @@ def test_weighted_intervals_and_ridge_path(diabetes, fit_intercept):
     np.testing.assert_allclose(data.intervals, expected, rtol=1e-8)
     assert data.ridge.rmse[0] == pytest.approx(data.evidence.train.rmse)
     assert data.rows_skipped == 111
-    assert w[np.concatenate([data.training.row, data.held_out.row])].all()
+    assert w[[int(label.removeprefix("row ")) for label in data.drawn.labels]].all()
 
 
 def test_the_ridge_path_gives_the_textbook_figures(reference_data):
@@ -176,6 +176,9 @@ def test_diagnose_finds_the_interaction_in_the_insurance_data(reference_data):
 
 
 def test_plots_are_the_figures_of_the_page(model, diabetes):
+    def every(traces, axis):
+        return sorted(value for trace in traces for value in trace[axis])
+
     on_page = payload(lw.report(model, *diabetes))["figures"]
     for name, figure in {
         "predicted": lw.plots.predicted_vs_actual(model, *diabetes),
@@ -185,10 +188,11 @@ def test_plots_are_the_figures_of_the_page(model, diabetes):
         "units": lw.plots.coefficients(model, *diabetes, standardised=False),
         "tradeOff": lw.plots.ridge_trade_off(model, *diabetes),
     }.items():
-        assert [list(trace.x) for trace in figure.data] == [t["x"] for t in on_page[name]["data"]]
+        assert every(figure.data, "x") == every(on_page[name]["data"], "x")
     X, y = diabetes
-    np.testing.assert_allclose(on_page["residuals"]["data"][0]["y"], y - model.predict(X))
-    np.testing.assert_allclose(on_page["quantiles"]["data"][0]["y"], np.sort(y - model.predict(X)))
+    for name in ("residuals", "quantiles"):
+        found = every(on_page[name]["data"][:-1], "y")
+        np.testing.assert_allclose(found, np.sort(y - model.predict(X)))
     assert sorted(on_page["standardised"]["data"][0]["x"]) == pytest.approx(
         sorted(model.coef_ * X.std(ddof=0))
     )

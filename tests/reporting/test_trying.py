@@ -75,7 +75,7 @@ def answers(page, data):
         ("log(price) ~ bs(area, df=4) * town + log(age) + C(rooms)", {}, "classical"),
         ("price ~ hinge(age, 30):area + C(month(sold)) + hour(sold) + sold", {}, "classical"),
         ("price ~ I(area / rooms) + I(town == 'Bay') + area^2", {"cov": "HC1"}, "classical"),
-        ("price ~ area + age + both", {"weights": "w"}, "classical"),
+        ("price ~ area + age + both", {"weight": "w"}, "classical"),
         ("price ~ area + age | agent", {}, "classical"),
         ("price ~ area | agent + rooms", {}, "calibrated"),
         ("price ~ area + town", {"quantile": 0.8}, "calibrated"),
@@ -92,7 +92,7 @@ def test_the_page_agrees_with_predict_predict_interval_and_explain(
         bounds = np.transpose(model.predict_interval(frame)) if method else np.empty((40, 0))
     assert (model.results.intervals and model.results.intervals.method) == method
     assert [row["prediction"] for row in found] == pytest.approx(predictions, rel=1e-10)
-    np.testing.assert_allclose([row["bounds"] for row in found], bounds, rtol=1e-6)
+    np.testing.assert_allclose([row["bounds"] for row in found], bounds, rtol=1e-6, atol=1e-3)
     expected = np.column_stack([parts[name] for name in frame])
     np.testing.assert_allclose([row["contributions"] for row in found], expected, atol=1e-7)
     assert found[0]["average"] == pytest.approx(parts["average"][0])

@@ -65,8 +65,8 @@ const Commentary = (() => {
     if (lastRate > limit) {
       return `Overshooting: above a rate of ${readable(limit, 3)} the swings grow.${run.decay ? " The decay is lowering it." : ""}`;
     }
-    if (dot(problem.gradient(before), problem.gradient(line)) < 0) return "Oscillating: it jumped over the lowest point.";
     if (isInValley(run)) return VALLEY;
+    if (dot(problem.gradient(before), problem.gradient(line)) < 0) return "Oscillating: it jumped over the lowest point.";
     if (lastRate < good / 10 || line.cost >= before.cost) return CREEPING;
     return ["near", "tied"].includes(kind) ? "The steps shrink as the ground flattens." : "Heading downhill.";
   }

@@ -52,8 +52,8 @@ class Learning {
     // Dates stay dates on their axis, so a note gives the units instead.
     const label = feature.label + (standardised && !feature.isDate ? ", standardised" : "");
     this.figures.frame(this.problem, { ...feature, label });
-    const dateUnits = standardised ? standardisedDateUnits(raw) : RAW_DATE_UNITS;
-    show(this.section, { units: feature.isDate ? dateUnits : "" });
+    const dateUnits = () => (standardised ? standardisedDateUnits(raw) : RAW_DATE_UNITS);
+    show(this.section, { units: feature.isDate ? dateUnits() : "" });
     this.startAt({ slope: 0, intercept: 0 });
   }
 

@@ -36,7 +36,7 @@ def predicted_vs_actual(data: ReportData) -> Spec:
             drawn, drawn.actual, predicted, "Actual", y_name, among, misses, name, **marker
         )
 
-    own = "Given rows" if data.rows_label == "Given rows" else "Training rows"
+    own = "Other rows" if data.rows_label == "All rows" and held.any() else data.rows_label
     diamonds = {"color": ORANGE, "symbol": "diamond", "opacity": 0.8}
     traces = dots(own, ~held, "Predicted")
     traces += dots("Held-out rows", held, "Predicted unseen", **diamonds)
