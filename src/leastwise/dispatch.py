@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from leastwise.solvers.method import Loss
 from leastwise.sources.arrays.alignment import require_same_order
+from leastwise.sources.arrays.inputs import is_instance
 
 if TYPE_CHECKING:
     from leastwise.design.schema import Schema
@@ -19,6 +20,10 @@ def model_within(model: Any) -> "Model | None":
     if hasattr(last, "_fitted_model"):
         last = last._fitted_model()
     return last if hasattr(last, "report_data") else None
+
+
+def has_groups(model: Any) -> bool:
+    return is_instance(model, "leastwise.groups", "GroupModels")
 
 
 def quantile_of(model: Any) -> float | None:

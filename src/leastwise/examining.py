@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from leastwise.dispatch import model_within, open_for
+from leastwise.dispatch import has_groups, model_within, open_for
 from leastwise.errors import InputError
 from leastwise.fitting.report_data import ReportData, judged_by_medians
 
@@ -28,6 +28,11 @@ class Options(TypedDict, total=False):
 
 def examine(model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options]) -> ReportData:
     """`leastwise.report` describes the parameters."""
+    if has_groups(model):
+        raise TypeError(
+            "These are the models of groups, whose page is leastwise.report(models), with no other "
+            "argument. To examine one group, give models[key] and that group's rows."
+        )
     if (inner := model_within(model)) is not None:
         return _of_table(model, inner, X, y, **options)
     from leastwise.estimators.examination import examine_estimator

@@ -5,19 +5,22 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from leastwise.diagnostics.findings import Diagnostics
+from leastwise.dispatch import has_groups
 from leastwise.examining import Options, examine
 from leastwise.reporting.page import Report
+from leastwise.reporting.shell import Page
 
 
 def report(
     model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
-) -> Report:
+) -> Page:
     """An interactive page about a fitted model. It has `save(path)`, and shows in notebooks.
 
     Parameters
     ----------
     model : A `Model`, a fitted linear estimator of one target, or a pipeline that ends in one. It
-        is not changed. A fresh `Model` brings a sample of its rows, and may be given alone.
+        is not changed. A fresh `Model` brings a sample of its rows, and may be given alone. What
+        `fit_groups` returns is always given alone.
     X, y, sample_weight : The rows that it was fitted to, or others. A `Model` finds its target and
         weights in the table X, unless they are given.
     X_test, y_test : Rows that it has not seen.
@@ -26,6 +29,10 @@ def report(
         held-out score of its own fit.
     feature_names, target : Names for the columns, where X and y have none.
     """
+    if has_groups(model) and X is None and y is None and not options:
+        from leastwise.reporting.groups_page import GroupReport
+
+        return GroupReport(model._fitted)
     return Report(examine(model, X, y, **options))
 
 

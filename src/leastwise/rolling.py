@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.windows.passes import WindowPasses
 from leastwise.fitting.windows.window import Length, Window, requested_window
 from leastwise.sources.arrays.inputs import is_instance
+from leastwise.sources.files.paths import PathLike
 from leastwise.sources.frames.outputs import frame_like
 from leastwise.sources.tables.choices import Choices
 from leastwise.sources.tables.frames import with_index_levels
@@ -32,6 +34,7 @@ def fit_rolling(
     weight: str | None = None,
     categories: str | Sequence[str] = (),
     na: str | float | Sequence[str | float] = (),
+    report: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Any:
     """For each row, least squares on the window of rows that ends with it.
@@ -50,6 +53,7 @@ def fit_rolling(
     min_rows : The fewest rows without a gap that get a fit. By default it is all of a window of
         rows, and else 1.
     errors : Whether to add the standard errors, as `<term>_stderr`, and `residual_sd`.
+    report : A file to which to write a page of the coefficients and the errors over time.
 
     Examples
     --------
@@ -66,9 +70,17 @@ def fit_rolling(
     choices = Choices(
         formula, categories=many("categories", categories), weight=weight, order=order, by=keys
     )
+    if report is not None:
+        from leastwise.reporting.shell import check_report
+
+        check_report(Path(report), [])
     with open_tables(columns, [*map(str, many("na", na))], progress) as tables:
-        passes = WindowPasses(tables, choices, asked, bool(errors))
+        passes = WindowPasses(tables, choices, asked, bool(errors), report is not None)
         titles, results = passes.in_memory()
+    if report is not None:
+        from leastwise.reporting.windows_page import WindowReport
+
+        WindowReport(passes, formula).save(report)
     for warning in passes.reading.warnings:
         warnings.warn(spelled(warning), stacklevel=2)
     return frame_like(table, dict(zip(titles, results.columns, strict=True)))

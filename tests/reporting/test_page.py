@@ -35,7 +35,7 @@ def test_the_figures(page, diabetes):
     titles = page.eval_on_selector_all(
         ".plot:not(.effects *)", "all => all.map(p => p.layout.xaxis.title.text)"
     )
-    assert len(titles) == 13
+    assert len(titles) == 10
     assert all(titles)
 
     assert page.locator("#coefficients-plot .textpoint").first.text_content() == "−37.7"

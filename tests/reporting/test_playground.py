@@ -71,6 +71,8 @@ def test_houses8_reaches_the_textbook_cost(visit, reference_data):
     press(page, "Step", 50)
     assert readings(page, "batch", "steps", "rows", "cost") == [50, 400, 922.01]
     assert "919.37" in shown(page, "learn", "yardsticks")
+    assert "Oscillating" in shown(page, "batch", "motion")
+    press(page, "Run 100")
     assert "valley" in shown(page, "batch", "motion")
 
 

@@ -72,6 +72,12 @@ def say(message: str, lead: str = "") -> None:
     print(paragraph(sentences, lead), *below, sep="\n", file=sys.stderr)
 
 
+def say_written(**paths: object) -> None:
+    for what, path in paths.items():
+        if path:
+            say(f"Wrote the {what} to {path}.")
+
+
 def warn(warnings: Iterable[str]) -> None:
     """Warnings, on standard error."""
     sys.stdout.flush()

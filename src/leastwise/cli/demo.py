@@ -8,7 +8,7 @@ import click
 
 from leastwise.cli import options
 from leastwise.cli.console import running, say
-from leastwise.cli.fit import check_report, print_model
+from leastwise.cli.fit import print_model
 
 _TARGET = "progression"
 _INTRODUCTION = (
@@ -40,6 +40,7 @@ def demo(report: Path, as_json: bool) -> None:
         import polars as pl
         from sklearn.datasets import load_diabetes
 
+        from leastwise.reporting.shell import check_report
         from leastwise.tables import fit_file
 
         check_report(report, [])

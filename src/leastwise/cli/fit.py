@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from leastwise.cli import options
-from leastwise.cli.console import print_json, progress_bar, running, say, warn
+from leastwise.cli.console import print_json, progress_bar, running, say_written, warn
 from leastwise.cli.options import F
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _choice(name: str, *choices: str, text: str) -> Callable[[F], F]:
 @click.option("--output", "-o", metavar="FILE", type=options.PATH, help="With --by: the table.")
 @click.option("--errors", is_flag=True, help="With --by: add errors and p-values to the table.")
 @click.option("--save", metavar="MODEL", type=options.PATH, help="Write the model to this file.")
-@click.option("--report", metavar="PAGE", type=options.PATH, help="Write an interactive page.")
+@options.report
 @options.as_json
 @options.reading
 def fit(
@@ -138,13 +138,15 @@ def fit(
 
             check_output(save, inputs)
             check_model_output(save)
+        if report:
+            from leastwise.reporting.shell import check_report
+
+            check_report(report, [*inputs, *(str(path) for path in (save, output) if path)])
         if by:
             from leastwise.cli.groups import fit_by
 
-            fit_by(table, inputs, by, save, output, errors, as_json, choices | {"report": report})
+            fit_by(table, inputs, by, save, output, report, errors, as_json, choices)
             return
-        if report:
-            check_report(report, [*inputs, *([str(save)] if save else [])])
         with progress_bar() as progress:
             choices |= {"progress": progress, "for_report": bool(report)}
             model = (fit_file if files else fit_table)(table, **choices)
@@ -159,9 +161,7 @@ def fit(
             warn(["There is no report, since the terms are too many for a summary."])
             report = None
         print_model(model, as_json)
-        for what, path in (("model", save), ("report", report)):
-            if path:
-                say(f"Wrote the {what} to {path}.")
+        say_written(model=save, report=report)
 
 
 def print_model(model: "Model | GroupModels", as_json: bool) -> None:
@@ -171,16 +171,3 @@ def print_model(model: "Model | GroupModels", as_json: bool) -> None:
     else:
         print(model.to_text(fold=sys.stdout.isatty()))
     warn(model.warnings)
-
-
-def check_report(page: Path, inputs: list[str]) -> None:
-    """Refuse to write a page over anything but a page."""
-    from leastwise.errors import InputError
-    from leastwise.reporting.shell import check_replaceable
-    from leastwise.storage.atomic import check_output
-
-    check_output(page, inputs)
-    try:
-        check_replaceable(page)
-    except FileExistsError as error:
-        raise InputError(f"{error}.") from None

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from leastwise.cli.console import print_json, progress_bar, say, warn
+from leastwise.cli.console import print_json, progress_bar, say, say_written, warn
 from leastwise.errors import InputError
 from leastwise.fitting.groups.answers import GroupAnswerer, GroupEquations
 from leastwise.fitting.groups.group_fit import GroupFit
@@ -25,7 +25,7 @@ _WRITTEN_ROWS = 50_000
 
 def fit_by(
     table: Any, inputs: list[str], by: tuple[str, ...], save: Path | None, output: Path | None,
-    errors: bool, as_json: bool, choices: dict[str, Any],
+    report: Path | None, errors: bool, as_json: bool, choices: dict[str, Any],
 ) -> None:  # fmt: skip
     _check(output, errors, as_json, [*inputs, *filter(None, [save])])
     require_errors(errors, bool(choices["ridge"]))
@@ -33,9 +33,12 @@ def fit_by(
         models = fit_groups(table, by=by, progress=progress, **choices)
     if save:
         models.save(save)
+    if report:
+        from leastwise.reporting.groups_page import GroupReport
+
+        GroupReport(models._fitted).save(report)
     _present(models._fitted, output, errors, as_json)
-    if save:
-        say(f"Wrote the model to {save}.")
+    say_written(model=save, report=report)
     if not (output or as_json):
         say(f"{option('output')} FILE writes a row for each group.")
 

@@ -27,6 +27,7 @@ unknown = click.option(
     default="blank",
     help="For a row with a new level or gap: no answer, the average level or mean, or stop.",
 )
+report = click.option("--report", metavar="PAGE", type=PATH, help="Write an interactive page.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from leastwise.cli import options
-from leastwise.cli.console import running, say, warn
+from leastwise.cli.console import running, say, say_written, warn
 from leastwise.cli.use import checked_output, opened
 
 
@@ -30,11 +30,12 @@ from leastwise.cli.use import checked_output, opened
     "--category", "categories", metavar="COL", multiple=True, help="Treat codes as categories."
 )
 @click.option("--output", "-o", type=options.PATH, metavar="FILE", help="A .csv or .parquet file.")
+@options.report
 @options.reading
 def roll(
     files: tuple[str, ...], formula: str, window: str | None, half_life: str | None,
     order: str | None, by: tuple[str, ...], min_rows: int | None, errors: bool, weight: str | None,
-    categories: tuple[str, ...], output: Path | None, **reading: Any,
+    categories: tuple[str, ...], output: Path | None, report: Path | None, **reading: Any,
 ) -> None:  # fmt: skip
     """Fit the window of rows that ends at each row.
 
@@ -64,11 +65,20 @@ def roll(
         choices = Choices(formula, categories=categories, weight=weight, order=order, by=by)
         output = checked_output(output, [*expand(files)])
         check_format(str(output or ""))
+        if report:
+            from leastwise.reporting.shell import check_report
+
+            check_report(report, [*expand(files), *([str(output)] if output else [])])
         with opened(files, reading, output is not None or not sys.stdout.isatty()) as tables:
-            passes = WindowPasses(tables, choices, asked, errors)
+            passes = WindowPasses(tables, choices, asked, errors, report is not None)
             write_windows(passes, tables, output or sys.stdout.buffer)
+        if report:
+            from leastwise.reporting.windows_page import WindowReport
+
+            WindowReport(passes, formula).save(report)
         warn(passes.reading.warnings)
         for note in (*passes.reading.notes, *passes.notes):
             say(note)
         if output:
             say(f"Wrote the windows of {counted(passes.reading.counts.read, 'row')} to {output}.")
+        say_written(report=report)

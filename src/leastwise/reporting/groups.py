@@ -8,9 +8,8 @@ import numpy as np
 from leastwise.design.formula.describing import formula_of
 from leastwise.diagnostics.scores import finite
 from leastwise.fitting.groups.group_fit import GroupFit
-from leastwise.fitting.groups.table import REASONS, GroupTable
+from leastwise.fitting.groups.table import GroupTable
 from leastwise.fitting.tables.predicting.scoring import Scored
-from leastwise.inference.covariance.choice import Cov
 from leastwise.kernels.arrays import Array
 from leastwise.reporting.model_text import note_lines
 from leastwise.text import paragraph, table
@@ -20,15 +19,10 @@ _MOST_TERMS = 30
 _SHARES = {"least": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "greatest": 1.0}
 
 
-def _quartiles(values: Array) -> tuple[int, list[float]]:
+def quartiles_of(values: Array) -> tuple[int, list[float]]:
     """How many groups have a value, and how those are spread."""
     known = values[~np.isnan(values)]
     return len(known), np.quantile(known if len(known) else [np.nan], [*_SHARES.values()]).tolist()
-
-
-def _reasons(groups: GroupTable) -> dict[str, int]:
-    counts = np.bincount(groups.reasons, minlength=len(REASONS)).tolist()
-    return {reason: count for reason, count in zip(REASONS, counts, strict=False) if count}
 
 
 def groups_text(groups: GroupTable, fold: bool) -> str:
@@ -47,24 +41,19 @@ def groups_text(groups: GroupTable, fold: bool) -> str:
         ("R²", groups.r2),
         ("Residual sd", groups.residual_sd),
     ]:
-        count, quartiles = _quartiles(values)
+        count, quartiles = quartiles_of(values)
         rows.append([name, f"{count:,}", *map(rounded, quartiles)])
     lines = table(rows)
     more = [f"and {len(names) - len(shown):,} more terms"] * (len(shown) < len(names))
     lines[-3:-3] = [*more, ""]
-    notes = fit.notes
-    if not (cov := Cov.parse(fit.method.cov)).is_classical:
-        notes.insert(0, f"Errors are {cov.title()}.")
-    if reasons := [f"{why} ({count:,})" for why, count in _reasons(groups).items()]:
-        notes.insert(0, f"Groups with gaps, by reason: {'; '.join(reasons)}.")
-    return "\n".join([paragraph(title), "", *lines, *note_lines(notes)])
+    return "\n".join([paragraph(title), "", *lines, *note_lines(groups.notes)])
 
 
 def groups_json(groups: GroupTable) -> dict[str, Any]:
     """The overview. The table itself may have millions of rows."""
 
     def spread(values: Array) -> dict[str, Any]:
-        count, quartiles = _quartiles(values)
+        count, quartiles = quartiles_of(values)
         return {"groups": count, **dict(zip(_SHARES, map(finite, quartiles), strict=True))}
 
     fit = groups.fit
@@ -73,7 +62,7 @@ def groups_json(groups: GroupTable) -> dict[str, Any]:
         "coefficients": dict(zip(groups.terms, map(spread, groups.values), strict=True)),
         "r2": spread(groups.r2),
         "residual_sd": spread(groups.residual_sd),
-        "reasons": _reasons(groups),
+        "reasons": groups.reason_counts,
         "method": {key: getattr(fit.method, key) for key in ("penalty", "alpha", "cov")},
         "set_aside": fit.results.set_aside,
         "files": [{"name": each.name, "rows": each.rows} for each in fit.learned],

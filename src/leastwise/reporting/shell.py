@@ -4,7 +4,7 @@ import html
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import Any
 
 import jinja2
 
+from leastwise.errors import InputError
 from leastwise.kernels.caching import cached_property
 from leastwise.reporting.figures.style import SCRIPT_STYLE
-from leastwise.storage.atomic import replacing
+from leastwise.storage.atomic import check_output, replacing
 from leastwise.wording import around_options, option, rounded
 
 MOST_BYTES = 6_000_000
@@ -31,10 +32,19 @@ def lists_within(sentences: Iterable[str], cut_lists: Mapping[str, str]) -> dict
     return found
 
 
-def check_replaceable(page: Path) -> None:
+def _check_replaceable(page: Path) -> None:
     """Refuse to write a page over anything but a page."""
     if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
         raise FileExistsError(f"{page} exists and is not a page, so it is not replaced. Use .html")
+
+
+def check_report(page: Path, inputs: Sequence[str]) -> None:
+    """Refuse a path that `Page.save` would, or that is an input, before any work is done."""
+    check_output(page, inputs)
+    try:
+        _check_replaceable(page)
+    except FileExistsError as error:
+        raise InputError(f"{error}.") from None
 
 
 class Page(ABC):
@@ -61,7 +71,7 @@ class Page(ABC):
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the page to `path`, whole or not at all, and return that path."""
         page = Path(path)
-        check_replaceable(page)
+        _check_replaceable(page)
         with replacing(page) as file:
             file.write(self.html.encode())
         return page

@@ -29,7 +29,7 @@ _OTHERS: dict[str, tuple[Any, str]] = {  # each of `fit`'s other options: its de
     "seed": (42, _HOLD_OUT),
     "absorb": ((), _ABSORB),
     "order": (None, "The order of a group's rows does not matter."),
-    "report": (None, f"A page describes one model. {_LOOP}"),
+    "for_report": (False, "A page of groups needs no rows."),
 }
 
 

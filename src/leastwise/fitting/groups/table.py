@@ -48,6 +48,7 @@ class GroupTable:
     """A place in `REASONS`, or their number for none."""
     inference: tuple[Floats, Floats] | None
     """The errors and the p-values."""
+    df_residual: Array
 
     @classmethod
     def of(cls, fit: GroupFit, errors: bool | None = None) -> "GroupTable":
@@ -58,6 +59,7 @@ class GroupTable:
         r2, residual_sd, values = np.empty(n), np.empty(n), np.empty((terms, n))
         deviations, tails = np.empty((2, terms, n * errors))
         reasons, cov = np.empty(n, np.uint8), Cov.parse(fit.method.cov)
+        df_residual = np.empty(n * errors, np.intp)
 
         @np.errstate(all="ignore")
         def fill(block: slice) -> None:
@@ -74,7 +76,7 @@ class GroupTable:
                 classical = np.where(np.isnan(own), np.nan, robust)
                 causes += [~meats.is_current, np.isnan(robust).any(axis=0)]
             if classical is not None:
-                deviations[:, block] = classical
+                deviations[:, block], df_residual[block] = classical, solved.df_residual
                 tails[:, block] = many_t_tails(own / classical, solved.df_residual)
             reasons[block] = len(REASONS)
             for place, applies in reversed([*enumerate(causes)]):
@@ -82,11 +84,27 @@ class GroupTable:
                     reasons[block][applies] = place
 
         for_blocks(fill, n, len(fit.summaries.tallied.terms))
-        return cls(fit, r2, residual_sd, values, reasons, (deviations, tails) if errors else None)
+        inference = (deviations, tails) if errors else None
+        return cls(fit, r2, residual_sd, values, reasons, inference, df_residual)
 
     @property
     def terms(self) -> list[str]:
         return [INTERCEPT] * self.fit.schema.intercept + self.fit.design.names
+
+    @property
+    def reason_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.reasons, minlength=len(REASONS)).tolist()
+        return {reason: count for reason, count in zip(REASONS, counts, strict=False) if count}
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader of the table should know, and then what was done with the data."""
+        notes = self.fit.notes
+        if not (cov := Cov.parse(self.fit.method.cov)).is_classical:
+            notes.insert(0, f"Errors are {cov.title()}.")
+        if reasons := [f"{why} ({count:,})" for why, count in self.reason_counts.items()]:
+            notes.insert(0, f"Groups with gaps, by reason: {'; '.join(reasons)}.")
+        return notes
 
     def frame(self) -> pl.DataFrame:
         """Sorted by key, with null for a gap."""

@@ -11,7 +11,7 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Column, Schema
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.windows.window import SECOND, Span
-from leastwise.kernels.arrays import Array
+from leastwise.kernels.arrays import Array, Floats
 from leastwise.sources.cells.durations import SECONDS
 from leastwise.sources.tables.table import Table
 from leastwise.wording import option
@@ -65,6 +65,11 @@ class Clock:
         grain = np.where(np.abs(values) * unit < _NEAR * _DAY / 1000, 1, 1000)
         rest = np.rint(part * unit / grain).astype(np.int64) * grain
         return (whole.astype(np.int64) * unit + rest) * (1000 // self.tick), has_time
+
+    def values(self, times: Floats) -> Floats:
+        """As the column has them: days since 1970 UTC, seconds, or its own numbers."""
+        unit = (_DAY if self.column.kind == "date" else SECOND) / self.tick if self.tick else 1
+        return times / unit + self.column.origin
 
     def ticks(self, span: Span) -> Fraction:
         return span.length / (self.tick or 1)

@@ -13,6 +13,7 @@ from leastwise.design.origins import without_shared_origins
 from leastwise.design.rows import Mask, Rows, line_array
 from leastwise.errors import InputError
 from leastwise.fitting.windows.clock import Clock, require_clock
+from leastwise.fitting.windows.history import History, TimedRows
 from leastwise.fitting.windows.results import Results
 from leastwise.fitting.windows.series import Series, rise_in_each_group
 from leastwise.fitting.windows.solving import Rolling
@@ -47,9 +48,12 @@ class _Part(NamedTuple):
 
 
 class WindowPasses:
-    """`reading` and `notes` tell what became of the lines, once they have been read."""
+    """`reading` and `notes` tell what became of the lines, once they have been read. `history` is
+    kept `for_report`."""
 
-    def __init__(self, tables: Tables, choices: Choices, window: Window, errors: bool) -> None:
+    def __init__(
+        self, tables: Tables, choices: Choices, window: Window, errors: bool, for_report: bool
+    ) -> None:
         formula = parse(choices.formula or "")
         if formula.effects or formula.instruments:
             raise InputError(
@@ -70,6 +74,8 @@ class WindowPasses:
         self._tables, self.schema, self._window, self._errors = tables, schema, window, errors
         self._groups = KeyIndex(schema.by)
         self.reading, self.notes = Reading(), roles.notes
+        self._for_report = for_report
+        self.history: History | None = None
 
     def _parts(self, label: str) -> Iterator[_Part]:
         return self._tables.read(label, self.schema).map(self._part)
@@ -88,7 +94,19 @@ class WindowPasses:
         return self._groups.add(rows.keys) if self.schema.by else np.zeros(len(rows), np.int32)
 
     def _rolling(self, census: Census) -> Rolling:
-        return Rolling(WindowTerms(self.schema, census), self._window, self._clock, self._errors)
+        rolling = Rolling(WindowTerms(self.schema, census), self._window, self._clock, self._errors)
+        self.history = History(rolling, self._groups) if self._for_report else None
+        return rolling
+
+    def _recorded(self, parts: Sequence[_Part], results: Results) -> Results:
+        """The results are those of the parts' rows, in turn."""
+        if self.history:
+            start = 0
+            for part in (part for part in parts if len(part.rows)):
+                own = results.numbers[:, start : (start := start + len(part.rows))]
+                rows = TimedRows(part.rows, part.usable, part.times, part.has_time)
+                self.history.add(rows, self._codes(part.rows), own)
+        return results
 
     def _series(self, parts: Sequence[_Part], terms: WindowTerms) -> Series:
         ends = np.cumsum([0, *(len(part.rows) for part in parts)])
@@ -110,7 +128,8 @@ class WindowPasses:
         parts = list(self._parts("Reading"))
         self.reading = sum((part.reading for part in parts), Reading())
         rolling = self._rolling(sum((part.census for part in parts), Census()))
-        return rolling.titles, WindowStream(rolling).add([self._series(parts, rolling.terms)], True)
+        results = WindowStream(rolling).add([self._series(parts, rolling.terms)], True)
+        return rolling.titles, self._recorded(parts, results)
 
     def streamed(self) -> tuple[list[str], Iterator[Block]]:
         """A first pass finds the levels, any bad cell, and whether the rows are in order. If they
@@ -129,13 +148,15 @@ class WindowPasses:
         stream, enough = WindowStream(rolling), _BLOCK_VALUES // rolling.terms.shape[1]
         waiting: list[Series] = []
         ids: list[Indices] = []
+        parts: list[_Part] = []
         for part in self._parts("Fitting"):
             if is_sorted and sum(map(len, waiting)) > max(enough, 2 * stream.held_rows):
-                yield np.concatenate(ids), stream.add(waiting, False)
-                waiting, ids = [], []
+                yield np.concatenate(ids), self._recorded(parts, stream.add(waiting, False))
+                waiting, ids, parts = [], [], []
+            parts += [part] * self._for_report
             waiting.append(self._series([part], rolling.terms))
             ids.append(row_id(part.position, 0) + line_array(part.rows.lines))
-        yield np.concatenate(ids), stream.add(waiting, True)
+        yield np.concatenate(ids), self._recorded(parts, stream.add(waiting, True))
 
 
 class _Latest:

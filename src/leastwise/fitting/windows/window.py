@@ -33,6 +33,13 @@ class Span(NamedTuple):
     length: Fraction
     is_time: bool = True
 
+    def __str__(self) -> str:
+        if not self.is_time:
+            return f"{float(self.length):,.12g}"
+        fits = (unit for unit in ("day", "hour", "minute") if self.length % _UNITS[unit] == 0)
+        count = self.length / _UNITS[unit := next(fits, "second")]
+        return f"{float(count):,.12g} {unit}{'s' * (count != 1)}"
+
 
 @dataclass(frozen=True)
 class Window:

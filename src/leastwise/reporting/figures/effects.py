@@ -1,6 +1,5 @@
 """The figure of what one column does."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,15 +8,21 @@ import numpy as np
 from leastwise.fitting.by_column.axes import LevelAxis, NumberAxis
 from leastwise.fitting.by_column.effects import Effect, Line
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.reporting.figures.style import BLUE, HOVER_NUMBER, ORANGE, Spec, label, new_figure
+from leastwise.reporting.figures.style import (
+    COLOURS,
+    DASHES,
+    DAY,
+    HOVER_NUMBER,
+    Spec,
+    label,
+    new_figure,
+    short_numbers,
+)
 
-_COLOURS = (BLUE, ORANGE, "#1d9e75", "#b069d6")
-_DASHES = ("solid", "dash", "dot", "dashdot")  # so that no line is told by its colour alone
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
 _LEVEL_WIDTH = 0.7  # of the space between two levels
 _LEVEL_PIXELS, _LEAST_PIXELS = 17, 290
 _FEW_LEVELS = 5  # more are sorted by their predictions, unless they have an order
-_DAY = 86_400_000  # milliseconds, as a date axis takes them
 
 
 def effect(found: Effect, target: str, labels: Sequence[str], rows: Indices) -> Spec:
@@ -63,13 +68,15 @@ class _AlongNumbers:
         self._x = self._across(x)
 
     def _across(self, x: Floats) -> list[float | None]:
-        unit = _DAY if self._is_date else 1
+        unit = DAY if self._is_date else 1
         span = (self._axis.high - self._axis.low) * unit
         values = (x + self._axis.column.origin) * unit
-        return _short(values, min(span, 1e4) if self._is_date or self._axis.is_whole else span)
+        return short_numbers(
+            values, min(span, 1e4) if self._is_date or self._axis.is_whole else span
+        )
 
     def _up(self, y: Floats) -> list[float | None]:
-        return _short(y, self._ends[1] - self._ends[0])
+        return short_numbers(y, self._ends[1] - self._ends[0])
 
     def dots(self, line: Line, place: int) -> Spec:
         return {"x": self._across(line.x), "y": self._up(line.partial_residuals)}
@@ -79,7 +86,7 @@ class _AlongNumbers:
             return []
         lower, upper = map(self._up, line.band)
         outline = {"x": self._x + self._x[::-1], "y": lower + upper[::-1], "mode": "none"}
-        fill = {"fill": "toself", "fillcolor": _COLOURS[place], "opacity": 0.18}
+        fill = {"fill": "toself", "fillcolor": COLOURS[place], "opacity": 0.18}
         return [outline | fill | {"hoverinfo": "skip"}]
 
     def line(self, line: Line, place: int) -> Spec:
@@ -88,7 +95,7 @@ class _AlongNumbers:
             "x": self._x,
             "y": self._up(line.prediction),
             "mode": "lines" if len(self._x) > 1 else "markers",
-            "line": {"color": _COLOURS[place], "width": 2.5, "dash": _DASHES[place]},
+            "line": {"color": COLOURS[place], "width": 2.5, "dash": DASHES[place]},
             "hovertemplate": f"At {x}<br>Predicted %{{y:{HOVER_NUMBER}}}<extra></extra>",
         }
 
@@ -115,10 +122,12 @@ class _AtLevels:
         self._names = [label(axis.text(level), 20) for level in x.tolist()]
 
     def _down(self, places: Floats | Indices, line: int) -> list[float | None]:
-        return _short(places.astype(float) + _LEVEL_WIDTH * ((line + 0.5) / self._lines - 0.5), 100)
+        return short_numbers(
+            places.astype(float) + _LEVEL_WIDTH * ((line + 0.5) / self._lines - 0.5), 100
+        )
 
     def _across(self, values: Floats) -> list[float | None]:
-        return _short(values, self._ends[1] - self._ends[0])
+        return short_numbers(values, self._ends[1] - self._ends[0])
 
     def dots(self, line: Line, place: int) -> Spec:
         spread = (line.rows * (5**0.5 - 1) / 2 % 1 - 0.5) * 0.8 * _LEVEL_WIDTH / self._lines
@@ -133,7 +142,7 @@ class _AtLevels:
                 "x": [end for low, high, _ in bars for end in (low, high, None)],
                 "y": [at for *_, y in bars for at in (y, y, None)],
                 "mode": "lines",
-                "line": {"color": _COLOURS[place], "width": max(12 / self._lines, 4)},
+                "line": {"color": COLOURS[place], "width": max(12 / self._lines, 4)},
                 "opacity": 0.3,
                 "hoverinfo": "skip",
             }
@@ -147,7 +156,7 @@ class _AtLevels:
             "text": [label(self._axis.text(level), 60) for level in self._x.tolist()],
             "mode": "markers",
             "marker": {
-                "color": _COLOURS[place],
+                "color": COLOURS[place],
                 "size": 12,
                 "symbol": _SYMBOLS[place],
                 "line": edge,
@@ -166,16 +175,10 @@ class _AtLevels:
 
 
 def _row_marks(line: Line, place: int, labels: Sequence[str]) -> Spec:
-    marker: dict[str, Any] = {"color": _COLOURS[place], "symbol": _SYMBOLS[place]}
+    marker: dict[str, Any] = {"color": COLOURS[place], "symbol": _SYMBOLS[place]}
     return {
         "mode": "markers",
         "marker": marker | ({"size": 4, "opacity": 0.35} if len(labels) > 60 else {"opacity": 0.6}),
         "customdata": [[row, label(labels[row], 60)] for row in line.rows.tolist()],
         "hovertemplate": "%{customdata[1]}<extra></extra>",
     }
-
-
-def _short(values: Floats, span: float) -> list[float | None]:
-    """To a ten-thousandth of the span or finer, which keeps a page of many figures small."""
-    digits = 4 - math.floor(math.log10(span)) if 0 < span < math.inf else 17
-    return [round(value, digits) if math.isfinite(value) else None for value in values.tolist()]

@@ -1,6 +1,7 @@
 """What the figures share: colours, axes and labels."""
 
 import html
+import math
 from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.wording import rounded
 
 Spec = dict[str, Any]
 
 # Colour-blind readers can tell these apart, and each stands out on both white and near-black.
 BLUE, ORANGE, GREY = "#3d8be6", "#dd6f0e", "#858b95"
+COLOURS = (BLUE, ORANGE, "#1d9e75", "#b069d6")
+DASHES = ("solid", "dash", "dot", "dashdot")  # so that no line is told by its colour alone
 FONT = "-apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, Arial, sans-serif"
 BASE_LAYOUT: Spec = {
     "font": {"family": FONT, "size": 12},
@@ -39,6 +43,7 @@ SCRIPT_STYLE = {
     "grey": GREY,
 }
 HOVER_NUMBER = ",.6~g"
+DAY = 86_400_000  # milliseconds, as a date axis takes them
 
 
 def label(text: str, longest: int = 36) -> str:
@@ -102,3 +107,67 @@ def span(values: Floats | list[float]) -> list[float]:
     low, high = float(np.min(values)), float(np.max(values))
     margin = (abs(high) / 10 or 1.0) if high - low <= 1e-12 * abs(high) else 0.0
     return [low - margin, high + margin]
+
+
+def short_numbers(values: Floats, span: float) -> list[float | None]:
+    """To a ten-thousandth of the span or finer, which keeps a page of many figures small."""
+    digits = 4 - math.floor(math.log10(span)) if 0 < span < math.inf else 17
+    return [round(value, digits) if math.isfinite(value) else None for value in values.tolist()]
+
+
+def figure_of_rows(traces: list[Spec], names: Sequence[str], x_title: str) -> Spec:
+    """With a row for each name, from the top. Rows are numbered, as two names may shorten alike."""
+    figure = new_figure(traces, x_title, "")
+    figure["layout"]["xaxis"] |= {"zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"}
+    figure["layout"]["xaxis"] |= {"nticks": 0, "tickangle": 0}  # As many as the width allows.
+    figure["layout"]["yaxis"] |= {
+        "tickvals": list(range(len(names))),
+        "ticktext": [*map(escaped, names)],
+        "ticklabelstandoff": 6,
+        "range": [len(names) - 0.5, -0.7],
+    }
+    return figure
+
+
+def estimates(values: Floats, bounds: Floats, names: Sequence[str]) -> Spec:
+    """A dot in each row, on its 95% interval. It is hollow if that holds 0, and a cross if only
+    others have one."""
+    known = np.asarray(np.isfinite(bounds).all(axis=1))
+    unsure = (bounds[:, 0] <= 0) & (bounds[:, 1] >= 0)
+    symbols = np.select([~known & known.any(), unsure], ["x-thin", "circle-open"], "circle")
+    notes = [
+        f"{label(name, 60)}: {rounded(value)}"
+        + (f"<br>95% interval {rounded(low)} to {rounded(high)}" if has_bounds else "")
+        for name, value, (low, high), has_bounds in zip(names, values, bounds, known, strict=True)
+    ]
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": values.tolist(),
+        "y": list(range(len(values))),
+        "cliponaxis": False,
+        "hovertext": notes,
+        "hoverinfo": "text",
+        "marker": {
+            "color": BLUE,
+            "size": 10,
+            "symbol": symbols.tolist(),
+            "line": {"width": 2, "color": BLUE},
+        },
+        "error_x": {
+            "array": np.where(known, bounds[:, 1] - values, 0).tolist(),
+            "arrayminus": np.where(known, values - bounds[:, 0], 0).tolist(),
+            "color": BLUE,
+            "thickness": 2,
+            "width": 0,
+        },
+    }
+
+
+def without_far_values(values: Floats) -> tuple[float, float]:
+    """The range of the values, but for those so far off as to flatten the rest."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    reach = 2 * (high - low) or math.inf
+    near = values[(low - reach <= values) & (values <= high + reach)]
+    first, last = span(near)
+    return first, last
