@@ -42,6 +42,8 @@ from leastwise.wording import option
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from leastwise.reporting.groups_page import GroupReport
+
 _READING = {"cluster", *(each.name for each in fields(ReadOptions))} - {"defaults", "defaulted"}
 
 
@@ -203,6 +205,12 @@ class GroupModels(Mapping[Any, Model]):
         from leastwise.storage.model_file import save
 
         save(self._fitted, path)
+
+    def report(self) -> "GroupReport":
+        """An interactive page of the coefficients across the groups. It needs no rows."""
+        from leastwise.reporting.groups_page import GroupReport
+
+        return GroupReport(self._fitted)
 
     def to_sql(self, dialect: str, unknown: Literal["blank", "error"] = "blank") -> str:
         """As `Model.to_sql`. Each coefficient is looked up by the row's group."""

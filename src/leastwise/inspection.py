@@ -1,6 +1,6 @@
 """Check a fitted model, or make its report."""
 
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from numpy.typing import ArrayLike
 
@@ -30,9 +30,7 @@ def report(
     feature_names, target : Names for the columns, where X and y have none.
     """
     if has_groups(model) and X is None and y is None and not options:
-        from leastwise.reporting.groups_page import GroupReport
-
-        return GroupReport(model._fitted)
+        return cast(Page, model.report())
     return Report(examine(model, X, y, **options))
 
 

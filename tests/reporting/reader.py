@@ -44,6 +44,7 @@ def assert_sensible(page):
     assert not re.search(
         r"\b(NaN|nan|undefined|Infinity|inf|None\b(?! were)|null)\b", page.text_content("main")
     )
+    assert not re.search(r"[a-z]{2}\.[A-Z][a-z]+ ", page.inner_text("main")), "a space is missing"
     assert not page.locator('path[d*="NaN"], path[d*="Infinity"]').count()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert_labels_whole(page)

@@ -34,9 +34,7 @@ def fit_by(
     if save:
         models.save(save)
     if report:
-        from leastwise.reporting.groups_page import GroupReport
-
-        GroupReport(models._fitted).save(report)
+        models.report().save(report)
     _present(models._fitted, output, errors, as_json)
     say_written(model=save, report=report)
     if not (output or as_json):

@@ -70,6 +70,12 @@ def _baseline(evidence: Evidence, scored: str) -> Finding:
     if left <= 1 - _LEAST_GAIN:
         message += " Luck could explain a gain of that size."
     advice = "Do not rely on this model: these features, as they are, say little about the target."
+    is_uneven = error == scores.rmse and scores.mae and error > 3 * scores.mae
+    if evidence.test and is_uneven and (evidence.train.gain or 0) > 0.5:
+        advice = (
+            f"A few huge misses cause that, since the MAE is only {rounded(scores.mae)}. Look at "
+            "the largest, and do not rely on this model for rows like those."
+        )
     return replace(found, status="warning", message=message, advice=advice)
 
 

@@ -17,7 +17,8 @@ from leastwise.fitting.graph.plain_data import plain
 from leastwise.fitting.intervals.bounds import Bounds
 from leastwise.kernels.arrays import Indices
 from leastwise.reporting.figures import effects as figures
-from leastwise.wording import counted, rounded
+from leastwise.reporting.figures.style import typeset
+from leastwise.wording import counted
 
 MOST_COLUMNS = 100
 MOST_TERMS_WITH_INTERVAL = 400
@@ -137,7 +138,7 @@ def _sentences(effect: Effect, rows: Indices) -> list[str]:
         sentences = [f"Its effect depends on {effect.by.column.name}, shown by colour."]
     else:
         low, high = (
-            f"{_number(predictions[0, at])} at {axis.text(float(effect.x[at]))}"
+            f"{typeset(predictions[0, at])} at {axis.text(float(effect.x[at]))}"
             for at in (np.nanargmin(predictions), np.nanargmax(predictions))
         )
         is_flat = np.nanmin(predictions) == np.nanmax(predictions)
@@ -153,7 +154,3 @@ def _sentences(effect: Effect, rows: Indices) -> list[str]:
     if beyond := int(np.count_nonzero(dots.clip(*ends) != dots)):
         sentences.append(f"Too far off to draw: {counted(beyond, 'row')}.")
     return sentences
-
-
-def _number(value: float) -> str:
-    return rounded(float(value)).replace("-", "−")

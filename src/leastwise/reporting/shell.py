@@ -14,9 +14,9 @@ import jinja2
 
 from leastwise.errors import InputError
 from leastwise.kernels.caching import cached_property
-from leastwise.reporting.figures.style import SCRIPT_STYLE
+from leastwise.reporting.figures.style import SCRIPT_STYLE, typeset
 from leastwise.storage.atomic import check_output, replacing
-from leastwise.wording import around_options, option, rounded
+from leastwise.wording import around_options, option
 
 MOST_BYTES = 6_000_000
 _LIST_BYTES = 100_000
@@ -94,9 +94,8 @@ def _templates() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
-        lstrip_blocks=True,
     )
-    environment.filters["number"] = lambda value: rounded(value).replace("-", "−")
+    environment.filters["number"] = typeset
     environment.globals.update(option=option, around_options=around_options, style=SCRIPT_STYLE)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     assets = files(__package__) / "assets"

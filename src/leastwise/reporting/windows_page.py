@@ -37,7 +37,7 @@ class WindowReport(Page):
         ]
         times, rmse = history.errors_over_time
         periods = Points(times, np.zeros(len(times), np.intp), rmse, times * np.nan)
-        misses = over_time("RMSE", periods, [""], rolling.clock)
+        misses = over_time("RMSE", periods, [""], rolling.clock, whole=True)
         latest = [(title, totals.latest[j]) for title, j in columns]
         spreads, listing = [], None
         if names:

@@ -14,10 +14,11 @@ from leastwise.reporting.figures.style import (
     figure_of_rows,
     label,
     new_figure,
+    typeset,
     without_far_values,
 )
 from leastwise.reporting.group_list import GroupNames
-from leastwise.wording import counted, rounded
+from leastwise.wording import counted
 
 MOST_ROWS = 30
 _MOST_BINS = 60
@@ -55,14 +56,14 @@ def across_groups(
     known = values[codes]
     ends = codes[[known.argmin(), known.argmax()]]
     lowest, highest = (
-        f"{rounded(v)} ({n})" for v, n in zip(values[ends], names.of(ends), strict=True)
+        f"{typeset(v)} ({n})" for v, n in zip(values[ends], names.of(ends), strict=True)
     )
     said.insert(0, f"From {lowest} to {highest}.")
     figure, left_out = _histogram(known, title)
     if left_out:
         said.append(f"The figure leaves out {counted(left_out, 'far group')}.")
     if errors and len(sizes := errors[0][np.isfinite(errors[0])]):
-        said.append(f"The median standard error is {rounded(float(np.median(sizes)), 2)}.")
+        said.append(f"The median standard error is {typeset(float(np.median(sizes)), 2)}.")
     return Captioned(title, " ".join(said), figure)
 
 
@@ -76,7 +77,7 @@ def _histogram(values: Floats, title: str) -> tuple[Spec, int]:
         "y": counts.tolist(),
         "marker": {"color": BLUE},
         "hovertext": [
-            f"{rounded(low)} to {rounded(high)}: {counted(count, 'group')}"
+            f"{typeset(low)} to {typeset(high)}: {counted(count, 'group')}"
             for low, high, count in zip(edges, edges[1:], counts.tolist(), strict=False)
         ],
         "hoverinfo": "text",

@@ -6,8 +6,15 @@ import numpy as np
 
 from leastwise.fitting.report_data import ReportData
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.reporting.figures.style import Spec, estimates, figure_of_rows, label, short_names
-from leastwise.wording import counted, rounded
+from leastwise.reporting.figures.style import (
+    Spec,
+    estimates,
+    figure_of_rows,
+    label,
+    short_names,
+    typeset,
+)
+from leastwise.wording import counted
 
 MOST_COEFFICIENTS = 15
 
@@ -23,7 +30,7 @@ def coefficients(data: ReportData, standardised: bool, most: int = MOST_COEFFICI
         bounds = data.intervals[terms] * scale[:, None]
     trace = estimates(coef, bounds, [data.evidence.terms[term] for term in terms]) | {
         "mode": "markers+text",
-        "text": [rounded(value, 3).replace("-", "−") for value in coef],
+        "text": [typeset(value, 3) for value in coef],
         "textposition": _label_places(coef, bounds[np.isfinite(bounds).all(axis=1)]),
         "textfont": {"size": 11},
     }

@@ -28,12 +28,15 @@ def line_style(place: int) -> tuple[str, bool]:
     return COLOURS[place % len(COLOURS)], place >= len(COLOURS)
 
 
-def over_time(title: str, points: Points, names: list[str], clock: Clock | None) -> Captioned:
-    """A line for each name, which a gap breaks. Few have bands of two standard errors."""
+def over_time(
+    title: str, points: Points, names: list[str], clock: Clock | None, whole: bool = False
+) -> Captioned:
+    """A line for each name, which a gap breaks. Few have bands of two standard errors. The view
+    leaves out the wild values of small windows, unless it is to be `whole`."""
     known = points.value[np.isfinite(points.value)]
     if not len(known):
         return Captioned(title, "No window that is drawn has one.")
-    low, high = without_far_values(known)
+    low, high = span(known) if whole else without_far_values(known)
     is_date = clock is not None and clock.column.kind == "date"
     times = (clock.values(points.time) if clock else points.time) * (DAY if is_date else 1)
     bands, lines = list[Spec](), list[Spec]()
