@@ -61,7 +61,7 @@ def test_what_does_not_combine_is_refused(run, rows):
         ((*FIT, "--loss", "huber"), "--loss does not go with --by"),
         ((*FIT, "--cv", "5"), "--cv does not go with --by"),
         ((*FIT, "--absorb", "c"), "--absorb does not go with --by"),
-        ((*FIT, "--report", "page.html"), "--report does not go with --by"),
+        ((*FIT, "--report", "both.csv", "-o", "both.csv"), "would replace both.csv"),
         ((*FIT, "--errors"), "needs --output"),
         ((*FIT, "--ridge", "1", "--errors", "-o", "out.csv"), "Leave out --ridge"),
         ((*FIT, "-o", "stores.csv"), "would replace"),

@@ -29,7 +29,7 @@ def test_scikit_learns_checks(estimator, check, monkeypatch):
 
 def test_every_option_of_fit_is_a_parameter():
     options = {name: p.default for name, p in inspect.signature(lw.fit).parameters.items()}
-    del options["table"]
+    del options["table"], options["for_report"]
     assert lw.TableRegressor().get_params() == options | {"test_size": 0, "unknown": "average"}
 
 

@@ -175,7 +175,7 @@ def test_it_is_shown_and_kept(tmp_path):
         assert copy.to_dict()["advice"][0]["action"] == "Use interact='b:shop'"
     assert str(best) in lw.diagnose(model, table)["interaction"].advice
     assert not lw.diagnose(model, planted("slopes", seed=1)).advice
-    assert "Use interact=&#39;b:shop&#39;" in model.report().html
+    assert "Use <code>interact=&#39;b:shop&#39;</code>" in model.report().html
     assert not model.update(planted("slopes", seed=1)).advice
 
 

@@ -256,7 +256,7 @@ def test_three_columns_interact_as_in_a_formula(fit):
 def test_a_wild_target_outside_the_sample_is_named(fit):
     frame = houses(30_000)
     frame[12_345, "price"] = 1e12
-    assert fit(frame).results.checks["influence"].terms == ("price",)
+    assert "line 12347 (missed by" in fit(frame).results.checks["influence"].message
 
 
 def test_a_page_does_not_replace_the_data(fit, tmp_path):

@@ -133,7 +133,7 @@ def test_far_targets_raise_no_false_alarm_and_hide_no_pattern():
     assert "median error" in str(model)
     page = model.report().html
     assert 'id="ridge"' not in page
-    assert "half are within" in page
+    assert "Median error" in page
     assert not lw.diagnose(model, houses(seed=1)).warnings
     assert not lw.diagnose(model, table, X_test=houses(seed=1)).warnings
     X, y = arrays(table)

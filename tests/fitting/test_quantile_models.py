@@ -75,7 +75,7 @@ def test_text_json_and_page_speak_of_the_quantile():
     X, y = arrays(deliveries())
     for report in (model.report(), lw.report(lw.QuantileRegressor(quantile=0.9).fit(X, y), X, y)):
         assert "Guessing the plain 0.9 quantile" in report.html
-        assert "Guessing the mean" not in report.html
+        assert "Guessing the mean" not in report.html.partition('id="hand"')[0]
         assert "than the mean" not in report.html
         assert "A funnel is no fault" in report.html
 

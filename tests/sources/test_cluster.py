@@ -39,9 +39,9 @@ def assert_same(spread, alone):
     assert numbers_in(spread.results.test) == pytest.approx(
         numbers_in(alone.results.test), rel=1e-12
     )
-    ours, theirs = spread.report_data().held_out, alone.report_data().held_out
-    assert ours.row.tolist() == theirs.row.tolist()
-    assert ours.predicted == pytest.approx(theirs.predicted)
+    ours, theirs = spread.report_data().drawn, alone.report_data().drawn
+    assert ours.labels == theirs.labels
+    assert ours.unseen == pytest.approx(theirs.unseen, nan_ok=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"split": "last", "cv": 3}])

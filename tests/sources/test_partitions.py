@@ -93,8 +93,8 @@ def assert_passes_agree(spread):
     """With a hold-out of other rows than were left out of the fit, the scores would differ."""
     seen = spread.map_partitions(reordered, meta=spread._meta)
     model = lw.fit(seen, "log(price) ~ area", test_size=0.3)
-    held = model.report_data().held_out
-    rmse = np.sqrt(np.mean(np.square(np.subtract(held.actual, held.predicted))))
+    rows = model.report_data().training
+    rmse = np.sqrt(np.nanmean((rows.actual - rows.unseen) ** 2))
     assert model.results.test.rmse == pytest.approx(rmse, rel=1e-6)
 
 
