@@ -14,7 +14,7 @@ from leastwise.cli.app import app
 from leastwise.kernels import jit
 
 FOLDER = Path(__file__).with_name("version_1") / "shops"
-MODELS = {1: FOLDER, 2: Path(__file__).with_name("version_2")}  # both of the same shops
+MODELS = {1: FOLDER} | {v: Path(__file__).with_name(f"version_{v}") for v in (2, 3)}  # of its shops
 ANSWERS = {
     (version, name): answers
     for version, folder in MODELS.items()
@@ -55,6 +55,8 @@ def test_it_opens_whole_and_survives_saving(version, name, tmp_path):
         np.testing.assert_allclose(
             model.predict(NEW), np.array(answers["predictions"], float), rtol=1e-11
         )
+        if "table" in answers:
+            assert_holds(model.to_frame().to_dict(as_series=False), answers["table"])
         if "lower" in answers:
             lower = model.predict_interval(NEW, 0.9)[0]
             np.testing.assert_allclose(lower, np.array(answers["lower"], float), rtol=1e-8)
