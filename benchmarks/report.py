@@ -59,7 +59,7 @@ def pages() -> Iterator[Case]:
 
             size = write().stat().st_size / 1e6
             yield Case(f"{n:,} × {p}: score, check and write {size:.2f} MB", write, {})
-            yield Case(f"{n:,} × {p}: open a tab and draw every figure", visit, {})
+            yield Case(f"{n:,} × {p}: open a tab until it is ready", visit, {})
         page = visit()
         page.locator("#batch").scroll_into_view_if_needed()
         yield Case(
