@@ -144,3 +144,11 @@ def test_an_outline_does_not_depend_on_how_the_rows_come():
         pieces.add(points.take(part))
     assert sorted(pieces.points.time) == sorted(whole.points.time)
     assert len(whole.points.time) <= 3 * (2 * 51 + 2)
+
+
+def test_windows_of_a_logarithm_are_scored_in_the_original_units(tmp_path):
+    table = panel(1, 60).eval("y = y + 20")
+    fits = lw.fit_rolling(table, "log(y) ~ x", 20, report=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "Predicting <em>y</em>" in page
+    assert f">{np.sqrt(((table.y - fits.prediction) ** 2).mean()):.4g}</b>" in page

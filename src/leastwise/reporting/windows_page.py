@@ -45,7 +45,7 @@ class WindowReport(Page):
             scores = ("RMSE", totals.errors().rmse)
             listing = group_list(names, [("Rows", totals.rows), *latest, scores])
         return {
-            "target": schema.target.column if schema.target.is_log else schema.target.name,
+            "target": schema.target.subject,
             "formula": self._formula,
             "window": _title(rolling.window),
             "by": listed(schema.by) if schema.by else "",

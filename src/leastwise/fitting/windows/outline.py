@@ -48,7 +48,7 @@ def stretch_of(times: Floats, most: int) -> Indices:
     if first == last:
         return np.zeros(len(times), np.intp)
     length = 2.0 ** math.ceil(math.log2((last - first) / most))
-    return (np.floor(times / length) - np.floor(first / length)).astype(np.intp)
+    return np.asarray(np.floor(times / length) - np.floor(first / length), np.intp)
 
 
 def _extremes(cells: Array, values: Floats) -> Indices:
