@@ -110,3 +110,28 @@ def test_a_few_huge_misses_are_not_blamed_on_the_features():
     found = lw.diagnose(model, X[:800], y[:800], X_test=X[800:], y_test=y[800:])["baseline"]
     assert found.status == "warning"
     assert found.advice.startswith("A few huge misses")
+
+
+@pytest.mark.parametrize("change", [None, "sorted", "edited"])
+def test_a_file_is_searched_later_only_if_its_rows_are_where_they_were(tmp_path, change):
+    (table := long_table(120_000)).to_parquet(path := tmp_path / "long.parquet")
+    model = lw.fit(path, "y ~ x + z")
+    misses = (table.y - model.predict(table)).to_numpy()
+    if change:
+        (table.sort_values("x") if change == "sorted" else table.assign(z=0.0)).to_parquet(path)
+    rows = model.report_data().drawn
+    assert rows.has_extremes == (change is None)
+    np.testing.assert_allclose(rows.miss, misses[rows.row - 1], atol=1e-9)
+
+
+def test_a_lazy_frame_that_fails_later_still_gets_a_page():
+    failures = []
+
+    def passed(batch):
+        return batch[failures] if failures else batch
+
+    table = pytest.importorskip("dask.dataframe").from_pandas(long_table(120_000), npartitions=2)
+    table = table.map_partitions(passed)
+    model = lw.fit(table, "y ~ x + z")
+    failures.append("gone")
+    assert "Of a sample of" in model.report().html

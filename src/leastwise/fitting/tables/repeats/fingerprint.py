@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.fitting.tables.repeats.sketch import Sketch
+from leastwise.kernels.arrays import Indices
 from leastwise.kernels.hashing import Words, mix
 from leastwise.moments.scan import GAP, Scanned
 from leastwise.sources.source import ByKey
@@ -45,6 +46,11 @@ def _row_hashes(rows: Rows, schema: Schema) -> Words:
             has_gaps = np.isnan(values.min(initial=0))
             blend += (np.where(np.isnan(values), GAP, values) if has_gaps else values) * scale
     return np.asarray(mix(blend.view(np.uint64)))
+
+
+def hash_in_place(rows: Rows, ids: Indices, schema: Schema) -> int:
+    """A sum, modulo 2**64, that changes if any of the rows has another's id."""
+    return int(mix(_row_hashes(rows, schema) ^ ids.astype(np.uint64)).sum())
 
 
 @dataclass(frozen=True)
