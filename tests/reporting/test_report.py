@@ -1,5 +1,7 @@
 """`lw.report`, `lw.diagnose` and `lw.plots`, short of a browser."""
 
+import base64
+import gzip
 import json
 import pickle
 import re
@@ -204,3 +206,36 @@ def test_a_long_loss_curve_is_thinned(diabetes):
     (trace,) = lw.plots.loss_curve(model).data
     assert len(trace.x) <= 800
     assert (trace.y[0], trace.y[-1]) == (model.loss_curve_[0], model.loss_curve_[-1])
+
+
+def test_names_of_many_bytes_leave_the_page_small():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 1000)), rng.normal(size=100)
+    model = lw.FixedRegressor(rng.normal(size=1000)).fit(X, y)
+    names = [f"{j}{'&' * 100}" for j in range(1000)]
+    page = lw.report(model, X, y, feature_names=names, test_size=0).html
+    assert len(page.encode()) < 6_000_000
+    assert re.search(r"The \d+ strongest as a table", page)
+
+
+def test_a_file_name_of_many_bytes_leaves_the_page_small(tmp_path):
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(1300, 2)), ["x", "y"])
+    table.write_csv(path := tmp_path / f"{'店' * 80}.csv")
+    assert len(lw.fit(path, "y ~ x").report().html.encode()) < 6_000_000
+
+
+def test_a_constant_column_stays_out_of_the_page(diabetes):
+    X, y = diabetes
+    report = lw.fit(X.assign(y=y, clinic=7654321, doctor="Okonkwo"), target="y").report()
+    html = report.html
+    for packed in payload(report)["packed"].values():
+        html += gzip.decompress(base64.b64decode(packed)).decode()
+    assert not re.search(r"clinic|doctor|Okonkwo|[\[,:]7654321[\],]", html)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_a_row_of_no_weight_does_not_stretch_an_effect(convert):
+    X, y, weights = np.c_[[1.0, 2, 4, 5, 7, 999]], np.arange(6.0), np.r_[np.ones(5), 0]
+    model = lw.LinearRegression().fit(X, y, sample_weight=weights)
+    axis = lw.report(model, convert(X), y, sample_weight=weights).data.by_column.axes["x0"]
+    assert (axis.low, axis.high) == (1, 7)

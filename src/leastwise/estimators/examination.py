@@ -156,7 +156,7 @@ def examine_estimator(
         training=answered.predictions("row", unseen, suspects),
         held_out=others,
         penalty=Penalty(penalty, line.scales) if penalty else None,
-        view_of=partial(view_of_line, fit, line.terms, line.table, sample.X, is_training),
+        view_of=partial(view_of_line, fit, line.terms, line.table, used, sample.X, is_training),
         method=f"{name}, α = {rounded(penalty)}" if penalty else name,
         rows_skipped=len(actual) - len(used),
         notes=notes,

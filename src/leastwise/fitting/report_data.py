@@ -62,6 +62,7 @@ class ReportData:
     method_record: MethodRecord = field(default_factory=MethodRecord)
     view_of: Callable[[DrawnRows], ColumnView] | None = None
     cut_lists: dict[str, str] = field(default_factory=dict)  # As `recording_cuts` fills it.
+    most_listed: int = 1000  # Terms in the table of coefficients, and in the playground.
 
     @cached_property
     def findings(self) -> Diagnostics:
@@ -131,7 +132,7 @@ class ReportData:
     def playground(self) -> Playground | None:
         """Rows of the numeric terms, strongest correlation first; None where there is none."""
         numeric = np.flatnonzero(~self.is_indicator) if self.numeric is None else self.numeric
-        return playground_of(self.evidence, numeric)
+        return playground_of(self.evidence, numeric, self.most_listed)
 
 
 def judged_by_medians(

@@ -45,7 +45,7 @@ class ByColumn:
 
     def __init__(self, view: ColumnView, target: str, room: int) -> None:
         self._view, self._drawn, self._target = view, view.drawn, target
-        self.columns = len(view.axes)
+        self.columns = len(view.strengths)
         self._strongest = [*view.strengths][:MOST_COLUMNS]
         self._calculator = Calculator(view, self._strongest)
         self._order = marked_first(view.drawn)

@@ -7,7 +7,6 @@ from leastwise.fitting.report_data import ReportData
 from leastwise.reporting.figures.style import short_names
 from leastwise.wording import rounded
 
-MOST_ROWS = 1000
 _LONGEST_NAME = 100
 _ONE_PERCENT = math.log(1.01)
 
@@ -23,7 +22,7 @@ class CoefficientRow(NamedTuple):
 
 def coefficient_rows(data: ReportData) -> list[CoefficientRow]:
     """The strongest first."""
-    terms, evidence = data.ranking[:MOST_ROWS].tolist(), data.evidence
+    terms, evidence = data.ranking[: data.most_listed].tolist(), data.evidence
     names = short_names([evidence.terms[term] for term in terms], _LONGEST_NAME)
 
     def row(name: str, term: int) -> CoefficientRow:

@@ -1,5 +1,6 @@
 """The report on one model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ class Report(Page):
         self.data = data
 
     def _context(self) -> dict[str, Any]:
-        data = self.data
+        return self._context_of(self.data)
+
+    def _context_of(self, data: ReportData) -> dict[str, Any]:
         context = {
             "data": data,
             "evidence": data.evidence,
@@ -38,8 +41,11 @@ class Report(Page):
             "by_column": None,
             "payload": (payload := _payload(data)),
         }
-        if data.by_column.axes:  # it has the room that the rest of the page leaves
-            room = MOST_BYTES - _SECTION_BYTES - len(self._rendered(context).encode())
+        room = MOST_BYTES - _SECTION_BYTES - len(self._rendered(context).encode())
+        listed = min(data.most_listed, len(data.evidence.terms))
+        if room < 0 and listed > 2 * MOST_COEFFICIENTS:  # a name can take many bytes a character
+            return self._context_of(replace(data, most_listed=listed // 2))
+        if data.by_column.strengths:  # it has the room that the rest of the page leaves
             context["by_column"] = parts = ByColumn(data.by_column, data.target, room)
             payload["packed"] = {n: getattr(parts, n).text for n in ("effects", "model", "rows")}
         return context

@@ -97,7 +97,8 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters["number"] = typeset
     environment.globals.update(option=option, around_options=around_options, style=SCRIPT_STYLE)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    compact = {"separators": (",", ":"), "ensure_ascii": False}  # every dot repeats a file's name
+    environment.policies["json.dumps_kwargs"] = compact | {"allow_nan": False}
     assets = files(__package__) / "assets"
     environment.globals["asset"] = lambda name: (assets / name).read_text("utf-8")
     return environment

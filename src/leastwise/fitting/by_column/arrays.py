@@ -22,15 +22,16 @@ from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.inference.uncertainty import dense_blocks
-from leastwise.kernels.arrays import Floats, is_sparse
+from leastwise.kernels.arrays import Floats, Indices, is_sparse
 
 
 def view_of_line(
-    fit: Fit, terms: Sequence[str], X: Any, sample: Floats, is_learned: bool, drawn: DrawnRows
-) -> ColumnView:
-    """The `sample` is of the rows X."""
+    fit: Fit, terms: Sequence[str], X: Any, used: Indices, sample: Floats, is_learned: bool,
+    drawn: DrawnRows,
+) -> ColumnView:  # fmt: skip
+    """The `sample` is of the `used` rows of X, which are those that have a weight."""
     *names, target = unique_names([*terms, "target"])
-    moments, ends = fit.require_moments(), _ends(X)
+    moments, ends = fit.require_moments(), _ends(X, used)
     features = tuple(map(Variable.of_column, names))
     blocks = tuple(Block(((name, 1),)) for name in names)
     # As in a formula, a constant keeps its term.
@@ -53,12 +54,15 @@ def view_of_line(
     return ColumnView(equation, seen, bounds, sampled, drawn, knows_training=is_learned)
 
 
-def _ends(X: Any) -> Floats:
+def _ends(X: Any, used: Indices) -> Floats:
     """(2, columns): the least and the greatest."""
+    is_used = np.zeros(X.shape[0], bool)
+    is_used[used] = True
     if is_sparse(X):
+        X = X if is_used.all() else X[used]
         return np.array([end(axis=0).toarray().ravel() for end in (X.min, X.max)], np.float64)
-    blocks = (block.to_array() for _, block in dense_blocks(X))
-    ends = np.array([(block.min(axis=0), block.max(axis=0)) for block in blocks], np.float64)
+    blocks = (block.to_array()[is_used[run]] for run, block in dense_blocks(X))
+    ends = np.array([(b.min(axis=0), b.max(axis=0)) for b in blocks if len(b)], np.float64)
     return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
 
 

@@ -44,7 +44,7 @@ _FEWEST_DIGITS = 6
 
 
 class Calculator:
-    """The `controlled` columns come first. Any others keep their typical values."""
+    """The `controlled` columns come first. Any others in its terms keep their typical values."""
 
     def __init__(self, view: ColumnView, controlled: Sequence[str]) -> None:
         self._view, self._controlled, self._design = view, controlled, view.equation.design
@@ -55,7 +55,7 @@ class Calculator:
             Terms(self._design, self._reader),
             functools.cache(self._reader.ids),
         )
-        self._names = [*dict.fromkeys([*controlled, *view.axes])]
+        self._names = [*dict.fromkeys([*controlled, *view.strengths, *view.axes])]
         self._offered = {
             name: self._cells(axis)
             for name, axis in view.axes.items()
@@ -69,7 +69,7 @@ class Calculator:
         others = self._names[len(self._controlled) :]
         return {
             "columns": [*map(self._control, self._controlled)],
-            "fixed": [self._fixed_cell(name) for name in others],
+            "fixed": [self._fixed_cell(name) for name in others if name in view.strengths],
             "linear": add(linear),
             "isLog": view.schema.target.is_log,
             "average": view.contributions.average,

@@ -87,7 +87,7 @@ def effects_of(view: ColumnView, names: Sequence[str], by: str | None = None) ->
 
 def named_effect(view: ColumnView, column: str | None, by: str | None) -> Effect:
     """For names as a user types them. With no `column`, it is that of the strongest."""
-    if not view.axes:
+    if not view.strengths:
         raise InputError("This model has no column whose effect could be drawn.")
     find = ColumnFinder([*view.axes], "the model")
     (name,) = [*view.strengths][:1] if column is None else find([column])

@@ -88,11 +88,16 @@ class ColumnView:
 
     @cached_property
     def strengths(self) -> dict[str, float]:
-        """The root mean square of each column's contribution, from the largest."""
+        """The root mean square of each column's contribution, from the largest. A column that is
+        in no term, such as a constant, is left out."""
+        if not self.axes:
+            return {}
         rows = self.sample[sample_positions(len(self.sample), _RANKING_ROWS, 1)]
         parts = np.nan_to_num(self.contributions.of(rows, np.zeros(len(rows)))[1:])
         sizes = np.sqrt(np.mean(np.square(parts / (np.abs(parts).max() or 1)), axis=1))
-        return dict(sorted(zip(self.axes, sizes.tolist(), strict=True), key=lambda x: -x[1]))
+        used = set(self.contributions.shares).union(*self.schema.absorbed)
+        ranked = sorted(zip(self.axes, sizes.tolist(), strict=True), key=lambda x: -x[1])
+        return {name: size for name, size in ranked if name in used}
 
     @cached_property
     def residuals(self) -> Floats:
