@@ -71,7 +71,7 @@ def test_huber_names_the_discounted_rows(visit, shops):
 
 
 def test_a_quantile_is_judged_against_the_plain_one(visit, shops):
-    model = lw.fit(shops, target="sales", quantile=0.9)
+    model = lw.fit(shops.assign(sales=shops.sales * 1e9), target="sales", quantile=0.9)
     page = visit(lw.report(model).html, 360)
     assert "the 0.9 quantile of sales" in page.inner_text("h1")
     assert "guessing the plain 0.9 quantile" in page.inner_text(".lede")
