@@ -22,8 +22,12 @@
     for (const ticks of [all(".xtick text:not([transform*=rotate])", plot), all(".ytick text", plot)]) {
       ticks.slice(1).forEach((tick, before) => {
         if (overlap(tick.getBoundingClientRect(), ticks[before].getBoundingClientRect())) report(tick, "covers its neighbour");
+        if (/^\d\d:\d\d$/.test(tick.textContent)) return; // Each day has its noon.
         if (ticks.slice(0, before + 1).some((other) => other.textContent === tick.textContent)) report(tick, "is there twice");
       });
+    }
+    for (const title of all(".ytitle", plot)) {
+      if (all(".ytick text", plot).some((tick) => overlap(tick.getBoundingClientRect(), title.getBoundingClientRect()))) report(title, "is covered");
     }
   }
 
@@ -32,6 +36,9 @@
     contents.selectNodeContents(cell);
     const room = cell.closest(".scroll, .card, section").getBoundingClientRect();
     if (cell.textContent && sticksOut(contents.getBoundingClientRect(), room)) report(cell, "is cut");
+    if (!/^(\w{1,12}|[−+\d,.e%]+)$/.test(cell.textContent.trim())) continue;
+    contents.selectNode(document.createTreeWalker(cell, NodeFilter.SHOW_TEXT).nextNode());
+    if (contents.getClientRects().length > 1) report(cell, "is broken");
   }
   return faults;
 }

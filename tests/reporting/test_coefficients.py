@@ -40,7 +40,7 @@ def test_long_names_stay_apart(visit):
     rng = np.random.default_rng(0)
     start, end = "Average monthly household spending on ", " in the last year, before any tax"
     X = pd.DataFrame({f"{start}{what}{end}": rng.normal(size=99) for what in ("tea", "gas", "oil")})
-    y = X @ [0.000106, 50_469, 3] + rng.normal(size=99) / 1e6
+    y = 4e9 + X @ [0.000106, 50_469, 3] + rng.normal(size=99) / 1e6
     page = visit(lw.report(lw.LinearRegression().fit(X, y), X, y).html, width=360)
     choose(page, "units")
     names = page.locator("#coefficients-plot .ytick").all_text_contents()
@@ -49,6 +49,7 @@ def test_long_names_stay_apart(visit):
     ] * 3
     values = page.locator("#coefficients-plot .textpoint").all_text_contents()
     assert values == ["50,469", "3", "0.000106"]
+    assert len(set(page.locator("#hand-feature option").all_text_contents())) == 3
     assert_sensible(page)
 
 
@@ -89,11 +90,23 @@ def test_the_ridge_card_starts_at_the_model(ames_page, ames, reference_data):
     assert on_bars == ames_page.locator("#coefficients-plot .textpoint").all_text_contents()[:10]
 
 
+def test_a_level_keeps_the_words_that_tell_it_from_the_others():
+    rng = np.random.default_rng(0)
+    levels = [f"Manchester Central {line} Line, northern entrance" for line in ("Red", "Blue")]
+    table = pd.DataFrame({"stop": levels * 20, "x": rng.normal(size=40), "y": rng.normal(size=40)})
+    model = lw.fit(table, "y ~ x * stop")
+    ticks = lw.plots.effect(model, column="stop").layout.yaxis.ticktext
+    lines = {trace.name for trace in lw.plots.effect(model, column="x", by="stop").data}
+    assert len(set(ticks)) == len(lines) == 2
+
+
 def test_on_paper_no_figure_covers_another(visit, insurance):
     page = visit(insurance.report().html)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    page.emulate_media(media="print")
+    page.emulate_media(media="print", color_scheme="dark")
     resize(page, 688)  # A4, less its margins
+    assert page.evaluate("getComputedStyle(document.body).color") == "rgb(30, 35, 43)"
+    assert page.locator("#misses .scroll").evaluate("e => getComputedStyle(e).maxHeight") == "none"
     assert_labels_whole(page)
     boxes = [svg.bounding_box() for svg in page.locator(".plot .main-svg:first-child").all()]
     starts = np.array([[box["x"], box["y"]] for box in boxes])

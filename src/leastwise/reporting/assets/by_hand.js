@@ -45,9 +45,7 @@ class ByHand {
     this.setControls(moved);
 
     const predict = (x) => line.slope * x + line.intercept;
-    const [low, high] = stage.y.range;
-    const inView = (y) => Math.min(Math.max(y, low), high);
-    stage.mark("errors", problem.x.map((x, i) => [[x, problem.y[i]], [x, inView(predict(x))]]));
+    stage.mark("errors", problem.x.map((x, i) => [[x, problem.y[i]], [x, clamp(predict(x), ...stage.y.range)]]));
     stage.markLine("line", line);
 
     const { total, mae, mse, rmse, r2 } = problem.scores(line);

@@ -3,7 +3,6 @@
 
 const sumOf = (values) => values.reduce((a, b) => a + b, 0);
 const dotProduct = (short, long) => short.reduce((sum, value, i) => sum + value * long[i], 0);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** Straight between the knots, and level past the ends. */
 function interpolate(x, knots, values) {

@@ -82,6 +82,7 @@ class DescentFigures {
       const range = [Math.log10(floor), Math.ceil(Math.log10(2 * most("peak")))];
       y = { title: "Cost (log scale)", type: "log", range, dtick: Math.ceil((range[1] - range[0]) / 4) };
     }
+    if (top > 1e14 || top < 1e-12) y.tickformat = ".2~g"; // Plotly's 0.8×10¹⁵ would cover the title.
     if (JSON.stringify([x, y]) !== JSON.stringify([this.costs.x, this.costs.y])) this.costs.frame([], x, y);
     const inView = (cost) => Math.max(cost, floor);
     for (const [mark, cost] of [["best", leastCost], ["mean", meanCost]]) {

@@ -27,6 +27,8 @@ function show(parent, texts) {
   }
 }
 
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
 /** Round to a power of ten near `precision`. */
 function roundTo(value, precision) {
   const digits = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(precision)) + 1;
@@ -45,15 +47,15 @@ const drawnFigures = new Map(); // By element, so that each can be drawn again a
 function draw(element, figure) {
   if (!drawnFigures.has(element)) resizes.observe(element);
   drawnFigures.set(element, figure);
-  const layout = structuredClone(figure.layout);
+  const { data, layout } = structuredClone(figure);
   // Fixed axes leave a finger free to scroll the page.
   layout.dragmode = false;
   for (const axis of ["xaxis", "yaxis"]) layout[axis] = { ...layout[axis], fixedrange: true };
   if (element.clientWidth) {
-    fitLabels(element, layout);
+    fitLabels(element, data, layout);
     Object.assign(layout, { width: element.clientWidth, height: element.clientHeight });
   }
-  return Plotly.react(element, structuredClone(figure.data), layout, { displayModeBar: false });
+  return Plotly.react(element, data, layout, { displayModeBar: false });
 }
 
 function redrawResized() {

@@ -34,8 +34,8 @@ function abridged(text, room, size) {
   return text;
 }
 
-/** Wrap the names of a figure's rows, making its element tall enough, and then the axes' titles. */
-function fitLabels(element, { xaxis, yaxis, margin, font }) {
+/** Wrap the names of a figure's rows, making its element tall enough. Then fit the legend, dates and titles. */
+function fitLabels(element, traces, { xaxis, yaxis, margin, font, showlegend }) {
   let left = margin.l;
   if (yaxis.automargin && yaxis.ticktext?.length) {
     const names = yaxis.ticktext.map((name) => wrapped(`${name}`, 0.4 * element.clientWidth, font.size));
@@ -44,9 +44,13 @@ function fitLabels(element, { xaxis, yaxis, margin, font }) {
     yaxis.ticktext = names.map((lines) => lines.join("<br>"));
     left = Math.max(left, ...names.flat().map((line) => textWidth(line, font.size)));
   }
+  const across = element.clientWidth - left - 16;
+  for (const trace of showlegend ? traces : []) trace.name = wrapped(trace.name, across - 64, font.size).join("<br>");
+  // Plotly's own count of ticks is for numbers, which are shorter.
+  if (xaxis.type === "date") Object.assign(xaxis, { nticks: Math.min(Math.floor(across / 56), 10), tickangle: 0 });
   // A title is centred on its axis, so the wider margin is of no use to it.
   for (const [{ title, automargin }, room] of [
-    [xaxis, element.clientWidth - left - 16],
+    [xaxis, across],
     [yaxis, element.clientHeight - margin.b - (yaxis.automargin ? 24 : 0)],
   ]) {
     if (!title?.text) continue;

@@ -4,8 +4,10 @@
 function startRidge() {
   const { bars, tradeOff } = DATA.figures;
   const { x: norms, y: errors, customdata: alphas } = tradeOff.data[0];
-  bars.layout.xaxis.range = paddedRange([0, ...DATA.ridge.flat()]);
-  bars.layout.margin = { ...bars.layout.margin, r: 62 }; // For the values, which stand in a column.
+  const range = (bars.layout.xaxis.range = paddedRange([0, ...DATA.ridge.flat()]));
+  // For the values, which stand in a column.
+  const widths = range.map((end) => textWidth(readable(end, 3), 11) + 8);
+  bars.layout.margin = { ...bars.layout.margin, r: Math.max(62, ...widths) };
   const slider = byId("ridge-slider");
   const update = () => {
     const at = slider.valueAsNumber;

@@ -17,7 +17,10 @@ class Stage {
   /** Draw the still part. Each axis has a `title` and a `range`, and any other Plotly setting. */
   frame(data, x, y) {
     Object.assign(this, { x, y });
-    const { l, r, t } = STYLE.layout.margin;
+    const { r, t } = STYLE.layout.margin;
+    // The farther a range is from zero, the more digits its ticks need.
+    const digits = Math.log10(Math.abs(y.range[1] / (y.range[1] - y.range[0])));
+    const l = STYLE.layout.margin.l + 7 * clamp(Math.ceil(digits - 1.5), 0, 10);
     const b = STYLE.layout.margin.b + (x.type === "date" ? 14 : 0); // A date's label may take two lines.
     const [width, height] = [`calc(100% - ${l + r}px)`, `calc(100% - ${t + b}px)`];
     Object.assign(this.marks.style, { left: `${l}px`, top: `${t}px`, width, height });
@@ -54,7 +57,7 @@ class Stage {
     const padding = days && paddedRange(days).some((day) => !/^\d/.test(isoDate(day))) ? 0 : 0.06;
     const range = paddedRange(x, padding);
     const axis = days
-      ? { type: "date", range: paddedRange(days, padding).map(isoDate), nticks: 4, tickangle: 0 }
+      ? { type: "date", range: paddedRange(days, padding).map(isoDate) }
       : { type: "linear", range, nticks: meanX ** 2 > 1e7 * varX ? 3 : 6 };
     const marker = { color: STYLE.grey, opacity: 0.6, size: n > 50 ? size : size + 3 };
     const hovertemplate = `%{x${days ? "" : ":,.6~g"}}, %{y:,.6~g}<extra></extra>`;

@@ -83,10 +83,5 @@ def _histogram(values: Floats, title: str) -> tuple[Spec, int]:
         "hoverinfo": "text",
     }
     figure = new_figure([bars], label(title), "Groups", bargap=0.08)
-    figure["layout"]["xaxis"] |= {
-        "zeroline": True,
-        "zerolinecolor": GREY,
-        "nticks": 0,
-        "tickangle": 0,
-    }
+    figure["layout"]["xaxis"] |= {"zeroline": True, "zerolinecolor": GREY, "nticks": 0}
     return figure, len(values) - int(counts.sum())

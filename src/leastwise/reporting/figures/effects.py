@@ -14,14 +14,17 @@ from leastwise.reporting.figures.style import (
     DAY,
     HOVER_NUMBER,
     Spec,
+    escaped,
     label,
     new_figure,
+    short_names,
     short_numbers,
 )
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
 _LEVEL_WIDTH = 0.7  # of the space between two levels
 _LEVEL_PIXELS, _LEAST_PIXELS = 17, 290
+_LONGEST_LEVEL, _LONGEST_LINE = 26, 48
 _FEW_LEVELS = 5  # more are sorted by their predictions, unless they have an order
 
 
@@ -35,8 +38,9 @@ def effect(found: Effect, target: str, labels: Sequence[str], rows: Indices) -> 
         else _AlongNumbers(axis, found.x, ends)
     )
     dots, bands, fronts = [], list[Spec](), []
+    names = short_names([line.label for line in lines], _LONGEST_LINE)
     for place, line in enumerate(lines):
-        shared = {"type": "scatter", "legendgroup": str(place), "name": label(line.label, 24)}
+        shared = {"type": "scatter", "legendgroup": str(place), "name": escaped(names[place])}
         behind = shared | {"showlegend": False}
         dots.append(behind | drawing.dots(line, place) | _row_marks(line, place, labels))
         bands += [behind | band for band in drawing.bands(line, place)]
@@ -105,6 +109,8 @@ class _AlongNumbers:
             traces, label(column.name, 32) + " (UTC)" * bool(column.zone), predicted
         )
         figure["layout"]["xaxis"] |= {"type": "date" if self._is_date else "linear", "nticks": 6}
+        if self._axis.is_whole and not self._is_date and self._axis.high - self._axis.low < 4:
+            figure["layout"]["xaxis"] |= {"dtick": 1}  # No row has 0.2 children.
         figure["layout"]["yaxis"] |= {"range": self._ends}
         return figure
 
@@ -119,7 +125,7 @@ class _AtLevels:
         is_ordered = len(x) <= _FEW_LEVELS or axis.is_ordered
         order = np.arange(len(x)) if is_ordered else np.argsort(-lines[0].prediction, kind="stable")
         self._places = np.argsort(order)
-        self._names = [label(axis.text(level), 20) for level in x.tolist()]
+        self._names = [*map(axis.text, x.tolist())]
 
     def _down(self, places: Floats | Indices, line: int) -> list[float | None]:
         return short_numbers(
@@ -153,7 +159,7 @@ class _AtLevels:
         return {
             "x": self._across(line.prediction),
             "y": self._down(self._places, place),
-            "text": [label(self._axis.text(level), 60) for level in self._x.tolist()],
+            "text": [*map(escaped, short_names(self._names))],
             "mode": "markers",
             "marker": {
                 "color": COLOURS[place],
@@ -168,8 +174,11 @@ class _AtLevels:
         count = len(self._x)
         height = count * _LEVEL_PIXELS * (1 + (self._lines - 1) / 2) + 80
         figure = new_figure(traces, predicted, "", height=max(height, _LEAST_PIXELS))
-        figure["layout"]["xaxis"] |= {"range": self._ends, "nticks": 5}
-        ticks = {"tickvals": self._places.tolist(), "ticktext": self._names}
+        low, high = self._ends
+        is_far = abs(high) > 1000 * (high - low)  # from zero, so that its ticks are long
+        figure["layout"]["xaxis"] |= {"range": self._ends, "nticks": 2 if is_far else 5}
+        names = short_names(self._names, _LONGEST_LEVEL)
+        ticks = {"tickvals": self._places.tolist(), "ticktext": [*map(escaped, names)]}
         figure["layout"]["yaxis"] |= ticks | {"range": [count - 0.5, -0.5]}
         return figure
 

@@ -59,11 +59,7 @@ def over_time(
         if len(names) <= MOST_BANDS and np.isfinite(reach := 2 * points.stderr[own]).any():
             bands.append(_band(x, y - reach, y + reach, high - low) | {"fillcolor": colour})
     figure = new_figure([*bands, *lines], _time_title(clock), label(title))
-    figure["layout"]["xaxis"] |= {
-        "type": "date" if is_date else "linear",
-        "nticks": 0,
-        "tickangle": 0,
-    }
+    figure["layout"]["xaxis"] |= {"type": "date" if is_date else "linear", "nticks": 0}
     margin = (high - low) / 20
     if bands:
         margin += 2 * float(np.nanmedian(points.stderr))

@@ -11,9 +11,8 @@ def ridge_trade_off(path: RidgeTradeOff, target: str) -> Spec:
     """The error that ridge regression pays for smaller coefficients."""
     hover = "α = %{customdata:,.3~g}<br>‖w‖ %{x:,.5~g}<br>RMSE %{y:,.5~g}"
     trace = curve(path.norm, path.rmse, hover) | {"customdata": path.alpha.tolist()}
-    figure = new_figure(
-        [trace], "Size of the coefficients, ‖w‖ (shrinking →)", f"RMSE in {label(target)}"
-    )
+    size = "Size of the coefficients, ‖w‖ (shrinking\N{NO-BREAK SPACE}→)"
+    figure = new_figure([trace], size, f"RMSE in {label(target)}")
     figure["layout"]["xaxis"]["range"] = [1.04 * path.norm[0], -0.04 * path.norm[0]]
     return figure
 

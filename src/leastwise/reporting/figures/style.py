@@ -124,7 +124,7 @@ def figure_of_rows(traces: list[Spec], names: Sequence[str], x_title: str) -> Sp
     """With a row for each name, from the top. Rows are numbered, as two names may shorten alike."""
     figure = new_figure(traces, x_title, "")
     figure["layout"]["xaxis"] |= {"zeroline": True, "zerolinecolor": GREY, "rangemode": "tozero"}
-    figure["layout"]["xaxis"] |= {"nticks": 0, "tickangle": 0}  # As many as the width allows.
+    figure["layout"]["xaxis"] |= {"nticks": 0}  # As many as the width allows.
     figure["layout"]["yaxis"] |= {
         "tickvals": list(range(len(names))),
         "ticktext": [*map(escaped, names)],
