@@ -12,7 +12,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.reporting.by_column import ByColumn
-from tests.reporting.reader import html_for, number, press, shown
+from tests.reporting.reader import html_for, number, press, resize, shown
 
 ROWS = 240
 
@@ -122,6 +122,26 @@ def test_the_controls_change_the_prediction_and_warn_outside_the_range(insurance
     assert "age is outside its training range of 18 to 64" in shown(page, "try", "caution")
     press(page, "Undo my changes")
     assert shown(page, "try", "caution") == ""
+
+
+def test_on_a_phone_nothing_hides_a_warning_or_the_control_in_focus(ames_page):
+    page = ames_page
+    resize(page, 360)
+    for name in ("Overall Qual", "Overall Cond"):
+        page.get_by_role("spinbutton", name=name, exact=True).fill("11")
+    assert page.locator(".caution p").evaluate("p => p.scrollHeight <= p.clientHeight")
+
+    page.get_by_role("spinbutton", name="Garage Cars", exact=True).fill("")
+    page.get_by_label("Garage Cars is missing").check()
+    assert not page.locator("#try .complaint:not(:empty)").count()
+
+    first = page.locator("#row-controls input").first
+    first.evaluate("input => scrollBy(0, input.getBoundingClientRect().top - 60)")
+    first.focus()
+    answer = page.locator(".answer").bounding_box()
+    assert first.bounding_box()["y"] > answer["y"] + answer["height"]
+    press(page, "Undo my changes")
+    resize(page, 1280)
 
 
 def test_a_click_on_a_dot_starts_from_its_row(insurance_page, insurance, reference_data):

@@ -44,7 +44,8 @@ class NumberBox {
   set(value) {
     this.value = value;
     if (this.input.valueAsNumber !== value) {
-      this.input.value = value !== 0 && Math.abs(value) < 1e-4 ? value.toExponential() : value;
+      const isLong = value !== 0 && (Math.abs(value) < 1e-4 || (Math.abs(value) >= 1e11 && value % 1e6 === 0));
+      this.input.value = isLong ? value.toExponential() : value;
     }
     this.complain("");
   }

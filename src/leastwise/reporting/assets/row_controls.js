@@ -42,11 +42,15 @@ class RangeControl {
   set(value) {
     const [low, high] = this.column.range;
     if (this.gap) this.gap.checked = Number.isNaN(value);
-    if (Number.isNaN(value)) return void (this.field.value = "");
+    if (Number.isNaN(value)) return this.clear();
     this.last = value;
     this.slider.value = (this.steps * (value - low)) / (high - low) || 0;
     this.slider.ariaValueText = this.constructor.text(this.column, value);
     this.fill(value);
+  }
+
+  clear() {
+    this.field.value = "";
   }
 }
 
@@ -62,6 +66,12 @@ class NumberControl extends RangeControl {
       onValue: (value) => onValue(value - column.origin),
       step: () => (column.isWhole ? Math.max(step, 1) : step),
     });
+  }
+
+  /** Up and Down then go on from the last value, or else from the least. */
+  clear() {
+    this.box.set(this.column.origin + (this.last ?? this.column.range[0]));
+    super.clear();
   }
 
   /** A value is shown short, unless the reader typed it. */
