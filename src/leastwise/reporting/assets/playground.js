@@ -15,8 +15,8 @@ function standardisedDateUnits({ meanX, varX }) {
 
 /** The problem of predicting the target from one feature, whose values arrive packed. */
 function problemFor(feature) {
-  const unpack = ({ origin, scale, counts }) => counts.map((count) => origin + count / scale);
-  return new Simulator.Problem(unpack(feature.x), unpack(DATA.playground.y));
+  const valuesOf = ({ origin, scale, counts }) => counts.map((count) => origin + count / scale);
+  return new Simulator.Problem(valuesOf(feature.x), valuesOf(DATA.playground.y));
 }
 
 function startPlayground() {

@@ -150,5 +150,5 @@ const Simulator = (() => {
     }
   }
 
-  return { Problem, Descent, shuffled, MOST_STEPS };
+  return { Problem, Descent, shuffled };
 })();

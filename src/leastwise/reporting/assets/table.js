@@ -28,9 +28,9 @@ function startTable(box) {
   }
 }
 
-/** By a cell's text, or by its data-sort or else the number that it starts with. Blanks come last. */
+/** By a cell's text, or by the number that it starts with. Blanks come last. */
 function sortedRows(rows, column, isText, sign) {
-  const numberIn = ({ dataset, textContent }) => parseFloat(dataset.sort ?? textContent.replaceAll(",", "").replaceAll("−", "-"));
+  const numberIn = ({ textContent }) => parseFloat(textContent.replaceAll(",", "").replaceAll("−", "-"));
   const keyed = rows.map((row) => [isText ? row.cells[column].textContent : numberIn(row.cells[column]), row]);
   const byText = new Intl.Collator("en", { numeric: true }).compare;
   keyed.sort(([a], [b]) => (isText ? sign * byText(a, b) : isNaN(a) - isNaN(b) || sign * (a - b) || 0));
