@@ -146,7 +146,7 @@ def test_the_powers_of_a_date_are_compared_about_its_mean(ridge):
 def test_nested_categories_are_not_called_harmless():
     table = sales().assign(region=lambda t: np.where(t.town == "Bay", "coast", "inland"))
     advice = lw.diagnose(lw.fit(table, "price ~ town + region"))["collinearity"].advice
-    assert "a new mix of them gets no prediction" in advice
+    assert "a new mix of their levels gets no prediction" in advice
 
 
 def test_the_tools_do_not_import_scikit_learn():

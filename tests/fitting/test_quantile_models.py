@@ -182,3 +182,13 @@ def test_a_line_through_most_rows_takes_no_errors_from_the_others():
 def test_bad_parameters_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         lw.QuantileRegressor(**settings).fit([[1], [2]], [1, 2])
+
+
+def test_a_drift_that_spoils_the_quantile_is_a_warning():
+    table = deliveries(2000).drop("w")
+    options = {"target": "minutes", "quantile": 0.9, "split": "last"}
+    assert not lw.fit(table, **options).warnings
+    later = table.with_columns(pl.col("minutes") + 15 * (pl.int_range(2000) >= 1600))
+    model = lw.fit(later, **options)
+    assert "are below the line, and not 90.0%" in " ".join(model.warnings)
+    assert "Prediction intervals are too narrow" in model.report().html

@@ -1,11 +1,16 @@
 """What each feature does."""
 
+import base64
+import gzip
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso
 
 import leastwise as lw
+from leastwise.reporting.by_column import ByColumn
 from tests.reporting.reader import assert_sensible, resize
 
 
@@ -106,3 +111,12 @@ def test_the_page_shows_the_strongest_and_draws_another_when_it_is_picked(ames_p
     assert "Gable" in cards.first.locator(".ytick").all_text_contents()
     assert_sensible(page)
     resize(page, 1280)
+
+
+def test_captions_keep_a_small_effect_and_large_numbers_readable():
+    table = pd.DataFrame({"budget": np.arange(-20, 80) * 1_000_000})
+    table["pressure"] = 1_013_250 + table.budget / 1e9 + np.sin(np.arange(100)) / 1e6
+    data = lw.fit(table, "pressure ~ budget").report_data()
+    packed = ByColumn(data.by_column, data.target, 10**6).effects.text
+    (effect,) = json.loads(gzip.decompress(base64.b64decode(packed)))
+    assert effect["caption"] == "It rises by 0.099 from −20,000,000 to 79,000,000."

@@ -174,7 +174,7 @@ def _collinearity(evidence: Evidence) -> Finding:
     )
     advice = "Predictions are not harmed where these features go together as they do here"
     if evidence.refuses_new_mixes:
-        advice += ", but a row with a new mix of them gets no prediction"
+        advice += ", but a row with a new mix of their levels gets no prediction"
     advice += ". Read their coefficients together, not one by one."
     return Finding("collinearity", "warning", message, advice, worst, names)
 

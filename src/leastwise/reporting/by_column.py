@@ -15,7 +15,7 @@ from leastwise.fitting.by_column.effects import Effect, band_bounds, effects_of
 from leastwise.fitting.by_column.view import ColumnView
 from leastwise.fitting.graph.plain_data import plain
 from leastwise.fitting.intervals.bounds import Bounds
-from leastwise.kernels.arrays import Indices
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.reporting.figures import effects as figures
 from leastwise.reporting.figures.style import typeset
 from leastwise.wording import counted
@@ -137,12 +137,7 @@ def _sentences(effect: Effect, rows: Indices) -> list[str]:
     if effect.by:
         sentences = [f"Its effect depends on {effect.by.column.name}, shown by colour."]
     else:
-        low, high = (
-            f"{typeset(predictions[0, at])} at {axis.text(float(effect.x[at]))}"
-            for at in (np.nanargmin(predictions), np.nanargmax(predictions))
-        )
-        is_flat = np.nanmin(predictions) == np.nanmax(predictions)
-        sentences = ["It changes nothing here." if is_flat else f"From {low} up to {high}."]
+        sentences = [_rise(effect, predictions[0])]
     if isinstance(axis, LevelAxis) and len(effect.x) < len(axis.labels):
         sentences.append(f"These are its {len(effect.x)} commonest levels.")
     if not np.isfinite(predictions).all():
@@ -154,3 +149,14 @@ def _sentences(effect: Effect, rows: Indices) -> list[str]:
     if beyond := int(np.count_nonzero(dots.clip(*ends) != dots)):
         sentences.append(f"Too far off to draw: {counted(beyond, 'row')}.")
     return sentences
+
+
+def _rise(effect: Effect, predictions: Floats) -> str:
+    places = [np.nanargmin(predictions), np.nanargmax(predictions)]
+    low, high = predictions[places].tolist()
+    start, end = map(effect.axis.text, effect.x[places].tolist())
+    if low == high:
+        return "It changes nothing here."
+    if typeset(low) == typeset(high):
+        return f"It rises by {typeset(high - low, 2)} from {start} to {end}."
+    return f"From {typeset(low)} at {start} up to {typeset(high)} at {end}."

@@ -38,9 +38,12 @@ class NumberAxis:
     is_training_range: bool  # or else only that of some rows
 
     def text(self, value: float) -> str:
-        if self.column.kind == "date" or self.is_whole:
+        if self.column.kind == "date":
             return _written(self.column, value)
-        return rounded(value, 4)
+        if not (self.is_whole and value.is_integer()):
+            return rounded(value, 4).replace("-", "−")
+        whole = int(value) + int(self.column.origin)
+        return f"{whole:{',' * (abs(whole) > 9999)}}".replace("-", "−")  # A year has no comma.
 
 
 @dataclass(frozen=True)

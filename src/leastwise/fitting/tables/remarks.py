@@ -12,7 +12,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.errors import quoted
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.tables.results import Results
+from leastwise.fitting.tables.results import Coverage, Results
 from leastwise.sources.cells.dates import date_text
 from leastwise.sources.cells.measures import units_of
 from leastwise.sources.tables.counts import RowCounts
@@ -161,6 +161,21 @@ def extreme_quantile(fit: Fit) -> list[str]:
         f"Of {counted(rows, 'row')}, only about {beyond:.2g} should lie {side} this quantile, too "
         f"few to settle {counted(fitted, 'coefficient')}. The line follows the outermost rows, and "
         f"more new rows than that share will lie {side} it."
+    ]
+
+
+def missed_quantile(schema: Schema, results: Results) -> list[str]:
+    """Weighted rows are left alone, since their number does not tell how far chance reaches."""
+    if schema.weight or not (results.test and (scores := results.test.pinball)):
+        return []
+    rows, below = results.test.rows, scores.share_below
+    nearest = min(max(scores.quantile, below), below + scores.share_on_line)
+    if not Coverage(scores.quantile, rows, round(nearest * rows)).is_off:
+        return []
+    return [
+        f"Of the held-out rows, {scores.percent(below)} are below the line, and not "
+        f"{scores.percent(scores.quantile)}. Expect new rows to miss the quantile too: the pattern "
+        "may be drifting, or the terms may be too many for the rows."
     ]
 
 

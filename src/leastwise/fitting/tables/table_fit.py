@@ -127,6 +127,7 @@ class TableFit:
             *(self.fit.adjustments.warnings if self.fit.adjustments else ()),
             *remarks.giveaway(self.fit),
             *remarks.extreme_quantile(self.fit),
+            *remarks.missed_quantile(self.schema, self.results),
             *remarks.design_warnings(self.design),
             *(c.message for c in self.results.checks.values() if c.status == "warning"),
         ]

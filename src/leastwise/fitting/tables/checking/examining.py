@@ -169,6 +169,9 @@ def shown(model: TableFit, evidence: Evidence, sample: Sample, **fields: Any) ->
     omitted = [*map(spelled, omitted)]
     with recording_cuts(cut_lists := dict[str, str]()):
         notes, warnings = model.notes, model.warnings
+    coverage = results.intervals and results.intervals.coverage
+    if coverage and coverage.is_off and coverage.covered < coverage.level * coverage.rows:
+        warnings.append(f"Prediction intervals are too narrow. {coverage.describe('held-out row')}")
     own: dict[str, Any] = {
         "source": listed([table.name for table in model.learned], 3),
         "rows_skipped": results.rows.skipped,
