@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import shutil
@@ -31,6 +32,10 @@ class _SharedPagesScheduling(LoadFileScheduling):
 
 def pytest_xdist_make_scheduler(config, log):
     return _SharedPagesScheduling(config, log)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or else every full collection walks all the libraries and all the tests.
 
 
 @pytest.fixture(autouse=True)

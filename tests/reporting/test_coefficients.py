@@ -44,9 +44,7 @@ def test_long_names_stay_apart(visit):
     page = visit(lw.report(lw.LinearRegression().fit(X, y), X, y).html, width=360)
     choose(page, "units")
     names = page.locator("#coefficients-plot .ytick").all_text_contents()
-    assert [what in name for what, name in zip(["gas", "oil", "tea"], names, strict=True)] == [
-        1
-    ] * 3
+    assert all(what in name for what, name in zip(["gas", "oil", "tea"], names, strict=True))
     values = page.locator("#coefficients-plot .textpoint").all_text_contents()
     assert values == ["50,469", "3", "0.000106"]
     assert len(set(page.locator("#hand-feature option").all_text_contents())) == 3

@@ -1,15 +1,16 @@
 """The pages of groups and of windows."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import leastwise as lw
+from leastwise.cli.app import app
 from leastwise.errors import InputError
+from leastwise.fitting.windows import passes
 from leastwise.fitting.windows.outline import Outline, Points
+from leastwise.kernels import jit
 from tests.reporting.reader import HOSTILE, assert_sensible, number
 
 
@@ -28,8 +29,15 @@ def lede(page):
     return [*map(number, page.locator(".lede b").all_text_contents()[:2])]
 
 
-def run(*arguments):
-    subprocess.run([sys.executable, "-m", "leastwise", *arguments], check=True, capture_output=True)
+@pytest.fixture
+def run(monkeypatch):
+    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+    return run
 
 
 def test_a_few_groups_have_their_own_intervals_and_names_stay_text(visit):
@@ -50,7 +58,7 @@ def test_a_few_groups_have_their_own_intervals_and_names_stay_text(visit):
     assert_sensible(page)
 
 
-def test_many_groups_are_counted_and_the_extremes_are_listed(visit, tmp_path):
+def test_many_groups_are_counted_and_the_extremes_are_listed(run, visit, tmp_path):
     table = panel(3000, 6)
     table.loc[table.shop == 2345, "y"] = 9000 * table.x
     table.to_csv(tmp_path / "sales.csv", index=False)
@@ -91,12 +99,14 @@ def test_a_series_is_drawn_in_time_order_with_its_band(visit, tmp_path):
     assert_sensible(page)
 
 
-def test_the_command_scores_every_block_of_a_stream(visit, tmp_path):
-    table = panel(40, 15_000)
-    table.to_parquet(tmp_path / "long.parquet")
+def test_the_command_scores_every_block_of_a_stream(run, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(passes, "_BLOCK_VALUES", 1)
+    table = panel(40, 1500)
+    for i in range(6):
+        table[10_000 * i : 10_000 * (i + 1)].to_parquet(tmp_path / f"part{i}.parquet")
     options = ["--formula", "y ~ x", "--window", "50", "--by", "shop", "--order", "day"]
     files = ["-o", tmp_path / "fits.parquet", "--report", tmp_path / "page.html"]
-    run("roll", tmp_path / "long.parquet", *options, *files)
+    run("roll", tmp_path / "part*.parquet", *options, *files)
     fits = lw.fit_rolling(table, "y ~ x", 50, by="shop", order="day")
     page = visit((tmp_path / "page.html").read_text("utf-8"))
     assert f"On {fits.prediction.count():,} rows" in page.inner_text(".lede")
