@@ -1,4 +1,3 @@
-import gc
 import importlib.util
 import os
 import shutil
@@ -16,6 +15,8 @@ from xdist.scheduler import LoadFileScheduling
 # Many tests start a process, and each would otherwise compile every library's source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# The workers inherit this. They fill the cores already, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -32,10 +33,6 @@ class _SharedPagesScheduling(LoadFileScheduling):
 
 def pytest_xdist_make_scheduler(config, log):
     return _SharedPagesScheduling(config, log)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or else every full collection walks all the libraries and all the tests.
 
 
 @pytest.fixture(autouse=True)

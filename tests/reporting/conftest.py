@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from sklearn.datasets import load_diabetes
@@ -45,22 +46,14 @@ def open_page(browser, faults, tmp_path_factory):
     context = browser.new_context(offline=True, reduced_motion="reduce")
     context.set_default_timeout(60_000)
 
-    addresses = set()
-
-    def new_tab():
-        page = context.new_page()
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: (faults.append(str(error)), page.close()))
-        page.on("request", lambda sent: sent.url in addresses or faults.append(sent.url))
-        return page
-
-    def open_page(html, width=1280, tab=None):
+    def open_page(html, width=1280):
         path = tmp_path_factory.mktemp("page") / "report.html"
         path.write_text(html, encoding="utf-8")
-        addresses.add(path.as_uri())
-        page = new_tab() if tab is None or tab.is_closed() else tab
+        page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
-        page.emulate_media(media="screen", color_scheme="light")
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: (faults.append(str(error)), page.close()))
+        page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
         page.goto(path.as_uri())
         page.frames[-1].wait_for_selector("body[data-ready]")
         return page
@@ -68,17 +61,11 @@ def open_page(browser, faults, tmp_path_factory):
     return open_page
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def visit(open_page):
-    """Open a page's HTML in place of the last one, which costs half as much as a new tab."""
-    tab = None
-
-    def visit(html, width=1280):
-        nonlocal tab
-        tab = open_page(html, width, tab)
-        return tab
-
-    return visit
+    """Open a page's HTML until the test ends."""
+    with ExitStack() as pages:
+        yield lambda html, width=1280: pages.enter_context(open_page(html, width))
 
 
 # Loading takes a second, so these pages are shared. Each test sets the controls that it depends
