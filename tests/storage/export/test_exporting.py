@@ -51,6 +51,23 @@ def test_sqlite_takes_no_text_for_zero_and_no_absent_column_for_text():
         database.execute(f"SELECT {model.to_sql('sqlite')} FROM (SELECT 1 AS z)")
 
 
+def test_sqlite_takes_only_iso_text_for_a_date():
+    model, database = lw.fit(FRAME, "y ~ day"), sqlite3.connect(":memory:")
+    query = f"SELECT {model.to_sql('sqlite')} FROM (SELECT ? AS day)"
+    cells = ["2024-02-01", 45323, "2024", "12:30", "now"]
+    first, *others = (database.execute(query, [cell]).fetchone()[0] for cell in cells)
+    assert first == pytest.approx(model.predict_one({"day": cells[0]}))
+    assert others == [None] * 4
+
+
+def test_names_that_differ_only_in_case():
+    model = lw.fit(FRAME.rename({"id": "X"}), "y ~ x + X")
+    with pytest.raises(InputError, match="DuckDB takes 'x' and 'X' for the same column"):
+        model.to_sql("duckdb")
+    tree = sqlglot.parse_one(model.to_sql("postgres"), "postgres")
+    assert {column.name for column in tree.find_all(exp.Column)} == {"x", "X"}
+
+
 def test_onnx_has_an_input_for_each_column():
     inputs = {each.name: each.type.tensor_type.elem_type for each in MODEL.to_onnx().graph.input}
     number, text = onnx.TensorProto.DOUBLE, onnx.TensorProto.STRING

@@ -32,8 +32,11 @@ class Dialect:
     ending: str = "RIGHT(:x, :n)"
     has_lists: bool = False  # DuckDB's, which it plans and searches much sooner than a CASE
     is_typed: bool = True  # whether a column of numbers or dates holds nothing else
+    names_have_case: bool = False  # whether "T" and "t" are two columns
 
 
+# It would take any number for a Julian day, and "12:30" or "now" for a date.
+_SQLITE_DAY = "JULIANDAY(CASE WHEN :x LIKE '____-__-__%' THEN :x END)"
 _SQLITE_FRACTION = (
     "CASE WHEN SUBSTRING(:x, 20, 1) = '.' THEN CAST(SUBSTRING(:x, 20, 7) AS REAL) ELSE 0 END"
 )
@@ -61,12 +64,13 @@ DIALECTS = {
         error=_CAST_ERROR,
         literals="plain",
         greatest_skips_null=True,
+        names_have_case=True,
     ),
     "sqlite": Dialect(
         "SQLite",
         # Its functions round to the millisecond, so the fraction is read from the text.
         microseconds=(
-            f"(CAST(ROUND((JULIANDAY(:x) - 2440587.5) * 86400 - {_SQLITE_FRACTION}) AS INTEGER)"
+            f"(CAST(ROUND(({_SQLITE_DAY} - 2440587.5) * 86400 - {_SQLITE_FRACTION}) AS INTEGER)"
             f" * 1000000 + CAST(ROUND({_SQLITE_FRACTION} * 1000000) AS INTEGER))"
         ),
         clock="DATETIME(:x, 'unixepoch')",
@@ -116,6 +120,7 @@ DIALECTS = {
         error=_CAST_ERROR,
         literals="cast",
         infinity="CAST('inf' AS DOUBLE)",
+        names_have_case=True,
     ),
     "spark": Dialect(
         "Spark SQL",

@@ -41,6 +41,17 @@ def require_exportable(graph: Graph, name: str) -> None:
             )
 
 
+def require_distinct(names: Iterable[str], engine: str) -> None:
+    """For an engine that ignores the case of a name's ASCII letters."""
+    seen: dict[bytes, str] = {}
+    for name in names:
+        if (other := seen.setdefault(name.encode().lower(), name)) != name:
+            raise InputError(
+                f"{engine} takes {quoted(other)} and {quoted(name)} for the same column. "
+                "Rename one of them, and fit the model again."
+            )
+
+
 def columns_in(nodes: Iterable[Node]) -> str:
     return listed([quoted(node.name) for node in walk(nodes) if isinstance(node, Input)])
 

@@ -25,7 +25,12 @@ from leastwise.fitting.graph.nodes import (
 )
 from leastwise.fitting.graph.ranges import range_of
 from leastwise.storage.export.logarithms import by_natural_log
-from leastwise.storage.export.refusals import columns_in, errors_of, require_exportable
+from leastwise.storage.export.refusals import (
+    columns_in,
+    errors_of,
+    require_distinct,
+    require_exportable,
+)
 from leastwise.storage.export.sql_columns import bounded_in, number_in, text_in
 from leastwise.storage.export.sql_syntax import (
     Sql,
@@ -51,6 +56,8 @@ _LOGARITHMS = ("log", "log1p", "log2", "log10")
 def sql_of(graph: Graph, dialect: str) -> str:
     require_exportable(graph, "SQL")
     writer, errors = _Writer(syntax := Syntax(dialect)), errors_of(graph)
+    if not syntax.dialect.names_have_case:
+        require_distinct(graph.inputs, syntax.dialect.title)
     answer = double(writer.value(graph.answer))
     if graph.unknown == "error" and errors:
         answer = call("COALESCE", answer, writer.error(errors))
