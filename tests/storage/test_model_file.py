@@ -49,6 +49,15 @@ def test_a_loaded_model_is_the_same(tmp_path):
     assert loaded.predict(FRAME.to_pandas()).tolist() == model.predict(FRAME).tolist()
 
 
+@pytest.mark.parametrize("cov", ["HC1", "cluster:g"])
+def test_errors_that_could_not_be_measured_are_not_loaded_as_zero(tmp_path, cov):
+    rows = {"x": [1, 2, 4], "z": [3, 1, 2], "g": ["a", "b", "c"], "y": [5, 7, 12]}
+    model = lw.fit(rows, "y ~ x + z", cov=cov, test_size=0)
+    model.save(tmp_path / "model.json")
+    lw.load(tmp_path / "model.json").save(tmp_path / "again.json")
+    assert str(lw.load(tmp_path / "again.json").summary()) == str(model.summary())
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"ridge": 5}, {"interact": "rate:town", "poly": {"rate": 2}}]
 )

@@ -29,4 +29,7 @@ def live_covariance(stored: Covariance, cov: Cov, fit: Uncertainty) -> RobustCov
     counts = len(cov.keys) * (cov.kind == "cluster")
     if not is_sound or len(stored.clusters) != counts or min(stored.clusters, default=2) < 2:
         raise ValueError("its covariance is not one")
-    return RobustCovariance(cov, root, np.array(stored.signs), lone_rows, stored.clusters)
+    signs, size = np.array(stored.signs), whiten.shape[1]
+    if not stored.root:  # the errors are unknown, and a sum of no squares would make them zero
+        root, signs = np.full((size, size), np.nan), np.ones(size)
+    return RobustCovariance(cov, root, signs, lone_rows, stored.clusters)
