@@ -55,6 +55,11 @@ def rounded(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if whole else f"{value + 0.0:,.{digits}g}"
 
 
+def typeset(value: float | None, digits: int = 4) -> str:
+    """As `rounded`, with a true minus sign."""
+    return rounded(value, digits).replace("-", "−")
+
+
 def option(name: str, value: object = None) -> str:
     """An option, for a message. `spelled` later writes it as the reader would type it.
 

@@ -17,8 +17,7 @@ from leastwise.fitting.graph.plain_data import plain
 from leastwise.fitting.intervals.bounds import Bounds
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.reporting.figures import effects as figures
-from leastwise.reporting.figures.style import typeset
-from leastwise.wording import counted
+from leastwise.wording import counted, typeset
 
 MOST_COLUMNS = 100
 MOST_TERMS_WITH_INTERVAL = 400
@@ -49,8 +48,9 @@ class ByColumn:
         self._strongest = [*view.strengths][:MOST_COLUMNS]
         self._calculator = Calculator(view, self._strongest)
         self._order = marked_first(view.drawn)
-        self.band, self.bounds = band_bounds(view), view.bounds("observation")
-        self.why_no_interval = view.why_no_bounds("observation")
+        self.band, found = band_bounds(view), view.bounds_or_reason("observation")
+        self.bounds = None if isinstance(found, str) else found
+        self.why_no_interval = found if isinstance(found, str) else None
 
         self.model = self._model(room * 3 // 5)
         room -= len(self.model.text)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from leastwise.fitting.report_data import ReportData
 from leastwise.reporting.figures.style import short_names
-from leastwise.wording import rounded
+from leastwise.wording import typeset
 
 _LONGEST_NAME = 100
 _ONE_PERCENT = math.log(1.01)
@@ -44,5 +44,5 @@ def effect_of(data: ReportData, term: int) -> str:
     change = float(data.evidence.coef[term]) * (_ONE_PERCENT if is_of_log else 1)
     if data.is_log and abs(change) > math.log(1e6):  # a unit is far more than the term ever moves
         return ""
-    size = f"{rounded(100 * math.expm1(change), 3)}%" if data.is_log else rounded(change)
-    return f"{'+' * (change > 0)}{size}{' per 1%' * is_of_log}".replace("-", "−")
+    size = f"{typeset(100 * math.expm1(change), 3)}%" if data.is_log else typeset(change)
+    return f"{'+' * (change > 0)}{size}{' per 1%' * is_of_log}"

@@ -8,6 +8,7 @@ import polars as pl
 
 from leastwise.design.keys import KeyIndex, as_text
 from leastwise.diagnostics.extremes import largest
+from leastwise.fitting.by_column.axes import MISSING
 from leastwise.fitting.groups.keys import sorted_codes
 from leastwise.kernels.arrays import Array, Indices
 from leastwise.reporting.figures.style import short_names
@@ -24,7 +25,7 @@ class GroupNames:
         self.title, self._keys = ", ".join(index.names), [*index.keys().values()]
 
     def of(self, codes: Array) -> list[str]:
-        texts = (as_text(ids.gather(codes)).fill_null("(missing)") for ids in self._keys)
+        texts = (as_text(ids.gather(codes)).fill_null(MISSING) for ids in self._keys)
         return short_names([", ".join(parts) for parts in zip(*texts, strict=True)])
 
     def in_order(self, codes: Indices) -> Indices:

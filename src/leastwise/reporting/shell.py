@@ -14,9 +14,9 @@ import jinja2
 
 from leastwise.errors import InputError
 from leastwise.kernels.caching import cached_property
-from leastwise.reporting.figures.style import SCRIPT_STYLE, typeset
+from leastwise.reporting.figures.style import SCRIPT_STYLE
 from leastwise.storage.atomic import check_output, replacing
-from leastwise.wording import around_options, option
+from leastwise.wording import around_options, option, typeset
 
 MOST_BYTES = 6_000_000
 _LIST_BYTES = 100_000

@@ -16,7 +16,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.schema import Column, Schema
 from leastwise.diagnostics.evidence import sample_positions
 from leastwise.kernels.arrays import Floats
-from leastwise.wording import rounded
+from leastwise.wording import typeset
 
 MISSING = "(missing)"
 _SAMPLED_IDS = 1000
@@ -41,7 +41,7 @@ class NumberAxis:
         if self.column.kind == "date":
             return _written(self.column, value)
         if not (self.is_whole and value.is_integer()):
-            return rounded(value, 4).replace("-", "−")
+            return typeset(value)
         whole = int(value) + int(self.column.origin)
         return f"{whole:{',' * (abs(whole) > 9999)}}".replace("-", "−")  # A year has no comma.
 

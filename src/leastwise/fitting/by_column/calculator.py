@@ -49,12 +49,11 @@ class Calculator:
     def __init__(self, view: ColumnView, controlled: Sequence[str]) -> None:
         self._view, self._controlled, self._design = view, controlled, view.equation.design
         self._effects = view.equation.effects
-        indexes = [each.index for each in self._effects.levels] if self._effects else []
+        self._levels = self._effects.levels if self._effects else ()
+        indexes = [each.index for each in self._levels]
         self._reader = Reader(self._design, indexes, spells_levels=True)
-        self._terms, self._ids = (
-            Terms(self._design, self._reader),
-            functools.cache(self._reader.ids),
-        )
+        self._terms = Terms(self._design, self._reader)
+        self._ids = functools.cache(self._reader.ids)
         self._names = [*dict.fromkeys([*controlled, *view.strengths, *view.axes])]
         self._offered = {
             name: self._cells(axis)
@@ -133,14 +132,13 @@ class Calculator:
         parts: list[Node] = []
         if share := self._view.contributions.shares.get(name):
             parts += [*self._terms.parts(share.encoder, share.coef), float(share.constant)]
-        for place, levels in enumerate(self._effects.levels if self._effects else ()):
+        for place, levels in enumerate(self._levels):
             if self._effects and name in (names := levels.index.names):
                 parts.append(self._by_level(place, self._effects.values[place] / len(names)))
         return total(parts)
 
     def _by_level(self, place: int, values: Floats) -> Node:
-        assert self._effects
-        return by_code(*self._ids(self._effects.levels[place].index), values)
+        return by_code(*self._ids(self._levels[place].index), values)
 
     def _interval(self, bounds: Bounds) -> Plain:
         assert bounds.leverage
@@ -159,7 +157,7 @@ class Calculator:
             centres = [self._by_level(0, each) for each in own.observer.tables[0].T[:-1]]
         widenings = (
             self._by_level(place, 1 + each.is_counted * leverage.mean_weight / each.weights)
-            for place, each in enumerate(self._effects.levels if self._effects else ())
+            for place, each in enumerate(self._levels)
         )
         ties = (
             dependencies_in(self._design, own.fit.require_moments()) if own.needs_estimable else []

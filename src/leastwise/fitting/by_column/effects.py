@@ -146,20 +146,17 @@ def _evaluated(
 
 def _with_lines(view: ColumnView, plan: _Plan, others: Sequence[str], is_asked: bool) -> _Plan:
     """For that one of the other columns which most changes the line's shape, if any does."""
-    coarse = plan.x[:: -(-len(plan.x) // _TRIED_POINTS)]
-    coarse = (
-        plan.x if isinstance(view.axes[plan.name], LevelAxis) else np.append(coarse, plan.x[-1])
-    )
+    coarse = plan.x
+    if isinstance(view.axes[plan.name], NumberAxis):
+        coarse = np.append(coarse[:: math.ceil(len(coarse) / _TRIED_POINTS)], coarse[-1])
     trials = [_Plan(plan.name, coarse, other, _values_to_try(view, other)) for other in others]
     trials = [trial for trial in trials if len(trial.at)]
     best, most = plan, -math.inf if is_asked else 0.0
     for trial, values in zip(trials, _evaluated(view, trials) if trials else [], strict=True):
         chosen, difference = _most_unlike(values[0])
         if difference > most:
-            best, most = (
-                plan._replace(by=trial.by, at=np.sort(np.take(trial.at, chosen))),
-                difference,
-            )
+            best = plan._replace(by=trial.by, at=np.sort(np.take(trial.at, chosen)))
+            most = difference
     return best
 
 

@@ -139,16 +139,17 @@ class ColumnView:
         return np.where(unruled, math.nan, self.equation.linear(rows))
 
     def bounds(self, kind: IntervalKind) -> Bounds | None:
-        return None if self.why_no_bounds(kind) else self.bounds_for(kind)
+        found = self.bounds_or_reason(kind)
+        return None if isinstance(found, str) else found
 
-    def why_no_bounds(self, kind: IntervalKind) -> str | None:
+    def bounds_or_reason(self, kind: IntervalKind) -> Bounds | str:
         try:
             bounds = self.bounds_for(kind)
             if bounds.calibration is None:  # a fit with no noise to measure says so only when asked
                 bounds.fit.margins(np.empty((0, len(self.equation.coef))), bounds.level)
         except InputError as error:
             return spelled(str(error))
-        return None
+        return bounds
 
 
 def _own_bounds(model: TableFit, kind: IntervalKind) -> Bounds:

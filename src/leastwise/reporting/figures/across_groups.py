@@ -14,11 +14,10 @@ from leastwise.reporting.figures.style import (
     figure_of_rows,
     label,
     new_figure,
-    typeset,
     without_far_values,
 )
 from leastwise.reporting.group_list import GroupNames
-from leastwise.wording import counted
+from leastwise.wording import counted, typeset
 
 MOST_ROWS = 30
 _MOST_BINS = 60

@@ -12,9 +12,8 @@ from leastwise.reporting.figures.style import (
     figure_of_rows,
     label,
     short_names,
-    typeset,
 )
-from leastwise.wording import counted
+from leastwise.wording import counted, typeset
 
 MOST_COEFFICIENTS = 15
 

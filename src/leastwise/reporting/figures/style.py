@@ -56,11 +56,6 @@ def escaped(text: str) -> str:
     return html.escape(text, quote=False).replace("%", "&#37;").replace("$", "&#36;")
 
 
-def typeset(value: float | None, digits: int = 4) -> str:
-    """A number for people to read, with a true minus sign."""
-    return rounded(value, digits).replace("-", "−")
-
-
 def short_names(names: Sequence[str], longest: int = 60) -> list[str]:
     """Each name in about `longest` characters, among them some that tell it from the others."""
     alike: dict[str, list[str]] = {}
