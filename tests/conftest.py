@@ -12,6 +12,8 @@ import pytest
 from hypothesis import settings
 from xdist.scheduler import LoadFileScheduling
 
+from tests.requirements import cannot_run
+
 # Many tests start a process, and each would otherwise compile every library's source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
@@ -47,7 +49,7 @@ def reference_data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("LEASTWISE_REFERENCE_DATA", default))
     if not folder.is_dir():
-        _cannot_run(f"no reference data in {folder}: set LEASTWISE_REFERENCE_DATA")
+        cannot_run(f"no reference data in {folder}: set LEASTWISE_REFERENCE_DATA")
     return folder
 
 
@@ -56,7 +58,7 @@ def postgres():
     """The URI of a PostgreSQL server of the tests' own, on loopback."""
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))  # Debian's is not on PATH
     if not (initdb := shutil.which("initdb") or next(reversed(installed), None)):
-        _cannot_run("no PostgreSQL server: initdb is not on PATH")
+        cannot_run("no PostgreSQL server: initdb is not on PATH")
     with tempfile.TemporaryDirectory() as folder, socket.socket() as free:
         is_root = os.name == "posix" and os.geteuid() == 0
         user = "postgres" if is_root else None  # it refuses to run as root
@@ -85,11 +87,7 @@ def tool():
 
     def tool(name):
         if not importlib.util.find_spec(name.partition(".")[0]):
-            _cannot_run(f"no {name}: run uv sync --group tools")
+            cannot_run(f"no {name}: run uv sync --group tools")
         return importlib.import_module(name)
 
     return tool
-
-
-def _cannot_run(reason):
-    (pytest.fail if os.environ.get("LEASTWISE_REQUIRE_ALL") else pytest.skip)(reason)

@@ -1,4 +1,3 @@
-import os
 import shutil
 from contextlib import ExitStack
 
@@ -7,6 +6,7 @@ from sklearn.datasets import load_diabetes
 
 import leastwise as lw
 from tests.reporting.reader import html_for
+from tests.requirements import cannot_run
 
 
 @pytest.fixture(scope="session")
@@ -16,11 +16,10 @@ def diabetes():
 
 @pytest.fixture(scope="session")
 def browser():
-    stop = pytest.fail if os.environ.get("LEASTWISE_REQUIRE_ALL") else pytest.skip
     found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
     executable = next(found, None)
     if executable is None:
-        stop("no Chromium on PATH")
+        cannot_run("no Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

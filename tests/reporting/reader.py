@@ -1,5 +1,8 @@
 """What a reader does with a page, and sees on it."""
 
+import base64
+import gzip
+import json
 import re
 from pathlib import Path
 
@@ -16,6 +19,10 @@ HOSTILE = [
 
 def html_for(X, y, **options):
     return lw.report(lw.LinearRegression().fit(X, y), X, y, **options).html
+
+
+def unpacked(text):
+    return json.loads(gzip.decompress(base64.b64decode(text)))
 
 
 def number(text):

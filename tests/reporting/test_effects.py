@@ -1,9 +1,5 @@
 """What each feature does."""
 
-import base64
-import gzip
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +7,7 @@ from sklearn.linear_model import Lasso
 
 import leastwise as lw
 from leastwise.reporting.by_column import ByColumn
-from tests.reporting.reader import assert_sensible, resize
+from tests.reporting.reader import assert_sensible, resize, unpacked
 
 
 @pytest.fixture(scope="module")
@@ -118,5 +114,5 @@ def test_captions_keep_a_small_effect_and_large_numbers_readable():
     table["pressure"] = 1_013_250 + table.budget / 1e9 + np.sin(np.arange(100)) / 1e6
     data = lw.fit(table, "pressure ~ budget").report_data()
     packed = ByColumn(data.by_column, data.target, 10**6).effects.text
-    (effect,) = json.loads(gzip.decompress(base64.b64decode(packed)))
+    (effect,) = unpacked(packed)
     assert effect["caption"] == "It rises by 0.099 from −20,000,000 to 79,000,000."

@@ -1,13 +1,12 @@
 """A short visit in Firefox. Playwright drives only its own build, so the page reports on itself."""
 
 import json
-import os
 import shutil
 import subprocess
 import threading
 from pathlib import Path
 
-import pytest
+from tests.requirements import cannot_run
 
 _VISIT = """<script>
 const faults = [];
@@ -38,8 +37,8 @@ const pause = () => new Promise((resume) => setTimeout(resume, 50));
 
 
 def test_the_page_works_in_firefox(insurance, tmp_path):
-    stop = pytest.fail if os.environ.get("LEASTWISE_REQUIRE_ALL") else pytest.skip
-    firefox = shutil.which("firefox-esr") or shutil.which("firefox") or stop("no Firefox on PATH")
+    if not (firefox := shutil.which("firefox-esr") or shutil.which("firefox")):
+        cannot_run("no Firefox on PATH")
     report = insurance.report()
     script = _VISIT.replace("CUT_LABELS", Path(__file__).with_name("cut_labels.js").read_text())
     page = tmp_path / "page.html"

@@ -1,8 +1,5 @@
 """Try a row: the page's arithmetic is the model's."""
 
-import base64
-import gzip
-import json
 import re
 import warnings
 
@@ -12,7 +9,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.reporting.by_column import ByColumn
-from tests.reporting.reader import html_for, number, press, resize, shown
+from tests.reporting.reader import html_for, number, press, resize, shown, unpacked
 
 ROWS = 240
 
@@ -36,10 +33,6 @@ def table():
     signal = 200 + frame.area * (2 + (frame.town == "Bay")) + 4 * np.maximum(frame.age - 30, 0)
     noise = rng.gamma(2, 0.1, ROWS) * frame.area
     return frame.assign(price=signal + noise + frame.agent, both=frame.area + frame.age)
-
-
-def unpacked(text):
-    return json.loads(gzip.decompress(base64.b64decode(text)))
 
 
 def cell(column, value):
