@@ -10,6 +10,7 @@ from importlib import metadata
 
 import benchmarks
 from benchmarks.harness import run_table
+from leastwise.kernels import jit
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "scikit-learn-intelex", "statsmodels", "polars")
 
@@ -27,6 +28,7 @@ def main() -> int:
     versions = ", ".join(f"{name} {version}" for name, version in sorted(installed.items()))
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     print(f"{versions}\nA ratio is the peer's time over ours.")
+    jit.start_up.always_compiles = True  # time the steady state, not the first few jobs
     agreed = True
     for name in options.modules or modules:
         for title, table in importlib.import_module(f"benchmarks.{name}").TABLES.items():

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import settings
 from xdist.scheduler import LoadFileScheduling
 
+from leastwise.kernels import jit
 from tests.requirements import cannot_run
 
 # Many tests start a process, and each would otherwise compile every library's source again.
@@ -19,6 +20,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 # The workers inherit this. They fill the cores already, and idle BLAS threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Otherwise the order of the tests would decide which form of a kernel each one meets.
+jit.start_up.always_compiles = True
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -41,6 +44,19 @@ def pytest_xdist_make_scheduler(config, log):
 def _seeded():
     """Estimators with no `random_state` draw from NumPy's global generator."""
     np.random.seed(0)
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """Run as a new process runs a small job. A kernel with no NumPy form fails the test."""
+
+    def refuse(kernel):
+        pytest.fail(f"{kernel.__module__}.{kernel.__name__} needs Numba")
+
+    monkeypatch.setattr(jit.start_up, "avoids_compiling", True)
+    monkeypatch.setattr(jit, "_in_use", set())
+    monkeypatch.setattr(jit.Kernel, "_compiled", property(lambda _: None, lambda *_: None), False)
+    monkeypatch.setattr(jit.Kernel, "compiled", refuse)
 
 
 @pytest.fixture(scope="session")

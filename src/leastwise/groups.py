@@ -24,7 +24,6 @@ from leastwise.fitting.serving import RowPredictor, as_record
 from leastwise.fitting.tables.remarks import skipped_note
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
-from leastwise.kernels.jit import quick_start
 from leastwise.model import Model, warn_of
 from leastwise.reporting.groups import groups_json, groups_text
 from leastwise.sources.arrays.inputs import is_instance
@@ -249,8 +248,7 @@ class GroupModels(Mapping[Any, Model]):
 
     @cached_property
     def _equations(self) -> GroupEquations:
-        with quick_start():
-            return GroupEquations.of_groups(self._fitted)
+        return GroupEquations.of_groups(self._fitted)
 
     @cached_property
     def _predictor(self) -> RowPredictor:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.kernels.jit import quick_start
 from leastwise.model import Model
 from leastwise.sources.files.paths import PathLike
 from leastwise.storage import model_file
@@ -20,8 +19,7 @@ def load(path: PathLike) -> Any:
 
 def _opened(body: dict[str, Any]) -> Any:
     if "estimator" not in body:
-        with quick_start():
-            return wrapped(model_file.live_model(body))
+        return wrapped(model_file.live_model(body))
     from leastwise.estimators.restoring import restored
 
     return restored(body)

@@ -2,7 +2,6 @@ import pytest
 from click.testing import CliRunner
 
 from leastwise.cli.app import app
-from leastwise.kernels import jit
 from tests.houses import houses
 
 
@@ -10,7 +9,6 @@ from tests.houses import houses
 def run(tmp_path, monkeypatch):
     """Run a command in this process, in a folder with houses.csv and its model.json."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
 
     def run(*arguments, status=0, stdin=None):
         result = CliRunner().invoke(app, list(arguments), stdin, catch_exceptions=False)

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 import leastwise as lw
 from leastwise.cli.app import app
-from leastwise.kernels import jit
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -179,8 +178,7 @@ def test_it_is_shown_and_kept(tmp_path):
     assert not model.update(planted("slopes", seed=1)).advice
 
 
-def test_the_command_line_can_type_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
+def test_the_command_line_can_type_it(tmp_path):
     planted("cells").write_csv(path := tmp_path / "shops.csv")
     command = ["fit", str(path), "--target", "y", "--interact", "a:b"]
     text = " ".join(CliRunner().invoke(app, command).stdout.split())

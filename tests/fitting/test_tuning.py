@@ -53,10 +53,9 @@ def run():
     alpha = tuning.choose_alpha(folds, Method(penalty="lasso"))
     coef = solve(Method(penalty="lasso", alpha=alpha, tol=1e-4, steps=1000), folds[0]).coef[0]
     return [alpha, tuning.choose_alpha(folds, Method(penalty="ridge")), *coef]
-jit.prefer_quick_start()
 plain = run()
 assert not {"numba", "scipy", "sklearn"} & set(sys.modules)
-import numba
+jit.start_up.always_compiles = True
 np.testing.assert_allclose(run(), plain, rtol=1e-9)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

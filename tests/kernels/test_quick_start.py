@@ -14,7 +14,6 @@ from tests.oracle import exact_terms
 SCRIPT = """
 import json, sys
 import numpy as np
-from leastwise.kernels import jit
 from leastwise.solvers.exact.least_squares import solve
 from leastwise.moments.summarize import summarize
 
@@ -51,16 +50,15 @@ def run(setup, collinear, **environment):
 
 @pytest.mark.parametrize("collinear", [False, True])
 def test_a_quick_start_never_loads_numba_for_a_small_job(collinear):
-    assert not run("jit.prefer_quick_start()", collinear)
+    assert not run("", collinear)
 
 
 def test_a_read_only_install_on_a_processor_without_wide_registers():
-    assert run(NOWHERE_TO_WRITE, False, NUMBA_CPU_NAME="generic")
+    assert run(NOWHERE_TO_WRITE, False, NUMBA_CPU_NAME="generic", LEASTWISE_COMPILE="1")
 
 
 def test_whole_numbers_carry_no_noise_in_a_quick_start():
     setup = """
-jit.prefer_quick_start()
 duration = np.arange(50.0) % 3
 start = 1.7e15 + 1e9 * np.arange(50)
 assert solve(summarize(np.c_[start, start + duration], duration)).rank == 2

@@ -10,7 +10,6 @@ from leastwise.cli.app import app
 from leastwise.errors import InputError
 from leastwise.fitting.windows import passes
 from leastwise.fitting.windows.outline import Outline, Points
-from leastwise.kernels import jit
 from tests.reporting.reader import HOSTILE, assert_sensible, number
 
 
@@ -30,9 +29,7 @@ def lede(page):
 
 
 @pytest.fixture
-def run(monkeypatch):
-    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
-
+def run():
     def run(*arguments):
         result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
         assert result.exit_code == 0, result.output

@@ -226,10 +226,8 @@ def test_light_rows_tie_heavy_levels_together():
 def test_a_small_job_loads_neither_numba_nor_scipy():
     script = """
 import sys, numpy as np
-from leastwise.kernels.jit import prefer_quick_start
 from leastwise.matrices.columns import Columns
 from leastwise.solvers.absorbing import absorb, structure
-prefer_quick_start()
 rows = np.arange(1500, dtype=np.int32)
 codes, columns = [rows // 3, (rows + 1) // 3], Columns([np.sin(rows), np.cos(rows)])
 absorb.absorb(codes[:1], [500], columns, None), absorb.absorb(codes, [500, 501], columns, None)

@@ -14,7 +14,6 @@ from sklearn.model_selection import KFold
 import leastwise as lw
 from leastwise.cli.app import app
 from leastwise.errors import InputError
-from leastwise.kernels import jit
 from tests.storage.mangling import mangled
 
 ROUNDS = int(os.environ.get("LEASTWISE_FUZZ_ROUNDS", 5))
@@ -62,8 +61,7 @@ def use(loaded):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_damaged_file_works_or_is_refused(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
+def test_a_damaged_file_works_or_is_refused(kind, tmp_path):
     KINDS[kind]().save(path := tmp_path / "model.json")
     TABLE[:3].write_csv(rows := tmp_path / "rows.csv")
     text, chance = path.read_text("utf-8"), random.Random(0)

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 import leastwise as lw
 from leastwise.cli.app import app
-from leastwise.kernels import jit
 
 FOLDER = Path(__file__).with_name("version_1") / "shops"
 MODELS = {1: FOLDER} | {v: Path(__file__).with_name(f"version_{v}") for v in (2, 3)}  # of its shops
@@ -26,9 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 @pytest.fixture
-def update(tmp_path, monkeypatch):
-    monkeypatch.setattr(jit, "prefer_quick_start", lambda: None)  # it would outlast the test
-
+def update(tmp_path):
     def update(version, name, file):
         path = shutil.copy(MODELS[version] / f"{name}.json", tmp_path)
         return CliRunner().invoke(app, ["update", str(path), str(FOLDER / file)]), lw.load(path)

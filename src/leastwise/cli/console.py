@@ -22,9 +22,7 @@ _QUIET_SECONDS = 0.3  # a job this short needs no progress bar, nor the time to 
 def running() -> Iterator[None]:
     """Around a command: a user's mistake ends in a message and a status, not in a traceback."""
     from leastwise.errors import InputError
-    from leastwise.kernels.jit import prefer_quick_start
 
-    prefer_quick_start()
     reader = on_command_line.set(True)
     try:
         yield

@@ -21,7 +21,6 @@ from leastwise.fitting.tables.predicting.contributions import explained_columns
 from leastwise.fitting.tables.predicting.stretches import clipped_ranges, usual_ranges, widened
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
-from leastwise.kernels.jit import quick_start
 from leastwise.sources.tables.few_rows import Labels, few_rows, positions_of
 
 _LARGE = 20_000  # values looked up by id: more take too long to prepare for one call of `predict`
@@ -82,8 +81,7 @@ class RowPredictor:
 
     def _function(self, unknown: Unknown) -> RowFunction:
         if not isinstance(cast(object, unknown), str) or unknown not in self._functions:
-            with quick_start():
-                self._functions[unknown] = self._prepared(unknown)
+            self._functions[unknown] = self._prepared(unknown)
         return self._functions[unknown]
 
     def _prepared(self, unknown: Unknown) -> RowFunction:

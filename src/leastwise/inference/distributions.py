@@ -5,12 +5,14 @@ SciPy has them, but importing it would add a quarter to the whole time of a smal
 
 import functools
 import math
+import sys
 
 import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import can_skip_numba
+
+_WORTH_SCIPY = 10_000  # so many tails take as long as importing it
 
 
 def f_tail(f: float, df_model: float, df_residual: float) -> float:
@@ -35,7 +37,7 @@ def t_tails(t: float, df: float) -> float:
 
 def many_t_tails(t: Floats, df: Indices) -> Floats:
     """`t_tails` of arrays that broadcast."""
-    if can_skip_numba(2e-5 * t.size):  # SciPy takes about as long to load
+    if t.size < _WORTH_SCIPY and "scipy.special" not in sys.modules:
         return np.asarray(np.frompyfunc(t_tails, 2, 1)(t, df), np.float64)
     from scipy.special import stdtr
 

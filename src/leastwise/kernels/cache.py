@@ -4,9 +4,10 @@ Numba's own files carry no checksum, so it would raise on some damage and run th
 """
 
 import contextlib
+import glob
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import getfile, isfunction
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,10 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._cache_file = _CheckedFiles(Path(self.cache_path, self._impl.filename_base), function)
 
+    def holds_code(self) -> bool:
+        """Whether today's source has been compiled, for any signature and processor."""
+        return any(map(self._cache_file.read, self._cache_file.paths()))
+
 
 class _CheckedFiles:
     """A file for each signature and processor: a digest of source and code, then the code."""
@@ -36,13 +41,20 @@ class _CheckedFiles:
         for file in _source_files(function):
             self._source.update(file.read_bytes())
 
-    def load(self, key: Any) -> Any:
+    def paths(self) -> Iterable[Path]:
+        return self._stem.parent.glob(f"{glob.escape(self._stem.name)}.*.nbc")
+
+    def read(self, path: Path) -> bytes | None:
         try:
-            stored = self._path(key).read_bytes()
+            stored = path.read_bytes()
         except OSError:
             return None
         digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-        return pickle.loads(code) if digest == self._digest(code) else None
+        return code if digest == self._digest(code) else None
+
+    def load(self, key: Any) -> Any:
+        code = self.read(self._path(key))
+        return code and pickle.loads(code)
 
     def save(self, key: Any, compiled: Any) -> None:
         code = dumps(compiled)

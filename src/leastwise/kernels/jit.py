@@ -1,4 +1,4 @@
-"""Compile with Numba on first use, and let a short-lived process do without it."""
+"""Compile with Numba on first use, and let small jobs do without it."""
 
 import contextlib
 import functools
@@ -7,22 +7,24 @@ import logging  # noqa: F401  (Numba needs its lock, so its fork hook must be se
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
+
+from leastwise.kernels.caching import cached_property
+from leastwise.kernels.quick_start import QuickStart
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-_LOAD_SECONDS = 0.5  # importing Numba and loading the first cached kernel
-_PREFER_PYTHON = os.environ.get("NUMBA_DISABLE_JIT", "") not in ("", "0")
-
 _lock = threading.RLock()
 _unregistered: list[Callable[[Any], object]] = []
 """Each tells `numba.extending` of one function that kernels may call."""
-_seconds_to_spare = 0.0
+start_up = QuickStart()
+_in_use: set[str] = set()
+"""The modules whose kernels `can_skip_numba` has chosen."""
 
 
 def _before_fork() -> None:
@@ -40,33 +42,21 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def prefer_quick_start() -> None:
-    """Do small jobs in NumPy until they have cost as much time as loading Numba would."""
-    global _seconds_to_spare
-    _seconds_to_spare = _LOAD_SECONDS
-
-
-@contextlib.contextmanager
-def quick_start() -> Iterator[None]:
-    """`prefer_quick_start`, for a job that is done once."""
-    global _seconds_to_spare
-    before = _seconds_to_spare
-    _seconds_to_spare = _LOAD_SECONDS
-    try:
-        yield
-    finally:
-        _seconds_to_spare = min(before, _seconds_to_spare)
-
-
-def can_skip_numba(seconds: float) -> bool:
-    """Whether to run, in NumPy, a job expected to take this long there. If so, charge for it."""
-    global _seconds_to_spare
-    if _PREFER_PYTHON:
-        return seconds < 2 * _LOAD_SECONDS  # a large job would seem to hang
-    if seconds >= _seconds_to_spare or "numba" in sys.modules:
+def can_skip_numba(seconds: float, module: str) -> bool:
+    """Whether to do in NumPy, where it takes `seconds` longer, a job for this module's kernels."""
+    if module in _in_use:
         return False
-    _seconds_to_spare -= seconds
-    return True
+    if start_up.skips(seconds, lambda: _has_cached_kernel(module)):
+        return True
+    if not start_up.avoids_compiling:
+        _in_use.add(module)
+    return False
+
+
+@functools.cache
+def _has_cached_kernel(module: str) -> bool:
+    members = list(vars(importlib.import_module(module)).values())
+    return any(k.is_cached for k in members if isinstance(k, Kernel) and k.__module__ == module)
 
 
 def inlined(function: F) -> F:
@@ -111,7 +101,9 @@ class Kernel(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if self._compiled is None:
-            if self._seconds and self._runs_in_python(self._seconds(*args, **kwargs)):
+            if self._seconds and start_up.skips(
+                self._seconds(*args, **kwargs), lambda: self.is_cached
+            ):
                 with np.errstate(all="ignore"):
                     return self._function(*args, **kwargs)
             return self.compiled()(*args, **kwargs)
@@ -123,8 +115,20 @@ class Kernel(Generic[P, R]):
             self._compiled = self._compiled or _dispatcher(self._function, self._options)
         return self._compiled
 
-    def _runs_in_python(self, seconds: float) -> bool:
-        return can_skip_numba(seconds)
+    @cached_property
+    def is_cached(self) -> bool:
+        """Whether code from an earlier compilation was on disk. Asking imports Numba."""
+        with _lock:
+            cache = _cache_of(self._function)
+        return cache is not None and bool(cache.holds_code())
+
+
+def _cache_of(function: Callable[..., Any]) -> Any:
+    from leastwise.kernels.cache import KernelCache
+
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        return KernelCache(function)
+    return None
 
 
 def _dispatcher(function: Callable[P, R], options: Any) -> Callable[P, R]:
@@ -132,14 +136,15 @@ def _dispatcher(function: Callable[P, R], options: Any) -> Callable[P, R]:
     from numba import config, extending
     from numba.core.registry import CPUDispatcher
 
-    from leastwise.kernels.cache import KernelCache
-
+    start_up.is_loaded = True
     while _unregistered:
         _unregistered.pop()(extending)
     options = {"nopython": True, "nogil": True, "error_model": "numpy", **options}
     dispatcher = CPUDispatcher(function, targetoptions=options)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
-        dispatcher._cache = KernelCache(function)
+    if cache := _cache_of(function):
+        dispatcher._cache = cache
+    compile_afresh = dispatcher._compiler.compile
+    dispatcher._compiler.compile = start_up.compiling(cache is not None)(compile_afresh)
 
     def compile_for(signature: Any) -> Any:
         with _lock:
@@ -172,16 +177,3 @@ def atomic_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def optional_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     """A kernel that also runs as plain Python, in about `seconds(*args)`, for a quick start."""
     return lambda function: Kernel(function, seconds, {})
-
-
-def large_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
-    """An `optional_kernel` that is slow to compile, so that any process begins without it."""
-    return lambda function: _LargeKernel(function, seconds, {})
-
-
-class _LargeKernel(Kernel[P, R]):
-    _seconds_left = _LOAD_SECONDS / 5
-
-    def _runs_in_python(self, seconds: float) -> bool:
-        self._seconds_left -= seconds
-        return super()._runs_in_python(seconds) or self._seconds_left > 0

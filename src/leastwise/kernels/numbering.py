@@ -42,7 +42,7 @@ class Numbering:
         if is_few and self._slots is None and not adds:
             is_same = words[:, None] == self.words
             return np.where(is_same.any(axis=1), is_same.argmax(axis=1), -1).astype(np.int32)
-        if can_skip_numba(1e-7 * (len(words) + self._count)):
+        if can_skip_numba(1e-7 * (len(words) + self._count), __name__):
             return self._codes_by_sorting(words, adds)
         words = read_only(np.ascontiguousarray(words))
         codes, done = np.empty(len(words), np.int32), 0

@@ -66,7 +66,9 @@ def _combine(
     """`(rows - shift) @ coef.T + intercept`."""
     n, p = rows.shape
     out = np.empty((n, len(coef)))
-    if len(coef) <= _FEW_TARGETS and not can_skip_numba(n * p * 2e-9):
+    if len(coef) <= _FEW_TARGETS and not can_skip_numba(
+        n * p * 2e-9, "leastwise.matrices.combinations"
+    ):
         from leastwise.matrices.combinations import combine
 
         combine(rows, shift, coef, np.full(len(coef), intercept, np.float64), out, n_jobs)

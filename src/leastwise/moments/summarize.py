@@ -185,7 +185,7 @@ def median(rows: Columns, weights: Floats | None, count: int) -> Floats:
 def _sum(
     rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
 ) -> Sums:
-    if can_skip_numba(portable.seconds(*rows.shape, precise)):
+    if can_skip_numba(portable.seconds(*rows.shape, precise), "leastwise.moments.products"):
         return portable.sum_products(rows, weights, shift, precise)
     from leastwise.moments.products import sum_products
 

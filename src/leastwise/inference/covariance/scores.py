@@ -195,7 +195,9 @@ def require_learned(
 
 
 def suits_kernel(rows: int, terms: int) -> bool:
-    return rows * terms > _FEW_VALUES and not can_skip_numba(rows * (terms + 1) * 2e-8)
+    return rows * terms > _FEW_VALUES and not can_skip_numba(
+        rows * (terms + 1) * 2e-8, "leastwise.inference.covariance.score_kernel"
+    )
 
 
 def as_terms(X: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
-from leastwise.kernels.jit import across, can_skip_numba, large_kernel
+from leastwise.kernels.jit import across, can_skip_numba, optional_kernel
 from leastwise.kernels.numbering import Codes
 from leastwise.moments.stacks.stack import MomentStack
 from leastwise.moments.stacks.triangles import entry
@@ -41,7 +41,8 @@ class KeyedSums:
         """The codes are below `groups`, and the weights are above zero."""
         self._make_room(groups)
         seconds = 1.5e-7 * len(codes) * self._size
-        if seconds < _WORTH_COMPILING or can_skip_numba(seconds):
+        module = "sorted_products" if groups <= _FEW_GROUPS else "keyed_products"
+        if seconds < _WORTH_COMPILING or can_skip_numba(seconds, f"{__package__}.{module}"):
             if len(codes):
                 self._add_by_sorting(codes, np.array(columns), weights)
         elif groups <= _FEW_GROUPS:
@@ -108,7 +109,7 @@ class KeyedSums:
         return stack, np.fmin(-low, NO_VALUE), np.fmax(high, -NO_VALUE)
 
 
-@large_kernel(lambda records, codes, fields, out: 1e-7 * out.size)
+@optional_kernel(lambda records, codes, fields, out: 1e-7 * out.size)
 def _gather(records: Floats, codes: Indices, fields: Indices, out: Floats) -> None:
     """A few records at a time, which stay in the nearest cache."""
     for start in range(0, len(codes), 64):
@@ -117,7 +118,7 @@ def _gather(records: Floats, codes: Indices, fields: Indices, out: Floats) -> No
                 out[k, s] = records[np.uint64(codes[s]), np.uint64(fields[k])]
 
 
-@large_kernel(lambda sums, shift: row_seconds(sums.shape[1] + len(shift), sums.shape[2]))
+@optional_kernel(lambda sums, shift: row_seconds(sums.shape[1] + len(shift), sums.shape[2]))
 def _centre(sums: Floats, shift: Floats) -> None:
     """As `Sums.centre`, in place. The last column goes first, while the others' totals remain."""
     m, n = shift.shape

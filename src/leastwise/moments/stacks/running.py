@@ -13,7 +13,7 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import row_seconds
-from leastwise.kernels.jit import across, inlined, large_kernel
+from leastwise.kernels.jit import across, inlined, optional_kernel
 from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.moments.stacks.triangles import entry
@@ -77,7 +77,7 @@ def _seconds(summaries: Floats, at: Indices, *rest: Any) -> float:
     return row_seconds(rest[-2] * (3 * summaries.shape[1] + 4), len(at))
 
 
-@large_kernel(_seconds)
+@optional_kernel(_seconds)
 def _accumulate(
     summaries: Floats, at: Indices, items: Floats, keep: Floats, firsts: Indices, step: int,
     steps: int, out: Floats,

@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
-from leastwise.kernels.jit import across, inlined, large_kernel
+from leastwise.kernels.jit import across, inlined, optional_kernel
 from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
 from leastwise.moments.factor import LEAST_NOISE, WELL_CONDITIONED, adds_something
 from leastwise.moments.stacks.triangles import entry
@@ -35,7 +35,7 @@ def sweep(triangles: DoubleDouble, noise: Floats, precise: bool) -> tuple[Double
     return DoubleDouble(swept), basis > 0
 
 
-@large_kernel(lambda triangles, noise, *_: row_seconds(triangles.shape[1], noise.shape[1]))
+@optional_kernel(lambda triangles, noise, *_: row_seconds(triangles.shape[1], noise.shape[1]))
 def _sweep_quickly(
     triangles: Floats, noise: Floats, swept: Floats, basis: Floats, doubtful: Floats
 ) -> None:
@@ -119,7 +119,7 @@ def _seconds(triangles: Floats, noise: Floats, which: Indices, *_: Floats) -> fl
     return row_seconds(1.5 * len(noise) * (triangles.shape[1] + 8), len(which))
 
 
-@large_kernel(_seconds)
+@optional_kernel(_seconds)
 def _sweep(
     triangles: Floats, all_noise: Floats, which: Indices, swept: Floats, all_basis: Floats
 ) -> None:

@@ -31,7 +31,7 @@ def sum_by_level(codes: Codes, levels: int, values: Floats) -> Floats:
 
 def suits_numpy(values: int, seconds: float) -> bool:
     """Whether a job, which takes NumPy this long, is too small to load or compile kernels for."""
-    return values <= _FEW_VALUES or can_skip_numba(seconds)
+    return values <= _FEW_VALUES or can_skip_numba(seconds, __name__)
 
 
 def level_weights(codes: Codes, levels: int, weights: Floats | None) -> Floats:

@@ -6,12 +6,12 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import row_seconds
-from leastwise.kernels.jit import across, large_kernel
+from leastwise.kernels.jit import across, optional_kernel
 from leastwise.moments.noise import UNRESOLVED, fill_in_noise
 from leastwise.moments.stacks.triangles import entry
 
 
-@large_kernel(lambda triangles, resolution: row_seconds(len(resolution), triangles.shape[2]))
+@optional_kernel(lambda triangles, resolution: row_seconds(len(resolution), triangles.shape[2]))
 def feature_noise(triangles: Floats, resolution: Floats) -> Floats:
     """The `noise_level` of each, (features, n). Its resolution may be one for all summaries."""
     hi, n = triangles[0], triangles.shape[2]
@@ -31,7 +31,7 @@ def feature_noise(triangles: Floats, resolution: Floats) -> Floats:
     return noise
 
 
-@large_kernel(lambda triangles, swept, basis, *_: row_seconds(1, basis.size))
+@optional_kernel(lambda triangles, swept, basis, *_: row_seconds(1, basis.size))
 def read_off(
     triangles: Floats, swept: Floats, basis: Array, count: Indices, unpenalised: int,
     line: Floats, rank: Indices, error: Floats, r2: Floats,
@@ -57,7 +57,7 @@ def read_off(
         r2[s] += np.maximum(explained, 0.0) / total
 
 
-@large_kernel(lambda triangles, line, at, X: row_seconds(2 * line.shape[1], len(at)))
+@optional_kernel(lambda triangles, line, at, X: row_seconds(2 * line.shape[1], len(at)))
 def predict_rows(triangles: Floats, line: Floats, at: Indices, X: Floats) -> Floats:
     """Each by the line `at` its place. X, (2, features, rows), is left centred.
 

@@ -39,6 +39,7 @@ from leastwise.sources.tables.counts import Occurrences, RowCounts
 if TYPE_CHECKING:
     from leastwise.moments.grouped import GroupSums
 
+_KERNELS = "leastwise.moments.scanning"
 _WORTH_SCANNING = 30_000  # rows
 _INDICATOR_SECONDS = 1e-8  # for each product of two, which only the plain form takes
 
@@ -58,7 +59,7 @@ class Survey:
         rows = sum(map(len, cells))
         levels = max(sum(len(each.spellings) for each in part.labels.values()) for part in cells)
         # The plain form's sums charge for themselves, so it goes on until they load Numba.
-        if not rows or can_skip_numba(rows * levels**2 * _INDICATOR_SECONDS):
+        if not rows or can_skip_numba(rows * levels**2 * _INDICATOR_SECONDS, _KERNELS):
             return self.plainly(batch)
         return self.by_kernels(batch)
 
@@ -146,7 +147,11 @@ class Survey:
 def scan_if_usable(batch: Batch) -> tuple[Reading, Census, ByKey[int, Fingerprint]] | None:
     """In one read, if the rows are enough to gain by it, and prove to be all `usable`."""
     rows, schema = batch.read, batch.schema
-    if len(rows) < _WORTH_SCANNING or schema.required_keys or can_skip_numba(1e-7 * len(rows)):
+    if (
+        len(rows) < _WORTH_SCANNING
+        or schema.required_keys
+        or can_skip_numba(1e-7 * len(rows), _KERNELS)
+    ):
         return None
     from leastwise.moments.scanning import scan_rows
 
