@@ -92,6 +92,7 @@ def test_a_fork_while_another_thread_compiles(tmp_path, monkeypatch):
 FORK_WHILE_LOADING = """
 import os, signal, sys, threading, time
 import numpy as np
+os.environ["LEASTWISE_COMPILE"] = "1"
 from leastwise.moments.summarize import summarize
 work = lambda: summarize(np.eye(3), np.ones(3), None)
 threading.Thread(target=work).start()
