@@ -122,7 +122,7 @@ def cluster() -> Iterator[Case]:
     """The clusters are already running, as one with an address would be."""
     from distributed import Client
 
-    from leastwise.sources.tables.cluster import local_cluster
+    from leastwise.sources.workers.cluster import local_cluster
 
     def fit(client: Client) -> list[float]:
         paths = [_file(f"numbers-{ROWS}.parquet")] * 4

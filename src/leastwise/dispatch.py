@@ -52,7 +52,7 @@ def open_for(
     A stream keeps the model's columns, and `also` these.
     """
     from leastwise.fitting.tables.reading.supplied import SAMPLE_WEIGHT, supplied
-    from leastwise.sources.tables.opening import open_tables
+    from leastwise.sources.opening import open_tables
 
     require_same_order(X=X, y=y, sample_weight=sample_weight)
     inner, last = model_within(model), getattr(model, "_final_estimator", model)

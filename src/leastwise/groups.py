@@ -28,12 +28,12 @@ from leastwise.model import Model, warn_of
 from leastwise.reporting.groups import groups_json, groups_text
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.paths import PathLike
+from leastwise.sources.frames.frame_table import with_index_levels
 from leastwise.sources.frames.outputs import frame_kind, frame_of
-from leastwise.sources.tables.choices import Choices
-from leastwise.sources.tables.frames import with_index_levels
-from leastwise.sources.tables.opening import are_paths, open_tables
-from leastwise.sources.tables.roles import assign_roles
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.opening import are_paths, open_tables
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.roles.assigning import assign_roles
+from leastwise.sources.roles.choices import Choices
 from leastwise.sources.tables.tables import Progress
 from leastwise.tables import files_of, many
 from leastwise.wording import option

@@ -34,7 +34,7 @@ from leastwise.reporting.model_json import model_json
 from leastwise.reporting.model_text import model_text
 from leastwise.sources.files.paths import PathLike
 from leastwise.sources.frames.outputs import frame_like
-from leastwise.sources.tables.opening import are_paths, open_tables
+from leastwise.sources.opening import are_paths, open_tables
 from leastwise.wording import spelled
 
 if TYPE_CHECKING:

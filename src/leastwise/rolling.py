@@ -10,10 +10,10 @@ from leastwise.fitting.windows.passes import WindowPasses
 from leastwise.fitting.windows.window import Length, Window, requested_window
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.paths import PathLike
+from leastwise.sources.frames.frame_table import with_index_levels
 from leastwise.sources.frames.outputs import frame_like
-from leastwise.sources.tables.choices import Choices
-from leastwise.sources.tables.frames import with_index_levels
-from leastwise.sources.tables.opening import open_tables
+from leastwise.sources.opening import open_tables
+from leastwise.sources.roles.choices import Choices
 from leastwise.sources.tables.tables import Progress
 from leastwise.tables import many
 from leastwise.wording import option, spelled

@@ -20,10 +20,10 @@ from leastwise.fitting.tables.training import train
 from leastwise.inference.covariance.choice import Cov
 from leastwise.model import Model
 from leastwise.sources.files.paths import Paths
-from leastwise.sources.tables.choices import Choices
-from leastwise.sources.tables.opening import Files, are_paths, open_tables
-from leastwise.sources.tables.roles import assign_roles
-from leastwise.sources.tables.table import DateOrder, Decimal, ReadOptions
+from leastwise.sources.opening import Files, are_paths, open_tables
+from leastwise.sources.read_options import DateOrder, Decimal, ReadOptions
+from leastwise.sources.roles.assigning import assign_roles
+from leastwise.sources.roles.choices import Choices
 from leastwise.sources.tables.tables import Progress
 from leastwise.wording import option
 

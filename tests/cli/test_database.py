@@ -11,7 +11,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.sources.databases import connecting
-from leastwise.sources.tables import streams
+from leastwise.sources.queries import query_table
 
 rng = np.random.default_rng(0)
 SALES = pl.DataFrame({"store": ["Bay", "Hill"] * 150, "price": rng.normal(9, 1, 300).round(3)})
@@ -54,7 +54,7 @@ def fit(run, uri, query=ALL, *options, formula=FORMULA, status=0):
 
 
 def test_a_query_gives_the_fit_of_its_rows(run, uri, monkeypatch):
-    monkeypatch.setattr(streams, "rows_per_batch", lambda _: 64)
+    monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 64)
     query = f"WITH s AS ({ALL}) SELECT *, ';' AS a, 1 AS a FROM s ORDER BY price; -- all"
     model = fit(run, uri, query, "--cov", "HAC:2")
     expected = lw.fit(SALES.sort("price", maintain_order=True), FORMULA, cov="HAC:2")
@@ -109,7 +109,7 @@ def test_ways_to_name_a_file(run, uri):
 
 
 def test_sqlite_columns_whose_first_values_are_narrower(run, monkeypatch):
-    monkeypatch.setattr(streams, "rows_per_batch", lambda _: 16)
+    monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 16)
     rows = [(i, None, i % 7, 2.0 * i) for i in range(50)]
     rows += [(i + 0.5, "ab"[i % 2], "NA" if i == 70 else i / 7, i * i / 9) for i in range(50, 99)]
     with closing(sqlite3.connect("a.db")) as db, db:
@@ -123,7 +123,7 @@ def test_sqlite_columns_whose_first_values_are_narrower(run, monkeypatch):
 
 
 def test_sqlites_dates_are_iso_text(run, monkeypatch):
-    monkeypatch.setattr(streams, "rows_per_batch", lambda _: 16)
+    monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 16)
     days = [*map(str, np.datetime64("2021-02-01") + np.arange(40))]
     with closing(sqlite3.connect("a.db")) as db, db:
         db.execute("CREATE TABLE t (day, y)")

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from leastwise.sources.tables.first_rows import judge_columns
-from leastwise.sources.tables.opening import open_tables
+from leastwise.sources.opening import open_tables
+from leastwise.sources.roles.judging import judge_columns
 from tests.houses import expected, houses
 
 HOUSES = houses(300)

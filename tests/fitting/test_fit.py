@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso, Ridge
 import leastwise as lw
 from leastwise.fitting.tables.reading import sample
 from leastwise.solvers import choose
-from leastwise.sources.tables.hashing import uniform
+from leastwise.sources.tables.row_ids import uniform
 from tests.houses import design, expected, houses, least_squares
 
 FRAME = houses(400)

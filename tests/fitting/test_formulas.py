@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import leastwise as lw
 from leastwise.fitting.tables.reading import knots
-from leastwise.sources.tables.hashing import uniform
+from leastwise.sources.tables.row_ids import uniform
 
 
 def table(rows=400, seed=0):

@@ -22,9 +22,9 @@ from leastwise.fitting.tables.repeats.fingerprint import Fingerprint
 from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
+from leastwise.sources.opening import open_tables
 from leastwise.sources.tables.batches import Batch, Reading
 from leastwise.sources.tables.observations import Observations
-from leastwise.sources.tables.opening import open_tables
 from tests.houses import numbers_in
 
 WIDTH = Width(1000)

@@ -23,7 +23,7 @@ from polars.exceptions import PanicException, PolarsError
 
 import leastwise as lw
 from leastwise.fitting.graph import python
-from leastwise.sources.tables.opening import open_tables
+from leastwise.sources.opening import open_tables
 
 ROWS = 240
 PARIS = ZoneInfo("Europe/Paris")

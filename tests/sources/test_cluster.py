@@ -10,7 +10,7 @@ import pytest
 from distributed import Client
 
 import leastwise as lw
-from leastwise.sources.tables import cluster
+from leastwise.sources.workers import cluster
 from tests.houses import houses, numbers_in
 
 FRAME = houses(600).sort("town")  # so that workers find different levels

@@ -14,7 +14,8 @@ import pyarrow.dataset as ds
 import pytest
 
 import leastwise as lw
-from leastwise.sources.tables import partitions, streams
+from leastwise.sources.queries import query_table
+from leastwise.sources.workers import partitions
 
 GRADES = ["low", "mid", "high"]
 
@@ -122,7 +123,7 @@ def by_pandas(call, is_sqlite):
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("door", DOORS)
 def test_every_door_gives_what_pandas_does(door, call, monkeypatch):
-    monkeypatch.setattr(streams, "rows_per_batch", lambda _: 1_000)
+    monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 1_000)
     monkeypatch.setattr(partitions, "_FIRST_ROWS", 5_500)
     (old, new), (model, said, numbers) = rows_for(door == "ADBC"), by_pandas(call, door == "ADBC")
     with ExitStack() as cleanup:

@@ -19,8 +19,7 @@ import leastwise as lw
 from leastwise.design.instants import zone_name
 from leastwise.design.labels import Labels
 from leastwise.sources.frames import columns
-from leastwise.sources.tables import frames
-from leastwise.sources.tables.frames import frame_table
+from leastwise.sources.frames.frame_table import frame_table
 
 ROWS = 300
 _rng = np.random.default_rng(0)
@@ -373,8 +372,8 @@ def test_plain_columns_are_one_batch_of_views(hold):
 
 
 def test_converted_columns_come_in_small_batches(monkeypatch):
-    monkeypatch.setattr(frames, "rows_per_batch", lambda _: 8)
-    monkeypatch.setattr(frames, "_CONVERTED_AT_ONCE", 32)
+    monkeypatch.setattr("leastwise.sources.frames.frame_table.rows_per_batch", lambda _: 8)
+    monkeypatch.setattr("leastwise.sources.frames.frame_table._CONVERTED_AT_ONCE", 32)
     assert len([*frame_table({"y": Y, "x": NUMBERS}).loaders(["y", "x"], plain=["y", "x"])]) > 8
     assert_fits(fitted(NUMBERS), ["x"], X)
 

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 import leastwise as lw
-from leastwise.sources.tables import cluster, partitions
+from leastwise.sources.workers import cluster, partitions
 from tests.houses import houses
 
 FRAME = houses(900).to_pandas()

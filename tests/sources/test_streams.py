@@ -14,7 +14,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.solvers import choose
-from leastwise.sources.tables import spool, streams
+from leastwise.sources.queries import query_table, spool
 from tests.houses import houses
 
 FRAME = houses(12_000)
@@ -30,7 +30,7 @@ def spools(monkeypatch):
         made.append(tempfile.TemporaryFile(**options))  # noqa: SIM115
         return made[-1]
 
-    monkeypatch.setattr(streams, "rows_per_batch", lambda _: 5_000)
+    monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 5_000)
     monkeypatch.setattr(spool, "tempfile", SimpleNamespace(TemporaryFile=make))
     yield made
     assert all(file.closed for file in made)

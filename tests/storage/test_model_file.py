@@ -10,8 +10,8 @@ import pytest
 import leastwise as lw
 from leastwise.errors import InputError
 from leastwise.fitting.tables.updating import updated
-from leastwise.sources.tables.opening import Files, open_tables
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.opening import Files, open_tables
+from leastwise.sources.read_options import ReadOptions
 from leastwise.storage.model_file import checksum, replace_model, write
 from tests.houses import expected, houses
 from tests.storage.mangling import mangled

@@ -8,8 +8,8 @@ from typing import Any
 from leastwise.errors import InputError
 from leastwise.sources.databases.addresses import Address
 from leastwise.sources.databases.selecting import open_query
-from leastwise.sources.tables.opening import open_tables
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.opening import open_tables
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import option
 

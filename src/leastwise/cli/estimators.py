@@ -8,7 +8,7 @@ from leastwise.errors import InputError
 from leastwise.fitting.estimator_line import EstimatorLine, LineAnswerer
 from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.reporting.estimators import EstimatorOverview
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.read_options import ReadOptions
 from leastwise.storage.estimators.lines import live_line
 from leastwise.storage.estimators.version_3 import Contents
 from leastwise.storage.model_file import UnsuitedError

@@ -13,7 +13,7 @@ from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.groups import fit_groups
 from leastwise.kernels.threads import thread_count
 from leastwise.reporting.groups import groups_json, groups_text
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.read_options import ReadOptions
 from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.model_file import load
 from leastwise.storage.writers import check_format, write_table

@@ -56,7 +56,7 @@ def roll(
         from leastwise.fitting.windows.passes import WindowPasses
         from leastwise.fitting.windows.window import requested_window
         from leastwise.sources.files.paths import expand
-        from leastwise.sources.tables.choices import Choices
+        from leastwise.sources.roles.choices import Choices
         from leastwise.storage.window_rows import write_windows
         from leastwise.storage.writers import check_format
         from leastwise.wording import counted

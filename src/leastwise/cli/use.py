@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 def opened(
     files: tuple[str, ...], reading: dict[str, Any], shown: bool = True
 ) -> Iterator["Tables"]:
-    from leastwise.sources.tables.opening import Files, open_tables
-    from leastwise.sources.tables.table import ReadOptions
+    from leastwise.sources.opening import Files, open_tables
+    from leastwise.sources.read_options import ReadOptions
 
     with (
         progress_bar(shown) as progress,

@@ -46,7 +46,7 @@ def _of_batch(of: Callable[[Observed], Any], target: int, rows: Dataset) -> Any:
 
 def _keys(groups: Any, cov: Cov) -> tuple[Cov, dict[str, Any]]:
     from leastwise.design.keys import as_keys
-    from leastwise.sources.tables.frames import frame_table, is_frame
+    from leastwise.sources.frames.frame_table import frame_table, is_frame
 
     if not is_frame(groups):
         columns = [*np.asarray(groups).T] if np.ndim(groups) == 2 else [groups]
@@ -65,7 +65,7 @@ def _keys(groups: Any, cov: Cov) -> tuple[Cov, dict[str, Any]]:
 
 def _times(order: Any) -> Floats:
     """As ranks, which hold any number or date exactly."""
-    from leastwise.sources.tables.frames import frame_table
+    from leastwise.sources.frames.frame_table import frame_table
 
     times = frame_table({"order": order}).whole_column("order")
     times = times.fill_nan(None) if times.dtype.is_float() else times

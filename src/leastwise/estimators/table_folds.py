@@ -26,8 +26,8 @@ from leastwise.fitting.tables.refitting import FoldFits, indexed
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.model import Model
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.tables.positions import RowIndex
-from leastwise.sources.tables.table import ReadOptions
 from leastwise.sources.tables.tables import Advance, Piece, Tables
 
 _MAE = "neg_mean_absolute_error"

@@ -29,8 +29,8 @@ from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.model import Model
 from leastwise.sources.arrays.alignment import column_labels, require_same_order
 from leastwise.sources.arrays.inputs import read_targets
-from leastwise.sources.tables.frames import are_records
-from leastwise.sources.tables.opening import are_paths, open_tables
+from leastwise.sources.frames.frame_table import are_records
+from leastwise.sources.opening import are_paths, open_tables
 from leastwise.sources.tables.tables import Progress, Tables
 from leastwise.storage import model_file
 from leastwise.storage.estimators import version_3 as stored

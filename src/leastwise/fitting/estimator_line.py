@@ -20,10 +20,11 @@ from leastwise.kernels.threads import thread_count
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.predict import predict
 from leastwise.sources.cells.parser import Parser
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Cells, Loader, Table
 from leastwise.sources.tables.counts import Occurrences
 from leastwise.sources.tables.observations import REMARKS
 from leastwise.sources.tables.odd_cells import OddCells
-from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.sources.tables.tables import Advance, Piece
 from leastwise.wording import option
 

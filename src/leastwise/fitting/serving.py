@@ -21,7 +21,7 @@ from leastwise.fitting.tables.predicting.contributions import explained_columns
 from leastwise.fitting.tables.predicting.stretches import clipped_ranges, usual_ranges, widened
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
-from leastwise.sources.tables.few_rows import Labels, few_rows, positions_of
+from leastwise.sources.frames.few_rows import Labels, few_rows, positions_of
 
 _LARGE = 20_000  # values looked up by id: more take too long to prepare for one call of `predict`
 _LAYOUTS = 64  # orders and spellings of the columns' names that are remembered

@@ -12,7 +12,7 @@ from leastwise.fitting.tables.predicting.answers import Answerer, Caveats
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.threads import thread_count
 from leastwise.sources.files.paths import PathLike
-from leastwise.sources.tables.table import Table
+from leastwise.sources.table import Table
 from leastwise.sources.tables.tables import Tables
 from leastwise.storage.atomic import replacing
 from leastwise.storage.writers import check_format, write_table

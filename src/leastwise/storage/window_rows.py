@@ -11,7 +11,7 @@ from leastwise.fitting.windows.passes import Block, WindowPasses
 from leastwise.fitting.windows.results import Results
 from leastwise.kernels.arrays import Indices
 from leastwise.sources.files.paths import PathLike
-from leastwise.sources.tables.hashing import row_id
+from leastwise.sources.tables.row_ids import row_id
 from leastwise.sources.tables.tables import Tables
 from leastwise.storage.predictions import Layout
 

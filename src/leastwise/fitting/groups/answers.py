@@ -19,10 +19,10 @@ from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.predicting.scoring import Scored, misses_of
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.solvers.exact.stacked import StackSolution
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.source import together
 from leastwise.sources.tables.batches import Reading
 from leastwise.sources.tables.counts import RowCounts
-from leastwise.sources.tables.table import ReadOptions
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 

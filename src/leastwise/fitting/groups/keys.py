@@ -10,7 +10,7 @@ from leastwise.design.keys import KeyIndex, as_text
 from leastwise.errors import quoted
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.frames.holders import column_of
-from leastwise.sources.tables.table import Table
+from leastwise.sources.table import Table
 from leastwise.wording import listed
 
 KEY_TYPES: dict[str, type[pl.DataType]] = {

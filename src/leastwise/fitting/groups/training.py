@@ -36,8 +36,8 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.matrices.checks import UNDERFLOW, out_of_range
 from leastwise.solvers.method import Method
 from leastwise.sources.frames.outputs import FrameKind
+from leastwise.sources.roles.assigning import Roles
 from leastwise.sources.tables.batches import Reading
-from leastwise.sources.tables.roles import Roles
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import counted
 

@@ -24,7 +24,7 @@ from leastwise.fitting.tables.reading.split import Split
 from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
 from leastwise.kernels.arrays import Floats
 from leastwise.solvers.choose import AUTO_EXACT_TERMS
-from leastwise.sources.tables.hashing import uniform
+from leastwise.sources.tables.row_ids import uniform
 from leastwise.wording import counted, option
 
 _FEWEST_ROWS = 5

@@ -24,10 +24,10 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.training import misses_of_fold, train
 from leastwise.kernels.threads import blas_threads
 from leastwise.solvers.method import Method
+from leastwise.sources.roles.assigning import Roles
+from leastwise.sources.roles.habits import with_habits
 from leastwise.sources.source import together
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.first_rows import with_habits
-from leastwise.sources.tables.roles import Roles
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 

@@ -27,11 +27,11 @@ from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.fitting.tables.training import require_bases, train
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.solvers import choose
+from leastwise.sources.roles.assigning import Roles
 from leastwise.sources.source import ByKey
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.counts import RowCounts
 from leastwise.sources.tables.positions import RowIndex
-from leastwise.sources.tables.roles import Roles
 from leastwise.sources.tables.tables import Tables
 
 

@@ -43,7 +43,7 @@ from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
-from leastwise.sources.tables.roles import Roles
+from leastwise.sources.roles.assigning import Roles
 from leastwise.sources.tables.row_names import RowNames
 from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import counted, listed, option

@@ -13,7 +13,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.windows.window import SECOND, Span
 from leastwise.kernels.arrays import Array, Floats
 from leastwise.sources.cells.durations import SECONDS
-from leastwise.sources.tables.table import Table
+from leastwise.sources.table import Table
 from leastwise.wording import option
 
 _DAY = 86_400 * SECOND

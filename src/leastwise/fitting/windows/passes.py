@@ -22,10 +22,10 @@ from leastwise.fitting.windows.terms import WindowTerms, require_fixed_knots
 from leastwise.fitting.windows.window import Window
 from leastwise.kernels.arrays import Array, Indices
 from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.sources.roles.assigning import assign_roles
+from leastwise.sources.roles.choices import Choices
 from leastwise.sources.tables.batches import Batch, Reading
-from leastwise.sources.tables.choices import Choices
-from leastwise.sources.tables.hashing import row_id
-from leastwise.sources.tables.roles import assign_roles
+from leastwise.sources.tables.row_ids import row_id
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import option
 

@@ -19,7 +19,8 @@ from leastwise.errors import InputError, quoted
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import thread_count
 from leastwise.sources.cells.dates import parse_dates
-from leastwise.sources.tables.table import DateOrder, Loader, Table
+from leastwise.sources.read_options import DateOrder
+from leastwise.sources.table import Loader, Table
 from leastwise.wording import option
 
 _PAST_NAME = re.compile(

@@ -8,7 +8,7 @@ import polars as pl
 from leastwise.design.instants import wall_clock_offsets
 from leastwise.design.schema import FIRST_YEAR
 from leastwise.sources.cells.months import MONTH_NUMBERS
-from leastwise.sources.tables.table import DateOrder
+from leastwise.sources.read_options import DateOrder
 
 _SECONDS_A_DAY = 86_400
 _MONTH = "[a-zà-û]{3,}"

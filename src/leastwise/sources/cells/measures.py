@@ -25,7 +25,7 @@ from leastwise.sources.cells.quantities import (
 )
 from leastwise.sources.cells.units import HOURS, ONES, is_known, is_magnitude, size_in, unit_key
 from leastwise.sources.files.totals import may_label_totals
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.read_options import ReadOptions
 from leastwise.wording import counted, listed, option
 
 _MAY_BE_ONE = re.compile(r"\W*(?:[A-Za-z]{2,3}\W*)?([0-9][0-9.,]*)\s*([^\s0-9.,_-]+)")

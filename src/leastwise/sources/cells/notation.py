@@ -10,7 +10,8 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.dates import order_evidence
 from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number, plain_evidence
 from leastwise.sources.cells.quantities import quantity_evidence
-from leastwise.sources.tables.table import Cells, DateOrder, Decimal, ReadOptions, Table
+from leastwise.sources.read_options import DateOrder, Decimal, ReadOptions
+from leastwise.sources.table import Cells, Table
 from leastwise.wording import option
 
 _GLANCE = 1_000

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.sources.cells.flags import without_flags
-from leastwise.sources.tables.table import Decimal
+from leastwise.sources.read_options import Decimal
 
 CURRENCY = (
     r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|SEK|NOK|DKK|PLN|INR"

@@ -38,15 +38,8 @@ from leastwise.sources.cells.quantities import (
 )
 from leastwise.sources.cells.standard_levels import standard_level
 from leastwise.sources.cells.units import is_magnitude
-from leastwise.sources.tables.table import (
-    Cells,
-    Decimal,
-    Loader,
-    ReadOptions,
-    Table,
-    even_runs,
-    rows_per_batch,
-)
+from leastwise.sources.read_options import Decimal, ReadOptions
+from leastwise.sources.table import Cells, Loader, Table, even_runs, rows_per_batch
 from leastwise.wording import option
 
 _MAY_BE_TEXT = (pl.String, pl.Categorical, pl.Enum, pl.Null)

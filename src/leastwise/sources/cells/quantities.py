@@ -10,7 +10,7 @@ from leastwise.sources.cells.numbers import (
     parse_formatted,
 )
 from leastwise.sources.cells.units import HOURS, ONES, is_magnitude, size_in, unit_key
-from leastwise.sources.tables.table import Decimal
+from leastwise.sources.read_options import Decimal
 from leastwise.wording import rounded
 
 _NUMBER = rf"[-+−]?(?<currency>{CURRENCY} *)?[-+−]?[.,]?[0-9](?:[0-9.,]|[ '’][0-9]{{3}})*"

@@ -12,7 +12,7 @@ from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.errors import InputError
 from leastwise.sources.databases.addresses import Address
 from leastwise.sources.databases.connecting import connect
-from leastwise.sources.tables.queries import Chunks, Query, evened
+from leastwise.sources.queries.query import Chunks, Query, evened
 from leastwise.wording import option
 
 _COMMENT = r"--[^\n']*+|/\*(?:[^*']|\*(?!/))*+\*/"

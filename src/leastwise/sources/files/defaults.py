@@ -7,7 +7,8 @@ from typing import Any
 from leastwise.errors import InputError
 from leastwise.sources.files.formats import read_table
 from leastwise.sources.files.paths import File
-from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Table
 from leastwise.wording import option
 
 _LAYOUT = ("separator", "sheet", "header", "rows", "transpose")

@@ -20,7 +20,8 @@ from leastwise.sources.files.paths import File
 from leastwise.sources.files.records import count_byte
 from leastwise.sources.files.text_layout import find_layout, split_lines
 from leastwise.sources.files.transposing import check_size, transposed
-from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Cells, Loader, Table
 from leastwise.wording import counted, option
 
 BLOCK_BYTES = 4 << 20

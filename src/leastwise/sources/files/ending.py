@@ -24,7 +24,8 @@ from leastwise.sources.files.content import (
     is_year,
 )
 from leastwise.sources.files.header import Head, Header
-from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Table
 from leastwise.wording import option
 
 _MOST_COLUMNS = 8

@@ -12,7 +12,7 @@ from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import is_packed, whole_bytes
 from leastwise.sources.frames.arrow import arrow_column
-from leastwise.sources.tables.table import Cells, Loader, Table, even_runs, rows_per_batch
+from leastwise.sources.table import Cells, Loader, Table, even_runs, rows_per_batch
 
 
 class FeatherTable(Table):

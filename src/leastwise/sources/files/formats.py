@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import first_bytes
-from leastwise.sources.tables.table import ReadOptions, Table
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Table
 from leastwise.wording import option
 
 _GLANCE_BYTES = 1 << 16

@@ -22,7 +22,7 @@ from leastwise.sources.files.content import (
     is_year,
 )
 from leastwise.sources.files.titles import HeaderBlock
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.read_options import ReadOptions
 from leastwise.wording import listed, option
 
 HEAD_ROWS = 200

@@ -15,7 +15,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import read_blocks, too_long, whole_text
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import first_bytes
-from leastwise.sources.tables.table import Cells, FrameTable, Loader, Table
+from leastwise.sources.table import Cells, FrameTable, Loader, Table
 from leastwise.wording import listed
 
 BLOCK_BYTES, _GLANCE_BYTES = 4 << 20, 1 << 20

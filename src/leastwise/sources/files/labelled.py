@@ -11,7 +11,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import whole_text
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import whole_bytes
-from leastwise.sources.tables.table import FrameTable
+from leastwise.sources.table import FrameTable
 from leastwise.wording import listed, option
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}

@@ -15,7 +15,7 @@ from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import is_packed, whole_bytes
 from leastwise.sources.frames.arrow import keeps_order, readable_type
-from leastwise.sources.tables.table import Cells, Loader, Table, rows_per_batch
+from leastwise.sources.table import Cells, Loader, Table, rows_per_batch
 
 
 class ParquetTable(Table):

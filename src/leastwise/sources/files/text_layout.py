@@ -17,7 +17,8 @@ from leastwise.sources.files.header import HEAD_ROWS, Head, Header, find_header,
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.records import Dialect
 from leastwise.sources.files.sniffing import find_dialect
-from leastwise.sources.tables.table import ReadOptions, check_width
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import check_width
 
 _HEAD_BYTES, _LONG_HEAD_BYTES = 1 << 18, 4 << 20
 _MOST_COMMENTS = 5_000

@@ -10,7 +10,8 @@ from leastwise.design import limits
 from leastwise.errors import InputError
 from leastwise.sources.files.content import VALUE, contents_of_rows, count_filled
 from leastwise.sources.files.header import HEAD_ROWS, Head, find_header
-from leastwise.sources.tables.table import FrameTable, ReadOptions, Table
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import FrameTable, Table
 from leastwise.wording import counted, listed, option
 
 _SAMPLE_COLUMNS = 200

@@ -25,7 +25,8 @@ from leastwise.sources.files.header import (
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.transposing import check_size, transposed
 from leastwise.sources.files.unpacking import whole_bytes
-from leastwise.sources.tables.table import FrameTable, ReadOptions
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import FrameTable
 from leastwise.wording import listed, option
 
 _DAY_ZERO = "^(?:1899-12-31|1904-01-01) "  # of Excel's two calendars

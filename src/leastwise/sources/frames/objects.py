@@ -47,6 +47,8 @@ def object_column(values: Any) -> FrameColumn:
 
 
 def is_gap(value: object) -> bool:
+    if isinstance(value, Decimal):  # a signalling NaN refuses to be compared
+        return value.is_nan()
     return bool(value != value) if isinstance(value, _MAY_BE_NAN) else type(value).__name__ in _GAPS
 
 

@@ -12,11 +12,11 @@ from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
 from leastwise.kernels.arrays import Indices
 from leastwise.kernels.caching import cached_property
+from leastwise.sources.table import Table
 from leastwise.sources.tables.counts import Occurrences, RowCounts, refuse_undefined, usable_rows
-from leastwise.sources.tables.hashing import row_id
 from leastwise.sources.tables.observations import Observations
 from leastwise.sources.tables.odd_cells import OddCells
-from leastwise.sources.tables.table import Table
+from leastwise.sources.tables.row_ids import row_id
 
 _BATCH_VALUES = 2_000_000  # each summary has a cost of its own, which grows with its terms
 _FRAME_VALUES = 600_000  # of numbers alone, whose copies should be few beside a frame

@@ -14,7 +14,7 @@ from leastwise.design.schema import Schema
 from leastwise.design.variables import Variable
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.parser import Fault
-from leastwise.sources.tables.table import Cells, Table
+from leastwise.sources.table import Cells, Table
 from leastwise.wording import counted, option
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from leastwise.design.rows import Mask
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.parser import Fault, Parsed, Parser
-from leastwise.sources.tables.table import Cells, Table
+from leastwise.sources.table import Cells, Table
 from leastwise.wording import counted, listed, option
 
 _EXAMPLES = 4

@@ -12,8 +12,9 @@ from leastwise.design.rows import Lines, line_array
 from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.source import A
-from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
+from leastwise.sources.table import Cells, Loader, Table
 from leastwise.sources.tables.tables import Advance, Piece, Tables
 
 View = Callable[[Table], Table]

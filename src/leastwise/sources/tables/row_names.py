@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.design.rows import Lines
 from leastwise.kernels.arrays import Array, Indices
 from leastwise.sources.tables.batches import Reading
-from leastwise.sources.tables.hashing import file_of
+from leastwise.sources.tables.row_ids import file_of
 from leastwise.sources.tables.tables import Tables
 
 

@@ -14,11 +14,12 @@ from leastwise.errors import InputError
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import blas_threads, single_threaded, thread_count
 from leastwise.sources.cells.parser import Parser
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.source import A
+from leastwise.sources.table import Table
 from leastwise.sources.tables.batches import Batch, in_runs
 from leastwise.sources.tables.observations import Observations, read_observations
 from leastwise.sources.tables.odd_cells import OddCells, UnreadableError
-from leastwise.sources.tables.table import ReadOptions, Table
 
 _MOST_BATCHES = 4  # in work at once, which bounds the memory on any number of cores
 

@@ -16,10 +16,10 @@ from leastwise.fitting.tables.repeats.fingerprint import (
 )
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Indices
+from leastwise.sources.opening import open_tables
+from leastwise.sources.reopening import way_back_to
 from leastwise.sources.source import together
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.opening import open_tables
-from leastwise.sources.tables.reopening import way_back_to
 from leastwise.sources.tables.tables import Tables
 
 LABEL = "Finding the largest misses"

@@ -15,8 +15,8 @@ from leastwise.inference.distributions import f_tail
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
+from leastwise.sources.roles.assigning import Roles
 from leastwise.sources.source import Together
-from leastwise.sources.tables.roles import Roles
 from leastwise.sources.tables.tables import Tables
 
 _SLIGHT, _CLEAR = 0.02, 0.1  # shares of the squared error on new rows

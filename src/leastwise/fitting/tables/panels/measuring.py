@@ -26,8 +26,8 @@ from leastwise.kernels.in_place import GrowsInPlace
 from leastwise.kernels.numbering import Codes
 from leastwise.solvers.absorbing.structure import is_nested
 from leastwise.solvers.exact.two_stage import Mixing
+from leastwise.sources.roles.assembling import keys_named
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.roles import keys_named
 from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import option
 

@@ -29,10 +29,11 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.kernels.threads import thread_count
 from leastwise.sources.cells.parser import Parser
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Cells, Loader, Table
 from leastwise.sources.tables.counts import Occurrences, missing_values
 from leastwise.sources.tables.observations import REMARKS, filled_cells
 from leastwise.sources.tables.odd_cells import OddCells
-from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table
 from leastwise.sources.tables.tables import Advance, Piece
 from leastwise.wording import option, spelled
 

@@ -8,7 +8,7 @@ from leastwise.design.design import Design
 from leastwise.design.labels import POOLED, Labels, Spelling
 from leastwise.design.rows import Mask, Rows
 from leastwise.fitting.tables.predicting.equation import Equation
-from leastwise.sources.tables.table import Table
+from leastwise.sources.table import Table
 
 NONE = "None"
 

@@ -16,7 +16,7 @@ from leastwise.kernels.arrays import Indices
 from leastwise.kernels.hashing import Words, mix
 from leastwise.kernels.jit import across, optional_kernel
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.hashing import uniform
+from leastwise.sources.tables.row_ids import uniform
 from leastwise.sources.tables.row_names import RowNames
 
 _MOST_ROWS = 100_000

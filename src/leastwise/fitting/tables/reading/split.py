@@ -17,7 +17,7 @@ from leastwise.matrices.columns import row_blocks
 from leastwise.moments.scan import Groups
 from leastwise.sources.source import A, ByKey
 from leastwise.sources.tables.batches import Batch
-from leastwise.sources.tables.hashing import key_of, uniform
+from leastwise.sources.tables.row_ids import key_of, uniform
 
 HELD_OUT = -1
 

@@ -21,7 +21,7 @@ from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import is_packed
 from leastwise.sources.source import A, Together, merge_in_tree
 from leastwise.sources.tables.tables import Advance, Piece, Tables
-from leastwise.sources.tables.tasks import add_parts, run_job
+from leastwise.sources.workers.tasks import add_parts, run_job
 from leastwise.wording import option
 
 CONNECT_SECONDS = 5

@@ -17,7 +17,7 @@ from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.inputs import is_instance, shared_runs
 from leastwise.sources.frames.columns import FrameColumn
 from leastwise.sources.frames.holders import column_of, from_arrow, is_scalar
-from leastwise.sources.tables.table import Cells, Loader, Table, even_runs, rows_per_batch
+from leastwise.sources.table import Cells, Loader, Table, even_runs, rows_per_batch
 
 _NAME = "the data frame"
 _CONVERTED_AT_ONCE = 1 << 18  # values, unless that is a tiny share of the frame

@@ -12,10 +12,10 @@ from leastwise.errors import InputError
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.defaults import open_table
 from leastwise.sources.files.paths import Paths, open_files
-from leastwise.sources.tables.frames import frame_table, is_frame
-from leastwise.sources.tables.queries import query_of
-from leastwise.sources.tables.streams import Queried, QueryTable, reading
-from leastwise.sources.tables.table import ReadOptions
+from leastwise.sources.frames.frame_table import frame_table, is_frame
+from leastwise.sources.queries.query import query_of
+from leastwise.sources.queries.query_table import Queried, QueryTable, reading
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.tables.tables import Piece, Progress, Tables
 from leastwise.wording import option
 
@@ -57,7 +57,7 @@ def open_tables(
             table = frame_table(given)
             yield Tables([Piece(table.name, 0, 1, lambda *_: table)], options, progress)
         elif is_instance(given, "dask.dataframe", "DataFrame"):
-            from leastwise.sources.tables.partitions import DaskTable, OnPartitions
+            from leastwise.sources.workers.partitions import DaskTable, OnPartitions
 
             spread = DaskTable(given, options.na)
             yield OnPartitions([spread.piece], options, progress, table=spread)
@@ -82,7 +82,7 @@ def _of_files(
         return Tables(pieces, options, progress)
     if find_spec("distributed") is None:
         raise InputError(f"{option('cluster')} needs Dask: pip install 'leastwise[dask]'.")
-    from leastwise.sources.tables.cluster import OnCluster, connect
+    from leastwise.sources.workers.cluster import OnCluster, connect
 
     client = cleanup.enter_context(connect(given.cluster))
     return OnCluster(pieces, options, progress, files=files, client=client)

@@ -1,39 +1,28 @@
 """Giving each column its role, from the user's choices and the first rows of the tables."""
 
-import contextlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, combinations
-from numbers import Integral
+from itertools import chain
 
 import polars as pl
 
-from leastwise.design import limits
-from leastwise.design.formula.binding import Specification, bind
-from leastwise.design.formula.coding import code_blocks
+from leastwise.design.formula.binding import bind
 from leastwise.design.formula.describing import with_effects
-from leastwise.design.formula.naming import variable_names
 from leastwise.design.formula.syntax import parse
 from leastwise.design.names import title_of
-from leastwise.design.schema import Column, Key, Kind, Schema
-from leastwise.design.variables import Expression, Powers, Variable
+from leastwise.design.schema import Kind, Schema
 from leastwise.errors import InputError, quoted
 from leastwise.sources.cells.kinds import MANY_LEVELS, MONTH_INDEX, RISING_ID, ROW_COUNTER, Verdict
 from leastwise.sources.cells.rarity import RARE_LEVELS
-from leastwise.sources.tables.choices import Choices
-from leastwise.sources.tables.first_rows import (
-    judge_columns,
-    kinds_by_type,
-    require_values,
-    with_habits,
-)
-from leastwise.sources.tables.rising import sorted_measurements
-from leastwise.sources.tables.table import Table
+from leastwise.sources.roles.assembling import assemble_schema, cluster_columns, keys_named
+from leastwise.sources.roles.choices import Choices
+from leastwise.sources.roles.judging import judge_columns, kinds_by_type, require_values
+from leastwise.sources.roles.option_terms import interaction_named, specify, with_parts
+from leastwise.sources.roles.rising import sorted_measurements
+from leastwise.sources.table import Table
 from leastwise.sources.tables.tables import Tables
 from leastwise.wording import listed, option
 
-_WEIGHTS, _ORDER = "(weights)", "(order)"
 _CLUSTER_ID = "an id that the errors are grouped by"
 _IF_NO_OTHER = (ROW_COUNTER, RISING_ID, MONTH_INDEX, RARE_LEVELS)  # used when no other column is
 _LOOK_ALIKES = {  # by a column's kind, and the one that it resembles
@@ -121,7 +110,7 @@ def _of_formula(tables: Tables, choices: Choices, text: str) -> Roles:
         _require_numbers(name, verdicts[name], table, "weight")
     notes += _remarks(verdicts, [name for name, _ in uses if kinds[name] == "category"], categories)
     absorbed = [tuple(table.find(names)) for names in formula.effects]
-    schema = _schema(asked, kinds, verdicts, weight, absorbed, choices, table, tables)
+    schema = assemble_schema(asked, kinds, verdicts, weight, absorbed, choices, table, tables)
     return Roles(schema.with_clocks() if choices.split_by_date else schema, set_aside, notes)
 
 
@@ -132,7 +121,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     [target], weight = find([choices.target]), find(choices.weights)
     categories, logs, dropped = find(choices.categories), find(choices.log), find(choices.drop)
     degrees = dict(zip(find(list(choices.poly)), choices.poly.values(), strict=True))
-    interactions = _with_parts([_interaction(names, table) for names in choices.interact])
+    interactions = with_parts([interaction_named(names, table) for names in choices.interact])
     asked = [*find(choices.features), *categories, *degrees, *(n for i in interactions for n in i)]
     asked += [name for name in logs if name != target]
     for name in [*asked, *weight]:
@@ -155,7 +144,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
     for name in sorted_measurements(table, target, names, verdicts):
         verdicts[name] = Verdict("number")
     set_aside = _set_aside([name for name in names if name not in wanted], verdicts, table)
-    for name in _cluster_columns(choices, table):
+    for name in cluster_columns(choices, table):
         if name in names and name not in wanted and (v := verdicts[name]) and v.kind != "category":
             set_aside[name] = _CLUSTER_ID
     taken_out: list[str] = []
@@ -194,90 +183,14 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         alike = [n for n in kinds if (v := verdicts[n]) and (v.kind, v.resembles) == (held, kind)]
         if alike := [name for name in alike if name not in categories]:
             notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
-    specification = _specify(target, kinds, logs, degrees, interactions)
+    specification = specify(target, kinds, logs, degrees, interactions)
     if not choices.auto:  # a search weighs each level itself
         pooled = frozenset(name for name, kind in kinds.items() if kind == "category") - wanted
         specification = specification._replace(pooled=pooled)
-    schema = _schema(specification, kinds, verdicts, weight, absorbed, choices, table, tables)
+    schema = assemble_schema(
+        specification, kinds, verdicts, weight, absorbed, choices, table, tables
+    )
     return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)), *taken_out)
-
-
-def _specify(
-    target: str, kinds: Mapping[str, Kind], logs: Sequence[str], degrees: Mapping[str, int],
-    interactions: Sequence[tuple[str, ...]],
-) -> Specification:  # fmt: skip
-    """What the formula with these columns, logarithms, powers and products would ask for."""
-    for name in [name for name in logs if kinds.get(name, "number") != "number"]:
-        raise InputError(f"{option('log')} needs numbers, but {quoted(name)} is a {kinds[name]}.")
-    for name, degree in degrees.items():
-        if degree != 1 and kinds[name] == "category":
-            raise InputError(
-                f"{option('poly')} needs numbers or dates, but {quoted(name)} is a category."
-            )
-        if not (isinstance(degree, Integral) and 1 <= degree <= limits.POWER):
-            raise InputError(
-                f"{option('poly')} takes a degree from 1 to {limits.POWER} for {quoted(name)}."
-            )
-
-    columns = {name: Expression("column", value=name) for name in (target, *kinds)}
-    columns |= {name: Expression("log", (columns[name],)) for name in set(logs)}
-    quantities = [
-        (expression, kinds.get(name) == "category") for name, expression in columns.items()
-    ]
-    names = zip(columns, variable_names(quantities, columns), quantities, strict=True)
-    variables = {column: Variable(name, *quantity) for column, name, quantity in names}
-    places = {name: place for place, name in enumerate(kinds)}
-
-    def term(factors: Sequence[str]) -> tuple[Powers, tuple[str, ...]]:
-        counts = Counter(variables[name] for name in sorted(factors, key=places.__getitem__))
-        powers = tuple((v.name, count) for v, count in counts.items() if not v.is_category)
-        return powers, tuple(v.name for v in counts if v.is_category)
-
-    alone = ([name] * (power + 1) for name in kinds for power in range(degrees.get(name, 1)))
-    blocks = code_blocks(map(term, [*alone, *interactions]), True)
-    return Specification(variables.pop(target), tuple(variables.values()), blocks, True)
-
-
-def _schema(
-    asked: Specification,
-    kinds: Mapping[str, Kind],
-    verdicts: Mapping[str, Verdict | None],
-    weight: Sequence[str],
-    absorbed: Sequence[Key],
-    choices: Choices,
-    table: Table,
-    tables: Tables,
-) -> Schema:
-    weights = [Variable(_WEIGHTS, Expression("column", value=name)) for name in weight]
-    order = [Variable(_ORDER, Expression("column", value=n)) for n in table.find(choices.orders)]
-    variables = (asked.target, *asked.variables, *weights, *order)
-    names = dict.fromkeys(name for v in variables for name in v.expression.columns)
-    times = {str(v.column): _time_verdict(str(v.column), tables) for v in order}
-    kinds, verdicts = {**kinds, **{n: v.kind for n, v in times.items()}}, {**verdicts, **times}
-    columns = tuple(_column(name, kinds.get(name, "number"), verdicts.get(name)) for name in names)
-    columns = tuple(replace(c, may_pool=c.name in asked.pooled) for c in columns)
-    missing = choices.missing or ("fill" if choices.formula is None else "drop")
-    if asked.first_stage and missing == "fill":
-        raise InputError(
-            f"A filled gap has no instrument, so leave out {option('missing', 'fill')}."
-        )
-    schema = Schema(
-        columns, asked.target, asked.variables, asked.blocks, asked.intercept,
-        next(iter(weights), None), missing, tables.options.na, choices.formula,
-        clusters=_cluster_columns(choices, table), order=next(iter(order), None),
-        absorbed=_distinct(absorbed, asked.target), first_stage=asked.first_stage,
-        by=tuple(table.find(choices.by)),
-        read_defaults=tables.options.as_defaults([piece.size for piece in tables.pieces]),
-    )  # fmt: skip
-    return with_habits(schema.trimmed(), table, tables)
-
-
-def _cluster_columns(choices: Choices, table: Table) -> Key:
-    return tuple(dict.fromkeys(chain(*map(table.find.key, choices.clusters))))
-
-
-def _column(name: str, kind: Kind, verdict: Verdict | None) -> Column:
-    return Column(name, kind, measure=verdict.measure if verdict and kind != "category" else "")
 
 
 def _remarks(
@@ -291,29 +204,6 @@ def _remarks(
 def _has_unit(verdict: Verdict | None) -> bool:
     """Whether it can be read as numbers, even if it would rather be levels."""
     return bool(verdict and verdict.measure and verdict.kind != "date")
-
-
-def keys_named(typed: Sequence[str], tables: Tables) -> list[Key]:
-    """From "firm", or "firm:year"."""
-    return [tables.open(0, []).find.key(title_of(text)) for text in typed]
-
-
-def _distinct(absorbed: Sequence[Key], target: Variable) -> tuple[Key, ...]:
-    if len(absorbed) > limits.EFFECTS:
-        raise InputError(f"At most {limits.EFFECTS} effects can be absorbed.")
-    if (target.subject,) in absorbed:
-        raise InputError("The target cannot also be an absorbed effect.")
-    by_columns = {frozenset(key): tuple(dict.fromkeys(key)) for key in reversed(absorbed)}
-    return tuple(dict.fromkeys(by_columns[frozenset(key)] for key in absorbed))
-
-
-def _time_verdict(name: str, tables: Tables) -> Verdict:
-    verdict = require_values(name, judge_columns(tables, [name])[name], "the order")
-    if verdict.kind == "category" and verdict.resembles == "date":  # as in a frame read from CSV
-        return Verdict("date")
-    if verdict.kind == "category":
-        raise InputError(f"{option('order')} takes numbers or dates, but {quoted(name)} is text.")
-    return verdict
 
 
 def _set_aside(
@@ -335,37 +225,6 @@ def _set_aside(
         and (verdict or name not in untitled)
         and (reason in only or not only)
     }
-
-
-def _interaction(names: str | Sequence[str], table: Table) -> tuple[str, ...]:
-    if isinstance(names, str):
-        text, parts = names, names.split(":")
-        for cut in range(1, len(parts)):  # a name may itself contain a colon
-            with contextlib.suppress(InputError):
-                pair = [":".join(parts[:cut]), ":".join(parts[cut:])]
-                return tuple(table.find(pair))
-        names = parts
-    else:
-        text = ":".join(names)
-    if len(names) < 2:
-        raise InputError(
-            f"{option('interact')} needs two columns, as in A:B, but got {quoted(text)}."
-        )
-    return tuple(table.find(names))
-
-
-def _with_parts(interactions: list[tuple[str, ...]]) -> tuple[tuple[str, ...], ...]:
-    """A:B:C brings A:B, A:C and B:C, or the fit would change with the base levels."""
-    parts: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for names in interactions:
-        if len(names) > limits.FACTORS:
-            raise InputError(
-                f"{option('interact')} takes at most {limits.FACTORS} columns at a time."
-            )
-        for size in range(2, len(names) + 1):
-            for part in combinations(names, size):
-                parts.setdefault(tuple(sorted(part)), part)
-    return tuple(parts.values())
 
 
 def _is_flag(table: Table, name: str) -> bool:

@@ -12,12 +12,12 @@ from dask.delayed import delayed
 
 from leastwise.errors import InputError
 from leastwise.sources.cells.kinds import believe
+from leastwise.sources.queries.query_table import ChunkedTable, cells_of, loaders_of
 from leastwise.sources.shuffles import shuffles_behind
 from leastwise.sources.source import A, merge_in_tree
-from leastwise.sources.tables.streams import ChunkedTable, cells_of, loaders_of
-from leastwise.sources.tables.table import Cells, Loader
+from leastwise.sources.table import Cells, Loader
 from leastwise.sources.tables.tables import Advance, Piece, Tables
-from leastwise.sources.tables.tasks import add_parts, run_job
+from leastwise.sources.workers.tasks import add_parts, run_job
 from leastwise.wording import option
 
 _FIRST_ROWS = 10_000

@@ -9,8 +9,8 @@ from typing import Any
 
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.paths import expand
-from leastwise.sources.tables.frames import is_frame
-from leastwise.sources.tables.opening import Files, are_paths
+from leastwise.sources.frames.frame_table import is_frame
+from leastwise.sources.opening import Files, are_paths
 
 
 def way_back_to(given: Any) -> Callable[[], Any]:

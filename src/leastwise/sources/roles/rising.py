@@ -9,7 +9,7 @@ from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.kinds import RESPONDENT_NAME, RISING_ID, Verdict
 from leastwise.sources.cells.numbers import parse_formatted
 from leastwise.sources.cells.quantities import parse_quantities
-from leastwise.sources.tables.table import Table
+from leastwise.sources.table import Table
 
 _ROWS, _MOST_COLUMNS = 5_000, 50
 _PLAIN = 4  # standard errors

@@ -10,10 +10,11 @@ from typing import Any
 import polars as pl
 
 from leastwise.errors import InputError
-from leastwise.sources.tables.frames import frame_table
-from leastwise.sources.tables.queries import USED_UP, Chunks, Query
-from leastwise.sources.tables.spool import Spool
-from leastwise.sources.tables.table import Cells, Loader, ReadOptions, Table, rows_per_batch
+from leastwise.sources.frames.frame_table import frame_table
+from leastwise.sources.queries.query import USED_UP, Chunks, Query
+from leastwise.sources.queries.spool import Spool
+from leastwise.sources.read_options import ReadOptions
+from leastwise.sources.table import Cells, Loader, Table, rows_per_batch
 from leastwise.sources.tables.tables import Piece, Tables
 from leastwise.wording import counted, option
 

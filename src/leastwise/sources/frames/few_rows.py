@@ -10,9 +10,9 @@ import polars as pl
 from leastwise.design.names import ColumnFinder, tidy, title_of, unique_names
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.cells.plain import NotPlain
+from leastwise.sources.frames.frame_table import are_records
 from leastwise.sources.frames.holders import is_scalar
 from leastwise.sources.frames.objects import is_gap
-from leastwise.sources.tables.frames import are_records
 
 FEW_ROWS = 64
 _YEARS = np.datetime64("1000"), np.datetime64("3000")

@@ -1,0 +1,1 @@
+"""Tables that the workers of Dask read, so that only accumulators travel."""
