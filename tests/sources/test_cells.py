@@ -11,7 +11,7 @@ import leastwise as lw
 from leastwise.errors import InputError
 from leastwise.sources.cells.dates import days_of, parse_dates
 from leastwise.sources.cells.numbers import decimal_evidence, parse_formatted, plain_evidence
-from leastwise.storage.writers import as_text
+from leastwise.storage.rows.writers import as_text
 from tests.houses import houses
 
 

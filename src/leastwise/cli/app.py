@@ -2,11 +2,15 @@
 
 import click
 
+from leastwise.cli.compare import compare
 from leastwise.cli.demo import demo
 from leastwise.cli.export import export
 from leastwise.cli.fit import fit
+from leastwise.cli.predict import predict
 from leastwise.cli.roll import roll
-from leastwise.cli.use import compare, predict, score, show, update
+from leastwise.cli.score import score
+from leastwise.cli.show import show
+from leastwise.cli.update import update
 
 
 @click.group(

@@ -1,4 +1,4 @@
-"""The command that writes a model as SQL or ONNX."""
+"""``leastwise export``."""
 
 from pathlib import Path
 from typing import Any

@@ -5,21 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from leastwise.cli.console import print_json, progress_bar, say, say_written, warn
+from leastwise.cli.rows import STANDARD_OUTPUT, checked_output
 from leastwise.errors import InputError
 from leastwise.fitting.groups.answers import GroupAnswerer, GroupEquations
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.table import GroupTable, require_errors
 from leastwise.fitting.tables.predicting.answers import Unknown
 from leastwise.groups import fit_groups
-from leastwise.kernels.threads import thread_count
 from leastwise.reporting.groups import groups_json, groups_text
 from leastwise.sources.read_options import ReadOptions
-from leastwise.storage.atomic import check_output, replacing
 from leastwise.storage.model_file import load
-from leastwise.storage.writers import check_format, write_table
+from leastwise.storage.rows.writers import write_table
 from leastwise.wording import counted, option
 
-_STANDARD_OUTPUT = Path("-")
 _WRITTEN_ROWS = 50_000
 
 
@@ -63,11 +61,10 @@ def answerer_for(
 def _check(output: Path | None, errors: bool, as_json: bool, inputs: list[Any]) -> None:
     if errors and not output:
         raise InputError(f"{option('errors')} adds to the table, so it needs {option('output')}.")
-    if output == _STANDARD_OUTPUT and as_json:
+    if output == STANDARD_OUTPUT and as_json:
         raise InputError(f"Choose one of {option('json')} and {option('output', '-')}.")
-    if output and output != _STANDARD_OUTPUT:
-        check_output(output, inputs)
-        check_format(output.name)
+    if output:
+        checked_output(output, inputs)
 
 
 def _present(fit: GroupFit, output: Path | None, errors: bool, as_json: bool) -> None:
@@ -75,13 +72,12 @@ def _present(fit: GroupFit, output: Path | None, errors: bool, as_json: bool) ->
     table = GroupTable.of(fit, errors or None)
     if output:
         frame = table.frame()
-        rows = frame.columns, frame.iter_slices(_WRITTEN_ROWS), thread_count()
-        if output == _STANDARD_OUTPUT:
-            write_table(sys.stdout.buffer, "", *rows)
+        is_printed = output == STANDARD_OUTPUT
+        rows = frame.iter_slices(_WRITTEN_ROWS)
+        write_table(sys.stdout.buffer if is_printed else output, frame.columns, rows)
+        if is_printed:
             warn(fit.warnings)
             return
-        with replacing(output) as file:
-            write_table(file, output.name, *rows)
     if as_json:
         print_json(groups_json(table))
     else:

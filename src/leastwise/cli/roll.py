@@ -8,7 +8,7 @@ import click
 
 from leastwise.cli import options
 from leastwise.cli.console import running, say, say_written, warn
-from leastwise.cli.use import checked_output, opened
+from leastwise.cli.rows import checked_output, opened
 
 
 @click.command()
@@ -57,14 +57,12 @@ def roll(
         from leastwise.fitting.windows.window import requested_window
         from leastwise.sources.files.paths import expand
         from leastwise.sources.roles.choices import Choices
-        from leastwise.storage.window_rows import write_windows
-        from leastwise.storage.writers import check_format
+        from leastwise.storage.rows.windows import write_windows
         from leastwise.wording import counted
 
         asked = requested_window(window, half_life, min_rows)
         choices = Choices(formula, categories=categories, weight=weight, order=order, by=by)
-        output = checked_output(output, [*expand(files)])
-        check_format(str(output or ""))
+        output = checked_output(output, expand(files))
         if report:
             from leastwise.reporting.shell import check_report
 

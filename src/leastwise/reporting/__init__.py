@@ -1,1 +1,1 @@
-"""Figures and the HTML page, drawn from numbers that the core computed."""
+"""Text, JSON, figures and pages, drawn from numbers that the layers below computed."""

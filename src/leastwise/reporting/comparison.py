@@ -236,13 +236,9 @@ def _errors(summary: Summary) -> str:
     if summary.cov is None or all(map(math.isnan, summary.stderr)):
         return "none"
     cov = Cov.parse(summary.cov)
-    return (
-        "classical"
-        if cov.is_classical
-        else f"by {', '.join(cov.keys)}"
-        if summary.clusters
-        else str(cov)
-    )
+    if cov.is_classical:
+        return "classical"
+    return f"by {', '.join(cov.keys)}" if summary.clusters else str(cov)
 
 
 def _one_line(text: str) -> str:

@@ -41,7 +41,7 @@ class Report(Page):
             "by_column": None,
             "payload": (payload := _payload(data)),
         }
-        room = MOST_BYTES - _SECTION_BYTES - len(self._rendered(context).encode())
+        room = MOST_BYTES - _SECTION_BYTES - self._size_with(context)
         listed = min(data.most_listed, len(data.evidence.terms))
         if room < 0 and listed > 2 * MOST_COEFFICIENTS:  # a name can take many bytes a character
             return self._context_of(replace(data, most_listed=listed // 2))

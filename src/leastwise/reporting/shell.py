@@ -20,6 +20,8 @@ from leastwise.wording import around_options, option, typeset
 
 MOST_BYTES = 6_000_000
 _LIST_BYTES = 100_000
+# Read as a file: `plotly.offline` would import IPython wherever that is installed.
+_PLOTLY = files("plotly") / "package_data/plotly.min.js"
 
 
 def lists_within(sentences: Iterable[str], cut_lists: Mapping[str, str]) -> dict[str, str]:
@@ -60,11 +62,13 @@ class Page(ABC):
     @cached_property
     def html(self) -> str:
         """The whole page."""
-        return self._rendered(self._context())
+        return self._rendered(self._context(), _PLOTLY.read_text("utf-8"))
 
-    def _rendered(self, context: dict[str, Any]) -> str:
-        # Read as a file: `plotly.offline` would import IPython wherever that is installed.
-        plotly = files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+    def _size_with(self, context: dict[str, Any]) -> int:
+        """The page's bytes."""
+        return len(self._rendered(context, "").encode()) + len(_PLOTLY.read_bytes())
+
+    def _rendered(self, context: dict[str, Any], plotly: str) -> str:
         page = _templates().get_template(self._template).render(context, plotly=plotly)
         return page.encode(errors="replace").decode()  # A file's name may not be valid Unicode.
 

@@ -1,1 +1,1 @@
-"""What is written to disk: model files and predictions."""
+"""What is written to disk: model files, exports and tables."""

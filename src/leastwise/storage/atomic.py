@@ -15,6 +15,8 @@ from leastwise.sources.files.paths import PathLike
 def check_output(path: PathLike, inputs: Sequence[PathLike]) -> None:
     """Refuse, before any work is done, a path that cannot or must not be written."""
     output = Path(path)
+    if output == Path("-"):
+        raise InputError("This cannot go to standard output (-). Give the name of a file.")
     if output.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if not output.resolve().parent.is_dir():

@@ -1,4 +1,4 @@
-"""Version 2 of the model file. Once it is released, these structs never change."""
+"""Version 2 of the model file. These structs never change."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Version 3 of the model file. Once it is released, these structs never change.
+"""Version 3 of the model file. These structs never change.
 
 It only adds fields to version 2, each with the default that such a file means.
 """

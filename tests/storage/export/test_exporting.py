@@ -3,6 +3,7 @@
 import sqlite3
 import sys
 
+import duckdb
 import numpy as np
 import onnx
 import polars as pl
@@ -54,10 +55,18 @@ def test_sqlite_takes_no_text_for_zero_and_no_absent_column_for_text():
 def test_sqlite_takes_only_iso_text_for_a_date():
     model, database = lw.fit(FRAME, "y ~ day"), sqlite3.connect(":memory:")
     query = f"SELECT {model.to_sql('sqlite')} FROM (SELECT ? AS day)"
-    cells = ["2024-02-01", 45323, "2024", "12:30", "now"]
+    cells = ["2024-02-01", 45323, "2024", "12:30", "now", "2024-02-30", "2023-02-29 08:00"]
     first, *others = (database.execute(query, [cell]).fetchone()[0] for cell in cells)
     assert first == pytest.approx(model.predict_one({"day": cells[0]}))
-    assert others == [None] * 4
+    assert others == [None] * 6
+
+
+def test_days_that_a_file_had_as_levels_match_timestamps(tmp_path):
+    (path := tmp_path / "days.csv").write_text("day,y\n" + "2024-01-01,1\n2024-02-01,3\n" * 3)
+    sql = lw.fit_file(path, formula="y ~ C(day)").to_sql("duckdb")
+    moments = "VALUES (TIMESTAMP '2024-02-01'), (TIMESTAMP '2024-02-01 08:00')"
+    found = duckdb.sql(f"SELECT {sql} FROM ({moments}) AS t(day)").fetchall()
+    assert found == [(pytest.approx(3),), (None,)]
 
 
 def test_names_that_differ_only_in_case():

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import functools
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -28,6 +29,7 @@ _EXACT = 2**53  # float64 holds the integers below it
 _LIMITS = {"number": LARGEST, "date": 1e20}
 _FLAG_WORDS: dict[str, tuple[str, ...]] = {"true": ("1", "True"), "false": ("0", "False")}
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _ENDINGS = (".0", ".00", ",0", ",00")
 
 
@@ -108,7 +110,7 @@ class Reader:
         texts = sorted({*self.spellings(name), *named})
 
         def cells() -> Iterator[Cell]:
-            for text in [*texts, *self._schema.na, *_strays(texts, rule)]:
+            for text in [*texts, *self._schema.na, *_strays(texts, rule), *_midnights(texts)]:
                 yield from cells_for(source, text)
 
         return Level(
@@ -164,6 +166,11 @@ def _strays(texts: Sequence[str], rule: Spelling) -> Iterator[str]:
     for text in dict.fromkeys([*map(rule.family, texts), *(YES_OR_NO if rule.yes_no else ())]):
         yield from dict.fromkeys([text, unicodedata.normalize("NFD", text)])
         yield from [text + end for end in _ENDINGS] if text[-1:].isdigit() else [f"{text}."]
+
+
+def _midnights(texts: Sequence[str]) -> Iterator[str]:
+    """Days as a database spells them in a column of timestamps."""
+    return (f"{text} 00:00:00" for text in texts if _DAY.fullmatch(text))
 
 
 def cells_for(source: Input, text: str) -> list[Cell]:

@@ -31,9 +31,8 @@ class PlainGraph:
 
     def add(self, node: Node) -> Operand:
         if isinstance(node, float):
-            return [
-                None if math.isnan(node) else float(np.nan_to_num(node))
-            ]  # JSON has no infinity
+            # JSON has no infinity.
+            return [None if math.isnan(node) else float(np.nan_to_num(node))]
         if node not in self._places:
             operands = [*map(self.add, operands_of(node))]
             self._places[node] = len(self.entries)

@@ -1,4 +1,4 @@
-"""An estimator in version 3 of the model file. Once it is released, these structs never change.
+"""An estimator in version 3 of the model file. These structs never change.
 
 Bytes are little-endian float64, row by row, unless docs/model-file.md says otherwise.
 """

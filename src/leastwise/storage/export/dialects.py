@@ -35,8 +35,10 @@ class Dialect:
     names_have_case: bool = False  # whether "T" and "t" are two columns
 
 
-# It would take any number for a Julian day, and "12:30" or "now" for a date.
-_SQLITE_DAY = "JULIANDAY(CASE WHEN :x LIKE '____-__-__%' THEN :x END)"
+# It would take any number for a Julian day, "now" for a date, and 30 February for 1 March.
+_SQLITE_DAY = (
+    "JULIANDAY(CASE WHEN DATE(JULIANDAY(SUBSTRING(:x, 1, 10))) = SUBSTRING(:x, 1, 10) THEN :x END)"
+)
 _SQLITE_FRACTION = (
     "CASE WHEN SUBSTRING(:x, 20, 1) = '.' THEN CAST(SUBSTRING(:x, 20, 7) AS REAL) ELSE 0 END"
 )

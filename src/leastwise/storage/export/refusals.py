@@ -9,6 +9,7 @@ from leastwise.fitting.graph.ranges import range_of
 from leastwise.wording import listed
 
 MOST_ENTRIES = {"SQL": 50_000, "ONNX": 2_000_000}
+_COARSE = ("<", "<=", "==", "!=", "floor", "missing")
 _INEXACT = ("exp", "log", "log1p", "log2", "log10", "^")
 
 
@@ -58,14 +59,7 @@ def columns_in(nodes: Iterable[Node]) -> str:
 
 def _unrounded(node: Node) -> tuple[Node, ...]:
     """The operands whose last digit reaches the node."""
-    is_coarse = isinstance(node, Apply) and node.operation in (
-        "<",
-        "<=",
-        "==",
-        "!=",
-        "floor",
-        "missing",
-    )
+    is_coarse = isinstance(node, Apply) and node.operation in _COARSE
     return () if is_coarse else operands_of(node)
 
 

@@ -2,35 +2,56 @@
 
 import gzip
 import io
+import os
+import re
 from collections.abc import Iterable
 from contextlib import nullcontext
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.kernels.pipeline import map_ahead
+from leastwise.kernels.threads import thread_count
 from leastwise.sources.cells.numbers import looks_like_number
+from leastwise.sources.files.paths import PathLike
+from leastwise.storage.atomic import replacing
 
+_OTHER_FORMATS = re.compile(
+    r"\.((xls[xmb]?|ods|jsonl?|ndjson|feather|arrow|ipc|arff|dta|sav|sas7bdat|xpt|zip|bz2|xz|zst)"
+    r"(\.gz)?|(parquet|pq)\.gz)$",
+    re.IGNORECASE,
+)
 _STARTS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _BARE_SIGN = r"^ *(?:-+|\+) *$"  # a dash for 'missing'
 
 
-def check_format(name: str) -> None:
+def check_format(path: PathLike) -> None:
     """Refuse a name that promises a format that is not written."""
-    if Path(name).suffix.lower() in (".xlsx", ".xls", ".ods", ".json"):
-        raise InputError(f"Cannot write {name}: tables are written as .csv or .parquet.")
+    if _OTHER_FORMATS.search(os.fspath(path)):
+        raise InputError(f"Cannot write {path}: tables are written as .csv or .parquet.")
 
 
 def write_table(
-    file: BinaryIO, name: str, titles: list[str], frames: Iterable[pl.DataFrame], threads: int
+    output: PathLike | BinaryIO, titles: list[str], frames: Iterable[pl.DataFrame]
 ) -> None:
-    """Write frames of one schema, at least one, in the format that ``name`` ends with."""
-    name = name.lower()
-    if name.endswith((".parquet", ".pq")):
-        _write_parquet(file, frames)
+    """Write frames of one schema, at least one: to a path, whole or not at all and in the format
+    that it ends with, or as CSV to a stream."""
+    if not isinstance(output, str | os.PathLike):
+        _write_text(output, "", titles, frames)
         return
+    check_format(output)
+    name = os.fspath(output).lower()
+    with replacing(output) as file:
+        if name.endswith((".parquet", ".pq")):
+            _write_parquet(file, frames)
+        else:
+            _write_text(file, name, titles, frames)
+
+
+def _write_text(
+    file: BinaryIO, name: str, titles: list[str], frames: Iterable[pl.DataFrame]
+) -> None:
     separator = "\t" if name.removesuffix(".gz").endswith((".tsv", ".tab")) else ","
 
     def encode(frame: pl.DataFrame) -> bytes:
@@ -42,7 +63,7 @@ def write_table(
     zipped = gzip.GzipFile("", "wb", 6, file) if name.endswith(".gz") else nullcontext(file)
     with zipped as stream:
         header = encode(pl.DataFrame([titles], orient="row"))
-        for text in map_ahead(encode, frames, threads):
+        for text in map_ahead(encode, frames, thread_count()):
             stream.write(header)  # only now, so that a fault in the first rows writes nothing
             stream.write(text)
             header = b""

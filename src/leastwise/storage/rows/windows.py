@@ -13,7 +13,8 @@ from leastwise.kernels.arrays import Indices
 from leastwise.sources.files.paths import PathLike
 from leastwise.sources.tables.row_ids import row_id
 from leastwise.sources.tables.tables import Tables
-from leastwise.storage.predictions import Layout
+from leastwise.storage.rows.layout import Layout
+from leastwise.storage.rows.writers import write_table
 
 
 def write_windows(passes: WindowPasses, tables: Tables, output: PathLike | BinaryIO) -> None:
@@ -37,7 +38,7 @@ def write_windows(passes: WindowPasses, tables: Tables, output: PathLike | Binar
 
     opened = (piece.open(tables.options, wanted).as_stored() for piece in tables.pieces)
     layout = Layout(opened, titles, " (value)")
-    layout.write(frames(), output)
+    write_table(output, layout.titles, frames())
 
 
 class _Reader:

@@ -1,0 +1,1 @@
+"""Tables that commands write: their input with new columns, and the table of groups."""
