@@ -149,7 +149,7 @@ def fit_file(
 ) -> Model:
     """`fit`, with the options for reading files of any size: CSV, Parquet, Excel and others.
 
-    ``paths`` is a path, a glob or several of them. docs/files.md describes how they are read.
+    ``paths`` is a path, a glob or several of them. docs/reference/files.md says how they are read.
     ``header`` is a line counted from 1, or "3-5", or "none"; ``rows`` is lines, as in "5:40".
     ``cluster`` is "local", a Dask scheduler's address, or a ``Client``.
     """

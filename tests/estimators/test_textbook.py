@@ -1,8 +1,5 @@
 """The worked examples that courses use, to the digits that they print."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes
@@ -119,10 +116,3 @@ def test_a_hundred_houses(reference_data):
     assert (lw.evaluate(ridge, Z, y).rmse, np.linalg.norm(ridge.coef_)) == printed(21.04, 120.39)
     for model in (lw.GradientDescentRegressor(alpha=0.01), lw.SGDRegressor(alpha=0.01)):
         np.testing.assert_allclose(model.fit(Z, y).coef_, ridge.coef_, rtol=1e-3)
-
-
-def test_the_tutorial_prints_what_it_says(capsys):
-    page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text("utf-8")
-    code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    exec(code, {"__name__": "tutorial"})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""What is too much. docs/files.md states the same figures."""
+"""What is too much. docs/reference/files.md states the same figures."""
 
 COLUMNS = 20_000
 LEVELS = 10_000  # of one category

@@ -26,7 +26,7 @@ _CHANCE = 0.005  # A bound: the true rate of false alarms is several times lower
 
 @dataclass(frozen=True)
 class Finding:
-    """One check's verdict. `value` is the measure that docs/diagnostics.md gives for the check."""
+    """One check's verdict. docs/reference/diagnostics.md says what `value` measures."""
 
     check: str
     status: Status

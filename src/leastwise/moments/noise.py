@@ -32,7 +32,7 @@ def noise_level(squares: Floats, spread: Floats, resolution: Floats | float) -> 
     It scales with the column, so rank does not depend on units. It covers the dtype's rounding,
     and that of values that were computed or printed, unless they are known to be exact. Each is
     held to a share of the column's deviation, because a small real spread on a vast mean is not
-    noise. docs/accuracy.md lists the allowances.
+    noise. docs/reference/accuracy.md lists the allowances.
     """
     table = np.empty((4, *squares.shape))
     table[0], table[1], table[2] = squares, spread, resolution

@@ -1,4 +1,4 @@
-"""The model file: versioned JSON. docs/model-file.md describes it."""
+"""The model file: versioned JSON. docs/reference/model-file.md describes it."""
 
 import hashlib
 import json

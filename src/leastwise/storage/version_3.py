@@ -221,7 +221,7 @@ class Contents(version_2.Contents):
 
 
 class Tallied(Struct):
-    """Arrays of little-endian numbers, with the groups along the last axis. docs/model-file.md."""
+    """Little-endian arrays, with the groups along the last axis. docs/reference/model-file.md."""
 
     triangles: bytes
     count: bytes

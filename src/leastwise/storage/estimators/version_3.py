@@ -1,6 +1,6 @@
 """An estimator in version 3 of the model file. These structs never change.
 
-Bytes are little-endian float64, row by row, unless docs/model-file.md says otherwise.
+Bytes are little-endian float64, row by row, unless docs/reference/model-file.md says otherwise.
 """
 
 from __future__ import annotations
