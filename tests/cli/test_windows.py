@@ -16,7 +16,8 @@ import pytest
 
 from leastwise import cli
 from leastwise.cli import console
-from leastwise.sources.files import delimited, parquet
+from leastwise.sources.files.readers import parquet
+from leastwise.sources.files.text import delimited
 from tests.houses import houses
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.sources.cells import centuries
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 
 
 @pytest.fixture(autouse=True)

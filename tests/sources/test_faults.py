@@ -10,7 +10,7 @@ import xlsxwriter
 
 import leastwise as lw
 from leastwise.design import limits
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 from tests.houses import houses
 
 LINES = houses(300).write_csv().splitlines()

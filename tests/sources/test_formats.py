@@ -18,7 +18,7 @@ import xlsxwriter
 
 import leastwise as lw
 from leastwise.design import limits
-from leastwise.sources.files import json_records
+from leastwise.sources.files.readers import json_records
 from tests.houses import expected, houses
 
 FRAME = houses()

@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 import leastwise as lw
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 from leastwise.storage.model_file import checksum
 
 _rng = np.random.default_rng(0)

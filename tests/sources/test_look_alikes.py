@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 from tests.houses import expected, houses
 
 HOUSES = houses(120)

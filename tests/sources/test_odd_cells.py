@@ -9,7 +9,7 @@ import pytest
 import leastwise as lw
 from leastwise.design import limits
 from leastwise.sources.cells.flags import without_flags
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 from tests.houses import expected, houses
 
 HOUSES = houses(300)

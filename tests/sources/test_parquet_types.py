@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import leastwise as lw
-from leastwise.sources.files import parquet
 from leastwise.sources.files.paths import File
+from leastwise.sources.files.readers import parquet
 
 
 def batches(path):

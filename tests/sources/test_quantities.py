@@ -9,7 +9,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.sources.cells.quantities import parse_quantities
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 
 N = np.random.default_rng(0).integers(11, 100, 90)
 

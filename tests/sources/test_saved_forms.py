@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 import leastwise as lw
-from leastwise.sources.files import delimited
+from leastwise.sources.files.text import delimited
 from tests.houses import expected, houses
 
 FRAME = houses()

@@ -21,7 +21,7 @@ from leastwise.fitting.tables.predicting.contributions import explained_columns
 from leastwise.fitting.tables.predicting.stretches import clipped_ranges, usual_ranges, widened
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.kernels.arrays import Floats
-from leastwise.sources.frames.few_rows import Labels, few_rows, positions_of
+from leastwise.sources.frames.few_rows import ColumnLabels, few_rows, positions_of
 
 _LARGE = 20_000  # values looked up by id: more take too long to prepare for one call of `predict`
 _LAYOUTS = 64  # orders and spellings of the columns' names that are remembered
@@ -76,7 +76,7 @@ class RowPredictor:
             return None
         return values if np.isfinite(values).all() else None
 
-    def _positions(self, labels: Labels) -> list[int]:
+    def _positions(self, labels: ColumnLabels) -> list[int]:
         return self._layout(labels).positions
 
     def _function(self, unknown: Unknown) -> RowFunction:
@@ -99,7 +99,7 @@ class RowPredictor:
         return row_function(inputs, design.schema.column, graph.value, doubts, ranges)
 
 
-def _layout(names: Sequence[str], labels: Labels) -> _Layout:
+def _layout(names: Sequence[str], labels: ColumnLabels) -> _Layout:
     positions = positions_of(names, labels)
     if len(positions) > 1:
         return _Layout(positions, itemgetter(*positions))

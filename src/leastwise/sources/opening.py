@@ -10,7 +10,7 @@ from typing import Any
 
 from leastwise.errors import InputError
 from leastwise.sources.arrays.inputs import is_instance
-from leastwise.sources.files.defaults import open_table
+from leastwise.sources.files.model_defaults import open_table
 from leastwise.sources.files.paths import Paths, open_files
 from leastwise.sources.frames.frame_table import frame_table, is_frame
 from leastwise.sources.queries.query import query_of

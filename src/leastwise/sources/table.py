@@ -131,7 +131,7 @@ def even_runs(rows: int, least: int) -> list[slice]:
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
-class FrameTable(Table):
+class WholeTable(Table):
     """A file's table that was read whole."""
 
     def __init__(

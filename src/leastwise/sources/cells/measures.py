@@ -24,7 +24,7 @@ from leastwise.sources.cells.quantities import (
     without_measure,
 )
 from leastwise.sources.cells.units import HOURS, ONES, is_known, is_magnitude, size_in, unit_key
-from leastwise.sources.files.totals import may_label_totals
+from leastwise.sources.layout.totals import may_label_totals
 from leastwise.sources.read_options import ReadOptions
 from leastwise.wording import counted, listed, option
 

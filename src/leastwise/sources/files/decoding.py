@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.design import limits
 from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
-from leastwise.sources.files.records import count_byte
+from leastwise.sources.files.text.records import count_byte
 from leastwise.sources.files.unpacking import first_bytes, joined, raw_blocks
 from leastwise.wording import option
 

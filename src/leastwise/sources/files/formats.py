@@ -35,11 +35,11 @@ def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tab
     """``wanted`` names help find the header."""
     kind = format_of(source)
     if kind == "Excel":
-        from leastwise.sources.files.workbook import open_workbook
+        from leastwise.sources.files.readers.workbook import open_workbook
 
         return open_workbook(source, options, wanted)
     if kind == "text":
-        from leastwise.sources.files.delimited import open_text
+        from leastwise.sources.files.text.delimited import open_text
 
         return open_text(source, options, wanted)
     if options.header not in (None, "auto"):
@@ -53,7 +53,7 @@ def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tab
 
         table = RowRange(table, options.row_lines)
     if options.transpose:
-        from leastwise.sources.files.transposing import head_of, transposed
+        from leastwise.sources.layout.transposing import head_of, transposed
 
         table = transposed(head_of(table), options, wanted)
     return table
@@ -65,18 +65,18 @@ def _with_named_columns(
     if kind == "tar":
         raise InputError(f"{source.name} is a tar archive. Unpack it, and name the table in it.")
     if kind == "Parquet":
-        from leastwise.sources.files.parquet import ParquetTable
+        from leastwise.sources.files.readers.parquet import ParquetTable
 
         return ParquetTable(source)
     if kind == "Arrow":
-        from leastwise.sources.files.feather import FeatherTable
+        from leastwise.sources.files.readers.feather import FeatherTable
 
         return FeatherTable(source)
     if kind == "JSON":
-        from leastwise.sources.files.json_records import open_json
+        from leastwise.sources.files.readers.json_records import open_json
 
         return open_json(source, options.encoding, wanted)
-    from leastwise.sources.files import labelled
+    from leastwise.sources.files.readers import labelled
 
     if kind == "ARFF":
         return labelled.open_arff(source, options.encoding)

@@ -17,10 +17,10 @@ from leastwise.sources.frames.objects import is_gap
 FEW_ROWS = 64
 _YEARS = np.datetime64("1000"), np.datetime64("3000")
 
-Labels = tuple[Any, ...]
+ColumnLabels = tuple[Any, ...]
 
 
-def positions_of(names: Sequence[str], labels: Labels) -> list[int]:
+def positions_of(names: Sequence[str], labels: ColumnLabels) -> list[int]:
     """Where a frame with these labels has each of the columns."""
     titles = [*map(title_of, labels)]
     own = {name: position for position, name in enumerate(unique_names(titles))}
@@ -31,7 +31,7 @@ def positions_of(names: Sequence[str], labels: Labels) -> list[int]:
     return positions
 
 
-def few_rows(given: Any, find: Callable[[Labels], Sequence[int]]) -> list[Sequence[Any]]:
+def few_rows(given: Any, find: Callable[[ColumnLabels], Sequence[int]]) -> list[Sequence[Any]]:
     """The rows, with the cells at the positions that it `find`s among the labels."""
     if is_instance(given, "pandas", "DataFrame"):
         _require_few(len(given))

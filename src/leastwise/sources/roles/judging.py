@@ -14,7 +14,7 @@ from leastwise.sources.cells.kinds import (
 )
 from leastwise.sources.cells.measures import with_measure, with_units_noticed
 from leastwise.sources.cells.rarity import with_rarity
-from leastwise.sources.files.content import are_years
+from leastwise.sources.layout.content import are_years
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import Table
 from leastwise.sources.tables.tables import Tables

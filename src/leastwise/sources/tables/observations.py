@@ -14,7 +14,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Indices
 from leastwise.kernels.pipeline import map_ahead
 from leastwise.sources.cells.parser import Parsed, Parser
-from leastwise.sources.files.totals import RunningTotals, labelled_totals
+from leastwise.sources.layout.totals import RunningTotals, labelled_totals
 from leastwise.sources.table import Cells, Loader
 from leastwise.sources.tables.odd_cells import OddCells
 from leastwise.wording import option

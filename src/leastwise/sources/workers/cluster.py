@@ -33,7 +33,7 @@ def split_into_pieces(whole: Piece, file: File, rows: int) -> list[Piece]:
     """Runs of row groups for Parquet. Other files can only be read from their start."""
     if is_packed(file) or format_of(file) != "Parquet":
         return [whole]
-    from leastwise.sources.files.parquet import ParquetTable
+    from leastwise.sources.files.readers.parquet import ParquetTable
 
     pieces, start, size = [], 0, 0
     sizes = ParquetTable(file).group_rows

@@ -15,7 +15,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import read_blocks, too_long, whole_text
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import first_bytes
-from leastwise.sources.table import Cells, FrameTable, Loader, Table
+from leastwise.sources.table import Cells, Loader, Table, WholeTable
 from leastwise.wording import listed
 
 BLOCK_BYTES, _GLANCE_BYTES = 4 << 20, 1 << 20
@@ -37,7 +37,7 @@ def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Tabl
             frame = _flat(pl.DataFrame(columns, strict=False))
         else:
             return _JsonLines(source, encoding)
-    table = FrameTable(source.name, frame, frame.columns)
+    table = WholeTable(source.name, frame, frame.columns)
     table.typed_by_hand, table.line_word = False, "record"
     return table
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from leastwise.design.names import name_key
 from leastwise.design.rows import Mask
-from leastwise.sources.files.content import (
+from leastwise.sources.layout.content import (
     MONTH,
     PHRASE,
     VALUE,
@@ -23,7 +23,7 @@ from leastwise.sources.files.content import (
     is_time,
     is_year,
 )
-from leastwise.sources.files.header import Head, Header
+from leastwise.sources.layout.header import Head, Header
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import Table
 from leastwise.wording import option

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from leastwise.design.names import name_key, tidy
 from leastwise.errors import InputError, quoted
-from leastwise.sources.files.content import Row
+from leastwise.sources.layout.content import Row
 from leastwise.wording import listed, option
 
 _MOST_PARTS = 3  # more cells above a column without a name are notes on the table

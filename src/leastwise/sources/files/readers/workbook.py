@@ -13,8 +13,10 @@ from leastwise.design import limits
 from leastwise.design.names import fold, name_key, unique_names
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
-from leastwise.sources.files.ending import Ending, heading_warning, second_table_warning
-from leastwise.sources.files.header import (
+from leastwise.sources.files.paths import File
+from leastwise.sources.files.unpacking import whole_bytes
+from leastwise.sources.layout.ending import Ending, heading_warning, second_table_warning
+from leastwise.sources.layout.header import (
     HEAD_ROWS,
     Head,
     Header,
@@ -22,18 +24,16 @@ from leastwise.sources.files.header import (
     head_starts,
     remedies,
 )
-from leastwise.sources.files.paths import File
-from leastwise.sources.files.transposing import check_size, transposed
-from leastwise.sources.files.unpacking import whole_bytes
+from leastwise.sources.layout.transposing import check_size, transposed
 from leastwise.sources.read_options import ReadOptions
-from leastwise.sources.table import FrameTable
+from leastwise.sources.table import WholeTable
 from leastwise.wording import listed, option
 
 _DAY_ZERO = "^(?:1899-12-31|1904-01-01) "  # of Excel's two calendars
 _EARLY_STAMP = r"^(?:18[0-9]|19[0-2])[0-9]-[0-9]{2}-[0-9]{2} "  # within 200,000 hours of them
 
 
-def open_workbook(source: File, options: ReadOptions, wanted: Sequence[str]) -> FrameTable:
+def open_workbook(source: File, options: ReadOptions, wanted: Sequence[str]) -> WholeTable:
     """The named sheet, or else the first that has the wanted columns."""
     try:
         book = fastexcel.read_excel(_checked(source.name, whole_bytes(source)))
@@ -74,7 +74,7 @@ class _Sheet:
             names = unique_names(self._header[1].titles)
         return {*map(name_key, self._wanted)} <= {*map(name_key, names)}
 
-    def table(self) -> FrameTable:
+    def table(self) -> WholeTable:
         head, header = self._header
         start, text = header.first_line - 1, self._text[: self._options.row_lines.stop - 1]
         ending = Ending.of(head, header, self._options, text.width)
@@ -86,14 +86,14 @@ class _Sheet:
             for a, b in zip(text[start:stop], self._numbers()[start:stop], strict=True)
         )
         footnotes = [start + 1 + row for row in end.footnotes]
-        table = FrameTable(self._file, cells, header.titles, start + 1, header.notes, footnotes)
+        table = WholeTable(self._file, cells, header.titles, start + 1, header.notes, footnotes)
         if end.heading is not None:
             table.warnings.append(heading_warning(table, start + 1 + end.heading))
         if end.is_at_table:
             table.warnings.append(second_table_warning(table, stop + 1))
         return table
 
-    def transposed(self) -> FrameTable:
+    def transposed(self) -> WholeTable:
         height = self._text.height
         check_size(self._file, height, height * self._text.width)
         cells = pl.DataFrame([*map(_with_all_digits, self._text, self._numbers())])

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from leastwise.design.names import name_key
-from leastwise.sources.files.content import is_mostly_digits
-from leastwise.sources.files.records import Dialect
+from leastwise.sources.files.text.records import Dialect
+from leastwise.sources.layout.content import is_mostly_digits
 
 _SAMPLE_CHARACTERS = 8_000
 _NO_SEPARATOR = "\x1f"

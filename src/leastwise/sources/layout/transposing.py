@@ -8,10 +8,10 @@ import polars as pl
 
 from leastwise.design import limits
 from leastwise.errors import InputError
-from leastwise.sources.files.content import VALUE, contents_of_rows, count_filled
-from leastwise.sources.files.header import HEAD_ROWS, Head, find_header
+from leastwise.sources.layout.content import VALUE, contents_of_rows, count_filled
+from leastwise.sources.layout.header import HEAD_ROWS, Head, find_header
 from leastwise.sources.read_options import ReadOptions
-from leastwise.sources.table import FrameTable, Table
+from leastwise.sources.table import Table, WholeTable
 from leastwise.wording import counted, listed, option
 
 _SAMPLE_COLUMNS = 200
@@ -37,7 +37,7 @@ def head_of(table: Table) -> Head:
     return Head(table.name, table.line_word, rows, [*lines, lines[-1] + 1])
 
 
-def transposed(file: Head, options: ReadOptions, wanted: Sequence[str]) -> FrameTable:
+def transposed(file: Head, options: ReadOptions, wanted: Sequence[str]) -> WholeTable:
     """`file` holds every row. The options' lines are the file's, before it is turned."""
     kept, notes = _variables(file, options)
     columns = [*zip_longest(*(file.rows[index] for index in kept), fillvalue="")]
@@ -50,7 +50,7 @@ def transposed(file: Head, options: ReadOptions, wanted: Sequence[str]) -> Frame
         for body in [columns[header.first_line - 1 :]]
         for place, index in enumerate(kept)
     )
-    table = FrameTable(file.name, cells, header.titles, header.first_line, notes + header.notes)
+    table = WholeTable(file.name, cells, header.titles, header.first_line, notes + header.notes)
     table.line_word, first = "column", cells.to_series()
     if first.is_unique().all() and first.str.contains(r"\pL{3}").all():
         table.headings = table.names[0]

@@ -11,7 +11,7 @@ import numpy as np
 
 from leastwise.design.names import name_key
 from leastwise.errors import InputError, quoted
-from leastwise.sources.files.content import (
+from leastwise.sources.layout.content import (
     GAP,
     VALUE,
     WORD,
@@ -21,7 +21,7 @@ from leastwise.sources.files.content import (
     is_time,
     is_year,
 )
-from leastwise.sources.files.titles import HeaderBlock
+from leastwise.sources.layout.titles import HeaderBlock
 from leastwise.sources.read_options import ReadOptions
 from leastwise.wording import listed, option
 

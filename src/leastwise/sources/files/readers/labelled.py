@@ -11,7 +11,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import whole_text
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import whole_bytes
-from leastwise.sources.table import FrameTable
+from leastwise.sources.table import WholeTable
 from leastwise.wording import listed, option
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
@@ -24,7 +24,7 @@ _ARFF_CHANGES = {
 }
 
 
-def open_statistical(source: File, kind: str, encoding: str | None) -> FrameTable:
+def open_statistical(source: File, kind: str, encoding: str | None) -> WholeTable:
     """Values that the file declares missing are gaps."""
     try:
         import pyreadstat
@@ -50,7 +50,7 @@ def open_statistical(source: File, kind: str, encoding: str | None) -> FrameTabl
     return _labelled(source.name, frame, labels)
 
 
-def open_arff(source: File, encoding: str | None) -> FrameTable:
+def open_arff(source: File, encoding: str | None) -> WholeTable:
     import arff
 
     text = whole_text(source, encoding).decode()
@@ -75,7 +75,7 @@ def open_arff(source: File, encoding: str | None) -> FrameTable:
     return _labelled(source.name, pl.DataFrame(columns), labels)
 
 
-def _labelled(name: str, frame: pl.DataFrame, labels: Mapping[str, dict[Any, str]]) -> FrameTable:
+def _labelled(name: str, frame: pl.DataFrame, labels: Mapping[str, dict[Any, str]]) -> WholeTable:
     """A column whose values all have labels is a category, in the order of its codes."""
     columns, codes, notes = [], {}, []
     for place, column in enumerate(frame):
@@ -98,7 +98,7 @@ def _labelled(name: str, frame: pl.DataFrame, labels: Mapping[str, dict[Any, str
             f"Read as numbers, since only some values have labels: {'; '.join(notes[:5])}"
             f"{'; and so on' * (len(notes) > 5)}. If one stands for a gap, use {option('na')}."
         ]
-    table = FrameTable(name, pl.DataFrame(columns), frame.columns, notes=notes)
+    table = WholeTable(name, pl.DataFrame(columns), frame.columns, notes=notes)
     table.typed_by_hand = False
     table.codes = {table.names[place]: found for place, found in codes.items() if found}
     return table

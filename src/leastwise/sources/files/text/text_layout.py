@@ -10,13 +10,13 @@ from itertools import islice, pairwise
 from leastwise.design import limits
 from leastwise.design.names import name_key
 from leastwise.errors import InputError
-from leastwise.sources.files.content import WORD, Row, contents_of_rows, count_filled
 from leastwise.sources.files.decoding import read_lines, too_long
-from leastwise.sources.files.ending import Ending
-from leastwise.sources.files.header import HEAD_ROWS, Head, Header, find_header, head_starts
 from leastwise.sources.files.paths import File
-from leastwise.sources.files.records import Dialect
-from leastwise.sources.files.sniffing import find_dialect
+from leastwise.sources.files.text.records import Dialect
+from leastwise.sources.files.text.sniffing import find_dialect
+from leastwise.sources.layout.content import WORD, Row, contents_of_rows, count_filled
+from leastwise.sources.layout.ending import Ending
+from leastwise.sources.layout.header import HEAD_ROWS, Head, Header, find_header, head_starts
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import check_width
 
