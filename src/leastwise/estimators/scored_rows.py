@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.scores import Observed, Read, as_terms
 from leastwise.kernels.arrays import Floats
+from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.arrays.dataset import Dataset
 
 
@@ -64,11 +65,15 @@ def _keys(groups: Any, cov: Cov) -> tuple[Cov, dict[str, Any]]:
 
 
 def _times(order: Any) -> Floats:
-    """As ranks, which hold any number or date exactly."""
+    """As ranks, unless float64 holds them exactly."""
     from leastwise.sources.frames.frame_table import frame_table
 
     times = frame_table({"order": order}).whole_column("order")
     times = times.fill_nan(None) if times.dtype.is_float() else times
     if times.null_count() or not (times.dtype.is_numeric() or times.dtype.is_temporal()):
         raise ValueError("order takes a number or a date for every row.")
-    return times.rank("dense").to_numpy().astype(np.float64)
+    values = (times.to_physical() if times.dtype.is_temporal() else times).to_numpy()
+    is_exact = (
+        values.dtype.kind in "fiu" and np.abs(values, dtype=float).max(initial=0) < LARGEST_WHOLE
+    )
+    return (values if is_exact else times.rank("dense").to_numpy()).astype(np.float64)

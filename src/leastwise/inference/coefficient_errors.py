@@ -65,10 +65,14 @@ class CoefficientErrors:
         if not (np.isfinite(roots).all() and roots.any()) or len(values) > self.rank:
             return math.nan
         left, sizes, right = np.linalg.svd(roots, full_matrices=False)
-        core = right * self.signs @ right.T
-        if not sizes[-1] > 0 or np.linalg.eigvalsh(core)[0] <= 0:
+        if not sizes[-1] > 0:
             return math.nan
         standardised = values @ left / sizes
+        if not np.count_nonzero(self.signs < 0):
+            return float(standardised @ standardised)
+        core = right * self.signs @ right.T
+        if np.linalg.eigvalsh(core)[0] <= 0:
+            return math.nan
         return float(standardised @ np.linalg.solve(core, standardised))
 
     @property

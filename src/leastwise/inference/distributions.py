@@ -13,6 +13,7 @@ from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats, Indices
 
 _WORTH_SCIPY = 10_000  # so many tails take as long as importing it
+_MOST_STEPS = 200
 
 
 def f_tail(f: float, df_model: float, df_residual: float) -> float:
@@ -35,13 +36,13 @@ def t_tails(t: float, df: float) -> float:
     return f_tail(t * t, 1, df)
 
 
-def many_t_tails(t: Floats, df: Indices) -> Floats:
+def many_t_tails(t: Floats, df: Indices | float) -> Floats:
     """`t_tails` of arrays that broadcast."""
     if t.size < _WORTH_SCIPY and "scipy.special" not in sys.modules:
         return np.asarray(np.frompyfunc(t_tails, 2, 1)(t, df), np.float64)
-    from scipy.special import stdtr
+    import scipy.special
 
-    return np.asarray(2 * stdtr(df, -np.abs(t)))
+    return np.asarray(2 * scipy.special.stdtr(df, -np.abs(t)))
 
 
 def check_level(level: float) -> None:
@@ -61,11 +62,14 @@ def critical_t(level: float, df: int) -> float:
     check_level(level)
     if df <= 0:
         return math.nan
-    low, high = 1e-20, 1e20
-    for _ in range(60):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if t_tails(middle, df) > 1 - level else (low, middle)
-    return high
+    # Newton's method, which cannot overshoot from zero since the tail is convex.
+    t, log_peak = 0.0, math.log(2 / math.sqrt(df)) - _log_beta(df / 2, 0.5)
+    for _ in range(_MOST_STEPS):
+        slope = math.exp(log_peak - (df + 1) / 2 * math.log1p(t * t / df))
+        t += (step := (t_tails(t, df) - (1 - level)) / slope)
+        if step < 1e-9 * t:
+            break
+    return t
 
 
 def _log_beta(a: float, b: float) -> float:

@@ -11,9 +11,10 @@ import numpy as np
 from leastwise.errors import InputError, quoted
 from leastwise.inference.adjustments import FirstStage
 from leastwise.inference.covariance.choice import Cov
-from leastwise.inference.distributions import check_level, critical_t, f_tail, t_tails
+from leastwise.inference.distributions import check_level, critical_t, f_tail, many_t_tails
 from leastwise.inference.hypotheses import FTest
 from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.caching import cached_property
 from leastwise.text import html_table, text_table
 from leastwise.wording import counted, listed
 
@@ -55,7 +56,6 @@ class Summary:
     """How many were fitted, the absorbed among them."""
     adjusted_r2: float = math.nan
     residual_sd: float = math.nan
-    f_statistic: float = math.nan
     log_likelihood: float = math.nan
     level: float = 0.95
     cov: str | None = None
@@ -69,6 +69,8 @@ class Summary:
     first_stages: tuple[FirstStage, ...] = ()
     correlation: Callable[[], Floats] | None = None
     """Works out the correlations of the coefficients."""
+    overall_f: Callable[[], float] | None = None
+    """Works out `f_statistic`, which under robust errors costs more than all the rest."""
     tester: Callable[[Sequence[str], str], FTest] | None = None
 
     def __post_init__(self) -> None:
@@ -110,11 +112,15 @@ class Summary:
     @property
     def p_value(self) -> Floats:
         """Two-sided, from Student's t with `df_residual` degrees of freedom."""
-        return np.array([t_tails(t, self.df_residual or 0) for t in self.t.tolist()])
+        return many_t_tails(self.t, self.df_residual or 0)
+
+    @cached_property
+    def f_statistic(self) -> float:
+        """Of the hypothesis that the model predicts a constant, or zero if `about_zero`."""
+        return self.overall_f() if self.overall_f else math.nan
 
     @property
     def f_p_value(self) -> float:
-        """Of the hypothesis that the model predicts a constant, or zero if `about_zero`."""
         return f_tail(self.f_statistic, self.df_model or 0, self.df_residual or 0)
 
     @property
@@ -175,12 +181,12 @@ class Summary:
             shown += [("stderr", "std err", ".4g"), ("t", "t", ".3g"), ("p_value", "p", ".2g")]
             shown += [("lower", f"{tail:g}%", ".4g"), ("upper", f"{100 - tail:g}%", ".4g")]
             shown += [("vif", "VIF", ".3g")]
-        columns = self.to_dict()
+        table = self.to_dict()
+        columns = [[number_text(x, style) for x in table[key].tolist()] for key, _, style in shown]
         rows = [["", *(title for _, title, _ in shown)]]
-        for i, term in enumerate(self.terms):
+        for term, is_identified, *cells in zip(self.terms, self.identified, *columns, strict=True):
             name = "".join(c if c.isprintable() else " " for c in term)
-            cells = (number_text(columns[key][i], style) for key, _, style in shown)
-            rows.append([name if self.identified[i] else f"{name} †", *cells])
+            rows.append([name if is_identified else f"{name} †", *cells])
         return rows
 
     def _footer(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Standard errors, tests and measures of fit, all from the summary."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import least_norm
 
 INTERCEPT = "intercept"
+_UNADJUSTED = Adjustments(0.0, 0.0)
 
 
 class ReportedTerms(NamedTuple):
@@ -31,6 +33,7 @@ class ReportedTerms(NamedTuple):
     mean if the model has an intercept, and about zero if not."""
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def tabulate(
     errors: CoefficientErrors,
     terms: Sequence[str],
@@ -50,77 +53,80 @@ def tabulate(
     n, p, df = moments.count, moments.n_features, fit.df_residual
     in_constant = None if constant or about_zero else _columns_of_constant(moments)
     is_centred = bool(constant) or in_constant is not None
-    df_model = len(fit.factor.basis) + constant - is_centred
-    products = moments.products(is_centred)
-    total, error = products[p + target, p + target], fit.squared_error[target]
-    explained, sse = np.maximum((total - error).hi, 0)[()], error.hi[()]
-    sd = fit.residual_sd[target]
+    rank, products = len(fit.factor.basis) + constant, moments.products(is_centred)
+    total, sse = products.parts[:, p + target, p + target], fit.squared_error.parts[:, target]
+    explained = max(math.fsum([*total.tolist(), *(-sse).tolist()]), 0.0)
+    total, sse, sd = total[0], sse[0], fit.residual_sd[target]
 
     if reported is None:
-        squares = products.hi.diagonal()[:p].copy()
+        squares = products.hi.diagonal()[:p]
         if in_constant is not None:  # the other columns, without one of these, span no constant
             uncentred = np.where(moments.deviations > 0, moments.squares(), np.nan)
-            squares[in_constant] = uncentred[in_constant]
+            squares = np.where(np.isin(np.arange(p), in_constant), uncentred[:p], squares)
         reported = ReportedTerms(DoubleDouble.of(np.eye(constant + p)), squares)
     sensitivity = fit.sensitivity(reported.combinations)
+    # A model of rank zero has no coordinate to hold a NaN.
+    norms = row_norms(sensitivity) if rank else np.full(len(sensitivity), np.nan)
+    identified, directions = ~np.isnan(norms), sensitivity / norms[:, None]
+    vif = np.full(len(norms), np.nan)
+    inflation = np.square(norms[constant:] * np.sqrt(reported.squares))
+    vif[constant:] = np.where(identified[constant:], inflation, np.inf)
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # A model of rank zero has no coordinate to hold a NaN.
-        norms = row_norms(sensitivity) * (1 if len(fit.factor.basis) + constant else np.nan)
-        identified, directions = ~np.isnan(norms), sensitivity / norms[:, None]
-        stderr, f_statistic = norms * sd, explained / (df_model or np.nan) / sd**2
-        correlation = partial(_correlation, directions, 1.0)
-        if not errors.cov.is_classical:
-            roots = errors.roots(directions)
-            sizes = row_norms(roots)
-            stderr = (
-                norms
-                * sizes
-                * np.sqrt(np.square(roots / np.where(sizes, sizes, 1)[:, None]) @ errors.signs)
-            )
-            f_statistic = _wald(errors, is_centred) / (df_model or np.nan)
-            correlation = partial(_correlation, roots, errors.signs)
-        vif = (norms[constant:] * np.sqrt(reported.squares)) ** 2
-        r2 = explained / total.hi if total.hi > 0 else 1.0
-        log_likelihood = (moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
+    df_model = rank - is_centred
+    if errors.cov.is_classical:
+        stderr, correlation = norms * sd, partial(_correlation, directions, 1.0)
+        overall_f = partial(float, explained / (df_model or np.nan) / sd**2)
+    else:
+        roots = errors.roots(directions)
+        stderr = norms * _signed_norms(roots, errors.signs)
+        correlation = partial(_correlation, roots, errors.signs)
+        overall_f = partial(_robust_f, errors, is_centred, df_model)
 
-    adjusted = adjustments or Adjustments(0.0, 0.0)
+    adjusted = adjustments or _UNADJUSTED
     about_mean = is_centred or bool(adjusted.levels)
+    r2 = explained / total if total > 0 else 1.0
+    if adjustments or not fit.is_least_squares:
+        r2 = float(r_squared(sse, np.array(adjusted.total if adjustments else total)))
+    adjusted_r2 = 1 - (1 - r2) * (n - about_mean) / (df or np.nan)
+    log_likelihood = (moments.log_weight - n * (np.log(2 * np.pi * sse / n) + 1)) / 2
     if not fit.is_least_squares:  # what follows from its squared error alone does not apply
-        r2, sd, log_likelihood = float(r_squared(sse, total.hi)), np.nan, np.nan
-    if adjustments:
-        r2 = float(r_squared(sse, np.array(adjusted.total)))
+        adjusted_r2 = sd = log_likelihood = np.nan
+    within_r2 = np.nan if adjusted.within is None else r_squared(sse, np.array(adjusted.within))
     return Summary(
         terms=[INTERCEPT] * constant + list(terms),
         coef=(reported.combinations @ fit.exact_line(target)[:, None]).hi[:, 0],
         stderr=stderr,
         identified=identified,
-        vif=np.concatenate([[np.nan] * constant, np.where(identified[constant:], vif, np.inf)]),
+        vif=vif,
         n_rows=n,
         r2=float(r2),
-        rmse=float(np.sqrt(sse / moments.weight)),
+        rmse=math.sqrt(sse / moments.weight),
         about_zero=not about_mean,
         df_model=df_model,
         df_residual=errors.df,
         parameters=n - df,
-        adjusted_r2=float(1 - (1 - r2) * (n - about_mean) / (df or np.nan))
-        if fit.is_least_squares
-        else np.nan,
+        adjusted_r2=float(adjusted_r2),
         residual_sd=float(sd),
-        f_statistic=float(f_statistic),
         log_likelihood=float(log_likelihood) if df and not adjusted.first_stages else np.nan,
         level=level,
         cov=str(robust.cov if robust else errors.cov),
         notes=_notes(errors, identified, stderr, bool(adjusted.levels)),
         clusters=dict(zip(errors.cov.keys, robust.clusters, strict=False)) if robust else {},
-        absorbed=adjusted.levels,
-        within_r2=np.nan
-        if adjusted.within is None
-        else float(r_squared(sse, np.array(adjusted.within))),
+        absorbed=dict(adjusted.levels),
+        within_r2=float(within_r2),
         first_stages=adjusted.first_stages,
         correlation=correlation,
+        overall_f=overall_f,
         tester=partial(restriction_test, errors, reported.combinations),
     )
+
+
+def _signed_norms(roots: Floats, signs: Floats) -> Floats:
+    """The root of each row's `square(roots) @ signs`."""
+    sizes = row_norms(roots)
+    if np.count_nonzero(signs < 0):
+        sizes *= np.sqrt(np.square(roots / np.where(sizes, sizes, 1)[:, None]) @ signs)
+    return sizes
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -136,7 +142,7 @@ def _notes(
     errors: CoefficientErrors, identified: Array, stderr: Floats, has_effects: bool
 ) -> list[str]:
     fit, robust, notes = errors.fit, errors.robust, []
-    if not identified.all():
+    if np.count_nonzero(identified) < len(identified):
         constant = "constant within an absorbed effect," if has_effects else "constant"
         notes.append(
             f"Terms marked † are {constant} or combinations of one another, so the data cannot "
@@ -150,7 +156,7 @@ def _notes(
         notes.append("The fit is perfect, so there is no noise to test the terms against.")
     elif robust and not fit.is_least_squares and not robust.root.any():
         notes.append("So many rows lie exactly on the fit that its errors cannot be measured.")
-    elif robust and np.isnan(stderr[identified]).any():
+    elif robust and np.count_nonzero(np.isnan(stderr) & identified):
         why = f"rests on a single {'cluster' if robust.clusters else 'row'}"
         why += ", or has no row near the fit," * (not fit.is_least_squares)
         why += ", or whose variance comes out negative," * (len(robust.clusters) > 1)
@@ -165,8 +171,9 @@ def _columns_of_constant(moments: Moments) -> Indices | None:
     return least_norm(moments, factor_features(moments), np.arange(1), centred=True)[1]
 
 
-def _wald(errors: CoefficientErrors, about_mean: bool) -> float:
-    """Wald's statistic for the hypothesis that the fitted values are a constant, or else zero."""
+@np.errstate(divide="ignore", invalid="ignore")
+def _robust_f(errors: CoefficientErrors, about_mean: bool, df: int) -> float:
+    """Wald's test of the hypothesis that the fitted values are a constant, or else zero."""
     fit, values = errors.fit, errors.fit.whitened_coef(errors.target)
     directions = np.eye(len(values))[int(fit.fit_intercept) :]
     if about_mean and not fit.fit_intercept:
@@ -174,7 +181,7 @@ def _wald(errors: CoefficientErrors, about_mean: bool) -> float:
         cross = fit.moments.exact_scatter[None, fit.moments.n_features + errors.target]
         directions = np.linalg.qr(ones.T, mode="complete")[0].T[1:]
         values = fit.factor.whiten(cross[:, fit.factor.basis])[0]
-    return errors.wald(directions, directions @ values)
+    return errors.wald(directions, directions @ values) / (df or math.nan)
 
 
 def describe(

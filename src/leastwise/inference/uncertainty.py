@@ -10,9 +10,11 @@ import numpy as np
 
 from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.distributions import critical_t
+from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.caching import cached_property
-from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.double_double import DoubleDouble, row_seconds
+from leastwise.kernels.jit import optional_kernel
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.moments import Moments
@@ -44,18 +46,15 @@ class Uncertainty:
         self.coef, self.redundant = least_norm(moments, self.factor, targets, fit_intercept)
         self.df_residual = moments.count - len(self.factor.basis) - fit_intercept
         self.df_residual = max(self.df_residual - absorbed, 0)
-        self.centre = moments.exact_mean * float(fit_intercept)
+        self.centre = DoubleDouble(moments.exact_mean.parts * fit_intercept)
 
     @cached_property
     def squared_error(self) -> DoubleDouble:
-        contrast = self.moments.contrast(self.coef)
-        products = self.moments.products(self.fit_intercept)
-        error = ((contrast @ products) * contrast).row_sums()
-        resolved = UNRESOLVED * products.hi.diagonal()[self.moments.n_features :]
-        error.parts[:, error.hi < resolved] = 0  # the summary's own rounding, of either sign
-        return error
+        error = np.zeros((2, self.moments.n_targets))
+        _squared_errors(self.moments.products(self.fit_intercept).parts, self.coef.parts, error)
+        return DoubleDouble(error)
 
-    @property
+    @cached_property
     def residual_sd(self) -> Floats:
         """For each target, the deviation of the noise in a row of weight 1."""
         return np.sqrt(self.squared_error.hi / (self.df_residual or np.nan))
@@ -63,7 +62,7 @@ class Uncertainty:
     def whiten(self, centred: Floats) -> Floats:
         """Centred rows in coordinates where the fitted rows are orthonormal. With an intercept,
         the first coordinate is its."""
-        whitened: Floats = centred[:, : len(self.whitener)] @ self.whitener
+        whitened: Floats = (self.whitener.T @ centred.T[: len(self.whitener)]).T
         if self.fit_intercept:
             whitened[:, 0] = self.moments.weight**-0.5
         return whitened
@@ -97,25 +96,25 @@ class Uncertainty:
     def exact_line(self, target: int = 0) -> DoubleDouble:
         """Any intercept, and then the coefficients."""
         constant = int(self.fit_intercept)
-        line = DoubleDouble(np.empty((2, constant + self.moments.n_features)))
-        line[:constant] = exact_intercept(self.moments, self.coef)[target : target + constant]
-        line[constant:] = self.coef[target]
-        return line
+        intercept = exact_intercept(self.moments, self.coef).parts[:, target : target + constant]
+        return DoubleDouble(np.concatenate([intercept, self.coef.parts[:, target]], axis=1))
 
     def sensitivity(self, combinations: DoubleDouble) -> Floats:
         """How each combination of (intercept, coefficients), a row, moves with each whitened
         coordinate. Its error is the norm times the noise. One that is not estimable has NaN."""
         constant, factor = int(self.fit_intercept), self.factor
-        of_intercept = combinations[:, :constant]
+        of_intercept = combinations.parts[:, :, :constant]
 
         def centred(features: Indices) -> DoubleDouble:
             part = DoubleDouble(combinations.parts.take(constant + features, axis=2))
             if constant:  # the intercept is the prediction at zero: on Filip, nine digits cancel
-                part.add_product(-of_intercept, self.centre[None, features])
+                centre = self.centre.parts.take(features, axis=1)[:, None]
+                part.add_product(DoubleDouble(-of_intercept), DoubleDouble(centre))
             return part
 
         on_basis = centred(factor.basis)
-        whitened = np.hstack([of_intercept.hi * self.moments.weight**-0.5, factor.whiten(on_basis)])
+        of_ones = of_intercept[0] * self.moments.weight**-0.5
+        whitened = np.concatenate([of_ones, factor.whiten(on_basis)], axis=1)
         if len(factor.dependent):
             # By Cauchy-Schwarz, the noise in the fitted rows can open no wider a gap than this.
             gap = centred(factor.dependent) - on_basis @ self._dependencies.T
@@ -124,9 +123,10 @@ class Uncertainty:
         return whitened
 
     def centred(self, rows: Columns) -> Floats:
-        """A copy of these rows of X, or of `[X, y]`, less the centre."""
+        """A copy of these rows of X, or of `[X, y]`, less the centre. It is in column order, in
+        which NumPy's loops are long however few the columns."""
         hi, lo = self.centre.parts[:, : rows.shape[1]]
-        centred: Floats = rows.to_array() - hi
+        centred: Floats = np.subtract(rows.to_array(), hi, order="F")
         centred -= lo
         return centred
 
@@ -181,18 +181,38 @@ class Uncertainty:
             if robust is not None:
                 roots = robust.roots(whitened / np.sqrt(leverage + 5e-324)[:, None])
                 of_mean = leverage * (np.square(roots / (self.residual_sd or 1)) @ robust.signs)
-            variance[run] = np.where(self.is_estimable(centred, leverage), of_mean, np.nan)
+            variance[run] = of_mean
+            if len(self.factor.dependent):
+                variance[run][~self.is_estimable(centred, leverage)] = np.nan
         if weights is not None:
             with np.errstate(divide="ignore"):
                 variance += np.divide(1, weights)
         critical = critical_t(level, robust.degrees_of_freedom(df) if robust else df)
-        return np.sqrt(variance)[:, None] * self.residual_sd * critical
+        return np.sqrt(variance)[:, None] * (self.residual_sd * critical)
+
+
+@optional_kernel(lambda products, coef, out: row_seconds(2 * coef[0].size, coef.shape[2]))
+def _squared_errors(products: Floats, coef: Floats, out: Floats) -> None:
+    """For each target, cᵀ·products·c, where the contrast c is its `y − X @ coef`."""
+    _, targets, p = coef.shape
+    for target in range(targets):
+        y = p + target
+        row = products[:, y : y + 1].copy()
+        for j in range(p):
+            hi, lo = -coef[0, target, j], -coef[1, target, j]
+            rounding.add_scaled_row(row, 0, hi, lo, products, j, 0, p + targets)
+        hi, lo = row[0, 0, y], row[1, 0, y]
+        for j in range(p):
+            hi, lo = rounding.add_product(
+                hi, lo, -coef[0, target, j], -coef[1, target, j], row[0, 0, j], row[1, 0, j]
+            )
+        if not hi < UNRESOLVED * products[0, y, y]:  # less is the summary's own rounding
+            out[0, target], out[1, target] = hi, lo
 
 
 def row_norms(rows: Floats) -> Floats:
     """Safe from overflow and underflow, whatever the units."""
-    unit = np.abs(rows).max(axis=1, initial=5e-324)
-    return np.asarray(np.linalg.norm(rows / unit[:, None], axis=1) * unit)
+    return np.asarray(np.hypot.reduce(rows, axis=1))
 
 
 def dense_blocks(X: Any, rows: slice = slice(None)) -> Iterator[tuple[slice, Columns]]:

@@ -32,6 +32,8 @@ class Cov:
         """From "HC1", "cluster:a,b", "cluster:a:b", "HAC:4" or "HAC:4:a". None is classical."""
         if text is None:
             return cls()
+        if isinstance(text, str) and text in _PLAIN:
+            return _PLAIN[text]
         found = _FORMS.fullmatch(text.strip()) if isinstance(text, str) else None
         typed = _COMMA.split(found["keys"]) if found and found["keys"] else []
         keys = [key.strip().strip("`") for key in typed]
@@ -60,9 +62,9 @@ class Cov:
         return tuple(dict.fromkeys(name for way in self.ways for name in way))
 
     def __str__(self) -> str:
-        lags = [str(self.lags)] * (self.kind == "HAC")
-        keys = ",".join(f"`{key}`" if "," in key else key for key in self.keys)
-        return ":".join([self.kind, *lags, *filter(None, [keys])])
+        text = f"HAC:{self.lags}" if self.kind == "HAC" else self.kind
+        keys = [f"`{key}`" if "," in key else key for key in self.keys]
+        return f"{text}:{','.join(keys)}" if keys else text
 
     @property
     def is_classical(self) -> bool:
@@ -82,3 +84,6 @@ class Cov:
             within = f", within each {listed(self.keys)}" if self.keys else ""
             return f"Newey–West's, with {counted(self.lags, 'lag')}{within}"
         return "classical" if self.is_classical else f"robust to unequal variance ({self.kind})"
+
+
+_PLAIN = {kind: Cov(kind) for kind in (CLASSICAL, "HC0", "HC1", "HC2", "HC3")}

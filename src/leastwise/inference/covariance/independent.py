@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer
-from leastwise.kernels.arrays import Floats
+from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, suits_kernel
+from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.moments.summarize import summarize
 
 
@@ -17,12 +17,17 @@ class OuterProducts:
         self._scorer, self._products = scorer, np.zeros((len(scorer.whitener),) * 2)
 
     def add(self, rows: Observed, multipliers: Multipliers) -> float:
-        if isinstance(multipliers, float):
+        is_dense = not is_sparse(rows.X)
+        if isinstance(multipliers, float) or (is_dense and suits_kernel(*rows.X.shape)):
             from leastwise.inference.covariance.score_kernel import outer_products
 
             products, squares = outer_products(rows, self._scorer, multipliers)
             self._products += products
             return squares
+        if is_dense:
+            scores = self._scorer.scores(rows.X, multipliers)
+            self._products += scores.T @ scores
+            return 0.0
         moments = summarize(rows.X, multipliers, multipliers * multipliers)
         mean = np.append((moments.exact_mean[:-1] - self._scorer.origin).hi, 1.0)
         self._products += moments.weight * np.outer(mean, mean)
@@ -49,11 +54,12 @@ class WhitenedProducts:
     def add(self, rows: Observed, multipliers: Floats) -> None:
         for run, whitened in self._scorer.whitened(rows.X):
             leverage = leverage_of(rows[run], whitened)
-            if (is_high := leverage > self._highest).any():
+            factors = multipliers[run]
+            if np.count_nonzero(is_high := leverage > self._highest):
                 self.high.append(rows[run.start + np.flatnonzero(is_high)])
-            factors = multipliers[run] * ~is_high
+                factors, leverage = factors * ~is_high, leverage * ~is_high
             if self._power:
-                factors *= np.where(is_high, 1, 1 - leverage) ** (-self._power / 2)
+                factors = factors / (1 - leverage) ** (self._power / 2)
             whitened *= factors[:, None]
             self._products += whitened.T @ whitened
 

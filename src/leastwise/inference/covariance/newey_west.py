@@ -7,6 +7,7 @@ As in fixest, a lag is a step among the times that any row has. So one series st
 period, while a unit of a panel keeps a gap where other units have rows.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -15,9 +16,9 @@ import numpy as np
 from leastwise.design.keys import KeyIndex
 from leastwise.errors import InputError
 from leastwise.inference.covariance.scores import Observed, Scorer
-from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.in_place import GrowsInPlace
-from leastwise.matrices.columns import row_blocks
+from leastwise.kernels.jit import can_skip_numba, kernel
 
 
 class TiedTimes(InputError):
@@ -53,6 +54,16 @@ class _Scores(NamedTuple):
     resumes: Floats  # where the rows that follow were dropped, the time of the next that was kept
     values: Floats
 
+    def at(self, rows: Indices) -> "_Scores":
+        return _Scores(*(each.take(rows, axis=0) for each in self))
+
+    def is_in_order(self) -> bool:
+        """By unit and then by time, with no ties."""
+        unit, time = self.unit, self.time
+        return bool(
+            np.where(unit[1:] == unit[:-1], time[1:] > time[:-1], unit[1:] > unit[:-1]).all()
+        )
+
 
 class LaggedProducts:
     """If it `trims`, each unit's rows must come in unbroken stretches of time, or it proves
@@ -64,17 +75,17 @@ class LaggedProducts:
         self._scorer, self._lags, self._periods, self._trims = scorer, lags, periods, trims
         self._index = KeyIndex(units) if units else None
         self._parts: list[_Scores] = []
-        self._dropped = np.zeros(
-            (scorer.whitener.shape[1],) * 2
-        )  # what trimming took from the meat
+        size = scorer.whitener.shape[1]
+        self._dropped = np.zeros((size, size))  # what trimming took from the meat
         self._seen = self._kept = 0
         self._has_times = self.is_disordered = False
 
     def add(self, rows: Observed, multipliers: Floats) -> None:
         n, self._has_times = len(rows), rows.time is not None
         if n and not self.is_disordered:
-            values = np.vstack([whitened for _, whitened in self._scorer.whitened(rows.X)])
-            values *= multipliers[:, None]
+            values = np.empty((n, len(self._dropped)))
+            for run, whitened in self._scorer.whitened(rows.X):
+                np.multiply(whitened, multipliers[run, None], out=values[run])
             unit = np.zeros(n, np.int32) if self._index is None else self._index.add(rows.keys)
             time = np.arange(n, dtype=float) + self._seen if rows.time is None else rows.time
             if self._periods is not None:
@@ -100,36 +111,41 @@ class LaggedProducts:
     def _take(self, count: int, *parts: _Scores) -> None:
         self._parts += parts
         self._seen += count
-        if self._trims and sum(len(part.time) for part in self._parts) > 2 * self._kept:
+        held = sum(len(part.time) for part in self._parts)
+        if self._trims and self._parts[1:] and held > 2 * self._kept:
             self._trim()
 
     def _joined(self) -> _Scores:
-        scores = _Scores(*map(np.concatenate, zip(*self._parts, strict=True)))
-        steps = np.diff(scores.unit)
-        if ((steps < 0) | ((steps == 0) & (np.diff(scores.time) < 0))).any():
-            order = np.lexsort([scores.time, scores.unit])
-            scores = _Scores(*(values[order] for values in scores))
-        if ((np.diff(scores.unit) == 0) & (np.diff(scores.time) == 0)).any():
-            raise TiedTimes(
-                "Several rows of one series have the same time, so neither comes first. "
-                "If this is a panel, name its units."
-            )
-        before_gaps = np.flatnonzero(~np.isnan(scores.resumes))
-        self.is_disordered |= (scores.time[before_gaps + 1] != scores.resumes[before_gaps]).any()
+        scores, *others = self._parts
+        if others:
+            scores = _Scores(*map(np.concatenate, zip(*self._parts, strict=True)))
+        if not scores.is_in_order():
+            scores = scores.at(np.lexsort([scores.time, scores.unit]))
+            if not scores.is_in_order():
+                raise TiedTimes(
+                    "Several rows of one series have the same time, so neither comes first. "
+                    "If this is a panel, name its units."
+                )
+        if len(before_gaps := np.flatnonzero(~np.isnan(scores.resumes))):
+            self.is_disordered |= (
+                scores.time[before_gaps + 1] != scores.resumes[before_gaps]
+            ).any()
         return scores
 
     def _sum(self, scores: _Scores) -> Floats:
-        width = self._lags + 1
-        steps = 1 if self._periods is None else np.diff(scores.time, prepend=0).clip(max=width)
-        steps = np.where(np.diff(scores.unit, prepend=-1), width, steps)
-        return _bartlett(scores.values, steps.cumsum(dtype=np.int64), width)
+        """The units are laid end to end in time, too far apart to meet."""
+        width, (unit, time, _, values) = self._lags + 1, scores
+        steps = np.ones(len(time), np.int64)
+        if self._periods is not None:
+            steps[1:] = np.minimum(time[1:] - time[:-1], width)
+        steps[1:][unit[1:] != unit[:-1]] = width
+        return _bartlett(values, steps.cumsum(), width)
 
     def _trim(self) -> None:
         scores, ends = self._joined(), max(self._lags, 1)
-        first, last = _spans(scores.unit)
-        places = np.arange(len(first))
-        keep = np.flatnonzero((places < first + ends) | (places > last - ends))
-        kept = _Scores(*(values[keep] for values in scores))
+        is_kept = np.ones(len(scores.unit), bool)
+        is_kept[ends:-ends] = scores.unit[2 * ends :] != scores.unit[: -2 * ends]
+        kept = scores.at(keep := np.flatnonzero(is_kept))
         before_gaps = np.flatnonzero(np.diff(keep) > 1)
         kept.resumes[before_gaps] = kept.time[before_gaps + 1]
         if len(before_gaps):
@@ -137,34 +153,40 @@ class LaggedProducts:
         self._parts, self._kept = [kept], len(keep)
 
 
-def _spans(unit: Array) -> tuple[Array, Array]:
-    """For each row, the places of the first and the last of its unit."""
-    starts = np.flatnonzero(np.diff(unit, prepend=-1, append=-1))
-    sizes = np.diff(starts)
-    return starts[:-1].repeat(sizes), starts[1:].repeat(sizes) - 1
-
-
-def _bartlett(values: Floats, times: Array, width: int) -> Floats:
+def _bartlett(values: Floats, times: Indices, width: int) -> Floats:
     """Every window of `width` periods counts once. As it slides over these rising times, its sum
     changes only where a row enters or leaves."""
     n, k = values.shape
-    running, meat = np.zeros((n + 1, k)), np.zeros((k, k))
-    np.cumsum(values, axis=0, out=running[1:])
-    enters = np.append(times, np.iinfo(np.int64).max - width)
-    leaves = enters + width
-    for run in row_blocks(n, k):
-        entered = enters.searchsorted(leaves[run], "right")
-        alone = np.flatnonzero(enters[entered - 1] != leaves[run])  # as no other row enters
-        for start, stop, since in (
-            (
-                leaves.searchsorted(times[run], "right"),
-                np.arange(run.start, run.stop) + 1,
-                times[run],
-            ),
-            (run.start + alone + 1, entered[alone], leaves[run][alone]),
-        ):
-            repeats = (np.minimum(leaves[start], enters[stop]) - since) * (start < stop)
-            sums = running.take(stop, axis=0) - running.take(start, axis=0)
-            sums *= np.sqrt(repeats)[:, None]
-            meat += sums.T @ sums
-    return meat / width
+    if can_skip_numba(values.size * 2e-8, __name__):
+        running = np.concatenate([np.zeros((1, k)), values.cumsum(axis=0)])
+        changes = np.union1d(times, times + width)
+        entered, left = (times.searchsorted(changes[:-1] - lag, "right") for lag in (0, width))
+        sums = (running[entered] - running[left]) * np.sqrt(np.diff(changes))[:, None]
+    else:
+        sums = np.empty((2 * n, k))
+        sums = sums[: _window_sums(values, times, width, sums)]
+    return np.asarray(sums.T @ sums / width)
+
+
+@kernel
+def _window_sums(values: Floats, times: Indices, width: int, out: Floats) -> int:
+    """Each sum that the window takes, times the root of how long it lasts. Returns how many."""
+    n, k = values.shape
+    window, entered, left, count, now = np.zeros(k), 0, 0, 0, 0
+    while left < n:
+        change = min(times[left] + width, times[entered]) if entered < n else times[left] + width
+        if left < entered:
+            root = math.sqrt(change - now)
+            for j in range(k):
+                out[count, j] = window[j] * root
+            count += 1
+        if times[left] + width == change:
+            for j in range(k):  # an empty window keeps no rounding error
+                window[j] = window[j] - values[left, j] if left + 1 < entered else 0.0
+            left += 1
+        if entered < n and times[entered] == change:
+            for j in range(k):
+                window[j] += values[entered, j]
+            entered += 1
+        now = change
+    return count

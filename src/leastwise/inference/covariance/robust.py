@@ -1,7 +1,7 @@
 """A covariance of the coefficients that was measured from the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,10 +29,18 @@ class RobustCovariance:
 
     @classmethod
     def of(cls, cov: Cov, matrix: Floats, clusters: tuple[int, ...] = ()) -> "RobustCovariance":
-        values, vectors = np.linalg.eigh(matrix)
-        values[np.abs(values) < 1e-15 * values.max(initial=0)] = 0
-        values = values if len(clusters) > 1 else np.maximum(values, 0)
-        root, signs = (vectors * np.sqrt(np.abs(values))).T, np.where(values < 0, -1.0, 1.0)
+        return cls._along_axes(cov, *np.linalg.eigh(matrix), clusters)
+
+    @classmethod
+    def _along_axes(
+        cls, cov: Cov, values: Floats, axes: Floats, clusters: tuple[int, ...] = ()
+    ) -> "RobustCovariance":
+        signs = np.ones(len(values))
+        if len(values) and values[0] < (rounding := 1e-15 * max(values[-1], 0)):
+            is_negative = (values <= -rounding) & (len(clusters) > 1)
+            values = np.where(is_negative, -values, values * (values >= rounding))
+            signs[is_negative] = -1
+        root = (axes * np.sqrt(values)).T
         return cls(cov, root, signs, np.empty((0, len(root))), clusters)
 
     @classmethod
@@ -43,8 +51,8 @@ class RobustCovariance:
         own axes, so that each variance has its own digits. A row that is `left_out` of the sum may
         leave an axis empty."""
         values, axes = np.linalg.eigh(matrix)
-        if np.count_nonzero(values < _SWAMPED * values.max(initial=0)) <= left_out:
-            return cls.of(cov, matrix)
+        if left_out >= len(values) or not values[left_out] < _SWAMPED * max(values[-1], 0):
+            return cls._along_axes(cov, values, axes)
         matrix = along(axes)
         sizes = np.sqrt(np.abs(matrix.diagonal()))
         sizes[sizes < 1e-14 * sizes.max()] = 0
@@ -53,7 +61,8 @@ class RobustCovariance:
 
     def through(self, bread: Floats | float) -> "RobustCovariance":
         """The covariance of `coefficients @ bread`."""
-        return replace(self, root=np.dot(self.root, bread))
+        root = np.dot(self.root, bread)
+        return RobustCovariance(self.cov, root, self.signs, self.lone_rows, self.clusters)
 
     def degrees_of_freedom(self, classical: int) -> int:
         return min(self.clusters) - 1 if self.clusters and classical else classical
@@ -61,11 +70,12 @@ class RobustCovariance:
     def roots(self, directions: Floats) -> Floats:
         """For each whitened direction of length 1, its row of the root. NaN if it has no error."""
         roots: Floats = directions @ self.root.T
-        unknown = (np.abs(directions @ self.lone_rows.T) > LONE_INFLUENCE).any(axis=1)
-        if self.clusters:  # a term that rests on one cluster has scores that sum to zero
-            unit = np.abs(self.root).max(initial=0)
-            unknown |= np.square(roots / (unit or 1)) @ self.signs < 1e-14 * bool(unit)
-        return np.where(np.reshape(unknown, (-1, 1)), np.nan, roots)
+        if len(self.lone_rows):
+            roots[(np.abs(directions @ self.lone_rows.T) > LONE_INFLUENCE).any(axis=1)] = np.nan
+        # A term that rests on one cluster has scores that sum to zero.
+        if self.clusters and (unit := np.abs(self.root).max(initial=0)):
+            roots[np.square(roots / unit) @ self.signs < 1e-14] = np.nan
+        return roots
 
     @property
     def warnings(self) -> list[str]:

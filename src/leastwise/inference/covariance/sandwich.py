@@ -4,6 +4,7 @@ whitened coordinates, so the meat is all that there is to find.
 The corrections for small samples are those of R's sandwich package and Stata.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ from leastwise.inference.covariance.scores import (
 )
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, is_sparse
+from leastwise.kernels.caching import cached_property
 from leastwise.kernels.in_place import GrowsInPlace
 
 _WELL_CONDITIONED = 1e3  # whitening may multiply the columns' rounding by this
@@ -65,12 +67,12 @@ class _Pass:
     multipliers: Callable[[Observed], Floats] | None
     n_jobs: int | None
 
-    @property
+    @cached_property
     def error(self) -> float:
         """The norm of the weighted residuals."""
-        return float(np.sqrt(self.fit.squared_error.hi[self.target]))
+        return math.sqrt(self.fit.squared_error.hi[self.target])
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The size of a multiplier, which is divided out lest the scores' squares overflow."""
         typical = self.error * self.fit.moments.weight**0.5 / self.fit.moments.count
@@ -128,7 +130,7 @@ class _Scored(GrowsInPlace):
         residuals = self._scorer.residuals(rows)
         weighted = residuals if rows.weights is None else residuals * rows.weights
         self.squares += float(np.einsum("n,n->", weighted, residuals))
-        if np.isfinite(self.squares):
+        if math.isfinite(self.squares):
             self.meat.add(rows, np.divide(weighted, self._unit, out=weighted))
 
     def __iadd__(self, other: Self) -> Self:
@@ -146,8 +148,8 @@ def is_well_conditioned(fit: Uncertainty) -> bool:
 def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
     fit, scorer, power = scores.fit, scores.scorer, cov.leverage_power
     if (
-        is_well_conditioned(fit)
-        and not power
+        not power
+        and is_well_conditioned(fit)
         and residual_rounding(fit, scores.target) < 1e-7 * scores.error
     ):
         meat = scores.total(OuterProducts, has_kernel=True).meat()

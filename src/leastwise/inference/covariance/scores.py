@@ -1,6 +1,7 @@
 """Row scores. A row's score is `[1, x − centre]` times a multiplier, which for least squares is
 its weight times its residual. Every robust covariance is a sum of products of scores."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from leastwise.matrices.computed import computed_blocks
 from leastwise.matrices.predict import predict
 
 _LONG_RUN = 1 << 19  # rows
-_FEW_VALUES = 20_000
+_FEW_VALUES = 10_000  # NumPy scores so many in the time that it takes to set the kernel up
 
 Multipliers = Floats | float
 """One for each row. The kernel also takes a number: that many times each weighted residual."""
@@ -49,6 +50,8 @@ class Observed:
         return 1 if is_sparse(self.X) else int(self.X.shape[1])
 
     def __getitem__(self, rows: Any) -> "Observed":
+        if type(rows) is slice and rows == slice(0, len(self)) and not self.effects:
+            return self
         weights, time, leverage = (
             None if values is None else values[rows]
             for values in (self.weights, self.time, self.absorbed_leverage)
@@ -135,11 +138,12 @@ class Scorer:
     @classmethod
     def of(cls, fit: Uncertainty, target: int = 0) -> "Scorer":
         p = fit.moments.n_features
-        of_ones = np.eye(1, fit.whitener.shape[1]) * fit.fit_intercept * fit.moments.weight**-0.5
-        centre, whitener = fit.centre.parts[:, [*range(p), p + target]], fit.whitener
-        if fit.fit_intercept:  # the low parts, which the rows are not measured from
-            of_ones = of_ones - centre[1, :p] @ whitener
-        return cls(centre, fit.coef.hi[target], np.vstack([whitener, of_ones]))
+        centre = fit.centre.parts[:, : p + 1].copy()
+        centre[:, p] = fit.centre.parts[:, p + target]
+        of_ones = -centre[1:, :p] @ fit.whitener  # the low parts, which rows are not measured from
+        if fit.fit_intercept:
+            of_ones[0, 0] = fit.moments.weight**-0.5
+        return cls(centre, fit.coef.hi[target], np.concatenate([fit.whitener, of_ones]))
 
     @property
     def origin(self) -> Floats:
@@ -162,13 +166,20 @@ class Scorer:
         residuals -= predict(rows.X, self.coef[None], offset, origin=origin)[:, 0]
         return residuals
 
+    def beside_ones(self, X: Floats) -> Floats:
+        """`[x − origin, 1]`, in column order, in which NumPy's loops are long."""
+        columns = np.empty((len(self.whitener), len(X)))
+        np.subtract(X.T, self.origin[:, None], out=columns[:-1], order="C")
+        columns[-1] = 1
+        return columns.T
+
+    def scores(self, X: Columns, multipliers: Floats) -> Floats:
+        return self.beside_ones(X.to_array()) * multipliers[:, None]
+
     def whitened(self, X: Any) -> Iterator[tuple[slice, Floats]]:
         """A few rows at a time."""
         for run in row_blocks(*X.shape):
-            centred = dense_rows(X, run) - self.origin
-            whitened = centred @ self.whitener[:-1]
-            whitened += self.whitener[-1]
-            yield run, whitened
+            yield run, (self.whitener.T @ self.beside_ones(dense_rows(X, run)).T).T
 
 
 def residual_rounding(fit: Uncertainty, target: int) -> float:
@@ -183,10 +194,11 @@ def require_learned(
     """Refuse rows whose count, or weighted sum of squared residuals, is not the fit's."""
     moments, place = fit.moments, fit.moments.n_features + target
     spread = moments.products(fit.fit_intercept).hi[place, place]
-    slack = residual_rounding(fit, target) + 1e-6 * np.sqrt(abs(spread))
-    error = np.sqrt(fit.squared_error.hi[target])
+    error = math.sqrt(fit.squared_error.hi[target])
+    gap = 0.0 if squares is None else abs(math.sqrt(squares) - error)
+    slack = 5e-5 * error + 1e-6 * math.sqrt(abs(spread))
     if count != moments.count or not (
-        squares is None or np.isclose(squares**0.5, error, 5e-5, slack)
+        gap <= slack or gap <= slack + residual_rounding(fit, target)
     ):
         raise InputError(
             f"{subject} need the very rows and weights that the model learned from, "
