@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.kernels import rounding
+from leastwise.kernels.array_products import add_matrix_product
 from leastwise.kernels.arrays import Floats
-from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.jit import across, compiled_as, optional_kernel
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = range(4)
 
 
 def row_seconds(rows: SupportsFloat, length: float) -> float:
     """About how long NumPy takes over this many double-double operations on whole rows."""
-    return float(rows) * (2.5e-5 + 3e-8 * length)
+    return float(rows) * (2e-5 + 2e-8 * length)
 
 
 class DoubleDouble:
@@ -135,10 +136,19 @@ def _elementwise(operation: int, a: Floats, b: Floats, out: Floats) -> None:
             out[0, j], out[1, j] = rounding.add(a[0, j], a[1, j], sign * b[0, j], sign * b[1, j])
 
 
-@optional_kernel(lambda out, left, right: row_seconds(np.count_nonzero(left[0]), out.shape[2]))
-def _add_product(out: Floats, left: Floats, right: Floats) -> None:
+def _add_row_by_row(out, left, right):  # type: ignore[no-untyped-def]
     for i in range(left.shape[1]):
         for k in range(left.shape[2]):
             if left[0, i, k] != 0:
                 hi, lo = left[0, i, k], left[1, i, k]
                 rounding.add_scaled_row(out, i, hi, lo, right, k, 0, out.shape[2])
+
+
+@compiled_as(lambda out, left, right: _add_row_by_row)
+def _add_either_way(out: Floats, left: Floats, right: Floats) -> None:
+    add_matrix_product(out, left, right)
+
+
+@optional_kernel(lambda out, left, right: row_seconds(1, np.count_nonzero(left[0]) * out.shape[2]))
+def _add_product(out: Floats, left: Floats, right: Floats) -> None:
+    _add_either_way(out, left, right)

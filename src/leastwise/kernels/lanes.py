@@ -1,4 +1,6 @@
-"""For kernels that work on many small problems side by side, each in a lane of the vectors."""
+"""For kernels whose loops are vector lanes when compiled, and whole arrays in NumPy."""
+
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,18 @@ SIDE_BY_SIDE = 120  # rows of 128 would collide in the cache
 def lanes_at_once(count: int) -> int:
     """NumPy does best with all."""
     return max(count, 1)
+
+
+@compiled_as(lambda value: lambda value: value, inline="always")
+def down(value: Any) -> Any:
+    """A value from the outer of two `across` loops, for use in the inner one."""
+    return value[:, None]
+
+
+@compiled_as(lambda flag: lambda flag: flag, inline="always")
+def how_many(flag: Any) -> Any:
+    """How often a condition holds in this turn of an `across` loop."""
+    return np.count_nonzero(flag)
 
 
 @inlined

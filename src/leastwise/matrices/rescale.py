@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats
-from leastwise.kernels.jit import inlined, kernel
+from leastwise.kernels.jit import across, inlined, optional_kernel
+from leastwise.kernels.lanes import how_many
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.checks import require_finite
 from leastwise.matrices.columns import Columns
@@ -15,7 +16,7 @@ _BLOCK_VALUES = 1 << 18
 _LONG_ROW = 512  # short rows do not vectorise, so several are taken as one
 
 _Block = tuple[Array, Array, slice, bool]
-"""Some of X, C-ordered space for its result, their columns, and whether those run across."""
+"""Some of X, C-ordered space for its result, their columns, and whether it runs row by row."""
 
 
 def rescale(
@@ -37,11 +38,11 @@ def rescale(
 
     def work(share: slice) -> int:
         infinite = 0
-        for source, result, columns, across in blocks[share]:
+        for source, result, columns, by_row in blocks[share]:
             values = np.array(source, dtype, order="C", copy=in_place or None).ravel()
             values.setflags(write=False)  # so that one compiled kernel serves all arrays
             means, scales = factors[:, columns]
-            infinite += _rescale(values, means, scales, across, inverse, result.ravel())
+            infinite += _rescale(values, means, scales, by_row, inverse, result.ravel())
         return infinite
 
     if sum(in_parallel(work, split_rows(len(blocks), n * p * 4e-10))):
@@ -90,43 +91,44 @@ def _blocks(X: Columns, out: Array, by_rows: bool) -> Iterator[_Block]:
 
 
 @inlined
-def _scaled(value: float, mean: float, scale: float, inverse: bool) -> float:
+def _scaled(value: Any, mean: Any, scale: Any, inverse: bool) -> Any:
     return value * scale + mean if inverse else (value - mean) / scale
 
 
-@kernel
+@optional_kernel(lambda values, *_: 5e-9 * len(values))
 def _rescale_entries(
     values: Array, columns: Array, scale: Floats, inverse: bool, out: Array
 ) -> int:
     infinite = 0
-    for i in range(len(values)):
+    for i in across(0, len(values)):
         out[i] = _scaled(values[i], 0.0, scale[np.uint64(columns[i])], inverse)
-        infinite += abs(out[i]) == np.inf
+        infinite += how_many(abs(out[i]) == np.inf)
     return infinite
 
 
-@kernel
+@optional_kernel(lambda values, mean, *_: 6e-9 * len(values) + 1e-6 * len(mean))
 def _rescale(
-    values: Array, mean: Floats, scale: Floats, across: bool, inverse: bool, out: Array
+    values: Array, mean: Floats, scale: Floats, by_row: bool, inverse: bool, out: Array
 ) -> int:
     """Returns how many results are infinite."""
     p, infinite = len(mean), 0
-    if not across:
+    if not by_row:
         n = len(values) // p
         for j in range(p):
             centre, spread = mean[j], scale[j]
-            for i in range(np.uint64(j * n), np.uint64(j * n + n)):
+            for i in across(j * n, j * n + n):
                 out[i] = _scaled(values[i], centre, spread, inverse)
-                infinite += abs(out[i]) == np.inf
+                infinite += how_many(abs(out[i]) == np.inf)
         return infinite
     width = p * max(1, min(_LONG_ROW, len(values)) // p)
-    means, scales = np.empty(width), np.empty(width)
-    for start in range(0, width, p):
-        for j in range(p):
-            means[start + j], scales[start + j] = mean[j], scale[j]
+    means, scales = np.empty((width // p, p)), np.empty((width // p, p))
+    for i in across(0, width // p):
+        for j in across(0, p):
+            means[i, j], scales[i, j] = mean[j], scale[j]
+    centres, spreads = means.reshape(width), scales.reshape(width)
     for start in range(0, len(values), width):
-        for j in range(min(width, len(values) - start)):
-            at = np.uint64(start + j)
-            out[at] = _scaled(values[at], means[j], scales[j], inverse)
-            infinite += abs(out[at]) == np.inf
+        row, result = values[start : start + width], out[start : start + width]
+        for j in across(0, len(row)):
+            result[j] = _scaled(row[j], centres[j], spreads[j], inverse)
+            infinite += how_many(abs(result[j]) == np.inf)
     return infinite

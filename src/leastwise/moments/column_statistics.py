@@ -10,8 +10,10 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.jit import can_skip_numba
 from leastwise.matrices.checks import column_label, out_of_range, require_finite
 from leastwise.matrices.columns import Columns, resolution_of
+from leastwise.moments import column_totals
 from leastwise.moments.noise import standard_deviations
 
 _MOST_PASSES = 20  # each brings the shift sixteen digits nearer to the mean
@@ -70,23 +72,29 @@ class ColumnStatistics:
 
 def column_statistics(X: Any, weights: Floats | None = None) -> ColumnStatistics:
     """Of a 2-D array, `Columns` or a sparse matrix, with checked weights. Infinity is an error."""
-    from leastwise.moments import column_sums
-
     if is_sparse(X):
-        resolution = np.full(X.shape[1], resolution_of(X.dtype))
-        shift, add_up = np.zeros(X.shape[1]), column_sums.of_sparse
+        resolution, shift = np.full(X.shape[1], resolution_of(X.dtype)), np.zeros(X.shape[1])
     else:
         X = Columns.of(X)
-        resolution = X.resolution()
-        shift, add_up = np.full(X.shape[1], np.nan), column_sums.of_dense
+        resolution, shift = X.resolution(), np.full(X.shape[1], np.nan)
     for _ in range(_MOST_PASSES):
-        out, far_off = column_sums.centre(add_up(X, weights, shift), shift)
+        out, far_off = column_totals.centre(_add_up(X, weights, shift), shift)
         if not far_off or not np.isfinite(out).all():
             break
-        shift = out[column_sums.MEAN].copy()  # seldom: the first guess cost too many digits
+        shift = out[column_totals.MEAN].copy()  # seldom: the first guess cost too many digits
     weight, _, _, scatter, peak = out
     if far_off and not np.isfinite(out).all():
         require_finite(X, "X", allow_nan=True)
         column = int(np.isfinite(out).all(axis=0).argmin())
         raise out_of_range(column_label(column, getattr(X, "names", None)), too_large=True)
     return ColumnStatistics(weight, DoubleDouble(out[1:3]), scatter, resolution, peak)
+
+
+def _add_up(X: Any, weights: Floats | None, shift: Floats) -> Floats:
+    sparse = is_sparse(X)
+    seconds = 4e-5 + (2e-8 * X.nnz if sparse else 3e-9 * X.shape[0] * X.shape[1])
+    if can_skip_numba(seconds, "leastwise.moments.column_sums"):
+        return (column_totals.of_sparse if sparse else column_totals.of_dense)(X, weights, shift)
+    from leastwise.moments import column_sums
+
+    return (column_sums.of_sparse if sparse else column_sums.of_dense)(X, weights, shift)

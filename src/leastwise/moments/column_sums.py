@@ -1,7 +1,4 @@
-"""The kernels that sum each column's weights, values and squares about a shift, skipping NaN.
-
-Totals have shape (threads, 7, columns): the three sums as (hi, lo) pairs, and then the peaks.
-"""
+"""The kernels that sum each column's weights, values and squares about a shift, skipping NaN."""
 
 from typing import Any
 
@@ -32,12 +29,9 @@ from leastwise.kernels.tiles import (
     panel_count,
 )
 from leastwise.matrices.columns import Columns, canonical
+from leastwise.moments.column_totals import PEAK, SQUARES, SUM, WEIGHT
 
-_WEIGHT, _SUM, _SQUARES, _PEAK = 0, 2, 4, 6
-MEAN = 1
-"""`centre` gives the weight, the mean's two parts, the scatter and the peak."""
 _GROUP = 256  # columns in a tile
-_WORST_CANCELLATION = 256
 
 _EntrySums = tuple[float, float, float, float, float]
 """Of a sparse column: the weight of its entries and of its NaNs, its sum, squares and peak."""
@@ -116,10 +110,10 @@ def _sum_tiles(
                     squares = fma(values, weighted, squares)
                     if w:
                         peak = larger_magnitude(peak, values)
-                _accumulate(at + _WEIGHT * stride, stride, weight)
-                _accumulate(at + _SUM * stride, stride, total)
-                _accumulate(at + _SQUARES * stride, stride, squares)
-                store(at + _PEAK * stride, larger_magnitude(load(at + _PEAK * stride), peak))
+                _accumulate(at + WEIGHT * stride, stride, weight)
+                _accumulate(at + SUM * stride, stride, total)
+                _accumulate(at + SQUARES * stride, stride, squares)
+                store(at + PEAK * stride, larger_magnitude(load(at + PEAK * stride), peak))
 
 
 def of_sparse(X: Any, weights: Floats | None, shift: Floats) -> Floats:
@@ -179,28 +173,7 @@ def _sum_entries(
             _keep(sums, outer, so_far)
     for k in range(len(shift)):
         zeros = weight - sums[k, 0]  # exactly 0 in a full column, which summed in the same order
-        totals[_WEIGHT, k] = weight - sums[k, 1]
-        totals[_SUM, k] = sums[k, 2] - zeros * shift[k]
-        totals[_SQUARES, k] = sums[k, 3] + zeros * shift[k] * shift[k]
-        totals[_PEAK, k] = max(sums[k, 4], abs(shift[k]) if zeros else 0.0)
-
-
-@kernel
-def centre(totals: Floats, shift: Floats) -> tuple[Floats, bool]:
-    """Add up the threads' totals. Also says whether any shift lay too far from its mean."""
-    out = np.zeros((5, len(shift)))
-    far_off = False
-    for j in range(len(shift)):
-        weight = total = squares = 0.0
-        for thread in range(len(totals)):
-            weight += totals[thread, _WEIGHT, j]
-            total += totals[thread, _SUM, j]
-            squares += totals[thread, _SQUARES, j]
-            out[4, j] = max(out[4, j], totals[thread, _PEAK, j])
-        if weight:
-            offset = total / weight
-            scatter = squares - total * offset
-            out[0, j], out[3, j] = weight, 0.0 if scatter < 0 else scatter
-            out[MEAN, j], out[MEAN + 1, j] = rounding.add(shift[j], 0.0, offset, 0.0)
-            far_off |= not squares <= _WORST_CANCELLATION * scatter
-    return out, far_off
+        totals[WEIGHT, k] = weight - sums[k, 1]
+        totals[SUM, k] = sums[k, 2] - zeros * shift[k]
+        totals[SQUARES, k] = sums[k, 3] + zeros * shift[k] * shift[k]
+        totals[PEAK, k] = max(sums[k, 4], abs(shift[k]) if zeros else 0.0)

@@ -10,10 +10,12 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.kernels import rounding
+from leastwise.kernels.array_products import add_matrix_product, row_products
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
-from leastwise.kernels.jit import across, inlined, optional_kernel
+from leastwise.kernels.jit import across, can_skip_numba, compiled_as, inlined, optional_kernel
+from leastwise.kernels.lanes import down, how_many
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.moments import Moments
@@ -24,6 +26,7 @@ WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
 LEAST_NOISE = 5e-324
 _ALWAYS_EXACT_COLUMNS = 64
+_REFINABLE = 1e-4  # the share of a column that all the others must leave unexplained
 _BEYOND_DOUBT = 1e6  # times a column's own noise
 
 
@@ -112,8 +115,11 @@ def factor_products(
     noise_left: Callable[[int], Floats] | None = None,
 ) -> Factor:  # fmt: skip
     """The parameters are those of `ExactFactor`."""
-    is_wide = len(noise) > _ALWAYS_EXACT_COLUMNS
-    quick = FloatFactor.attempt(products.hi, noise, alpha) if is_wide else None
+    quick: Factor | None = None
+    if len(noise) > _ALWAYS_EXACT_COLUMNS:
+        quick = FloatFactor.attempt(products.hi, noise, alpha)
+    if not (quick or noise_left) and can_skip_numba(1.5e-4 + 1e-7 * len(noise) ** 2, __name__):
+        quick = RefinedFactor.attempt(products, noise, alpha)
     return quick or ExactFactor(products, noise, alpha, noise_left)
 
 
@@ -291,6 +297,71 @@ class FloatFactor(Factor):
         return DoubleDouble(np.zeros((2, len(self.dependent), len(self.basis))))
 
 
+class RefinedFactor(Factor):
+    """A float64 factor whose results are corrected from residuals in double-double (Wilkinson
+    1963). It is as accurate as `ExactFactor`, and much quicker without Numba."""
+
+    def __init__(self, products: DoubleDouble, lower: Floats, noise: Floats) -> None:
+        """`lower` is the Cholesky factor of the correlations."""
+        self._products, self._lower, self.noise = products, lower, noise
+        self.basis, self.dependent = np.arange(len(noise)), np.arange(0)
+        self.diagonal = products.hi.diagonal()
+        self._scale = np.sqrt(self.diagonal)
+        self._inverse = np.linalg.inv(lower.T) / self._scale[:, None]
+
+    @classmethod
+    def attempt(cls, products: DoubleDouble, noise: Floats, alpha: float) -> RefinedFactor | None:
+        """The factor, or None unless every column is far from depending on the others."""
+        p = len(noise)
+        products = products[:p, :p] + alpha * np.eye(p) if alpha else products[:p, :p]
+        diagonal = products.hi.diagonal()
+        if not (p and 1e-250 < diagonal.min() <= diagonal.max() < 1e250):
+            return None
+        scale = np.sqrt(diagonal)
+        try:
+            lower = np.linalg.cholesky(products.hi / scale / scale[:, None])
+        except np.linalg.LinAlgError:
+            return None
+        factor = cls(products, lower, np.maximum(noise, LEAST_NOISE))
+        least_pivots = np.maximum(_REFINABLE * diagonal, _BEYOND_DOUBT * noise)
+        # The inverse's diagonal is one over each column's pivot, were it taken last.
+        inflation = np.square(factor._inverse * np.sqrt(least_pivots)[:, None]).sum(axis=1)
+        return factor if inflation.max() < 1 else None
+
+    def solve(self, rhs: DoubleDouble) -> DoubleDouble:
+        inverse = self._inverse
+        x = DoubleDouble.of(rhs.hi @ inverse @ inverse.T)
+        for _ in range(2):  # each step gains ten digits or more
+            residual = rhs.copy()
+            add_matrix_product(residual.parts, -x.parts, self._products.parts)
+            step = residual.hi @ inverse @ inverse.T
+            x.parts[:] = rounding.add(*x.parts, step, 0.0)
+            if (np.abs(step) <= 1e-15 * np.abs(x.hi)).all():
+                break
+        return x
+
+    def whiten(self, rows: DoubleDouble) -> Floats:
+        return rows.hi @ self.inverse_root()
+
+    def inverse_root(self) -> Floats:
+        return np.linalg.inv(self.root() / self._scale) / self._scale[:, None]
+
+    def root(self) -> Floats:
+        return self._root.copy()
+
+    def dependencies(self) -> DoubleDouble:
+        return DoubleDouble(np.zeros((2, 0, len(self.basis))))
+
+    @cached_property
+    def _root(self) -> Floats:
+        """After one step of Newton's method on Rᵀ·R = G."""
+        lower = self._lower * self._scale[:, None]
+        hi, lo = row_products(lower)
+        error = self._inverse.T @ rounding.add(*self._products.parts, -hi, -lo)[0] @ self._inverse
+        root: Floats = lower.T + (np.triu(error) - np.diag(error.diagonal() / 2)) @ lower.T
+        return root
+
+
 def _substitute(triangle: DoubleDouble, rhs: DoubleDouble, upper: bool) -> DoubleDouble:
     """`rhs @ inverse(triangle)`, for a triangular matrix with ones on its diagonal."""
     solution = rhs.copy()
@@ -301,12 +372,29 @@ def _substitute(triangle: DoubleDouble, rhs: DoubleDouble, upper: bool) -> Doubl
 @inlined
 def substitute_in_place(triangle: Floats, x: Floats, upper: bool) -> None:
     size = x.shape[2]
-    for i in range(x.shape[1]):
-        for step in range(size):
+    for i in across(0, x.shape[1]):
+        for step in range(size - 1):
             k = step if upper else size - 1 - step
-            if x[0, i, k] != 0:
+            if how_many(x[0, i, k] != 0):
                 start, stop = (k + 1, size) if upper else (0, k)
-                rounding.add_scaled_row(x, i, -x[0, i, k], -x[1, i, k], triangle, k, start, stop)
+                hi, lo = down(-x[0, i, k]), down(-x[1, i, k])
+                rounding.add_scaled_row(x, i, hi, lo, triangle, k, start, stop)
+
+
+def _eliminate_row_by_row(upper, pivots, k):  # type: ignore[no-untyped-def]
+    for i in range(k):
+        if upper[0, i, k] != 0:
+            hi, lo = rounding.add_product(
+                0.0, 0.0, upper[0, i, k], upper[1, i, k], -pivots[0, i], -pivots[1, i]
+            )
+            rounding.add_scaled_row(upper, k, hi, lo, upper, i, k + 1, upper.shape[2])
+
+
+@compiled_as(lambda upper, pivots, k: _eliminate_row_by_row, jit_options={"forceinline": True})
+def _eliminate(upper: Floats, pivots: Floats, k: int) -> None:
+    """Take from row k what the rows above it explain."""
+    factors = np.array(rounding.add_product(0.0, 0.0, *upper[:, :k, k], *-pivots[:, :k]))
+    add_matrix_product(upper[:, k : k + 1, k + 1 :], factors[:, None], upper[:, :k, k + 1 :])
 
 
 @inlined
@@ -327,16 +415,11 @@ def factorise(
         order[k], order[best] = order[best], order[k]
         for part in range(2):
             pivots[part, k], pivots[part, best] = pivots[part, best], pivots[part, k]
-            for i in range(k):
-                upper[part, i, k], upper[part, i, best] = upper[part, i, best], upper[part, i, k]
-            for j in range(k + 1, p):
+            for i in across(0, k):  # `+` copies a slice
+                upper[part, i, k], upper[part, i, best] = upper[part, i, best], +upper[part, i, k]
+            for j in across(k + 1, p):
                 upper[part, k, j] = products[part, order[k], order[j]]
-        for i in range(k):
-            if upper[0, i, k] != 0:
-                hi, lo = rounding.add_product(
-                    0.0, 0.0, upper[0, i, k], upper[1, i, k], -pivots[0, i], -pivots[1, i]
-                )
-                rounding.add_scaled_row(upper, k, hi, lo, upper, i, k + 1, p)
+        _eliminate(upper, pivots, k)
         pivot_hi, pivot_lo = pivots[0, k], pivots[1, k]
         for j in across(k + 1, p):
             hi, lo = rounding.divide(upper[0, k, j], upper[1, k, j], pivot_hi, pivot_lo)
@@ -349,8 +432,8 @@ def factorise(
 
 
 _substitute_in_place = optional_kernel(
-    lambda triangle, x, upper: row_seconds(x[0].size, x.shape[2])
+    lambda triangle, x, upper: row_seconds(x.shape[2], x[0].size / 2)
 )(substitute_in_place)
 _factorise = optional_kernel(
-    lambda g, alpha, noise, *_: row_seconds(len(noise) * (len(noise) + 8) / 2, len(noise))
+    lambda g, alpha, noise, *_: row_seconds(5 * len(noise), len(noise) ** 2 / 20)
 )(factorise)

@@ -15,6 +15,7 @@ from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, inlined, optional_kernel
+from leastwise.kernels.lanes import down
 from leastwise.matrices.checks import UNDERFLOW, column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.moments.noise import standard_deviations
@@ -322,18 +323,16 @@ def merge_into(
         mean[0, j], mean[1, j] = rounding.add_product(
             mean[0, j], mean[1, j], hi, lo, share_hi, share_lo
         )
-    for i in range(m):
+    for i in across(0, m):
         for j in across(0, m):
             out[0, i, j], out[1, i, j] = rounding.add(
                 scatter[0, i, j], scatter[1, i, j], other_scatter[0, i, j], other_scatter[1, i, j]
             )
         hi, lo = rounding.add_product(0.0, 0.0, gap[0, 0, i], gap[1, 0, i], reduced_hi, reduced_lo)
-        rounding.add_scaled_row(out, i, hi, lo, gap, 0, 0, m)
+        rounding.add_scaled_row(out, i, down(hi), down(lo), gap, 0, 0, m)
 
 
-_merge = optional_kernel(lambda weight, mean, *_: row_seconds(mean.size + 4, mean.shape[1]))(
-    merge_into
-)
+_merge = optional_kernel(lambda weight, mean, *_: row_seconds(4, mean.size**2 / 10))(merge_into)
 
 
 def check_width(n_features: int) -> None:

@@ -6,52 +6,60 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels import rounding
+from leastwise.kernels.array_products import row_products
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import Columns
 from leastwise.moments.sums import Sums, sum_of_logs
 
 _BLOCKS_AT_ONCE = 4
+_FAST_VALUES = 1 << 16
+_PRECISE_VALUES = 1 << 14  # their slices stay in the cache
 
 
 def seconds(n: int, m: int, precise: bool) -> float:
     """About how much longer `sum_products` takes than the compiled kernel."""
-    return n * m * m * 4e-8 + m * 2e-4 if precise else n * m * (5e-10 + m * 1e-11)
+    return 5e-5 + n * m * (8e-9 + m * 4e-10 if precise else 1e-9 + m * 1e-11)
 
 
 def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: bool) -> Sums:
     m = rows.shape[1]
-    total, peaks = DoubleDouble(np.zeros((2, m + 1, m + 1))), np.zeros(m)
-    for run, z in _shifted_blocks(rows, shift):
-        w = 1.0 if weights is None else weights[run]
+    total, peaks = None, np.zeros(m)
+    for run, z in _shifted_blocks(rows, shift, precise):
+        w = None if weights is None else weights[run]
         if precise:
-            z *= w != 0
+            if w is not None:
+                z *= w != 0
             peaks = np.maximum(peaks, np.abs(z[:m]).max(axis=1))
-            total = total + DoubleDouble(precise_products(z, w, np))
+            block = row_products(z, w)
         else:
-            if weights is not None:
+            if w is not None:
                 z *= np.sqrt(w)
-            total = total + z @ z.T
-    return Sums(shift, total[:m, :m], total[m], peaks, sum_of_logs(weights))
+            block = z @ z.T, np.zeros((m + 1, m + 1))
+        total = block if total is None else rounding.add(*total, *block)
+    whole = DoubleDouble(np.zeros((2, m + 1, m + 1)) if total is None else np.array(total))
+    return Sums(shift, whole[:m, :m], whole[m], peaks, sum_of_logs(weights))
 
 
-def _shifted_blocks(rows: Columns, shift: Floats) -> Iterator[tuple[slice, Floats]]:
+def _shifted_blocks(rows: Columns, shift: Floats, precise: bool) -> Iterator[tuple[slice, Floats]]:
     """Each block's columns less their shifts, and ones, as the rows of a matrix. Several are made
     at once, since a block has too few rows to pay for a call on each column."""
-    runs, m = [*rows.blocks()], rows.shape[1]
-    for first in range(0, len(runs), _BLOCKS_AT_ONCE):
-        some = runs[first : first + _BLOCKS_AT_ONCE]
-        start, stop, column = some[0].start, some[-1].stop, 0
+    n, m = rows.shape
+    height = max(512, (_PRECISE_VALUES if precise else _FAST_VALUES) // m)
+    for start in range(0, n, _BLOCKS_AT_ONCE * height):
+        stop, column = min(start + _BLOCKS_AT_ONCE * height, n), 0
         z = np.empty((m + 1, stop - start))
         z[m] = 1
-        for part in rows[start:stop].parts:
+        for part in rows.parts:
             own = slice(column, column := column + part.shape[1])
-            np.subtract(part.T, shift[own, None], out=z[own], dtype=np.float64)
-        yield from ((run, z[:, run.start - start : run.stop - start]) for run in some)
+            np.subtract(part[start:stop].T, shift[own, None], out=z[own], dtype=np.float64)
+        for first in range(start, stop, height):
+            yield slice(first, first + height), z[:, first - start : first - start + height]
 
 
 def precise_products(z: Any, w: Any, xp: Any) -> Any:
-    """`(z * w) @ z.T` as stacked (hi, lo), in any array API namespace `xp`."""
+    """`(z * w) @ z.T` as stacked (hi, lo), in any array API namespace `xp`, whose own product of
+    matrices may not round as `row_products` needs."""
     weighted = rounding.add_product(0.0, 0.0, z, 0.0, w, 0.0)
     rows = []
     for i in range(z.shape[0]):

@@ -8,6 +8,7 @@ from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.lanes import down
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, WHOLE
 from leastwise.moments.moments import Moments
 
@@ -43,7 +44,7 @@ class Sums:
         )
 
 
-@optional_kernel(lambda products, *_: row_seconds(products.shape[1] + 3, products.shape[1]))
+@optional_kernel(lambda products, *_: row_seconds(3, products[0].size / 3))
 def _centre(products: Floats, totals: Floats, shift: Floats, mean: Floats) -> None:
     m = len(shift)
     offset = np.empty((2, 1, m))
@@ -51,8 +52,9 @@ def _centre(products: Floats, totals: Floats, shift: Floats, mean: Floats) -> No
         hi, lo = rounding.divide(totals[0, j], totals[1, j], totals[0, m], totals[1, m])
         offset[0, 0, j], offset[1, 0, j] = hi, lo
         mean[0, j], mean[1, j] = rounding.add(hi, lo, shift[j], 0.0)
-    for i in range(m):
-        rounding.add_scaled_row(products, i, -totals[0, i], -totals[1, i], offset, 0, 0, m)
+    for i in across(0, m):
+        hi, lo = down(-totals[0, i]), down(-totals[1, i])
+        rounding.add_scaled_row(products, i, hi, lo, offset, 0, 0, m)
 
 
 def exact_shift(low: Floats, high: Floats) -> Floats:
