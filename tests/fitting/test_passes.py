@@ -231,3 +231,15 @@ def test_the_sample_is_a_copy_of_pairs_spread_over_the_rows():
     np.testing.assert_equal(sample.ids[::2] // 32, np.arange(len(x) // 32))
     assert np.bincount(sample.ids % 32).std() < 2 * (len(sample.ids) / 32) ** 0.5
     assert Sampler().of(Rows(range(100_000), {"x": x[:100_000]}, {}), 0, None).sample().is_complete
+
+
+def test_a_small_table_is_parsed_once_for_passes_that_read_it_alike():
+    frame = table(50)
+    schema = lw.fit(frame, "y ~ a + s")._fitted.schema
+    with open_tables(frame) as tables:
+        first, second, other = (
+            next(tables.read("Reading", schema, **how).map(lambda batch: batch))
+            for how in ({"any_size": True}, {}, {"strict": False})
+        )
+    assert first is second
+    assert other is not first

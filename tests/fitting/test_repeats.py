@@ -1,5 +1,8 @@
 """`update` refuses rows that were learned before, and no others."""
 
+import os
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -79,3 +82,11 @@ def test_the_size_of_an_overlap_is_estimated(old, new, shared):
 def test_a_much_repeated_row_does_not_hide_an_overlap():
     rows = np.concatenate([np.arange(1, 801), np.zeros(200)])
     assert sketch(rows).overlap(sketch(rows[1:])) > 700
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_utf_8_is_remembered(tmp_path):
+    (path := tmp_path / os.fsdecode(b"caf\xe9.csv")).write_text(FRAME[:50].write_csv())
+    lw.fit_file(path, "price").save(tmp_path / "model.json")
+    with pytest.raises(ValueError, match=r"caf\?\.csv"):
+        lw.load(tmp_path / "model.json").update(path)

@@ -15,6 +15,7 @@ import pytest
 import leastwise as lw
 from leastwise.solvers import choose
 from leastwise.sources.queries import query_table, spool
+from leastwise.sources.tables import tables
 from tests.houses import houses
 
 FRAME = houses(12_000)
@@ -32,6 +33,7 @@ def spools(monkeypatch):
 
     monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 5_000)
     monkeypatch.setattr(spool, "tempfile", SimpleNamespace(TemporaryFile=make))
+    monkeypatch.setattr(tables, "batch_rows", lambda *_: 0)  # or a kept batch would serve instead
     yield made
     assert all(file.closed for file in made)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from leastwise.design.names import unique_names
 from leastwise.design.origins import Expansion, Span
 from leastwise.design.schema import Schema
 from leastwise.design.terms import IS_MISSING, Term
-from leastwise.design.variables import Block
+from leastwise.design.variables import Block, Powers
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
@@ -51,16 +51,18 @@ class Design:
         self.combinations = {
             names: self._levels_of(names, seen) for names, seen in census.combinations.items()
         }
-        self.blocks = [
-            Block(
-                block.powers,
-                tuple((name, drops and not every_level) for name, drops in block.categories),
+        self.blocks = schema.blocks
+        if every_level:
+            self.blocks = tuple(
+                Block(powers, tuple((name, False) for name, _ in categories))
+                for powers, categories in schema.blocks
             )
-            for block in schema.blocks
-        ]
         self.terms = list(self._terms())
         self.shifts = self._shifts() if as_named else {}
-        self.encoder = self.encoder_of(self.terms)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return self.encoder_of(self.terms)
 
     def encoder_of(self, terms: Sequence[Term]) -> Encoder:
         return Encoder(terms, self.means, self.spellings, self.shifts)
@@ -80,27 +82,33 @@ class Design:
 
     def _terms(self) -> Iterator[Term]:
         """Unless a formula asks for it, a constant has no term until more rows make it vary."""
-        last = {name: i for i, block in enumerate(self.blocks) for name, _ in block.powers}
-        last |= {
-            b.powers[0][0]: i
-            for i, b in enumerate(self.blocks)
-            if len(b.powers) == 1 and not b.categories
-        }
+        last = self._last_blocks_with_gaps()
         marked = set()  # the columns whose gaps have a term
         for i, (powers, categories) in enumerate(self.blocks):
             if self.schema.formula or all(self.varies(name) for name, _ in powers):
-                names = tuple(name for name, _ in categories)
-                bases = {(name, self.base[name]) for name, drops in categories if drops}
-                for levels in self._combinations(names):
-                    if bases.isdisjoint(pairs := tuple(zip(names, levels, strict=True))):
-                        yield Term(powers, pairs)
+                yield from self._with_levels(powers, categories) if categories else [Term(powers)]
             for name, _ in powers:
-                spread = self.census.numbers[name]
-                if not (last[name] == i and spread.missing and spread.weight):
+                if last.get(name) != i:
                     continue
                 if (columns := self.schema.feature[name].expression.columns) not in marked:
                     marked.add(columns)
                     yield Term(((name, IS_MISSING),))
+
+    def _last_blocks_with_gaps(self) -> dict[str, int]:
+        """For each number that has both gaps and values, the block that its gaps' term follows:
+        the last that is the number alone, or else the last that has it."""
+        spreads = self.census.numbers.items()
+        if not (names := {name for name, spread in spreads if spread.missing and spread.weight}):
+            return {}
+        blocks = [*enumerate(self.blocks)]
+        alone = [(i, b) for i, b in blocks if len(b.powers) == 1 and not b.categories]
+        return {name: i for i, b in blocks + alone for name, _ in b.powers if name in names}
+
+    def _with_levels(self, powers: Powers, categories: Sequence[tuple[str, bool]]) -> list[Term]:
+        names = tuple([name for name, _ in categories])
+        bases = {(name, self.base[name]) for name, drops in categories if drops}
+        paired = [tuple(zip(names, levels, strict=True)) for levels in self._combinations(names)]
+        return [Term(powers, pairs) for pairs in paired if bases.isdisjoint(pairs)]
 
     def _combinations(self, names: tuple[str, ...]) -> list[tuple[str, ...]]:
         if len(names) < 2:
@@ -145,8 +153,7 @@ class Design:
             return name if power == 1 else f"{name}^{power}"
 
         def called(term: Term) -> str:
-            numbers = [number(*power) for power in term.powers]
-            return ":".join(numbers + [self.level_name(*level) for level in term.levels])
+            return ":".join([*starmap(number, term.powers), *starmap(self.level_name, term.levels)])
 
         return unique_names([*map(called, self.terms)])
 
@@ -166,6 +173,8 @@ class Design:
 
     def by_level(self, ingredients: Sequence[Term]) -> list[Term]:
         """A summary's terms, with levels in place of their spellings."""
+        if all(rule.is_literal for rule in self.spellings.values()):
+            return [*ingredients]
         return [
             Term(powers, tuple([(name, self.spellings[name].level(text)) for name, text in texts]))
             for powers, texts in ingredients

@@ -99,7 +99,7 @@ class Encoder:
         if self._spellings is None:
             return codes, meanings
         rules = [self._spellings[name] for name in categories]
-        if all(rule.exact and not rule.yes_no and rule.common is None for rule in rules):
+        if all(rule.is_literal for rule in rules):
             return codes, meanings
         return codes, [tuple(map(Spelling.level, rules, texts)) for texts in meanings]
 
@@ -131,13 +131,16 @@ class Encoder:
             columns[index, where] = 1.0 if values is None else values
         return columns[:-1].T
 
-    def views(self, rows: Rows) -> Columns | None:
-        """The design matrix, if its columns are the rows' own numbers."""
-        if not self.size or any(
+    @property
+    def has_views(self) -> bool:
+        """Whether the design matrix has columns, and they are the rows' own numbers."""
+        return bool(self.size) and not any(
             names or len(p) != 1 or p[0][1] != 1 or p[0][0] in self._shifts
             for p, names in self.families
-        ):
-            return None
+        )
+
+    def views(self, rows: Rows) -> Columns:
+        """The design matrix, if no term has levels."""
         return Columns([values for _, values in self.slots(rows) if values is not None])
 
     def columns(self, rows: Rows) -> Columns:
@@ -150,7 +153,7 @@ class Encoder:
     def compact(self, rows: Rows) -> Any:
         """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
         if 0 < self.size == len(self.families) and not any(names for _, names in self.families):
-            return Columns([values for _, values in self.slots(rows) if values is not None])
+            return self.views(rows)
         is_large = len(rows) * self.size**2 >= _WORTH_SPARSE
         return self.sparse(rows) if is_large and self.is_sparse else self.matrix(rows)
 

@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from leastwise.kernels.arrays import Array
 from leastwise.kernels.numbering import Codes, Numbering
 
 _GAP = np.iinfo(np.int64).min
+_NO_TEXTS = pl.Series(dtype=pl.String)
 _MOST_CHUNKS = 8
 _PADDING = r"^(-?[0-9]+)\.0+$|^([0-9-]{10}) 00:00:00\.0+$"
 
@@ -52,6 +54,11 @@ def as_text(keys: pl.Series) -> pl.Series:
 def without_padding(text: pl.Series) -> pl.Series:
     """7.0 is 7, and midnight is its day."""
     return text.str.replace(_PADDING, "${1}${2}")
+
+
+def as_positions(places: Array) -> pl.Series:
+    """Indexing a series by these takes a fraction of the time that `gather` takes to begin."""
+    return pl.Series(places.astype(np.uint32))
 
 
 def join_keys(parts: Sequence[pl.Series]) -> pl.Series:
@@ -105,7 +112,7 @@ class KeyIndex:
             codes, last = np.divmod(pairs.words[codes], 1 << 32)
             places.append(last)
         columns = zip(self.names, self._columns, [codes, *reversed(places)], strict=True)
-        return {name: column.values().gather(at).alias(name) for name, column, at in columns}
+        return {name: column.values()[at].alias(name) for name, column, at in columns}
 
     def _codes(self, keys: Mapping[str, pl.Series], adds: bool) -> Codes:
         columns = zip(self.names, self._columns, strict=True)
@@ -129,7 +136,8 @@ class _ColumnIndex:
     def values(self) -> pl.Series:
         if self._texts is not None and self._dtype == pl.String:
             return self._texts.known
-        return pl.Series(self._numbering.words.copy()).replace(_GAP, None).cast(self._dtype)
+        values, gap = pl.Series(words := self._numbering.words.copy()), words == _GAP
+        return (values.scatter(int(gap.argmax()), None) if gap.any() else values).cast(self._dtype)
 
     def codes(self, keys: pl.Series, adds: bool) -> Codes:
         if keys.dtype in (pl.Categorical, pl.Enum):  # spell each level once, and not each row
@@ -142,7 +150,7 @@ class _ColumnIndex:
             self._dtype = keys.dtype
         if keys.dtype != self._dtype or keys.dtype == pl.String:
             if self._texts is None:
-                self._texts = _TextNumbering(as_text(self.values()))
+                self._texts = _TextNumbering(as_text(self.values()) if len(self) else _NO_TEXTS)
             self._dtype = pl.String() if adds else self._dtype
             return self._texts.codes(as_text(keys), adds)
         self._texts = None if adds else self._texts
@@ -155,8 +163,9 @@ class _TextNumbering:
     """Numbers the texts' hashes, and then checks that each stood for the right text."""
 
     def __init__(self, known: pl.Series, seed: int = 0) -> None:
-        self.known, self._numbering, self._seed = known.clear(), Numbering(), seed
-        self.codes(known, True)
+        self.known, self._numbering, self._seed = _NO_TEXTS, Numbering(), seed
+        if len(known):
+            self.codes(known, True)
 
     def codes(self, texts: pl.Series, adds: bool) -> Codes:
         before = self.known
@@ -165,11 +174,13 @@ class _TextNumbering:
         if added := len(self._numbering) - len(before):
             new, examples = np.flatnonzero(codes >= len(before)), np.empty(added, np.intp)
             examples[codes[new] - len(before)] = new
-            parts = [before, texts.gather(examples)]
+            parts = [before, texts[as_positions(examples)]]
             self.known = pl.concat(parts, rechunk=before.n_chunks() >= _MOST_CHUNKS)
         if not len(self.known):
             return codes
-        is_same = self.known.gather(np.maximum(codes, 0).view(np.uint32)).eq_missing(texts)
+        is_same = self.known[as_positions(codes if adds else np.maximum(codes, 0))].eq_missing(
+            texts
+        )
         if is_same.all():
             return codes
         if not adds:

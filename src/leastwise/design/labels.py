@@ -42,20 +42,21 @@ class Spelling(NamedTuple):
     apart: frozenset[str] = frozenset()
     common: frozenset[str] | None = None  # if given, all other levels are `POOLED`
 
+    @property
+    def is_literal(self) -> bool:
+        """Whether every spelling is its own `level`."""
+        return self.exact and not self.yes_no and self.common is None
+
     def family(self, text: str) -> str:
         """What is left of a spelling when the ways in which one strays are ignored."""
         family = family_of(text)
         return self.yes_no[_IS_NO[family]] if self.yes_no and family in _IS_NO else family
 
     def level(self, text: str) -> str:
-        level = self._own_level(text)
+        level = text
+        if self.yes_no or not self.exact:
+            level = tidy(text) if (family := self.family(text)) in self.apart else family
         return level if self.common is None or not level or level in self.common else POOLED
-
-    def _own_level(self, text: str) -> str:
-        if self.exact and not self.yes_no:
-            return text
-        family = self.family(text)
-        return tidy(text) if family in self.apart else family
 
     def as_typed(self, text: str) -> str:
         """For a frame's category in a CSV or workbook, whose marks are gaps, as pandas has them."""
@@ -63,8 +64,7 @@ class Spelling(NamedTuple):
 
     def shown(self, text: str) -> str:
         """How a level is written, given its commonest spelling."""
-        family = self.family(text)
-        if self.exact or family in self.apart or self.level(text) == POOLED:
+        if self.exact or (family := self.family(text)) in self.apart or self.level(text) == POOLED:
             return self.level(text)
         return without_decimals(tidy(text)) if family == family_of(text) else family
 

@@ -19,7 +19,7 @@ class Level(NamedTuple):
 def levels_of(schema: Schema, name: str, counts: Mapping[str, int]) -> dict[str, Level]:
     """From the rows of each spelling. A categorical type gives the order, and else it is sorted."""
     spelling, grouped = schema.spelling_of(name), dict[str, list[str]]()
-    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+    for text in sorted(sorted(counts), key=counts.__getitem__, reverse=True):
         grouped.setdefault(spelling.level(text), []).append(text)
     column = schema.column.get(schema.feature[name].column or "")
     places = {spelling.level(text): i for i, text in enumerate(column.order if column else ())}

@@ -72,8 +72,8 @@ class ColumnFinder:
 
     def get(self, name: str) -> str | None:
         """The exact name, or else the only one like it."""
-        if tidy(name := title_of(name)) in self._names:
-            return tidy(name)
+        if (tidied := tidy(name := title_of(name))) in self._names:
+            return tidied
         matches = self._alike.get(name_key(name), [])
         return matches[0] if len(matches) == 1 else None
 

@@ -37,4 +37,5 @@ def with_rare_levels_pooled(schema: Schema, census: Census) -> Schema:
             rule = rule._replace(common=frozenset(k for k, n in rows.items() if n >= FEW_ROWS))
         return replace(column, spelling=rule)
 
-    return replace(schema, columns=tuple(map(pooled, schema.columns)))
+    columns = tuple(map(pooled, schema.columns))
+    return schema if columns == schema.columns else replace(schema, columns=columns)

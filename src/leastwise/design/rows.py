@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from leastwise.design.keys import join_keys
+from leastwise.design.keys import as_positions, join_keys
 from leastwise.design.labels import Labels
 from leastwise.design.schema import Schema
 from leastwise.kernels.arrays import Array, Floats
@@ -30,11 +30,12 @@ class Rows:
         return len(self.lines)
 
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Rows":
+        at = which if isinstance(which, slice) or not self.keys else as_positions(which)
         return Rows(
             _select(self.lines, which),
             {name: _take(values, which) for name, values in self.numbers.items()},
             {name: labels[which] for name, labels in self.labels.items()},
-            {name: keys[which] for name, keys in self.keys.items()},
+            {name: keys[at] for name, keys in self.keys.items()},
             None if self.inner is None else self.inner[which],
         )
 

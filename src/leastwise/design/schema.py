@@ -94,7 +94,7 @@ class Schema:
     by: Key = ()  # each of these groups has a fit of its own
     read_defaults: ReadDefaults = ReadDefaults()
 
-    @property
+    @cached_property
     def variables(self) -> tuple[Variable, ...]:
         return (self.target, *self.features, *filter(None, [self.weight, self.order]))
 
@@ -156,17 +156,17 @@ class Schema:
     @cached_property
     def own_features(self) -> dict[str, Variable]:
         """By column, the feature that is just its values."""
-        plain = (v for v in self.features if v.column)
         return {
-            str(v.column): v for v in plain if self.kind_of(v) == self.column[str(v.column)].kind
+            v.column: v
+            for v in self.features
+            if v.column and (not v.is_category or self.column[v.column].kind == "category")
         }
 
     @cached_property
     def inner_columns(self) -> frozenset[str]:
         """Those that the features have only inside functions, as in `log(age)`."""
-        return frozenset(c.name for c in self.columns_of(self.features)).difference(
-            self.own_features
-        )
+        read = chain.from_iterable([v.expression.columns for v in self.features])
+        return frozenset(read).difference(self.own_features)
 
     def with_clocks(self) -> "Schema":
         """With a feature for each date that is only inside a function, as in `month(d)`."""
@@ -198,10 +198,8 @@ class Schema:
         return column.spelling if column and column.kind == "category" else Spelling(exact=True)
 
     def columns_of(self, variables: Iterable[Variable]) -> tuple[Column, ...]:
-        names = dict.fromkeys(
-            name for variable in variables for name in variable.expression.columns
-        )
-        return tuple(self.column[name] for name in names)
+        names = dict.fromkeys([name for v in variables for name in v.expression.columns])
+        return tuple(map(self.column.__getitem__, names))
 
     def columns_to_predict(self, variables: Iterable[Variable]) -> tuple[Column, ...]:
         """Those of these variables, the absorbed effects and the groups."""
@@ -231,8 +229,11 @@ class Schema:
     def trimmed(self) -> "Schema":
         """With just the columns that its variables and keys are read from."""
         keys, used = self.keys, {c.name: c for c in self.columns_of(self.variables)}
-        used |= {name: Column(name, "key") for name in keys if name not in used}
-        columns = (replace(column, is_key=name in keys) for name, column in used.items())
+        used |= {name: Column(name, "key", is_key=True) for name in keys if name not in used}
+        columns = (
+            column if column.is_key == (name in keys) else replace(column, is_key=name in keys)
+            for name, column in used.items()
+        )
         return replace(self, columns=tuple(columns))
 
 

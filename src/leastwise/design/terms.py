@@ -45,14 +45,15 @@ def summary_terms(schema: Schema, census: Census) -> list[Term]:
     its gaps can change.
     """
     terms: dict[Term, None] = {}
+    numbers = [v.name for v in schema.features if not v.is_category]
+    gaps = dict.fromkeys([name for name in numbers if census.numbers[name].missing])
     families = [(powers, tuple([name for name, _ in each])) for powers, each in schema.all_blocks]
     for powers, names in dict.fromkeys([*families, *[((), (name,)) for name in census.spellings]]):
+        products = [powers]
+        if gaps:
+            twins = ([power, *[(power[0], IS_MISSING)] * (power[0] in gaps)] for power in powers)
+            products = [*product(*twins)]
         seen = census.combinations.get(names) or product(*map(census.spellings.__getitem__, names))
-        twins = [
-            [(name, power), *[(name, IS_MISSING)] * bool(census.numbers[name].missing)]
-            for name, power in powers
-        ]
-        products = [*product(*twins)]
         for combination in sorted(seen):
             levels = tuple(zip(names, combination, strict=True))
             for factors in products:
@@ -62,5 +63,4 @@ def summary_terms(schema: Schema, census: Census) -> list[Term]:
                 f"The model would have more than {limits.TERMS:,} terms, which is the limit. "
                 "Leave out categories or interactions with many levels."
             )
-    gaps = (v.name for v in schema.features if not v.is_category and census.numbers[v.name].missing)
-    return list(terms | dict.fromkeys(Term(((name, IS_MISSING),)) for name in gaps))
+    return list(terms | dict.fromkeys(Term.of(name, IS_MISSING) for name in gaps))

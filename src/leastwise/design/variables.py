@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from leastwise.kernels.caching import cached_property
+
 Powers = tuple[tuple[str, int], ...]
 
 
@@ -31,7 +33,7 @@ class Expression:
     value: float | str | None = None
     spline: Spline | None = None
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that it reads, each once."""
         if self.function == "column":
@@ -58,7 +60,7 @@ class Variable:
     def of_column(cls, name: str, is_category: bool = False) -> Variable:
         return cls(name, Expression("column", value=name), is_category)
 
-    @property
+    @cached_property
     def column(self) -> str | None:
         """The column that it is, if it is one."""
         return str(self.expression.value) if self.expression.function == "column" else None

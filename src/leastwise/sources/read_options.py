@@ -82,7 +82,7 @@ class ReadOptions:
 
     def with_na(self, codes: Sequence[str]) -> "ReadOptions":
         """These options, with a model's codes for 'missing' too."""
-        return replace(self, na=tuple(dict.fromkeys((*codes, *self.na))))
+        return replace(self, na=tuple(dict.fromkeys((*codes, *self.na)))) if codes else self
 
     def for_model(self, schema: Schema) -> "ReadOptions":
         """These options, and where they are silent, those that the model was fitted with."""

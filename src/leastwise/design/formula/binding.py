@@ -1,5 +1,6 @@
 """From a parsed formula and a table's columns to variables and blocks of terms."""
 
+import functools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
@@ -12,7 +13,7 @@ from leastwise.design.formula.coding import code_blocks
 from leastwise.design.formula.factors import CONSTANT, Factors
 from leastwise.design.formula.mistakes import Mistake
 from leastwise.design.formula.naming import variable_names
-from leastwise.design.formula.syntax import Formula, Node
+from leastwise.design.formula.syntax import REMEMBERED, Formula, Node, parse
 from leastwise.design.names import ColumnFinder
 from leastwise.design.schema import Kind
 from leastwise.design.variables import Block, Expression, Powers, Variable
@@ -40,9 +41,19 @@ def bind(
     the left side's columns are removed. `flags` are the categories that hold only true and false.
     """
     try:
-        return _bind(formula, Scope(find, kinds, flags), kinds, dot)
+        if all(map(find.get, formula.names)):
+            return _bind_text(formula.text, tuple(kinds.items()), tuple(dot), frozenset(flags))
+        return _bind(formula, Scope(find, kinds, flags), kinds, dot)  # to say which one it lacks
     except Mistake as mistake:
         raise mistake.within(formula.text) from None
+
+
+@functools.lru_cache(maxsize=REMEMBERED)
+def _bind_text(
+    text: str, columns: tuple[tuple[str, Kind], ...], dot: tuple[str, ...], flags: frozenset[str]
+) -> Specification:
+    kinds = dict(columns)
+    return _bind(parse(text), Scope(ColumnFinder([*kinds], "The table"), kinds, flags), kinds, dot)
 
 
 def _bind(

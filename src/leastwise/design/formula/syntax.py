@@ -1,6 +1,7 @@
 """From a formula's text to its tree, by precedence climbing over R's grammar."""
 
 import difflib
+import functools
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
@@ -11,6 +12,7 @@ from leastwise.design.formula.tokens import FLAGS, Token, tokenize
 from leastwise.errors import quoted
 from leastwise.wording import listed
 
+REMEMBERED = 16  # formulas, since a simulation or a bootstrap fits the same few many times
 _OPERANDS = {name for function in ("hinge", "clip", "fill") for name in PARAMETERS[function]}
 _NESTING = 2 * DEPTH + 8  # room for the deepest expression, with parentheses at every level
 _INFIX = {name: level for name, level in PRECEDENCE.items() if name not in ("!", "negative")}
@@ -61,6 +63,7 @@ class Formula:
         return [*chain(*self.effects), *chain(*map(within, nodes))]
 
 
+@functools.lru_cache(maxsize=REMEMBERED)
 def parse(text: str) -> Formula:
     """Read a formula. An InputError points at what is wrong with it."""
     try:

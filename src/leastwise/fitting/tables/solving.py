@@ -56,7 +56,8 @@ def solve_summary(
             solution = descend_rows(design, moments, method, rows)
         else:
             assert moments is not None
-            solution = solve(method, moments, indicators=design.indicators)
+            indicators = design.indicators if method.depends_on_origin else None
+            solution = solve(method, moments, indicators=indicators)
     except DivergenceError as error:
         raise InputError(f"{error} Or leave out {rate}, and one is chosen.") from None
     if solution.shortfall and method.solver != "exact":

@@ -58,6 +58,7 @@ def open_files(paths: Paths) -> Iterator[list[File]]:
             if member is None and (members := members_of(path)) is not None:
                 member = only_table(members, name)
             name = name if member is None else f"{name}/{member}"
+            name = name.encode(errors="replace").decode()  # stray bytes cannot be saved or printed
             sources.append(File(path.absolute(), name, len(sources), member))
             cleanup.callback(sources[-1].close)
         yield sources

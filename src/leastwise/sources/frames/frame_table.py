@@ -57,10 +57,9 @@ def frame_table(frame: Any) -> "Frame":
     if isinstance(frame, pl.DataFrame):
         return Frame(frame.columns, lambda i: column_of(frame.to_series(i)))
     if is_instance(frame, "pandas", "DataFrame"):
-        labels = frame.columns.tolist()
-        if frame.columns.is_unique and all(type(label) is str for label in labels):
-            return Frame(labels, lambda i: column_of(frame[labels[i]]))  # quicker than by position
-        return Frame(labels, lambda i: column_of(frame.iloc[:, i]))
+        # pandas' own shortcut takes a tenth of the time of making a Series, but it is private.
+        values_at = getattr(frame, "_get_column_array", lambda i: frame.iloc[:, i])
+        return Frame(frame.columns.tolist(), lambda i: column_of(values_at(i)))
     if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
         return Frame(frame.column_names, lambda i: from_arrow(frame.column(i), frame.field(i)))
     if isinstance(frame, list | tuple):
@@ -91,7 +90,7 @@ class Frame(Table):
         self._copies = Counter(map(tidy, self.titles))
         self._columns: dict[str, FrameColumn] = {}
         self._keys: set[str] = set()
-        self._whole_keys: dict[str, pl.Series] = {}  # so that each pass need not convert them
+        self._whole: dict[str, pl.Series] = {}  # so that each pass need not convert them
 
     @cached_property
     def types(self) -> list[pl.DataType]:
@@ -167,10 +166,10 @@ class Frame(Table):
                 cells[name] = column.cells(slice(1)).new_from_index(0, len(lines))
             elif name in quick and (values := column.ready(rows)) is not None:
                 ready[name] = values
-            elif name in self._keys and len(lines) == height:
-                if name not in self._whole_keys:
-                    self._whole_keys[name] = column.cells(rows)
-                cells[name] = self._whole_keys[name]
+            elif len(lines) == height:
+                if name not in self._whole:
+                    self._whole[name] = column.cells(rows)
+                cells[name] = self._whole[name]
             else:
                 cells[name] = column.cells(rows)
         return Cells(pl.DataFrame(cells), lines, len(lines) / height, ready=ready)

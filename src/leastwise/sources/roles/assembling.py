@@ -1,7 +1,6 @@
 """A schema, from the terms that are asked for and the kinds of their columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 
 from leastwise.design import limits
@@ -37,8 +36,10 @@ def assemble_schema(
     names = dict.fromkeys(name for v in variables for name in v.expression.columns)
     times = {str(v.column): _time_verdict(str(v.column), tables) for v in order}
     kinds, verdicts = {**kinds, **{n: v.kind for n, v in times.items()}}, {**verdicts, **times}
-    columns = tuple(_column(name, kinds.get(name, "number"), verdicts.get(name)) for name in names)
-    columns = tuple(replace(c, may_pool=c.name in asked.pooled) for c in columns)
+    columns = tuple(
+        _column(name, kinds.get(name, "number"), verdicts.get(name), name in asked.pooled)
+        for name in names
+    )
     missing = choices.missing or ("fill" if choices.formula is None else "drop")
     if asked.first_stage and missing == "fill":
         raise InputError(
@@ -59,8 +60,9 @@ def cluster_columns(choices: Choices, table: Table) -> Key:
     return tuple(dict.fromkeys(chain(*map(table.find.key, choices.clusters))))
 
 
-def _column(name: str, kind: Kind, verdict: Verdict | None) -> Column:
-    return Column(name, kind, measure=verdict.measure if verdict and kind != "category" else "")
+def _column(name: str, kind: Kind, verdict: Verdict | None, may_pool: bool) -> Column:
+    measure = verdict.measure if verdict and kind != "category" else ""
+    return Column(name, kind, measure=measure, may_pool=may_pool)
 
 
 def keys_named(typed: Sequence[str], tables: Tables) -> list[Key]:

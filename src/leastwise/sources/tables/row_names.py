@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -20,9 +19,8 @@ class RowNames:
 
     @classmethod
     def of(cls, tables: Tables, reading: Reading, frame: str = "row") -> "RowNames":
-        """A file's folder is left out, since pages and models are shared. Files of one name are
-        told apart by their place among those given."""
-        names = [Path(piece.name).name for piece in tables.pieces]
+        """Files of one name are told apart by their place among those given."""
+        names = [piece.short_name for piece in tables.pieces]
         copies = Counter(names)
         names = [f"{n} (file {i})" if copies[n] > 1 else n for i, n in enumerate(names, 1)]
         words = reading.line_words.items()

@@ -1,10 +1,11 @@
 """The tables of one call, as a source of batches."""
 
 import operator
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any, ClassVar
@@ -17,7 +18,7 @@ from leastwise.sources.cells.parser import Parser
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.source import A
 from leastwise.sources.table import Table
-from leastwise.sources.tables.batches import Batch, in_runs
+from leastwise.sources.tables.batches import Batch, batch_rows, in_runs
 from leastwise.sources.tables.observations import Observations, read_observations
 from leastwise.sources.tables.odd_cells import OddCells, UnreadableError
 
@@ -38,6 +39,13 @@ class Piece:
     size: float  # its weight in the progress
     open: Callable[[ReadOptions, Sequence[str]], Table]  # the wanted names help find the header
     groups: range | None = None
+    # The last pass's batch, with how it was read, if all the rows made one small one.
+    kept: list[tuple["Reader", Batch]] = field(default_factory=list, init=False, compare=False)
+
+    @property
+    def short_name(self) -> str:
+        """Without its folder, for pages and models, which are shared."""
+        return os.path.basename(self.name)  # noqa: PTH119
 
 
 @dataclass(frozen=True)
@@ -62,9 +70,9 @@ class Tables:
         self, label: str, schema: Schema, *, strict: bool = True, any_size: bool = False
     ) -> "TableSource":
         """Unless `strict`, an unreadable feature only skips its row."""
-        return TableSource(
-            self, label, Reader(schema, self.options.for_model(schema), strict, any_size)
-        )
+        may_keep = len(self.pieces) == 1 and self.can_be_read and not self.is_distributed
+        reader = Reader(schema, self.options.for_model(schema), strict, any_size, may_keep)
+        return TableSource(self, label, reader)
 
     def expect_last_pass(self) -> None:
         """Told that no pass will follow the next, so that a stream need not be spooled."""
@@ -99,11 +107,19 @@ class Reader:
     schema: Schema
     options: ReadOptions
     strict: bool
-    any_size: bool = False  # whether the work takes no more memory for a larger batch
+    # Whether the work takes no more memory for a larger batch.
+    any_size: bool = field(default=False, compare=False)
+    may_keep: bool = False  # a small table's one batch, for the next pass
     lenient: bool = False  # whether it goes on past what is unreadable, whatever the options say
 
     def map(self, of: Callable[[Batch], Any], piece: Piece, advance: Advance) -> Iterator[Any]:
         """`of(batch)` for each of at least one batch, in order, worked out on several threads."""
+        for reader, batch in piece.kept:
+            if reader == self:
+                result = of(batch)
+                advance(len(batch.observed.rows), batch.observed.share)
+                yield result
+                return
         schema, threads = self.schema, thread_count()
         table = piece.open(self.options, [column.name for column in schema.columns])
         parser = Parser(table, schema.columns, self.options)
@@ -112,10 +128,12 @@ class Reader:
             lenient=self.lenient or parser.skips_unreadable,
         )  # fmt: skip
 
-        def work(run: list[Observations]) -> tuple[Any, int, float]:
+        def work(run: list[Observations], may_keep: bool = False) -> tuple[Any, int, float]:
             rows, share = sum(len(part.rows) for part in run), sum(part.share for part in run)
             batch = Batch(run.copy(), table, piece.position, schema, self.strict)
             run.clear()  # so that the batch can free the parts
+            if may_keep and rows <= batch_rows(schema, table.is_believed):
+                piece.kept[:] = [(self, batch)]
             return of(batch), rows, share
 
         def work_alone(run: list[Observations]) -> tuple[Any, int, float]:
@@ -125,7 +143,7 @@ class Reader:
         runs = in_runs(parts, schema, table.is_believed, self.any_size)
         ahead = deque(islice(runs, 2))
         if len(ahead) == 1:  # its kernels may have all the threads
-            result, rows, share = work(ahead.pop())
+            result, rows, share = work(ahead.pop(), self.may_keep)
             advance(rows, share)
             yield result
             return

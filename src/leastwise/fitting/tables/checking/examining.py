@@ -28,6 +28,7 @@ from leastwise.fitting.tables.checking.advising import advice_for
 from leastwise.fitting.tables.checking.extremes import Judge
 from leastwise.fitting.tables.checking.rereading import judge_of
 from leastwise.fitting.tables.panels.working_rows import WorkingRows
+from leastwise.fitting.tables.predicting.scoring import with_sampled_mae
 from leastwise.fitting.tables.reading.sample import Sample
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
 from leastwise.fitting.tables.results import Check
@@ -42,14 +43,18 @@ def examined(model: TableFit, advises: bool = True) -> TableFit:
     """A fresh fit with the findings and intervals that its sample gives, which are slow to make."""
     if model.sampled is None:
         return model
-    sample, results = model.sampled.sample, model.results
+    sampled, sample = model.sampled, model.sampled.sample
+    results = replace(
+        model.results, train=with_sampled_mae(model.results.train, model.equation, sample)
+    )
+    model = replace(model, results=results)
     warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
     if model.fit.moments:
         found = findings_of(model, sample)
         advises &= not (model.schema.searched_from or model.fit.adjustments)
-        advice = advice_for(model, model.sampled, found) if advises else ()
+        advice = advice_for(model, sampled, found) if advises else ()
         results = replace(results, checks=as_checks(found), advice=advice)
-    return calibrated(replace(model, results=replace(results, warnings=warnings)), model.sampled)
+    return calibrated(replace(model, results=replace(results, warnings=warnings)), sampled)
 
 
 def findings_of(model: TableFit, sample: Sample) -> Diagnostics:

@@ -110,8 +110,8 @@ class Absorbed:
         """Those on a combination of the columns: the target less the terms' part."""
         values, constant = [], 0.0
         for levels, table in zip(self.levels, self.tables, strict=True):
-            own = table @ contrast
-            mean = float(np.average(own, weights=levels.weights))
+            own = np.einsum("lj,j->l", table, contrast)
+            mean = _mean(own, levels.weights)
             values.append(own - mean)
             constant += mean
         return Effects(self.levels, values, constant, self.parts)
@@ -139,6 +139,13 @@ def _summary(
     )  # fmt: skip
 
 
+def _mean(values: Floats, weights: Floats | None) -> float:
+    """Here `einsum` stands in for BLAS, whose threads would spin through the next pass."""
+    if weights is None:
+        return float(values.sum()) / len(values)
+    return float(np.einsum("n,n->", values, weights) / weights.sum())
+
+
 def _spread(values: Floats, weights: Floats | None) -> float:
-    centred = values - np.average(values, weights=weights)
+    centred = values - _mean(values, weights)
     return float(np.einsum("n,n->", centred, centred if weights is None else centred * weights))

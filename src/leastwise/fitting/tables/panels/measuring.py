@@ -100,22 +100,30 @@ def _nested_parameters(
     if not working.absorbed:
         return 0
     levels, held = working.absorbed.levels, working.absorbed.held
+    sampled = held if held and sample.is_complete else (sample.rows, codes_of(levels, sample.rows))
+    names = [each.index.names for each in levels]
 
-    def lies_within(effect: Levels, cluster: Key) -> bool:
-        if set(cluster) <= set(names := effect.index.names):
+    def lies_within(place: int, cluster: Key) -> bool:
+        if set(cluster) <= set(names[place]):
             return True
-        if not is_nested_in(sample.rows, effect, cluster):
-            return False
-        if held or sample.is_complete:
-            return not held or is_nested_in(held[0], effect, cluster)
-        return source.reduce(partial(_Distinct, (*names, *cluster), levels)).count == effect.count
+        if not (is_in_sample := is_nested_in(*sampled, place, cluster)) or sample.is_complete:
+            return is_in_sample
+        if held:
+            return is_nested_in(*held, place, cluster)
+        pairs = source.reduce(partial(_Distinct, (*names[place], *cluster), levels))
+        return pairs.count == levels[place].count
 
-    def is_nested_in(rows: Rows, effect: Levels, cluster: Key) -> bool:
-        rows = _without_singletons(levels, rows)
-        return is_nested(effect.index.find(rows.keys), KeyIndex(cluster).add(rows.keys))
+    def is_nested_in(rows: Rows, codes: Sequence[Codes], place: int, cluster: Key) -> bool:
+        outer = (
+            codes[names.index(cluster)] if cluster in names else KeyIndex(cluster).add(rows.keys)
+        )
+        kept = without_singletons(levels, codes)
+        return is_nested(*(own if kept is None else own[kept] for own in (codes[place], outer)))
 
     return sum(
-        e.parameters for e in levels if e.is_counted and any(lies_within(e, c) for c in clusters)
+        effect.parameters
+        for place, effect in enumerate(levels)
+        if effect.is_counted and any(lies_within(place, cluster) for cluster in clusters)
     )
 
 

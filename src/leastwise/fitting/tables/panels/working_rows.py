@@ -62,7 +62,7 @@ class Observer:
 
     def as_stored(self, rows: Rows, codes: Sequence[Codes]) -> Observed | None:
         """As `Batch.as_stored`."""
-        if self.mixing or self.encoder.views(rows[:0]) is None:
+        if self.mixing or not self.encoder.has_views:
             return None
         (rows, codes), schema = self._kept(rows, codes), self.schema
         y, effects = rows.numbers[schema.target.name], [*zip(codes, self.tables, strict=True)]
@@ -98,8 +98,8 @@ class WorkingRows:
     @cached_property
     def _recipe(self) -> Floats:
         """From the summary's columns to the terms, the instruments and the target."""
-        recipe = np.pad(self._seen.recipe(self._wide), ((0, 1), (0, 1)))
-        recipe[-1, -1] = 1
+        recipe = np.zeros((len(self._seen.terms) + 1, len(self._wide.terms) + 1))
+        recipe[:-1, :-1], recipe[-1, -1] = self._seen.recipe(self._wide), 1
         return recipe
 
     @cached_property
@@ -111,7 +111,9 @@ class WorkingRows:
         assert self._seen.moments
         norms = np.sqrt(np.abs(self._seen.moments.scatter.diagonal()))
         errors = ((self.absorbed.accuracy * norms) @ np.abs(self._recipe))[:-1]
-        within = self.absorbed.within.mixed(self._recipe.T)
+        within = self.absorbed.within
+        if not self._seen.is_in_terms_of(self._wide):
+            within = within.mixed(self._recipe.T)
         within = with_exact_dependencies(within, rounding_noise(moments, True) + errors**2)
         require_light_rows(
             replace(within, exact_mean=moments.exact_mean, heaviest=moments.heaviest), True
@@ -182,7 +184,7 @@ class WorkingRows:
     def _tables(self) -> Sequence[Floats]:
         assert self.absorbed
         tables, design = self.absorbed.tables, self.design
-        if np.array_equal(self._recipe, np.eye(len(self._recipe))) and not design.shifts:
+        if self._seen.is_in_terms_of(self._wide) and not design.shifts:
             return tables
         tables = [table @ self._recipe for table in tables]
         if design.shifts:

@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.design.rows import Rows
 from leastwise.design.rules import covers
 from leastwise.design.schema import Schema
-from leastwise.diagnostics.scores import Misses, Scores
+from leastwise.diagnostics.scores import Misses, Scores, finite
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibrating import tested_intervals
@@ -64,10 +64,10 @@ def score_groups(
 
     `learned` is the summary of all the rows, in the terms of their equation.
     A summary cannot take averages for those, undo a logarithm or give a pinball loss. Then the rows
-    are read again.
+    are read again. Otherwise the MAE of all the rows is left for `with_sampled_mae`.
     """
     found: dict[Group, Any] = {}
-    groups = split.groups(sample.rows, sample.ids)
+    groups = split.groups(sample.rows, sample.ids) if equations.keys() - {None} else None
     for group, equation in equations.items():
         design, schema, summary = equation.design, equation.design.schema, summaries[group]
         is_covered = not equation.effects and covers(design, summary.census)
@@ -75,15 +75,25 @@ def score_groups(
             continue
         if (moments := learned if group is None else summary.moments_of(design)) is None:
             continue
-        rows = (
-            _learned(equation, sample.rows) if group is None else sample.rows.where(groups == group)
-        )
-        gaps = np.abs(rows.actual(schema) - equation.linear(rows))
-        mae = float(np.average(gaps, weights=rows.weights(schema))) if len(rows) else math.nan
+        mae = math.nan if group is None else _mae(equation, sample.rows.where(groups == group))
         found[group] = equation.misses_on(moments, mae, not sample.is_complete), 0
     if remaining := {group: equations[group] for group in equations if group not in found}:
         found |= source.reduce(partial(_misses_by_group, remaining, split))
     return {group: found[group][:2] for group in equations}
+
+
+def with_sampled_mae(scores: Scores, equation: Equation, sample: Sample) -> Scores:
+    """For the rows that were learned, if their scores came from the summary."""
+    if scores.mae is not None:
+        return scores
+    mae = finite(_mae(equation, _learned(equation, sample.rows)))
+    return replace(scores, mae=mae, mae_is_estimate=mae is not None and not sample.is_complete)
+
+
+def _mae(equation: Equation, rows: Rows) -> float:
+    schema = equation.design.schema
+    gaps = np.abs(rows.actual(schema) - equation.in_target_units(equation.linear(rows)))
+    return float(np.average(gaps, weights=rows.weights(schema))) if len(rows) else math.nan
 
 
 def own_scores(misses: Misses, fit: Fit) -> Scores:

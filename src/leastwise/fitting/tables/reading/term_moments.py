@@ -85,8 +85,18 @@ class TermMoments:
         moments = self.moments and _arrange(self.moments, self.terms, terms)
         return replace(self, terms=terms, moments=moments)
 
+    @property
+    def has_gaps(self) -> bool:
+        return any(spread.missing for spread in self.census.numbers.values())
+
+    def is_in_terms_of(self, design: Design) -> bool:
+        """Whether its columns are the design's as they stand."""
+        return not (self.has_gaps or design.shifts) and design.by_level(self.terms) == design.terms
+
     def recipe(self, design: Design) -> Floats:
         """The matrix that makes a design's terms from these, but for constants."""
+        if self.is_in_terms_of(design):
+            return np.eye(len(self.terms))
         recipe = design.recipe(design.by_level(self.terms))
         return recipe @ design.shift_matrix(design.shifts).hi[1:, 1:] if design.shifts else recipe
 
@@ -95,8 +105,7 @@ class TermMoments:
         if self.moments is None:
             return None
         terms = design.by_level(self.terms)
-        has_gaps = any(spread.missing for spread in self.census.numbers.values())
-        if has_gaps or len(set(terms)) < len(terms):
+        if self.has_gaps or len(set(terms)) < len(terms):
             moments = self.moments.transform(design.recipe(terms))
         else:
             moments = _arrange(self.moments, terms, design.terms)

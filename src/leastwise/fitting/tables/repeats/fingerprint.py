@@ -4,7 +4,6 @@ import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -111,8 +110,8 @@ def fingerprints_of(
 
 
 def learned_from(tables: Tables, prints: Mapping[int, Fingerprint]) -> tuple[LearnedTable, ...]:
-    """A record of each table that had rows. It keeps a file's name and not its folder."""
+    """A record of each table that had rows."""
     return tuple(
-        LearnedTable(Path(tables.pieces[position].name).name, found.rows, f"{found.total:016x}")
+        LearnedTable(tables.pieces[position].short_name, found.rows, f"{found.total:016x}")
         for position, found in sorted(prints.items())
     )
