@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
-from leastwise.kernels.jit import reordering_kernel
+from leastwise.kernels.jit import across
 from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
+from leastwise.solvers.descent.elementwise import descent_kernel, inner
 from leastwise.solvers.descent.evaluators import Evaluator, RowEvaluator, SummaryEvaluator
 from leastwise.solvers.descent.objective import Objective, dot
 from leastwise.solvers.descent.packed_rows import PackedRows
@@ -211,7 +212,7 @@ def _summary_steps(
         yield points[:taken], np.maximum(values[:taken], evaluator.least), arrived
 
 
-@reordering_kernel
+@descent_kernel(lambda products, *args: len(args[-1]) * (7e-6 + 1e-9 * products.size))
 def _take_steps(
     products: Floats, shift: Floats, alpha: float, rate: float, target: float, point: Floats,
     points: Floats, values: Floats,
@@ -222,20 +223,20 @@ def _take_steps(
     for step in range(len(values) + 1):
         offset = point[p]
         value = products[p, p] + offset * offset
-        for i in range(p):
+        for i in across(0, p):
             product = alpha * point[i]
-            for j in range(p):
-                product += products[i, j] * point[j]
+            for j in across(0, p):
+                product += inner(products[i, j], point[j])
             gradient[i] = product - products[p, i] + shift[i] * offset
-            value += point[i] * (product - 2 * products[p, i])
+            value += inner(point[i], product - 2 * products[p, i])
         if step:
             values[step - 1] = value / 2
             if step == len(values) or value / 2 <= target:
                 return step
         point[p] -= rate * offset
-        for i in range(p):
+        for i in across(0, p):
             points[step, i] = point[i] = point[i] - rate * gradient[i]
-            point[p] -= rate * gradient[i] * shift[i]
+            point[p] -= rate * inner(gradient[i], shift[i])
         points[step, p] = point[p]
     return 0
 

@@ -8,24 +8,30 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import reordering_kernel
-from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.kernels.jit import across
+from leastwise.kernels.threads import in_parallel
 from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
-from leastwise.solvers.descent.objective import Objective, dot
-from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows, RowArrays
+from leastwise.solvers.descent.elementwise import descent_kernel, summed, where
+from leastwise.solvers.descent.objective import Objective, dloss, dot, loss
+from leastwise.solvers.descent.packed_rows import PackedBatches, RowArrays
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_steps import column, dloss, loss, span, weight_of
-from leastwise.solvers.descent.scales import PRECISION, SHIFT, RunningScales
+from leastwise.solvers.descent.row_access import weight_of
+from leastwise.solvers.descent.row_products import (
+    SUMS,
+    add_row,
+    product_seconds,
+    row_product,
+    vectors_of,
+)
+from leastwise.solvers.descent.scales import RunningScales
 from leastwise.solvers.exact.least_squares import solve
 
-_LOSS, _SIZE, _WEIGHT = -3, -2, -1
 _OUTLYING = 2.5  # residual scales
 
 
@@ -58,7 +64,8 @@ class Evaluator(ABC):
         return np.append(line.coef, line.intercept + dot(self.shift, line.coef) - self.y_shift)
 
     def line(self, point: Floats) -> Line:
-        return Line(point[:-1].copy(), self.y_shift + point[-1] - dot(self.shift, point[:-1]))
+        coef = point[:-1].copy()
+        return Line(coef, self.y_shift + point.item(-1) - dot(self.shift, coef))
 
 
 class SummaryEvaluator(Evaluator):
@@ -106,82 +113,82 @@ class RowEvaluator(Evaluator):
             self.scales.observe(batch, objective.fit_intercept)
             names = getattr(batch.X, "names", None)
         self.scales.require_usable(names)
-        table = self.scales.table
         self.count, self.weight = self.scales.count, self.scales.weight
-        self.shift, self.y_shift = table[SHIFT, :-1].copy(), float(table[SHIFT, -1])
-        self.precision = table[PRECISION, :-1].copy()
+        self._shifts, self.precision = self.scales.shifts.copy(), self.scales.precision.copy()
+        self.shift, self.y_shift = self._shifts[:-1], float(self._shifts[-1])
         self.scale = self.scales.target_variance / 2
         self.residual_scale = math.inf
         """The mean |residual|, each clipped at a multiple of its last value to resist outliers."""
 
     def at(self, point: Floats) -> Iterate:
-        gradient, means = self._sweep(point, 1.0)
-        if math.isfinite(means[_SIZE]):
-            self.residual_scale = float(means[_SIZE])
-        return Iterate(point, float(means[_LOSS]) + self.objective.penalty(point[:-1]), gradient)
+        gradient, value, size = self._sweep(point, 1.0)
+        if math.isfinite(size):
+            self.residual_scale = size
+        return Iterate(point, value + self.objective.penalty(point[:-1]), gradient)
 
     def hessian_times(self, direction: Floats) -> Floats:
         return self._sweep(direction, 0.0)[0]
 
-    def _sweep(self, point: Floats, y_factor: float) -> tuple[Floats, Floats]:
+    def _sweep(self, point: Floats, y_factor: float) -> tuple[Floats, float, float]:
         ceiling = _OUTLYING * self.residual_scale or math.inf
-        shifts = self.scales.table[SHIFT]
-        sums = _sweep(self.batches, self.objective, shifts, point, y_factor, ceiling)
-        sums /= self.weight
-        gradient = sums[:_LOSS]
+        means = _means(self.batches, self.objective, self._shifts, point, y_factor, ceiling)
         if self.objective.l2:
-            gradient[:-1] += self.objective.l2 * point[:-1]
-        gradient[-1] *= self.objective.fit_intercept
-        return gradient, sums
+            means[0][:-1] += self.objective.l2 * point[:-1]
+        return means
 
 
 def mean_loss(batches: PackedBatches, objective: Objective, line: Line) -> float:
     point = np.append(line.coef, line.intercept)
-    sums = _sweep(batches, objective, np.zeros(len(point)), point, 1.0, 0.0)
-    return float(sums[_LOSS]) / (float(sums[_WEIGHT]) or 1.0)
+    return _means(batches, objective, np.zeros(len(point)), point, 1.0, 0.0)[1]
 
 
-def _sweep(
+def _means(
     batches: PackedBatches, objective: Objective, shifts: Floats, point: Floats, y_factor: float,
     ceiling: float,
-) -> Floats:  # fmt: skip
-    """Weighted sums over the rows: of the gradient, the loss, min(|residual|, ceiling) and one."""
+) -> tuple[Floats, float, float]:  # fmt: skip
+    """Weighted means over the rows: of the gradient, the loss and min(|residual|, ceiling)."""
+    total = np.zeros(len(point) + 3)
 
-    def work(batch: PackedRows, run: slice) -> Floats:
-        sums = np.zeros(len(point) + 3)
-        rows = batch.rows[run]
-        _sweep_rows(batch.arrays, rows, objective, shifts, point, y_factor, ceiling, sums)
+    def sums_of(rows: Indices) -> Floats:
+        sums = np.zeros(len(total))
+        _sum_rows(batch.arrays, rows, objective, shifts, point, y_factor, ceiling, sums)
         return sums
 
-    total = np.zeros(len(point) + 3)
     for batch in batches():
-        seconds = (batch.entries + 20 * len(batch.rows) - 4 * len(point)) * 4e-10
-        for sums in in_parallel(partial(work, batch), split_rows(len(batch.rows), seconds)):
-            total += sums
-    return total
+        if len(batch.shares) > 1:
+            total += sum(in_parallel(sums_of, batch.shares))
+        else:
+            _sum_rows(batch.arrays, batch.rows, objective, shifts, point, y_factor, ceiling, total)
+    losses, sizes, weight = total[-3:].tolist()
+    weight = weight or 1.0
+    return total[:-3] / weight, losses / weight, sizes / weight
 
 
-@reordering_kernel
-def _sweep_rows(
+@descent_kernel(product_seconds)
+def _sum_rows(
     arrays: RowArrays, rows: Indices, objective: Objective, shift: Floats, point: Floats,
     y_factor: float, ceiling: float, sums: Floats,
 ) -> None:  # fmt: skip
+    """Adds to the sums of the gradient, and then of the loss, the size and the weight."""
     data, indices, starts, y, weights = arrays
     p, y_shift = len(shift) - 1, shift[-1]
+    vectors = vectors_of(shift, point, p)
     derivatives = losses = sizes = weight = 0.0
-    for row in rows:
-        start, count = span(starts, row, p)
-        predicted = point[p]
-        for k in range(count):
-            j = column(indices, start, k)
-            predicted += (data[start + k] - shift[j]) * point[j]
+    for i in across(0, len(rows)):
+        row = rows[i]
+        predicted = row_product(data, indices, starts, row, p, vectors) + point[p]
         residual = predicted - y_factor * (y[row] - y_shift)
-        w = weight_of(weights, row)
+        w, size = weight_of(weights, row), abs(residual)
         derivative = w * dloss(objective, residual, objective.slope)
-        for k in range(count):
-            j = column(indices, start, k)
-            sums[j] += (data[start + k] - shift[j]) * derivative
-        derivatives, weight = derivatives + derivative, weight + w
-        losses += w * loss(objective, residual)
-        sizes += w * min(abs(residual), ceiling)
-    sums[p], sums[_LOSS], sums[_SIZE], sums[_WEIGHT] = derivatives, losses, sizes, weight
+        add_row(data, indices, starts, row, p, vectors, derivative)
+        derivatives += summed(derivative)
+        losses += summed(w * loss(objective, residual))
+        sizes += summed(w * where(size > ceiling, ceiling, size))
+        if len(weights):
+            weight += summed(w)
+    for j in across(0, p):
+        sums[j] += vectors[SUMS, j]
+    sums[p] += derivatives * objective.fit_intercept
+    sums[p + 1] += losses
+    sums[p + 2] += sizes
+    sums[p + 3] += weight if len(weights) else len(rows)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.jit import inlined
+from leastwise.solvers.descent.elementwise import where
 
 LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 _VERTICAL = 1e300  # finite, so that it times zero is zero
@@ -60,6 +61,40 @@ def at_scale(objective: Objective, sigma: float) -> Objective:
     l1, l2, fit_intercept, margin, slope, cap, _ = objective
     margin, cap = margin * sigma, cap if margin else cap * sigma
     return Objective(l1, l2, fit_intercept, margin, slope, cap, False)
+
+
+@inlined
+def _excess(objective: Objective, residual: Any) -> Any:
+    """How far a residual lies beyond the margin. NaN passes through."""
+    beyond = abs(residual) - objective.margin
+    return where(beyond < 0, 0.0, beyond)
+
+
+@inlined
+def _steepness(objective: Objective, excess: Any, slope: float) -> Any:
+    size = slope * excess
+    return where(size > objective.cap, objective.cap, size)
+
+
+@inlined
+def dloss(objective: Objective, residual: Any, slope: float) -> Any:
+    """The loss's derivative in the residual, were its slope this one."""
+    return np.copysign(_steepness(objective, _excess(objective, residual), slope), residual)
+
+
+@inlined
+def loss(objective: Objective, residual: Any) -> Any:
+    excess = _excess(objective, residual)
+    size = _steepness(objective, excess, objective.slope)
+    return size * (excess - size * (0.5 / objective.slope))
+
+
+@inlined
+def truncate(w: Any, u: Any, q: Any) -> Any:
+    """The cumulative L1 penalty (Tsuruoka, Tsujii and Ananiadou, 2009). Coefficient w moves towards
+    zero by what is left of u, all the shrinkage so far, after q, the signed moves made already."""
+    moved = w - q - np.copysign(u, w)
+    return where((w == 0) | ((w > 0) & (moved < 0)) | ((w < 0) & (moved > 0)), 0.0, moved)
 
 
 def dot(a: Floats, b: Floats) -> float:

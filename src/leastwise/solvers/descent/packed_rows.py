@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.kernels.jit import kernel
+from leastwise.kernels.caching import cached_property
+from leastwise.kernels.hashing import unit_interval
+from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.threads import split_rows
 from leastwise.matrices.checks import out_of_range, require_finite
 from leastwise.matrices.columns import Columns
 
@@ -34,6 +37,7 @@ class PackedRows:
             _frozen(np.ascontiguousarray(y, np.float64)),
             _NO_WEIGHTS if weights is None else _frozen(weights),
         )
+        self.entries = len(self.arrays[0])
         self.rows = np.arange(n)
         """The rows in use."""
 
@@ -41,17 +45,20 @@ class PackedRows:
         """These rows alone, with no copy of the values."""
         part = copy.copy(self)
         part.rows = rows
+        vars(part).pop("shares", None)
         return part
 
-    @property
-    def entries(self) -> int:
-        return len(self.arrays[0])
+    @cached_property
+    def shares(self) -> list[Indices]:
+        """The rows, for each thread that a sum over them is worth waking."""
+        seconds = (self.entries + 10 * len(self.rows) - 8 * self.n_features) * 2e-10
+        return [self.rows[run] for run in split_rows(len(self.rows), seconds)]
 
     def runs(self, seed: int | None = None) -> Iterable[Indices]:
         """The rows, shuffled if there is a seed, in runs that take a fraction of a second."""
         order = self.rows
         if seed is not None and len(order) > 1:
-            order = np.empty_like(order)
+            order = np.arange(len(order))
             _shuffle(self.rows, seed, order)
         if self.entries + 8 * len(order) <= _ENTRIES_AT_ONCE:
             return (order,)
@@ -102,14 +109,22 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _NO_WEIGHTS = _frozen(np.empty(0))
 
 
-@kernel
+def step_seconds(each_row: float) -> Callable[..., float]:
+    """The time that NumPy takes over a kernel whose first arguments are arrays and their rows."""
+    return lambda arrays, rows, *_: each_row * len(rows) * (
+        (1 if arrays[1] is None else 1.7) + 1e-3 * len(arrays[0]) / (len(arrays[3]) or 1)
+    )  # fmt: skip
+
+
+@optional_kernel(lambda rows, *_: 2e-7 * len(rows))
 def _shuffle(rows: Indices, seed: int, out: Indices) -> None:
-    """Fisher-Yates, inside out, on SplitMix64: several times as quick as NumPy's."""
-    state = np.uint64(seed)
+    """Fisher-Yates, inside out, on SplitMix64: several times as quick as NumPy's. `out` starts as
+    0, 1, 2, ..."""
+    counters = out.view(np.uint64)
+    for i in across(0, len(rows)):
+        state = np.uint64(seed) + counters[i] * np.uint64(0x9E3779B97F4A7C15)
+        out[i] = unit_interval(state, np.uint64(0)) * (out[i] + 1)
     for i in range(len(rows)):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        j = np.uint64(np.int64(np.int64(bits >> np.uint64(12)) * 2.0**-52 * (i + 1)))
+        j = counters[i]
         out[i] = out[j]
         out[j] = rows[i]

@@ -3,10 +3,11 @@
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import inlined, reordering_kernel
+from leastwise.kernels.jit import across, inlined
 from leastwise.moments.medians import NORMAL_MEDIAN, median_of
+from leastwise.solvers.descent.elementwise import descent_kernel
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
-from leastwise.solvers.descent.row_steps import column, span
+from leastwise.solvers.descent.row_products import product_seconds, row_product, vectors_of
 
 _SAMPLE_ROWS = 4096  # they give sigma to about 2%
 _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread evenly, and follow no cycle in the rows
@@ -36,12 +37,10 @@ def track_scale(median: float, sigma: float, residual: float, rate: float) -> tu
     return median + np.sign(deviation) * rate * sigma, sigma * growth
 
 
-@reordering_kernel
+@descent_kernel(product_seconds)
 def _residuals(arrays: RowArrays, rows: Indices, coef: Floats, out: Floats) -> None:
     data, indices, starts, y, _ = arrays
-    for i, row in enumerate(rows):
-        start, count = span(starts, row, len(coef))
-        residual = y[row]
-        for k in range(count):
-            residual -= data[start + k] * coef[column(indices, start, k)]
-        out[i] = residual
+    p = len(coef)
+    vectors = vectors_of(np.zeros(p), coef, p)
+    for i in across(0, len(rows)):
+        out[i] = y[rows[i]] - row_product(data, indices, starts, rows[i], p, vectors)

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import reordering_kernel
+from leastwise.kernels.jit import across
 from leastwise.matrices.checks import column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
-from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
-from leastwise.solvers.descent.row_steps import column, span, weight_of
+from leastwise.solvers.descent.elementwise import descent_kernel, inner, summed, where
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
+from leastwise.solvers.descent.row_access import column, entry, span, weight_of
 
 # The table has a column for each feature and then one for y. Sums run over the stored entries,
 # less the origin, with weights relative to the first one.
@@ -73,9 +74,19 @@ class RunningScales:
 
     def _require_no_underflow(self, names: Sequence[str] | None) -> None:
         lost = (self.table[_SQUARES] < 1e-290) & (self.table[_SUM] != 0)
-        for j in np.flatnonzero(lost)[:1]:
+        for j in lost.nonzero()[0][:1]:
             label = "y" if j == len(lost) - 1 else column_label(j, names)
             raise out_of_range(label, too_large=False)
+
+    @property
+    def shifts(self) -> Floats:
+        """The features' and then y's."""
+        shifts: Floats = self.table[SHIFT]
+        return shifts
+
+    @property
+    def precision(self) -> Floats:
+        return self.table[PRECISION, :-1]
 
     @property
     def mean(self) -> Floats:
@@ -90,7 +101,7 @@ class RunningScales:
         return float(1 / precision if precision else self.mean[-1] ** 2)
 
 
-@reordering_kernel
+@descent_kernel(lambda *args: 4e-5 + step_seconds(4.5e-6)(*args) + 1e-7 * len(args[3]))
 def _observe(
     arrays: RowArrays, rows: Indices, table: Floats, fresh: Indices, unit: float, centre: bool,
     tiny: float,
@@ -99,14 +110,14 @@ def _observe(
     data, indices, starts, y, weights = arrays
     p = table.shape[1] - 1
     size, tiny_size = 0.0, 0.0
-    for entry in range(len(data)):
-        x = abs(np.float64(data[entry]))
-        size += x * x
-        tiny_size += x if x < tiny else 0.0
-    for row in range(len(y)):
-        x = abs(y[row])
-        size += x * x
-        tiny_size += x if x < tiny else 0.0
+    for k in across(0, len(data)):
+        x = abs(entry(data, np.uint64(0), k))
+        size += inner(x, x)
+        tiny_size += summed(where(x < tiny, x, 0.0))
+    for k in across(0, len(y)):
+        x = abs(y[k])
+        size += inner(x, x)
+        tiny_size += summed(where(x < tiny, x, 0.0))
     if tiny_size or not size < 1e300:
         return _SOME_TINY if size < 1e300 else _NOT_FINITE, table[_WEIGHT, p] * unit, unit
 
@@ -118,12 +129,12 @@ def _observe(
         start, count = span(starts, row, p)
         if unit == 0:
             unit, table[_ORIGIN, p] = w, y[row]
-            for k in range(count):
-                table[_ORIGIN, column(indices, start, k)] = data[start + k]
+            for k in across(0, count):
+                table[_ORIGIN, column(indices, start, k)] = entry(data, start, k)
         w /= unit
-        for k in range(count):
+        for k in across(0, count):
             j = column(indices, start, k)
-            x = data[start + k] - table[_ORIGIN, j]
+            x = entry(data, start, k) - table[_ORIGIN, j]
             if indices is not None:
                 table[_COUNT, j] += 1
                 table[_WEIGHT, j] += w
@@ -136,19 +147,21 @@ def _observe(
         table[_SQUARES, p] += w * x * x
 
     n, weight = table[_COUNT, p], table[_WEIGHT, p]
-    for j in range(p if indices is None else 0):
+    for j in across(0, p if indices is None else 0):
         table[_COUNT, j] += n - count_before
         table[_WEIGHT, j] += weight - weight_before
-    for j in fresh[: len(fresh) if n else 0]:
+    for i in across(0, len(fresh) if n else 0):
+        j = fresh[i]
         origin, share = table[_ORIGIN, j], table[_WEIGHT, j] / weight
         offset, squares = table[_SUM, j] / weight, table[_SQUARES, j] / weight
         about_zero = squares + origin * (2 * offset + origin * share)
-        centred = centre and table[_COUNT, j] == n
-        variance = squares - offset * offset if centred else about_zero
+        centred = centre & (table[_COUNT, j] == n)
+        variance = where(centred, squares - offset * offset, about_zero)
         mean = origin * share + offset
-        table[SHIFT, j], table[SHIFTED_SUM, j] = (mean, 0.0) if centred else (0.0, mean * weight)
+        table[SHIFT, j] = where(centred, mean, 0.0)
+        table[SHIFTED_SUM, j] = where(centred, 0.0, mean * weight)
         # As in `standard_deviations`, where only this floor can make a column constant.
-        noise = (FLOAT64_RESOLUTION if j < p else 1e-16) ** 2 * about_zero
-        table[PRECISION, j] = 1 / variance if variance > max(noise, 1e-300) else 0.0
-        table[SPARSITY, j] = n / max(table[_COUNT, j], 1.0)
+        noise = where(j < p, FLOAT64_RESOLUTION**2, 1e-32) * about_zero
+        table[PRECISION, j] = where((variance > noise) & (variance > 1e-300), 1 / variance, 0.0)
+        table[SPARSITY, j] = n / where(table[_COUNT, j] > 1, table[_COUNT, j], 1.0)
     return int(n), weight * unit, unit

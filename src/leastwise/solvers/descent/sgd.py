@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.kernels.caching import cached_property
 from leastwise.moments.moments import Moments
-from leastwise.solvers.descent.evaluators import RowEvaluator, SummaryEvaluator, mean_loss
+from leastwise.solvers.descent.evaluators import RowEvaluator, mean_loss
 from leastwise.solvers.descent.objective import Objective
+from leastwise.solvers.descent.optimum import NEARLY_ZERO, Optimum
 from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows
-from leastwise.solvers.descent.progress import Descent, Line, Watcher, how_far_short
+from leastwise.solvers.descent.progress import Descent, Line, Watcher
 from leastwise.solvers.descent.sgd_scheduled import Schedule, ScheduledSGD
 from leastwise.solvers.descent.sgd_stream import StreamingSGD
 from leastwise.solvers.descent.sgd_svrg import SVRG
@@ -23,7 +23,6 @@ Learner = ScheduledSGD | StreamingSGD
 
 TOLERANCE = 1e-4
 _WORTH_A_WARNING = 0.01  # of the least loss
-_NEARLY_ZERO = 1e-12  # of the first loss: a fit this good is not held to a share of what is left
 _GOOD_FIT = 0.01  # of the variance of y
 _QUICK_GAIN = 0.02  # of the loss, in one epoch
 _RETRIES = 20
@@ -62,7 +61,7 @@ def descend_stochastically(
     `held_out`, it stops when R² on those rows rises by less than `tol`.
     """
     objective, stopping = options.objective, _StoppingRule(options, held_out, watch)
-    optimum = _Optimum(summary, batches, objective) if summary else None
+    optimum = Optimum(summary, batches, objective) if summary else None
     learner: Learner
     if options.schedule:
         learner = ScheduledSGD(start or Line(np.zeros(n_features), 0.0))
@@ -83,7 +82,7 @@ def descend_stochastically(
     ending = f"SGD stopped short of the optimum after {counted(len(run.losses), 'epoch')}"
     checked = None if held_out and settled else optimum
     share = max(options.tol or 0.0, _WORTH_A_WARNING)
-    if checked and (gap := checked.gap(run.line, objective, share)):
+    if checked and (gap := checked.gap(run, objective, share)):
         run.shortfall = f"{ending}: {gap}."
     elif not (checked and objective.is_ridge):
         if isinstance(learner, ScheduledSGD) and run.losses[-1] > 2 * learner.null_loss > 0:
@@ -143,7 +142,7 @@ def _follow_schedule(
     schedule: Schedule | None = options.schedule
     while schedule and len(run.losses) < options.max_epochs:
         value = learner.learn(batches, options.objective, schedule, options.average_from, seed)
-        floor = _NEARLY_ZERO * min(learner.null_loss, run.losses[0] if run.losses else value)
+        floor = NEARLY_ZERO * min(learner.null_loss, run.losses[0] if run.losses else value)
         if stopping.has_stalled(run, learner.line, value, max(value, floor)):
             schedule = schedule.slower(options.schedule)
     learner.require_stable(batches, options.objective, options.schedule, _FAR_WORSE)
@@ -157,10 +156,10 @@ def _reduce_variance(
     seed: int | None,
     run: Descent,
     stopping: _StoppingRule,
-    optimum: _Optimum | None,
+    optimum: Optimum | None,
 ) -> bool:
     """As `_follow_schedule`. A plateau that is known to be short of the optimum gets more time."""
-    tol, floor = options.tol or 0.0, _NEARLY_ZERO * learner.iterate.value
+    tol, floor = options.tol or 0.0, NEARLY_ZERO * learner.iterate.value
     # With as many columns as rows the loss creeps towards zero, by a steady share of itself. So a
     # good fit is held to the variance of y instead, unless it is still improving quickly.
     has_variance = options.objective.fit_intercept and options.objective.cap == math.inf
@@ -172,59 +171,16 @@ def _reduce_variance(
             plateau += change
         negligible = 1e-6 * tol * max(learner.size, floor)
         value = learner.learn(options.average_from, seed, negligible)
-        overshoot = learner.overshoot - _NEARLY_ZERO * value - floor  # beyond mere rounding
+        overshoot = learner.overshoot - NEARLY_ZERO * value - floor  # beyond mere rounding
         size = max(learner.size, floor, min(good_fit, _QUICK_GAIN * value / (tol or 1.0)))
         if stopping.has_stalled(run, learner.line, value, size, overshoot):
             if value < (1 - tol) * plateau:
                 plateau, retries = value, _RETRIES
             retries -= 1
             objective, share = learner.evaluator.objective, max(10 * tol, 1e-6)
-            settled = not (optimum and retries and optimum.gap(run.line, objective, share))
+            settled = not (optimum and retries and optimum.gap(run, objective, share))
     run.rows_evaluated = learner.rows_evaluated
     return settled
-
-
-class _Optimum:
-    """The exact least-squares or ridge line, worked out when first needed. For any other
-    objective it is not the optimum, but a run that it beats is still known to be short."""
-
-    def __init__(
-        self, summary: Callable[[], Moments], batches: PackedBatches, objective: Objective
-    ) -> None:
-        self._summary, self._batches, self._objective = summary, batches, objective
-        self._rows, self._slack, self._strength = 0, _NEARLY_ZERO, 1.0
-        self._judged: tuple[Line, float] | None = None
-
-    def divide_by_rows(self, rows: int) -> None:
-        """A schedule's loss is a mean over the rows, not their weight, and never quite vanishes."""
-        self._rows, self._slack = rows, 1e-6
-
-    @cached_property
-    def _evaluator(self) -> SummaryEvaluator:
-        moments, objective = self._summary(), self._objective
-        self._strength = self._rows / moments.weight if self._rows else 1.0
-        ridge = Objective(0.0, objective.l2 * self._strength, objective.fit_intercept)
-        return SummaryEvaluator(moments, ridge)
-
-    def gap(self, line: Line, objective: Objective, share: float) -> str | None:
-        """How far short this line is, if by more than this share of the least loss."""
-        evaluator, exact = self._evaluator, objective.is_ridge
-        if self._judged is None or self._judged[0] is not line:
-            self._judged = line, self._value(line, objective)
-        value, scale = self._judged[1], evaluator.scale
-        least = evaluator.least if exact else self._value(evaluator.optimum, objective)
-        scale = min(scale, objective.cap * math.sqrt(scale))
-        if not value - least > max(share * least, self._slack * scale):
-            return None
-        if exact:
-            return how_far_short(value, least)
-        return f"the loss is {value:.6g}, and even the least-squares line reaches {least:.6g}"
-
-    def _value(self, line: Line, objective: Objective) -> float:
-        if objective.is_ridge:
-            return self._evaluator.exact_value(line)
-        penalty = self._strength * objective.penalty(line.coef)
-        return mean_loss(self._batches, objective, line) + penalty
 
 
 def _share_unexplained(batch: PackedRows) -> Callable[[Line], float]:

@@ -12,20 +12,13 @@ import math
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import reordering_kernel
-from leastwise.solvers.descent.objective import Objective, at_scale
-from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
+from leastwise.kernels.jit import across
+from leastwise.solvers.descent.elementwise import descent_kernel, inner
+from leastwise.solvers.descent.objective import Objective, at_scale, dloss, loss, truncate
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.progress import Line
 from leastwise.solvers.descent.robust_scale import robust_scale, track_scale
-from leastwise.solvers.descent.row_steps import (
-    column,
-    dloss,
-    fetch_ahead,
-    loss,
-    span,
-    truncate,
-    weight_of,
-)
+from leastwise.solvers.descent.row_access import column, entry, fetch_ahead, span, weight_of
 from leastwise.solvers.descent.scales import PRECISION, SHIFT, SHIFTED_SUM, SPARSITY, RunningScales
 
 # A column for each feature, and a last for `offset`, the prediction at the origin. U and Q are as
@@ -92,7 +85,7 @@ class ImplicitSGD:
             table[_COEF, -1], state[_MEAN_SIZE], self.has_offset = offset, size, True
 
 
-@reordering_kernel
+@descent_kernel(lambda *args: 2e-5 + step_seconds(1.2e-5)(*args) + 3e-6 * len(args[4]))
 def _take_steps(
     arrays: RowArrays, order: Indices, objective: Objective, scales: Floats, changed: Indices,
     count_so_far: int, weight_so_far: float, weight_unit: float, average_from: int, t: int,
@@ -122,8 +115,8 @@ def _take_steps(
     through_means = objective.fit_intercept and objective.margin == 0 and objective.cap == math.inf
     if through_means:
         shifted = 0.0
-        for j in range(p):
-            shifted += scales[SHIFTED_SUM, j] * table[_COEF, j]
+        for j in across(0, p):
+            shifted += inner(scales[SHIFTED_SUM, j], table[_COEF, j])
         offset = scales[SHIFT, p] - shifted * per_weight
     # The spreads of the first few rows are too uncertain for full steps.
     first_rate = _FIRST_RATE / varying * count_so_far / (count_so_far + 10)
@@ -137,11 +130,11 @@ def _take_steps(
             continue
         start, count = span(starts, row, p)
         product, xDx = 0.0, 1.0 * objective.fit_intercept
-        for k in range(count):
+        for k in across(0, count):
             j = column(indices, start, k)
-            x = data[start + k] - scales[SHIFT, j]
-            product += x * table[_COEF, j]
-            xDx += x * x * scales[PRECISION, j]
+            x = entry(data, start, k) - scales[SHIFT, j]
+            product += inner(x, table[_COEF, j])
+            xDx += inner(x * x, scales[PRECISION, j])
         residual = product + (offset - y[row])
         t += 1
         relative_weight = w / weight_so_far * count_so_far
@@ -168,10 +161,10 @@ def _take_steps(
         step = rate * relative_weight
         g = step * dloss(objective, residual, 1 / (1 / objective.slope + step * xDx))
         if objective.l1 or objective.l2:
-            for k in range(count):
+            for k in across(0, count):
                 j = column(indices, start, k)
                 penalty_rate = damping * rate * scales[PRECISION, j] * scales[SPARSITY, j]
-                change = g * scales[PRECISION, j] * (data[start + k] - scales[SHIFT, j])
+                change = g * scales[PRECISION, j] * (entry(data, start, k) - scales[SHIFT, j])
                 keep = 1 / (1 + penalty_rate * objective.l2)
                 before = (table[_COEF, j] - change) * keep
                 table[_U, j] += penalty_rate * objective.l1 * keep
@@ -180,9 +173,9 @@ def _take_steps(
                 table[_LAG, j] += total_weight * (after - table[_COEF, j])
                 table[_COEF, j] = after
         else:
-            for k in range(count):
+            for k in across(0, count):
                 j = column(indices, start, k)
-                change = g * scales[PRECISION, j] * (data[start + k] - scales[SHIFT, j])
+                change = g * scales[PRECISION, j] * (entry(data, start, k) - scales[SHIFT, j])
                 table[_COEF, j] -= change
                 table[_LAG, j] -= total_weight * change
         if objective.fit_intercept:
@@ -193,13 +186,13 @@ def _take_steps(
     state[_MEAN_SIZE], state[_TOTAL_WEIGHT] = mean_size, total_weight
     state[_MEDIAN], state[_SIGMA], state[_OUTLIER_SHARE] = median, sigma, outliers
     share = 1 / total_weight if total_weight else 0.0
-    for j in range(p):
+    for j in across(0, p):
         coef = table[_COEF, j]
         line[j] = (coef - table[_LAG, j] * share) * (coef != 0)
     intercept = scales[SHIFT, p] if through_means else offset - lag * share
     for j in changed[:-1]:  # no other column is shifted
         intercept -= scales[SHIFT, j] * line[j]
-    for j in range(p * through_means):
-        intercept -= scales[SHIFTED_SUM, j] * per_weight * line[j]
+    for j in across(0, p * through_means):
+        intercept -= inner(scales[SHIFTED_SUM, j] * per_weight, line[j])
     line[p] = intercept
     return losses, t

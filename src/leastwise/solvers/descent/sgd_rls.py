@@ -12,20 +12,30 @@ import math
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import reordering_kernel
-from leastwise.kernels.simd import LANES, fma, load, splat, store
+from leastwise.kernels.jit import across, start_up
 from leastwise.kernels.threads import blas_threads
-from leastwise.kernels.tiles import address_of, padded
-from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
+from leastwise.solvers.descent.elementwise import descent_kernel, inner
+from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.progress import Line
-from leastwise.solvers.descent.row_steps import column, span, weight_of
+from leastwise.solvers.descent.row_access import (
+    column,
+    entry,
+    padded_width,
+    pieces,
+    read,
+    repeated,
+    span,
+    weight_of,
+    write,
+)
 from leastwise.solvers.descent.scales import PRECISION, RunningScales
 
 # A column for each feature, one for y, and zeros to fill a register. Weights are relative to the
 # first. PRIOR is the prior's precision, and PENDING the part of it that R does not yet hold.
-_MEAN, _SCATTER, _PRIOR_MEAN, _PENDING, _PRIOR, _SCRATCH = range(6)
+_MEAN, _SCATTER, _PRIOR_MEAN, _PENDING, _PRIOR = range(5)
 _PRIOR_ROWS = 1e-4  # the prior's worth; it settles the directions that the rows leave open
 _LEAST_PRIOR = 1e-11  # of a column's squares, which keeps the Hessian clear of rounding
+_PYTHON_SLOWNESS = 30
 
 
 class RLS:
@@ -34,10 +44,10 @@ class RLS:
         p = len(start.coef)
         self._scales, self._centre = scales, centre
         self.weight = scales.weight / (scales.first_weight or 1.0)
-        self.table = table = padded(np.zeros((6, 0)), p + 1)
+        self.table = table = np.zeros((5, padded_width(p + 1)))
         table[_MEAN, :p], table[_PRIOR_MEAN, :p] = scales.mean[:p], start.coef
         table[_MEAN, p] = start.intercept + table[_MEAN, :p] @ start.coef
-        precision = scales.table[PRECISION, :p]
+        precision = scales.precision
         np.divide(self.weight, precision, out=table[_SCATTER, :p], where=precision > 0)
         self.root = np.diag(np.sqrt(table[_SCATTER]))
         self.root[:, p] = self.root.diagonal() * table[_PRIOR_MEAN]
@@ -54,13 +64,14 @@ class RLS:
     ) -> tuple[float, int]:
         """As `ImplicitSGD.step`. A row's loss is what it adds to the least possible."""
         scales, table, size = self._scales, self.table, len(self.root)
-        rows = np.empty((len(order), size))
+        rows = np.empty((len(order) + 1, size))  # the last is for the prior
         used, self.weight = _centre(
             batch.arrays, order, self._centre, scales.table, scales.first_weight, self.weight,
             _PRIOR_ROWS / (scales.count or 1), table, rows,
         )  # fmt: skip
         steps += used
-        if used * (size + 30) ** 2 > 3e5 + size**3 / 2:  # rotations would take longer
+        rotations = used * (size + 30) ** 2 * (1 if start_up.is_loaded else _PYTHON_SLOWNESS)
+        if rotations > 3e5 + size**3 / 2:  # they would take longer
             with blas_threads(1):  # waking more costs as much as they save
                 self._factor_afresh(rows[:used])
             used = 0
@@ -83,7 +94,7 @@ class RLS:
         self.root[constant], pending[:] = 0.0, 0.0
 
 
-@reordering_kernel
+@descent_kernel(lambda *args: step_seconds(4.5e-6)(*args) + 1e-6 * args[3].shape[1])
 def _centre(
     arrays: RowArrays, order: Indices, centre: bool, scales: Floats, weight_unit: float,
     weight: float, prior: float, table: Floats, out: Floats,
@@ -99,13 +110,13 @@ def _centre(
             continue
         start, count = span(starts, row, p)
         out[used, p if indices is None else 0 :] = 0.0
-        for k in range(count):
-            out[used, column(indices, start, k)] = data[start + k]
+        for k in across(0, count):
+            out[used, column(indices, start, k)] = entry(data, start, k)
         out[used, p] = y[row]
         w = given / weight_unit
         share = w / (weight + w)
         size, root_weight = math.sqrt(weight * share), math.sqrt(w)
-        for j in range(p + 1):
+        for j in across(0, p + 1):
             deviation = out[used, j] - mean[j]
             mean[j] += share * deviation
             deviation *= size * varies[j]
@@ -120,33 +131,33 @@ def _centre(
     return used, weight
 
 
-@reordering_kernel
+@descent_kernel(lambda rows, used, _, root, line: len(line) * (2e-6 + 3.5e-6 * used))
 def _rotate_in(rows: Floats, used: int, table: Floats, root: Floats, line: Floats) -> float:
     """Add some rows, and the pending prior, to R. Writes the best line, and returns its error."""
     p = len(line) - 1
     for i in range(used + p + 1):
-        row, first = rows[i] if i < used else table[_SCRATCH], max(i - used, 0)
+        at, first = min(i, used), max(i - used, 0)
         if i >= used:
             if table[_PENDING, first] == 0:
                 continue
-            row[:] = 0.0
-            row[first], table[_PENDING, first] = math.sqrt(table[_PENDING, first]), 0.0
-            row[p] += row[first] * table[_PRIOR_MEAN, first]
+            rows[at] = 0.0
+            rows[at, first], table[_PENDING, first] = math.sqrt(table[_PENDING, first]), 0.0
+            rows[at, p] += rows[at, first] * table[_PRIOR_MEAN, first]
         for j in range(first, p + 1):
-            radius = math.sqrt(root[j, j] ** 2 + row[j] ** 2)
-            if row[j] != 0 and radius != 0:
-                cos, sin = splat(root[j, j] / radius), row[j] / radius
-                for k in range(j - j % LANES, len(row), LANES):
-                    above, below = address_of(root[j]) + 8 * k, address_of(row) + 8 * k
-                    a, b = load(above), load(below)
-                    store(above, fma(b, splat(sin), a * cos))
-                    store(below, fma(a, splat(-sin), b * cos))
+            radius = math.sqrt(root[j, j] ** 2 + rows[at, j] ** 2)
+            if rows[at, j] != 0 and radius != 0:
+                cos, sin = repeated(None, root[j, j] / radius), repeated(None, rows[at, j] / radius)
+                for k in pieces(None, j, p + 1):
+                    a, b = read(root, j, None, k), read(rows, at, None, k)
+                    above, below = a * cos + b * sin, b * cos - a * sin
+                    write(root, j, None, k, above)
+                    write(rows, at, None, k, below)
 
     intercept = table[_MEAN, p]
     for j in range(p - 1, -1, -1):
         total = root[j, p]
-        for k in range(np.uint64(j + 1), np.uint64(p)):
-            total -= root[j, k] * line[k]
+        for k in across(j + 1, p):
+            total -= inner(root[j, k], line[k])
         line[j] = total / root[j, j] if root[j, j] else table[_PRIOR_MEAN, j]
         intercept -= table[_MEAN, j] * line[j]
     line[p] = intercept

@@ -13,20 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import inlined, reordering_kernel
+from leastwise.kernels.jit import across, inlined
+from leastwise.solvers.descent.elementwise import descent_kernel, inner, summed
 from leastwise.solvers.descent.evaluators import mean_loss
-from leastwise.solvers.descent.objective import Objective
-from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows, RowArrays
+from leastwise.solvers.descent.objective import Objective, dloss, loss, truncate
+from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.progress import DivergenceError, Line, round_down
-from leastwise.solvers.descent.row_steps import (
-    column,
-    dloss,
-    fetch_ahead,
-    loss,
-    span,
-    truncate,
-    weight_of,
-)
+from leastwise.solvers.descent.row_access import column, entry, fetch_ahead, span, weight_of
 
 SCHEDULES = ("constant", "adaptive", "invscaling", "optimal", "pa1", "pa2")
 _ADAPTIVE, _INVSCALING, _OPTIMAL, _PA1, _PA2 = range(1, 6)
@@ -142,7 +135,7 @@ def _rate_at(schedule: Schedule, t: int) -> float:
     if schedule.kind == _INVSCALING:
         if schedule.decay == 0.25:  # the usual power, at a fraction of the cost
             return schedule.rate / math.sqrt(math.sqrt(t))
-        return schedule.rate / math.pow(t, schedule.decay)
+        return schedule.rate / np.float64(t) ** schedule.decay
     if schedule.kind == _OPTIMAL:
         return 1 / (1 / schedule.rate + schedule.decay * (t - 1))
     return schedule.rate
@@ -150,12 +143,12 @@ def _rate_at(schedule: Schedule, t: int) -> float:
 
 @inlined
 def _fold_in_factors(table: Floats, scale: float, share: float, divisor: float) -> None:
-    for j in range(table.shape[1] - 1):
+    for j in across(0, table.shape[1] - 1):
         table[_AVERAGE, j] = (table[_AVERAGE, j] + share * table[_COEF, j]) / divisor
         table[_COEF, j] *= scale
 
 
-@reordering_kernel
+@descent_kernel(step_seconds(6e-6))
 def _take_steps(
     arrays: RowArrays, order: Indices, objective: Objective, schedule: Schedule, average_from: int,
     resuming: bool, table: Floats, state: Floats, line: Floats,
@@ -179,10 +172,10 @@ def _take_steps(
         row = order[i]
         start, count = span(starts, row, p)
         product = norm = 0.0
-        for k in range(count):
-            x = np.float64(data[start + k])
-            product += x * table[_COEF, column(indices, start, k)]
-            norm += x * x
+        for k in across(0, count):
+            x = entry(data, start, k)
+            product += inner(x, table[_COEF, column(indices, start, k)])
+            norm += inner(x, x)
         residual = product * scale + (intercept - y[row])
         w, row_loss = weight_of(weights, row), loss(objective, residual)
         losses += w * row_loss
@@ -206,12 +199,13 @@ def _take_steps(
                 _fold_in_factors(table, scale, share, divisor)
                 scale, share, divisor = 1.0, 0.0, 1.0
             update *= 1 / scale
-        for k in range(count):
-            table[_COEF, column(indices, start, k)] += update * data[start + k]
+        for k in across(0, count):
+            table[_COEF, column(indices, start, k)] += update * entry(data, start, k)
 
         if 0 < average_from <= t:
-            for k in range(count):
-                table[_AVERAGE, column(indices, start, k)] -= share * update * data[start + k]
+            for k in across(0, count):
+                j = column(indices, start, k)
+                table[_AVERAGE, j] -= share * update * entry(data, start, k)
             newest = 1 / (t - average_from + 1)
             if t == average_from:
                 table[_AVERAGE, :] = 0.0
@@ -222,7 +216,7 @@ def _take_steps(
         if objective.l1:
             u += rate * objective.l1
             inverse = 1 / scale
-            for k in range(count):
+            for k in across(0, count):
                 j = column(indices, start, k)
                 before = table[_COEF, j] * scale
                 after = truncate(before, u, table[_Q, j])
@@ -231,9 +225,9 @@ def _take_steps(
     table[_COEF, p], table[_AVERAGE, p], state[_U] = intercept, mean_intercept, u
     state[_SCALE], state[_SHARE], state[_DIVISOR], state[_CLOCK] = scale, share, divisor, t
     averaging = 0 < average_from <= t
-    for j in range(p):
+    for j in across(0, p):
         coef = table[_COEF, j]
         line[j] = (table[_AVERAGE, j] + share * coef) / divisor if averaging else scale * coef
-        losses += 0 * coef  # not a number if the last step overflowed
+        losses += summed(0 * coef)  # not a number if the last step overflowed
     line[p] = mean_intercept if averaging else intercept
     return losses, null_losses, largest_norm

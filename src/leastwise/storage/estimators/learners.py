@@ -117,9 +117,9 @@ def _live_scales(saved: stored.RunningScales, p: int) -> RunningScales:
 
 
 def _stored_recursive(method: RLS, scales: RunningScales) -> stored.RecursiveSteps:
-    m = scales.n_features + 1  # the rest is padding, and the table's last row is scratch
+    m = scales.n_features + 1  # the rest is padding
     fields: Any = (
-        _stored_scales(scales), *_rows(method.table[:-1, :m]), packed(method.root[:m, :m]),
+        _stored_scales(scales), *_rows(method.table[:, :m]), packed(method.root[:m, :m]),
         float(method.weight), float(method.error),
     )  # fmt: skip
     return stored.RecursiveSteps(*fields)
@@ -127,7 +127,7 @@ def _stored_recursive(method: RLS, scales: RunningScales) -> stored.RecursiveSte
 
 def _live_recursive(saved: stored.RecursiveSteps, method: RLS, p: int) -> RLS:
     rows = saved.mean, saved.scatter, saved.prior_mean, saved.pending_prior, saved.prior
-    method.table[:-1, : p + 1] = _table(p, *rows)
+    method.table[:, : p + 1] = _table(p, *rows)
     method.root[: p + 1, : p + 1] = unpacked(saved.root, p + 1, p + 1)
     method.weight, method.error = saved.weight, saved.error
     return method
