@@ -5,6 +5,8 @@ is out of the ordinary, bad input included, and the caller then goes the usual w
 """
 
 import math
+import os
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,8 +16,8 @@ from leastwise.fitting.fading import FadingFit, half_life_of
 from leastwise.fitting.fit import Fit
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.kernels.double_double import DoubleDouble
-from leastwise.kernels.jit import atomic_kernel, inlined
+from leastwise.kernels.double_double import DoubleDouble, row_seconds
+from leastwise.kernels.jit import Kernel, across, atomic_kernel, can_skip_numba, inlined
 from leastwise.matrices.checks import UNDERFLOW
 from leastwise.matrices.columns import (
     EXACT,
@@ -44,6 +46,15 @@ _COUNT, _LOG_WEIGHT, _RANK, _IS_OPEN, _ALPHA, _CENTRED, _LOG_DECAY, _DECAY = ran
 _UNSOLVED, _IN_DOUBT = -1, -2  # in place of a rank
 _RESOLUTION, _MAGNITUDE = range(2)
 
+_uncompiled = threading.Lock()
+"""Held while a kernel runs as Python, where it is not atomic."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_uncompiled.acquire,
+        after_in_parent=_uncompiled.release,
+        after_in_child=_uncompiled.release,
+    )
+
 
 class RowStream:
     """A summary that changes in place, for least squares or ridge with one alpha.
@@ -71,7 +82,24 @@ class RowStream:
         self._plain_shape = None if is_named else (1, p)  # bare arrays then get a warning
         self._target_shapes = [(1,), (1, 1)] if k == 1 else [(1, k)]
         self._flat = flat
-        self._learn_row, self._predict_row = _learn_row.compiled(), _predict_row.compiled()
+        self._is_compiled = False
+
+    def _learn_row(self, *args: Any) -> bool:
+        m = self._mean.shape[1]
+        return self._run(_learn_row, row_seconds(2 * m + 6, m), args)
+
+    def _predict_row(self, *args: Any) -> bool:
+        p, is_solved = len(self._order), self._scalars[_RANK] != _UNSOLVED
+        return self._run(_predict_row, row_seconds(p * (1 if is_solved else p / 3 + 3), p), args)
+
+    def _run(self, kernel: Kernel[..., bool], seconds: float, args: tuple[Any, ...]) -> bool:
+        """As Python until Numba is worth its wait. Its functions then replace the two above."""
+        with _uncompiled, np.errstate(all="ignore"):
+            if not self._is_compiled and can_skip_numba(seconds, __name__):
+                return bool(vars(kernel)["__wrapped__"](*args))
+            self._is_compiled = True
+        vars(self).update(_learn_row=_learn_row.compiled(), _predict_row=_predict_row.compiled())
+        return kernel(*args)
 
     @staticmethod
     def suits(fits: Sequence[Fit], rows: Dataset) -> bool:
@@ -91,10 +119,12 @@ class RowStream:
     def fit(self) -> Fit:
         """To the rows so far. It does not change as more are learned."""
         while (fit := self._fit).require_moments().count != self._scalars[_COUNT]:
-            scalars, columns = self._scalars.copy(), self._columns.copy()
+            with _uncompiled:
+                scalars, columns = self._scalars.copy(), self._columns.copy()
+                mean, scatter = self._mean.copy(), self._scatter.copy()
             moments = Moments(
                 int(scalars[_COUNT]), self._n_targets, DoubleDouble(scalars[:2]),
-                DoubleDouble(self._mean.copy()), DoubleDouble(self._scatter.copy()),
+                DoubleDouble(mean), DoubleDouble(scatter),
                 columns[_RESOLUTION], columns[_MAGNITUDE], float(scalars[_LOG_WEIGHT]),
             )  # fmt: skip
             fit = Fit(fit.method, moments)  # and again if another thread has learned meanwhile
@@ -103,7 +133,8 @@ class RowStream:
 
     def close(self) -> Fit:
         """Decline all further rows, so that none is lost by a thread that still holds this."""
-        self._scalars[_IS_OPEN] = False
+        with _uncompiled:
+            self._scalars[_IS_OPEN] = False
         return self.fit
 
     def learn_plain(self, X: Any, y: Any, weights: Any) -> bool:
@@ -188,7 +219,7 @@ def _learn_row(
     if hi < 1 or lo:
         scalars[0], scalars[1] = rounding.add_product(0.0, 0.0, scalars[0], scalars[1], hi, lo)
         for i in range(m):
-            for j in range(m):
+            for j in across(0, m):
                 scatter[0, i, j], scatter[1, i, j] = rounding.add_product(
                     0.0, 0.0, scatter[0, i, j], scatter[1, i, j], hi, lo
                 )
@@ -310,7 +341,7 @@ def _about_zero(scalars: Floats, mean: Floats, scatter: Floats) -> Floats:
     products = scatter.copy()
     for i in range(mean.shape[1]):
         hi, lo = rounding.add_product(0.0, 0.0, mean[0, i], mean[1, i], scalars[0], scalars[1])
-        for j in range(mean.shape[1]):
+        for j in across(0, mean.shape[1]):
             products[0, i, j], products[1, i, j] = rounding.add_product(
                 scatter[0, i, j], scatter[1, i, j], hi, lo, mean[0, j], mean[1, j]
             )

@@ -93,7 +93,7 @@ def _add_row(gradient: Floats, size: Floats, Z: Floats, row: int, slope: float) 
         size[c] += np.abs(slope * Z[c, row])
 
 
-@optional_kernel(lambda Z, *_: len(Z) ** 2 * (2e-4 + 2e-8 * Z.shape[1]))
+@optional_kernel(lambda Z, *_: len(Z) ** 2 * (2e-5 + 8e-9 * Z.shape[1]))
 def pivot(
     Z: Floats, starts: Indices, holders: Indices, values: Floats, residuals: Floats, above: Floats,
     below: Floats, jitter: Floats, gradient: Floats, size: Floats, preference: Floats,
