@@ -149,9 +149,20 @@ def fit_file(
 ) -> Model:
     """`fit`, with the options for reading files of any size: CSV, Parquet, Excel and others.
 
-    ``paths`` is a path, a glob or several of them. docs/reference/files.md says how they are read.
-    ``header`` is a line counted from 1, or "3-5", or "none"; ``rows`` is lines, as in "5:40".
-    ``cluster`` is "local", a Dask scheduler's address, or a ``Client``.
+    Parameters
+    ----------
+    paths : A path, a glob or several of them. docs/reference/files.md says how they are read.
+    encoding, separator, sheet : Needed only where what is detected does not suit the file.
+    decimal : "point" or "comma", if 1,234 is ambiguous.
+    dates : "day-first", "month-first" or "year-first", if 01/02/2024 is ambiguous. With "none",
+        202403 is a number.
+    first_year : The earliest of the two-digit years, in full.
+    header : The line of the names, counted from 1; or several, as in "3-5"; or "none".
+    rows : The only lines to read, as in "5:40".
+    transpose : True if each line is a variable.
+    unreadable : "error" stops at an odd cell or a ragged line. "missing" goes on past them.
+    cluster : "local", a Dask scheduler's address, or a ``Client``.
+    target, formula, options : As for `fit`.
     """
     files = files_of(
         paths, encoding=encoding, separator=separator, sheet=sheet, decimal=decimal, dates=dates,

@@ -39,6 +39,7 @@ class MeanRegressor(_Baseline):
     """
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the mean of y. X is only checked."""
         rows = read_rows(self, X, y, sample_weight)
         rows.require_finite()
         mean = compare(y, y, sample_weight).actual_mean

@@ -27,7 +27,7 @@ class HuberRegressor(RobustModel):
     """Least squares near the line, and least absolute errors far from it. It minimises
 
     Σ w·scale·(1 + H(r / scale)) + alpha·‖coef‖² over the line and the scale, with r the residuals,
-    and H(z) = z² up to |z| = epsilon, and 2·epsilon·|z| − epsilon² beyond.
+    and H(z) = z² up to abs(z) = epsilon, and 2·epsilon·abs(z) − epsilon² beyond.
 
     Without a penalty, the answer does not depend on any units or offsets. Where columns are
     redundant, it is the one with the least ‖coef‖.

@@ -85,11 +85,12 @@ class IterativeModel(LinearModel):
 
     @property
     def coef_path_(self) -> Any:
-        """(len(loss_curve_) + 1, features): the start, and then each step or epoch."""
+        """With `record_path`, a row of coefficients for the start, and for each step or epoch."""
         return np.array([line.coef for line in self._kept_path()])
 
     @property
     def intercept_path_(self) -> Any:
+        """The intercept for each row of `coef_path_`."""
         return np.array([line.intercept for line in self._kept_path()])
 
     def _kept_path(self) -> list[Line]:

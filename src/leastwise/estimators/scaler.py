@@ -68,9 +68,11 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, SavedEstimator):  #
         return self._learn(X, y, sample_weight, first=not is_fitted(self))
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
+        """`(X - mean_) / scale_`. `copy` overrides the scaler's own."""
         return self._apply(read_features(X, self, csc=True), copy, inverse=False)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
+        """`X * scale_ + mean_`, which undoes `transform`."""
         require_fitted(self)
         rows = read_features(X, csc=True)
         # What `transform` returned has no names, so check only those that there are.
