@@ -126,3 +126,13 @@ def test_links_lead_to_files_and_headings():
 def test_the_api_page_has_every_public_name():
     page = PAGES["docs/reference/api.md"]
     assert [name for name in lw.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_the_translations_from_r_run():
+    page = PAGES["docs/guides/migration.md"].partition("## From scikit-learn")[0]
+    namespace = {}
+    exec(EXAMPLE.search(page)["code"], namespace)
+    calls = re.findall(r"^\| `.*` \| `((?:lw|m)\..*)` \|$", page, re.MULTILINE)
+    assert len(calls) == page.count("\n| `")
+    for call in calls:
+        eval(call.replace("`", "").replace(r"\|", "|"), namespace)

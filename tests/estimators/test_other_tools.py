@@ -30,7 +30,7 @@ def test_the_documented_examples_run(tmp_path, monkeypatch, tool):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     mlflow, *_ = map(tool, ("mlflow", "shap", "skl2onnx", "skops"))
     page = (Path(__file__).parents[2] / "docs/reference/deployment.md").read_text("utf-8")
-    sections = page[page.index("## Saving an estimator") : page.index("## Fitting in a database")]
+    sections = page[page.index("## Saving an estimator") :]
     names = {}
     for example in re.findall(r"^```py(?:thon)?\n(.*?)^```", sections, re.MULTILINE | re.DOTALL):
         exec(example, names)
