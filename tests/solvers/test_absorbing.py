@@ -21,9 +21,10 @@ from leastwise.solvers.absorbing.structure import components, is_nested, singlet
 fractions = np.vectorize(Fraction, otypes=[object])
 
 
-@pytest.fixture(params=[0, 30_000], ids=["kernels", "numpy"])
-def way(request, monkeypatch):
-    monkeypatch.setattr(level_tables, "_FEW_VALUES", request.param)
+@pytest.fixture(params=["kernels", "numpy"])
+def way(request):
+    if request.param == "numpy":
+        request.getfixturevalue("uncompiled")
 
 
 both_ways = pytest.mark.usefixtures("way")
@@ -102,11 +103,11 @@ def test_any_width_on_several_threads(m):
     rng = np.random.default_rng(m)
     codes, values = dense(rng.integers(500, size=30_000 // m)), rng.normal(size=(30_000 // m, m))
     columns = Computed(values.shape, lambda rows: list(values[rows].T))
-    found = absorb([codes], sizes([codes]), columns, None)
+    (found := LevelMoments(m)).add(codes, *sizes([codes]), columns, None)
     means = level_tables.sum_by_level(codes, 0, values) / np.bincount(codes)[:, None]
     residuals = values - means[codes]
     np.testing.assert_allclose(
-        Within(columns, [codes], found.effects)[5:].to_array(), residuals[5:], atol=1e-13
+        Within(columns, [codes], [found.means])[5:].to_array(), residuals[5:], atol=1e-13
     )
     assert_products(found.within.hi, residuals.T @ residuals, 1e-13)
 
@@ -134,6 +135,7 @@ def layout(kind, rng, n=900):
         "chain of the smaller": [rng.integers(170, size=n), worker, chain],
         "parts": [worker, anywhere % 4 + worker // 10 * 4, year + worker // 50 * 6],
         "nested": [worker // 5, worker, anywhere, anywhere // 4],
+        "few to a level": [rng.integers(360, size=n), rng.integers(350, size=n)],
         "twice": [worker, worker],
         "cohorts": [year, worker % 20, year - worker % 20],
         "five": [rng.integers(levels, size=n) for levels in (3, 60, 1, 100, 17)],
@@ -154,7 +156,7 @@ def indicator_residuals(codes, values, weights):
 
 LAYOUTS = [
     "random", "movers", "chain", "chain of the smaller", "parts", "nested", "twice", "cohorts",
-    "five",
+    "five", "few to a level",
 ]  # fmt: skip
 
 
@@ -212,6 +214,7 @@ def test_a_large_panel_with_unused_levels(share, reach):
     assert (absorb(codes, levels, columns, None).within.parts == found.within.parts).all()
 
 
+@both_ways
 def test_light_rows_tie_heavy_levels_together():
     """Each link of a chain is fitted exactly, however light, and leaves the others alone."""
     rng, rows = np.random.default_rng(6), np.arange(600)
@@ -230,7 +233,7 @@ from leastwise.matrices.columns import Columns
 from leastwise.solvers.absorbing import absorb, structure
 rows = np.arange(1500, dtype=np.int32)
 codes, columns = [rows // 3, (rows + 1) // 3], Columns([np.sin(rows), np.cos(rows)])
-absorb.absorb(codes[:1], [500], columns, None), absorb.absorb(codes, [500, 501], columns, None)
+absorb.absorb(codes, [500, 501], columns, None)
 structure.singletons(codes, [500, 501]), structure.components(*codes, 500, 501)
 assert not {"numba", "scipy"} & {*sys.modules}
 """

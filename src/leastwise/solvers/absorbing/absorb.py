@@ -1,4 +1,4 @@
-"""Absorb any number of effects from rows in memory, by iterative refinement.
+"""Absorb several effects from rows in memory, by iterative refinement.
 
 Each round reads the rows for their residuals' sums in each level, which are zero at the answer, and
 solves the normal equations for a correction. One correction is usually enough, and a second read
@@ -20,7 +20,6 @@ from leastwise.matrices.columns import EXACT, Columns
 from leastwise.moments.factor import WELL_CONDITIONED
 from leastwise.moments.summarize import median
 from leastwise.solvers.absorbing.equations import Equations
-from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.solvers.absorbing.level_tables import checked_codes
 from leastwise.solvers.absorbing.residuals import sum_residuals
 
@@ -48,27 +47,14 @@ def absorb(
     codes: Sequence[Codes], levels: Sequence[int], columns: Columns, weights: Floats | None
 ) -> Absorption:
     """Fit each column on the indicators of all the levels. Weights are above zero."""
-    if len(codes) == 1:
-        return _absorb_one(codes[0], levels[0], columns, weights)
     order = sorted(range(len(codes)), key=lambda k: -levels[k])
     codes = [checked_codes(codes[k], len(columns), levels[k]) for k in order]
     weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
     with np.errstate(all="ignore"), blas_threads(1):
         fit = _Refinement(codes, [levels[k] for k in order], columns, weights)
         within, error = fit.confirm_quickly() or fit.refine()
-    effects = [fit.effects[k][:, : columns.shape[1]] for k in np.argsort(order)]
+    effects = [fit.effects[order.index(k)][:, : columns.shape[1]] for k in range(len(order))]
     return Absorption(effects, within, _share(_MARGIN * error, fit.centred_norms))
-
-
-def _absorb_one(codes: Codes, levels: int, columns: Columns, weights: Floats | None) -> Absorption:
-    moments = LevelMoments(columns.shape[1])
-    moments.add(codes, levels, columns, weights)
-    means, totals, within = moments.means, moments.weights, moments.within.hi.diagonal()
-    _require_finite(within)
-    mean = np.average(means, axis=0, weights=totals)
-    centred = np.sqrt(within + totals @ np.square(means - mean))
-    error = EXACT * (centred + np.abs(mean) * np.sqrt(totals.sum()))
-    return Absorption([means], moments.within, _share(_MARGIN * error, centred))
 
 
 class _Refinement:
@@ -110,8 +96,8 @@ class _Refinement:
         of_others = self._equations.norms_of_others(self.effects)
         error = self._equations.correction_of_others(np.concatenate(sums[::-1]))
         error += self._rounding + EXACT * most_rows * (self._norms + of_others)
-        is_easy = _least_eigenvalue(within.hi) > WELL_CONDITIONED
-        return (within, error) if is_easy and (error <= _wanted(within.hi)).all() else None
+        least, wanted = _wanted(within.hi)
+        return (within, error) if least > WELL_CONDITIONED and (error <= wanted).all() else None
 
     def refine(self) -> tuple[DoubleDouble, Floats]:
         """As `confirm_quickly`, correcting the effects for as long as that helps."""
@@ -126,7 +112,7 @@ class _Refinement:
             error = equations.correction()
             rounding = self._rounding + EXACT * equations.norms_of_others(self.effects)
             # A light row's residual hardly counts in the norm, but should have its digits too.
-            wanted = rounding + (0.0 if self._is_uneven else _wanted(within.hi))
+            wanted = rounding + (0.0 if self._is_uneven else _wanted(within.hi)[1])
             is_settled = ((error <= wanted) | (error > earlier / 4)).all()
             if (is_settled or not rounds_left) and (error + rounding <= worst).all():
                 return within, error + rounding
@@ -142,21 +128,18 @@ class _Refinement:
         )
 
 
-def _wanted(products: Floats) -> Floats:
-    """The error that each column may have. In nearly collinear ones it counts for more."""
-    return _WANTED * np.sqrt(products.diagonal() * _least_eigenvalue(products))
+def _wanted(products: Floats) -> tuple[float, Floats]:
+    """The least eigenvalue of the correlations, and the error that each column may have, since in
+    nearly collinear ones it counts for more."""
+    varies = products.diagonal() > 0
+    norms = np.sqrt(products.diagonal()[varies])
+    correlations = products[varies][:, varies] / norms / norms[:, None]
+    least = max(float(np.linalg.eigvalsh(correlations).min(initial=1.0)), 0.0)
+    return least, _WANTED * np.sqrt(products.diagonal() * least)
 
 
 def _has_many_light_rows(weights: Floats) -> bool:
     return bool(_UNEVEN * np.quantile(weights[:: -(-len(weights) // 1000)], 0.05) < weights.mean())
-
-
-def _least_eigenvalue(products: Floats) -> float:
-    """Of the correlations."""
-    varies = np.flatnonzero(products.diagonal() > 0)
-    norms = np.sqrt(products.diagonal()[varies])
-    correlations = products[np.ix_(varies, varies)] / norms / norms[:, None]
-    return float(np.linalg.eigvalsh(correlations).min(initial=1.0).clip(0.0))
 
 
 def _share(error: Floats, norms: Floats) -> Floats:

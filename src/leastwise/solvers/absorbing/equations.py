@@ -1,6 +1,7 @@
 """The normal equations of several effects, for a correction to each column's fit."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -85,7 +86,7 @@ class Equations:
             others[:, line], means = solution, np.ascontiguousarray(self._means[:, line])
             self._schur.subtract_means(solution, means)
             self._means[:, line] = means
-        return [self._means, *np.split(others, self._schur.offsets[1:-1])]
+        return [self._means, *(others[slice(*own)] for own in pairwise(self._schur.offsets))]
 
     def _solve_line(self, line: slice, residual: Floats, tolerance: float) -> Floats:
         solution = new_table(len(residual), LINE)

@@ -12,9 +12,9 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.hashing import unit_interval
-from leastwise.kernels.jit import inlined, optional_kernel
+from leastwise.kernels.jit import can_skip_numba, inlined, optional_kernel
 from leastwise.kernels.numbering import Codes
-from leastwise.solvers.absorbing.level_tables import LINE, new_table, scale_rows, suits_numpy
+from leastwise.solvers.absorbing.level_tables import LINE, LINE_KERNELS, new_table, scale_rows
 from leastwise.solvers.absorbing.sorting import Cells, sort_rows
 
 _EXACT_DEGREE = 32  # the most neighbours in an exact factor
@@ -29,7 +29,8 @@ class LaplacianFactor:
     def __init__(self, cells: Cells, levels: int, offset: int | None) -> None:
         firsts = int(cells.first[-1]) + 1
         skipped = firsts if offset is None else 0
-        for arrange, is_exact in ((_in_from_the_ends, True), (_by_degree, False)):
+        ways = [(_in_from_the_ends, True)] * _may_be_exact(cells) + [(_by_degree, False)]
+        for arrange, is_exact in ways:
             order, vertices = arrange(cells, levels), np.empty(levels, np.int32)
             vertices[order] = np.arange(firsts, firsts + len(order))
             edges = cells._replace(second=vertices[cells.second])
@@ -55,8 +56,7 @@ class LaplacianFactor:
     def _substitute(self, x: Floats) -> None:
         """Forwards and then backwards, in place."""
         rows, starts, neighbours, shares = self._rows, self._starts, self._neighbours, self._shares
-        # NumPy takes as long over a vertex as over some hundreds of values.
-        if not suits_numpy(len(rows) * 256, 1e-5 * len(rows)):
+        if not can_skip_numba(6e-6 * len(rows), LINE_KERNELS):
             from leastwise.solvers.absorbing.line_kernels import substitute
 
             substitute(rows, starts, neighbours, shares, self._inverse_pivots, x.ctypes.data)
@@ -67,6 +67,17 @@ class LaplacianFactor:
         x[rows] *= self._inverse_pivots[:, None]
         for row, run in zip(rows[::-1], runs[::-1], strict=True):
             x[row] += shares[run] @ x[neighbours[run]]
+
+
+def _capacity(edges: int) -> int:
+    return 2 * edges + _SPARE_EDGES
+
+
+def _may_be_exact(cells: Cells) -> bool:
+    """Whether there is room to join all the neighbours of each level of the first effect."""
+    degrees = np.bincount(cells.first)
+    edges = int(degrees @ (degrees - 1)) // 2
+    return bool(degrees.max() <= _EXACT_DEGREE and edges <= _capacity(len(cells.first)))
 
 
 def _in_from_the_ends(cells: Cells, levels: int) -> Codes:
@@ -111,7 +122,7 @@ def _factorise(
     None if an exact factor would be large."""
     earlier, later, weights = edges
     # Each edge is in a linked list at its earlier vertex. One more list has the free places.
-    count, capacity = len(earlier), 2 * len(earlier) + _SPARE_EDGES
+    count, capacity = len(earlier), _capacity(len(earlier))
     links, edge_weights = np.empty((capacity, 2), np.int32), np.empty(capacity)
     links[:, 0], links[:count, 1], edge_weights[:count] = np.arange(1, capacity + 1), later, weights
     bounds = np.searchsorted(earlier, np.arange(size + 1, dtype=np.int32))
@@ -133,7 +144,7 @@ def _factorise(
     return starts[skipped:], neighbours[:used], shares[:used], inverse_pivots[skipped:]
 
 
-@optional_kernel(lambda heads, links, weights, edges, *_: 4e-5 * edges)
+@optional_kernel(lambda heads, links, weights, edges, *_: 1e-5 * edges)
 def _eliminate(
     heads: Indices, links: Codes, weights: Floats, edges: int, first: int, skipped: int,
     starts: Indices, neighbours: Codes, shares: Floats, inverse_pivots: Floats, scratch: Floats,

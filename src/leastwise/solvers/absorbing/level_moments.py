@@ -9,13 +9,13 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.jit import can_skip_numba
 from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns, row_blocks
-from leastwise.moments import portable
 from leastwise.solvers.absorbing.level_tables import (
+    ROW_KERNELS,
     checked_codes,
     new_table,
-    suits_numpy,
     sum_by_level,
 )
 from leastwise.solvers.absorbing.residuals import sum_residuals
@@ -82,7 +82,7 @@ class LevelMoments:
         if not n:
             return
         weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
-        if suits_numpy(n * m, portable.seconds(n, m, True) + 1e-7 * n * m):
+        if can_skip_numba(1e-7 * n * m, ROW_KERNELS):
             places, local = np.unique(codes, return_inverse=True)
             with np.errstate(all="ignore"):  # bad values spread to the result
                 self.merge(

@@ -1,14 +1,23 @@
 """Tables with a row for each level, laid out so that a kernel reaches one in few cache lines."""
 
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import TypeVar
+
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, aligned_zeros, read_only
 from leastwise.kernels.jit import across, can_skip_numba, kernel, optional_kernel
 from leastwise.kernels.numbering import Codes
+from leastwise.kernels.threads import in_parallel, split_rows
+
+T = TypeVar("T")
 
 LINE = 8
 """Floats in a cache line, which is a whole number of registers on any processor."""
-_FEW_VALUES = 4096
+ROW_KERNELS = "leastwise.solvers.absorbing.row_kernels"
+LINE_KERNELS = "leastwise.solvers.absorbing.line_kernels"
 _STRIP = 64 * LINE  # floats of a table to treat as one long row, which vectorises better
 
 
@@ -29,13 +38,16 @@ def sum_by_level(codes: Codes, levels: int, values: Floats) -> Floats:
     return np.column_stack([np.bincount(codes, column, levels) for column in values.T])
 
 
-def suits_numpy(values: int, seconds: float) -> bool:
-    """Whether a job, which takes NumPy this long, is too small to load or compile kernels for."""
-    return values <= _FEW_VALUES or can_skip_numba(seconds, __name__)
+def exact_sum_by_level(codes: Codes, levels: int, values: Floats) -> Floats:
+    """Rounded about once. High parts that lie on a level's own grid add up without error (Rump,
+    Ogita and Oishi 2008)."""
+    grid = np.ldexp(2.0, np.frexp(sum_by_level(codes, levels, np.abs(values)))[1])[codes]
+    high = (values + grid) - grid
+    return sum_by_level(codes, levels, high) + sum_by_level(codes, levels, values - high)
 
 
 def level_weights(codes: Codes, levels: int, weights: Floats | None) -> Floats:
-    if suits_numpy(len(codes), 1e-8 * len(codes)):
+    if can_skip_numba(2e-9 * len(codes), __name__):
         return np.bincount(codes, weights, levels).astype(np.float64)
     totals = np.zeros(levels)
     _add_weights(codes, read_only(np.empty(0) if weights is None else weights), totals)
@@ -48,14 +60,23 @@ def _add_weights(codes: Codes, weights: Floats, totals: Floats) -> None:
         totals[np.uint32(codes[row])] += weights[row] if len(weights) else 1.0
 
 
+def _in_runs(work: Callable[[slice], T], table: Floats) -> list[T]:
+    """A table of many levels is slow to read, so the threads share them out."""
+    return in_parallel(work, split_rows(len(table), 2e-10 * table.size))
+
+
 def dots(a: Floats, b: Floats) -> Floats:
     """Of each column of two contiguous tables, a cache line wide."""
-    totals = np.zeros(_STRIP)
-    _add_products(a.ravel(), b.ravel(), totals)
-    return totals.reshape(-1, LINE).sum(axis=0)  # type: ignore[no-any-return]
+
+    def work(run: slice) -> Floats:
+        _add_products(a[run].ravel(), b[run].ravel(), totals := np.zeros(_STRIP))
+        return totals
+
+    totals: Floats = reduce(operator.iadd, _in_runs(work, a)).reshape(-1, LINE).sum(axis=0)
+    return totals
 
 
-@optional_kernel(lambda a, *_: 1e-8 * len(a))
+@optional_kernel(lambda a, *_: 4e-9 * len(a))
 def _add_products(a: Floats, b: Floats, totals: Floats) -> None:
     for start in range(0, len(a), _STRIP):
         left, right = a[start : start + _STRIP], b[start : start + _STRIP]
@@ -74,10 +95,11 @@ def combine(a: Floats, keep: Floats | float, b: Floats, add: Floats | float) -> 
     """`a = a * keep + b * add`, for such tables and a factor for each column."""
     factors = np.empty((2, _STRIP // LINE, LINE))
     factors[0], factors[1] = keep, add
-    _combine(a.reshape(-1, copy=False), b.ravel(), factors.reshape(2, -1))
+    strips = factors.reshape(2, -1)
+    _in_runs(lambda run: _combine(a[run].reshape(-1, copy=False), b[run].ravel(), strips), a)
 
 
-@optional_kernel(lambda a, *_: 1e-8 * len(a))
+@optional_kernel(lambda a, *_: 5e-9 * len(a))
 def _combine(a: Floats, b: Floats, factors: Floats) -> None:
     for start in range(0, len(a), _STRIP):
         left, right = a[start : start + _STRIP], b[start : start + _STRIP]
@@ -87,15 +109,13 @@ def _combine(a: Floats, b: Floats, factors: Floats) -> None:
 
 def scale_rows(table: Floats, factors: Floats, out: Floats) -> None:
     """`out = table * factors[:, None]`, which NumPy does slowly on rows so short."""
-    if suits_numpy(table.size, 3e-9 * table.size):
-        np.multiply(table, factors[:, None], out=out)
-    else:
-        _scale_rows(table.reshape(len(table), -1, LINE), factors, out.reshape(len(out), -1, LINE))
+    lines, out = (each.reshape(len(each), -1, LINE) for each in (table, out))
+    _in_runs(lambda run: _scale_rows(lines[run], factors[run], out[run]), table)
 
 
-@kernel
+@optional_kernel(lambda table, *_: 2e-5 + 2e-9 * table.size)
 def _scale_rows(table: Floats, factors: Floats, out: Floats) -> None:
-    for level in range(len(table)):
+    for level in across(0, len(table)):
         for line in range(table.shape[1]):
             for j in range(LINE):
                 out[level, line, j] = table[level, line, j] * factors[level]

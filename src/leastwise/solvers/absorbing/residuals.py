@@ -7,14 +7,16 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.jit import can_skip_numba
 from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.computed import Computed
 from leastwise.moments import portable
 from leastwise.solvers.absorbing.level_tables import (
+    ROW_KERNELS,
     checked_codes,
+    exact_sum_by_level,
     new_table,
-    suits_numpy,
     sum_by_level,
 )
 
@@ -32,7 +34,7 @@ class Within(Computed):
 
         def compute(rows: slice | Indices) -> list[Floats]:
             block, own = columns[rows], [np.ascontiguousarray(each[rows]) for each in codes]
-            if suits_numpy(n * m, 2e-8 * len(block) * m * len(own)):
+            if can_skip_numba(1e-8 * len(block) * m * len(own), ROW_KERNELS):
                 return [_subtract(block.to_array(), own, tables)]
             from leastwise.solvers.absorbing.row_kernels import residual_rows
 
@@ -58,8 +60,8 @@ def sum_residuals(
     `compensated` for rounding, and the products `precise`."""
     n, m = columns.shape
     shift = np.zeros(m) if shift is None else shift
-    seconds = portable.seconds(n, m, precise) + 3e-8 * n * m * len(codes)
-    if compensated or not suits_numpy(n * m, seconds):
+    seconds = portable.seconds(n, m, precise) + 1.5e-8 * n * m * len(codes)
+    if not can_skip_numba(seconds, ROW_KERNELS):
         from leastwise.solvers.absorbing import row_kernels
 
         return row_kernels.sum_residuals(
@@ -68,8 +70,9 @@ def sum_residuals(
     residuals = _subtract(columns[:n].to_array() - shift, codes, [t[:, :m] for t in effects])
     weighted = residuals if weights is None else residuals * weights[:, None]
     sums = [new_table(count, m) for count in levels]
+    add_up = exact_sum_by_level if compensated else sum_by_level
     for own, table in zip(codes, sums, strict=False):
-        table[:, :m] = sum_by_level(own, len(table), weighted)
+        table[:, :m] = add_up(own, len(table), weighted)
     return sums, portable.sum_products(Columns([residuals]), weights, np.zeros(m), precise).products
 
 

@@ -13,13 +13,14 @@ from itertools import accumulate, pairwise, repeat
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.jit import can_skip_numba
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.solvers.absorbing.level_tables import (
     LINE,
+    LINE_KERNELS,
     level_weights,
     new_table,
-    suits_numpy,
     sum_by_level,
 )
 from leastwise.solvers.absorbing.sorting import Cells, SortedRows, cells, sort_rows
@@ -67,6 +68,13 @@ class Schur:
         found = cells(self.rows._replace(starts=starts), effect - 1, self.size, 2)
         return len(found.first) / max(int(starts[-1] - starts[0]), 1)
 
+    def diagonal(self, effect: int) -> Floats:
+        """That of S, for the levels of one effect. Only rows that `movers` has add to it."""
+        first, second, weights = self.movers(effect)
+        shares = weights / np.bincount(first, weights)[first]
+        own = slice(*self.offsets[effect - 1 : effect + 1])
+        return np.bincount(second, weights * (1 - shares), self.size)[own]
+
     def times(self, effects: Floats) -> Floats:
         """S·effects. The next call overwrites the result."""
         return self._sweep(effects, None)
@@ -81,7 +89,7 @@ class Schur:
 
     def _sweep(self, effects: Floats | None, means: Floats | None) -> Floats:
         starts, others, weights = self.rows
-        if suits_numpy(others.size * LINE // 2, 2e-7 * others.size):
+        if can_skip_numba(1e-4 + 1.5e-7 * others.size, LINE_KERNELS):
             return self._sweep_in_numpy(effects, means)
         from leastwise.solvers.absorbing.line_kernels import sweep
 

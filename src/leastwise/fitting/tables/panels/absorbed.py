@@ -15,12 +15,16 @@ from leastwise.fitting.effects import Effects, Levels, Parts
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.numbering import Codes
+from leastwise.kernels.pipeline import map_ahead
+from leastwise.kernels.threads import split_rows
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.sums import sum_of_logs
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.solvers.absorbing.level_tables import level_weights
 from leastwise.wording import listed
+
+_SECONDS_A_ROW = 2e-9  # to number its levels of an effect
 
 
 @dataclass(frozen=True)
@@ -68,10 +72,16 @@ class Absorbed:
         from leastwise.solvers.absorbing.structure import components, is_nested, singletons
 
         indexes = [KeyIndex(key) for key in keys]
-        codes = [index.add(rows.keys) for index in indexes]
+        threads = len(split_rows(len(rows), _SECONDS_A_ROW * len(rows)))
+
+        def numbered(index: KeyIndex) -> tuple[Codes, Floats]:
+            own = index.add(rows.keys)
+            return own, level_weights(own, len(index), weights)
+
+        codes, totals = zip(*map_ahead(numbered, indexes, threads), strict=True)
         sizes = [*map(len, indexes)]
-        totals = [level_weights(own, size, weights) for own, size in zip(codes, sizes, strict=True)]
-        kept, is_kept = codes, [np.ones(size, bool) for size in sizes]
+        kept: Sequence[Codes] = codes
+        is_kept = [np.ones(size, bool) for size in sizes]
         shares: Any = weights
         if (dropped := singletons(codes, sizes)).any():
             kept, shares = (
@@ -81,9 +91,14 @@ class Absorbed:
             is_kept = [
                 np.bincount(own, None, size) > 0 for own, size in zip(kept, sizes, strict=True)
             ]
-        parts, counted = {}, [True] * len(keys)
-        for i, j in combinations(range(len(keys)), 2):
-            if (pieces := components(codes[i], codes[j], sizes[i], sizes[j]))[0].any():
+
+        def pieces_of(pair: tuple[int, int]) -> tuple[Codes, Codes]:
+            i, j = pair
+            return components(codes[i], codes[j], sizes[i], sizes[j])
+
+        parts, counted, pairs = {}, [True] * len(keys), [*combinations(range(len(keys)), 2)]
+        for (i, j), pieces in zip(pairs, map_ahead(pieces_of, pairs, threads), strict=True):
+            if pieces[0].any():
                 parts[i, j] = pieces
             fine, coarse = (i, j) if is_kept[i].sum() >= is_kept[j].sum() else (j, i)
             counted[coarse] &= not is_nested(kept[fine], kept[coarse])
