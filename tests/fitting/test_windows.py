@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
-from leastwise.moments.stacks import running
 from tests.oracle import exact_terms
 
 TERMS = ["intercept", "x", "z"]
@@ -202,8 +201,7 @@ def test_the_edge_of_a_span_is_exact(times, span):
 
 
 @pytest.mark.parametrize("window", [3, 700, "40d"])
-def test_long_series_in_large_tiles(window, monkeypatch):
-    monkeypatch.setattr(running, "_FEW_ITEMS", 1000)
+def test_long_series_in_large_tiles(window):
     table = sample(40_000)
     table.loc[:30_000, "t"] = table.t[30_000]  # and so a leap of the window's start
     out = lw.fit_rolling(table, "y ~ 1", window, order="t").intercept
@@ -252,3 +250,18 @@ def test_a_fading_window_is_the_estimator_in_any_units(unit):
     right = lw.LinearRegression(half_life=2.5).fit(table["x"][:, None], table["y"]).summary()
     found = last["x"], last["x_stderr"], last["residual_sd"]
     assert found == pytest.approx((right.coef[1], right.stderr[1], right.residual_sd), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"window": 30, "weight": "w"},
+        {"window": "20d", "order": "t", "by": "g", "min_rows": 12},
+        {"half_life": 9, "min_rows": 12},
+    ],
+)
+def test_a_small_job_needs_no_numba(options, request):
+    arguments = sample(300), "y ~ poly(x, 2) + z * c"
+    compiled = lw.fit_rolling(*arguments, errors=True, **options)
+    request.getfixturevalue("uncompiled")
+    assert_allclose(lw.fit_rolling(*arguments, errors=True, **options), compiled, rtol=1e-10)

@@ -8,12 +8,13 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.jit import across, compiled_as, inlined
 
 SIDE_BY_SIDE = 120  # rows of 128 would collide in the cache
+_CACHED_VALUES = 15_000
 
 
-@compiled_as(lambda count: lambda count: SIDE_BY_SIDE)
-def lanes_at_once(count: int) -> int:
-    """NumPy does best with all."""
-    return max(count, 1)
+@compiled_as(lambda count, rows: lambda count, rows: SIDE_BY_SIDE)
+def lanes_at_once(count: int, rows: int) -> int:
+    """NumPy does best with as many as leave its arrays, of so many rows, in the cache."""
+    return max(min(count, _CACHED_VALUES // rows), 1)
 
 
 @compiled_as(lambda value: lambda value: value, inline="always")
@@ -39,4 +40,4 @@ def scratch(parts: int, rows: int, lanes: int) -> Floats:
 @inlined
 def copy_lanes(to: Floats, source: Floats, lanes: int) -> None:
     for s in across(0, lanes):
-        to[s] = source[s]
+        to[..., s] = source[..., s]

@@ -24,6 +24,14 @@ def test_as_a_fresh_fit(formula, options):
     assert_as_fresh(groups, rows, formula, errors="ridge" not in options, **options)
 
 
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("options", [{"weight": "w", "cov": "HC3"}, {"ridge": 2.0}])
+def test_a_small_job_needs_no_numba(options):
+    rows, formula = table(300, 3), "y ~ poly(x, 2) + z * c"
+    groups = lw.fit_groups(rows, formula, by="g", **options)
+    assert_as_fresh(groups, rows, formula, errors="ridge" not in options, **options)
+
+
 @pytest.mark.parametrize("options", [{"cov": "HC1"}, {"ridge": 1.0}])
 def test_a_target_fills_gaps_with_the_groups_own_mean(options):
     rows = table(120, 2).assign(x=lambda t: (t.x + 5 * t.g).where(t.index % 5 > 0))
@@ -59,8 +67,9 @@ def hard_table():
 
 @pytest.fixture(params=["NumPy", "few groups", "many groups"])
 def _each_way(request, monkeypatch):
-    monkeypatch.setattr(keyed_sums, "_WORTH_COMPILING", np.inf if request.param == "NumPy" else 0)
-    monkeypatch.setattr(keyed_sums, "_FEW_GROUPS", 100 * (request.param == "few groups"))
+    if request.param == "NumPy":
+        request.getfixturevalue("uncompiled")
+    monkeypatch.setattr(keyed_sums, "_SHORTEST_RUN", 0 if request.param == "few groups" else np.inf)
 
 
 @pytest.mark.usefixtures("_each_way")

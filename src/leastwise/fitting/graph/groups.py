@@ -120,7 +120,7 @@ class GroupLines:
         """As in `StackSolution.predict`, with the row's leverage at its bound by the triangle
         inequality, which has one product for each term and not for each pair."""
         solved, found = self._solved, []
-        which = solved.deficient[self._is_fitted[solved.deficient]]
+        which = solved.deficient
         if not len(which):
             return []
         lines, noise = solved.dependencies(which)

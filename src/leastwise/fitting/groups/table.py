@@ -1,5 +1,6 @@
 """A row of results for each group, and the reason for any gap in it."""
 
+import functools
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -127,7 +128,7 @@ class GroupTable:
             ]
 
         shares = split_rows(len(columns), 3e-9 * len(columns) * len(places))
-        reasons = pl.Series([*REASONS, None], dtype=pl.Enum(REASONS)).gather(self.reasons[places])
+        reasons = _reason_levels().gather(self.reasons[places])
         series = [*(each[order] for each in keys), *chain(*in_parallel(in_order, shares)), reasons]
         names = self._names([*fit.schema.by, *(name for name, _ in columns), "reason"])
         return pl.DataFrame(dict(zip(names, series, strict=True)))
@@ -138,6 +139,11 @@ class GroupTable:
         start = keys + 3 + self.fit.schema.intercept
         first = [*range(keys), *range(start, start + len(self.fit.design.terms))]
         return unique_names_favouring(titles, first)
+
+
+@functools.cache
+def _reason_levels() -> pl.Series:
+    return pl.Series([*REASONS, None], dtype=pl.Enum(REASONS))
 
 
 def require_errors(are_wanted: bool, has_penalty: bool) -> None:

@@ -25,9 +25,10 @@ from leastwise.fitting.tables.reading.term_moments import (
 from leastwise.fitting.tables.training import require_bases
 from leastwise.inference.tabulate import INTERCEPT
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import Floats
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
-from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.double_double import DoubleDouble, row_seconds
+from leastwise.kernels.jit import across, optional_kernel
 from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, WHOLE
 from leastwise.moments.noise import could_hide_whole_numbers
 from leastwise.moments.stacks.stack import MomentStack
@@ -104,7 +105,8 @@ class WindowTerms:
         values[1:] = 0.0
         for j, term in enumerate(self._terms):
             powers = tuple(each for each in term.powers if term.alone or each[0] not in self.moved)
-            values[:, j + 1] = self._product(rows, powers)[: len(values)]
+            product = self._product(rows, powers)[: len(values)]
+            values[: len(product), j + 1] = product
             if term.levels:
                 values[:, j + 1] *= indicators[j]
         if not has_terms.all():
@@ -117,8 +119,8 @@ class WindowTerms:
 
     @np.errstate(all="ignore")
     def _product(self, rows: Rows, powers: Powers) -> Floats:
-        """(parts, rows), or a shape that broadcasts to it."""
-        if len(powers) == 1 and self.shape[0] == 1:
+        """(1 or 2 parts, rows), or a shape that broadcasts to it."""
+        if [power for _, power in powers] == [1]:
             return rows.numbers[powers[0][0]][None]
         product: rounding.Pair = (np.ones(1), np.zeros(1))
         for name, power in powers:
@@ -126,26 +128,26 @@ class WindowTerms:
                 product = rounding.add_product(0.0, 0.0, *product, rows.numbers[name], 0.0)
         return np.array(product)
 
-    @np.errstate(all="ignore")
     def measured(self, values: Floats, origins: Floats) -> Floats:
         """A `Series`' values, with each row's `moved` numbers measured from its origins."""
         if not self.moved:
             return values
-        factors = {
-            name: rounding.add(values[0, j], 0.0, -origin, 0.0)
-            for (name, j), origin in zip(self.moved.items(), origins, strict=True)
-        }
-        values = values.copy()
-        for j, term in enumerate(self._terms, 1):
-            if term.alone in factors:
-                values[:, j] = factors[term.alone]
-                continue
-            for name, power in term.powers:
-                for _ in range(power * (name in factors)):
-                    hi, lo = values[:, j]
-                    values[:, j] = rounding.add_product(0.0, 0.0, hi, lo, *factors[name])
-        _require_in_range(values[0])
-        return values
+        values, origins = np.ascontiguousarray(values), np.ascontiguousarray(origins)
+        measured = values.copy()
+        _multiply_by_moved(values[0], origins, self._moved_factors, measured)
+        _require_in_range(measured[0])
+        return measured
+
+    @cached_property
+    def _moved_factors(self) -> Indices:
+        """For each factor that `write` leaves out: its term's column, its own, and its origin's."""
+        origin = {name: k for k, name in enumerate(self.moved)}
+        return np.array([
+            (j, self.moved[name], origin[name])
+            for j, term in enumerate(self._terms, 1)
+            for name, power in term.powers
+            for _ in range(power * (name in origin))
+        ], np.intp)  # fmt: skip
 
     def solve(self, stack: MomentStack, origins: Floats) -> StackSolution:
         """Summaries of values that were `measured` from these origins."""
@@ -176,8 +178,22 @@ class WindowTerms:
         return self._design.shift_matrix(back)[first:, first:] if back else None
 
 
+@optional_kernel(lambda values, origins, factors, out: row_seconds(len(factors), out.shape[2]))
+def _multiply_by_moved(values: Floats, origins: Floats, factors: Indices, out: Floats) -> None:
+    """A moved number that is a term by itself is replaced."""
+    for f in range(len(factors)):
+        j, number, origin = factors[f, 0], factors[f, 1], factors[f, 2]
+        if j == number:
+            out[0, j].fill(1.0)
+        for s in across(0, out.shape[2]):
+            hi, lo = rounding.add(values[number, s], 0.0, -origins[origin, s], 0.0)
+            out[0, j, s], out[1, j, s] = rounding.add_product(
+                0.0, 0.0, out[0, j, s], out[1, j, s], hi, lo
+            )
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def _require_in_range(values: Floats) -> None:
-    peak = np.abs(values[1:]).max(initial=0.0)
+    peak = np.maximum(values[1:].max(initial=0.0), -values[1:].min(initial=0.0))
     if not peak * peak * values[0].max(initial=1.0) < _LARGEST_SQUARE:
         raise InputError(SQUARES_TOO_LARGE)

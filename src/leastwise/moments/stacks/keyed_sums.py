@@ -6,18 +6,19 @@ import numpy as np
 
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.double_double import DoubleDouble, row_seconds
+from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import across, can_skip_numba, optional_kernel
+from leastwise.kernels.lanes import copy_lanes
 from leastwise.kernels.numbering import Codes
 from leastwise.moments.stacks.stack import MomentStack
-from leastwise.moments.stacks.triangles import entry
+from leastwise.moments.stacks.triangles import across_seconds, entry
 
 NO_VALUE = float(np.finfo(np.float64).max)
 """The least of no values. Their greatest is its negative."""
 _LINE = 8  # floats in a cache line, and in the widest register
 _GROWTH = 8
-_FEW_GROUPS = 100
-_WORTH_COMPILING = 0.02  # seconds in NumPy
+_TILE_VALUES, _FEWEST_TILE_ROWS, _MOST_TILE_ROWS = 1 << 19, 1 << 13, 1 << 16
+_SHORTEST_RUN = 28  # rows of a group in a tile, from which sorting the tile pays
 
 
 class KeyedSums:
@@ -40,15 +41,19 @@ class KeyedSums:
     ) -> None:
         """The codes are below `groups`, and the weights are above zero."""
         self._make_room(groups)
-        seconds = 1.5e-7 * len(codes) * self._size
-        module = "sorted_products" if groups <= _FEW_GROUPS else "keyed_products"
-        if seconds < _WORTH_COMPILING or can_skip_numba(seconds, f"{__package__}.{module}"):
-            if len(codes):
-                self._add_by_sorting(codes, np.array(columns), weights)
-        elif groups <= _FEW_GROUPS:
+        if not len(codes):
+            return
+        tile = max(min(_TILE_VALUES // self._columns, _MOST_TILE_ROWS), _FEWEST_TILE_ROWS)
+        first = codes[:tile]
+        runs = min(groups, 1 + np.count_nonzero(first[1:] != first[:-1]))
+        module = "sorted_products" if len(first) >= _SHORTEST_RUN * runs else "keyed_products"
+        seconds = 2e-4 * self._columns + 2.5e-8 * len(codes) * self._size
+        if can_skip_numba(seconds, f"{__package__}.{module}"):
+            self._add_in_numpy(codes, np.array(columns), weights)
+        elif module == "sorted_products":
             from leastwise.moments.stacks.sorted_products import add_runs
 
-            add_runs(self._records[:groups], self._padded, codes, columns, weights)
+            add_runs(self._records[:groups], self._padded, codes, columns, weights, len(first))
         else:
             from leastwise.moments.stacks.keyed_products import add_rows
 
@@ -65,7 +70,7 @@ class KeyedSums:
         self._records[self._groups : groups + 1], self._groups = self._empty, groups
 
     @np.errstate(all="ignore")
-    def _add_by_sorting(self, codes: Codes, values: Floats, weights: Floats | None) -> None:
+    def _add_in_numpy(self, codes: Codes, values: Floats, weights: Floats | None) -> None:
         order = np.argsort(codes, kind="stable")
         used, starts, counts = np.unique(codes[order], return_index=True, return_counts=True)
         records, values = self._records[used], values[:, order]
@@ -79,14 +84,18 @@ class KeyedSums:
         z[:, 1:] = rounding.add(filled, 0.0, -shift.repeat(counts, axis=1), 0.0)
         scale = 1.0 if weights is None else weights[order]
         weighted = np.array(rounding.add_product(0.0, 0.0, z[0], z[1], scale, 0.0))
-        i, j = np.tril_indices(self._columns + 1)
-        sums = np.array(rounding.add_product(0.0, 0.0, *weighted[:, i], *z[:, j]))
-        place, step = np.arange(len(codes)) - starts.repeat(counts), 1
-        left = counts.repeat(counts) - place
-        while len(pairs := np.flatnonzero((place % (2 * step) == 0) & (left > step))):
-            sums[:, :, pairs] = rounding.add(*sums[:, :, pairs], *sums[:, :, pairs + step])
-            step *= 2
-        hi[:], lo[:] = rounding.add(hi, lo, *sums[:, :, starts])
+        steps = _pairings(counts)
+        by_row = np.ascontiguousarray(z.swapaxes(1, 2))
+        for i in range(self._columns + 1):
+            (a_hi, a_lo), (b_hi, b_lo) = weighted[:, i, :, None], by_row[:, :, : i + 1].copy()
+            high = a_hi * b_hi
+            low = rounding.product_error(a_hi, b_hi, high) + (a_hi * b_lo + a_lo * b_hi)
+            for left, right in steps:
+                high[left], low[left] = rounding.add(
+                    *(each.take(at, axis=0) for at in (left, right) for each in (high, low))
+                )
+            row = slice(entry(i, 0), entry(i + 1, 0))
+            hi[row], lo[row] = rounding.add(hi[row], lo[row], high[starts].T, low[starts].T)
         self._records[used] = records
 
     def _parts(self, records: Floats) -> list[Floats]:
@@ -109,7 +118,18 @@ class KeyedSums:
         return stack, np.fmin(-low, NO_VALUE), np.fmax(high, -NO_VALUE)
 
 
-@optional_kernel(lambda records, codes, fields, out: 1e-7 * out.size)
+def _pairings(counts: Indices) -> list[tuple[Indices, Indices]]:
+    """The steps of a pairwise sum of each run of rows, which leaves the total in its first."""
+    ends = counts.cumsum()
+    place, steps = np.arange(ends[-1]) - (ends - counts).repeat(counts), []
+    left = counts.repeat(counts) - place
+    for step in 2 ** np.arange(int(counts.max() - 1).bit_length()):
+        pairs = np.flatnonzero((place & (2 * step - 1) == 0) & (left > step))
+        steps.append((pairs, pairs + step))
+    return steps
+
+
+@optional_kernel(lambda records, codes, fields, out: len(fields) * (2e-6 + 4e-8 * len(codes)))
 def _gather(records: Floats, codes: Indices, fields: Indices, out: Floats) -> None:
     """A few records at a time, which stay in the nearest cache."""
     for start in range(0, len(codes), 64):
@@ -118,24 +138,27 @@ def _gather(records: Floats, codes: Indices, fields: Indices, out: Floats) -> No
                 out[k, s] = records[np.uint64(codes[s]), np.uint64(fields[k])]
 
 
-@optional_kernel(lambda sums, shift: row_seconds(sums.shape[1] + len(shift), sums.shape[2]))
+@optional_kernel(lambda sums, shift: across_seconds(3 * len(shift), sums[0].size))
 def _centre(sums: Floats, shift: Floats) -> None:
-    """As `Sums.centre`, in place. The last column goes first, while the others' totals remain."""
+    """As `Sums.centre`, in place."""
     m, n = shift.shape
-    offset = np.empty((2, n))
-    for i in range(m, 0, -1):
+    offset, totals = np.empty((2, n)), np.empty((2, m + 1, n))
+    for i in range(1, m + 1):
+        copy_lanes(totals[0, i], sums[0, entry(i, 0)], n)
+        copy_lanes(totals[1, i], sums[1, entry(i, 0)], n)
+    for i in range(1, m + 1):
         e = entry(i, 0)
         for s in across(0, n):
             weight = sums[0, 0, s] + (sums[0, 0, s] == 0)
             offset[0, s], offset[1, s] = rounding.divide(
                 sums[0, e, s], sums[1, e, s], weight, sums[1, 0, s]
             )
-        for j in range(1, i + 1):
-            k, total = e + j, entry(j, 0)
+        hi, lo = sums[0, e:], sums[1, e:]
+        for j in across(1, i + 1):
             for s in across(0, n):
-                sums[0, k, s], sums[1, k, s] = rounding.add_product(
-                    sums[0, k, s], sums[1, k, s], -offset[0, s], -offset[1, s],
-                    sums[0, total, s], sums[1, total, s],
+                hi[j, s], lo[j, s] = rounding.add_product(
+                    hi[j, s], lo[j, s], -offset[0, s], -offset[1, s],
+                    totals[0, j, s], totals[1, j, s],
                 )  # fmt: skip
         for s in across(0, n):
             sums[0, e, s], sums[1, e, s] = rounding.add(

@@ -5,13 +5,16 @@ import numpy as np
 
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.kernels.double_double import row_seconds
 from leastwise.kernels.jit import across, optional_kernel
 from leastwise.moments.noise import UNRESOLVED, fill_in_noise
-from leastwise.moments.stacks.triangles import entry
+from leastwise.moments.stacks.triangles import across_seconds, entry
 
 
-@optional_kernel(lambda triangles, resolution: row_seconds(len(resolution), triangles.shape[2]))
+def _seconds(steps: int, n: int) -> float:
+    return steps * across_seconds(1, n)
+
+
+@optional_kernel(lambda triangles, resolution: _seconds(len(resolution), triangles.shape[2]))
 def feature_noise(triangles: Floats, resolution: Floats) -> Floats:
     """The `noise_level` of each, (features, n). Its resolution may be one for all summaries."""
     hi, n = triangles[0], triangles.shape[2]
@@ -31,7 +34,7 @@ def feature_noise(triangles: Floats, resolution: Floats) -> Floats:
     return noise
 
 
-@optional_kernel(lambda triangles, swept, basis, *_: row_seconds(1, basis.size))
+@optional_kernel(lambda triangles, swept, basis, *_: _seconds(1, basis.size // 3))
 def read_off(
     triangles: Floats, swept: Floats, basis: Array, count: Indices, unpenalised: int,
     line: Floats, rank: Indices, error: Floats, r2: Floats,
@@ -57,7 +60,7 @@ def read_off(
         r2[s] += np.maximum(explained, 0.0) / total
 
 
-@optional_kernel(lambda triangles, line, at, X: row_seconds(2 * line.shape[1], len(at)))
+@optional_kernel(lambda triangles, line, at, X: _seconds(2 * line.shape[1], len(at)))
 def predict_rows(triangles: Floats, line: Floats, at: Indices, X: Floats) -> Floats:
     """Each by the line `at` its place. X, (2, features, rows), is left centred.
 
@@ -78,3 +81,16 @@ def predict_rows(triangles: Floats, line: Floats, at: Indices, X: Floats) -> Flo
             out[s], rest[s] = rounding.add_product(out[s], rest[s], hi, lo, own[2, s], own[3, s])
             X[0, j, s] = hi
     return out
+
+
+@optional_kernel(lambda left, nonzero, right, out: _seconds(len(nonzero), out[0, 0].size))
+def multiply(left: Floats, nonzero: Indices, right: Floats, out: Floats) -> None:
+    """`out += left @ right` for stacks of matrices, given the places where `left` is not zero."""
+    for place in range(len(nonzero)):
+        i, k = nonzero[place, 0], nonzero[place, 1]
+        for j in across(0, out.shape[2]):
+            for s in across(0, out.shape[3]):
+                out[0, i, j, s], out[1, i, j, s] = rounding.add_product(
+                    out[0, i, j, s], out[1, i, j, s], right[0, k, j, s], right[1, k, j, s],
+                    left[0, i, k, s], left[1, i, k, s],
+                )  # fmt: skip

@@ -18,7 +18,7 @@ from leastwise.moments.noise import NEW_ROW_SLACK, standard_deviations
 from leastwise.moments.stacks.stack import MomentStack
 from leastwise.moments.stacks.sweep import sweep
 from leastwise.moments.stacks.triangles import entries
-from leastwise.solvers.exact.stack_kernels import feature_noise, predict_rows, read_off
+from leastwise.solvers.exact.stack_kernels import feature_noise, multiply, predict_rows, read_off
 from leastwise.solvers.method import Method
 from leastwise.solvers.standardise import Standard
 
@@ -63,7 +63,7 @@ class StackSolution:
             triangles[stack.diagonal_entries[:-1]] += self._penalties
         self._noise = noise
         self._swept, self.basis = sweep(
-            triangles, noise, bool(precise or method.penalty or combinations)
+            triangles, noise, stack.count > 0, bool(precise or method.penalty or combinations)
         )
         """(features, n): the features that the others are combinations of."""
         self._read_off()
@@ -114,10 +114,10 @@ class StackSolution:
 
     @cached_property
     def deficient(self) -> Indices:
-        """The summaries that leave some term open. A penalty leaves none."""
+        """The summaries that have rows, but leave some term open. A penalty leaves none."""
         if self._penalties is not None:
             return np.empty(0, np.intp)
-        return np.flatnonzero(self.rank < len(self.basis))
+        return np.flatnonzero((self.rank < len(self.basis)) & (self.stack.count > 0))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -224,7 +224,11 @@ def _times(matrix: DoubleDouble, stacked: DoubleDouble) -> DoubleDouble:
     if len(matrix.shape) == 2:
         flat = DoubleDouble(stacked.parts.reshape(2, stacked.shape[0], math.prod(shape[2:])))
         return DoubleDouble((matrix @ flat).parts.reshape(shape))
-    product = DoubleDouble(np.zeros(shape))
-    for row, column in np.argwhere(matrix.hi.any(axis=2)).tolist():
-        product[row] += stacked[column] * matrix[row, column]
-    return product
+    n, product = stacked.shape[-1], np.zeros(shape)
+    columns = math.prod(shape[2:-1])
+    multiply(
+        matrix.parts, np.ascontiguousarray(np.argwhere(matrix.hi.any(axis=2))),
+        stacked.parts.reshape(2, stacked.shape[0], columns, n),
+        product.reshape(2, shape[1], columns, n),
+    )  # fmt: skip
+    return DoubleDouble(product)
