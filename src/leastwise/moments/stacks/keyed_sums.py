@@ -45,7 +45,7 @@ class KeyedSums:
             return
         tile = max(min(_TILE_VALUES // self._columns, _MOST_TILE_ROWS), _FEWEST_TILE_ROWS)
         first = codes[:tile]
-        runs = min(groups, 1 + np.count_nonzero(first[1:] != first[:-1]))
+        runs = min(groups, 1 + int(np.count_nonzero(first[1:] != first[:-1])))
         module = "sorted_products" if len(first) >= _SHORTEST_RUN * runs else "keyed_products"
         seconds = 2e-4 * self._columns + 2.5e-8 * len(codes) * self._size
         if can_skip_numba(seconds, f"{__package__}.{module}"):

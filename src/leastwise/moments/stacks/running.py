@@ -84,7 +84,7 @@ def _layout(entries: int) -> tuple[Array, Array]:
 
 
 def _seconds(summaries: Floats, at: Indices, *rest: Any) -> float:
-    steps, entries, columns = rest[4], summaries.shape[1], len(rest[-2])
+    steps, entries, columns = int(rest[4]), summaries.shape[1], len(rest[-2])
     return steps * across_seconds(10, (2 * entries + 3 * columns) * len(at))
 
 

@@ -78,6 +78,12 @@ def _add_runs(
 
 
 @inlined
+def _address(array: Floats) -> int:
+    """Signed, like the offsets that are added to it."""
+    return np.intp(array.ctypes.data)  # type: ignore[return-value]
+
+
+@inlined
 def _count(codes: Array, counts: Array, places: Array, groups: Array) -> tuple[int, int]:
     """Give each row its place in its group, and list the `groups`, until there is no room for
     another. Returns how many rows and groups that was."""
@@ -101,7 +107,7 @@ def _add_run(
     """`totals` has a register for each product's high part and each column's least value negated,
     and then for the low parts and the greatest values."""
     m, marks, second = len(tile) - 1, 2 * padded, totals.strides[0]
-    values, sums = np.intp(tile.ctypes.data), np.intp(totals.ctypes.data)
+    values, sums = _address(tile), _address(totals)
     ranges = sums + padded * REGISTER_BYTES
     for j in range(m):
         if np.isnan(record[marks + j]):
@@ -121,7 +127,7 @@ def _add_run(
                 _sum(slots + i * _SLOT + _WEIGHTED, slots + j * _SLOT, size, total, second)
                 total += REGISTER_BYTES
     for e in range(0, padded, LANES):
-        at = np.intp(record.ctypes.data) + 8 * e
+        at = _address(record) + 8 * e
         _add_lanes(sums + e * REGISTER_BYTES, second, at, at + 8 * padded)
     record[entry(m + 1, 0)] += count
     for part in range(2):
