@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
+from leastwise.diagnostics.findings import Diagnostics
 from leastwise.dispatch import has_groups, model_within, open_for
 from leastwise.errors import InputError
 from leastwise.fitting.report_data import ReportData, judged_by_medians
 
 if TYPE_CHECKING:
+    from leastwise.estimators.examination import Examination
     from leastwise.model import Model
 
 
@@ -28,16 +30,30 @@ class Options(TypedDict, total=False):
 
 def examine(model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options]) -> ReportData:
     """`leastwise.report` describes the parameters."""
+    if (inner := model_within(model)) is not None:
+        return _of_table(model, inner, X, y, **options)
+    return _of_estimator(model, X, y, **options).report_data()
+
+
+def diagnostics_of(
+    model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options]
+) -> Diagnostics:
+    if (inner := model_within(model)) is not None:
+        return _of_table(model, inner, X, y, **options).diagnostics
+    return _of_estimator(model, X, y, **options).diagnostics()
+
+
+def _of_estimator(
+    model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options]
+) -> "Examination":
     if has_groups(model):
         raise TypeError(
             "These are the models of groups, whose page is leastwise.report(models), with no other "
             "argument. To examine one group, give models[key] and that group's rows."
         )
-    if (inner := model_within(model)) is not None:
-        return _of_table(model, inner, X, y, **options)
-    from leastwise.estimators.examination import examine_estimator
+    from leastwise.estimators.examination import Examination
 
-    return examine_estimator(model, X, y, **options)
+    return Examination(model, X, y, **options)
 
 
 def _of_table(

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.dispatch import has_groups
-from leastwise.examining import Options, examine
+from leastwise.examining import Options, diagnostics_of, examine
 from leastwise.reporting.page import Report
 from leastwise.reporting.shell import Page
 
@@ -41,4 +41,4 @@ def diagnose(
 
     Print the result for the verdicts, read its `warnings`, or index it by a check's name.
     """
-    return examine(model, X, y, **options).diagnostics
+    return diagnostics_of(model, X, y, **options)

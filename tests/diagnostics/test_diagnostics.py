@@ -295,3 +295,10 @@ def test_importing_needs_only_numpy():
         "print(*{'scipy', 'numba', 'sklearn'} & sys.modules.keys())"
     )
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()
+
+
+@pytest.mark.parametrize("code", [1e4, 99_999_999.0])
+def test_one_vast_value_does_not_hide_the_trend_that_it_keeps_the_fit_from(code):
+    X, signal, noise = clean(300)
+    X[5, 0] = code
+    assert "x0" in check(X, signal + noise)["curvature"].terms

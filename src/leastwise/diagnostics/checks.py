@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.diagnostics.evidence import Evidence
 from leastwise.diagnostics.findings import Diagnostics, Finding, beyond_chance
-from leastwise.diagnostics.residual_checks import check_residuals
+from leastwise.diagnostics.residuals.checks import check_residuals
 from leastwise.inference.uncertainty import row_norms
 from leastwise.kernels.arrays import Indices
 from leastwise.moments.factor import spans_constant
@@ -130,9 +130,8 @@ def _collinearity(evidence: Evidence) -> Finding:
         return Finding("collinearity", "skipped", "The first stages measure that for instruments.")
     own_constant = _term_for_intercept(evidence)
     centred = evidence.fit_intercept or bool(own_constant)
-    spectrum = evidence.spectrum_of(
-        np.delete(np.arange(len(evidence.terms)), [*evidence.derived, *own_constant]), centred
-    )
+    judged = sorted({*range(len(evidence.terms))}.difference(evidence.derived, own_constant))
+    spectrum = evidence.spectrum_of(np.array(judged, np.intp), centred)
     count = len(spectrum.columns)
     if count < 2:
         return Finding("collinearity", "ok", "There are no two features to overlap.")
@@ -145,15 +144,12 @@ def _collinearity(evidence: Evidence) -> Finding:
         return Finding("collinearity", "warning", message, "No coefficient can be read alone.")
 
     inflation = spectrum.vectors**2 @ (1 / np.maximum(spectrum.values, 1e-15))
-    free = rows - int(spectrum.independent.sum()) + 1
+    free = rows - np.count_nonzero(spectrum.independent) + 1
     overlapping = [
         term
-        for term in np.argsort(-inflation, kind="stable")
+        for term in (-inflation).argsort(kind="stable")[: np.count_nonzero(inflation > _INFLATION)]
         if inflation[term] > _EXACT_INFLATION
-        or (
-            inflation[term] > _INFLATION
-            and beyond_chance(1 - 1 / inflation[term], count - 1, free, count)
-        )
+        or beyond_chance(1 - 1 / inflation[term], count - 1, free, count)
     ]
     worst = float(inflation.max())
     if not overlapping:

@@ -92,6 +92,7 @@ class Evidence:
     # The farthest of all the rows, less those in the sample, if they were looked for. They are no
     # random sample, so only the check of influence uses them.
     suspects: RowSample | None = None
+    solved: Uncertainty | None = None  # The `exact_fit`, if it is at hand.
 
     @property
     def spread(self) -> Floats:
@@ -101,13 +102,15 @@ class Evidence:
     @cached_property
     def exact_fit(self) -> Uncertainty:
         """Least squares on these rows, whichever way the model was fitted."""
+        if self.solved and self.solved.moments is self.moments:
+            return self.solved
         return Uncertainty(self.moments, self.fit_intercept, self.absorbed)
 
     def products(self, centred: bool) -> Floats:
         """Cross-products of [terms, target], about the means or about zero."""
         if centred:
             varies = self.spread > 0
-            return self.moments.scatter * np.outer(varies, varies)
+            return self.moments.scatter * (varies & varies[:, None])
         mean = self.moments.mean
         return self.moments.scatter + self.moments.weight * np.outer(mean, mean)
 
@@ -119,9 +122,9 @@ class Evidence:
     def spectrum_of(self, columns: Indices, centred: bool) -> Spectrum:
         """The spectrum of the chosen terms."""
         products = self.products(centred)
-        norm = np.sqrt(np.diag(products)[columns])
-        columns, norm = columns[norm > 0], norm[norm > 0]
-        correlation = products[np.ix_(columns, columns)] / np.outer(norm, norm)
+        columns = columns[products.diagonal()[columns] > 0]
+        norm = np.sqrt(products.diagonal()[columns])
+        correlation = products.take(columns, 0).take(columns, 1) / (norm * norm[:, None])
         values, vectors = np.linalg.eigh(correlation)
         return Spectrum(columns, norm, np.maximum(values, 0), vectors)
 

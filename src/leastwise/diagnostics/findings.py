@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from leastwise.diagnostics.advice import Advice
+from leastwise.wording import spelled
 
 Status = Literal["ok", "warning", "skipped"]
 
@@ -63,7 +64,14 @@ class Diagnostics:
             own = (str(each) for each in advice if each.check == finding.check)
             return replace(finding, advice=" ".join([finding.advice, *own]).strip())
 
-        return Diagnostics(tuple(map(told, self)), tuple(advice))
+        return Diagnostics(tuple(map(told, self)), tuple(advice)) if advice else self
+
+    def spelled(self) -> "Diagnostics":
+        """With each option in the advice as this reader would type it."""
+        told = (
+            replace(each, advice=spelled(each.advice)) if each.advice else each for each in self
+        )
+        return Diagnostics(tuple(told), self.advice)
 
     @property
     def warned(self) -> dict[str, tuple[str, ...]]:
@@ -83,7 +91,7 @@ class Diagnostics:
     @property
     def suggests_terms(self) -> bool:
         """Whether any warning may be cured by other terms, or another form of the target."""
-        return bool(self.suggests_log) or "interaction" in self.warned
+        return not self.warned.keys().isdisjoint(("curvature", "unequal_variance", "interaction"))
 
     @property
     def warnings(self) -> tuple[Finding, ...]:

@@ -1,33 +1,34 @@
 """Gather what the diagnostics and the report need from an estimator and rows in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
+from leastwise.diagnostics.checks import diagnose
+from leastwise.diagnostics.column_advice import advice_for_columns
+from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.pinball import PlainQuantile
 from leastwise.diagnostics.ridge_trade_off import Penalty
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.dispatch import loss_of, quantile_of
+from leastwise.estimators.linear_form import LinearForm, is_pipeline, linear_form
 from leastwise.estimators.robust import RobustModel
 from leastwise.estimators.sampled_rows import AnsweredRows
 from leastwise.estimators.streaming import SummaryModel
-from leastwise.estimators.validation import check_number, column_names, read_features
+from leastwise.estimators.validation import check_number, column_names
 from leastwise.fitting.by_column.arrays import view_of_line
 from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
 from leastwise.fitting.fading import FadingFit
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.report_data import ReportData, judged_by_medians
-from leastwise.kernels.arrays import Floats, Indices, is_sparse
-from leastwise.matrices.columns import Columns
+from leastwise.kernels.arrays import Floats, Indices
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
-from leastwise.solvers.exact.least_squares import solve
 from leastwise.solvers.method import Method
 from leastwise.solvers.robust.problem import Chunk, InMemory
 from leastwise.solvers.robust.quantile.plain import plain_quantile
@@ -37,20 +38,9 @@ from leastwise.sources.arrays.inputs import as_matrix, read_targets, read_weight
 from leastwise.splitting import train_test_split
 from leastwise.wording import rounded
 
-MOST_TERMS = 2000
 _FEWEST_TO_SPLIT = 10
 
-
-@dataclass(frozen=True)
-class _Line:
-    """A model seen as `table @ coef + intercept`."""
-
-    estimator: Any  # A pipeline's last step.
-    table: Any
-    terms: list[str]
-    coef: Floats
-    intercept: float
-    scales: Floats  # By which the terms are multiplied before the estimator gets them.
+RowsLabel = Literal["All rows", "Training rows", "Given rows"]
 
 
 class _Guesses(NamedTuple):
@@ -67,110 +57,141 @@ class _HeldOut(NamedTuple):
     scores: Scores
 
 
-def examine_estimator(
-    model: Any,
-    X: Any,
-    y: ArrayLike | None,
-    *,
-    sample_weight: ArrayLike | None = None,
-    X_test: Any = None,
-    y_test: ArrayLike | None = None,
-    test_size: float = 0.2,
-    random_state: int = 42,
-    feature_names: Sequence[str] | None = None,
-    target: str | None = None,
-) -> ReportData:
-    """Score, summarise and sample the rows. `leastwise.report` describes the parameters."""
-    if X is None or y is None:
-        raise TypeError("Give the rows that the model was fitted to, as X and y.")
-    check_number("test_size", test_size, 0, 0.9)
-    if (X_test is None) != (y_test is None):
-        raise ValueError("Give both X_test and y_test, or neither.")
-    require_aligned(model, X, y, sample_weight)
-    require_same_order(X_test=X_test, y_test=y_test)
-    actual, predicted = _one_target(y), _one_target(model.predict(X))
-    require_same_rows(X=len(predicted), y=len(actual))
-    weights = read_weights(sample_weight, len(actual))
-    line = _line(model, X, feature_names)
-    moments = summarize(line.table, actual, weights)
+class Examination:
+    """An estimator's rows, scored, summarised and sampled."""
 
-    answered = AnsweredRows(line.table, actual, predicted, weights)
-    used, sample = answered.used, answered.sample
-    _require_linear(line, sample.X, predicted[sample.row])
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: ArrayLike | None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        X_test: Any = None,
+        y_test: ArrayLike | None = None,
+        test_size: float = 0.2,
+        random_state: int = 42,
+        feature_names: Sequence[str] | None = None,
+        target: str | None = None,
+    ) -> None:
+        """`leastwise.report` describes the parameters."""
+        if X is None or y is None:
+            raise TypeError("Give the rows that the model was fitted to, as X and y.")
+        check_number("test_size", test_size, 0, 0.9)
+        if (X_test is None) != (y_test is None):
+            raise ValueError("Give both X_test and y_test, or neither.")
+        require_aligned(model, X, y, sample_weight)
+        require_same_order(X_test=X_test, y_test=y_test)
+        actual, predicted = _one_target(y), _one_target(model.predict(X))
+        require_same_rows(X=len(predicted), y=len(actual))
+        weights = read_weights(sample_weight, len(actual))
+        self._line = line = linear_form(model, X, feature_names)
+        self._test_line = partial(linear_form, model, X_test, feature_names)
+        moments = summarize(line.table, actual, weights)
+        self._rows = rows = AnsweredRows(line.table, actual, predicted, weights)
+        line.require_linear(rows.sample.X, predicted[rows.sample.row])
 
-    # Only a model that keeps a summary can tell whether these are the rows that it learned.
-    learned = moments
-    if isinstance(model, SummaryModel | RobustModel) and model._fit.moments:
-        learned = model._fit.moments if model.n_features_in_ == len(line.terms) else moments
-        if isinstance(model._fit, FadingFit) and learned is not moments:
-            learned = model._fit.effective_moments
-    is_training = are_same_rows(learned, moments)
-    held_out, notes, guesses = None, [], _guesses(model, actual, weights)
-    if y_test is not None:
-        held_out = _hold_out(model, X_test, _one_target(y_test), guesses)
-    elif not is_training:
-        notes.append(OTHER_ROWS)
-    elif test_size and len(used) >= _FEWEST_TO_SPLIT:
-        held_out, note = _refit(model, X, actual, weights, test_size, random_state)
-        notes.append(note)
+        learned = _learned_summary(model, line)
+        self._is_training = is_training = learned is None or are_same_rows(learned, moments)
+        held_out, self._notes, guesses = None, [], _guesses(model, actual, weights)
+        if y_test is not None:
+            held_out = _hold_out(model, X_test, _one_target(y_test), guesses)
+        elif not is_training:
+            self._notes.append(OTHER_ROWS)
+        elif test_size and len(rows.used) >= _FEWEST_TO_SPLIT:
+            held_out, note = _refit(model, X, actual, weights, test_size, random_state)
+            self._notes.append(note)
+        self._held_out = held_out
+        seen: RowsLabel = "All rows" if y_test is None else "Training rows"
+        self._rows_label: RowsLabel = seen if is_training else "Given rows"
 
-    fit_intercept = bool(getattr(line.estimator, "fit_intercept", True) or line.intercept)
-    penalty = _penalty(line.estimator)
-    exact = not penalty and _is_least_squares(line, learned, fit_intercept)
-    target = target or str(getattr(y, "name", None) or (column_names(y) or ["y"])[0])
+        if learned and is_training and _has_own_errors(model, line):
+            self._fit: Fit = model._fit
+        else:
+            self._fit = _as_fit(line, learned or moments)
+        self._evidence = evidence_of(
+            self._fit, line.terms,
+            target or str(getattr(y, "name", None) or (column_names(y) or ["y"])[0]),
+            rows.sample, Misses.of(actual, predicted, weights, *guesses).scores(),
+            held_out.scores if held_out else None, (), None if is_training else moments,
+        )  # fmt: skip
+        if len(rows.sample.row) < len(rows.used):
+            suspects = rows.suspects(moments.deviations[:-1])
+            self._evidence = replace(self._evidence, suspects=suspects)
+
+    def diagnostics(self) -> Diagnostics:
+        """Those of the report, without what only its charts need."""
+        if self._fit.method.loss == "huber":  # which is judged on the rows that they draw
+            return self.report_data().diagnostics
+        found = diagnose(self._evidence, self._rows_label).spelled()
+        return found.advised(advice_for_columns(self._evidence, found))
+
+    def report_data(self) -> ReportData:
+        fit, line, rows, held_out = self._fit, self._line, self._rows, self._held_out
+        unseen, others = np.full(len(rows.actual), np.nan), None
+        if held_out and held_out.rows is not None:
+            unseen[held_out.rows] = held_out.predicted
+        elif held_out:
+            tested = AnsweredRows(self._test_line().table, held_out.actual, held_out.predicted)
+            others = tested.predictions("X_test, row", held_out.predicted)
+        name, penalty = type(line.estimator).__name__, line.penalty
+        viewed = fit, line.terms, line.table, rows.used, rows.sample.X, self._is_training
+        data = report_data_of(
+            fit,
+            self._evidence,
+            target=self._evidence.target,
+            training=rows.predictions("row", unseen, self._evidence.suspects),
+            held_out=others,
+            penalty=Penalty(penalty, line.scales) if penalty else None,
+            view_of=partial(view_of_line, *viewed),
+            method=f"{name}, α = {rounded(penalty)}" if penalty else name,
+            rows_skipped=len(rows.actual) - len(rows.used),
+            notes=self._notes,
+            rows_label=self._rows_label,
+        )
+        if fit.method.loss != "huber":
+            return data
+        return judged_by_medians(data, (held_out.actual, held_out.predicted) if held_out else None)
+
+
+def _learned_summary(model: Any, line: LinearForm) -> Moments | None:
+    """Only a model that keeps one can tell whether some rows are those that it learned."""
+    if not isinstance(model, SummaryModel | RobustModel) or model.n_features_in_ != len(line.terms):
+        return None
+    fit = model._fit
+    return fit.effective_moments if fit.moments and isinstance(fit, FadingFit) else fit.moments
+
+
+def _has_own_errors(model: Any, line: LinearForm) -> bool:
+    """Whether the model's own fit can stand for it, given the rows that it learned."""
+    if isinstance(model, RobustModel):
+        return bool(model._measure())
+    fit = model._fit
+    if (
+        fit.fades
+        or not fit.method.is_least_squares
+        or fit.method.fit_intercept != line.has_intercept
+    ):
+        return False
+    own = [*fit.solution.intercept.tolist(), *fit.solution.coef.ravel().tolist()]
+    return own == [line.intercept, *line.coef.tolist()]  # they may have been assigned to
+
+
+def _as_fit(line: LinearForm, moments: Moments) -> Fit:
     method = Method(
-        "exact" if exact else "gd",
-        penalty="ridge" if penalty else None,
-        fit_intercept=fit_intercept,
+        "exact" if not line.penalty and line.is_least_squares(moments) else "gd",
+        penalty="ridge" if line.penalty else None,
+        fit_intercept=line.has_intercept,
         loss=loss_of(line.estimator),
     )
     losses = getattr(line.estimator, "loss_curve_", ())
-    fit = Fit(method, learned, Solution(line.coef[None], np.array([line.intercept]), losses=losses))
-    train, test = (
-        Misses.of(actual, predicted, weights, *guesses).scores(),
-        held_out.scores if held_out else None,
+    return Fit(
+        method, moments, Solution(line.coef[None], np.array([line.intercept]), losses=losses)
     )
-    if (
-        isinstance(model, RobustModel)
-        and is_training
-        and learned is not moments
-        and model._measure()
-    ):
-        fit = model._fit
-    name = type(line.estimator).__name__
-    evidence = evidence_of(
-        fit, line.terms, target, sample, train, test, (), None if is_training else moments
-    )
-    suspects = answered.suspects(moments.deviations[:-1])
-    unseen, others = np.full(len(actual), np.nan), None
-    if held_out and held_out.rows is not None:
-        unseen[held_out.rows] = held_out.predicted
-    elif held_out:
-        table = _line(model, X_test, feature_names).table
-        tested = AnsweredRows(table, held_out.actual, held_out.predicted)
-        others = tested.predictions("X_test, row", held_out.predicted)
-    data = report_data_of(
-        fit,
-        replace(evidence, suspects=suspects),
-        target=target,
-        training=answered.predictions("row", unseen, suspects),
-        held_out=others,
-        penalty=Penalty(penalty, line.scales) if penalty else None,
-        view_of=partial(view_of_line, fit, line.terms, line.table, used, sample.X, is_training),
-        method=f"{name}, α = {rounded(penalty)}" if penalty else name,
-        rows_skipped=len(actual) - len(used),
-        notes=notes,
-        rows_label=("All rows" if y_test is None else "Training rows")
-        if is_training
-        else "Given rows",
-    )
-    if method.loss != "huber":
-        return data
-    return judged_by_medians(data, (held_out.actual, held_out.predicted) if held_out else None)
 
 
 def _guesses(model: Any, y: Floats, weights: Floats | None) -> _Guesses:
-    plain, mean = None, float(np.average(y, weights=weights))
+    plain, mean = None, float(y.sum() / len(y) if weights is None else weights @ y / weights.sum())
     if quantile := quantile_of(model):
         plain = PlainQuantile(quantile, plain_quantile(InMemory(Chunk(None, y, weights)), quantile))
     return _Guesses(mean, plain)
@@ -186,69 +207,6 @@ def _one_target(y: object) -> Floats:
     return np.asarray(targets[:, 0], dtype=np.float64)
 
 
-def _line(model: Any, X: Any, feature_names: Sequence[str] | None) -> _Line:
-    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    estimator = steps.pop()
-    if not hasattr(estimator, "coef_"):
-        raise TypeError(
-            f"{type(estimator).__name__} has no coef_. "
-            "Pass a fitted linear model, or a pipeline that ends in one."
-        )
-    coef = np.ravel(estimator.coef_).astype(np.float64)
-    intercept = float(np.ravel(estimator.intercept_)[0])
-    # Undo standard scalers, so that the coefficients are in the user's units.
-    scales = np.ones(len(coef))
-    while steps and hasattr(steps[-1], "with_std"):
-        scaler = steps.pop()
-        if scaler.with_std:
-            coef, scales = coef / scaler.scale_, scales / scaler.scale_
-        intercept -= float(coef @ scaler.mean_) if scaler.with_mean else 0.0
-
-    rows = read_features(model[: len(steps)].transform(X) if steps else X, keep_place=False)
-    table, names = rows.arrays()[0], rows.names
-    if steps and all(hasattr(step, "get_feature_names_out") for step in steps):
-        feature_names = model[: len(steps)].get_feature_names_out(feature_names)
-    if feature_names is None:
-        feature_names = names or [f"x{j}" for j in range(len(coef))]
-    terms = [str(name) for name in feature_names]
-    if len(terms) != len(coef):
-        raise ValueError(f"There are {len(terms)} feature names for {len(coef)} coefficients.")
-
-    if len(terms) > MOST_TERMS:
-        kept = np.flatnonzero(coef)
-        if not 0 < len(kept) <= MOST_TERMS:
-            raise ValueError(
-                f"Reports and diagnostics cover 1 to {MOST_TERMS:,} features whose coefficient is "
-                f"not zero, and this model has {len(kept):,}. leastwise.evaluate scores any model."
-            )
-        table = table[:, kept] if is_sparse(table) else Columns([table.to_array()[:, kept]])
-        terms, coef, scales = [terms[j] for j in kept], coef[kept], scales[kept]
-    return _Line(estimator, table, terms, coef, intercept, scales)
-
-
-def _require_linear(line: _Line, X: Floats, predicted: Floats) -> None:
-    size = np.abs(X) @ np.abs(line.coef) + abs(line.intercept)
-    if np.any(np.abs(X @ line.coef + line.intercept - predicted) > 1e-4 * size.max()):
-        raise TypeError(
-            f"{type(line.estimator).__name__} does not predict X @ coef_ + intercept_, "
-            "so it is not a linear regression."
-        )
-
-
-def _penalty(estimator: Any) -> float:
-    alpha = getattr(estimator, "alpha_", getattr(estimator, "alpha", None))
-    unpenalised = alpha is None or getattr(estimator, "penalty", "l2") is None
-    return 0.0 if unpenalised else float(np.max(np.asarray(alpha)))
-
-
-def _is_least_squares(line: _Line, moments: Moments, fit_intercept: bool) -> bool:
-    best = solve(moments, fit_intercept=fit_intercept)
-    least = moments.squared_error(best.coef, best.intercept)[0]
-    error = moments.squared_error(line.coef[None], line.intercept)[0]
-    # Within a tenth of a standard error of the optimum, or of it but for rounding.
-    return bool(error - least <= 0.01 * least / moments.count + 1e-24 * moments.squares()[-1])
-
-
 def _refit(
     model: Any, X: Any, y: Floats, weights: Floats | None, test_size: float, seed: int
 ) -> tuple[_HeldOut | None, str]:
@@ -256,7 +214,7 @@ def _refit(
     X_rest, X_test, rest, test = train_test_split(
         X, np.arange(len(y)), test_size=test_size, random_state=seed
     )
-    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    step = f"{model.steps[-1][0]}__" if is_pipeline(model) else ""
     rest_weights, test_weights = (None, None) if weights is None else (weights[rest], weights[test])
     try:
         keywords = {} if weights is None else {f"{step}sample_weight": rest_weights}

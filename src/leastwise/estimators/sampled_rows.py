@@ -35,11 +35,9 @@ class AnsweredRows:
         size = sample_size(self.table.shape[1])
         return self._at(self.used[sample_positions(len(self.used), size)])
 
-    def suspects(self, spread: Floats) -> RowSample | None:
+    def suspects(self, spread: Floats) -> RowSample:
         """The rows outside the sample that are most likely to steer the fit. `spread` is each
         term's deviation over all the rows."""
-        if len(self.sample.row) == len(self.used):
-            return None
         found = suspects(self._residual, self.weights, self._remoteness(spread))
         return self._at(np.setdiff1d(found, self.sample.row))
 

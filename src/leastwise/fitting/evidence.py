@@ -45,6 +45,7 @@ def evidence_of(
         cov=None if fit.why_no_errors else fit.errors().cov,
         robust=method.is_robust,
         huber=_huber_option(fit) if others is None else None,
+        solved=None if fit.why_no_errors else fit.whitening,
     )  # fmt: skip
 
 

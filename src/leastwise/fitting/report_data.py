@@ -22,7 +22,7 @@ from leastwise.diagnostics.search_record import SearchRecord
 from leastwise.fitting.by_column.view import ColumnView
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
-from leastwise.wording import recording_cuts, spelled
+from leastwise.wording import recording_cuts
 
 _CURVE_POINTS = 400
 
@@ -68,8 +68,7 @@ class ReportData:
     def findings(self) -> Diagnostics:
         """The checks' findings, before any remedy is tried."""
         with recording_cuts(self.cut_lists):
-            found = diagnose(self.as_fitted or self.evidence, self.rows_label)
-        return Diagnostics(tuple(replace(f, advice=spelled(f.advice)) for f in found))
+            return diagnose(self.as_fitted or self.evidence, self.rows_label).spelled()
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

@@ -7,8 +7,13 @@ from leastwise.kernels.arrays import Floats
 
 def ranks_of(values: Floats) -> Floats:
     """Centred, with ties sharing their mean."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    centred: Floats = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
+    order, count = values.argsort(), len(values)
+    ordered, centred = values[order], np.empty(count)
+    is_new = np.ones(count + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:-1])
+    edges = is_new.nonzero()[0]
+    starts, stops = edges[:-1], edges[1:]
+    centred[order] = ((starts + stops - count) / 2).repeat(stops - starts)
     return centred
 
 

@@ -40,7 +40,7 @@ def huber_changes_fit(
     return bool(changes[judged] @ changes[judged] > _CHANGE**2 * variance)
 
 
-def _moves(evidence: Evidence, rows: Indices, pulls: Floats) -> Floats:
+def _moves(evidence: Evidence, rows: Indices, weighted_errors: Floats) -> Floats:
     """How the sample's predictions change along some orthogonal directions, a column each. They
     span those of these rows, of any intercept, and of whatever rows the sample lacks."""
     fit = evidence.exact_fit
@@ -49,7 +49,7 @@ def _moves(evidence: Evidence, rows: Indices, pulls: Floats) -> Floats:
     if fit.fit_intercept:
         directions.append(np.eye(1, whitener.shape[1])[0])
     if len(centred) < evidence.moments.count:
-        directions.append(pulls @ centred @ whitener)
+        directions.append(weighted_errors @ centred @ whitener)
     size = whitener.shape[1]
     basis = np.eye(size) if size <= _FEW_TERMS else np.linalg.qr(np.transpose(directions))[0]
     moves: Floats = centred @ (whitener @ basis)
