@@ -72,6 +72,7 @@ def test_outputs_are_compared_to_their_last_digit(given, shown, expected):
     assert is_shown(given, shown) is expected
 
 
+@pytest.mark.filterwarnings("ignore:.*not seen in training")  # a guide shows such a row
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if EXAMPLE.search(text)])
 def test_examples_give_the_output_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
