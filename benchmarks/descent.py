@@ -25,6 +25,12 @@ OTHER_SHAPES = [
 ]  # fmt: skip
 
 
+def sparse_regression(n: int, p: int, each_row: int) -> tuple[Any, Any]:
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n, p), density=each_row / p, format="csr", rng=rng)
+    return X, X @ rng.normal(size=p) + rng.normal(size=n)
+
+
 def other_inputs() -> Iterator[tuple[str, Any, Any]]:
     for n, p in OTHER_SHAPES:
         yield f"{n:,} × {p:,}", *regression(n, p)
@@ -35,10 +41,8 @@ def other_inputs() -> Iterator[tuple[str, Any, Any]]:
     yield "200,000 × 20, Polars", pl.DataFrame(X), y
     yield "100,000 × 10, strided", X[::2, ::2], y[::2]
     yield "300 × 20, pandas", pd.DataFrame(X[:300]).add_prefix("x"), y[:300]
-    rng = np.random.default_rng(0)
     for n, p, each in [(200_000, 100, 5), (100_000, 100_000, 20)]:
-        X = sparse.random_array((n, p), density=each / p, format="csr", rng=rng)
-        yield f"{n:,} × {p:,}, sparse", X, X @ rng.normal(size=p) + rng.normal(size=n)
+        yield f"{n:,} × {p:,}, sparse", *sparse_regression(n, p, each)
 
 
 def sgd_case(label: str, X: Any, y: Any, tolerance: float | None = None, **settings: Any) -> Case:
@@ -64,7 +68,7 @@ def defaults() -> Iterator[Case]:
     """Ours runs to the optimum, and scikit-learn until its loss stops falling."""
     for n, p in [(442, 10), (20_000, 8), (300_000, 10), (100_000, 50), (20_000, 200)]:
         yield sgd_case(f"{n:,} × {p:,}", *regression(n, p), random_state=0)
-    yield sgd_case("200,000 × 100, sparse", *list(other_inputs())[-2][1:], random_state=0)
+    yield sgd_case("200,000 × 100, sparse", *sparse_regression(200_000, 100, 5), random_state=0)
 
 
 def stream() -> Iterator[Case]:
@@ -75,6 +79,25 @@ def stream() -> Iterator[Case]:
             label = f"{len(y):,} × {p}, {chunk:,} at a time, {settings.get('eta0', 'default')} rate"
             peers = {"scikit-learn": streamed(theirs, X, y, chunk)}
             yield Case(label, streamed(ours, X, y, chunk), peers, None)
+
+
+def hard_streams() -> Iterator[Case]:
+    """With the defaults, 1,000 rows at a time. The chunks are cut beforehand, as a stream's are."""
+
+    def one_pass(library: Any, chunks: list[tuple[Any, Any]]) -> Any:
+        model = library.SGDRegressor(random_state=0)
+        for chunk in chunks:
+            model.partial_fit(*chunk)
+        return model.coef_
+
+    def case(label: str, X: Any, y: Any) -> Case:
+        chunks = [(X[i : i + 1000], y[i : i + 1000]) for i in range(0, len(y), 1000)]
+        peers = {"scikit-learn": partial(one_pass, linear_model, chunks)}
+        return Case(label, partial(one_pass, lw, chunks), peers, None)
+
+    for n in (20_000, 100_000):  # second-order steps end after about 25,000 rows
+        yield case(f"{n:,} × 200, half noise", *regression(n, 200, noise=200**0.5))
+    yield case("100,000 × 100,000, sparse", *sparse_regression(100_000, 100_000, 20))
 
 
 def numpy_loop(X: Any, y: Any, rate: float, steps: int) -> Any:
@@ -138,6 +161,7 @@ TABLES = {
     "SGD on other inputs, five epochs": five_epochs_elsewhere,
     "SGD with each library's defaults": defaults,
     "SGD partial_fit": stream,
+    "SGD partial_fit on hard streams": hard_streams,
     "1,000 batch steps": batch_steps,
     "StandardScaler.fit": _fit,
     "StandardScaler.transform": _transform,

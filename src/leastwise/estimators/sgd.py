@@ -120,7 +120,7 @@ class SGDRegressor(IterativeModel):
             summary=_cheap_summary(batch, options), held_out=held_out, keep_path=self.record_path,
             watch=self._watcher("Epoch"),
         )  # fmt: skip
-        self._keep(learner, options, seed)
+        self._keep(learner, options, seed, _parameters(self))
         self._adopt(run, rows)
         self.intercept_ = np.array([run.line.intercept])
         remedies = ["raise max_iter"] if self.n_iter_ == self.max_iter else []
@@ -131,8 +131,8 @@ class SGDRegressor(IterativeModel):
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Take a step for each of these rows. If this raises, the model is as it was."""
-        first = not hasattr(self, "_learner")
-        options = options_for(self) if first or _parameters(self) != self._given else self._options
+        first, given = not hasattr(self, "_learner"), _parameters(self)
+        options = options_for(self) if first or given != self._given else self._options
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit.")
         seed = self._draw_seed() if first else self._seed
@@ -152,7 +152,7 @@ class SGDRegressor(IterativeModel):
         if first:
             self._adopt(Descent.starting(before, self.record_path), rows)
         self._header = self._header.joined(*rows.labels)
-        self._keep(learner, options, seed)
+        self._keep(learner, options, seed, given)
         self.coef_, self.intercept_ = learner.line.coef.copy(), np.array([learner.line.intercept])
         self.n_iter_ = 1
         self.n_rows_evaluated_ += learner.steps - steps
@@ -163,9 +163,9 @@ class SGDRegressor(IterativeModel):
             print(f"Batch {len(self.loss_curve_):,}: loss {loss:.8g}", flush=True)
         return self
 
-    def _keep(self, learner: Learner, options: SGDOptions, seed: int) -> None:
-        self._learner, self._options, self._seed = learner, options, seed
-        self._given = _parameters(self)
+    def _keep(self, learner: Learner, options: SGDOptions, seed: int, given: Any = None) -> None:
+        """The options stand for as long as the parameters are those `given`."""
+        self._learner, self._options, self._seed, self._given = learner, options, seed, given
         self.t_ = learner.steps + 1.0
 
     def _store(self, contents: stored.Contents) -> None:
@@ -176,7 +176,6 @@ class SGDRegressor(IterativeModel):
         super()._restore(contents)
         saved = required(contents.learner, "learner")
         self._keep(*live_learner(saved, self.n_features_in_), saved.seed)
-        self._given = ()  # so that the parameters are read again
 
     def _resumed(self, options: SGDOptions, n_features: int) -> Learner:
         """The last learner, or a new one if the user has since changed the line or the method."""

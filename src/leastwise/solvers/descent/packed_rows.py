@@ -79,7 +79,7 @@ PackedBatches = Callable[[], Iterator[PackedRows]]
 
 
 def _entries(X: Any) -> tuple[Array, Array | None, Array | None]:
-    if not isinstance(X, Columns | np.ndarray):
+    if not isinstance(X, (Columns, np.ndarray)):
         X = X.tocsr()
         if X.nnz < _DENSE_ENOUGH * X.shape[0] * X.shape[1]:
             from leastwise.matrices.columns import canonical

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import across
+from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.jit import across, optional_kernel
 from leastwise.matrices.checks import column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
 from leastwise.solvers.descent.elementwise import descent_kernel, inner, summed, where
@@ -49,10 +49,7 @@ class RunningScales:
         """
         indices, fresh = batch.arrays[1], self._every
         if lazily and indices is not None and len(indices) < self.n_features:
-            touched = np.zeros(len(fresh), bool)
-            touched[indices] = touched[-1] = True
-            touched[self.fresh[self.table[SHIFT].take(self.fresh) != 0]] = True  # until a first gap
-            fresh = np.flatnonzero(touched)
+            fresh = _touched(indices, self.fresh, self.table)
         count, self.weight, self.first_weight = _observe(
             batch.arrays, batch.rows, self.table, fresh, self.first_weight, centre,
             _TINY if strict else 0.0,
@@ -99,6 +96,22 @@ class RunningScales:
         """The mean of (y - shift)², or of y² if y is constant."""
         precision = self.table[PRECISION, -1]
         return float(1 / precision if precision else self.mean[-1] ** 2)
+
+
+@optional_kernel(lambda indices, fresh, table: 2e-7 * table.shape[1])
+def _touched(indices: Array, fresh: Indices, table: Floats) -> Indices:
+    """The columns of these entries, those that have had no gap until now, and y."""
+    is_touched = np.zeros(table.shape[1], np.uint8)
+    for i in across(0, len(fresh)):
+        is_touched[fresh[i]] = table[SHIFT, fresh[i]] != 0
+    for i in across(0, len(indices)):
+        is_touched[indices[i]] = 1
+    columns, count = np.empty(len(indices) + len(fresh) + 1, np.intp), np.intp(0)
+    for j in range(len(is_touched) - 1):
+        columns[count] = j
+        count += is_touched[j]
+    columns[count] = len(is_touched) - 1
+    return columns[: count + 1]
 
 
 @descent_kernel(lambda *args: 4e-5 + step_seconds(4.5e-6)(*args) + 1e-7 * len(args[3]))
@@ -150,10 +163,11 @@ def _observe(
     for j in across(0, p if indices is None else 0):
         table[_COUNT, j] += n - count_before
         table[_WEIGHT, j] += weight - weight_before
+    per_weight = 1 / weight
     for i in across(0, len(fresh) if n else 0):
         j = fresh[i]
-        origin, share = table[_ORIGIN, j], table[_WEIGHT, j] / weight
-        offset, squares = table[_SUM, j] / weight, table[_SQUARES, j] / weight
+        origin, share = table[_ORIGIN, j], table[_WEIGHT, j] * per_weight
+        offset, squares = table[_SUM, j] * per_weight, table[_SQUARES, j] * per_weight
         about_zero = squares + origin * (2 * offset + origin * share)
         centred = centre & (table[_COUNT, j] == n)
         variance = where(centred, squares - offset * offset, about_zero)

@@ -96,13 +96,15 @@ def _take_steps(
     offset, lag = table[_COEF, p], table[_LAG, p]
     mean_size, total_weight = state[_MEAN_SIZE], state[_TOTAL_WEIGHT]
     median, sigma, outliers = state[_MEDIAN], state[_SIGMA], state[_OUTLIER_SHARE]
+    is_any_shifted = False
     for j in changed[:-1]:
+        is_any_shifted |= scales[SHIFT, j] != 0
         move = scales[SHIFT, j] - table[_ORIGIN, j]
         table[_ORIGIN, j] = scales[SHIFT, j]
         # What was learned from a column's small values cannot be trusted on far larger ones,
         # unless y has been seen to vary as much as it would then predict.
         precision = scales[PRECISION, j] / (scales[SPARSITY, j] or 1.0)
-        if 0 < _GROWTH * precision < table[_ENTRY_PRECISION, j]:
+        if (precision > 0) & (_GROWTH * precision < table[_ENTRY_PRECISION, j]):
             shrink = _GROWTH * precision / table[_ENTRY_PRECISION, j]
             explained = table[_COEF, j] ** 2 * scales[PRECISION, p] / precision
             shrink = max(shrink, 1 / math.sqrt(max(explained, 1.0)))
@@ -186,13 +188,13 @@ def _take_steps(
     state[_MEAN_SIZE], state[_TOTAL_WEIGHT] = mean_size, total_weight
     state[_MEDIAN], state[_SIGMA], state[_OUTLIER_SHARE] = median, sigma, outliers
     share = 1 / total_weight if total_weight else 0.0
+    shifted = 0.0
     for j in across(0, p):
         coef = table[_COEF, j]
-        line[j] = (coef - table[_LAG, j] * share) * (coef != 0)
-    intercept = scales[SHIFT, p] if through_means else offset - lag * share
-    for j in changed[:-1]:  # no other column is shifted
-        intercept -= scales[SHIFT, j] * line[j]
-    for j in across(0, p * through_means):
-        intercept -= inner(scales[SHIFTED_SUM, j] * per_weight, line[j])
+        line[j] = average = (coef - table[_LAG, j] * share) * (coef != 0)
+        shifted += inner(scales[SHIFTED_SUM, j], average)
+    intercept = scales[SHIFT, p] - shifted * per_weight if through_means else offset - lag * share
+    for i in across(0, len(changed) - 1 if is_any_shifted else 0):  # no other column is shifted
+        intercept -= inner(scales[SHIFT, changed[i]], line[changed[i]])
     line[p] = intercept
     return losses, t

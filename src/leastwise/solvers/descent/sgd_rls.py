@@ -11,9 +11,11 @@ import math
 
 import numpy as np
 
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import Floats, Indices, aligned_zeros
 from leastwise.kernels.jit import across, start_up
+from leastwise.kernels.lanes import scratch
 from leastwise.kernels.threads import blas_threads
+from leastwise.moments.plain_products import plain_products
 from leastwise.solvers.descent.elementwise import descent_kernel, inner
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.progress import Line
@@ -49,8 +51,10 @@ class RLS:
         table[_MEAN, p] = start.intercept + table[_MEAN, :p] @ start.coef
         precision = scales.precision
         np.divide(self.weight, precision, out=table[_SCATTER, :p], where=precision > 0)
-        self.root = np.diag(np.sqrt(table[_SCATTER]))
-        self.root[:, p] = self.root.diagonal() * table[_PRIOR_MEAN]
+        diagonal = np.sqrt(table[_SCATTER])
+        self.root = aligned_zeros(len(diagonal), len(diagonal))
+        self.root.ravel()[:: len(diagonal) + 1] = diagonal
+        self.root[:, p] = diagonal * table[_PRIOR_MEAN]
         table[_SCATTER, p] = self.root[:, p] @ self.root[:, p]
         self.error = 0.0
 
@@ -64,7 +68,7 @@ class RLS:
     ) -> tuple[float, int]:
         """As `ImplicitSGD.step`. A row's loss is what it adds to the least possible."""
         scales, table, size = self._scales, self.table, len(self.root)
-        rows = np.empty((len(order) + 1, size))  # the last is for the prior
+        rows = np.empty((len(order) + size, size))  # R may join them
         used, self.weight = _centre(
             batch.arrays, order, self._centre, scales.table, scales.first_weight, self.weight,
             _PRIOR_ROWS / (scales.count or 1), table, rows,
@@ -72,8 +76,9 @@ class RLS:
         steps += used
         rotations = used * (size + 30) ** 2 * (1 if start_up.is_loaded else _PYTHON_SLOWNESS)
         if rotations > 3e5 + size**3 / 2:  # they would take longer
+            rows[used : used + size] = self.root
             with blas_threads(1):  # waking more costs as much as they save
-                self._factor_afresh(rows[:used])
+                self._factor_afresh(rows[: used + size])
             used = 0
         before, self.error = self.error, _rotate_in(rows, used, table, self.root, line)
         if not self._centre:
@@ -81,16 +86,17 @@ class RLS:
         return max(self.error - before, 0.0) * scales.first_weight / 2, steps
 
     def _factor_afresh(self, rows: Floats) -> None:
-        (prior_mean, pending), p = self.table[_PRIOR_MEAN : _PENDING + 1], self._scales.n_features
-        scatter = self.root.T @ self.root
-        scatter += rows.T @ rows
+        """Make R that of these rows and the pending prior."""
+        p = self._scales.n_features
+        prior_mean, pending = self.table[_PRIOR_MEAN : _PENDING + 1, : p + 1]
+        scatter = plain_products(rows[:, : p + 1])
         scatter[p] += pending * prior_mean
         scatter[p, p] += pending @ prior_mean**2
         diagonal = scatter.ravel()[:: len(pending) + 1]
         diagonal += pending
         constant = np.flatnonzero(diagonal == 0)
         diagonal[constant] = 1.0
-        self.root[:] = np.linalg.cholesky(scatter).T
+        self.root[: p + 1, : p + 1] = np.linalg.cholesky(scatter).T
         self.root[constant], pending[:] = 0.0, 0.0
 
 
@@ -103,7 +109,7 @@ def _centre(
     prior's pending precision. Returns their number, and the weight so far."""
     data, indices, starts, y, weights = arrays
     p, used = scales.shape[1] - 1, 0
-    mean, scatter, varies = table[_MEAN], table[_SCATTER], np.sign(scales[PRECISION])
+    mean, scatter = table[_MEAN], table[_SCATTER]
     for row in order:
         given = weight_of(weights, row)
         if given == 0:
@@ -119,7 +125,7 @@ def _centre(
         for j in across(0, p + 1):
             deviation = out[used, j] - mean[j]
             mean[j] += share * deviation
-            deviation *= size * varies[j]
+            deviation *= size * (scales[PRECISION, j] > 0)
             scatter[j] += deviation * deviation
             out[used, j] = deviation if centre else root_weight * out[used, j]
         used, weight = used + 1, weight + w
@@ -135,23 +141,27 @@ def _centre(
 def _rotate_in(rows: Floats, used: int, table: Floats, root: Floats, line: Floats) -> float:
     """Add some rows, and the pending prior, to R. Writes the best line, and returns its error."""
     p = len(line) - 1
+    row = scratch(1, 1, len(root))[0]
     for i in range(used + p + 1):
-        at, first = min(i, used), max(i - used, 0)
-        if i >= used:
-            if table[_PENDING, first] == 0:
-                continue
-            rows[at] = 0.0
-            rows[at, first], table[_PENDING, first] = math.sqrt(table[_PENDING, first]), 0.0
-            rows[at, p] += rows[at, first] * table[_PRIOR_MEAN, first]
+        first = max(i - used, 0)
+        if i < used:
+            for j in across(0, len(root)):
+                row[0, j] = rows[i, j]
+        elif table[_PENDING, first]:
+            row.fill(0.0)
+            row[0, first], table[_PENDING, first] = math.sqrt(table[_PENDING, first]), 0.0
+            row[0, p] += row[0, first] * table[_PRIOR_MEAN, first]
+        else:
+            continue
         for j in range(first, p + 1):
-            radius = math.sqrt(root[j, j] ** 2 + rows[at, j] ** 2)
-            if rows[at, j] != 0 and radius != 0:
-                cos, sin = repeated(None, root[j, j] / radius), repeated(None, rows[at, j] / radius)
+            radius = math.sqrt(root[j, j] ** 2 + row[0, j] ** 2)
+            if row[0, j] != 0 and radius != 0:
+                cos, sin = repeated(None, root[j, j] / radius), repeated(None, row[0, j] / radius)
                 for k in pieces(None, j, p + 1):
-                    a, b = read(root, j, None, k), read(rows, at, None, k)
+                    a, b = read(root, j, None, k), read(row, 0, None, k)
                     above, below = a * cos + b * sin, b * cos - a * sin
                     write(root, j, None, k, above)
-                    write(rows, at, None, k, below)
+                    write(row, 0, None, k, below)
 
     intercept = table[_MEAN, p]
     for j in range(p - 1, -1, -1):
