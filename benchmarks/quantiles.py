@@ -28,13 +28,13 @@ def coef_of(estimator: Any, X: Any, y: Any) -> Any:
 
 
 def quantiles() -> Iterator[Case]:
-    for rows, features in [(2000, 5), (100_000, 50), (1_000_000, 10)]:
+    for rows, features in [(2000, 5), (100_000, 50), (1_000_000, 10), (5000, 290)]:
         X, y = heavy_tailed(rows, features)
         peers = {
             f"pinball-qr {name}": partial(
                 coef_of, pinball.QuantileRegressor(0.9, method=name), X, y
             )
-            for name in (["br", "pfn"] if rows < 10_000 else ["pfn"])
+            for name in (["fn"] if features > 100 else ["br", "pfn"] if rows < 10_000 else ["pfn"])
         }
         ours = partial(coef_of, lw.QuantileRegressor(quantile=0.9), X, y)
         yield Case(f"Quantile 0.9, {rows:,} × {features}", ours, peers, 1e-4)

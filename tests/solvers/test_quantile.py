@@ -104,6 +104,18 @@ def test_of_equal_lines_the_lowest_is_taken_in_any_order():
         assert terms(lw.QuantileRegressor().fit(X[order], y[order])).tolist() == [2, 18]
 
 
+@pytest.mark.parametrize("columns", COLUMNS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_ways_for_many_terms_lead_to_the_same_line(columns, target, monkeypatch):
+    X, y = hard_rows(columns, target, 4500 if target == "whole" else 150, p=8)
+    expected = lw.QuantileRegressor(quantile=0.3).fit(X, y).predict(X)
+    monkeypatch.setattr(vertex, "_MANY_TERMS", 2)
+    monkeypatch.setattr(vertex, "_WHITENED_SPARSE_TERMS", 2)
+    monkeypatch.setattr(vertex, "_SPARSE", 0.3)
+    found = lw.QuantileRegressor(quantile=0.3).fit(X, y).predict(X)
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+
+
 def test_an_outlier_of_any_size_has_the_same_pull():
     X, y = hard_rows("normal", "noisy", 200)
     near, far = (lw.QuantileRegressor().fit(X, np.r_[size, y[1:]]) for size in (1e3, 1e100))

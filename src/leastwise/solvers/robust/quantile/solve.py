@@ -1,6 +1,7 @@
 """Minimise Σ w·max(q·r, (q − 1)·r) / Σw + l1·‖coef‖₁, for the quantile q and the residuals r
 (Koenker and Bassett 1978)."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from leastwise.solvers.robust.quantile.line import ExactLine
 from leastwise.solvers.robust.quantile.passes import Reduction
 from leastwise.solvers.solution import Solution
 
+_FEW_VALUES = 5000  # for which BLAS wakes no threads
 _UNPROVEN = "Rounding kept the line from being proved the best: some columns are nearly collinear."
 
 
@@ -36,7 +38,7 @@ def best_line(problem: Problem, coordinates: Coordinates) -> tuple[ExactLine, in
         return ExactLine(DoubleDouble.of(np.zeros(p + 1)), np.zeros(p + 1)), 1
     start = ExactLine(DoubleDouble.of(_first_guess(problem, coordinates)), np.zeros(p + 1))
     reduction = Reduction(problem, coordinates, start)
-    with blas_threads(1):
+    with blas_threads(1) if problem.moments.count * p > _FEW_VALUES else nullcontext():
         passes = reduction.run()
     return reduction.line, passes
 

@@ -13,6 +13,7 @@ from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.solvers.robust.quantile.coordinates import Coordinates
 from leastwise.solvers.robust.quantile.hinges import Hinges, LinearLoss, jitter_of
+from leastwise.solvers.robust.quantile.interior import near_best
 from leastwise.solvers.robust.quantile.line import TIE, ExactLine, exact_residuals
 from leastwise.solvers.robust.quantile.simplex import EMPTY, pivot
 
@@ -20,6 +21,9 @@ _MOST_ROUNDS, _MOST_REFINEMENTS = 50, 10
 _EPSILON = 2.0**-100  # of the least residual: the ε of `ExactLine`
 _SETTLED = 2.0**-20  # of what counts as a tie
 _WHITENED_SPARSE_TERMS, _SPARSE = 32, 0.2
+_WELL_CONDITIONED = 100  # whitening may multiply the columns' rounding by this
+_MANY_TERMS, _NEAR_ROWS_A_TERM, _MANY_ROWS_A_TERM = 64, 2, 8
+_GAP = 3e-3  # of the loss of as many rows as terms
 _FIRST_PENALTY_ID = 1 << 63
 
 
@@ -39,7 +43,7 @@ class Program:
         if penalties is not None:
             self._add_penalty_rows(penalties)
         self._jitter = jitter_of(self._ids)
-        is_wide = is_sparse(hinges.X) and len(free) > _WHITENED_SPARSE_TERMS
+        is_wide = len(free) > _WHITENED_SPARSE_TERMS and self._is_mostly_zero(hinges)
         if penalties is None and not (is_wide or coordinates.has_stiff_weights):
             self._directions = coordinates.whitener
             self._Z = self._directions.T @ self._terms
@@ -54,6 +58,14 @@ class Program:
         self._y = np.append(self._y, np.zeros(len(columns)))
         self._above, self._below = np.append(self._above, costs), np.append(self._below, costs)
         self._ids = np.append(self._ids, columns.astype(np.uint64) + _FIRST_PENALTY_ID)
+
+    def _is_mostly_zero(self, hinges: Hinges) -> bool:
+        """Dense rows must also be so well conditioned that they have no need of the whitener."""
+        if is_sparse(hinges.X):
+            return True
+        coordinates, some = self._coordinates, self._terms[:, :: self._rows // 256 + 1]
+        is_plain = np.abs(coordinates.whitener.T * coordinates.sizes).max() < _WELL_CONDITIONED
+        return bool(is_plain and np.count_nonzero(some) < _SPARSE * some.size)
 
     def _scaled(self) -> tuple[Floats, Floats]:
         """Directions that only undo the units, and the rows along them. Unlike the whitener, they
@@ -75,13 +87,22 @@ class Program:
         gradient, size = self._linear.gradient @ directions, np.abs(Z)
         linear_size = self._linear.total * self._coordinates.sizes @ np.abs(directions)
         entries = self._sparse_entries()
+        is_large = k >= _MANY_TERMS and len(self._y) >= _MANY_ROWS_A_TERM * k
+        can_restart = is_large and directions is self._coordinates.whitener
+        is_far, given = not len(line.basis), line.coef
         for _ in range(_MOST_ROUNDS):
+            if can_restart and is_far:
+                can_restart = False
+                if EMPTY not in (likely := self._likely_basis(line, gradient, preference)):
+                    basis, edges = likely, self._edges(likely)
+                    line = self._through(basis, edges, line, self._residuals(line, basis[:0])[1])
+            most = k if can_restart else 500 + 20 * k  # a restart costs about k pivots
             residuals, is_tied = self._residuals(line, basis[basis != EMPTY])
             slopes = np.where(residuals > 0, self._above, -self._below * (residuals < 0))
             pivots, has_ends = pivot(
                 Z, *entries, residuals, self._above, self._below, self._jitter,
                 gradient + Z @ slopes, linear_size + size @ np.abs(slopes), preference, edges,
-                basis, duals, 500 + 20 * k,
+                basis, duals, most,
             )  # fmt: skip
             if not pivots and has_ends and EMPTY not in basis:
                 return replace(line, basis=self._ids[basis], duals=duals)
@@ -90,6 +111,8 @@ class Program:
                 line = self._through(basis, edges, line, is_tied)
             if not (pivots and has_ends):
                 break
+            is_far = pivots == most and line.coef is not given
+            can_restart &= is_far
         return ExactLine(line.coef, line.tie_coef, line.least_residual)
 
     def distances(self, line: ExactLine) -> Floats:
@@ -126,6 +149,24 @@ class Program:
         zeros = np.flatnonzero(line.coef.hi[self._penalised] == 0)
         basis[zeros] = self._rows + zeros
         return basis
+
+    def _likely_basis(self, line: ExactLine, gradient: Floats, preference: Floats) -> Indices:
+        """Many terms take thousands of pivots, so make them on only the rows that an interior point
+        leaves nearest the line. The basis has empty places if that fails."""
+        (k, m), above, below = self._Z.shape, self._above, self._below
+        basis, start = np.full(k, EMPTY), self._y - line.coef.hi @ self._terms
+        if not (near := near_best(self._Z, start, above, below, gradient, _GAP * k / m)):
+            return basis
+        (residuals, slopes), count = near, _NEAR_ROWS_A_TERM * k
+        rows = np.argpartition(np.abs(residuals), count)[:count]
+        Z, residuals = self._Z.take(rows, axis=1), residuals[rows]
+        slopes[rows] = np.where(residuals > 0, above[rows], -below[rows])
+        size = np.abs(gradient) + np.abs(slopes).sum()
+        pivot(
+            Z, *self._sparse_entries(), residuals, above[rows], below[rows], self._jitter[rows],
+            gradient + self._Z @ slopes, size, preference, np.eye(k), basis, np.empty(k), 10 * k,
+        )  # fmt: skip
+        return np.where(basis == EMPTY, EMPTY, rows[basis])
 
     def _edges(self, basis: Indices) -> Floats:
         rows = np.where(basis == EMPTY, np.eye(len(basis)), self._Z[:, basis])
