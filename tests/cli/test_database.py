@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from leastwise.sources.databases import connecting
+from leastwise.sources.databases import connecting, selecting
 from leastwise.sources.queries import query_table
 
 rng = np.random.default_rng(0)
@@ -55,7 +55,7 @@ def fit(run, uri, query=ALL, *options, formula=FORMULA, status=0):
 
 def test_a_query_gives_the_fit_of_its_rows(run, uri, monkeypatch):
     monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 64)
-    query = f"WITH s AS ({ALL}) SELECT *, ';' AS a, 1 AS a FROM s ORDER BY price; -- all"
+    query = f"WITH s AS ({ALL}) SELECT *, ';' AS a, 1 AS a FROM s ORDER BY price; -- it's; all"
     model = fit(run, uri, query, "--cov", "HAC:2")
     expected = lw.fit(SALES.sort("price", maintain_order=True), FORMULA, cov="HAC:2")
     assert model["coefficients"] == pytest.approx(expected.coefficients, rel=1e-11)
@@ -206,3 +206,9 @@ def test_a_password_stays_out_of_errors(run, server):
         assert_is_secret(run("predict", "model.json", uri, status=1).output)
     assert "no such database" in fit(run, f"{server}s", status=1)
     assert "no such user" in fit(run, server.replace("tests@", "nobody@"), status=1)
+
+
+@pytest.mark.parametrize("ending", ["", ";", "; -- it's", " /* ' */ ; ; /* a; b */"])
+@pytest.mark.parametrize("text", ["'a; -- b'", "$$it's; --$$", r"E'\'; --'", '1 AS "a; --"'])
+def test_only_the_ending_of_a_query_is_cut(text, ending):
+    assert selecting._without_ending(f"SELECT {text}{ending}") == f"SELECT {text}"

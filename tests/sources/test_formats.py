@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import tarfile
 import zipfile
@@ -166,6 +167,51 @@ def test_limits_on_unpacking(write, monkeypatch):
         lw.fit_file(write(zipped({"a": b"x,y\n" + b"1,2\n" * 50_000})), "y")
     with pytest.raises(ValueError, match="would have to be read whole"):
         lw.fit_file(write(FILES["JSON"]), "price")
+
+
+def test_width_is_refused_before_the_rows_are_built(write, monkeypatch):
+    monkeypatch.setattr(limits, "COLUMNS", 20)
+    records = [{"y": i, "seen": {f"id{i}": 1}} for i in range(30)]
+    for text in json.dumps(records), "\n".join(map(json.dumps, records)):
+        with pytest.raises(ValueError, match="over 20 different keys"):
+            lw.fit_file(write(text.encode()), "y")
+    monkeypatch.setattr(limits, "WHOLE_BYTES", 1000)
+    attributes = "".join(f"@attribute x{j} real\n" for j in range(10))
+    with pytest.raises(ValueError, match="would have to be read whole"):
+        lw.fit_file(write(f"@relation r\n{attributes}@data".encode() + b"\n{0 1}" * 20), "x0")
+
+
+def test_a_workbooks_size_goes_by_its_values(write):
+    def saved(far, declares=True):
+        with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+            FRAME.write_excel(book)
+            book.worksheets()[0].write("XFD99999", far, book.add_format({"bold": True}))
+        with zipfile.ZipFile(buffer) as archive:
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        sheet = "xl/worksheets/sheet1.xml"
+        parts[sheet] = parts[sheet] if declares else re.sub(rb"<dimension.*?>", b"", parts[sheet])
+        return write(zipped(parts))
+
+    assert_same_model(saved(None))
+    with pytest.raises(ValueError, match="past the limit for workbooks"):
+        lw.fit_file(saved("stray", declares=False), "price")
+
+
+def test_a_workbook_with_a_damaged_sheet(write):
+    whole = written(FRAME.write_excel)
+    at = zipfile.ZipFile(io.BytesIO(whole)).getinfo("xl/worksheets/sheet1.xml").header_offset + 70
+    with pytest.raises(ValueError, match="may be damaged"):
+        lw.fit_file(write(whole[:at] + b"\xff" * 30 + whole[at + 30 :]), "price")
+
+
+def test_what_json_lacks_is_named_in_its_place(write):
+    lines = FRAME.write_ndjson().encode()
+    with pytest.raises(ValueError, match="record 1 is not valid JSON"):
+        lw.fit_file(write(b"# exported on Monday\n" + lines), "price")
+    model = lw.fit_file(write(b"```json\n" + lines + b"```"), "price", unreadable="missing")
+    assert model.coefficients == pytest.approx(expected(FRAME))
+    with pytest.raises(ValueError, match=f"record {len(FRAME) + 1}, column 'area': '-Infinity'"):
+        lw.fit_file(write(lines + b'{"price": 1, "area": -Infinity}'), "price")
 
 
 def test_a_tar_archive_is_named(write, tmp_path):

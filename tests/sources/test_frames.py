@@ -445,3 +445,11 @@ def test_a_weight_may_be_a_flag_or_serve_as_levels_too():
 def test_names_that_differ_only_by_spaces_are_not_guessed_between():
     with pytest.raises(ValueError, match="two columns of the same name, 'x'"):
         lw.fit({"x ": CODES, "x": X, "y": Y}, "y ~ x")
+
+
+def test_a_signalling_nan_is_a_gap():
+    x = [Decimal(1), Decimal("sNaN"), Decimal(3), Decimal(4)]
+    model = lw.fit({"x": x, "y": [2, 9, 6, 8]}, "y ~ x")
+    assert model.coefficients == pytest.approx({"x": 2})
+    with pytest.warns(UserWarning, match="is missing"):
+        assert np.isnan(model.predict({"x": x})).tolist() == [False, True, False, False]

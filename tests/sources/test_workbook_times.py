@@ -8,7 +8,7 @@ import xlsxwriter
 
 import leastwise as lw
 from leastwise.sources.files.paths import File
-from leastwise.sources.files.readers.workbook import open_workbook
+from leastwise.sources.files.workbooks.sheets import open_workbook
 from leastwise.sources.read_options import ReadOptions
 
 pytestmark = pytest.mark.parametrize("date_1904", [False, True])

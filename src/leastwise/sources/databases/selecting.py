@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -15,8 +14,13 @@ from leastwise.sources.databases.connecting import connect
 from leastwise.sources.queries.query import Chunks, Query, evened
 from leastwise.wording import option
 
-_COMMENT = r"--[^\n']*+|/\*(?:[^*']|\*(?!/))*+\*/"
-_ENDING = re.compile(rf";(?:[\s;]|{_COMMENT})*+\Z")
+_TOKEN = re.compile(
+    r"""(?P<idle> [\s;] | --[^\n]* | /\*.*?\*/ )
+    | '[^']*' | "[^"]*" | `[^`]*`
+    | [eE]'(?:\\.|[^'\\])*' | (?P<tag>\$\w*\$).*?(?P=tag)  # PostgreSQL's strings
+    | \w+ | .""",
+    re.VERBOSE | re.DOTALL,
+)
 _ROWS = "leastwise_rows"
 _SQLITE_BATCH = "adbc.sqlite.query.batch_rows"
 # For the widest kind of value in a column: one such value, and how to make the others so.
@@ -40,11 +44,16 @@ _SQLITE_KIND = (
 
 @contextmanager
 def open_query(address: Address, sql: str, finds_dates: bool) -> Iterator[Query]:
-    if not (sql := _ENDING.sub("", sql).strip()):
+    if not (sql := _without_ending(sql)):
         raise InputError(f"{option('query')} is empty. Give a SELECT.")
     with closing(connect(address)) as connection:
         select = _Select(address, connection, sql, finds_dates)
         yield Query(select.empty, select.run, name="the query")
+
+
+def _without_ending(sql: str) -> str:
+    """A closing semicolon cannot stand inside a SELECT, and comments may follow it."""
+    return sql[: max((t.end() for t in _TOKEN.finditer(sql) if not t["idle"]), default=0)]
 
 
 class _Select:
@@ -75,8 +84,8 @@ class _Select:
                 cursor.adbc_statement.set_options(**{_SQLITE_BATCH: str(rows)})
             cursor.execute(self._selection(positions))
             with closing(cursor.fetch_record_batch()) as reader:
-                first = (batch.slice(int(bool(self._examples))) for batch in islice(reader, 1))
-                yield from evened((self._dated(b, positions) for b in chain(first, reader)), rows)
+                batches = (b[1:] if self._examples and not i else b for i, b in enumerate(reader))
+                yield from evened((self._dated(batch, positions) for batch in batches), rows)
 
     def _dated(self, rows: Any, positions: Sequence[int]) -> Any:
         for i, j in enumerate(positions):

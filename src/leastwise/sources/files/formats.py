@@ -19,7 +19,7 @@ _SIGNATURES = {
     "SPSS": rb"\$FL[23]@",
     "SAS": rb"\x00{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
-    "JSON": rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:',
+    "JSON": rb'(?:\xef\xbb\xbf)?(?:(?:#|//|```)[^\n]*\n)*\s*(?:\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:',
     "ARFF": rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\n]*\n)*@relation\s",
     "tar": rb".{257}ustar(?:\x0000|  \x00)",
 }
@@ -35,7 +35,7 @@ def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tab
     """``wanted`` names help find the header."""
     kind = format_of(source)
     if kind == "Excel":
-        from leastwise.sources.files.readers.workbook import open_workbook
+        from leastwise.sources.files.workbooks.sheets import open_workbook
 
         return open_workbook(source, options, wanted)
     if kind == "text":

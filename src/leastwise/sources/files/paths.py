@@ -2,19 +2,19 @@
 
 import glob
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from weakref import WeakSet
 
 from leastwise.errors import InputError
 from leastwise.sources.databases.addresses import is_address
 from leastwise.sources.files.archives import matching, members_of, only_table
+from leastwise.sources.temporary import keeping_rows
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -102,10 +102,11 @@ def _expand(pattern: str) -> list[tuple[str, str | None]]:
     raise InputError(f"There is no file {pattern}.")
 
 
-def _spool(stream: BinaryIO, cleanup: ExitStack) -> Path:
+def _spool(stream: Any, cleanup: ExitStack) -> Path:
     # Another process may still be reading, such as a Dask worker after an error.
     folder = tempfile.TemporaryDirectory(prefix="leastwise-", ignore_cleanup_errors=True)
     path = Path(cleanup.enter_context(folder)) / "input"
-    with path.open("wb") as copy:
-        shutil.copyfileobj(stream, copy, 1 << 20)
+    with keeping_rows(), path.open("wb") as copy:
+        while block := stream.read1(1 << 20):  # `read` would wait for more, even after Ctrl-C
+            copy.write(block)
     return path

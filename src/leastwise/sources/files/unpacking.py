@@ -15,7 +15,7 @@ from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
 
 # The zipfile module refuses a password or an unknown method with a RuntimeError.
-_FAULTS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+UNPACKING_FAULTS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 def _zstd(stream: Any) -> Any:
@@ -59,7 +59,7 @@ def raw_blocks(source: File, size: int, growth: int = 1) -> Generator[tuple[byte
                 yield raw, (file.tell() - start) / packed
                 if not raw:
                     return
-        except _FAULTS as error:
+        except UNPACKING_FAULTS as error:
             if kind is None:
                 raise
             reason = str(error).partition("\n")[0]
@@ -83,12 +83,18 @@ def whole_bytes(source: File) -> bytes:
 
 
 def joined(source: File, blocks: Iterator[tuple[bytes, float]]) -> bytes:
+    if not is_packed(source):
+        check_whole_size(source.name, source.path.stat().st_size)
     parts, size = [], 0
     for raw, _ in blocks:
         parts.append(raw)
-        if (size := size + len(raw)) > limits.WHOLE_BYTES:
-            raise InputError(
-                f"{source.name} would have to be read whole, and the limit for that is "
-                f"{limits.WHOLE_BYTES >> 30} GB unpacked. CSV and unzipped Parquet have no limit."
-            )
+        check_whole_size(source.name, size := size + len(raw))
     return b"".join(parts)
+
+
+def check_whole_size(name: str, size: int) -> None:
+    if size > limits.WHOLE_BYTES:
+        raise InputError(
+            f"{name} would have to be read whole, and the limit for that is "
+            f"{limits.WHOLE_BYTES >> 30} GB unpacked. CSV and unzipped Parquet have no limit."
+        )

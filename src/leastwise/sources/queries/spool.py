@@ -2,11 +2,12 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from typing import IO
 
 import polars as pl
 
-from leastwise.errors import InputError
+from leastwise.sources.temporary import keeping_rows
 
 
 class Spool:
@@ -25,17 +26,13 @@ class Spool:
         return pl.read_ipc(self._file.read(self._ends[place + 1] - start))
 
     def append(self, frame: pl.DataFrame) -> None:
-        try:
+        with keeping_rows():
             self._file = self._file or tempfile.TemporaryFile(prefix="leastwise-")  # noqa: SIM115
             self._file.seek(0, os.SEEK_END)
             frame.write_ipc(self._file)
-        except OSError as error:
-            raise InputError(
-                f"The rows cannot be kept for a second pass in {tempfile.gettempdir()} "
-                f"({error.strerror or error}). Set TMPDIR to a folder with room."
-            ) from None
-        self._ends.append(self._file.seek(0, os.SEEK_END))
+            self._ends.append(self._file.seek(0, os.SEEK_END))
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # on a full disk, it tries to write once more
+                self._file.close()

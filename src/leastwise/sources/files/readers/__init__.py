@@ -1,1 +1,1 @@
-"""A reader for each format other than delimited text."""
+"""A reader for each format that names its own columns."""

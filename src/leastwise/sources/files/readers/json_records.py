@@ -15,12 +15,14 @@ from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import read_blocks, too_long, whole_text
 from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import first_bytes
-from leastwise.sources.table import Cells, Loader, Table, WholeTable
+from leastwise.sources.table import Cells, Loader, Table, WholeTable, check_width
 from leastwise.wording import listed
 
 BLOCK_BYTES, _GLANCE_BYTES = 4 << 20, 1 << 20
 _SHAPE = "It should have a record on each line, one array of records, or an array for each column"
-_NOT_A_NUMBER = re.compile(rb'(": ?)NaN(?=\s*[,}])')  # as Python writes a gap
+# Python writes these, though JSON has neither. As text, an infinity is reported in its place.
+_NOT_FINITE = {b"NaN": rb"\1null", b"Infinity": rb'\1"\2"'}
+_KEY = re.compile(rb'"(?:[^"\\]++|\\.)*+"?(?: ?:)?')  # or any other string
 
 
 def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Table:
@@ -29,11 +31,14 @@ def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Tabl
     if not is_array and re.search(rb"\}\s*\n\s*\{", start):
         return _JsonLines(source, encoding)
     with _reading(source):
-        text = _with_nulls(whole_text(source, encoding))
+        text = _as_strict_json(whole_text(source, encoding))
         if is_array or re.search(rb"\[\s*\{", start):
+            _check_keys(source, text)
             frame = _flat(pl.read_json(text, infer_schema_length=None))
             frame = frame if is_array else _unwrapped(source, frame, wanted)
-        elif {*map(name_key, columns := _columns(text))} & {*map(name_key, wanted or columns)}:
+        elif {*map(name_key, columns := _columns(source, text))} & {
+            *map(name_key, wanted or columns)
+        }:
             frame = _flat(pl.DataFrame(columns, strict=False))
         else:
             return _JsonLines(source, encoding)
@@ -60,7 +65,7 @@ def _unwrapped(source: File, record: pl.DataFrame, wanted: Sequence[str]) -> pl.
     return arrays[best[0]] if best else record
 
 
-def _columns(text: bytes) -> dict[str, list[object]]:
+def _columns(source: File, text: bytes) -> dict[str, list[object]]:
     """Of an object that has an array for each, or is a frame as pandas writes it by default or
     split. Any other has none."""
     try:
@@ -73,6 +78,7 @@ def _columns(text: bytes) -> dict[str, list[object]]:
         is_even = all(isinstance(row, list) and len(row) == len(names) for row in rows)
         return {str(n): [row[j] for row in rows] for j, n in enumerate(names)} if is_even else {}
     if all(isinstance(part, dict) for part in found.values()):
+        check_width(source.name, len(found))
         keys = dict.fromkeys(key for part in found.values() for key in part)
         return {name: [*map(part.get, keys)] for name, part in found.items()}
     arrays = {name: part for name, part in found.items() if isinstance(part, list)}
@@ -89,9 +95,12 @@ class _JsonLines(Table):
         self._counts, empty = [], pl.DataFrame()
         with _reading(source):
             for block, _ in self._blocks():
+                if not self._counts:
+                    _check_keys(source, block)
                 frame, _ = _read_lines(block, None)
                 self._counts.append(frame.height)
                 empty = pl.concat([empty, frame.clear()], how="diagonal_relaxed")
+                check_width(source.name, _flat(empty).width)
             self._schema, flat = empty.schema, _flat(empty)
         if not flat.columns:
             raise InputError(f"{source.name} cannot be read as JSON records. {_SHAPE}.")
@@ -114,7 +123,7 @@ class _JsonLines(Table):
             whole, _, pending = (pending + (block or b"\n")).rpartition(b"\n")
             pending_share += share
             if whole and not whole.isspace():
-                yield _with_nulls(whole), pending_share
+                yield _as_strict_json(whole), pending_share
                 pending_share, line = 0.0, line + whole.count(b"\n") + 1
             if len(pending) > limits.LINE_BYTES:
                 raise too_long(self._source, line)
@@ -154,8 +163,21 @@ def _is_record(line: bytes) -> bool:
         return False
 
 
-def _with_nulls(text: bytes) -> bytes:
-    return _NOT_A_NUMBER.sub(rb"\1null", text) if b"NaN" in text else text
+def _as_strict_json(text: bytes) -> bytes:
+    for word, replacement in _NOT_FINITE.items():
+        if word in text:
+            text = re.sub(rb'(": ?)(-?%b)(?=\s*[,}])' % word, replacement, text)
+    return text
+
+
+def _check_keys(source: File, records: bytes) -> None:
+    """Where ids are keys, Polars would take minutes to make a column of each."""
+    keys = {text for text in set(_KEY.findall(records, 0, BLOCK_BYTES)) if text.endswith(b":")}
+    if len(keys) > limits.COLUMNS:
+        raise InputError(
+            f"{source.name} has over {limits.COLUMNS:,} different keys, which is the limit for "
+            "columns. If they are ids, make each the value of a key."
+        )
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

@@ -10,8 +10,8 @@ import polars as pl
 from leastwise.errors import InputError, quoted
 from leastwise.sources.files.decoding import whole_text
 from leastwise.sources.files.paths import File
-from leastwise.sources.files.unpacking import whole_bytes
-from leastwise.sources.table import WholeTable
+from leastwise.sources.files.unpacking import check_whole_size, whole_bytes
+from leastwise.sources.table import WholeTable, check_width
 from leastwise.wording import listed, option
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
@@ -56,6 +56,8 @@ def open_arff(source: File, encoding: str | None) -> WholeTable:
     text = whole_text(source, encoding).decode()
     for pattern, replacement in _ARFF_CHANGES.items():
         text = re.sub(pattern, replacement, text)
+    check_width(source.name, width := len(re.findall(_ATTRIBUTE, text)))
+    check_whole_size(source.name, 8 * width * text.count("\n{"))  # sparse rows are filled out
     try:
         found = arff.loads(text)
     except (arff.ArffException, ValueError) as error:

@@ -1,0 +1,1 @@
+"""Workbooks of Excel and its relatives."""
