@@ -21,6 +21,19 @@ def steps(model):
     return [step["what"] for step in model.to_dict()["search"]["steps"]]
 
 
+def test_a_constant_is_left_out_even_where_nothing_is_pruned():
+    rng = np.random.default_rng(4)
+    table = normal_table(rng, 12, 3)
+    model = auto(table.assign(k=3.1, y=table.sum(axis=1) + rng.normal(size=12)))
+    assert model.formula == "y ~ x0 + x1 + x2"
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_a_small_search_needs_no_numba():
+    table = normal_table(np.random.default_rng(0), 300, 3)
+    assert "hinge(" in auto(table.assign(y=table.x0.abs() + table.x1)).formula
+
+
 @pytest.mark.parametrize(("rows", "slope"), [(200, 0), (200, 1), (1500, 0), (1500, 1)])
 def test_linear_data_and_noise_get_no_curve_or_product(rows, slope):
     plain = 0

@@ -24,14 +24,13 @@ from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.moments import Moments
-from leastwise.moments.noise import SUMMARY_NOISE
+from leastwise.solvers.exact.stack_residuals import StackResiduals
 from leastwise.solvers.exact.stacked import StackSolution
 from leastwise.sources.source import Together
 from leastwise.sources.tables.batches import Batch
 from leastwise.sources.tables.tables import Tables
 
 _PLACE, _MULTIPLIER = "place", "(multiplier)"
-_MOST_CANCELLATION = 1e5  # beyond which a row is worked out again in double-double
 
 
 class Meats(NamedTuple):
@@ -51,7 +50,7 @@ class Meats(NamedTuple):
 
 def measure_meats(tables: Tables, index: KeyIndex, lines: Lines, cov: Cov) -> Meats:
     solved = lines.solve(precise=True)
-    feed = _Scoring(index, lines, solved, solved.inverse(), cov.leverage_power)
+    feed = _Scoring(index, lines, solved, StackResiduals(solved), cov.leverage_power)
     source = tables.read("Measuring the errors", lines.design.schema, any_size=True)
     found: GroupSummaries = collect(source, [_PLACE], feed)[0]
     places = found.index.find({_PLACE: pl.Series(np.arange(2 * len(index)))}).astype(np.intp)
@@ -66,7 +65,7 @@ class _Scoring:
     index: KeyIndex
     lines: Lines
     solved: StackSolution
-    inverse: DoubleDouble
+    residuals: StackResiduals
     power: int
 
     @np.errstate(all="ignore")
@@ -76,57 +75,17 @@ class _Scoring:
             codes, weights = self.index.find(rows.keys).astype(np.intp), rows.weights(schema)
             weights = np.ones(len(rows)) if weights is None else weights
             values = np.vstack([self.lines.encode(rows, codes), rows.numbers[target]])
-            residuals, rest = self._residuals(values, weights, codes)
-            squares = (weights * residuals / self.solved.residual_sd[codes]) ** 2 / rest**self.power
+            residuals, rest = self.residuals.of(values, weights, codes)
+            deviations = self.solved.residual_sd[codes]
+            squares = (weights * residuals / deviations) ** 2 / rest**self.power
             rows, squares = self.lines.as_summed(rows, codes), np.where(rest, squares, weights)
             rows = replace(
                 rows, numbers=rows.numbers | {_MULTIPLIER: squares},
                 keys={_PLACE: pl.Series(2 * codes + (rest == 0))},
             )  # fmt: skip
-            kept = (squares > 0) & (self.solved.residual_sd[codes] > 0)
+            kept = (squares > 0) & (deviations > 0)
             collector.add(rows.where(kept), self.lines.tallied.terms, target, _MULTIPLIER)
         return Together()
-
-    def _residuals(self, values: Floats, weights: Floats, codes: Indices) -> tuple[Floats, Floats]:
-        """And 1 − h for the leverage h, which is zero if rounding hides it."""
-        solved, p = self.solved, len(values) - 1
-        start = self.inverse.shape[0] - p
-        inverse, coef = self.inverse.parts[:, start:, start:], solved.line.parts[:, 1:]
-
-        def work_out(centred: Any, codes: Indices, weights: Floats, of: Any) -> tuple[Any, Any]:
-            """`of` takes these rows' values from the parts of an array, to either precision."""
-            residual, form = centred[p], of(np.zeros((2, len(solved.stack))))
-            for i in range(p):
-                residual = residual - centred[i] * of(coef[:, i])
-                product = centred[i] * of(inverse[:, i, i])
-                for j in range(i):
-                    product = product + centred[j] * of(inverse[:, i, j]) * 2.0
-                form = form + centred[i] * product
-            total = of(solved.stack.triangles.parts[:, 0])
-            return residual, (total - weights * start) / total - form * weights
-
-        centred = values - solved.centre.parts[0][:, codes] - solved.centre.parts[1][:, codes]
-        residual, rest = work_out(centred, codes, weights, lambda parts: parts[0][codes])
-        sizes = np.abs(centred[:p])
-        deviations = np.sqrt(inverse[0, range(p), range(p)][:, codes])
-        size = 1 + weights * (sizes * deviations).sum(axis=0) ** 2
-        noise = solved.residual_sd[codes] / np.sqrt(weights)
-        is_sure = (size < _MOST_CANCELLATION * rest) & (
-            (sizes * np.abs(coef[0][:, codes])).sum(axis=0) < _MOST_CANCELLATION * noise
-        )
-        if len(hard := np.flatnonzero(~is_sure & (noise > 0))):
-            own = codes[hard]
-            exact = DoubleDouble.of(values[:, hard]) - solved.centre[:, own]
-            again = work_out(exact, own, weights[hard], lambda parts: DoubleDouble(parts[:, own]))
-            residual[hard], rest[hard] = (each.hi for each in again)
-            rest[hard] *= rest[hard] > SUMMARY_NOISE * (self._condition(own) + size[hard])
-        return residual, rest
-
-    def _condition(self, codes: Indices) -> Floats:
-        """The sum of the variance inflation factors, at least 1."""
-        p, spread = self.solved.stack.n_features, self.solved.stack.spread[:-1, codes]
-        diagonal = self.inverse.hi.diagonal().T[self.inverse.shape[0] - p :, codes]
-        return np.asarray(np.maximum(np.einsum("pn,pn->n", spread, diagonal), 1.0))
 
 
 def _correction(cov: Cov, rows: Any, df: Any) -> Any:

@@ -60,7 +60,7 @@ def plain_terms(
         )
         size = 0 if len(pairs) == len(categories) == 1 else len(values)
         values = standardised(values, weights, 0.0 if powers else LEAST_DEVIATION)
-        if len(values):
+        if values.any() or (is_kept and len(values)):  # a constant is all zeros
             terms.append(PlainTerm("block", factors, values, is_kept, size))
     for position, each in enumerate(inputs):
         if isinstance(each, NumberInput) and each.gaps is not None and not each.is_cyclic:

@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.kernels.arrays import Floats, Indices
 
 LEAST_PENALTY = 1e-9  # of the rows' weight: it keeps redundant terms solvable
+_CACHED_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,12 @@ class Normal:
         values, vectors = np.linalg.eigh(self.gram[1:, 1:])
         alphas = self.weight * np.geomspace(100, LEAST_PENALTY, 34)
         rotated, inverses = X[1:].T @ vectors, 1 / (np.maximum(values, 0)[:, None] + alphas)
-        fitted = rotated @ ((self.right[1:] @ vectors)[:, None] * inverses)
-        leverages = weights[:, None] * (rotated**2 @ inverses + 1 / self.weight)
-        residuals = (y - self.right[0] / self.weight)[:, None] - fitted
-        errors = weights @ (residuals / np.maximum(1 - leverages, 1e-12)) ** 2
+        fitted, errors = (self.right[1:] @ vectors)[:, None] * inverses, np.zeros(len(alphas))
+        for start in range(0, len(y), _CACHED_ROWS):
+            rows = slice(start, start + _CACHED_ROWS)
+            leverages = weights[rows, None] * (rotated[rows] ** 2 @ inverses + 1 / self.weight)
+            residuals = (y[rows] - self.right[0] / self.weight)[:, None] - rotated[rows] @ fitted
+            errors += weights[rows] @ (residuals / np.maximum(1 - leverages, 1e-12)) ** 2
         return float(alphas[errors.argmin()])
 
 
