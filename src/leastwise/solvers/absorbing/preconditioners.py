@@ -18,7 +18,6 @@ Pair = tuple[int, int]
 
 _FEW_LEVELS = 32  # an effect can slow conjugate gradients by only about a step a level
 _SPARSE = 0.125  # cells to a row, below which a factor costs less than the steps that it saves
-_FEW_ROWS = 5  # to a level of the largest effect, below which weights are far from the diagonal
 _MOST_DENSE = 1024
 _NULL = 1e-10  # an eigenvalue, beside the levels' weights, that rounding could account for
 
@@ -35,8 +34,6 @@ def preconditioners(
     elif not is_stiff:
         many = [k for k, count in enumerate(np.diff(schur.offsets), 1) if count > _FEW_LEVELS]
         summed.add((0, k) for k in many if schur.movers_to_a_row(k) < _SPARSE)
-        if len(codes[0]) < _FEW_ROWS * len(schur.level_weights):
-            summed.use_diagonals(many)
         yield summed, summed.steps_to_factor()
         if summed.add(combinations(many, 2), most_cells=_SPARSE * len(codes[0])):
             yield summed, summed.steps_to_factor()
@@ -79,13 +76,6 @@ class _SumOverPairs:
             if len(found.first):
                 self._factors.append(LaplacianFactor(found, size, offset))
         return len(self.unfactored) < before
-
-    def use_diagonals(self, effects: Iterable[int]) -> None:
-        """Of the reduced equations, in place of these effects' weights."""
-        for k in effects:
-            if (0, k) in self.unfactored:
-                own = slice(*self._schur.offsets[k - 1 : k + 1])
-                self._inverse_diagonal[own] = inverse_of(self._schur.diagonal(k))
 
     def steps_to_factor(self, pairs: int = 1) -> int | None:
         """About what so many more would cost, if any is left. It grows with the levels to a row."""

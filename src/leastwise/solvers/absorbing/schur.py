@@ -68,13 +68,6 @@ class Schur:
         found = cells(self.rows._replace(starts=starts), effect - 1, self.size, 2)
         return len(found.first) / max(int(starts[-1] - starts[0]), 1)
 
-    def diagonal(self, effect: int) -> Floats:
-        """That of S, for the levels of one effect. Only rows that `movers` has add to it."""
-        first, second, weights = self.movers(effect)
-        shares = weights / np.bincount(first, weights)[first]
-        own = slice(*self.offsets[effect - 1 : effect + 1])
-        return np.bincount(second, weights * (1 - shares), self.size)[own]
-
     def times(self, effects: Floats) -> Floats:
         """S·effects. The next call overwrites the result."""
         return self._sweep(effects, None)
