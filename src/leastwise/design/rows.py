@@ -30,6 +30,8 @@ class Rows:
         return len(self.lines)
 
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Rows":
+        if isinstance(which, slice) and which.indices(len(self)) == (0, len(self), 1):
+            return self
         at = which if isinstance(which, slice) or not self.keys else as_positions(which)
         return Rows(
             _select(self.lines, which),

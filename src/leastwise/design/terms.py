@@ -49,10 +49,11 @@ def summary_terms(schema: Schema, census: Census) -> list[Term]:
     gaps = dict.fromkeys([name for name in numbers if census.numbers[name].missing])
     families = [(powers, tuple([name for name, _ in each])) for powers, each in schema.all_blocks]
     for powers, names in dict.fromkeys([*families, *[((), (name,)) for name in census.spellings]]):
-        products = [powers]
-        if gaps:
-            twins = ([power, *[(power[0], IS_MISSING)] * (power[0] in gaps)] for power in powers)
-            products = [*product(*twins)]
+        if not (names or gaps):
+            terms[Term(powers)] = None
+            continue
+        twins = ([power, *[(power[0], IS_MISSING)] * (power[0] in gaps)] for power in powers)
+        products = [*product(*twins)]
         seen = census.combinations.get(names) or product(*map(census.spellings.__getitem__, names))
         for combination in sorted(seen):
             levels = tuple(zip(names, combination, strict=True))

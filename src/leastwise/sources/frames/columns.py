@@ -1,5 +1,6 @@
 """A frame's column, left as the caller holds it until some of its rows are asked for."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,9 +57,8 @@ class ArrayColumn(FrameColumn):
         elif stored.char == "g":  # long double
             self._stored = np.dtype(np.float64)
         if stored == np.float64 and type(values) is np.ndarray and values.flags.aligned:
-            self.dtype, self.chunks = pl.Float64(), [self.rows]
-        else:
-            self.dtype = self.cells(slice(0)).dtype
+            self.chunks = [self.rows]
+        self.dtype = _polars_type(self._stored.newbyteorder("="))
 
     def cells(self, rows: slice) -> pl.Series:
         stored = self._stored.newbyteorder("=")
@@ -66,6 +66,11 @@ class ArrayColumn(FrameColumn):
 
     def ready(self, rows: slice) -> Floats | None:
         return None if self.chunks is None else self._values[rows]
+
+
+@functools.cache
+def _polars_type(stored: np.dtype[Any]) -> pl.DataType:
+    return pl.Series(np.empty(0, stored)).dtype
 
 
 _POLARS_UNITS = {

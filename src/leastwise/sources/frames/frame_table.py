@@ -20,6 +20,7 @@ from leastwise.sources.frames.holders import column_of, from_arrow, is_scalar
 from leastwise.sources.table import Cells, Loader, Table, even_runs, rows_per_batch
 
 _NAME = "the data frame"
+_NO_CELLS = pl.DataFrame()
 _CONVERTED_AT_ONCE = 1 << 18  # values, unless that is a tiny share of the frame
 _TINY_SHARE = 1 / 256
 
@@ -172,4 +173,6 @@ class Frame(Table):
                 cells[name] = self._whole[name]
             else:
                 cells[name] = column.cells(rows)
-        return Cells(pl.DataFrame(cells), lines, len(lines) / height, ready=ready)
+        return Cells(
+            pl.DataFrame(cells) if cells else _NO_CELLS, lines, len(lines) / height, ready=ready
+        )
