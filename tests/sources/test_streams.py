@@ -33,7 +33,8 @@ def spools(monkeypatch):
 
     monkeypatch.setattr(query_table, "rows_per_batch", lambda _: 5_000)
     monkeypatch.setattr(spool, "tempfile", SimpleNamespace(TemporaryFile=make))
-    monkeypatch.setattr(tables, "batch_rows", lambda *_: 0)  # or a kept batch would serve instead
+    # Otherwise the rows would be kept in memory, and the spool never read.
+    monkeypatch.setattr(tables.Reader, "_keeping", lambda _, parts, *__: parts)
     yield made
     assert all(file.closed for file in made)
 

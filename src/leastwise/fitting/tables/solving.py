@@ -26,20 +26,20 @@ from leastwise.solvers.standardise import Standard
 from leastwise.wording import option
 
 
-def solve_summary(
-    schema: Schema,
-    summary: TermMoments,
-    method: Method,
-    rows: Callable[[], Iterator[Rows]] | None = None,
+def solve_summary(schema: Schema, summary: TermMoments, method: Method) -> Fit:
+    return solve_working(WorkingRows.of(schema, summary, method), method)
+
+
+def solve_working(
+    working: WorkingRows, method: Method, rows: Callable[[], Iterator[Rows]] | None = None,
     passes: Callable[[Design], Passes] | None = None,
-) -> Fit:
-    """Everything learned, from base levels to scales, comes from this summary's rows alone.
+) -> Fit:  # fmt: skip
+    """Everything learned, from base levels to scales, comes from the summary of these rows alone.
 
     Only SGD, or a fit that has no moments, goes back to those ``rows``. A robust loss makes
     ``passes`` over them.
     """
-    design, rate = Design(schema, summary.census, method.depends_on_origin), option("learning_rate")
-    moments = (working := WorkingRows(design, summary)).moments
+    design, moments, rate = working.design, working.moments, option("learning_rate")
     try:
         if moments:
             moments.require_solvable(design.names)

@@ -38,7 +38,7 @@ from leastwise.fitting.tables.repeats.fingerprint import learned_from
 from leastwise.fitting.tables.repeats.refusing import repeated_tables
 from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import CrossValidation, Results
-from leastwise.fitting.tables.solving import solve_summary, tune
+from leastwise.fitting.tables.solving import solve_working, tune
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.solvers import choose
@@ -48,6 +48,8 @@ from leastwise.sources.tables.row_names import RowNames
 from leastwise.sources.tables.tables import Tables, TableSource
 from leastwise.wording import counted, listed, option
 
+_KEPT_VALUES = 1 << 24  # 128 MiB of parsed rows, where another pass is sure to follow
+
 
 def train(
     tables: Tables, roles: Roles, method: Method, holdout: Holdout, split: Split | None = None
@@ -56,9 +58,10 @@ def train(
     require_suited(method, schema := roles.schema)
     split = split or holdout.split(tables, schema, method.tuned)
     schema = with_knots(schema, tables, split)
-    needs_rows = method.solver == "sgd" or method.is_robust or method.cov != CLASSICAL
-    needs_rows = needs_rows or schema.target.is_log or bool(schema.absorbed)
-    if not (needs_rows or holdout.test_size or split.edges):
+    is_iterative = method.solver == "sgd" or method.is_robust  # these keep the rows their own way
+    if not is_iterative and (method.cov != CLASSICAL or schema.target.is_log or schema.absorbed):
+        tables = replace(tables, kept_values=_KEPT_VALUES)
+    elif not (is_iterative or holdout.test_size or split.edges):
         tables.expect_last_pass()
     width = _width(method, schema, split)
     schema, survey = surveyed(tables, schema, width, split, may_absorb(method))
@@ -83,19 +86,19 @@ def train(
     fitted = _learn(
         source, split, {**parts, None: seen}, sample, method, bool(holdout.cv), absorber
     )
-    seen = fitted[None][1]
+    seen = (working := fitted[None][1]).seen
     fits = {group: fit for group, (fit, _) in fitted.items()}
     require_bases(fit := fits[None])
-    earlier = fitted[HELD_OUT][1] if HELD_OUT in fitted and split.order != "random" else None
+    earlier = fitted[HELD_OUT][1].seen if HELD_OUT in fitted and split.order != "random" else None
     if plainer := without_harmful_effect(roles, fit, seen, earlier):
         return train(tables, plainer, method, holdout, split)
     if method.cov != CLASSICAL or schema.first_stage:
         from leastwise.fitting.tables.panels.measuring import with_errors
 
-        assert fit.design
-        fit = with_errors(fit, WorkingRows(fit.design, seen), tables, sample, is_complete)
+        fit = with_errors(fit, working, tables, sample, is_complete)
     equations = {
-        group: Equation.of(*pair, averages=group is not None) for group, pair in fitted.items()
+        group: Equation.of(own, rows.seen, averages=group is not None)
+        for group, (own, rows) in fitted.items()
     }
     scored = score_groups(
         equations, {**parts, None: seen}, fits[None].moments, sample, split, source
@@ -128,7 +131,7 @@ def train(
     sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
     sampled = Sampled(sample, split, None)
     if test:
-        twin = fits[HELD_OUT], fitted[HELD_OUT][1].without_rows()
+        twin = fits[HELD_OUT], fitted[HELD_OUT][1].seen.without_rows()
         sampled = Sampled(sample, split, equations[HELD_OUT], twin)
     return TableFit(fit, seen.without_rows(), results, learned, sketch, holdout, sampled)
 
@@ -143,8 +146,8 @@ def misses_of_fold(
         terms = len(summary_terms(schema, seen.census))
         method = choose.for_table(method, seen.census.rows, terms, width.terms)
     sample = candidates.sample()
-    fitted = _learn(source, split, {**parts, None: seen}, sample, method, True)[fold]
-    equation = Equation.of(*fitted, averages=True)
+    fit, working = _learn(source, split, {**parts, None: seen}, sample, method, True)[fold]
+    equation = Equation.of(fit, working.seen, averages=True)
     return score_groups({fold: equation}, parts, None, sample, split, source)[fold][0]
 
 
@@ -189,10 +192,10 @@ def _learn(
     method: Method,
     cross_validate: bool,
     absorber: Absorber | None = None,
-) -> dict[Group, tuple[Fit, TermMoments]]:
+) -> dict[Group, tuple[Fit, WorkingRows]]:
     """A fit to all rows, and one for each group that is scored, made without that group.
 
-    Each comes with the summary of the rows that it learned.
+    Each comes with the rows that it learned.
     """
     schema, groups = source.reader.schema, [group for group in parts if group is not None]
     folds = sorted(set(groups) - {HELD_OUT})
@@ -205,12 +208,13 @@ def _learn(
 
     def learn(
         groups: Collection[int], how: Method, total: TermMoments | None = None
-    ) -> tuple[Fit, TermMoments]:
+    ) -> tuple[Fit, WorkingRows]:
         rows = partial(replay.rows, groups) if replay else None
         passes = partial(passes_of, groups) if passes_of else None
         total = total or _total(parts, groups)
         total = absorber(groups, total) if absorber else total
-        return solve_summary(schema, total, how, rows, passes), total
+        working = WorkingRows.of(schema, total, how)
+        return solve_working(working, how, rows, passes), working
 
     final, replay, passes_of = tuned(folds), None, None
     with ExitStack() as cleanup:
@@ -220,7 +224,7 @@ def _learn(
         elif method.solver == "sgd" or parts[None].moments is None:
             file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))
             replay = Replay(replace(source, label="Preparing the rows"), split, file)
-        fits: dict[Group, tuple[Fit, TermMoments]] = {None: learn(groups, final, parts[None])}
+        fits: dict[Group, tuple[Fit, WorkingRows]] = {None: learn(groups, final, parts[None])}
         if held >= 2 and parts[None].census.rows >= max(FEWEST_ROWS, held + 2):
             fits[HELD_OUT] = learn(folds, final)
         for fold in folds if cross_validate else ():

@@ -21,7 +21,7 @@ from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
 from leastwise.fitting.tables.repeats.fingerprint import fingerprints_of, learned_from
 from leastwise.fitting.tables.repeats.refusing import refuse_repeats
 from leastwise.fitting.tables.results import Results
-from leastwise.fitting.tables.solving import solve_summary
+from leastwise.fitting.tables.solving import solve_working
 from leastwise.fitting.tables.table_fit import TableFit
 from leastwise.solvers.choose import MOST_EXACT_TERMS
 from leastwise.sources.source import together
@@ -84,11 +84,11 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         absorber = Absorber(tables, schema, seen, Split(), not counts.skipped)
         absorber.including(old.seen)
         seen = absorber([0], seen).without_rows()
-    fit = solve_summary(schema, seen, method)
-    if schema.first_stage and fit.design:
+    fit = solve_working(working := WorkingRows.of(schema, seen, method), method)
+    if schema.first_stage:
         from leastwise.fitting.tables.panels.measuring import with_first_stages
 
-        fit = with_first_stages(fit, WorkingRows(fit.design, seen))
+        fit = with_first_stages(fit, working)
     train = Scores(fit.require_moments().count, None, None, None, None, None)
     notes = [
         "Training scores in the original units would need the old rows."

@@ -184,19 +184,14 @@ def _joined(parts: Sequence[Observations]) -> Observations:
     )
 
 
-def batch_rows(schema: Schema, is_frame: bool) -> int:
-    """How many make a batch that is worth summarising."""
-    has_levels = any(variable.is_category for variable in schema.features)
-    values = _FRAME_VALUES if is_frame and not has_levels else _BATCH_VALUES
-    return max(values // max(len(schema.variables), len(schema.columns), 12), _FEWEST_ROWS)
-
-
 def in_runs(
     parts: Iterator[Observations], schema: Schema, is_frame: bool, any_size: bool
 ) -> Iterator[list[Observations]]:
     """The parts of each batch. Small ones are joined. Large ones are cut, to bound the memory that
     working on them takes, unless that work can take `any_size` and has no variable to compute."""
-    enough = batch_rows(schema, is_frame)
+    has_levels = any(variable.is_category for variable in schema.features)
+    values = _FRAME_VALUES if is_frame and not has_levels else _BATCH_VALUES
+    enough = max(values // max(len(schema.variables), len(schema.columns), 12), _FEWEST_ROWS)
     whole = any_size and all(schema.is_as_read(variable) for variable in schema.variables)
     run: list[Observations] = []
     for part in parts:

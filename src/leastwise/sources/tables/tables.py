@@ -18,7 +18,7 @@ from leastwise.sources.cells.parser import Parser
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.source import A
 from leastwise.sources.table import Table
-from leastwise.sources.tables.batches import Batch, batch_rows, in_runs
+from leastwise.sources.tables.batches import Batch, in_runs
 from leastwise.sources.tables.observations import Observations, read_observations
 from leastwise.sources.tables.odd_cells import OddCells, UnreadableError
 
@@ -39,8 +39,10 @@ class Piece:
     size: float  # its weight in the progress
     open: Callable[[ReadOptions, Sequence[str]], Table]  # the wanted names help find the header
     groups: range | None = None
-    # The last pass's batch, with how it was read, if all the rows made one small one.
-    kept: list[tuple["Reader", Batch]] = field(default_factory=list, init=False, compare=False)
+    # What the last pass parsed, if that was little enough to keep, and who read it.
+    kept: list[tuple["Reader", Table, list[Observations]]] = field(
+        default_factory=list, init=False, compare=False
+    )
 
     @property
     def short_name(self) -> str:
@@ -56,8 +58,13 @@ class Tables:
     options: ReadOptions
     progress: Progress | None = None
     is_read_later: bool = False  # whether the caller makes a pass after a fit's last
+    kept_values: int = 1 << 19  # the most that stay in memory, to spare the next pass parsing them
 
     is_distributed: ClassVar[bool] = False  # whether workers read them, and not this process
+
+    @property
+    def size(self) -> float:
+        return sum([piece.size for piece in self.pieces]) or 1
 
     def open(self, position: int, wanted: Sequence[str]) -> Table:
         return self.pieces[position].open(self.options, wanted)
@@ -70,8 +77,8 @@ class Tables:
         self, label: str, schema: Schema, *, strict: bool = True, any_size: bool = False
     ) -> "TableSource":
         """Unless `strict`, an unreadable feature only skips its row."""
-        may_keep = len(self.pieces) == 1 and self.can_be_read and not self.is_distributed
-        reader = Reader(schema, self.options.for_model(schema), strict, any_size, may_keep)
+        room = self.kept_values * (self.can_be_read and not self.is_distributed) / self.size
+        reader = Reader(schema, self.options.for_model(schema), strict, any_size, room)
         return TableSource(self, label, reader)
 
     def expect_last_pass(self) -> None:
@@ -89,7 +96,7 @@ class Tables:
 
     def watch(self, label: str) -> Callable[[Piece], Advance]:
         """Start counting a pass."""
-        rows_read, done, whole = 0, 0.0, sum(piece.size for piece in self.pieces) or 1
+        rows_read, done, whole = 0, 0.0, self.size
 
         def advance(piece: Piece, rows: int, share: float) -> None:
             nonlocal rows_read, done
@@ -109,31 +116,18 @@ class Reader:
     strict: bool
     # Whether the work takes no more memory for a larger batch.
     any_size: bool = field(default=False, compare=False)
-    may_keep: bool = False  # a small table's one batch, for the next pass
+    # The values that it may keep, for each unit of a piece's size.
+    room: float = field(default=0.0, compare=False)
     lenient: bool = False  # whether it goes on past what is unreadable, whatever the options say
 
     def map(self, of: Callable[[Batch], Any], piece: Piece, advance: Advance) -> Iterator[Any]:
         """`of(batch)` for each of at least one batch, in order, worked out on several threads."""
-        for reader, batch in piece.kept:
-            if reader == self:
-                result = of(batch)
-                advance(len(batch.observed.rows), batch.observed.share)
-                yield result
-                return
-        schema, threads = self.schema, thread_count()
-        table = piece.open(self.options, [column.name for column in schema.columns])
-        parser = Parser(table, schema.columns, self.options)
-        parts = read_observations(
-            parser, parser.loaders(piece.groups), schema, threads, strict=self.strict,
-            lenient=self.lenient or parser.skips_unreadable,
-        )  # fmt: skip
+        schema, (table, parts) = self.schema, self._parsed(piece)
 
-        def work(run: list[Observations], may_keep: bool = False) -> tuple[Any, int, float]:
+        def work(run: list[Observations]) -> tuple[Any, int, float]:
             rows, share = sum(len(part.rows) for part in run), sum(part.share for part in run)
             batch = Batch(run.copy(), table, piece.position, schema, self.strict)
             run.clear()  # so that the batch can free the parts
-            if may_keep and rows <= batch_rows(schema, table.is_believed):
-                piece.kept[:] = [(self, batch)]
             return of(batch), rows, share
 
         def work_alone(run: list[Observations]) -> tuple[Any, int, float]:
@@ -143,16 +137,45 @@ class Reader:
         runs = in_runs(parts, schema, table.is_believed, self.any_size)
         ahead = deque(islice(runs, 2))
         if len(ahead) == 1:  # its kernels may have all the threads
-            result, rows, share = work(ahead.pop(), self.may_keep)
+            result, rows, share = work(ahead.pop())
             advance(rows, share)
             yield result
             return
         runs = chain((ahead.popleft() for _ in range(2)), runs)
         with blas_threads(1):
-            threads = min(threads, _MOST_BATCHES)
+            threads = min(thread_count(), _MOST_BATCHES)
             for result, rows, share in map_ahead(work_alone, runs, threads, spare=0):
                 advance(rows, share)
                 yield result
+
+    def _parsed(self, piece: Piece) -> tuple[Table, Iterator[Observations]]:
+        for reader, table, kept in piece.kept:
+            if reader == self:
+                return table, iter(kept)
+        piece.kept.clear()
+        table = piece.open(self.options, [column.name for column in self.schema.columns])
+        parser = Parser(table, self.schema.columns, self.options)
+        parts = read_observations(
+            parser, parser.loaders(piece.groups), self.schema, thread_count(), strict=self.strict,
+            lenient=self.lenient or parser.skips_unreadable,
+        )  # fmt: skip
+        return table, self._keeping(parts, piece, table)
+
+    def _keeping(
+        self, parts: Iterator[Observations], piece: Piece, table: Table
+    ) -> Iterator[Observations]:
+        """It gives up as soon as the share that has been read shows that all would not fit."""
+        kept: list[Observations] | None = []
+        values, share = 0, 0.0
+        for part in parts:
+            values, share = values + len(part.rows) * len(self.schema.columns), share + part.share
+            if values >= self.room * piece.size * min(2 * share or 1, 1):
+                kept = None
+            elif kept is not None:
+                kept.append(part)
+            yield part
+        if kept is not None:
+            piece.kept.append((self, table, kept))
 
     def reduce(self, of: Callable[[Batch], A], piece: Piece, advance: Advance) -> A:
         total: A = reduce(operator.iadd, self.map(of, piece, advance))

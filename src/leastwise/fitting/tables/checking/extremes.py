@@ -144,7 +144,7 @@ def hides_far_rows(fit: Fit, equation: Equation, sample: Sample) -> bool:
         return True
     if fit.method.is_robust or design.schema.first_stage or not len(sample.ids):
         return False
-    rows = sample.rows[:: len(sample.ids) // _GLANCE + 1]
+    rows = sample.rows[np.arange(0, len(sample.ids), len(sample.ids) // _GLANCE + 1)]
     errors = rows.numbers[design.schema.target.name] - equation.linear(rows)
     found = np.average(np.nan_to_num(errors) ** 2, weights=rows.weights(design.schema))
     whole = moments.squared_error(fit.solution.coef, fit.solution.intercept)[0] / moments.weight

@@ -24,6 +24,8 @@ from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.solvers.absorbing.level_tables import level_weights
 from leastwise.wording import listed
 
+Held = tuple[Rows, Sequence[Codes]]
+"""Rows, and their codes in each effect."""
 _SECONDS_A_ROW = 2e-9  # to number its levels of an effect
 
 
@@ -44,7 +46,7 @@ class Absorbed:
     """Each effect on each column, as levels × columns. A saved model of several has none."""
     level_moments: LevelMoments | None = None
     """For one effect: what more rows can be added to."""
-    held: tuple[Rows, Sequence[Codes]] | None = None
+    held: Held | None = None
     """While it is being fitted: all the rows and their codes, if they are in memory anyway."""
 
     @property

@@ -14,11 +14,10 @@ from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import IS_MISSING, Term
-from leastwise.fitting.tables.panels.absorbed import Absorbed
+from leastwise.fitting.tables.panels.absorbed import Absorbed, Held
 from leastwise.fitting.tables.reading.split import Split
 from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.kernels.in_place import GrowsInPlace
-from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.sources.source import ByKey
@@ -48,7 +47,7 @@ class _OneEffect(GrowsInPlace):
 
     def __init__(self, layout: _Layout, waiting: Sequence[Rows] = ()) -> None:
         self._layout, self._waiting = layout, waiting
-        self._held: tuple[Rows, Sequence[Codes]] | None = None  # if it has one batch alone
+        self._held: Held | None = None  # if it has one batch alone
         self.index = KeyIndex(layout.schema.absorbed[0])
         self.moments = LevelMoments(len(layout.terms) + 1)
 
@@ -100,7 +99,8 @@ class Absorber:
     ) -> None:
         """`seen` has every term of these rows. `is_complete` if none of them is skipped."""
         self._seen, is_whole = seen, is_complete and split.is_whole
-        source = tables.read("Absorbing the effects", schema, any_size=is_whole)
+        is_held = bool(schema.absorbed[1:])
+        source = tables.read("Absorbing the effects", schema, any_size=is_whole or is_held)
         self._parts = source.reduce(
             partial(_of_batch, _Layout(schema, seen.terms), split, is_whole)
         )

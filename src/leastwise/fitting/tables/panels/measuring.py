@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Rows
@@ -13,6 +14,7 @@ from leastwise.design.schema import Key, Schema
 from leastwise.errors import InputError, quoted
 from leastwise.fitting.effects import Levels, codes_of, without_singletons
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.panels.absorbed import Held
 from leastwise.fitting.tables.panels.working_rows import ABSORBED_LEVERAGE, Observer, WorkingRows
 from leastwise.fitting.tables.reading.sample import Sample
 from leastwise.inference.covariance.choice import Cov
@@ -42,7 +44,7 @@ def with_errors(
     if not (working.design.terms or fit.method.fit_intercept):
         raise InputError(f"The model has no terms, so {option('cov')} has nothing to measure.")
     source = tables.read("Measuring the errors", schema, any_size=is_complete)
-    held = working.absorbed.held if working.absorbed else None
+    held = _held(working)
     if held and cov.leverage_power and schema.absorbed[1:]:
         held = _with_leverage(held[0], held[1], schema), held[1]
 
@@ -56,7 +58,9 @@ def with_errors(
         return sandwich(robust.cov, stage, read(mixing), nested=nested)
 
     cov = replace(cov.by(keys_named(cov.keys, tables)), is_timed=bool(schema.order))
-    nested = _nested_parameters(working, cov.ways, source, sample) if cov.kind == "cluster" else 0
+    nested = 0
+    if cov.kind == "cluster" and working.absorbed:
+        nested = _nested_parameters(working.absorbed.levels, cov.ways, source, sample, held)
     units = _units(working, sample) if cov.kind == "HAC" else []
     for each in [cov.by((name,) for name in names) for names in units] or [cov]:
         try:
@@ -70,6 +74,24 @@ def with_errors(
         f"{quoted(schema.order.column)}, so neither comes first. If this is a panel, name the "
         f"column of its units, as in {option('cov', f'HAC:{cov.lags}:firm')}."
     )
+
+
+def _held(working: WorkingRows) -> Held | None:
+    """The rows that absorbing has at hand, with numbers for the clusters' ids, since text is slow
+    to look up again and again."""
+    if not (working.absorbed and working.absorbed.held):
+        return None
+    (rows, codes), clusters = working.absorbed.held, working.design.schema.clusters
+    known = {
+        each.index.names: own for each, own in zip(working.absorbed.levels, codes, strict=True)
+    }
+
+    def numbered(name: str) -> pl.Series:
+        own = known[name,] if (name,) in known else KeyIndex([name]).add(rows.keys)
+        return pl.Series(own.astype(np.int64))
+
+    slow = [name for name in clusters if rows.keys[name].dtype != pl.Int64]
+    return replace(rows, keys=rows.keys | {name: numbered(name) for name in slow}), codes
 
 
 def _with_leverage(rows: Rows, codes: Sequence[Codes], schema: Schema) -> Rows:
@@ -93,23 +115,21 @@ def with_first_stages(fit: Fit, working: WorkingRows, measure: Measure | None = 
 
 
 def _nested_parameters(
-    working: WorkingRows, clusters: Sequence[Key], source: TableSource, sample: Sample
-) -> int:
+    levels: Sequence[Levels], clusters: Sequence[Key], source: TableSource, sample: Sample,
+    held: Held | None,
+) -> int:  # fmt: skip
     """Those of the effects whose levels each lie within one cluster. As in fixest and reghdfe,
     they cost no degrees of freedom, since the clusters' number allows for them."""
-    if not working.absorbed:
-        return 0
-    levels, held = working.absorbed.levels, working.absorbed.held
-    sampled = held if held and sample.is_complete else (sample.rows, codes_of(levels, sample.rows))
     names = [each.index.names for each in levels]
 
     def lies_within(place: int, cluster: Key) -> bool:
         if set(cluster) <= set(names[place]):
             return True
-        if not (is_in_sample := is_nested_in(*sampled, place, cluster)) or sample.is_complete:
-            return is_in_sample
         if held:
             return is_nested_in(*held, place, cluster)
+        is_in_sample = is_nested_in(sample.rows, codes_of(levels, sample.rows), place, cluster)
+        if sample.is_complete or not is_in_sample:
+            return is_in_sample
         pairs = source.reduce(partial(_Distinct, (*names[place], *cluster), levels))
         return pairs.count == levels[place].count
 

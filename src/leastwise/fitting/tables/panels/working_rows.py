@@ -24,6 +24,7 @@ from leastwise.moments.factor import require_light_rows, rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import with_exact_dependencies
 from leastwise.solvers.exact.two_stage import Mixing, TwoStages
+from leastwise.solvers.method import Method
 
 ABSORBED_LEVERAGE = "(absorbed leverage)"  # a number that rows with several effects must bring
 
@@ -90,29 +91,33 @@ class WorkingRows:
     """Their summary, and what it takes to make them, from all that is kept of the table."""
 
     def __init__(self, design: Design, seen: TermMoments) -> None:
-        self._seen, self.absorbed, schema = seen, seen.absorbed, design.schema
+        self.seen, self.absorbed, schema = seen, seen.absorbed, design.schema
         self.design = self._wide = design
         if schema.first_stage:
             self._wide = Design(replace(schema, blocks=schema.all_blocks), design.census)
 
+    @classmethod
+    def of(cls, schema: Schema, seen: TermMoments, method: Method) -> "WorkingRows":
+        return cls(Design(schema, seen.census, method.depends_on_origin), seen)
+
     @cached_property
     def _recipe(self) -> Floats:
         """From the summary's columns to the terms, the instruments and the target."""
-        recipe = np.zeros((len(self._seen.terms) + 1, len(self._wide.terms) + 1))
-        recipe[:-1, :-1], recipe[-1, -1] = self._seen.recipe(self._wide), 1
+        recipe = np.zeros((len(self.seen.terms) + 1, len(self._wide.terms) + 1))
+        recipe[:-1, :-1], recipe[-1, -1] = self.seen.recipe(self._wide), 1
         return recipe
 
     @cached_property
     def _wide_moments(self) -> Moments:
-        moments = self._seen.moments_of(self._wide)
+        moments = self.seen.moments_of(self._wide)
         assert moments is not None
         if not self.absorbed:
             return moments
-        assert self._seen.moments
-        norms = np.sqrt(np.abs(self._seen.moments.scatter.diagonal()))
+        assert self.seen.moments
+        norms = np.sqrt(np.abs(self.seen.moments.scatter.diagonal()))
         errors = ((self.absorbed.accuracy * norms) @ np.abs(self._recipe))[:-1]
         within = self.absorbed.within
-        if not self._seen.is_in_terms_of(self._wide):
+        if not self.seen.is_in_terms_of(self._wide):
             within = within.mixed(self._recipe.T)
         within = with_exact_dependencies(within, rounding_noise(moments, True) + errors**2)
         require_light_rows(
@@ -137,7 +142,7 @@ class WorkingRows:
 
     @property
     def moments(self) -> Moments | None:
-        if self._seen.moments is None:
+        if self.seen.moments is None:
             return None
         return self._wide_moments.mixed(*self._mixing) if self._mixing else self._wide_moments
 
@@ -184,7 +189,7 @@ class WorkingRows:
     def _tables(self) -> Sequence[Floats]:
         assert self.absorbed
         tables, design = self.absorbed.tables, self.design
-        if self._seen.is_in_terms_of(self._wide) and not design.shifts:
+        if self.seen.is_in_terms_of(self._wide) and not design.shifts:
             return tables
         tables = [table @ self._recipe for table in tables]
         if design.shifts:
