@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
+from leastwise.design import limits
 from leastwise.errors import InputError
 from leastwise.fitting.tables.reading import sample
 from tests.panels import by_formula, panel
@@ -321,3 +322,10 @@ def test_weights_that_hide_the_other_rows_are_refused(effects):
     table = panel().assign(w=lambda t: np.where(t.index < 2, 1e33, 1.0))
     with pytest.raises(InputError, match="weights"):
         lw.fit(table, f"y ~ x + z | {effects}", weight="w")
+
+
+@pytest.mark.parametrize("effects", ["firm", "firm + year"])
+def test_too_many_levels_for_the_terms_are_refused(effects, monkeypatch):
+    monkeypatch.setattr(limits, "EFFECT_VALUES", 20)
+    with pytest.raises(InputError, match=r"absorbed levels of 2 terms .* limit of 20 values"):
+        lw.fit(panel(), f"y ~ x + z | {effects}")

@@ -233,12 +233,12 @@ def test_the_sample_is_a_copy_of_pairs_spread_over_the_rows():
     assert Sampler().of(Rows(range(100_000), {"x": x[:100_000]}, {}), 0, None).sample().is_complete
 
 
-@pytest.mark.parametrize(("room", "is_kept"), [(151, True), (150, False)])
-def test_a_small_table_is_parsed_once_for_passes_that_read_it_alike(room, is_kept):
+@pytest.mark.parametrize(("most", "is_kept"), [(151, True), (150, False)])
+def test_a_small_table_is_parsed_once_for_passes_that_read_it_alike(most, is_kept):
     frame = table(50)
     schema = lw.fit(frame, "y ~ a + s")._fitted.schema
     with open_tables(frame) as opened:
-        tables = replace(opened, kept_values=room)
+        tables = replace(opened, kept_values=most)
         (first,), (second,), (other,) = (
             tables.read("Reading", schema, **how).map(lambda batch: batch.observed)
             for how in ({"any_size": True}, {}, {"strict": False})

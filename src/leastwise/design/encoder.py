@@ -13,11 +13,14 @@ from leastwise.design.rows import Rows
 from leastwise.design.terms import IS_MISSING, Term
 from leastwise.design.variables import Powers
 from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.jit import can_skip_numba
 from leastwise.matrices.columns import Columns
 from leastwise.matrices.computed import Coded, Computed, Indicators
 
 _DENSE_VALUES = 1 << 21
 _WORTH_SPARSE = 10_000_000  # products; fewer take less time than importing SciPy
+MOST_DENSE_PRODUCTS = 600_000_000  # NumPy takes as long over more as Numba takes to load
+_SPARSE = "leastwise.moments.sparse_products"
 
 Levels = tuple[str, ...]
 
@@ -40,12 +43,8 @@ class Encoder:
         self, terms: Sequence[Term], fills: Mapping[str, float],
         spellings: Mapping[str, Spelling] | None = None, shifts: Mapping[str, float] | None = None,
     ) -> None:  # fmt: skip
-        self.size, self._fills, self._spellings, self._shifts = (
-            len(terms),
-            fills,
-            spellings,
-            shifts or {},
-        )
+        self.size, self._fills = len(terms), fills
+        self._spellings, self._shifts = spellings, shifts or {}
         self.families: dict[tuple[Powers, Levels], dict[Levels, int]] = {}
         for index, term in enumerate(terms):
             categories, levels = zip(*term.levels, strict=True) if term.levels else ((), ())
@@ -154,8 +153,12 @@ class Encoder:
         """The design matrix in the form that is quickest to summarise: columns, dense or sparse."""
         if 0 < self.size == len(self.families) and not any(names for _, names in self.families):
             return self.views(rows)
-        is_large = len(rows) * self.size**2 >= _WORTH_SPARSE
-        return self.sparse(rows) if is_large and self.is_sparse else self.matrix(rows)
+        products = len(rows) * self.size**2
+        if products < _WORTH_SPARSE or not self.is_sparse:
+            return self.matrix(rows)
+        if products < MOST_DENSE_PRODUCTS and can_skip_numba(2e-9 * len(rows) * self.size, _SPARSE):
+            return self.matrix(rows)
+        return self.sparse(rows)
 
     @property
     def is_sparse(self) -> bool:

@@ -13,3 +13,4 @@ POWER = 10
 FACTORS = 5  # in one interaction
 LARGEST = 1e140  # the square of a larger number, summed over the rows, would overflow
 EFFECTS = 30  # absorbed at once
+EFFECT_VALUES = 500_000_000  # their levels × the terms

@@ -19,10 +19,10 @@ def code_blocks(
 ) -> tuple[Block, ...]:
     """Blocks of full rank that span the terms, in order. What is already spanned adds none."""
     spanned: dict[Powers, set[_Piece]] = {(): {frozenset()}} if intercept else {}
-    blocks, room = [], limits.TERMS
+    blocks, allowed = [], limits.TERMS
     for powers, categories in terms:
-        pieces = _new_pieces(categories, spanned.setdefault(tuple(sorted(powers)), set()), room)
-        room -= len(pieces)
+        pieces = _new_pieces(categories, spanned.setdefault(tuple(sorted(powers)), set()), allowed)
+        allowed -= len(pieces)
         if categories:
             blocks += _merged(pieces, powers, tuple(dict.fromkeys(categories)))
         elif pieces:
@@ -30,7 +30,7 @@ def code_blocks(
     return tuple(blocks)
 
 
-def _new_pieces(categories: tuple[str, ...], spanned: set[_Piece], room: int) -> list[_Piece]:
+def _new_pieces(categories: tuple[str, ...], spanned: set[_Piece], allowed: int) -> list[_Piece]:
     """Adds to `spanned`, which always holds every subset of its members."""
     pieces, pending = [], [frozenset(categories)]
     while pending:
@@ -39,7 +39,7 @@ def _new_pieces(categories: tuple[str, ...], spanned: set[_Piece], room: int) ->
             spanned.add(piece)
             pieces.append(piece)
             pending += [piece - {name} for name in piece]
-            if len(pieces) > room or 1 << len(piece) > limits.TERMS:
+            if len(pieces) > allowed or 1 << len(piece) > limits.TERMS:
                 raise InputError(
                     f"The model would have more than {limits.TERMS:,} terms, which is the limit."
                 )

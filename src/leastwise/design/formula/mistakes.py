@@ -19,12 +19,12 @@ class Mistake(Exception):
         """The error for the user: the message, the formula, and a caret under the place."""
         before = _shown(text[max(self.position - _WIDTH - 1, 0) : self.position])
         after = _shown(text[self.position : self.position + _WIDTH + 1])
-        room = max(_BEFORE, _WIDTH - max(_width(after), 1))
-        if _width(before) > room or self.position > len(before):
-            before = ["...", *_fitting(before[::-1], room - 3)[::-1]]
-        room = _WIDTH - _width(before)
-        if _width(after) > room or self.position + len(after) < len(text):
-            after = [*_fitting(after, room - 3), "..."]
+        cells = max(_BEFORE, _WIDTH - max(_width(after), 1))
+        if _width(before) > cells or self.position > len(before):
+            before = ["...", *_fitting(before[::-1], cells - 3)[::-1]]
+        cells = _WIDTH - _width(before)
+        if _width(after) > cells or self.position + len(after) < len(text):
+            after = [*_fitting(after, cells - 3), "..."]
         return InputError(f"{self.message}\n{''.join(before + after)}\n{' ' * _width(before)}^")
 
 
@@ -38,7 +38,7 @@ def _width(pieces: list[str]) -> int:
     return len(spacing) + sum(unicodedata.east_asian_width(c) in ("W", "F") for c in spacing)
 
 
-def _fitting(pieces: list[str], room: int) -> list[str]:
-    while _width(pieces) > room:
+def _fitting(pieces: list[str], cells: int) -> list[str]:
+    while _width(pieces) > cells:
         pieces = pieces[:-1]
     return pieces

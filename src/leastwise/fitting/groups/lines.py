@@ -21,7 +21,7 @@ from leastwise.fitting.groups.absences import Absences
 from leastwise.fitting.groups.origins import Offsets, moved
 from leastwise.fitting.groups.summaries import Tallied
 from leastwise.fitting.groups.tallying import spread_of
-from leastwise.fitting.tables.reading.term_moments import term_resolutions
+from leastwise.fitting.tables.reading.resolutions import term_resolutions
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble

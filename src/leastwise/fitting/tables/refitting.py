@@ -108,9 +108,8 @@ class FoldFits:
         self._holdout, self._parts = model.holdout, dict[int, TermMoments]()
         if complete or model.fit.method.tuned or _has_splines(schema) or schema.searched_from:
             return
-        self._holdout = Holdout(
-            0.0, "random", None, model.holdout.seed
-        )  # it changes no coefficient
+        # A hold-out would change no coefficient.
+        self._holdout = Holdout(0.0, "random", None, model.holdout.seed)
         if (fold_of := _partition(folds, len(index))) is not None and self._suits_summaries():
             width = Width(choose.AUTO_EXACT_TERMS)
             of = partial(_summaries, schema, width, index.lines, index.by_table(fold_of))

@@ -1,11 +1,7 @@
 """The steps of a fit, once the columns have their roles."""
 
 import math
-import tempfile
-from collections.abc import Collection
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 
 from leastwise.design.levels import chosen_base
 from leastwise.design.schema import Schema
@@ -15,6 +11,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.tables import remarks
 from leastwise.fitting.tables.checking.discounting import with_discounts
+from leastwise.fitting.tables.learning import learn_groups, total_of
 from leastwise.fitting.tables.options import UNASKED, may_absorb, require_suited
 from leastwise.fitting.tables.panels.absorbing import Absorber, less_singletons
 from leastwise.fitting.tables.panels.crowding import (
@@ -22,30 +19,25 @@ from leastwise.fitting.tables.panels.crowding import (
     surveyed,
     without_harmful_effect,
 )
-from leastwise.fitting.tables.panels.working_rows import WorkingRows
 from leastwise.fitting.tables.predicting.equation import Equation
-from leastwise.fitting.tables.predicting.scoring import Group, own_scores, score_groups
-from leastwise.fitting.tables.reading.holdout import FEWEST_ROWS, Holdout, describe_split
+from leastwise.fitting.tables.predicting.scoring import own_scores, score_groups
+from leastwise.fitting.tables.reading.holdout import Holdout, describe_split
 from leastwise.fitting.tables.reading.knots import with_knots
-from leastwise.fitting.tables.reading.passes import table_passes
-from leastwise.fitting.tables.reading.replay import Replay
-from leastwise.fitting.tables.reading.sample import Sample
 from leastwise.fitting.tables.reading.spellings import with_levels_settled
 from leastwise.fitting.tables.reading.split import HELD_OUT, Split
 from leastwise.fitting.tables.reading.survey import Survey
-from leastwise.fitting.tables.reading.term_moments import TermMoments, Width
+from leastwise.fitting.tables.reading.term_moments import Width
 from leastwise.fitting.tables.repeats.fingerprint import learned_from
 from leastwise.fitting.tables.repeats.refusing import repeated_tables
 from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import CrossValidation, Results
-from leastwise.fitting.tables.solving import solve_working, tune
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.inference.covariance.choice import CLASSICAL
 from leastwise.solvers import choose
 from leastwise.solvers.method import Method
 from leastwise.sources.roles.assigning import Roles
 from leastwise.sources.tables.row_names import RowNames
-from leastwise.sources.tables.tables import Tables, TableSource
+from leastwise.sources.tables.tables import Tables
 from leastwise.wording import counted, listed, option
 
 _KEPT_VALUES = 1 << 24  # 128 MiB of parsed rows, where another pass is sure to follow
@@ -72,7 +64,7 @@ def train(
             f"{counted(used, 'row')} of {reading.counts.read:,} can be used, and a line "
             f"takes at least 2. {' '.join(remarks.skipped_note(reading.counts))}".strip()
         )
-    seen, sample = _total(parts, parts), candidates.sample(RowNames.of(tables, reading))
+    seen, sample = total_of(parts, parts), candidates.sample(RowNames.of(tables, reading))
     schema = with_levels_settled(schema, seen)
     source = tables.read("Scoring", schema)
     if seen.moments is None and method.solver != "sgd":
@@ -83,7 +75,7 @@ def train(
         roles = replace(roles, notes=[*roles.notes, *absorbing_hint(schema, seen.census, method)])
     is_complete = not reading.counts.skipped
     absorber = Absorber(tables, schema, seen, split, is_complete) if schema.absorbed else None
-    fitted = _learn(
+    fitted = learn_groups(
         source, split, {**parts, None: seen}, sample, method, bool(holdout.cv), absorber
     )
     seen = (working := fitted[None][1]).seen
@@ -142,11 +134,11 @@ def misses_of_fold(
     """A fold's errors by a fit to the others, for a schema that was chosen without that fold."""
     source, width = tables.read("Fitting a fold", schema), _width(method, schema, split)
     _, parts, candidates, _ = source.reduce(Survey(schema, width, split))
-    if (seen := _total(parts, parts)).moments is None and method.solver != "sgd":
+    if (seen := total_of(parts, parts)).moments is None and method.solver != "sgd":
         terms = len(summary_terms(schema, seen.census))
         method = choose.for_table(method, seen.census.rows, terms, width.terms)
     sample = candidates.sample()
-    fit, working = _learn(source, split, {**parts, None: seen}, sample, method, True)[fold]
+    fit, working = learn_groups(source, split, {**parts, None: seen}, sample, method, True)[fold]
     equation = Equation.of(fit, working.seen, averages=True)
     return score_groups({fold: equation}, parts, None, sample, split, source)[fold][0]
 
@@ -161,19 +153,15 @@ def require_bases(fit: Fit) -> None:
             raise InputError(f"{name} has no level {quoted(base)} to be its base. It has {shown}.")
 
 
-def _total(parts: dict[Group, TermMoments], groups: Collection[int]) -> TermMoments:
-    return sum((parts[group] for group in sorted(groups)), TermMoments())
-
-
 def _width(method: Method, schema: Schema, split: Split) -> Width:
     """Each fold has a summary of its own, so many folds leave room for fewer terms."""
     has_no_other_way = method.cov != CLASSICAL or bool(schema.first_stage or schema.absorbed)
     needs_summary = method.solver != "sgd" and (method.why != UNASKED or has_no_other_way)
     most = choose.MOST_EXACT_TERMS if needs_summary else choose.AUTO_EXACT_TERMS
-    if (room := math.isqrt(choose.MOST_SUMMARY_CELLS // split.count)) < most:
+    if (each := math.isqrt(choose.MOST_SUMMARY_CELLS // split.count)) < most:
         return Width(
-            room,
-            f"The model has over {room:,} terms, the limit with {split.count - 1} folds, since "
+            each,
+            f"The model has over {each:,} terms, the limit with {split.count - 1} folds, since "
             f"each keeps a summary in memory. Use a smaller {option('cv')}, or fewer features.",
         )
     remedy = "" if method.is_robust or has_no_other_way else f"{option('solver', 'sgd')}, or "
@@ -182,52 +170,3 @@ def _width(method: Method, schema: Schema, split: Split) -> Width:
         f"Use {remedy}fewer features."
     )
     return Width(most, refusal if needs_summary else None)
-
-
-def _learn(
-    source: TableSource,
-    split: Split,
-    parts: dict[Group, TermMoments],
-    sample: Sample,
-    method: Method,
-    cross_validate: bool,
-    absorber: Absorber | None = None,
-) -> dict[Group, tuple[Fit, WorkingRows]]:
-    """A fit to all rows, and one for each group that is scored, made without that group.
-
-    Each comes with the rows that it learned.
-    """
-    schema, groups = source.reader.schema, [group for group in parts if group is not None]
-    folds = sorted(set(groups) - {HELD_OUT})
-    held = parts.get(HELD_OUT, TermMoments()).census.rows
-    if cross_validate and len(folds) < 2:
-        raise InputError(f"There are too few rows for {option('cv')}.")
-
-    def tuned(groups: Collection[int]) -> Method:
-        return tune(schema, [parts[group] for group in groups], method)
-
-    def learn(
-        groups: Collection[int], how: Method, total: TermMoments | None = None
-    ) -> tuple[Fit, WorkingRows]:
-        rows = partial(replay.rows, groups) if replay else None
-        passes = partial(passes_of, groups) if passes_of else None
-        total = total or _total(parts, groups)
-        total = absorber(groups, total) if absorber else total
-        working = WorkingRows.of(schema, total, how)
-        return solve_working(working, how, rows, passes), working
-
-    final, replay, passes_of = tuned(folds), None, None
-    with ExitStack() as cleanup:
-        if method.is_robust:
-            values = parts[None].census.rows * (len(parts[None].terms) + 1)
-            passes_of = table_passes(source, split, sample, values, cleanup)
-        elif method.solver == "sgd" or parts[None].moments is None:
-            file = cleanup.enter_context(tempfile.TemporaryFile(prefix="leastwise-"))
-            replay = Replay(replace(source, label="Preparing the rows"), split, file)
-        fits: dict[Group, tuple[Fit, WorkingRows]] = {None: learn(groups, final, parts[None])}
-        if held >= 2 and parts[None].census.rows >= max(FEWEST_ROWS, held + 2):
-            fits[HELD_OUT] = learn(folds, final)
-        for fold in folds if cross_validate else ():
-            others = [other for other in folds if other != fold]
-            fits[fold] = learn(others, tuned(others))
-    return fits

@@ -89,11 +89,11 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         from leastwise.fitting.tables.panels.measuring import with_first_stages
 
         fit = with_first_stages(fit, working)
-    train = Scores(fit.require_moments().count, None, None, None, None, None)
-    notes = [
-        "Training scores in the original units would need the old rows."
-    ] * schema.target.is_log
-    if not schema.target.is_log:
+    notes = [*reading.notes]
+    if schema.target.is_log:
+        train = Scores(fit.require_moments().count, None, None, None, None, None)
+        notes.append("Training scores in the original units would need the old rows.")
+    else:
         train = own_scores(Equation.of(fit, seen).misses_on(fit.require_moments()), fit)
     results = Results(
         less_singletons(old.results.rows + counts, seen),
@@ -104,7 +104,7 @@ def updated(old: TableFit, tables: Tables, allow_repeats: bool = False) -> Table
         + describe_averaged(averaged),
         set_aside=old.results.set_aside,
         search=old.results.search,
-        notes=(*reading.notes, *notes),
+        notes=tuple(notes),
         warnings=(
             *filter(None, [fit.solution.shortfall]),
             *reading.warnings,

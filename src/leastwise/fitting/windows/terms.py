@@ -16,11 +16,11 @@ from leastwise.design.terms import Term
 from leastwise.design.variables import Powers, Variable
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
+from leastwise.fitting.tables.reading.resolutions import term_resolutions
 from leastwise.fitting.tables.reading.spellings import with_levels_settled
 from leastwise.fitting.tables.reading.term_moments import (
     SQUARES_TOO_LARGE,
     TermMoments,
-    term_resolutions,
 )
 from leastwise.fitting.tables.training import require_bases
 from leastwise.inference.tabulate import INTERCEPT

@@ -77,8 +77,8 @@ class Tables:
         self, label: str, schema: Schema, *, strict: bool = True, any_size: bool = False
     ) -> "TableSource":
         """Unless `strict`, an unreadable feature only skips its row."""
-        room = self.kept_values * (self.can_be_read and not self.is_distributed) / self.size
-        reader = Reader(schema, self.options.for_model(schema), strict, any_size, room)
+        allowance = self.kept_values * (self.can_be_read and not self.is_distributed) / self.size
+        reader = Reader(schema, self.options.for_model(schema), strict, any_size, allowance)
         return TableSource(self, label, reader)
 
     def expect_last_pass(self) -> None:
@@ -117,7 +117,7 @@ class Reader:
     # Whether the work takes no more memory for a larger batch.
     any_size: bool = field(default=False, compare=False)
     # The values that it may keep, for each unit of a piece's size.
-    room: float = field(default=0.0, compare=False)
+    allowance: float = field(default=0.0, compare=False)
     lenient: bool = False  # whether it goes on past what is unreadable, whatever the options say
 
     def map(self, of: Callable[[Batch], Any], piece: Piece, advance: Advance) -> Iterator[Any]:
@@ -169,7 +169,7 @@ class Reader:
         values, share = 0, 0.0
         for part in parts:
             values, share = values + len(part.rows) * len(self.schema.columns), share + part.share
-            if values >= self.room * piece.size * min(2 * share or 1, 1):
+            if values >= self.allowance * piece.size * min(2 * share or 1, 1):
                 kept = None
             elif kept is not None:
                 kept.append(part)

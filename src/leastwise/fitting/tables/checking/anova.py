@@ -40,13 +40,9 @@ def _factors(schema: Schema, term: Term) -> tuple[str, ...]:
 
     def number(name: str, power: int) -> str:
         name = name.rpartition("[")[0] if schema.feature[name].expression.spline else name
-        return (
-            f"{name} (missing)"
-            if power == IS_MISSING
-            else name
-            if power == 1
-            else f"{name}^{power}"
-        )
+        if power == IS_MISSING:
+            return f"{name} (missing)"
+        return name if power == 1 else f"{name}^{power}"
 
     return (*(number(*power) for power in term.powers), *dict(term.levels))
 

@@ -60,8 +60,7 @@ class _Far:
     def __add__(self, other: "_Far") -> "_Far":
         sizes = np.append(self.sizes, other.sizes)
         kept = np.argsort(-sizes, kind="stable")[:_LISTED]
-        rows = Rows.concatenate([self.farthest.rows, other.farthest.rows])[kept]
-        places = Sample(rows, np.append(self.farthest.ids, other.farthest.ids)[kept])
+        places = Sample.concatenate([self.farthest, other.farthest]).take(kept)
         return _Far(self.beyond + other.beyond, self.far + other.far, places, sizes[kept])
 
 

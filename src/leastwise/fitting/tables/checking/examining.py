@@ -247,10 +247,8 @@ def _method_record(model: TableFit) -> MethodRecord:
 
 def _working_notes(schema: Schema) -> list[str]:
     changes = ["less their absorbed effects"] * bool(schema.absorbed)
-    changes += ["with each endogenous term as the instruments predict it"] * bool(
-        schema.first_stage
-    )
-    return [
-        f"The checks, and the figures of terms, are of the rows {listed(changes)}."
-        for _ in changes[:1]
-    ]
+    if schema.first_stage:
+        changes.append("with each endogenous term as the instruments predict it")
+    if not changes:
+        return []
+    return [f"The checks, and the figures of terms, are of the rows {listed(changes)}."]

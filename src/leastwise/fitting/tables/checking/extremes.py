@@ -112,8 +112,7 @@ class Farthest:
     def __add__(self, other: "Farthest") -> "Farthest":
         if not (self.measures and other.measures):
             return self if self.measures else other
-        rows = Rows.concatenate([self.rows.rows, other.rows.rows])
-        both = Sample(rows, np.append(self.rows.ids, other.rows.ids))
+        both = Sample.concatenate([self.rows, other.rows])
         return Farthest.of(both, [*map(np.append, self.measures, other.measures)])
 
     def beside(self, sample: Sample) -> Sample:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.design import limits
 from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Key
@@ -82,6 +83,7 @@ class Absorbed:
 
         codes, totals = zip(*map_ahead(numbered, indexes, threads), strict=True)
         sizes = [*map(len, indexes)]
+        require_few_values(sum(sizes), columns.shape[1] - 1)
         kept: Sequence[Codes] = codes
         is_kept = [np.ones(size, bool) for size in sizes]
         shares: Any = weights
@@ -135,6 +137,15 @@ class Absorbed:
 
     def without_tables(self) -> "Absorbed":
         return self if self.level_moments else replace(self, tables=())
+
+
+def require_few_values(levels: int, terms: int) -> None:
+    """Each level keeps its effect on each term."""
+    if levels * terms > limits.EFFECT_VALUES:
+        raise InputError(
+            f"{levels:,} absorbed levels of {terms:,} terms are more than the limit of "
+            f"{limits.EFFECT_VALUES:,} values. Absorb the largest category too, or use fewer terms."
+        )
 
 
 def _require_rows(levels: Sequence[Levels], count: int) -> None:

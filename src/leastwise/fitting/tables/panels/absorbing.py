@@ -2,7 +2,7 @@
 the rows at hand."""
 
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Self
@@ -14,10 +14,11 @@ from leastwise.design.keys import KeyIndex
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import IS_MISSING, Term
-from leastwise.fitting.tables.panels.absorbed import Absorbed, Held
+from leastwise.fitting.tables.panels.absorbed import Absorbed, Held, require_few_values
 from leastwise.fitting.tables.reading.split import Split
 from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.kernels.in_place import GrowsInPlace
+from leastwise.kernels.numbering import Codes
 from leastwise.matrices.columns import Columns
 from leastwise.solvers.absorbing.level_moments import LevelMoments
 from leastwise.sources.source import ByKey
@@ -58,7 +59,7 @@ class _OneEffect(GrowsInPlace):
     def _settle(self, more: Sequence[Rows] = ()) -> None:
         waiting, self._waiting = [*self._waiting, *more], ()
         for rows in waiting:
-            codes, weights = self.index.add(rows.keys), rows.weights(self._layout.schema)
+            codes, weights = self._numbered(rows.keys), rows.weights(self._layout.schema)
             self._held = None if self.moments.levels else (rows, [codes])
             self.moments.add(codes, len(self.index), self._layout.columns(rows), weights)
 
@@ -70,7 +71,12 @@ class _OneEffect(GrowsInPlace):
     def merge(self, index: KeyIndex, moments: LevelMoments) -> None:
         if len(index):
             self._held = None
-            self.moments.merge(moments, self.index.add(index.keys()))
+            self.moments.merge(moments, self._numbered(index.keys()))
+
+    def _numbered(self, keys: Mapping[str, Any]) -> Codes:
+        codes = self.index.add(keys)
+        require_few_values(len(self.index), len(self._layout.terms))
+        return codes
 
     def absorbed(self, log_weight: float) -> Absorbed:
         self._settle()

@@ -6,6 +6,7 @@ from each stratum of 2^rounds pairs. So it is found without a look at the other 
 only ever thin it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -45,13 +46,18 @@ class Sample:
     def take(self, positions: Indices) -> "Sample":
         return Sample(self.rows[positions], self.ids[positions], False, self.names)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Sample"], names: RowNames | None = None) -> "Sample":
+        rows = Rows.concatenate([part.rows for part in parts])
+        return cls(rows, np.concatenate([part.ids for part in parts]), False, names)
+
     def with_extremes(self) -> "Sample":
         """No longer a random sample."""
         if self.extremes is None:
             return self
         added = self.extremes.where(~np.isin(self.extremes.ids, self.ids))
-        rows, ids = Rows.concatenate([self.rows, added.rows]), np.append(self.ids, added.ids)
-        return Sample(rows, ids, False, self.names).take(np.argsort(ids, kind="stable"))
+        both = Sample.concatenate([self, added], self.names)
+        return both.take(np.argsort(both.ids, kind="stable"))
 
     def at_most(self, size: int) -> "Sample":
         if len(self.ids) <= size:
@@ -96,9 +102,8 @@ class Candidates:
         return both
 
     def sample(self, names: RowNames | None = None) -> Sample:
-        rows = Rows.concatenate([part.rows for part, _ in self.parts])
-        ids = np.concatenate([part.ids for part, _ in self.parts])
-        return Sample(rows, ids, len(rows) == self.seen, names)
+        joined = Sample.concatenate([part for part, _ in self.parts])
+        return Sample(joined.rows, joined.ids, len(joined.ids) == self.seen, names)
 
 
 class Choice(NamedTuple):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leastwise.design.census import Census, Spread
-from leastwise.design.encoder import Encoder
+from leastwise.design.encoder import MOST_DENSE_PRODUCTS, Encoder
 from leastwise.design.limits import LARGEST
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 _KERNELS = "leastwise.moments.scanning"
 _WORTH_SCANNING = 30_000  # rows
-_INDICATOR_SECONDS = 1e-8  # for each product of two, which only the plain form takes
+_SECONDS_A_VALUE = 1e-8  # for the plain form's census and hashes. Its sums charge for themselves.
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Survey:
         cells = [part.rows for part in batch.parts]
         rows = sum(map(len, cells))
         levels = max(sum(len(each.spellings) for each in part.labels.values()) for part in cells)
-        # The plain form's sums charge for themselves, so it goes on until they load Numba.
-        if not rows or can_skip_numba(rows * levels**2 * _INDICATOR_SECONDS, _KERNELS):
+        seconds = _SECONDS_A_VALUE * rows * len(self.schema.variables)
+        is_modest = rows * levels**2 < MOST_DENSE_PRODUCTS  # the kernels make no indicators
+        if not rows or (is_modest and can_skip_numba(seconds, _KERNELS)):
             return self.plainly(batch)
         return self.by_kernels(batch)
 

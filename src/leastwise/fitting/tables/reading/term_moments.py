@@ -1,9 +1,8 @@
 """A summary whose columns have names, so that rows with different levels can be merged."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,11 @@ from leastwise.design.encoder import Encoder
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
 from leastwise.design.terms import Term, summary_terms
-from leastwise.design.variables import Variable
 from leastwise.errors import InputError
 from leastwise.fitting.tables.panels.absorbed import Absorbed
+from leastwise.fitting.tables.reading.resolutions import with_resolutions
 from leastwise.kernels.arrays import Floats
-from leastwise.matrices.columns import EXACT, FLOAT32_RESOLUTION, FLOAT64_RESOLUTION, LARGEST_WHOLE
 from leastwise.moments.moments import Moments
-from leastwise.moments.noise import noise_level
 from leastwise.moments.summarize import summarize
 
 SQUARES_TOO_LARGE = (
@@ -109,65 +106,14 @@ class TermMoments:
             moments = self.moments.transform(design.recipe(terms))
         else:
             moments = _arrange(self.moments, terms, design.terms)
-        moments = _with_noise(moments, design)
-        return shifted(moments, design, design.shifts) if design.shifts else moments
+        moments = with_resolutions(moments, design)
+        return _shifted(moments, design, design.shifts) if design.shifts else moments
 
 
-def shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Moments:
+def _shifted(moments: Moments, design: Design, shifts: Mapping[str, float]) -> Moments:
     """The summary that the design's terms would have with `shifts` added to their numbers."""
     matrix = design.shift_matrix(shifts).hi
     return moments.transform(matrix[1:, 1:], matrix[0, 1:])
-
-
-def _with_noise(moments: Moments, design: Design) -> Moments:
-    def measures(variable: Variable) -> tuple[float, float, float]:
-        spread, alone = design.census.numbers[variable.name], Term.of(variable.name)
-        variance = ((spread.high - spread.low) / 6) ** 2
-        if alone in design.terms:
-            variance = moments.scatter.diagonal()[design.terms.index(alone)] / moments.weight
-        return variable.origin, spread.mean, variance
-
-    moved = [variable.name for variable in design.schema.features if variable.origin]
-    resolution = term_resolutions(design, moments.resolution, measures, moved)
-    return moments if resolution is moments.resolution else replace(moments, resolution=resolution)
-
-
-def term_resolutions(
-    design: Design, seen: Floats, measures: Callable[[Variable], tuple[Any, Any, Any]],
-    moved: Collection[str],
-) -> Floats:  # fmt: skip
-    """The kernels saw float64 values, those that are `moved` from origins. But the columns were
-    rounded before. `measures` gives a number's origin, mean and variance, or arrays of them."""
-    errors, exact, schema = {}, set(), design.schema
-    has_odd_column = any(column.float32 or column.kind == "date" for column in schema.columns)
-    for variable in schema.features:
-        is_moved = variable.name in moved
-        if variable.is_category or not (has_odd_column or is_moved):
-            continue
-        columns, spread = schema.columns_of([variable]), design.census.numbers[variable.name]
-        is_date, is_coarse = schema.kind_of(variable) == "date", any(c.float32 for c in columns)
-        is_whole = variable.column and columns[0].whole
-        is_wide = is_moved and max(-spread.low, spread.high) >= LARGEST_WHOLE
-        is_exact = is_date or (is_whole and is_wide)
-        if not (is_exact or is_coarse or (is_moved and not is_whole)):
-            continue
-        origin, mean, variance = measures(variable)
-        stored = mean + origin - (columns[0].origin if variable.column else 0)
-        squares, size = np.asarray(variance + stored**2), variance + mean**2
-        if is_exact:
-            noise = EXACT**2 * squares / 4  # half a unit in the last place
-            exact.add(Term.of(variable.name))
-        else:
-            resolution = FLOAT32_RESOLUTION if is_coarse else FLOAT64_RESOLUTION
-            noise = noise_level(squares, variance, resolution)
-        errors[variable.name] = np.sqrt(noise / (size + (size == 0)))
-    if not errors:
-        return seen
-    resolutions = [*seen]
-    for j, term in enumerate(design.terms):
-        error = reduce(np.hypot, (k * errors.get(name, 0.0) for name, k in term.powers), 0.0)
-        resolutions[j] = np.maximum(error, EXACT if term in exact else seen[j])
-    return np.array(np.broadcast_arrays(*resolutions))
 
 
 def _arrange(moments: Moments, terms: Sequence[Term], wanted: Sequence[Term]) -> Moments:
