@@ -71,3 +71,12 @@ def test_a_row_at_a_time(model, request):
         return [*predictions, *learner.coef_]
 
     assert_both_forms_agree(answer, request, 1e-14)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [lw.HuberRegressor(), lw.QuantileRegressor(), lw.QuantileRegressor(alpha=0.01)],
+    ids=repr,
+)
+def test_robust_losses(model, request):
+    assert_both_forms_agree(lambda: model.fit(X[:, :4], y, w).coef_, request)

@@ -195,7 +195,7 @@ def test_a_few_passes_that_keep_few_sorted_rows_find_the_same_line(
     X, y = np.tile(X[y.argsort()], (copies, 1)), np.tile(np.sort(y), copies)
     in_memory = lw.QuantileRegressor(quantile=quantile).fit(X, y)
     monkeypatch.setattr(passes, "_KEPT_VALUES", 2000 * (X.shape[1] + 5))
-    monkeypatch.setattr(passes, "_MOST_ROOMS", 1)
+    monkeypatch.setattr(passes, "_MOST_GROWTH", 1)
     parts = InParts(X, y, 5)
     solution = solve_robust(Method(loss="quantile", quantile=quantile), summarize(X, y), parts)
     assert solution.shortfall is None

@@ -37,7 +37,7 @@ def _shifted(
         return data.reshape(-1, p).take(rows, axis=0) - vectors[_SHIFT, :p]
     from scipy.sparse import csr_array
 
-    shifted = data[: len(indices)] - vectors[_SHIFT, indices]
+    shifted = data - vectors[_SHIFT, indices]
     return csr_array((shifted, indices, starts), (len(starts) - 1, p))[rows]
 
 

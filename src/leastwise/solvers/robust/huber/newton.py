@@ -102,12 +102,13 @@ class Newton:
 
     def _slopes(self, point: Point, sums: Sums | None = None) -> Slopes:
         sums = sums or self._total(partial(Sums.of, point, None), point)
-        spare, outside = self._moments.weight - sums.capped, sums.outside
-        value = point.scale * (spare + sums.squares + 2 * sums.distances)
+        net_weight, outside = self._moments.weight - sums.capped, sums.outside
+        value = point.scale * (net_weight + sums.squares + 2 * sums.distances)
         if self._ridge is not None:
-            pull = self._ridge * point.plane.coef
-            outside, value = outside - np.append(pull, 0.0), value + float(pull @ point.plane.coef)
-        return Slopes(point, sums.inside, outside, sums.squares, spare, value)
+            shrinkage = self._ridge * point.plane.coef
+            outside = outside - np.append(shrinkage, 0.0)
+            value += float(shrinkage @ point.plane.coef)
+        return Slopes(point, sums.inside, outside, sums.squares, net_weight, value)
 
     def _whitening(self, scale: float) -> Products:
         """A ridge counts as further rows, whose weight changes with the scale."""
@@ -143,7 +144,7 @@ class Newton:
         """Whether the plane is balanced, and the scale still falls where only rounding is left.
         Tied targets have no rounding, so there it is enough that it falls as fast as it may."""
         here = step.start
-        if step.imbalance > max(_BALANCED, 4 * noise) or here.spare < here.squares:
+        if step.imbalance > max(_BALANCED, 4 * noise) or here.net_weight < here.squares:
             return False
         if (ratio := step.scale / here.point.scale) <= 2 * LEAST_SCALE * noise:
             return True

@@ -29,26 +29,27 @@ _MOST_RATIO = 4.0
 _FALLING = 0.1  # a smaller t means that the scale may be on its way to zero
 _CAUTIOUS_RATIO = 0.2  # the least t until the plane has caught up
 _FIRST_RATIO = 0.03  # the least after that, which each step squares
-_CAUGHT_UP, _NO_FORCE = 1e-3, 1e-9
+_CAUGHT_UP, _LEVEL = 1e-3, 1e-9
 
 
 class Slopes(NamedTuple):
-    """The objective at a point, and its a, b, Q and A. The penalty's pull is part of b."""
+    """The objective at a point, and its a, b, Q and A. The penalty's gradient is part of b."""
 
     point: Point
     inside: Floats
     outside: Floats
     squares: float
-    spare: float
+    net_weight: float
     value: float
 
-    def force(self, change: Floats) -> float:
+    def descent(self, change: Floats) -> float:
+        """Half the rate at which the objective falls along this change of the plane."""
         return float((self.inside + self.outside) @ change)
 
     def along(self, step: Step) -> float:
         """The objective's derivative."""
-        of_scale = (self.spare - self.squares) * (step.scale - step.start.point.scale)
-        return of_scale - 2 * self.force(step.change)
+        of_scale = (self.net_weight - self.squares) * (step.scale - step.start.point.scale)
+        return of_scale - 2 * self.descent(step.change)
 
 
 class Curvature(NamedTuple):
@@ -113,22 +114,25 @@ class Stepper:
         """`noise` is the rounding error of a residual, in scales."""
         (changes, root, flat), scale = curvature, here.point.scale
         inside, outside = changes @ here.inside, changes @ here.outside
-        a, b, force = root @ inside, root @ outside, inside + outside
-        across = (flat @ force) @ flat * self._flat_length
-        if not (is_pushed := across @ force > _NO_FORCE * self._size(across) * self._norm**2):
+        a, b, downhill = root @ inside, root @ outside, inside + outside
+        across = (flat @ downhill) @ flat * self._flat_length
+        if not (is_sloped := across @ downhill > _LEVEL * self._size(across) * self._norm**2):
             across[:] = 0
-        unexplained, spare = max(here.squares - float(a @ a), 0.0), here.spare - float(b @ b)
-        is_bounded = spare * _MOST_RATIO**2 > unexplained
-        t = math.sqrt(unexplained / spare) if is_bounded else _MOST_RATIO
+        unexplained, net_weight = (
+            max(here.squares - float(a @ a), 0.0),
+            here.net_weight - float(b @ b),
+        )
+        is_bounded = net_weight * _MOST_RATIO**2 > unexplained
+        t = math.sqrt(unexplained / net_weight) if is_bounded else _MOST_RATIO
         if t < _FALLING:
-            t = max(t, self._fall(math.inf if is_pushed else self._size((a + b) @ root), noise))
+            t = max(t, self._fall(math.inf if is_sloped else self._size((a + b) @ root), noise))
         t = max(t, min(LEAST_SCALE * noise, 1.0))
         u = (a + t * b) @ root + across
         size, change = math.hypot(self._size(u), t - 1), scale * (u @ changes)
-        return Step(here, change, across @ changes, scale * t, size, self._size(force))
+        return Step(here, change, across @ changes, scale * t, size, self._size(downhill))
 
     def learn(self, step: Step, end: Slopes, was_whole: bool) -> None:
-        before, after = (slopes.force(step.flat_change) for slopes in (step.start, end))
+        before, after = (slopes.descent(step.flat_change) for slopes in (step.start, end))
         if not was_whole or after < 0:
             self._flat_length = max(self._flat_length / 4, 1.0)
         elif after > before / 2 > 0:

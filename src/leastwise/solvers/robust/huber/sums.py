@@ -153,8 +153,8 @@ def rough_scale(passes: Passes, rows: int, plane: Plane, epsilon: float) -> floa
     squares, variance = np.square(np.minimum(sizes / mean, 1e100)), 1.0
     for _ in range(4):
         inside = weights * (squares <= epsilon**2 * variance)
-        spare = total - epsilon**2 * (total - inside.sum())
-        variance = max(inside @ squares / spare, 0.01) if spare > 0 else 2 * variance
+        net_weight = total - epsilon**2 * (total - inside.sum())
+        variance = max(inside @ squares / net_weight, 0.01) if net_weight > 0 else 2 * variance
     return float(mean * math.sqrt(variance))
 
 

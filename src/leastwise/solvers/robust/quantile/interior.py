@@ -2,7 +2,7 @@
 
 Each row's slope lies between −below and above, and at the best line the slopes balance:
 `Z @ slopes + gradient = 0`. A residual is split into two positive parts. Newton's steps, with
-Mehrotra's (1992) correction, shrink the product of each part and the slope's room on that side.
+Mehrotra's (1992) correction, shrink the product of each part and the slope's slack on that side.
 """
 
 import numpy as np
@@ -21,11 +21,11 @@ def near_best(
 ) -> tuple[Floats, Floats] | None:
     """From a line with these residuals, go to within about a `share` of the least loss. Returns the
     rows' residuals and slopes there, or None if it cannot."""
-    rooms = np.array([above, below])
+    slacks = np.array([above, below])
     parts = np.maximum(_SIDES * residuals, 0) + np.abs(residuals).mean() / 4
     for _ in range(_MOST_STEPS):
-        residuals, slopes = parts[0] - parts[1], above - rooms[0]
-        gap, ratios = np.vdot(rooms, parts), parts / rooms
+        residuals, slopes = parts[0] - parts[1], above - slacks[0]
+        gap, ratios = np.vdot(slacks, parts), parts / slacks
         if gap < share * np.abs(slopes) @ np.abs(residuals):
             return residuals, slopes
         weights = 1 / ratios.sum(axis=0)
@@ -33,17 +33,17 @@ def near_best(
             inverse = np.linalg.inv(plain_products(Z.T, weights))
         except np.linalg.LinAlgError:
             break
-        wanted = -parts  # the change in each product, over its room
+        wanted = -parts  # the change in each product, over its slack
         for is_corrected in (False, True):
             target = wanted[1] - wanted[0]
             move = inverse @ (gradient + Z @ (slopes + weights * target))
-            room_changes = -_SIDES * (weights * (target - move @ Z))
-            part_changes = wanted - ratios * room_changes
-            new_rooms, new_parts = _advanced(rooms, room_changes), _advanced(parts, part_changes)
+            slack_changes = -_SIDES * (weights * (target - move @ Z))
+            part_changes = wanted - ratios * slack_changes
+            new_slacks, new_parts = _advanced(slacks, slack_changes), _advanced(parts, part_changes)
             if not is_corrected:
-                centre = (np.vdot(new_rooms, new_parts) / gap) ** 3 * gap / rooms.size
-                wanted = (centre - room_changes * part_changes) / rooms - parts
-        rooms, parts = new_rooms, new_parts
+                centre = (np.vdot(new_slacks, new_parts) / gap) ** 3 * gap / slacks.size
+                wanted = (centre - slack_changes * part_changes) / slacks - parts
+        slacks, parts = new_slacks, new_parts
     return None
 
 

@@ -20,7 +20,7 @@ from leastwise.solvers.robust.quantile.nearby import PROBES, Nearby, Sieve, sign
 from leastwise.solvers.robust.quantile.vertex import Program
 
 _FEW_ROWS = 4000
-_KEPT_VALUES, _MOST_ROOMS = 1 << 21, 4  # 16 MiB in each pool, or up to 64 where that saves passes
+_KEPT_VALUES, _MOST_GROWTH = 1 << 21, 4  # 16 MiB in each pool, or up to 64 where that saves passes
 _LEAST_ROWS, _LEAST_ROWS_A_TERM = 500, 40
 _USUAL_PASSES = 5  # each further one keeps twice as many rows
 _ANYWHERE = 1 / 16  # of the rows that are kept, however far they are from the line
@@ -46,8 +46,8 @@ class Reduction:
             return 1
         width, ideal = p, self._capacity(problem.moments.count)
         for number in count(1):
-            room = _KEPT_VALUES // (width + 5)
-            capacity = max(room, min(ideal, _MOST_ROOMS * room), self._capacity(0))
+            usual = _KEPT_VALUES // (width + 5)
+            capacity = max(usual, min(ideal, _MOST_GROWTH * usual), self._capacity(0))
             sieve = self._sieve(capacity << max(number - _USUAL_PASSES, 0), weight)
             nearby = problem.passes.reduce(partial(_sift_chunk, sieve, quantile))
             if self._improve(nearby, LinearLoss(np.zeros(p + 1)), sieve.line is None, True):

@@ -163,13 +163,13 @@ def pivot(
             is_endless[j], has_ends = 1.0, has_ends and fall <= doubt
             continue
 
-        # A row that is met at the same step stays a random hair's breadth off the line, which
+        # A row that is met at the same step stays a tiny random distance off the line, which
         # keeps the method from cycling (Wolfe 1963).
         new, old = passed[0], basis[j]
         step = distances[new] / closing[new]
         for i in across(0, m):
-            hair = distances[i] * (1 + jitter[i]) * 2.0**-60
-            distances[i] = np.maximum(np.abs(distances[i] - step * closing[i]), hair)
+            perturbation = distances[i] * (1 + jitter[i]) * 2.0**-60
+            distances[i] = np.maximum(np.abs(distances[i] - step * closing[i]), perturbation)
         for at in range(1, count):
             _add_row(gradient, size, Z, passed[at], -sides[passed[at]] * kinks[passed[at]])
             sides[passed[at]] *= -1
