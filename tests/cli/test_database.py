@@ -1,7 +1,10 @@
 import json
 import sqlite3
+import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 from urllib.parse import quote
 
 import duckdb
@@ -10,7 +13,8 @@ import polars as pl
 import pytest
 
 import leastwise as lw
-from leastwise.sources.databases import connecting, selecting
+from leastwise.sources.databases import connecting, driver, selecting
+from leastwise.sources.databases.addresses import parse_address
 from leastwise.sources.queries import query_table
 
 rng = np.random.default_rng(0)
@@ -212,3 +216,14 @@ def test_a_password_stays_out_of_errors(run, server):
 @pytest.mark.parametrize("text", ["'a; -- b'", "$$it's; --$$", r"E'\'; --'", '1 AS "a; --"'])
 def test_only_the_ending_of_a_query_is_cut(text, ending):
     assert selecting._without_ending(f"SELECT {text}{ending}") == f"SELECT {text}"
+
+
+def test_ctrl_c_does_not_wait_for_a_driver_that_cannot_stop(monkeypatch):
+    released = threading.Event()
+    stuck = (released.wait() for _ in range(1))
+    with closing(driver.Driver(parse_address("duckdb:///:memory:"))) as database:
+        waits = [KeyboardInterrupt, SimpleNamespace(done=set())]
+        monkeypatch.setattr(driver, "wait", Mock(side_effect=waits))
+        with pytest.raises(KeyboardInterrupt):
+            next(database.stream(stuck))
+        released.set()

@@ -20,6 +20,7 @@ import xlsxwriter
 import leastwise as lw
 from leastwise.design import limits
 from leastwise.sources.files.readers import json_records
+from leastwise.sources.files.text import delimited
 from tests.houses import expected, houses
 
 FRAME = houses()
@@ -255,3 +256,10 @@ def test_one_record_with_a_list_is_a_row(write):
     model = lw.fit(pl.DataFrame({"x": [1.0, 2, 4], "y": [2, 4, 8]}), target="y")
     path = write(b'{"x": 3, "tags": [{"a": 1}, {"a": 2}]}')
     assert model.predict(path) == pytest.approx([6])
+
+
+def test_a_block_may_end_within_a_character(write, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 301)
+    frame = FRAME.with_columns(pl.col("town") + "東京" * 9)
+    model = lw.fit_file(write(frame.write_csv().encode()), "price")
+    assert model.coefficients == pytest.approx(lw.fit(frame, target="price").coefficients)

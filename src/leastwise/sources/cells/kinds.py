@@ -14,7 +14,8 @@ from leastwise.sources.cells.dates import looks_like_date
 from leastwise.sources.cells.durations import are_durations
 from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.cells.months import MONTH_CODE, YEAR_AND_MONTH
-from leastwise.sources.cells.numbers import looks_like_number
+from leastwise.sources.cells.numbers import THOUSANDS, looks_like_number
+from leastwise.sources.read_options import Decimal
 
 MOST_LEVELS_UNASKED = 1_000
 MANY_LEVELS, NEAR_UNIQUE = f"over {MOST_LEVELS_UNASKED:,} levels", "near-unique text"
@@ -125,9 +126,9 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
     return replace(verdict, has_words=has_words, is_flag=families <= {"true", "false"})
 
 
-def with_grouped_ids(verdict: Verdict, cells: pl.Series, decimal: str) -> Verdict:
+def with_grouped_ids(verdict: Verdict, cells: pl.Series, decimal: Decimal) -> Verdict:
     """A spreadsheet writes an id as it does any number, so perhaps as 70,004."""
-    group = r"[, '’]" if decimal == "." else r"[. '’]"
+    group = THOUSANDS[decimal]
     pattern = rf"^[0-9]{{1,3}}(?:{group}[0-9]{{3}})*$"
     if verdict != Verdict("number") or not re.search(group, str(cells[0]) + str(cells[-1])):
         return verdict

@@ -23,8 +23,8 @@ from leastwise.sources.cells.quantities import (
     split_quantities,
     without_measure,
 )
+from leastwise.sources.cells.total_labels import may_label_totals
 from leastwise.sources.cells.units import HOURS, ONES, is_known, is_magnitude, size_in, unit_key
-from leastwise.sources.layout.totals import may_label_totals
 from leastwise.sources.read_options import ReadOptions
 from leastwise.wording import counted, listed, option
 
@@ -42,7 +42,7 @@ _LETTERS, _LETTERS_IF_MANY = "ghlm", "dwskMVW"  # that are units, and no codes s
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _InOneUnit:
     measure: str
     cells: int
     odd: pl.DataFrame  # each `cell` that is neither read nor a gap, with its `count` and `unit`
@@ -118,7 +118,7 @@ def _is_code(unit: str) -> bool:
     return bool(re.fullmatch("[A-Za-z]", key)) and key not in _LETTERS + _LETTERS_IF_MANY
 
 
-def _reading(cells: pl.Series, na: tuple[str, ...]) -> _Reading | None:
+def _reading(cells: pl.Series, na: tuple[str, ...]) -> _InOneUnit | None:
     counts = cells.rename("cell").value_counts().sort("count", "cell", descending=[True, False])
     counts = counts.filter(_are_values(counts["cell"], na))
     return _clock_reading(counts) or _unit_reading(counts)
@@ -129,17 +129,17 @@ def _are_values(cells: pl.Series, na: tuple[str, ...]) -> pl.Series:
     return ~cells.is_in([c for c in doubtful if is_missing_number(c) or is_code_for_missing(c, na)])
 
 
-def _clock_reading(counts: pl.DataFrame) -> _Reading | None:
+def _clock_reading(counts: pl.DataFrame) -> _InOneUnit | None:
     cells, total = counts["cell"], int(counts["count"].sum())
     if not cells.str.contains("[0-9]:[0-9]|[0-9] ?[aApP]").any() or not (form := clock_form(cells)):
         return None
     odd = counts.filter(parse_clocks(cells, form).is_null())
-    reading = _Reading(form, total, odd.with_columns(unit=pl.lit(None, pl.String)))
+    reading = _InOneUnit(form, total, odd.with_columns(unit=pl.lit(None, pl.String)))
     are_shifts = counts.height <= min(_SHIFTS, total / 2)
     return None if are_shifts or 2 * reading.odd_cells >= total else reading
 
 
-def _unit_reading(counts: pl.DataFrame) -> _Reading | None:
+def _unit_reading(counts: pl.DataFrame) -> _InOneUnit | None:
     parts, total = counts.hstack(split_quantities(counts["cell"])), int(counts["count"].sum())
     written = parts.drop_nulls("unit")
     units = written.group_by("unit").agg(pl.sum("count")).sort("count", "unit", descending=True)
@@ -161,7 +161,7 @@ def _unit_reading(counts: pl.DataFrame) -> _Reading | None:
         is_odd &= parse_quantities(parts["cell"], measure, ",").is_null()
     odd = parts.filter(is_odd)
     odd = odd.filter(_are_values(without_measure(odd["cell"].str.to_lowercase(), measure), ()))
-    reading = _Reading(measure, total, odd)
+    reading = _InOneUnit(measure, total, odd)
     is_mixed = units["count"].sum() > _NEARLY_ALL * total and len(keys) <= _FEW_UNITS
     return reading if reading.odd_cells < total * (_NEARLY_ALL if is_mixed else 0.5) else None
 
@@ -194,7 +194,7 @@ def _are_ones(parts: pl.DataFrame, are_mixed: bool) -> bool:
     return least is not None and bool((_NEXT_TO * bare >= least).any())
 
 
-def _mixture(reading: _Reading) -> str:
+def _mixture(reading: _InOneUnit) -> str:
     others = {unit_key(u): u for u in reading.odd["unit"].drop_nulls()}
     others.pop(unit_key(reading.measure), None)
     usual = "clock times" if reading.measure in CLOCKS else _name(reading.measure)

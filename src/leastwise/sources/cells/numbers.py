@@ -22,8 +22,8 @@ def _pattern(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:(?:[0-9]+|{grouped})(?:{decimal}[0-9]*)?|{decimal}[0-9]+){_EXPONENT}$"
 
 
-_VALID: dict[Decimal, str] = {".": _pattern(r"\.", "[, '’]"), ",": _pattern(",", "[. '’]")}
-_THOUSANDS: dict[Decimal, str] = {".": "[, '’]", ",": "[. '’]"}
+THOUSANDS: dict[Decimal, str] = {".": "[, '’]", ",": "[. '’]"}  # beside each decimal mark
+_VALID = {mark: _pattern(f"[{mark}]", thousands) for mark, thousands in THOUSANDS.items()}
 
 
 def _bare(cells: pl.Series) -> pl.Series:
@@ -64,7 +64,7 @@ def parse_plain(cells: pl.Series, decimal: Decimal) -> pl.Series:
 def parse_formatted(cells: pl.Series, decimal: Decimal) -> pl.Series:
     """The full reading. Cells that are not numbers become null."""
     bare = _bare(cells)
-    values = parse_plain(bare.str.replace_all(_THOUSANDS[decimal], ""), decimal)
+    values = parse_plain(bare.str.replace_all(THOUSANDS[decimal], ""), decimal)
     return values.set(~bare.str.contains(_VALID[decimal]).fill_null(False), None)
 
 

@@ -13,32 +13,22 @@ from leastwise.design.labels import Labels
 from leastwise.design.missing import MISSING_NUMBERS, WITHHELD, numeric_codes
 from leastwise.design.names import fold
 from leastwise.design.rows import Mask, Rows
-from leastwise.design.schema import Column, Notation
+from leastwise.design.schema import Column
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
-from leastwise.sources.cells.dates import days_of, parse_dates
-from leastwise.sources.cells.durations import SECONDS, parse_durations
+from leastwise.sources.cells.dates import days_of
 from leastwise.sources.cells.flags import without_flags
 from leastwise.sources.cells.ids import parse_keys
-from leastwise.sources.cells.months import MONTH_CODE
 from leastwise.sources.cells.notation import find_notations, notation_of
-from leastwise.sources.cells.numbers import (
-    looks_like_number,
-    odd_units,
-    parse_formatted,
-    parse_plain,
-    unit_of,
-)
 from leastwise.sources.cells.quantities import (
     conversions_in,
-    parse_quantities,
     seconds_in,
-    why_not_in,
     without_measure,
 )
 from leastwise.sources.cells.standard_levels import standard_level
 from leastwise.sources.cells.units import is_magnitude
-from leastwise.sources.read_options import Decimal, ReadOptions
+from leastwise.sources.cells.written import read_text, why_unreadable
+from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import Cells, Loader, Table, even_runs, rows_per_batch
 from leastwise.wording import option
 
@@ -233,7 +223,7 @@ class Parser:
             own = replace(batch, cells=batch.column(name).to_frame()) if batch.ready else batch
             notation = self.notations.get(name) or notation_of(self.table, own, name, column)
             written = replace(column, first_year=self._first_year) if self._first_year else column
-            values = _read_text(cells, written, notation)
+            values = read_text(cells, written, notation)
         if column.is_vast_integer:
             values = _less_origin(values, cells, column.origin)
         if cells.dtype != pl.String and self._is_as_read(values, column, check_sizes):
@@ -259,66 +249,16 @@ class Parser:
     def explain(self, fault: Fault, batch: Cells) -> str:
         """Where the first unreadable cell is, and what is wrong with it."""
         position = int(fault.positions[0])
-        column, cell = fault.column, str(fault.cells[position])
+        cell = str(fault.cells[position])
         place = f"{self.table.place(batch.lines[position])}, column {quoted(fault.cells.name)}"
-        if column.kind == "date":
-            order = self.notations.get(fault.cells.name)
-            problem = f"is not a {order} date" if order else "is not a date"
-            return f"{place}: {quoted(cell)} {problem}."
-        if column.measure and (reason := why_not_in(cell, column.measure)):
-            return f"{place}: {quoted(cell)} {reason}."
-        if not (column.measure or looks_like_number(pl.Series([cell]))[0]):
-            return f"{place}: {quoted(cell)} is not a number."
-        value = _read_text(
-            pl.Series([cell]), replace(column, unit=None), self.notations.get(fault.cells.name)
-        )[0]
-        if column.unit == "%" and "%" not in cell and abs(value) <= 1:
-            problem = "has another unit than the rest of the column, which is in percent"
-        elif np.isnan(value):
-            problem = "has another decimal mark than the rest of the column"
-        elif abs(value) >= limits.LARGEST:
-            problem = f"is too large: the limit is {limits.LARGEST:g}"
-        else:
-            problem = "has another unit than the rest of the column"
+        problem = why_unreadable(cell, fault.column, self.notations.get(fault.cells.name))
         return f"{place}: {quoted(cell)} {problem}."
-
-
-def _read_text(cells: pl.Series, column: Column, notation: Notation | None) -> Floats:
-    if column.kind == "date":
-        order = notation if notation in ("month-first", "year-first") else "day-first"
-        origin = int(column.origin)
-        cells = cells.str.replace(MONTH_CODE, "${1}-${2}") if column.measure else cells
-        return parse_dates(cells, order, origin, column.first_year, column.zone).to_numpy()
-    decimal: Decimal = "," if notation == "," else "."
-    if column.measure:
-        values = parse_quantities(cells, column.measure, decimal)
-        if cells.str.contains(r"\p{Sc}").any():
-            values = values.set(odd_units(cells, column.unit or None), None)
-        return values.to_numpy()
-    values = parse_plain(cells, decimal)
-    if column.unit == SECONDS and values.null_count() > cells.null_count():
-        values = values.fill_null(parse_durations(cells))
-    if values.null_count() > cells.null_count():
-        positions = (values.is_null() & cells.is_not_null()).arg_true()
-        rest = cells.gather(positions)
-        distinct = rest.unique()
-        formatted = parse_formatted(distinct, decimal)
-        values.scatter(positions, rest.replace_strict(distinct, formatted, return_dtype=pl.Float64))
-        if distinct.str.contains(r"[%\p{Sc}]").any():
-            values = values.set(odd_units(cells, _expected_unit(column, distinct)), None)
-    return values.to_numpy()
 
 
 def _less_origin(values: Floats, cells: pl.Series, origin: float) -> Floats:
     """Integers are subtracted before they are rounded, if they are such and do not overflow."""
     rough, exact = values - origin, (cells.cast(pl.Int64, strict=False) - int(origin)).to_numpy()
     return np.where(np.abs(rough - exact) <= 2 * np.spacing(abs(origin)), exact, rough)
-
-
-def _expected_unit(column: Column, cells: pl.Series) -> str | None:
-    """A sign may join bare numbers, except that 12% must not stand beside 0.12."""
-    is_fraction = column.unit == "" and 0 < abs(column.typical) < 1
-    return "" if is_fraction and unit_of(cells) == "%" else column.unit or None
 
 
 def _are_fractions(cells: pl.Series, values: Floats) -> bool:

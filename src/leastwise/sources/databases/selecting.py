@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from leastwise.design.missing import MISSING_NUMBERS
 from leastwise.errors import InputError
-from leastwise.sources.databases.addresses import Address
-from leastwise.sources.databases.connecting import connect
+from leastwise.sources.databases.addresses import Address, Engine
+from leastwise.sources.databases.driver import Driver
 from leastwise.sources.queries.query import Chunks, Query, evened
 from leastwise.wording import option
 
@@ -46,8 +46,8 @@ _SQLITE_KIND = (
 def open_query(address: Address, sql: str, finds_dates: bool) -> Iterator[Query]:
     if not (sql := _without_ending(sql)):
         raise InputError(f"{option('query')} is empty. Give a SELECT.")
-    with closing(connect(address)) as connection:
-        select = _Select(address, connection, sql, finds_dates)
+    with closing(Driver(address)) as driver:
+        select = _Select(address.engine, driver, sql, finds_dates)
         yield Query(select.empty, select.run, name="the query")
 
 
@@ -59,28 +59,33 @@ def _without_ending(sql: str) -> str:
 class _Select:
     """Columns go by position, since their names may repeat."""
 
-    def __init__(self, address: Address, connection: Any, sql: str, finds_dates: bool) -> None:
-        self._address, self._connection, self._sql = address, connection, sql
+    def __init__(self, engine: Engine, driver: Driver, sql: str, finds_dates: bool) -> None:
+        self._engine, self._driver, self._sql = engine, driver, sql
         probe = f"SELECT * FROM ({sql}\n) AS {_ROWS} LIMIT 0"
-        if address.engine == "duckdb":  # the others refuse a second statement themselves
+        if engine == "duckdb":  # the others refuse a second statement themselves
             _require_one_statement(probe)
-        self.empty = self._fetch(probe, " It must be one SELECT, as the database is only read.")
+        self.empty = self._driver.fetch(
+            probe, " It must be one SELECT, as the database is only read."
+        )
         self._values = self._columns = [f"c{j}" for j in range(self.empty.num_columns)]
         self._examples: list[str] = []  # of a first row that only tells the driver the types
         self._dates: dict[int, Any] = {}  # the types of the columns that come as ISO text
-        if address.engine == "duckdb":
+        if engine == "duckdb":
             return
-        if address.engine == "sqlite":
+        if engine == "sqlite":
             self._type_for_sqlite(finds_dates)
         else:
             self._type_for_postgresql()
         every = range(len(self._columns))
-        rows = self._fetch(f"{self._selection(every)} LIMIT {int(bool(self._examples))}")
+        rows = self._driver.fetch(f"{self._selection(every)} LIMIT {int(bool(self._examples))}")
         self.empty = self._dated(rows, every).slice(0, 0).rename_columns(self.empty.column_names)
 
     def run(self, positions: Sequence[int], rows: int) -> Chunks:
-        with self._cursor() as cursor:
-            if self._address.engine == "sqlite":
+        return self._driver.stream(self._chunks(positions, rows))
+
+    def _chunks(self, positions: Sequence[int], rows: int) -> Chunks:
+        with self._driver.cursor() as cursor:
+            if self._engine == "sqlite":
                 cursor.adbc_statement.set_options(**{_SQLITE_BATCH: str(rows)})
             cursor.execute(self._selection(positions))
             with closing(cursor.fetch_record_batch()) as reader:
@@ -127,23 +132,7 @@ class _Select:
 
     def _for_each_column(self, expression: str, rows: str) -> list[str]:
         select = f"SELECT {', '.join(map(expression.format, self._columns))} FROM {rows}"
-        return [column[0].as_py() for column in self._fetch(self._with_rows(select)).columns]
-
-    def _fetch(self, sql: str, hint: str = "") -> Any:
-        with self._cursor(hint) as cursor:
-            cursor.execute(sql)
-            return cursor.fetch_arrow_table()
-
-    @contextmanager
-    def _cursor(self, hint: str = "") -> Iterator[Any]:
-        from adbc_driver_manager import Error
-
-        try:
-            with self._connection.cursor() as cursor:
-                yield cursor
-        except (Error, OSError, pa.ArrowException) as error:
-            reason = self._address.without_secrets(str(error))
-            raise InputError(f"The query failed: {_gist(reason)}.{hint}") from None
+        return [column[0].as_py() for column in self._driver.fetch(self._with_rows(select)).columns]
 
 
 def _widest(kinds: set[str], finds_dates: bool) -> str:
@@ -154,14 +143,6 @@ def _widest(kinds: set[str], finds_dates: bool) -> str:
     if kinds.isdisjoint(_SQLITE_DATES) or (finds_dates and kinds.issubset(_SQLITE_DATES)):
         return max(kinds)
     return "text"
-
-
-def _gist(words: str) -> str:
-    """Without the driver's preamble, and the lines that repeat the query."""
-    first = words.strip().partition("\n")[0]
-    return re.sub(
-        r"^.*(ERROR: +|Failed to \w+ query: |[A-Z_]{2}: (?=\w+ Error))", "", first
-    ).rstrip(".! ")
 
 
 def _require_one_statement(sql: str) -> None:

@@ -15,13 +15,15 @@ from leastwise.sources.files.unpacking import first_bytes, joined, raw_blocks
 from leastwise.wording import option
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_UTF_8 = ("utf-8", "utf-8-sig")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 def read_blocks(
     source: File, encoding: str | None, size: int, growth: int = 1
 ) -> Iterator[tuple[bytes, float]]:
-    """The file's text in pieces, each with the share of the file that it took."""
+    """The file's text in pieces, each with the share of the file that it took. A piece may end
+    within a character."""
     decoder = _decoder(encoding) if encoding else None
     held = b""
     for position, (raw, share) in enumerate(raw_blocks(source, size, growth)):
@@ -34,7 +36,10 @@ def read_blocks(
                 raise InputError(f"{source.name} is not a CSV file, nor in another known format.")
             decoder = _decoder(encoding)
         try:
-            block = decoder.decode(raw, not raw).encode() if decoder else raw
+            text = decoder.decode(raw, not raw) if decoder else ""
+            block = (
+                text.encode() if encoding and codecs.lookup(encoding).name not in _UTF_8 else raw
+            )
         except UnicodeError as error:
             before = (b.count(b"\n") for b, _ in islice(raw_blocks(source, size, growth), position))
             line = 1 + sum(before) + raw.count(b"\n", 0, getattr(error, "start", 0))

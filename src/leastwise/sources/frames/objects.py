@@ -15,6 +15,7 @@ import polars as pl
 from leastwise.design.instants import is_known_zone, wall_clock_offsets, zone_name
 from leastwise.design.labels import Labels, spellings_of
 from leastwise.kernels.distinct import distinct_words
+from leastwise.kernels.jit import can_skip_numba
 from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.frames.columns import (
     ArrayColumn,
@@ -27,7 +28,8 @@ from leastwise.sources.frames.columns import (
 _GAPS = {"NoneType", "NAType", "NaTType", "MaskedConstant"}  # by name, so as not to load pandas
 _MAY_BE_NAN = (float, np.floating, Decimal, np.datetime64, np.timedelta64)
 _FLAGS = (bool, np.bool_)
-_WORTH_COMPILING = 100_000  # rows
+_MANY_ROWS = 100_000
+_TEXT_SECONDS = 2.5e-8  # for Polars to copy and code one string
 _GLANCE = 256  # rows
 
 
@@ -120,7 +122,8 @@ def _labels(values: Any, rows: slice) -> Labels:
     """Most arrays of text hold a few strings many times, often as the same objects, and each need
     be read only once."""
     part = values[rows]
-    if len(part) >= _WORTH_COMPILING and getattr(part, "dtype", None) == np.object_:
+    are_many = len(part) >= _MANY_ROWS and getattr(part, "dtype", None) == np.object_
+    if are_many and not can_skip_numba(len(part) * _TEXT_SECONDS, distinct_words.__module__):
         from leastwise.kernels.strings import distinct_strings
 
         found = None

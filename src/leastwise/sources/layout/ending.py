@@ -23,7 +23,8 @@ from leastwise.sources.layout.content import (
     is_time,
     is_year,
 )
-from leastwise.sources.layout.header import Head, Header
+from leastwise.sources.layout.head import Head
+from leastwise.sources.layout.header import Header
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import Table
 from leastwise.wording import option

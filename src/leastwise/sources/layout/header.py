@@ -1,45 +1,21 @@
 """Which of a file's first rows name the columns, and where the data begins."""
 
-import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-
-import numpy as np
 
 from leastwise.design.names import name_key
 from leastwise.errors import InputError, quoted
 from leastwise.sources.layout.content import (
-    GAP,
-    VALUE,
-    WORD,
     Row,
-    contents_of_rows,
     count_filled,
-    is_time,
-    is_year,
 )
+from leastwise.sources.layout.head import SAMPLE_COLUMNS, SAMPLE_ROWS, Head, RowShapes
 from leastwise.sources.layout.titles import HeaderBlock
 from leastwise.sources.read_options import ReadOptions
 from leastwise.wording import listed, option
 
-HEAD_ROWS = 200
 _SEARCHED_ROWS = 100
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 30, 100
-
-
-@dataclass(frozen=True)
-class Head:
-    """Some consecutive rows of a file, among which to look for the header."""
-
-    name: str
-    line_word: str
-    rows: Sequence[Row]
-    lines: Sequence[int]  # where each row starts, with one more for the end
-    comments: Collection[int] = ()  # these rows are empty, unless they are as wide as the table
-    is_spaced: bool = False  # then a sentence has fields too
 
 
 @dataclass(frozen=True)
@@ -70,7 +46,7 @@ def head_starts(options: ReadOptions) -> list[int]:
     start = options.row_lines.start
     if options.header == "none":
         return [start]
-    return [start - _SAMPLE_ROWS, 1] if start > _SEARCHED_ROWS else [1]
+    return [start - SAMPLE_ROWS, 1] if start > _SEARCHED_ROWS else [1]
 
 
 def find_header(head: Head, wanted: Sequence[str], options: ReadOptions) -> Header | None:
@@ -85,54 +61,47 @@ def find_header(head: Head, wanted: Sequence[str], options: ReadOptions) -> Head
     if options.header_lines:
         return search.given_header()
     if options.header == "none":
-        return search.no_header(search.first_full_row(options.row_lines.start))
+        return search.no_header(search.first_allowed_row)
     return search.header()
 
 
 class _Search:
-    """The evidence in a head's rows, each of which is known by its index."""
+    """Weighs the rows' shapes against the names that are wanted, and the user's options."""
 
     def __init__(self, head: Head, wanted: Sequence[str], options: ReadOptions) -> None:
         self._head, self._rows, self._wanted, self._options = head, head.rows, wanted, options
         self._keys = {name_key(name) for name in wanted}
-        self._filled = [*map(count_filled, head.rows)]
-        sizes = sorted(filter(None, self._filled))
-        self._width = sizes[len(sizes) * 3 // 4]
-        columns = min(max(map(len, head.rows)), _SAMPLE_COLUMNS)
-        self._contents = contents_of_rows(head.rows, columns, options.na)
-        self._values = (self._contents == VALUE).sum(axis=1)
-        if head.is_spaced and self._values.any():
-            lengths = Counter(len(head.rows[i]) for i in np.flatnonzero(self._values)[::-1])
-            self._width = lengths.most_common(1)[0][0]
-        self._full = max(self._width - 1, min(self._width, 2))  # an index column has no title
+        self._shapes = RowShapes(head, options.na)
 
     def header(self) -> Header:
         index = self._likeliest_row()
         if self._hits(index):
             self._refuse_row_label(index)
-        elif self._is_numbered(start := self.first_full_row(self._first_allowed)):
+        elif self._is_numbered(start := self.first_allowed_row):
             return self.no_header(start)
-        elif self._is_data(index) and not self._has_years(index):
-            if not (index - 1 in self._head.comments and self._filled[index - 1]):
+        elif self._shapes.is_data(index) and not self._shapes.has_years(index):
+            if not (index - 1 in self._head.comments and self._shapes.filled[index - 1]):
                 return self.no_header(index)
             index -= 1
-        below, end = self._labels_below(index)
+        below, end = self._shapes.labels_below(index)
         if self._options.defaults.early_rules:
-            below = [row for row in below if row == index + 1 and self._has_units(row, False)]
+            below = [
+                row for row in below if row == index + 1 and self._shapes.has_units(row, False)
+            ]
             return self._header([index], index, below, index + 1 + len(below))
         block = [*self._parts_above(index), index, *below]
         return self._header(block, max(block, key=self._as_names), below, end)
 
     def given_header(self) -> Header:
         count = bisect_left(self._head.lines, self._options.header_lines.stop, hi=len(self._rows))
-        block = [index for index in range(count) if self._filled[index]]
+        block = [index for index in range(count) if self._shapes.filled[index]]
         if not block:
             raise InputError(
                 f"{self._head.name} has no names where {option('header', self._options.header)} "
                 "says. Empty lines count too."
             )
         main = max(reversed(block), key=self._as_names)
-        return self._header(block, main, *self._labels_below(count - 1))
+        return self._header(block, main, *self._shapes.labels_below(count - 1))
 
     def no_header(self, index: int) -> Header:
         head, width = self._head, len(self._rows[index])
@@ -140,7 +109,7 @@ class _Search:
             index
             and head.lines[index - 1] >= self._first_allowed
             and len(self._rows[index - 1]) == width
-            and self._is_data(index - 1)
+            and self._shapes.is_data(index - 1)
         ):
             index -= 1  # a row with many gaps
         line = max(head.lines[index], self._first_allowed)
@@ -149,83 +118,63 @@ class _Search:
             f"columns are numbered ({option('header')})."
         )
         notes = [] if self._options.header == "none" else [note]
-        return Header([""] * width, line, self._rows[index:], self._valued(index), notes=notes)
+        return Header(
+            [""] * width, line, self._rows[index:], self._shapes.valued(index), notes=notes
+        )
 
-    def first_full_row(self, line: int) -> int:
-        start = bisect_left(self._head.lines, line, hi=len(self._rows) - 1)
-        return max(range(start, len(self._rows)), key=self._fullness)
+    @property
+    def first_allowed_row(self) -> int:
+        return self._shapes.first_full_row(self._first_allowed)
 
     @property
     def _first_allowed(self) -> int:
         return self._options.row_lines.start
 
-    def _fullness(self, index: int) -> int:
-        if index in self._head.comments or self._is_sentence(index):
-            return 0
-        return min(self._filled[index], self._full)
-
-    def _is_sentence(self, index: int) -> bool:
-        return self._head.is_spaced and len(self._rows[index]) > self._width
-
     def _hits(self, index: int) -> int:
         return len(self._keys & {name_key(cell) for cell in self._rows[index]})
 
     def _as_names(self, index: int) -> tuple[int, int, int]:
-        return self._hits(index), self._filled[index], len({*map(str.strip, self._rows[index])})
+        return (
+            self._hits(index),
+            self._shapes.filled[index],
+            len({*map(str.strip, self._rows[index])}),
+        )
 
     def _likeliest_row(self) -> int:
         """The first of the best, or the nearest above the rows that the user chose."""
 
         def evidence(index: int) -> tuple[int, int]:
-            hits = 0 if self._is_sentence(index) else self._hits(index)
-            if hits and index in self._head.comments and self._is_data(self.first_full_row(1)):
-                return hits, self._full  # or a header further down would cut off the rows above it
-            return hits, self._fullness(index)
+            hits = 0 if self._shapes.is_sentence(index) else self._hits(index)
+            if (
+                hits
+                and index in self._head.comments
+                and self._shapes.is_data(self._shapes.first_full_row(1))
+            ):
+                return (
+                    hits,
+                    self._shapes.full,
+                )  # or a header further down would cut off the rows above it
+            return hits, self._shapes.fullness(index)
 
         chosen = bisect_left(self._head.lines, self._first_allowed, hi=len(self._rows))
         count = max(chosen, len(self._head.comments)) + _SEARCHED_ROWS
         candidates = range(min(len(self._rows), count))
         if not chosen:
             for index in candidates[:10]:
-                if evidence(index) == (len(self._keys), self._full):
+                if evidence(index) == (len(self._keys), self._shapes.full):
                     return index
         found = [*map(evidence, candidates)]
         best = max(found)
         rows = [index for index in candidates if found[index] == best]
         if not (chosen and best[0]):
             return rows[0]
-        data = next((index for index in candidates[chosen:] if self._is_data(index)), chosen)
+        data = next((index for index in candidates[chosen:] if self._shapes.is_data(index)), chosen)
         return max((index for index in rows if index <= data), default=rows[0])
-
-    def _sample(self, start: int) -> list[int]:
-        rows = (i for i in range(start, len(self._rows)) if self._fullness(i) >= min(self._full, 2))
-        return [*islice(rows, _SAMPLE_ROWS)]
-
-    def _valued(self, start: int) -> list[int]:
-        """The columns in which most cells from this row on are numbers or dates."""
-        contents = self._contents[self._sample(start)]
-        is_valued = 2 * (contents == VALUE).sum(axis=0) > (contents != GAP).sum(axis=0)
-        return np.flatnonzero(is_valued).tolist()
-
-    def _words_over_values(self, index: int) -> int:
-        return int((self._contents[index, self._valued(index + 1)] >= WORD).sum())
-
-    def _is_data(self, index: int) -> bool:
-        if not self._values[index] or index in self._head.comments:
-            return False
-        if not self._sample(index + 1):
-            return not (self._contents[index] >= WORD).any()
-        return not self._words_over_values(index)
-
-    def _has_years(self, index: int) -> bool:
-        """Whether the row's numbers are years, above other numbers."""
-        columns = np.flatnonzero(self._contents[index] == VALUE).tolist()
-        return len(columns) > 1 and all(is_year(self._rows[index][c]) for c in columns)
 
     def _is_numbered(self, index: int) -> bool:
         """Whether the caller wants 'column 3' of a row that has more values than stray words."""
         row = self._rows[index]
-        return self._values[index] > self._words_over_values(index) and any(
+        return self._shapes.values[index] > self._shapes.words_over_values(index) and any(
             cell.strip() and f"column {number}" in self._keys for number, cell in enumerate(row, 1)
         )
 
@@ -235,65 +184,23 @@ class _Search:
         while (
             top
             and len(self._rows[top - 1]) == len(self._rows[index])
-            and self._fullness(top - 1) > 1
-            and not (self._is_data(top - 1) and not self._has_years(top - 1))
+            and self._shapes.fullness(top - 1) > 1
+            and not (self._shapes.is_data(top - 1) and not self._shapes.has_years(top - 1))
         ):
             top -= 1
         return range(top, index)
 
-    def _labels_below(self, index: int) -> tuple[list[int], int]:
-        """The rows of units or codes below this one, and the row after them."""
-        labels: list[int] = []
-        for below in range(index + 1, min(index + 1 + _SAMPLE_ROWS, len(self._rows))):
-            if self._is_label_row(below, bool(labels)):
-                labels.append(below)
-            elif self._contents[below].any():
-                break
-        return labels, max([index, *labels]) + 1
-
-    def _is_label_row(self, index: int, follows_one: bool) -> bool:
-        row, contents = self._rows[index], self._contents[index]
-        if not contents.any() or len(sample := self._sample(index + 1)) < 2:
-            return False
-        if self._values[index] and self._counts_columns(index):
-            return True
-        is_word = contents[0] >= WORD and not any(map(str.isdigit, row[0]))
-        if is_word and 2 * sum(is_time(self._rows[i][0]) for i in sample) > len(sample):
-            return not re.search(r"(?i)total", row[0])  # 'Frequency' where a date belongs
-        return self._has_units(index, follows_one)
-
-    def _has_units(self, index: int, follows_one: bool) -> bool:
-        if not (self._contents[index] >= WORD).any():
-            return False
-        row, valued = self._rows[index], self._valued(index + 1)
-        if values := int((self._contents[index, valued] == VALUE).sum()):  # a unit may be 1
-            return len({row[c] for c in valued if self._contents[index, c] >= WORD}) > 2 * values
-        # One word in the only column of numbers is more likely a slip in a real row.
-        width = self._width if self._head.is_spaced else len(row)
-        is_partial = self._filled[index] < width
-        return self._words_over_values(index) >= (1 if follows_one or is_partial else 2)
-
-    def _counts_columns(self, index: int) -> bool:
-        """Whether the row is (1), (2), (3), or 1, 2, 3 with a number above a column of text."""
-        cells = [cell.strip() for cell in self._rows[index]]
-        numbers = [str(number) for number in range(1, len(cells) + 1)]
-        if len(cells) < 3:
-            return False
-        if cells == numbers:
-            return bool((self._contents[self._sample(index + 1)] >= WORD).all(axis=0).any())
-        return cells == [f"({number})" for number in numbers]
-
     def _refuse_row_label(self, index: int) -> None:
         """Refuse a table in which the wanted names run down a column of text."""
-        row, top = self._rows[index], self.first_full_row(1)
+        row, top = self._rows[index], self._shapes.first_full_row(1)
         column = next(c for c, cell in enumerate(row) if name_key(cell) in self._keys)
         if self._options.defaults.early_rules or (index == top and len(self._keys) == 1):
             return
-        if 2 * self._values[index] < self._contents[index].astype(bool).sum():
+        if 2 * self._shapes.values[index] < self._shapes.contents[index].astype(bool).sum():
             return
         labels = {name_key(other[column]) for other in self._rows if len(other) > column}
-        is_text = self._keys <= labels and column not in self._valued(top + 1)
-        if is_text and column < _SAMPLE_COLUMNS and not self._has_years(index):
+        is_text = self._keys <= labels and column not in self._shapes.valued(top + 1)
+        if is_text and column < SAMPLE_COLUMNS and not self._shapes.has_years(index):
             head = self._head
             raise InputError(
                 f"{head.name}, {head.line_word} {head.lines[index]}: {quoted(row[column])} is "
@@ -312,7 +219,7 @@ class _Search:
             which = f"s {listed(lines)} were" if lines[1:] else f" {lines[0]} was"
             notes = [f"{head.name}, {head.line_word}{which} taken for units or codes and left out."]
         has_wanted = bool(self._keys & {*map(name_key, titles)})
-        body, valued = self._rows[end:], self._valued(end)
+        body, valued = self._rows[end:], self._shapes.valued(end)
         return Header(titles, first_line, body, valued, main, has_wanted, notes)
 
     def _titles(self, block: list[int], main: int, labels: list[int]) -> list[str]:

@@ -14,16 +14,16 @@ from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Schema
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.sources.cells.parser import Parsed
-
-_SUM, _MEAN = "(?:sub[- ]?)?totals?|totaux|totale|totaal|sum|summe|gesamt", "average|avg|mean"
-_BARE = rf"(?i)^\s*(?:{_SUM}|{_MEAN})\s*:?\s*$"
-_PHRASE = rf"(?i)^\s*({_SUM}|{_MEAN})\b|\b({_SUM}|{_MEAN})\s*:?\s*$|^\s*(grand) total"
-_HINT = r"(?i)^\s*(?:$|(?:all|overall|combined|world)\b)"
-_CERTAIN = r"(?i)^\s*grand totals?\b"
-_STATISTIC = (
-    r"(?i)^\s*(?:median|mode|count|range|variance|min(?:imum)?|max(?:imum)?|sd|std"
-    r"|(?:std?|standard)\.? ?dev(?:iation|\.)?)\s*:?\s*$"
+from leastwise.sources.cells.total_labels import (
+    ALL_OR_BLANK,
+    GRAND_TOTAL,
+    STATISTIC,
+    TOTAL_ALONE,
+    TOTAL_IN_PHRASE,
+    cells_matching,
+    may_label_totals,
 )
+
 _LABEL_COLUMNS = 3
 _SUMMED_COLUMNS = 5
 _FOOT_ROWS, _HEAD_ROWS = 10, 50
@@ -100,11 +100,16 @@ def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
         words = fault.cells.gather(fault.positions).cast(pl.String)
         totals[fault.positions] |= may_label_totals(words)
     for cells in _label_columns(parsed):
-        named = _matches(cells, _PHRASE)
+        named = cells_matching(cells, TOTAL_IN_PHRASE)
         if not named.any():
             continue
-        totals |= _matches(cells, _CERTAIN)
-        found = cells.filter(named).str.to_lowercase().str.extract_groups(_PHRASE).struct.unnest()
+        totals |= cells_matching(cells, GRAND_TOTAL)
+        found = (
+            cells.filter(named)
+            .str.to_lowercase()
+            .str.extract_groups(TOTAL_IN_PHRASE)
+            .struct.unnest()
+        )
         words = found.select(pl.coalesce(pl.all())).to_series()
         values = _summed(parsed.rows, schema)
         for word in words.unique(maintain_order=True):
@@ -115,10 +120,6 @@ def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
             if _add_up(values, own | named, positions) or _add_up(values, own, positions):
                 totals = own
     return totals
-
-
-def may_label_totals(cells: pl.Series) -> Mask:
-    return _matches(cells, _PHRASE)
 
 
 def _add_up(values: Floats, is_label: Mask, positions: Indices) -> bool:
@@ -148,10 +149,6 @@ def _label_columns(parsed: Parsed) -> list[pl.Series]:
         c for c in parsed.batch.cells if c.dtype == pl.String and name_key(c.name) not in quantities
     ]
     return text[:_LABEL_COLUMNS]
-
-
-def _matches(cells: pl.Series, pattern: str) -> Mask:
-    return cells.str.contains(pattern).fill_null(False).to_numpy()
 
 
 class RunningTotals:
@@ -220,7 +217,7 @@ def _chance_of_sum(row: Floats, body: _Sums, first_rows: Floats) -> float:
 
 def _has_hint(parsed: Parsed, row: int) -> bool:
     """Whether it is the first row to have a label such as 'All', or to lack one."""
-    hints = (_matches(cells.fill_null(""), _HINT) for cells in _label_columns(parsed))
+    hints = (cells_matching(cells.fill_null(""), ALL_OR_BLANK) for cells in _label_columns(parsed))
     return any(hinted[row] and not hinted[:row].any() for hinted in hints)
 
 
@@ -229,7 +226,7 @@ def _called_totals(parsed: Parsed, at: Indices, lacks_target: Mask) -> Mask:
     called = np.zeros(len(at), bool)
     for cells in _label_columns(parsed):
         tail = cells[int(at[0]) :]
-        bare, statistic = _matches(tail, _BARE), _matches(tail, _STATISTIC)
+        bare, statistic = cells_matching(tail, TOTAL_ALONE), cells_matching(tail, STATISTIC)
         # Alone, 'Max' is a name and 'SD' a state.
         in_company = statistic & ((statistic.sum() > 1) | (bare.cumsum() > 0))
         for row in np.flatnonzero((bare | in_company)[at - at[0]]):

@@ -9,7 +9,8 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.errors import InputError
 from leastwise.sources.layout.content import VALUE, contents_of_rows, count_filled
-from leastwise.sources.layout.header import HEAD_ROWS, Head, find_header
+from leastwise.sources.layout.head import HEAD_ROWS, Head
+from leastwise.sources.layout.header import find_header
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import Table, WholeTable
 from leastwise.wording import counted, listed, option

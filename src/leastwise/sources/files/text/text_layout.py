@@ -16,7 +16,8 @@ from leastwise.sources.files.text.records import Dialect
 from leastwise.sources.files.text.sniffing import find_dialect
 from leastwise.sources.layout.content import WORD, Row, contents_of_rows, count_filled
 from leastwise.sources.layout.ending import Ending
-from leastwise.sources.layout.header import HEAD_ROWS, Head, Header, find_header, head_starts
+from leastwise.sources.layout.head import HEAD_ROWS, Head
+from leastwise.sources.layout.header import Header, find_header, head_starts
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import check_width
 

@@ -12,14 +12,8 @@ from leastwise.sources.files.unpacking import UNPACKING_FAULTS, whole_bytes
 from leastwise.sources.files.workbooks.size import check_workbook_size
 from leastwise.sources.files.workbooks.values import cells_as_text, load_as, typed_cells
 from leastwise.sources.layout.ending import Ending, heading_warning, second_table_warning
-from leastwise.sources.layout.header import (
-    HEAD_ROWS,
-    Head,
-    Header,
-    find_header,
-    head_starts,
-    remedies,
-)
+from leastwise.sources.layout.head import HEAD_ROWS, Head
+from leastwise.sources.layout.header import Header, find_header, head_starts, remedies
 from leastwise.sources.layout.transposing import check_size, transposed
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import WholeTable
