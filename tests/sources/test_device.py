@@ -181,3 +181,10 @@ def test_a_tensor_beside_a_parameter(dtype):
     model = lw.Ridge().fit(features, target)
     assert_allclose(model.coef_, lw.Ridge().fit(fetch(features), y).coef_)
     assert model.score(features, target) == pytest.approx(model.score(fetch(features), y))
+
+
+def test_vast_whole_numbers_that_seldom_differ_are_no_constant(send, monkeypatch):
+    monkeypatch.setattr(on_device, "SMALL_BATCH", 0)
+    late = np.arange(1000) % 10 == 0
+    model = lw.LinearRegression().fit(send(17e14 + late[:, None]), send(2.0 * late))
+    assert_allclose(model.coef_, [2])

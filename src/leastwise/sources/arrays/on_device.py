@@ -30,6 +30,7 @@ from leastwise.sources.source import A
 
 BLOCK_VALUES = 1 << 25  # 256 MiB in float64
 _RUN_ROWS = 2048  # summed by one matrix product: its rounding error grows with their number
+_NARROW = 1e-8  # of a column's squares about zero: those about its mean
 
 
 @contextmanager
@@ -179,12 +180,18 @@ class DeviceDataset(Dataset):
             return fetch(xp.sum(residuals * residuals, axis=0))
 
         moments = sums.centre(n, m - p, resolution)
+        # Whole numbers have no noise to hide their spread, and only the host looks for them.
         sizes = moments.magnitude * (resolution == FLOAT64_RESOLUTION)
-        is_large = could_hide_whole_numbers(sizes, resolution).any()
-        if moments.is_in_range() and (
-            not (is_large or moments.has_uneven_weights())
-            if precise
-            else is_accurate(sums.squares, moments, residual_squares)
+        if not precise:
+            sizes *= moments.scatter.diagonal() < _NARROW * moments.squares()
+        if (
+            moments.is_in_range()
+            and not could_hide_whole_numbers(sizes, resolution).any()
+            and (
+                not moments.has_uneven_weights()
+                if precise
+                else is_accurate(sums.squares, moments, residual_squares)
+            )
         ):
             return moments
         # Difficult or faulty rows go to the host, for its precise kernel or its messages.
