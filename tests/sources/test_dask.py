@@ -188,6 +188,14 @@ def test_a_killed_worker_changes_nothing(tmp_path):
     assert_allclose(terms(model), terms(lw.LinearRegression().fit(X, Y)), rtol=1e-13)
 
 
+def test_rows_that_the_cluster_has_lost_are_said_to_be_so(client):
+    scattered = client.scatter(X, hash=False)
+    rows = da.from_delayed(scattered, X.shape, float)
+    scattered.cancel()
+    with pytest.raises(ValueError, match="cannot be made again"):
+        lw.LinearRegression().fit(rows, Y)
+
+
 SHUFFLES = {
     "shuffle": lambda frame: frame.shuffle("key"),
     "on disk": lambda frame: frame.shuffle("key", shuffle_method="disk"),

@@ -6,6 +6,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NoReturn, Self
@@ -15,14 +16,13 @@ import numpy as np
 from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed, delayed
 
+from leastwise.errors import InputError
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import single_threaded
 from leastwise.matrices.columns import Columns
 from leastwise.moments.column_statistics import ColumnStatistics
 from leastwise.moments.moments import MAX_COLUMNS, Moments, check_width
-from leastwise.sources.arrays.alignment import (
-    require_same_order,
-)
+from leastwise.sources.arrays.alignment import require_same_order
 from leastwise.sources.arrays.dataset import Dataset, Selection, not_in_memory
 from leastwise.sources.arrays.inputs import (
     DASK,
@@ -55,7 +55,7 @@ class DaskDataset(Dataset):
     def __len__(self) -> int:
         """It takes a pass over the rows, the first time, if their number is unknown."""
         unknown = [table for table in self._tables if math.isnan(table.shape[0])]
-        counts = compute(*([delayed(_length)(block) for block in t.blocks] for t in unknown))
+        counts = _compute(*([delayed(_length)(block) for block in t.blocks] for t in unknown))
         for table, lengths in zip(unknown, counts, strict=True):
             table.lengths = lengths
         require_same_rows(**{table.what: table.shape[0] for table in self._tables})
@@ -80,10 +80,10 @@ class DaskDataset(Dataset):
 
     def reduce(self, of: Callable[[Dataset], A]) -> A:
         if all(self.X.may_match(table) for table in self._tables):
-            result = merge_in_tree(self._tasks(of), delayed(_merge)).compute()
+            [result] = _compute(merge_in_tree(self._tasks(of), delayed(_merge)))
             if not isinstance(result, _Misaligned):
                 return result  # type: ignore[no-any-return]
-        return self._aligned_total(of).compute()  # type: ignore[no-any-return]
+        return _compute(self._aligned_total(of))[0]  # type: ignore[no-any-return]
 
     def summarize(self, onto: Moments | None = None, n_jobs: int | None = None) -> Moments:
         check_width(self.X.shape[1])
@@ -100,7 +100,7 @@ class DaskDataset(Dataset):
     def summarize_each(self, parts: Iterable[Selection], n_jobs: int | None) -> Iterator[Moments]:
         """In one graph: after a shuffle, each run would see the rows in another order."""
         check_width(self.X.shape[1])
-        yield from compute(*(self[rows]._aligned_total(Dataset.summarize) for rows in parts))
+        yield from _compute(*(self[rows]._aligned_total(Dataset.summarize) for rows in parts))
 
     def statistics(self) -> ColumnStatistics:
         return self.reduce(Dataset.statistics)
@@ -232,6 +232,16 @@ class _Partitions:
                 block = (delayed(_rows) if isinstance(block, Delayed) else _rows)(block, run)
             pieces.append((block, length))
         return pieces
+
+
+def _compute(*tasks: Any) -> Any:
+    try:
+        return compute(*tasks)
+    except CancelledError as error:
+        raise InputError(
+            "The cluster gave up this work: its connection was lost, or a worker died with rows "
+            "that cannot be made again, such as scattered ones. Load the rows and try again."
+        ) from error
 
 
 # The rest runs on the workers.
