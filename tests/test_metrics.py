@@ -95,3 +95,9 @@ def test_evaluate_beside_the_mean(reference_data):
 def test_evaluate_against_a_given_baseline():
     result = lw.evaluate(lw.FixedRegressor(0, 7), [[0], [0]], [1, 1], baseline=4)
     assert result.verdict == "2.00 times more error than guessing the mean"
+
+
+@pytest.mark.parametrize("baseline", [[1, 2, 3], np.nan, "mean"])
+def test_a_baseline_that_is_no_guess_is_refused(baseline):
+    with pytest.raises(ValueError, match="baseline must"):
+        lw.evaluate(lw.FixedRegressor(), [[0], [0]], [1, 2], baseline=baseline)

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 
 from leastwise.diagnostics.pinball import PinballScores, PinballSums, PlainQuantile
 from leastwise.dispatch import model_within, open_for, quantile_of
+from leastwise.kernels.arrays import Floats
 from leastwise.metrics import compare_rows
 from leastwise.moments.error_sums import Errors, against_guessing
 from leastwise.solvers.robust.problem import Passes
-from leastwise.sources.arrays.alignment import (
-    require_aligned,
-)
+from leastwise.sources.arrays.alignment import require_aligned
 from leastwise.sources.arrays.dataset import Dataset
+from leastwise.sources.arrays.inputs import real_array
 from leastwise.sources.arrays.reading import read_predictions
 from leastwise.text import table
 from leastwise.wording import spelled
@@ -108,7 +108,7 @@ def evaluate(
     require_aligned(model, X, y, sample_weight)
     rows = read_predictions(y, model.predict(X), sample_weight)
     errors = compare_rows(rows)
-    guess = errors.actual_mean if baseline is None else np.asarray(baseline, dtype=np.float64)
+    guess = errors.actual_mean if baseline is None else _guesses(baseline, len(errors.mean))
     pinball = None
     if quantile := quantile_of(model):
         from leastwise.sources.arrays.passes import passes_over
@@ -132,11 +132,15 @@ def _pinball(plain: PlainQuantile, rows: Dataset) -> PinballSums:
 
 
 def _one_number(baseline: Any) -> float | None:
-    if baseline is None:
-        return None
-    if not (np.size(baseline) == 1 and np.isfinite(baseline).all()):
-        raise ValueError("baseline must be one finite number, such as the training mean.")
-    return float(np.ravel(baseline)[0])
+    return None if baseline is None else float(_guesses(baseline, 1)[0])
+
+
+def _guesses(baseline: Any, n_targets: int) -> Floats:
+    guesses = np.asarray(real_array(baseline, "baseline"), np.float64).ravel()
+    if len(guesses) not in (1, n_targets) or not np.isfinite(guesses).all():
+        each = ", or one for each target" * (n_targets > 1)
+        raise ValueError(f"baseline must be one finite number{each}, such as the training mean.")
+    return guesses
 
 
 def _of_table(model: Any, X: Any, y: Any, sample_weight: Any, baseline: Any) -> Evaluation:
