@@ -88,9 +88,11 @@ def learn_scale(errors: Floats, covariates: Covariates) -> tuple[Scale, Floats]:
     sizes, count = np.abs(errors) / unit, len(errors)
     bases: dict[str, _Basis] = {}
     for name, chance in bearing(errors, covariates)[:_MOST_COVARIATES]:
+        if not chance < _CHANCE:
+            break
         basis = _basis(name, covariates, count)
         width = sum(len(each.columns) - 1 for each in (*bases.values(), basis))
-        if chance < _CHANCE and width * _ROWS_A_PARAMETER <= count:
+        if width * _ROWS_A_PARAMETER <= count:
             bases[name] = basis
     if not bases:
         return Scale(unit), errors / unit
@@ -139,9 +141,8 @@ def _explained(sizes: Floats, covariates: Covariates) -> Iterator[tuple[str, flo
     parameters."""
     for name, x in covariates.numbers.items():
         if ends := _knots(x, 2):
-            trend = np.nan_to_num(
-                (x.clip(ends[0], ends[1]) - ends[0]) / (ends[1] - ends[0]), nan=0.5
-            )
+            trend = (x.clip(ends[0], ends[1]) - ends[0]) / (ends[1] - ends[0])
+            trend[np.isnan(trend)] = 0.5
             trend -= trend.mean()
             for form in (trend, (folded := np.abs(trend)) - folded.mean()):
                 if (squares := float(form @ form)) > 1e-6:

@@ -34,6 +34,8 @@ class Tails:
         places = -np.log(self.shares)
         parts = [np.interp(-np.log(share), places, each) for each in np.eye(len(places))]
         sides = np.array(parts) @ np.array([self.lower, self.upper])
+        if len(self.knots) == 1:
+            return np.broadcast_to(sides, (2, len(predictions)))
         return np.array([np.interp(predictions, self.knots, side) for side in sides])
 
 
@@ -66,7 +68,8 @@ def _upper_quantiles(
     curve, curves = np.zeros(len(knots)), list[Floats]()
 
     def excess() -> Floats:
-        return np.asarray(errors - np.interp(predictions, knots, curve))
+        is_level = curve.min() == curve.max()
+        return np.asarray(errors - (curve[0] if is_level else np.interp(predictions, knots, curve)))
 
     for share in shares:
         left = excess()
@@ -108,7 +111,8 @@ def _passed_by(errors: Floats, share: float) -> float:
     """The value that this share of new errors would pass, or the nearest that there is."""
     place = min(max((len(errors) + 1) * (1 - share) - 1, 0), len(errors) - 1)
     below = min(int(place), len(errors) - 2)
-    low, high = np.sort(errors)[below : below + 2]
+    parted = np.partition(errors, below)
+    low, high = parted[below], parted[below + 1 :].min()
     return float(low + (place - below) * (high - low))
 
 
