@@ -3,11 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import statsmodels.api as sm
 from playwright.sync_api import sync_playwright
 from statsmodels.stats import diagnostic
+from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import leastwise as lw
 from benchmarks.harness import Case, regression
@@ -19,13 +21,15 @@ _RUN_AND_PAINT = """async () => {
 }"""
 
 
-def checks() -> Iterator[Case]:
-    """The peer runs four of the eight checks, on every row."""
-    for n, p in [(442, 10), (200_000, 50)]:
+def checks(with_overlap: bool) -> Iterator[Case]:
+    """The peer runs four of the eight checks on every row, or five `with_overlap`."""
+    for n, p in [(442, 10), (3_000, 25), (200_000, 50)][: 3 - with_overlap]:
         X, y = regression(n, p)
         model, fitted = lw.LinearRegression().fit(X, y), sm.OLS(y, sm.add_constant(X)).fit()
 
-        def tests(fitted=fitted):
+        def tests(fitted=fitted, p=p):
+            for term in range(1, p + 1) if with_overlap else ():
+                variance_inflation_factor(fitted.model.exog, term)
             diagnostic.linear_reset(fitted)
             diagnostic.het_breuschpagan(fitted.resid, fitted.model.exog)
             return sm.stats.durbin_watson(fitted.resid), fitted.get_influence().cooks_distance
@@ -67,4 +71,8 @@ def pages() -> Iterator[Case]:
         )
 
 
-TABLES = {"Diagnostics": checks, "The report": pages}
+TABLES = {
+    "Diagnostics": partial(checks, False),
+    "Diagnostics, with the peer's VIFs": partial(checks, True),
+    "The report": pages,
+}

@@ -16,9 +16,7 @@ from leastwise.diagnostics.pinball import pinball_losses
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.error_sums import Errors, Only, sum_errors
 from leastwise.sources.arrays.dataset import Dataset
-from leastwise.sources.arrays.inputs import (
-    as_matrix,
-)
+from leastwise.sources.arrays.inputs import as_matrix
 from leastwise.sources.arrays.reading import read_predictions
 
 __all__ = [

@@ -17,3 +17,8 @@ def test_agrees_with_scipy(df):
         assert f_tail(f, model, df) == pytest.approx(stats.f.sf(f, model, df), **close)
     for level in [0.5, 0.68, 0.95, 0.999999]:
         assert critical_t(level, df) == pytest.approx(stats.t.isf((1 - level) / 2, df), **close)
+
+
+def test_a_fraction_of_a_degree_of_freedom_gives_a_vast_interval():
+    assert critical_t(0.95, 0.5) == pytest.approx(stats.t.isf(0.025, 0.5))
+    assert all(1e20 < critical_t(0.95, df) < float("inf") for df in (1e-2, 1e-12))

@@ -144,7 +144,7 @@ def _collinearity(evidence: Evidence) -> Finding:
         return Finding("collinearity", "warning", message, "No coefficient can be read alone.")
 
     inflation = spectrum.vectors**2 @ (1 / np.maximum(spectrum.values, 1e-15))
-    free = rows - np.count_nonzero(spectrum.independent) + 1
+    free = rows - int(np.count_nonzero(spectrum.independent)) + 1
     overlapping = [
         term
         for term in (-inflation).argsort(kind="stable")[: np.count_nonzero(inflation > _INFLATION)]

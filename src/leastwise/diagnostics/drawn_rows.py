@@ -81,8 +81,8 @@ def draw_rows(
 ) -> DrawnRows:
     """`others` are held-out rows from another table. `flagged` are the labels that a check gave."""
     parts = [scored, *filter(None, [others])]
-    room = min(_DOTS // 3, int(others.is_random.sum())) if others else 0
-    is_sampled = np.concatenate([*map(_sampled, parts, [_DOTS - room, room])])
+    of_others = min(_DOTS // 3, int(others.is_random.sum())) if others else 0
+    is_sampled = np.concatenate([*map(_sampled, parts, [_DOTS - of_others, of_others])])
     rows = _without_rounding(_joined(parts))
     weighed = rows.residual * np.concatenate([*map(_root_weights, parts)])
     worst, besides = _worst(rows, weighed)

@@ -12,6 +12,7 @@ from leastwise.inference.covariance.scores import Observed, Read, as_terms
 from leastwise.kernels.arrays import Floats
 from leastwise.matrices.columns import LARGEST_WHOLE
 from leastwise.sources.arrays.dataset import Dataset
+from leastwise.sources.arrays.inputs import is_instance, real_array
 
 
 def scored_rows(cov: Cov, rows: Dataset, target: int, groups: Any, order: Any) -> tuple[Cov, Read]:
@@ -68,12 +69,13 @@ def _times(order: Any) -> Floats:
     """As ranks, unless float64 holds them exactly."""
     from leastwise.sources.frames.frame_table import frame_table
 
+    is_plain = type(order) is np.ndarray or is_instance(order, "pandas", "Series")
+    if is_plain and order.ndim == 1 and order.dtype.kind in "fiu":
+        values = np.asarray(real_array(order, "order"), np.float64)
+        if np.abs(values).max(initial=0) < LARGEST_WHOLE:
+            return values
     times = frame_table({"order": order}).whole_column("order")
     times = times.fill_nan(None) if times.dtype.is_float() else times
     if times.null_count() or not (times.dtype.is_numeric() or times.dtype.is_temporal()):
         raise ValueError("order takes a number or a date for every row.")
-    values = (times.to_physical() if times.dtype.is_temporal() else times).to_numpy()
-    is_exact = (
-        values.dtype.kind in "fiu" and np.abs(values, dtype=float).max(initial=0) < LARGEST_WHOLE
-    )
-    return (values if is_exact else times.rank("dense").to_numpy()).astype(np.float64)
+    return times.rank("dense").to_numpy().astype(np.float64)

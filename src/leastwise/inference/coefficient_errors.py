@@ -10,6 +10,7 @@ from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.uncertainty import Uncertainty
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.caching import cached_property
 
 ABSENT = (
     "These errors need every row, and an update has only the new ones. "
@@ -44,7 +45,7 @@ class CoefficientErrors:
         df = self.fit.df_residual
         return self.robust.degrees_of_freedom(df) if self.robust else df
 
-    @property
+    @cached_property
     def signs(self) -> Floats:
         return self.robust.signs if self.robust else np.ones(self.fit.whitener.shape[1])
 
@@ -62,7 +63,7 @@ class CoefficientErrors:
         roots = self.roots(directions)
         if not len(values):
             return 0.0
-        if not (np.isfinite(roots).all() and roots.any()) or len(values) > self.rank:
+        if not 0 < np.abs(roots).max(initial=0) < np.inf or len(values) > self.rank:
             return math.nan
         left, sizes, right = np.linalg.svd(roots, full_matrices=False)
         if not sizes[-1] > 0:

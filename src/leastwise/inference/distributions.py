@@ -14,6 +14,7 @@ from leastwise.kernels.arrays import Floats, Indices
 
 _WORTH_SCIPY = 10_000  # so many tails take as long as importing it
 _MOST_STEPS = 200
+_VAST_T = 1e20  # where faded rows leave a small fraction of a degree of freedom
 
 
 def f_tail(f: float, df_model: float, df_residual: float) -> float:
@@ -67,7 +68,7 @@ def critical_t(level: float, df: int) -> float:
     for _ in range(_MOST_STEPS):
         slope = math.exp(log_peak - (df + 1) / 2 * math.log1p(t * t / df))
         t += (step := (t_tails(t, df) - (1 - level)) / slope)
-        if step < 1e-9 * t:
+        if step < 1e-9 * t or t > _VAST_T:
             break
     return t
 

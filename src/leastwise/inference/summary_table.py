@@ -134,7 +134,7 @@ class Summary:
     def conf_int(self, level: float | None = None) -> Floats:
         """Confidence intervals, as (terms, 2). The default is the summary's own `level`."""
         critical = critical_t(self.level if level is None else level, self.df_residual or 0)
-        return self.coef[:, None] + np.outer(self.stderr, [-critical, critical])
+        return self.coef[:, None] + self.stderr[:, None] * (-critical, critical)
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each term. `pl.DataFrame(to_dict())` is for Polars."""

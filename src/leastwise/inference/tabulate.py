@@ -58,6 +58,8 @@ def tabulate(
     explained = max(math.fsum([*total.tolist(), *(-sse).tolist()]), 0.0)
     total, sse, sd = total[0], sse[0], fit.residual_sd[target]
 
+    line = fit.exact_line(target)
+    coef = line.hi if reported is None else (reported.combinations @ line[:, None]).hi[:, 0]
     if reported is None:
         squares = products.hi.diagonal()[:p]
         if in_constant is not None:  # the other columns, without one of these, span no constant
@@ -94,7 +96,7 @@ def tabulate(
     within_r2 = np.nan if adjusted.within is None else r_squared(sse, np.array(adjusted.within))
     return Summary(
         terms=[INTERCEPT] * constant + list(terms),
-        coef=(reported.combinations @ fit.exact_line(target)[:, None]).hi[:, 0],
+        coef=coef,
         stderr=stderr,
         identified=identified,
         vif=vif,

@@ -3,7 +3,6 @@
 As in R's `lm`, a weight is a precision: a row of weight 4 has half the noise of a row of weight 1.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,11 @@ import numpy as np
 from leastwise.inference.covariance.robust import RobustCovariance
 from leastwise.inference.distributions import critical_t
 from leastwise.kernels import rounding
-from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
+from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import optional_kernel
-from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns, row_blocks
+from leastwise.matrices.columns import FLOAT64_RESOLUTION, dense_rows, row_blocks
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import NEW_ROW_SLACK, UNRESOLVED
@@ -62,7 +61,7 @@ class Uncertainty:
     def whiten(self, centred: Floats) -> Floats:
         """Centred rows in coordinates where the fitted rows are orthonormal. With an intercept,
         the first coordinate is its."""
-        whitened: Floats = (self.whitener.T @ centred.T[: len(self.whitener)]).T
+        whitened: Floats = (self.whitener.T @ centred.T).T
         if self.fit_intercept:
             whitened[:, 0] = self.moments.weight**-0.5
         return whitened
@@ -89,9 +88,10 @@ class Uncertainty:
     def whitened_coef(self, target: int = 0) -> Floats:
         """The fitted values in those coordinates."""
         place, constant = self.moments.n_features + target, int(self.fit_intercept)
-        cross = self.moments.products(self.fit_intercept)[None, place][:, self.factor.basis]
+        cross = self.moments.products(self.fit_intercept).parts[:, place : place + 1]
+        whitened = self.factor.whiten(DoubleDouble(cross.take(self.factor.basis, axis=2)))
         mean = [self.moments.mean[place] * self.moments.weight**0.5] * constant
-        return np.append(mean, self.factor.whiten(cross)[0])
+        return np.concatenate([mean, whitened[0]])
 
     def exact_line(self, target: int = 0) -> DoubleDouble:
         """Any intercept, and then the coefficients."""
@@ -122,11 +122,11 @@ class Uncertainty:
             whitened[(np.abs(gap.hi) > bound).any(axis=1)] = np.nan
         return whitened
 
-    def centred(self, rows: Columns) -> Floats:
-        """A copy of these rows of X, or of `[X, y]`, less the centre. It is in column order, in
+    def centred(self, rows: Floats) -> Floats:
+        """A copy of these rows of X, less the centre. It is in column order, in
         which NumPy's loops are long however few the columns."""
         hi, lo = self.centre.parts[:, : rows.shape[1]]
-        centred: Floats = np.subtract(rows.to_array(), hi, order="F")
+        centred: Floats = np.subtract(rows, hi, order="F")
         centred -= lo
         return centred
 
@@ -174,8 +174,8 @@ class Uncertainty:
         The interval is for a new observation of this weight, or for the mean if that is None.
         """
         variance, df = np.empty(X.shape[0]), self.df_residual
-        for run, block in dense_blocks(X):
-            centred = self.centred(block)
+        for run in row_blocks(*X.shape):
+            centred = self.centred(dense_rows(X, run))
             whitened = self.whiten(centred)
             of_mean = leverage = np.einsum("nr,nr->n", whitened, whitened)
             if robust is not None:
@@ -213,9 +213,3 @@ def _squared_errors(products: Floats, coef: Floats, out: Floats) -> None:
 def row_norms(rows: Floats) -> Floats:
     """Safe from overflow and underflow, whatever the units."""
     return np.asarray(np.hypot.reduce(rows, axis=1))
-
-
-def dense_blocks(X: Any, rows: slice = slice(None)) -> Iterator[tuple[slice, Columns]]:
-    """A few rows at a time, of an array, `Columns` or a sparse matrix."""
-    for run in row_blocks(X.shape[0], X.shape[1], rows):
-        yield run, Columns([X[run].toarray()]) if is_sparse(X) else Columns.of(X)[run]

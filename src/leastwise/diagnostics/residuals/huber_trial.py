@@ -44,7 +44,7 @@ def _moves(evidence: Evidence, rows: Indices, weighted_errors: Floats) -> Floats
     """How the sample's predictions change along some orthogonal directions, a column each. They
     span those of these rows, of any intercept, and of whatever rows the sample lacks."""
     fit = evidence.exact_fit
-    centred, whitener = fit.centred(Columns([evidence.sample.X])), fit.whitener
+    centred, whitener = fit.centred(evidence.sample.X), fit.whitener
     directions = [*fit.whiten(centred[rows])]
     if fit.fit_intercept:
         directions.append(np.eye(1, whitener.shape[1])[0])

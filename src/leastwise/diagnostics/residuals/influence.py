@@ -24,9 +24,8 @@ def influence(residuals: Residuals, evidence: Evidence) -> Finding:
         own = RowErrors(*map(np.append, own, against_fit(evidence, others)[1]))
     (error, leverage, is_clipped), df = own, rows - evidence.parameters - 1
     rest = 1 - leverage
-    share = np.minimum(
-        error * error / (rest * residuals.total), 1 - 1e-16
-    )  # Saved without the row.
+    # Of the squared error, saved by dropping the row.
+    share = np.minimum(error * error / (rest * residuals.total), 1 - 1e-16)
     dffits = np.sqrt(df * share * leverage / ((1 - share) * rest))
     if evidence.robust:  # only a row's features can have turned the line
         is_followed = leverage > np.where(is_clipped, *_TURNING)

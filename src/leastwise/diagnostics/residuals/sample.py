@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.diagnostics.evidence import Evidence, RowSample
 from leastwise.kernels.arrays import Array, Floats
-from leastwise.matrices.columns import Columns, row_blocks
+from leastwise.matrices.columns import row_blocks
 from leastwise.moments.medians import typical_size
 
 _NEAR = 4.0  # Deviations from a robust line, within which targets are held.
@@ -63,13 +63,13 @@ class Residuals:
 def against_fit(evidence: Evidence, rows: RowSample) -> tuple[Floats, RowErrors]:
     """The rows' centred predictions, and their errors."""
     fit, coef, weights, count = evidence.exact_fit, _coef(evidence), _weights(rows), len(rows.y)
-    fitted, error, leverage = np.empty(count), np.empty(count), np.empty(count)
-    for run in row_blocks(count, len(coef) + 1):
-        centred = fit.centred(Columns([rows.X[run], rows.y[run]]))
-        fitted[run], whitened = centred[:, :-1] @ coef, fit.whiten(centred)
-        error[run] = centred[:, -1] - fitted[run]
+    fitted, leverage = np.empty((2, count))
+    for run in row_blocks(count, len(coef)):
+        centred = fit.centred(rows.X[run])
+        fitted[run], whitened = centred @ coef, fit.whiten(centred)
         leverage[run] = np.einsum("nr,nr->n", whitened, whitened)
-    is_clipped = np.zeros(count, bool)
+    hi, lo = fit.centre.parts[:, -1]
+    error, is_clipped = rows.y - hi - lo - fitted, np.zeros(count, bool)
     if evidence.robust:
         error, is_clipped = _near_robust_line(evidence, rows)
     leverage = np.minimum(weights * leverage, 1 - 1e-12)
@@ -109,6 +109,6 @@ def _near_robust_line(evidence: Evidence, rows: RowSample) -> tuple[Floats, Arra
     limit = _NEAR * typical_size((usual - centre) * np.sqrt(_weights(sample))) / np.sqrt(weights)
     error = own.clip(-limit, limit)
     if len(own) == evidence.moments.count:
-        whitened = fit.whiten(fit.centred(Columns([rows.X])))
+        whitened = fit.whiten(fit.centred(rows.X))
         error -= whitened @ (weights * error @ whitened)
     return error, np.abs(own) > np.maximum(limit, 1e-12 * np.abs(rows.y))

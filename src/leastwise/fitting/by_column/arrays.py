@@ -21,8 +21,8 @@ from leastwise.fitting.intervals.bounds import Bounds, IntervalKind
 from leastwise.fitting.intervals.leverage import Leverage
 from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.reading.term_moments import TermMoments
-from leastwise.inference.uncertainty import dense_blocks
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
+from leastwise.matrices.columns import dense_rows, row_blocks
 
 
 def view_of_line(
@@ -61,7 +61,7 @@ def _ends(X: Any, used: Indices) -> Floats:
     if is_sparse(X):
         X = X if is_used.all() else X[used]
         return np.array([end(axis=0).toarray().ravel() for end in (X.min, X.max)], np.float64)
-    blocks = (block.to_array()[is_used[run]] for run, block in dense_blocks(X))
+    blocks = (dense_rows(X, run)[is_used[run]] for run in row_blocks(*X.shape))
     ends = np.array([(b.min(axis=0), b.max(axis=0)) for b in blocks if len(b)], np.float64)
     return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
 

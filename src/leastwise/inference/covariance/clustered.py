@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.design.keys import KeyIndex
 from leastwise.errors import InputError
 from leastwise.inference.covariance.choice import Cov
-from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, suits_kernel
+from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, needs_kernel
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.kernels.numbering import Codes, Numbering
 from leastwise.matrices.columns import row_blocks
@@ -27,12 +27,11 @@ class ClusterSums:
 
     def add(self, rows: Observed, multipliers: Multipliers) -> float:
         codes = self._cells([way.add(rows.keys) for way in self._ways])
-        if isinstance(multipliers, float) or (
-            not is_sparse(rows.X) and suits_kernel(*rows.X.shape)
-        ):
+        if needs_kernel(rows, multipliers):
             from leastwise.inference.covariance.score_kernel import add_to_clusters
 
             return add_to_clusters(self._sums, codes, rows, self._scorer, multipliers)
+        assert not isinstance(multipliers, float)
         _add_rows(self._sums, codes, rows.X, self._scorer, multipliers)
         return 0.0
 
@@ -75,7 +74,7 @@ class ClusterSums:
         """The number of clusters and the meat: of each way, and then of two ways' crossings."""
         cells, ways = self._sums[: self._count], list[Floats]()
         for codes in self._clusters_of_cells() if self._ways[1:] else ():
-            ways.append(np.array([np.bincount(codes, column) for column in cells.T]).T)
+            ways.append(np.array([np.bincount(codes, column) for column in cells.T], float).T)
         return [(len(sums), self._meat(sums)) for sums in (*ways, cells)]
 
     def _meat(self, sums: Floats) -> Floats:
@@ -94,4 +93,6 @@ def _add_rows(sums: Floats, codes: Codes, X: Any, scorer: Scorer, multipliers: F
         totals = members.sum(axis=1)[:, None]
         sums[present] += np.hstack([(members @ X).toarray() - totals * scorer.origin, totals])
     else:
-        np.add.at(sums, codes, scorer.scores(X, multipliers))
+        places = codes * np.intp(sums.shape[1]) + np.arange(sums.shape[1])[:, None]
+        # It is quick only along one axis.
+        np.add.at(sums.reshape(-1), places.ravel(), scorer.scores(X, multipliers).ravel("F"))

@@ -4,27 +4,27 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, suits_kernel
+from leastwise.inference.covariance.scores import Multipliers, Observed, Scorer, needs_kernel
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.moments.summarize import summarize
 
 
 class OuterProducts:
-    """A summary of the rows, weighted by their squared multipliers. The kernels make that quickly,
-    but it has the square of the columns' condition number, so it suits well-conditioned ones."""
+    """The sum is whitened last. That is quick, but squares the columns' condition number, so it
+    suits well-conditioned ones."""
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._products = scorer, np.zeros((len(scorer.whitener),) * 2)
 
     def add(self, rows: Observed, multipliers: Multipliers) -> float:
-        is_dense = not is_sparse(rows.X)
-        if isinstance(multipliers, float) or (is_dense and suits_kernel(*rows.X.shape)):
+        if needs_kernel(rows, multipliers):
             from leastwise.inference.covariance.score_kernel import outer_products
 
             products, squares = outer_products(rows, self._scorer, multipliers)
             self._products += products
             return squares
-        if is_dense:
+        assert not isinstance(multipliers, float)
+        if not is_sparse(rows.X):
             scores = self._scorer.scores(rows.X, multipliers)
             self._products += scores.T @ scores
             return 0.0
@@ -53,14 +53,13 @@ class WhitenedProducts:
 
     def add(self, rows: Observed, multipliers: Floats) -> None:
         for run, whitened in self._scorer.whitened(rows.X):
-            leverage = leverage_of(rows[run], whitened)
-            factors = multipliers[run]
+            leverage, factors = leverage_of(rows[run], whitened), multipliers[run]
             if np.count_nonzero(is_high := leverage > self._highest):
                 self.high.append(rows[run.start + np.flatnonzero(is_high)])
                 factors, leverage = factors * ~is_high, leverage * ~is_high
             if self._power:
                 factors = factors / (1 - leverage) ** (self._power / 2)
-            whitened *= factors[:, None]
+            np.multiply(whitened.T, factors, out=whitened.T)
             self._products += whitened.T @ whitened
 
     def __iadd__(self, other: Self) -> Self:

@@ -46,10 +46,8 @@ def sandwich(
     Another loss than squares gives its own `multipliers`, and a `scorer` if it changes the rows'
     columns. It takes the result `through` its bread.
     """
-    scores, n = (
-        _Pass(fit, scorer or Scorer.of(fit, target), read, target, multipliers, n_jobs),
-        fit.moments.count,
-    )
+    scores = _Pass(fit, scorer or Scorer.of(fit, target), read, target, multipliers, n_jobs)
+    n = fit.moments.count
     if cov.kind == "cluster":
         robust, factor = _clustered(cov, scores), (n - 1) / (fit.df_residual + nested or np.nan)
     else:
@@ -152,11 +150,11 @@ def _independent(cov: Cov, scores: _Pass) -> RobustCovariance:
         and is_well_conditioned(fit)
         and residual_rounding(fit, scores.target) < 1e-7 * scores.error
     ):
-        meat = scores.total(OuterProducts, has_kernel=True).meat()
+        robust = RobustCovariance.of(cov, scores.total(OuterProducts, has_kernel=True).meat())
         classical = (scores.error / scores.unit) ** 2 / fit.moments.count
-        least = np.linalg.eigvalsh(meat).min(initial=np.inf)
+        least = np.vecdot(robust.root, robust.root).min(initial=np.inf)  # of the eigenvalues
         if scores.multipliers or least > _LEAST_VARIANCE * classical:
-            return RobustCovariance.of(cov, meat)
+            return robust
     whitened = WhitenedProducts, power, np.inf if scores.multipliers else HIGH_LEVERAGE
     products = scores.total(*whitened)
     robust = scores.covariance(

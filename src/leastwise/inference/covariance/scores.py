@@ -50,7 +50,7 @@ class Observed:
         return 1 if is_sparse(self.X) else int(self.X.shape[1])
 
     def __getitem__(self, rows: Any) -> "Observed":
-        if type(rows) is slice and rows == slice(0, len(self)) and not self.effects:
+        if type(rows) is slice and rows == slice(0, self.X.shape[0]) and not self.effects:
             return self
         weights, time, leverage = (
             None if values is None else values[rows]
@@ -210,6 +210,10 @@ def suits_kernel(rows: int, terms: int) -> bool:
     return rows * terms > _FEW_VALUES and not can_skip_numba(
         rows * (terms + 1) * 2e-8, "leastwise.inference.covariance.score_kernel"
     )
+
+
+def needs_kernel(rows: Observed, multipliers: Multipliers) -> bool:
+    return isinstance(multipliers, float) or (not is_sparse(rows.X) and suits_kernel(*rows.X.shape))
 
 
 def as_terms(X: Any) -> Any:
