@@ -64,6 +64,12 @@ def other_shapes() -> Iterator[Case]:
         yield from each_task(f"{n:,} × {p:,}", *few_that_matter(n, p, correlation=0.3))
 
 
+def nearly_square() -> Iterator[Case]:
+    """Every column matters, and most are in use."""
+    for n, p in [(110, 100), (330, 300), (450, 500), (1100, 1000), (1500, 1000), (2200, 2000)]:
+        yield race(f"{n:,} × {p:,}", "Lasso", *regression(n, p), alpha=0.01)
+
+
 def other_inputs() -> Iterator[Case]:
     X, y = regression(100_000, 33)
     forms = {"pandas": pd.DataFrame, "Polars": pl.DataFrame, "strided": lambda X: X[:, ::2]}
@@ -103,6 +109,7 @@ def sparse_inputs() -> Iterator[Case]:
 TABLES = {
     "Choosing a model": main_shapes,
     "Choosing a model: other shapes": other_shapes,
+    "Choosing a model: nearly square": nearly_square,
     "Choosing a model: other inputs": other_inputs,
     "Choosing a model: sparse": sparse_inputs,
 }

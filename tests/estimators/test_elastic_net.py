@@ -91,7 +91,7 @@ def test_shapes_are_scikit_learns(kind, targets):
 
 @pytest.mark.parametrize("alpha", [1e-9, 1e-5, 1e-2, 10.0])
 @pytest.mark.parametrize("kind", ["raw powers", "mixed units", "near copies", "timestamps"])
-def test_hard_columns_get_the_exact_answer(kind, alpha):
+def test_hard_columns_get_the_exact_answer(kind, alpha, request):
     rng = np.random.default_rng(1)
     z = rng.normal(size=(50, 4))
     year = 2000 + 10 * z[:, 0]
@@ -102,7 +102,33 @@ def test_hard_columns_get_the_exact_answer(kind, alpha):
         "timestamps": np.round(z * 1000) + np.array([1.7e15, 1e9, 0, -1e12]),
     }[kind]
     y = z @ [1, 2, -1, 0.5] + z[:, 0] ** 3 + rng.normal(size=50)
-    assert_allclose(lw.Lasso(alpha).fit(X, y).coef_, exact_lasso(X, y, alpha), rtol=1e-6)
+    expected = exact_lasso(X, y, alpha)
+    assert_allclose(lw.Lasso(alpha).fit(X, y).coef_, expected, rtol=1e-6)
+    request.getfixturevalue("uncompiled")
+    assert_allclose(lw.Lasso(alpha).fit(X, y).coef_, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["tall", "wide", "sparse", "redundant"])
+@pytest.mark.parametrize("options", [{"l1_ratio": 1}, {"positive": True}], ids=str)
+def test_tuning_needs_no_compilation(kind, options, request):
+    X, y, w = make("tall" if kind == "redundant" else kind)
+    if kind == "redundant":
+        X = np.c_[X, X[:, 0], np.ones(len(y)), np.eye(4)[np.arange(len(y)) % 4]]
+    model = lw.ElasticNetCV(alphas=20, eps=0.01, cv=2, **TIGHT, **options)
+    errors, predictions = model.fit(X, y, w).mse_path_, model.predict(X)
+    request.getfixturevalue("uncompiled")
+    assert_allclose(model.fit(X, y, w).mse_path_, errors, rtol=1e-8)
+    assert_allclose(model.predict(X), predictions, atol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1, 1e60])
+def test_sweeps_in_float32_still_end_at_the_minimum(unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 300))
+    y = X @ rng.normal(size=300) + rng.normal(size=400)
+    model = lw.Lasso(0.1 * unit, tol=1e-12).fit(X * unit, y)
+    slopes, used = (y - model.predict(X * unit)) @ X / 40, model.coef_ != 0
+    assert_allclose(slopes[used], np.sign(model.coef_[used]), atol=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["tall", "wide", "sparse"])

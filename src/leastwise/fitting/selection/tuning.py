@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.fitting.selection.folds import leave_each_out
 from leastwise.fitting.selection.held_out import errors_from_rows, errors_from_summaries
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.jit import start_up
 from leastwise.kernels.threads import blas_threads, in_parallel, thread_count
 from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
@@ -76,10 +77,14 @@ def search_net(
         errors, converged = zip(*each, strict=True)
         return np.array(errors)[:, :, 0] / weight, all(converged)
 
-    threads = thread_count(n_jobs) if n_features >= _THREADED_FEATURES else 1
+    def threads() -> int:  # the solver's NumPy form would only contend for the GIL
+        return (
+            thread_count(n_jobs) if n_features >= _THREADED_FEATURES and start_up.is_loaded else 1
+        )
+
     folds, results = iter(folds), []
-    while batch := list(islice(folds, threads)):
-        with blas_threads(1) if threads > 1 else nullcontext():
+    while batch := list(islice(folds, threads())):
+        with blas_threads(1) if threads() > 1 else nullcontext():
             results += in_parallel(run, batch)
     return np.stack([errors for errors, _ in results], axis=-1), all(done for _, done in results)
 

@@ -16,14 +16,15 @@ from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.least_squares import exact_intercept
-from leastwise.solvers.lasso import coordinate_descent as descent
-from leastwise.solvers.lasso.active_set import refine_exactly
-from leastwise.solvers.lasso.coordinate_descent import Problem
+from leastwise.solvers.lasso.active_set import follow_path, refine_exactly
+from leastwise.solvers.lasso.coordinate_descent import descend
+from leastwise.solvers.lasso.problem import DENSE, PRODUCTS, SPARSE, Problem, Workspace
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 
 _NO_ROWS = np.empty(0, np.uint32)
 _LARGEST_FACTOR = 2040  # columns; not a power of two, whose rows would share cache sets
+_CACHED_VALUES = 100_000
 _FREE_WORK = 3e6  # about a millisecond, which buys the exact answer to any small problem
 _NEARLY_DEPENDENT = 1e-6
 _MOST_PASSES = 100_000
@@ -47,6 +48,10 @@ class NetSolver(ABC):
 
     @abstractmethod
     def problem(self, target: int) -> Problem: ...
+
+    @abstractmethod
+    def products_of(self, column: int) -> Floats:
+        """Its products with all the features."""
 
     @abstractmethod
     def intercept(self, coef: Floats) -> Floats:
@@ -78,10 +83,12 @@ class NetSolver(ABC):
         positive, limit = method.positive, method.steps or _MOST_PASSES
         if positive:
             np.maximum(space.coef, 0.0, out=space.coef)
-        descent.descend(
-            problem, space, penalties, positive, float(method.tol), float(limit),
-            _FREE_WORK, coef, report,
-        )  # fmt: skip
+        done = follow_path(problem, self.products_of, space.coef, penalties, positive, coef, report)
+        if done < len(alphas):
+            descend(
+                problem, space, penalties[done:], positive, float(method.tol), float(limit),
+                _FREE_WORK, coef[done:], report[done:],
+            )  # fmt: skip
         gap, passes, converged, pivot = report.T
         for at in np.flatnonzero(pivot < _NEARLY_DEPENDENT):
             # Along a path only the errors matter, and columns that merely tie do not harm those.
@@ -121,9 +128,12 @@ class SummaryNetSolver(NetSolver):
         squares, origin = products.diagonal()[:p], products[p + target]
         norms = np.sqrt(np.where(squares > self._noise, squares, 0.0))
         return Problem(
-            descent.PRODUCTS, products[:p].ravel(), np.arange(p + 1) * len(products), _NO_ROWS,
+            PRODUCTS, products[:p].ravel(), np.arange(p + 1) * len(products), _NO_ROWS,
             norms[:0], norms, origin, origin[:p], max(float(origin[p + target]), 0.0),
         )  # fmt: skip
+
+    def products_of(self, column: int) -> Floats:
+        return self._products.hi[column, : self.n_features]
 
     def intercept(self, coef: Floats) -> Floats:
         if not self._centred:
@@ -144,9 +154,9 @@ class RowNetSolver(NetSolver):
         self._Xty = table.correlate(table.y)
         if is_sparse(X):
             rows = X.indices if X.indices.itemsize == 4 else X.indices.astype(np.uint32)
-            form, values, starts, rows = descent.SPARSE, X.data, X.indptr, rows.view(np.uint32)
+            form, values, starts, rows = SPARSE, X.data, X.indptr, rows.view(np.uint32)
         else:
-            form, values, rows = descent.DENSE, X.ravel("F"), _NO_ROWS
+            form, values, rows = DENSE, X.ravel("F"), _NO_ROWS
             starts = np.arange(self.n_features + 1) * len(X)
         # Read-only arrays would be compiled for all over again.
         values, rows = np.require(values, None, ["C", "W"]), np.require(rows, None, ["C", "W"])
@@ -156,6 +166,12 @@ class RowNetSolver(NetSolver):
         y = self._table.y[:, target]
         total = float(np.einsum("n,n", y, y))
         return Problem(*self._columns, np.append(y, 0.0), self._Xty[target], total)
+
+    def products_of(self, column: int) -> Floats:
+        form, values, starts, rows, offsets, _ = self._columns
+        entries, centred = slice(*starts[column : column + 2]), -offsets[column] * self._table.unit
+        centred[rows[entries] if form == SPARSE else ...] += values[entries]
+        return self._table.correlate(centred[:, None])[0]  # type: ignore[no-any-return]
 
     def intercept(self, coef: Floats) -> Floats:
         return self._table.intercept(coef)
@@ -176,12 +192,17 @@ def alpha_grid(largest: float, count: int = 100, eps: float = 1e-3) -> Floats:
     return grid
 
 
-def _new_workspace(problem: Problem, start: Floats | None) -> descent.Workspace:
+def _new_workspace(problem: Problem, start: Floats | None) -> Workspace:
     p, length = len(problem.norms), len(problem.origin)
     size = min(p, _LARGEST_FACTOR, 4 * length + 500)
     coef = np.zeros(p) if start is None else np.where(problem.norms > 0, start, 0.0)
-    return descent.Workspace(
+    may_round = problem.form == DENSE and len(problem.values) > _CACHED_VALUES
+    if may_round:  # within the range of float32
+        may_round = bool(
+            ((problem.norms < 1e30) & (problem.norms > 1e-25) | (problem.norms == 0)).all()
+        )
+    return Workspace(
         coef, np.empty(length), np.zeros(length), np.empty(p), np.empty(p), np.empty(p, np.intp),
         np.empty(size, np.intp), np.zeros(p, np.intp), np.empty((size, size)), np.zeros((2, size)),
-        np.zeros(p), np.zeros(length),
+        np.zeros(p), np.zeros(length), np.empty(len(problem.values) * may_round, np.float32),
     )  # fmt: skip
