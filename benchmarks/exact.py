@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn import linear_model, metrics
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import leastwise as lw
 from benchmarks.harness import Case, regression
@@ -124,11 +124,19 @@ def wide_and_sparse() -> Iterator[Case]:
             X, y = regression(n, p)
             peers = {"scikit-learn": fitted(getattr(linear_model, name), X, y)}
             yield Case(f"{n} × {p:,}, {name}", fitted(getattr(lw, name), X, y), peers)
+        for n, p in [(110, 100), (500, 500), (1100, 1000), (2000, 2000), (2050, 2000)]:
+            X, y = regression(n, p)
+            peers = {"scikit-learn": fitted(getattr(linear_model, name), X, y)}
+            yield Case(f"{n:,} × {p:,}, {name}", fitted(getattr(lw, name), X, y), peers, 1e-4)
         rng = np.random.default_rng(0)
-        for n, p, each in [(200_000, 100, 5), (100_000, 900, 9), (300_000, 100_000, 20)]:
+        shapes = [(5000, 500, 5), (200_000, 100, 5), (100_000, 900, 9), (300_000, 100_000, 20)]
+        for n, p, each in shapes:
             X = sparse.random_array((n, p), density=each / p, format="csr", rng=rng)
             y = X @ rng.normal(size=p) + rng.normal(size=n)
             yield against_peers(f"{n:,} × {p:,}, sparse, {name}", X, y, name)
+        X = OneHotEncoder().fit_transform(rng.integers(0, [500, 300, 20], (100_000, 3)))
+        y = X @ rng.normal(size=820) + rng.normal(size=100_000)
+        yield against_peers(f"100,000 × 820, sparse one-hot, {name}", X, y, name)
     levels = rng.integers(0, 20, (100_000, 5)) + 20 * np.arange(5)
     X = np.eye(100)[levels].sum(axis=1)
     y = X @ rng.normal(size=100) + rng.normal(size=len(X))

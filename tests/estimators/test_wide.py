@@ -1,4 +1,4 @@
-"""More columns than rows, and sparse matrices too wide for a summary."""
+"""Fits that are solved from the rows: wide, nearly square and sparse ones."""
 
 import pickle
 import tracemalloc
@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import leastwise as lw
+from leastwise.solvers.choose import solve_rows
 from tests.oracle import in_chunks, terms
 
 
@@ -47,6 +48,64 @@ def test_a_wide_fit_can_go_on_learning():
     assert_allclose(terms(model), terms(lw.LinearRegression().fit(X, y)), rtol=1e-10)
 
 
+def narrow_problem(kind):
+    """Rows that could be summarised, and whether they should be solved without that."""
+    rng = np.random.default_rng(0)
+    n, p = (230, 210) if "square" in kind else (2000, 210)
+    X = rng.normal(size=(n, p)) * (rng.random((n, p)) < (1 if "square" in kind else 0.03))
+    if "one-hot" in kind:
+        X[:, :200] = np.hstack([np.eye(k)[rng.integers(0, k, n)] for k in (3, 47, 150)])
+    coef, noise = rng.normal(size=p), rng.normal(size=n)
+    if "near copy" in kind:
+        X[:, -1], noise = X[:, -2] * (1 + 1e-10 * noise), 0
+    elif "units" in kind:
+        X, coef = X * (units := 10.0 ** rng.integers(-6, 6, p)), coef / units
+    elif "timestamp" in kind:
+        X[:, -1] = 1.7e12 + rng.integers(0, 9, n)
+    elif "tiny effect" in kind:
+        coef[-1], noise = 1e-9, 0
+    is_hard = any(fault in kind for fault in ("near copy", "timestamp", "tiny effect"))
+    return X if "square" in kind else sparse.csr_array(X), X @ coef + 3 + noise, not is_hard
+
+
+@pytest.mark.parametrize("kind", ["plain", "units", "near copy", "timestamp", "tiny effect"])
+@pytest.mark.parametrize("layout", ["sparse", "square", "one-hot"])
+def test_a_shortcut_is_taken_only_where_it_equals_the_summary(layout, kind):
+    X, y, is_easy = narrow_problem(f"{layout} {kind}")
+    w = np.linspace(0, 2, len(y))
+    model, expected = lw.LinearRegression().fit(X, y, w), streamed(lw.LinearRegression(), X, y, w)
+    assert_allclose(terms(model), terms(expected), rtol=1e-9)
+    if (layout, kind) != ("one-hot", "units"):
+        assert (
+            bool(solve_rows(model._fit.method, *model._read(X, y, w, first=True)[0].arrays()))
+            == is_easy
+        )
+
+
+@pytest.mark.parametrize("layout", ["sparse", "square", "one-hot"])
+@pytest.mark.parametrize("alpha", [0.0, 0.01, 10.0])
+def test_a_shortcut_loses_nothing_that_the_summary_gives(layout, alpha):
+    X, y, _ = narrow_problem(layout)
+    given = X.copy()
+    model, expected = lw.Ridge(alpha).fit(given, y), streamed(lw.Ridge(alpha), X, y)
+    given *= 0
+    copied = pickle.loads(pickle.dumps(model))
+    assert_allclose(terms(model), terms(expected), rtol=1e-9)
+    assert (model.rank_, model.redundant_features_) == (
+        expected.rank_,
+        expected.redundant_features_,
+    )
+    assert_allclose(terms(copied.merge(model)), terms(expected.merge(expected)), rtol=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 1e-3])
+def test_a_square_table_keeps_its_digits(alpha):
+    X, y, _ = narrow_problem("square")
+    X, y = X[:210], y[:210]
+    expected = streamed(lw.Ridge(alpha), X, y).coef_
+    assert_allclose(lw.Ridge(alpha).fit(X, y).coef_, expected, atol=1e-12)
+
+
 def sparse_problem(kind):
     rng = np.random.default_rng(0)
     n, p = 6000, 1100
@@ -66,6 +125,15 @@ def test_wide_sparse_equals_the_summary(kind, model):
     X, y, w = sparse_problem(kind)
     expected = type(model)(**model.get_params()).partial_fit(X, y, w)
     assert_allclose(model.fit(X, y, w).coef_, expected.coef_, rtol=1e-6, atol=1e-30)
+
+
+@pytest.mark.parametrize("columns", [30, 300, 1100])
+def test_sparse_fits_need_no_compilation(columns, request):
+    X, y, w = sparse_problem("plain")
+    X = X[:, :columns]
+    expected = lw.Ridge().fit(X, y, w).coef_
+    request.getfixturevalue("uncompiled")
+    assert_allclose(lw.Ridge().fit(X, y, w).coef_, expected, atol=1e-10)
 
 
 def test_wide_sparse_positive():

@@ -22,14 +22,14 @@ from leastwise.estimators.validation import (
     require_fitted,
 )
 from leastwise.fitting.fading import half_life_of
-from leastwise.fitting.fit import Fit
+from leastwise.fitting.fit import Fit, Unsummarised
 from leastwise.fitting.target_groups import fit_each, joined_solution, prediction_origin
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import check_level
 from leastwise.inference.summary_table import Summary
 from leastwise.kernels.arrays import Floats
 from leastwise.moments.moments import Moments
-from leastwise.solvers.choose import is_smaller_than_summary, solve_rows
+from leastwise.solvers.choose import can_keep_rows, solve_rows
 from leastwise.solvers.method import Method
 from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.alignment import require_same_order
@@ -109,8 +109,8 @@ class InferringModel(LinearModel):
             for fit, moments, group in zip(fits, summaries, groups, strict=True):
                 moments.require_solvable(rows.names)
                 fit.solve(None if start is None else start[group])
-        elif is_smaller_than_summary(rows.X):
-            later = [part.summarize for part in copy.deepcopy(rows).split_targets()]
+        elif can_keep_rows(rows.X):
+            later = [Unsummarised(part) for part in copy.deepcopy(rows).split_targets()]
             fits = fit_each(method, later, header.groups, solution)
         else:
             fits = [Fit(method, None, solution)]

@@ -54,7 +54,7 @@ class _ExactModel(SummaryModel):
     def rank_(self) -> int | None:
         """How many of the features are independent, not counting the intercept.
 
-        None after an iterative solve, which does not find it.
+        None if there were too many columns to keep a summary, and the solve was iterative.
         """
         return self._unpenalised().rank
 
@@ -66,7 +66,12 @@ class _ExactModel(SummaryModel):
         return None if solution.rank is None else [names[j] for j in solution.redundant]
 
     def _unpenalised(self) -> Solution:
-        return self._solution
+        fit, solution = self._fit, self._solution
+        if solution.rank is not None and not fit.method.penalty:
+            return solution
+        if fit.moments is None:
+            return replace(solution, rank=None)
+        return solve(fit.moments, fit_intercept=fit.method.fit_intercept)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -153,8 +158,3 @@ class Ridge(_ExactModel):
     def solver_(self) -> str:
         """The nearest of scikit-learn's names for the method that ran."""
         return "sparse_cg" if self._solution.rank is None else "cholesky"
-
-    def _unpenalised(self) -> Solution:
-        if (moments := self._fit.moments) is None:
-            return replace(self._solution, rank=None)
-        return solve(moments, fit_intercept=self._fit.method.fit_intercept)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,9 +30,20 @@ from leastwise.wording import option, spelled
 if TYPE_CHECKING:
     from leastwise.design.design import Design
     from leastwise.fitting.effects import Effects
+    from leastwise.sources.arrays.dataset import Dataset
 
 _SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
 _MOST_CANCELLATION = 1e6  # a prediction may lose this many times the rounding error of float64
+
+
+@dataclass(frozen=True)
+class Unsummarised:
+    """Rows whose summary is made only if it is needed."""
+
+    rows: Dataset
+
+    def __call__(self) -> Moments:
+        return self.rows.summarize()
 
 
 class Fit:
@@ -66,8 +77,13 @@ class Fit:
 
     def saved_moments(self) -> Moments | None:
         """A saved fit holds no rows, which a summary that is still to be made would."""
-        is_vast = callable(self._moments) and self.solution.coef.shape[1] > _SAVED_SUMMARY_COLUMNS
-        return None if is_vast else self.moments
+        later = self._moments
+        if not callable(later):
+            return later
+        p = self.solution.coef.shape[1]
+        # Least squares on more rows than columns always has one, however it was solved.
+        is_due = isinstance(later, Unsummarised) and len(later.rows) > p and not self.method.l1
+        return self.moments if is_due or p <= _SAVED_SUMMARY_COLUMNS else None
 
     @property
     def moments(self) -> Moments | None:

@@ -7,9 +7,10 @@ import numpy as np
 from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.kernels.jit import kernel
+from leastwise.kernels.jit import can_skip_numba, kernel
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.columns import EXACT, Columns, canonical
+from leastwise.moments import portable
 from leastwise.moments.noise import measure_resolution
 from leastwise.moments.sums import Sums, exact_shift, sum_of_logs
 
@@ -19,7 +20,9 @@ _PAIR_SECONDS = 2e-9
 def is_quicker(X: Any) -> bool:
     """Whether this kernel beats filling in the zeros for the dense one."""
     n, p = X.shape
-    return bool(_seconds(X) < n * p * (1e-9 + p * 1.5e-11))
+    if _seconds(X) >= n * p * (1e-9 + p * 1.5e-11):
+        return False
+    return not can_skip_numba(n * p * 2e-9 + portable.seconds(n, p, precise=True), __name__)
 
 
 def _seconds(X: Any) -> float:

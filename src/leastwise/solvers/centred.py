@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
+from leastwise.kernels.jit import can_skip_numba
+from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.matrices.checks import (
     UNDERFLOW,
     column_label,
@@ -14,6 +16,10 @@ from leastwise.matrices.checks import (
 )
 from leastwise.matrices.columns import canonical
 from leastwise.moments.noise import measure_resolution, noise_level
+from leastwise.solvers.gram import gram, subtract_outer
+
+SPARSE_KERNELS = "leastwise.solvers.sparse_kernels"
+_MEAN_SHARE = 0.9  # of a column's squares. Centring it later then costs a digit at most.
 
 
 class CentredTable:
@@ -21,8 +27,9 @@ class CentredTable:
     sparse X stays sparse. X may be the caller's own array."""
 
     def __init__(
-        self, X: Any, y: Array, weights: Floats | None, centre: bool, by_rows: bool = False
-    ) -> None:
+        self, X: Any, y: Array, weights: Floats | None, centre: bool,
+        by_rows: bool = False, n_jobs: int | None = None,
+    ) -> None:  # fmt: skip
         """X is `Columns` or a sparse matrix, kept as CSC or `by_rows`. y is (rows, targets)."""
         given, names = (X, y), getattr(X, "names", None)
         self.has_weight = np.ones(len(y), bool) if weights is None else weights != 0
@@ -34,16 +41,17 @@ class CentredTable:
             X, y, weights = X[kept], y[kept], weights[kept]
         if not len(y):
             raise no_rows()
-        self._given, self._weighted, self.centre = X, weights is not None, centre
+        self.unweighted, self._weighted, self.centre = X, weights is not None, centre
         self._weights = np.ones(len(y)) if weights is None else weights
         self.weight = float(self._weights.sum())
-        self.unit = np.sqrt(self._weights / self.weight)
+        self._roots = self._weights if weights is None else np.sqrt(weights)
+        self.unit = self._roots / np.sqrt(self.weight)
         """The direction that centring removes."""
 
         with np.errstate(all="ignore"):  # bad values spread to the squares, and are named below
             self.y, self.y_mean = self._centred(y)
             if is_sparse(X):
-                self.X, shift, self.offsets, spread = self._sparse(X, by_rows)
+                self.X, shift, self.offsets, spread = self._sparse(X, by_rows, n_jobs)
             else:
                 self.X, shift, self.offsets, spread = self._dense(X.to_array())
             self.mean = shift + self.offsets / np.sqrt(self.weight)
@@ -74,14 +82,29 @@ class CentredTable:
         products -= np.outer(along, self.offsets)
         return products * (self.norms > 0)  # type: ignore[no-any-return]
 
+    def combine(self, coef: Floats) -> Floats:
+        """The centred features times each row of `coef`: (rows, targets)."""
+        if is_sparse(self.X) or len(coef) != 1:
+            products: Floats = self.X @ coef.T
+        else:
+            products = np.einsum("np,p->n", self.X, coef[0])[:, None]
+        products -= np.outer(self.unit, np.einsum("kp,p->k", coef, self.offsets))
+        return products
+
+    def products(self, n_jobs: int | None) -> Floats:
+        """The cross-products of dense centred features."""
+        products = gram(self.X, n_jobs)
+        subtract_outer(products, self.offsets, self.offsets)
+        return products
+
     def from_median(self, which: Indices) -> Floats:
         """Some features as a dense array, measured from their median where others are centred.
         The mean would spread one vast value, with its rounding error, to every row."""
-        X = self._given
+        X = self.unweighted
         part = X[:, which].toarray() if is_sparse(X) else X.to_array()[:, which]
         if self.centre:
             part = part - np.quantile(part, 0.5, axis=0, method="lower").astype(np.float64)
-        return part * np.sqrt(self._weights)[:, None]  # type: ignore[no-any-return]
+        return part * self._roots[:, None]  # type: ignore[no-any-return]
 
     def intercept(self, coef: Floats) -> Floats:
         return self.y_mean - np.einsum("...p,p", coef, self.mean)  # type: ignore[no-any-return]
@@ -94,7 +117,7 @@ class CentredTable:
         mean = np.einsum("n,np->p", self._weights, values) / self.weight * self.centre
         values -= mean
         if self._weighted:
-            values *= np.sqrt(self._weights)[:, None]
+            values *= self._roots[:, None]
         return values, origin + mean
 
     def _dense(self, X: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -103,29 +126,51 @@ class CentredTable:
         if not self._weighted and X.flags.forc:
             offsets = np.einsum("np->p", X) / np.sqrt(self.weight) if self.centre else zeros
             squares = np.einsum("np,np->p", X, X)
-            if (offsets**2 <= 0.9 * squares).all():  # it costs a digit at most, and saves a copy
+            if (offsets**2 <= _MEAN_SHARE * squares).all():  # which saves a copy
                 return X, zeros, offsets, squares - offsets**2
         X, mean = self._centred(X)
         return X, mean, zeros, np.einsum("np,np->p", X, X)
 
-    def _sparse(self, X: Any, by_rows: bool) -> tuple[Any, Floats, Floats, Floats]:
-        from scipy.sparse import csr_array
+    def _sparse(
+        self, X: Any, by_rows: bool, n_jobs: int | None
+    ) -> tuple[Any, Floats, Floats, Floats]:
+        """As `_dense`."""
+        from scipy.sparse import csc_array, csr_array
 
-        X = canonical(csr_array(X)) if by_rows else canonical(csr_array(X.T)).T
-        (n, p), values, lengths = X.shape, X.data, np.diff(X.indptr)
+        X = canonical(X) if by_rows else canonical(X.T).T
+        n, shift = X.shape[0], np.zeros(X.shape[1])
 
-        def holding(values: Floats) -> Any:
-            return type(X)((values, X.indices, X.indptr), X.shape)
+        def weighted(values: Floats) -> tuple[Any, Floats, Floats]:
+            if self._weighted:
+                roots = self._roots
+                values = values * (roots.repeat(np.diff(X.indptr)) if by_rows else roots[X.indices])
+            held = (csr_array if by_rows else csc_array)((values, X.indices, X.indptr), X.shape)
+            sums, squares = _sum_columns(held, self._roots, n_jobs)
+            return held, sums / np.sqrt(self.weight) * self.centre, squares
 
-        # Only a column with no gaps can have a mean that dwarfs its spread.
-        shift, heaviest = np.zeros(p), self._weights.argmax()
-        full = np.flatnonzero((np.bincount(X.indices) if by_rows else lengths) == n)
-        if self.centre and len(full):
-            shift[full] = X[np.full(len(full), heaviest), full]
-            values = values - (shift[X.indices] if by_rows else shift.repeat(lengths))
-        if self._weighted:
-            roots = np.sqrt(self._weights)
-            values = values * (roots.repeat(lengths) if by_rows else roots[X.indices])
-        offsets = self.unit @ holding(values) if self.centre else np.zeros(p)
-        spread = np.maximum(np.ones(n) @ holding(values * values) - offsets**2, 0.0)
-        return holding(values), shift, offsets, spread
+        held, offsets, squares = weighted(X.data)
+        if not (offsets**2 <= _MEAN_SHARE * squares).all() and self.centre:
+            # Only a column with no gaps can have a mean that dwarfs its spread.
+            counts = np.bincount(X.indices) if by_rows else np.diff(X.indptr)
+            if len(full := np.flatnonzero(counts == n)):
+                shift[full] = X[[self._weights.argmax()]].toarray()[0, full]
+                each = shift[X.indices] if by_rows else shift.repeat(counts)
+                held, offsets, squares = weighted(X.data - each)
+        return held, shift, offsets, np.maximum(squares - offsets**2, 0.0)
+
+
+def _sum_columns(X: Any, by: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
+    """Each sparse column's product with a vector, and its sum of squares."""
+    n, p = X.shape
+    if X.format == "csc" or can_skip_numba(X.nnz * 4e-9, SPARSE_KERNELS):
+        return by @ X, np.ones(n) @ type(X)((X.data * X.data, X.indices, X.indptr), X.shape)
+    from leastwise.solvers.sparse_kernels import sum_columns
+
+    def work(run: slice) -> Floats:
+        out = np.empty((p, 2))
+        sum_columns(X.indptr[run.start : run.stop + 1], X.indices, X.data, by[run], out)
+        return out
+
+    first, *others = in_parallel(work, split_rows(n, (X.nnz - 2 * p) * 1e-9, n_jobs))
+    sums, squares = sum(others, first).T
+    return sums, squares

@@ -5,6 +5,8 @@
 - A summary takes p² memory and p³ time, so `solve_rows` takes wide arrays instead. Ridge and least
   squares use the n × n kernel where dense n ≤ p, and else conjugate gradients. The lasso descends
   on the columns. Each hands back to the summary if that is possible and it has not converged.
+- It also takes sparse or nearly square arrays, whose summary costs far more than a solve in
+  float64. That stands only if it proves as accurate, and the rows are kept for a later summary.
 - Huber's loss and a quantile's need the rows as well, so `solve_robust` makes passes over them.
   A quantile of wide rows takes in columns only as it needs them.
 - Many targets are summarised and solved in `target_groups`, so that memory grows only in step.
@@ -25,7 +27,7 @@ from leastwise.matrices.columns import Columns
 from leastwise.matrices.predict import predict
 from leastwise.moments.factor import require_light_rows
 from leastwise.moments.moments import MAX_COLUMNS, Moments
-from leastwise.moments.stiff_weights import require_seen_weights
+from leastwise.moments.stiff_weights import heaviest_weights, require_seen_weights
 from leastwise.moments.summarize import summarize
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact import least_squares
@@ -45,7 +47,9 @@ _SPARSE_KERNEL_ROWS = 1000  # with more, an iterative solve for each alpha is qu
 _TABLE_VALUES = 25_000_000
 _DENSIFIED_VALUES = 2_000_000
 # With more columns than this and few rows for each, some passes cost less than a summary.
-_FEW_COLUMNS, _TRIAL_PASSES = 200, 80
+_FEW_COLUMNS, _TRIAL_PASSES = 200, 200
+_NEARLY_SQUARE = 1.25  # rows for each column
+_KEPT_ENTRIES = 10_000_000  # 120 MB
 _MANY_TARGETS, _GROUPED_TARGETS = 512, 64
 _INTERPOLATED = 1e-10  # of the target's range
 _GRADIENT_STEPS, _CONJUGATE_STEPS = 1000, 20_000
@@ -150,43 +154,51 @@ def solve_rows(
     y is (rows, targets). The columns are taken as they are, never standardised.
     """
     n, p = X.shape
-    if p <= (_SPARSE_SUMMARY_COLUMNS if is_sparse(X) and not method.l1 else _ALWAYS_SUMMARY):
+    if p <= _ALWAYS_SUMMARY:
         return None
     if not method.l1:
         alpha = method.ridge_alpha(n if weights is None else float(weights.sum()))
-        return _solve_wide_ridge(method, X, y, weights, np.full(y.shape[1], alpha), n_jobs)
+        return _solve_ridge_rows(method, X, y, weights, np.full(y.shape[1], alpha), n_jobs)
 
     could_summarize = suits_summary(X, WIDEST_LASSO_SUMMARY)
     if could_summarize:  # which is the slower to start, but the better on hard problems
         if is_sparse(X) or p <= _FEW_COLUMNS or n > 2 * p:
             return None
-        method = replace(method, steps=min(method.steps or _TRIAL_PASSES, _TRIAL_PASSES))
+        passes = max(_TRIAL_PASSES, p // 2)
+        method = replace(method, steps=min(method.steps or passes, passes))
     from leastwise.solvers.lasso.elastic_net import RowNetSolver
 
     solution = RowNetSolver(CentredTable(X, y, weights, method.fit_intercept)).solve(method, start)
     return None if could_summarize and solution.shortfall else solution
 
 
-def _solve_wide_ridge(
+def _solve_ridge_rows(
     method: Method, X: Any, y: Array, weights: Floats | None, alphas: Floats, n_jobs: int | None
 ) -> Solution | None:
     (n, p), centred = X.shape, method.fit_intercept
-    if is_sparse(X) and n <= p and n * p <= _DENSIFIED_VALUES:
+    if is_sparse(X) and n <= p and p > _FEW_COLUMNS and n * p <= _DENSIFIED_VALUES:
         X = Columns([X.toarray()])
-    if not is_sparse(X):
-        if n <= p and not method.positive:
-            from leastwise.solvers.exact.row_space import RowSpace
+    if n <= p and not (is_sparse(X) or method.positive):
+        from leastwise.solvers.exact.row_space import RowSpace
 
-            return RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
-        if p <= (_SPARSE_SUMMARY_COLUMNS if n <= p else MAX_COLUMNS):
+        return RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
+    if p <= (_SPARSE_SUMMARY_COLUMNS if is_sparse(X) or n <= p else MAX_COLUMNS):
+        if method.positive or not _has_shortcut(X, len(alphas), weights):
             return None
-        X = X.to_array()
+        from leastwise.solvers.exact.shortcuts import solve_dense, solve_sparse
+
+        table = CentredTable(X, y, weights, centred, by_rows=True, n_jobs=n_jobs)
+        return (solve_sparse if is_sparse(X) else solve_dense)(table, alphas, n_jobs)
 
     from scipy.sparse import csr_array
 
     from leastwise.solvers.exact.iterative import solve_iteratively
 
-    rows, steps = CentredTable(csr_array(X), y, weights, centred, by_rows=True), _CONJUGATE_STEPS
+    X = X if is_sparse(X) else csr_array(X.to_array())
+    rows, steps = (
+        CentredTable(X, y, weights, centred, by_rows=True, n_jobs=n_jobs),
+        _CONJUGATE_STEPS,
+    )
     if p <= MAX_COLUMNS:  # step for no longer than factoring a summary would take
         steps = min(steps, 100 + p**3 // (20 * (rows.X.nnz + 10 * p)))
     solution, gradient = solve_iteratively(rows, alphas, method.positive, steps, n_jobs)
@@ -199,6 +211,17 @@ def _solve_wide_ridge(
         else "Some columns are collinear to about their rounding, and were fitted as redundant."
     )
     return None if p <= MAX_COLUMNS else replace(solution, shortfall=shortfall)
+
+
+def _has_shortcut(X: Any, n_targets: int, weights: Floats | None) -> bool:
+    n, p = X.shape
+    if is_sparse(X):  # each target takes steps of its own
+        is_quicker = n_targets <= 2 and X.nnz + p * p > _FEW_COLUMNS**2
+    else:  # with so few rows, a summary goes straight to its slow, precise kernel
+        is_quicker = p > _FEW_COLUMNS and n <= _NEARLY_SQUARE * p and n_targets <= _GROUPED_TARGETS
+    if not (is_quicker and n > p and can_keep_rows(X)):
+        return False
+    return weights is None or heaviest_weights(weights, p) is None
 
 
 def suits_summary(X: Any, widest: int = MAX_COLUMNS) -> bool:
@@ -223,11 +246,13 @@ def suits_kernel(X: Any) -> bool:
     return bool(X.shape[0] <= (_SPARSE_KERNEL_ROWS if is_sparse(X) else MAX_COLUMNS))
 
 
-def is_smaller_than_summary(X: Any) -> bool:
-    """Whether a fit had better keep these rows, in case it is asked for their summary."""
+def can_keep_rows(X: Any) -> bool:
+    """Whether a fit that made no summary keeps these rows, in case it is asked for one."""
     n, p = X.shape
-    small = n <= p <= MAX_COLUMNS or (n <= 2 * p and p <= WIDEST_LASSO_SUMMARY)
-    return isinstance(X, Columns) and bool(small)
+    if is_sparse(X):
+        return bool(p <= _SPARSE_SUMMARY_COLUMNS and X.nnz <= _KEPT_ENTRIES)
+    most_rows = 2 * p if p <= WIDEST_LASSO_SUMMARY else _NEARLY_SQUARE * p
+    return isinstance(X, Columns) and bool(n <= most_rows and p <= MAX_COLUMNS)
 
 
 def for_table(method: Method, rows: int, terms: int, most: int) -> Method:

@@ -1,7 +1,6 @@
 """Least squares and ridge regression with more columns than rows, in matrices of rows × rows."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from scipy import linalg
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.kernels.threads import blas_threads, in_parallel, split_rows, thread_count
-from leastwise.moments.factor import Factor, FloatFactor
+from leastwise.kernels.threads import blas_threads, thread_count
+from leastwise.moments.factor import WELL_CONDITIONED, FloatFactor
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.ridge_path import (
     Band,
@@ -20,11 +19,11 @@ from leastwise.solvers.exact.ridge_path import (
     bands,
     spectral_band,
 )
+from leastwise.solvers.gram import blas_threads_for, cholesky, gram, subtract_outer
 from leastwise.solvers.solution import Solution
 
 _CONDITION = 1e6  # float64 may lose this many times its rounding error
 _FEW_ALPHAS = 8  # a factor for each is then quicker than the eigenvectors
-_FEW_ROWS = 600  # BLAS then gains less from its own threads than they cost
 _BLOCK_VALUES = 1 << 22
 
 
@@ -57,11 +56,13 @@ class RowSpace:
         for each in sorted(set(alphas.tolist()), reverse=True):
             targets = alphas == each
             y, rank = table.y[:, targets], p if each else n - table.centre
-            with self._blas():
-                duals = self._duals(y.T, each)
-                if duals is not None:
-                    coef[targets] = table.correlate(duals.T)
-                    continue
+            with blas_threads_for(n, self._n_jobs):
+                found = self._by_factor(y, each)
+                if found is None and (band := self._spectrum(np.array([each]))):
+                    found = table.correlate(band_coefficients(band, y.T)[0].T)
+            if found is not None:
+                coef[targets] = found
+                continue
             if is_sparse(table.X):
                 return None
             centred = (table.X - np.outer(table.unit, table.offsets)) * (table.norms > 0)
@@ -74,7 +75,7 @@ class RowSpace:
         residuals, (alphas, targets, rows). Rows with no weight get a residual of 0."""
         table = self._table
         weighted = np.empty((len(alphas), *table.y.T.shape))
-        with self._blas():
+        with blas_threads_for(len(table.y), self._n_jobs):
             for band in self._bands(alphas):
                 diagonal = band.shrink @ (band.basis**2).T
                 weighted[band.at] = band_coefficients(band, table.y.T) / diagonal[:, None]
@@ -82,20 +83,27 @@ class RowSpace:
         residuals[:, :, table.has_weight] = weighted / (table.unit * np.sqrt(table.weight))
         return np.vecdot(weighted, weighted), residuals
 
-    def _blas(self) -> AbstractContextManager[None]:
-        return blas_threads(1 if len(self._unit) <= _FEW_ROWS else thread_count(self._n_jobs))
-
-    def _duals(self, y: Floats, alpha: float) -> Floats | None:
-        if factor := self._factor(alpha):
-            return factor.solve(DoubleDouble.of(y)).hi
-        band = self._spectrum(np.array([alpha]))
-        return band_coefficients(band, y)[0] if band else None
+    def _by_factor(self, y: Floats, alpha: float) -> Floats | None:
+        """The coefficients. If the factor has lost digits, the residuals correct them."""
+        table = self._table
+        # With a penalty the rows may be dependent, and no residual shows the error that this makes.
+        least = 1 / _CONDITION if alpha else 1e-9
+        least = max(least, _CONDITION * table.noise.sum() / (self._kernel.trace() or 1.0))
+        if not (factor := self._factor(alpha, min(least, WELL_CONDITIONED))):
+            return None
+        duals = factor.solve(DoubleDouble.of(y.T)).hi.T
+        coef = table.correlate(duals)
+        for _ in range(0 if factor.least_eigenvalue >= WELL_CONDITIONED else 1 if alpha else 2):
+            residuals = y - table.combine(coef) - alpha * duals
+            step = factor.solve(DoubleDouble.of(residuals.T)).hi.T
+            duals, coef = duals + step, coef + table.correlate(step)
+        return coef
 
     def _bands(self, alphas: Floats) -> Iterable[Band]:
         """By the quickest way that is accurate, and with no part along `unit`."""
         unit, left = self._unit, np.argsort(alphas)
         while len(left):
-            if factor := self._factor(alphas[left[0]]):
+            if factor := self._factor(alphas[left[0]], WELL_CONDITIONED):
                 band = Band(left[:1], factor.inverse_root(), np.ones((1, len(unit))))
             elif spectrum := self._spectrum(alphas[left]):
                 band = spectrum._replace(at=left)
@@ -107,11 +115,8 @@ class RowSpace:
             yield band._replace(basis=band.basis - np.outer(unit, unit @ band.basis))
             left = left[len(band.at) :]
 
-    def _factor(self, alpha: float) -> Factor | None:
-        if not self._few_alphas:
-            return None
-        factor = FloatFactor.attempt(self._kernel, np.zeros(len(self._unit)), alpha)
-        return factor if factor and not len(factor.dependent) else None
+    def _factor(self, alpha: float, least_eigenvalue: float) -> FloatFactor | None:
+        return cholesky(self._kernel, alpha, least_eigenvalue) if self._few_alphas else None
 
     @cached_property
     def _eigen(self) -> tuple[Floats, Floats]:
@@ -128,23 +133,17 @@ class RowSpace:
         X, unit, offsets = self._table.X, self._table.unit, self._table.offsets[columns]
         part = X if len(columns) == X.shape[1] else X[:, columns]
         part = part if scales is None else part * scales
-        n, p = part.shape
-        if is_sparse(X):
-            kernel = (part @ part.T).toarray()
-        else:
-            runs = split_rows(p, n * n * p * 1e-11 if n <= _FEW_ROWS else 0, self._n_jobs)
-            with self._blas():
-                first, *others = in_parallel(lambda run: part[:, run] @ part[:, run].T, runs)
-            kernel = sum(others, first)
-        if offsets.any():
-            half = np.einsum("nm,m->n", kernel, unit)
-            half -= np.einsum("n,n", half, unit) / 2 * unit
-            kernel -= np.outer(half, unit)
-            kernel -= np.outer(unit, half)
-        # Centring leaves K singular along `unit`. y has no part along it, so filling that
-        # direction in changes no solution.
-        kernel += np.outer(self._unit, self._unit * (kernel.trace() / n))
-        return kernel  # type: ignore[no-any-return]
+        kernel: Floats = (part @ part.T).toarray() if is_sparse(X) else gram(part.T, self._n_jobs)
+        if self._table.centre:
+            along = np.einsum("nm,m->n", kernel, unit) * offsets.any()
+            removed = np.einsum("n,n", along, unit)
+            # Centring leaves K singular along `unit`. y has no part along it, so filling that
+            # direction in changes no solution.
+            filled = (kernel.trace() - removed) / len(unit)
+            half = along - (removed + filled) / 2 * unit
+            subtract_outer(kernel, half, unit)
+            subtract_outer(kernel, unit, half)
+        return kernel
 
     def _stable_root(self, alpha: float) -> Floats:
         """T with T·Tᵀ = inverse(K + alpha·I), without squaring the columns in large units."""
