@@ -51,10 +51,11 @@ class _Running:
         self._encoder = Encoder(self._computed, dict.fromkeys(numbers, 0.0))
 
     def add(self, rows: Rows, target: str, weight: str | None, tallies: Tallies) -> None:
+        all_codes, start = self.index.add(rows.keys), 0
+        require_room(groups := len(self.index), len(self.terms))
         for run in self._encoder.chunks(rows):
-            codes = self.index.add(run.keys)
+            codes = all_codes[start : (start := start + len(run))]
             computed = iter(self._encoder.matrix(run).T if self._computed else ())
-            require_room(groups := len(self.index), len(self.terms))
             columns = [run.numbers[t.alone] if t.alone else next(computed) for t in self.terms]
             columns.append(run.numbers[target])
             self._sums.add(codes, groups, columns, run.numbers[weight] if weight else None)
@@ -136,12 +137,14 @@ def _by_weight(rows: Rows, weight: str | None) -> Iterator[tuple[int, Rows]]:
     def bands(values: Any) -> Any:
         return (np.frexp(values)[1] + _BAND_BITS // 2) // _BAND_BITS
 
-    if (lightest := int(bands(weights.min()))) == bands(weights.max()):
+    lightest, heaviest = int(bands(weights.min())), int(bands(weights.max()))
+    if lightest == heaviest:
         yield lightest, rows
         return
     each = bands(weights)
-    for band in np.unique(each).tolist():
-        yield band, rows.where(each == band)
+    for band in range(lightest, heaviest + 1):
+        if (is_alike := each == band).any():
+            yield band, rows.where(is_alike)
 
 
 Feed = Callable[[Collector, Batch], Together]

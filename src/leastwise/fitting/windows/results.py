@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.fitting.windows.series import take_rows
 from leastwise.kernels.arrays import Array, Floats, Indices
 
 
@@ -35,6 +36,7 @@ class Results:
         sources[rows], is_absent[rows] = np.arange(len(rows)), False
         if not len(rows):
             return Results(sources, np.full((len(self.numbers), among), np.nan))
-        results = Results(self.counts.take(sources), self.numbers.take(sources, axis=1))
-        results.counts[is_absent], results.numbers[:, is_absent] = 0, np.nan
+        results = Results(take_rows(self.counts, sources), take_rows(self.numbers, sources))
+        if len(rows) < among:
+            results.counts[is_absent], results.numbers[:, is_absent] = 0, np.nan
         return results

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.design.rows import Mask
 from leastwise.kernels.arrays import Array, Floats, Indices
+from leastwise.kernels.threads import in_parallel, split_rows
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Series:
         return len(self.groups)
 
     def take(self, rows: Indices) -> "Series":
-        arrays = (None if each is None else each.take(rows, -1) for each in vars(self).values())
+        arrays = (None if each is None else take_rows(each, rows) for each in vars(self).values())
         return Series(*arrays)  # type: ignore[arg-type]
 
     @classmethod
@@ -35,6 +36,18 @@ class Series:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         arrays = (None if each[0] is None else np.concatenate(each, axis=-1) for each in fields)
         return cls(*arrays)  # type: ignore[arg-type]
+
+
+def take_rows(values: Array, rows: Indices) -> Array:
+    """Along the last axis, on all threads: scattered rows wait on the memory."""
+    out = np.empty((*values.shape[:-1], len(rows)), values.dtype)
+
+    def take(share: slice) -> None:
+        for line in np.ndindex(values.shape[:-1]):
+            values[line].take(rows[share], out=out[line][share], mode="clip")  # "raise" would copy
+
+    in_parallel(take, split_rows(len(rows), 1e-9 * out.size))
+    return out
 
 
 def sorted_rows(groups: Array, times: Array | None, has_time: Mask) -> Indices | None:

@@ -220,16 +220,16 @@ class Windows:
         """As `clear_faded`, and also where a summary would refuse the sums as too small."""
         parts, places = stack.triangles.parts, entries(stack.n_features + 2)
         diagonal = parts[0, places.diagonal()]
-        if diagonal.min() >= FADED:
+        stack.count[diagonal[0] < UNDERFLOW] = 0
+        if not len(small := np.flatnonzero((diagonal.min(axis=0) < FADED) & (stack.count > 0))):
             return
-        weight, fades = diagonal[0], bool(self._rolling.window.half_life)
-        stack.count[weight < UNDERFLOW] = 0
+        (weight, *spreads), fades = diagonal[:, small], bool(self._rolling.window.half_life)
 
         def is_lost(squares: Floats, column: int) -> Array:
-            magnitude = self._magnitudes[column, rows] if fades else 0.0
+            magnitude = self._magnitudes[column, rows[small]] if fades else 0.0
             return np.asarray((squares < UNDERFLOW) | has_faded(squares, weight, magnitude))
 
-        for column, (row, squares) in enumerate(zip(places[1:], diagonal[1:], strict=True)):
+        for column, (row, squares) in enumerate(zip(places[1:], spreads, strict=True)):
             lost, mean = is_lost(squares, column), parts[:, row[0]]
-            parts[:, row[1:, None], np.flatnonzero(lost & (squares != 0))] = 0.0
-            mean[:, lost & is_lost(weight * mean[0] ** 2, column)] = 0.0
+            parts[:, row[1:, None], small[lost & (squares != 0)]] = 0.0
+            mean[:, small[lost & is_lost(weight * mean[0, small] ** 2, column)]] = 0.0

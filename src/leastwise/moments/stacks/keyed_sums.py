@@ -16,7 +16,7 @@ from leastwise.moments.stacks.triangles import across_seconds, entry
 NO_VALUE = float(np.finfo(np.float64).max)
 """The least of no values. Their greatest is its negative."""
 _LINE = 8  # floats in a cache line, and in the widest register
-_GROWTH = 8
+_GROWTH, _MOST_SPARE_VALUES = 8, 1 << 25  # beyond which room grows by half
 _TILE_VALUES, _FEWEST_TILE_ROWS, _MOST_TILE_ROWS = 1 << 19, 1 << 13, 1 << 16
 _SHORTEST_RUN = 28  # rows of a group in a tile, from which sorting the tile pays
 
@@ -60,9 +60,10 @@ class KeyedSums:
             add_rows(self._records, self._padded, codes, columns, weights)
 
     def _make_room(self, groups: int) -> None:
-        """For one empty record more. The rest takes no memory until it is written to."""
+        """For one empty record more. The rest takes only addresses until it is written to."""
         if groups >= len(self._records):
-            space = np.empty(_GROWTH * groups * len(self._empty) + _LINE)
+            spare = min((_GROWTH - 1) * groups, _MOST_SPARE_VALUES // len(self._empty))
+            space = np.empty((groups + 1 + max(spare, groups // 2)) * len(self._empty) + _LINE)
             start = -space.ctypes.data // 8 % _LINE
             records = space[start : start - _LINE].reshape(-1, len(self._empty))
             records[: self._groups] = self._records[: self._groups]
