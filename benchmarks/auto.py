@@ -146,6 +146,19 @@ def against_boosting() -> Iterator[Case]:
         yield Case(name, partial(_fit, table, auto=True), peers, None)
 
 
+def on_generated_tables() -> Iterator[Case]:
+    for rows, columns in [(100, 4), (500, 8), (2000, 15), (5000, 30), (40_000, 12)]:
+        table = _curved(rows, columns)
+        peers = {"HistGradientBoostingRegressor": partial(_boost, table)}
+        yield Case(f"{rows:,} × {columns}", partial(_fit, table, auto=True), peers, None)
+
+
+def _curved(rows: int, columns: int) -> pd.DataFrame:
+    X, y = regression(rows, columns)
+    y += 3 * X[:, 0] * X[:, 1] + 3 * np.maximum(X[:, 2], 0)
+    return pd.DataFrame(X).add_prefix("x").assign(y=y)
+
+
 def against_explainable_boosting() -> Iterator[Case]:
     for name, table in reference_tables() if find_spec("interpret") else ():
         if len(table) < 500:
@@ -155,15 +168,14 @@ def against_explainable_boosting() -> Iterator[Case]:
 
 def against_the_plain_fit() -> Iterator[Case]:
     for rows, columns in [(1_000_000, 10), (100_000, 200)]:
-        X, y = regression(rows, columns)
-        y += 3 * X[:, 0] * X[:, 1] + 3 * np.maximum(X[:, 2], 0)
-        table = pd.DataFrame(X).add_prefix("x").assign(y=y)
+        table = _curved(rows, columns)
         peers = {"without the search": partial(_fit, table)}
         yield Case(f"{rows:,} × {columns}", partial(_fit, table, auto=True), peers, None)
 
 
 TABLES = {
     "The search, against gradient boosting": against_boosting,
+    "The search, on generated tables": on_generated_tables,
     "The search, against explainable boosting": against_explainable_boosting,
     "What the search adds": against_the_plain_fit,
 }

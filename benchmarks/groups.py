@@ -53,4 +53,22 @@ def groups() -> Iterator[Case]:
             )  # fmt: skip
 
 
-TABLES = {"Groups": groups}
+def other_shapes() -> Iterator[Case]:
+    for rows, p, count, order in [
+        (200, 1, 4, "shuffled"),
+        (1000, 2, 10, "shuffled"),
+        (5000, 4, 50, "shuffled"),
+        (50_000, 3, 500, "shuffled"),
+        (300_000, 12, 300, "shuffled"),
+        (2_000_000, 6, 8000, "sorted"),
+    ]:
+        X, y = regression(rows, p, correlation=0.2)
+        keys = np.random.default_rng(0).permutation(rows) % count
+        table = pl.DataFrame(X, features := [f"x{j}" for j in range(p)])
+        table = table.with_columns(y=y, g=np.sort(keys) if order == "sorted" else keys)
+        peers = {"polars-ds": partial(by_polars_ds, table, features)}
+        name = f"{count:,} {order} keys, {p} × {rows // count:,}"
+        yield Case(name, partial(ours, table, features), peers)
+
+
+TABLES = {"Groups": groups, "Groups of other shapes": other_shapes}

@@ -40,6 +40,14 @@ def windows() -> Iterator[Case]:
     yield Case("1,000,000 × 4, half-life of 252", partial(ours, table, half_life=252), peers)
 
 
+def small_windows() -> Iterator[Case]:
+    for rows in (200, 1000, 5000, 50_000):
+        X, y = regression(rows, 4, correlation=0.2)
+        table = pl.DataFrame(X, NAMES).with_columns(y=y)
+        peers = {"polars-ds": partial(in_window, table, 60)}
+        yield Case(f"{rows:,} × 4, window of 60", partial(ours, table, window=60), peers)
+
+
 def row_by_row() -> Iterator[Case]:
     X, y = regression(20_000, 4)
     rows = [(X[i : i + 1], y[i : i + 1]) for i in range(len(y))]
@@ -60,4 +68,8 @@ def row_by_row() -> Iterator[Case]:
     yield Case("Predict, then learn, 20,000 × 4", ours, {"River": river}, None)
 
 
-TABLES = {"Rolling fits": windows, "A row at a time": row_by_row}
+TABLES = {
+    "Rolling fits": windows,
+    "Small rolling fits": small_windows,
+    "A row at a time": row_by_row,
+}

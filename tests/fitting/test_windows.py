@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
+from leastwise.design import limits
 from tests.oracle import exact_terms
 
 TERMS = ["intercept", "x", "z"]
@@ -233,6 +234,14 @@ def test_long_series_in_large_tiles(window):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message.replace("|", r"\|")):
         lw.fit_rolling(sample(), **{"formula": "y ~ x"} | options)
+
+
+def test_too_many_combinations_are_refused_before_they_are_listed(monkeypatch):
+    monkeypatch.setattr(limits, "TERMS", 150)
+    with pytest.raises(ValueError, match="this has 200 combinations of levels"):
+        lw.fit_rolling(
+            sample(200).assign(a=np.arange(200) % 20, b=np.arange(200) // 20), "y ~ C(a):C(b)"
+        )
 
 
 def test_a_vast_row_on_the_line_costs_the_others_no_digits():

@@ -30,6 +30,19 @@ CHANGES = {
 }
 
 
+def stack_of(summaries):
+    size = summaries[0].n_features + 2
+    square = np.empty((2, size, size, len(summaries)))
+    for k, each in enumerate(summaries):
+        square[:, 0, 0, k], square[:, 1:, 0, k] = each.exact_weight.parts, each.exact_mean.parts
+        square[:, 1:, 1:, k] = each.exact_scatter.parts
+    return MomentStack(
+        DoubleDouble(square)[np.tril_indices(size)],
+        np.array([each.count for each in summaries]),
+        np.column_stack([each.resolution for each in summaries]),
+    )
+
+
 @pytest.fixture(scope="module")
 def problems():
     rng = np.random.default_rng(0)
@@ -45,7 +58,7 @@ def summaries(problems):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_each_is_as_its_own_fit(summaries, fit_intercept):
     method = Method(fit_intercept=fit_intercept)
-    solved = StackSolution(MomentStack.of(summaries), method)
+    solved = StackSolution(stack_of(summaries), method)
     values, errors = solved.estimates(errors=True)
     for k, moments in enumerate(summaries):
         alone = Fit(method, moments).summary(["a", "b", "c"])
@@ -59,7 +72,7 @@ def test_each_is_as_its_own_fit(summaries, fit_intercept):
 
 
 def test_against_exact_fractions(problems, summaries):
-    stack = MomentStack.of(summaries)
+    stack = stack_of(summaries)
     plain = StackSolution(stack, Method()).estimates().values
     ridge = StackSolution(stack, Method(penalty="ridge", alpha=0.5)).estimates().values
     for k, problem in enumerate(problems[:4]):
@@ -70,7 +83,7 @@ def test_against_exact_fractions(problems, summaries):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_standardised_ridge(summaries, fit_intercept):
     method = Method(penalty="ridge", alpha=2.0, standardise=True, fit_intercept=fit_intercept)
-    solved = StackSolution(MomentStack.of(summaries), method)
+    solved = StackSolution(stack_of(summaries), method)
     values = solved.estimates().values
     for k, moments in enumerate(summaries):
         alone = Fit(method, moments).solution
@@ -82,7 +95,7 @@ def test_standardised_ridge(summaries, fit_intercept):
 
 def test_a_combination_may_be_known_where_its_terms_are_not(summaries):
     rows = DoubleDouble.of([[0, 1, 0, 0.1], [0, 0, 1, 0], [1, 0, 0.3, 0], [0, 0, 0, 1]])
-    solved = StackSolution(MomentStack.of(summaries), Method(), combinations=rows)
+    solved = StackSolution(stack_of(summaries), Method(), combinations=rows)
     values, errors = solved.estimates(errors=True)
     for k, moments in enumerate(summaries):
         alone = Uncertainty(moments)
@@ -92,7 +105,7 @@ def test_a_combination_may_be_known_where_its_terms_are_not(summaries):
 
 
 def test_only_rows_that_obey_the_dependencies_are_predicted(problems, summaries):
-    solved = StackSolution(MomentStack.of(summaries), Method())
+    solved = StackSolution(stack_of(summaries), Method())
     seen = np.column_stack([X[0] for X, _, _ in problems])
     lines = [Fit(Method(), moments).solution for moments in summaries]
     expected = [line.coef[0] @ x + line.intercept[0] for line, x in zip(lines, seen.T, strict=True)]
@@ -105,13 +118,13 @@ def test_only_rows_that_obey_the_dependencies_are_predicted(problems, summaries)
 
 
 def test_an_empty_summary_is_all_gaps(summaries):
-    solved = StackSolution(MomentStack.of([Moments.empty(3), summaries[0]]), Method())
+    solved = StackSolution(stack_of([Moments.empty(3), summaries[0]]), Method())
     results = [*solved.estimates().values, solved.r2, solved.predict(np.ones((3, 2)))]
     assert np.isnan(results).tolist() == [[True, False]] * 6
 
 
 def test_the_kernels_give_what_numpy_does(summaries, monkeypatch):
-    stack, results = MomentStack.of(summaries)[np.arange(600) % len(summaries)], []
+    stack, results = stack_of(summaries)[np.arange(600) % len(summaries)], []
     functions = {name: getattr(sweep, name).__wrapped__ for name in ("_sweep", "_sweep_quickly")}
     for form in (lambda function: function, kernel):
         for name, function in functions.items():
@@ -129,7 +142,7 @@ def test_float64_is_used_only_where_it_keeps_ten_digits():
         design = np.c_[np.ones(9), X]
         noise = np.linalg.qr(design, mode="complete").Q[:, -1] * 10 ** rng.uniform(-4, 0)
         summaries.append(summarize(X, design @ 10 ** rng.uniform(-5, 1, 4) + noise))
-    stack = MomentStack.of(summaries)
+    stack = stack_of(summaries)
     quick, precise = (
         np.vstack([*solved.estimates(errors=True), solved.r2])
         for rows in (None, DoubleDouble.of(np.eye(4)))

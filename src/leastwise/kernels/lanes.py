@@ -11,7 +11,7 @@ SIDE_BY_SIDE = 120  # rows of 128 would collide in the cache
 _CACHED_VALUES = 15_000
 
 
-@compiled_as(lambda count, rows: lambda count, rows: SIDE_BY_SIDE)
+@compiled_as(lambda count, rows: lambda count, rows: max(min(count, SIDE_BY_SIDE), 1))
 def lanes_at_once(count: int, rows: int) -> int:
     """NumPy does best with as many as leave its arrays, of so many rows, in the cache."""
     return max(min(count, _CACHED_VALUES // rows), 1)

@@ -18,9 +18,9 @@ from leastwise.design.shifting import Shifting
 from leastwise.design.terms import Term
 from leastwise.design.variables import Variable
 from leastwise.fitting.groups.absences import Absences
+from leastwise.fitting.groups.census import spread_of
 from leastwise.fitting.groups.origins import Offsets, moved
 from leastwise.fitting.groups.summaries import Tallied
-from leastwise.fitting.groups.tallying import spread_of
 from leastwise.fitting.tables.reading.resolutions import term_resolutions
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.caching import cached_property

@@ -11,10 +11,10 @@ from leastwise.design.schema import Schema
 from leastwise.design.shifting import needing_origins
 from leastwise.design.terms import Term, summary_terms
 from leastwise.diagnostics.scores import Scores
+from leastwise.fitting.groups.census import own_census
 from leastwise.fitting.groups.group_fit import GroupFit
 from leastwise.fitting.groups.robust_errors import own_covariance
 from leastwise.fitting.groups.summaries import Tallied
-from leastwise.fitting.groups.tallying import own_census
 from leastwise.fitting.tables.predicting.equation import Equation
 from leastwise.fitting.tables.reading.holdout import Holdout
 from leastwise.fitting.tables.reading.term_moments import TermMoments

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.fitting.search.dictionary import Candidate, Dictionary
-from leastwise.fitting.search.forward import BEYOND_LUCK, MOST_TERMS, Path, select
+from leastwise.fitting.search.forward import MOST_TERMS, SIGNIFICANT_MERIT, Path, select
 from leastwise.fitting.search.plain import PlainTerm, coded_terms
 from leastwise.fitting.search.pruning import WORTHS, eliminate, shortest
 from leastwise.fitting.search.ridge import Normal
@@ -219,8 +219,8 @@ class Chooser:
         totals[1:, 0] = np.inf  # the plain terms have their own penalty
         best = int(totals[:, length := _first_equal(totals.min(axis=0))].argmin())
         plain = table[0][:, 0]
-        # The folds share the sample's accidents, so terms that might be luck must win by more.
-        margin = 1 if path.merit > BEYOND_LUCK else 2
+        # The folds share the sample's accidents, so terms that might be chance must win by more.
+        margin = 1 if path.merit > SIGNIFICANT_MERIT else 2
         # What the other penalty gains by itself is no credit to the new terms.
         gains = (table[i][:, 0] - table[best][:, length] for i in (0, best))
         is_clear = all(_is_clear(each, margin) for each in gains)

@@ -22,8 +22,8 @@ _KNOTS = 240  # in all, for inputs to share
 _FEWEST_KNOTS, _MOST_KNOTS = 5, 24
 _MOST_LEVELS = 24
 _LATEST = 0.2  # of the rows
-# The gain, in variances of the noise, that the best of a shape's many forms gets by luck.
-_LUCK: dict[Shape, float] = {
+# The gain, in variances of the noise, that the best of a shape's many forms gets by chance.
+_NULL_GAINS: dict[Shape, float] = {
     "line": 1, "log": 1, "sqrt": 1, "level": 1, "square": 2, "above": 3, "below": 3,
     "from": 5, "under": 5, "equal": 5,
 }  # fmt: skip
@@ -82,7 +82,9 @@ class Dictionary:
         self.input_of = np.array([function.input for function in self.functions], np.intp)
         self.starts = np.flatnonzero(np.diff(self.input_of, prepend=-1))  # of each input's run
         self.ends = np.append(self.starts[1:], len(self.functions))
-        self._luck = np.array([_LUCK[function.shape] for function in self.functions], np.float32)
+        self._null_gains = np.array(
+            [_NULL_GAINS[function.shape] for function in self.functions], np.float32
+        )
         self._is_indicator = np.isin(self.shapes, ["from", "under", "equal", "level"])
         self._correlations, self.novelty = self._against_lines()
         self._squares, self._spreads = self.values**2, dict[int, NDArray[np.float32]]()
@@ -150,17 +152,17 @@ class Dictionary:
         values[paired] *= self.values[second[paired]] + self._offsets[second[paired], None]
         return values
 
-    def luck_among(self, learned: Mask) -> Floats:
-        """Each function's luck. A date may not bend or jump among the latest of these rows, which
+    def null_gains(self, learned: Mask) -> Floats:
+        """That of each function. A date may not bend or jump among the latest of these rows, which
         would then set the course of every forecast."""
-        luck = self._luck.astype(np.float64)
+        null_gains = self._null_gains.astype(np.float64)
         for start, end in zip(self.starts, self.ends, strict=False):
             source = self.inputs[self.input_of[start]]
             if isinstance(source, NumberInput) and source.is_date:
                 latest = np.quantile(source.values[: len(learned)][learned], 1 - _LATEST)
                 is_late = [function.at > latest for function in self.functions[start + 1 : end]]
-                luck[start + 1 : end][is_late] = np.inf
-        return luck
+                null_gains[start + 1 : end][is_late] = np.inf
+        return null_gains
 
     def least_deviations(self, candidates: Sequence[Candidate]) -> Floats:
         """By which the penalty divides each term, however small its own deviation is."""

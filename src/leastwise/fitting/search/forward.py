@@ -14,13 +14,13 @@ from leastwise.fitting.search.ridge import Normal
 from leastwise.kernels.arrays import Array, Floats, Indices
 
 MOST_TERMS = 100
-BEYOND_LUCK = 10  # a merit that the best of many useless terms seldom has
+SIGNIFICANT_MERIT = 10  # a merit that the best of many useless terms seldom has
 _SLIGHT = 0.03  # of the prior: the penalty of a term that is in, lest copies be added to share it
 _ROUNDS = (3, 4, 6, 8, 12, 16, 24, 27)  # the most terms that each adds
 _PARENTS = 12  # of each kind: factors of the first terms, of the latest, and strong plain ones
 _CURVES, _PRODUCTS = (10, 4), (24, 2)  # the inputs or pairs that are tried exactly, and their forms
-_PRODUCT_LUCK = 3
-_OVERSHOOT = -4  # a path runs on past the merit of luck, and validation cuts it back
+_PRODUCT_NULL_GAIN = 3
+_OVERSHOOT = -4  # a path runs on past a merit of zero, and validation cuts it back
 _STALE = 100  # a round ends when merits fall this far, since a new screening may know better
 _PRIOR_TERMS = 50  # among which a new term is expected to share what can be explained
 _ROUNDING = 1e-5  # of a standardised sum of squares, in single precision
@@ -52,14 +52,14 @@ def select(
     dictionary: Dictionary, path: Path, y: Floats, weights: Floats, scale: Floats,
     most: int = MOST_TERMS, known_noise: float | None = None,
 ) -> Path:  # fmt: skip
-    """Add terms by their merit: their gain in variances of the noise, less what luck would gain.
+    """Add terms by their merit: their gain in variances of the noise, less its null gain.
 
     Rows whose weight is 0 have no say. `scale` has every row's weight, to standardise by. With a
-    `known_noise`, the path keeps its prior, and ends where luck takes over.
+    `known_noise`, the path keeps its prior, and ends where the null gains take over.
     """
     count, fixed, total = int(np.count_nonzero(weights)), len(path.plain), path.normal.total
     strengths, values = _strengths(dictionary, y, weights), np.empty((0, len(y)))
-    lucks, rough = dictionary.luck_among(weights > 0), path.plain.astype(np.float32)
+    of_functions, rough = dictionary.null_gains(weights > 0), path.plain.astype(np.float32)
     for turn, limit in enumerate(_ROUNDS):
         penalties = np.repeat([path.alpha, _SLIGHT * path.prior], [fixed, len(values)])
         inverse = np.linalg.inv(path.normal.penalised(penalties))
@@ -68,8 +68,8 @@ def select(
         coef += inverse @ (path.normal.right - path.normal.gram @ coef)
         residuals = y - coef[:fixed] @ path.plain - coef[fixed:] @ values
         error = float(weights @ residuals**2)
-        room = min(limit, min(most, count // 4) - len(values))
-        if error <= _EXACT * max(total, 1) or room <= 0 or not dictionary.functions:
+        allowed = min(limit, min(most, count // 4) - len(values))
+        if error <= _EXACT * max(total, 1) or allowed <= 0 or not dictionary.functions:
             break
         noise = known_noise or error / max(count - len(coef), count / 2)
         if not known_noise:
@@ -77,7 +77,7 @@ def select(
                 path, prior=_PRIOR_TERMS * noise * count / max(total - error, total / 20)
             )
         parents = _parents(dictionary, path.added, strengths, every_line=turn == 1)
-        pool = _screen(dictionary, weights * residuals, parents, lucks, noise * count)
+        pool = _screen(dictionary, weights * residuals, parents, of_functions, noise * count)
         if not (pool := [candidate for candidate in pool if candidate not in path.added]):
             break
         # The pool is compared in single precision, and only the chosen are summed in double.
@@ -88,20 +88,22 @@ def select(
         schur = C @ weighted.T - across.T @ (inverse @ across)
         schur[np.diag_indices(len(pool))] += max(_SLIGHT * path.prior, _ROUNDING * count)
         first, second = np.array(pool).T
-        luck = lucks[first] + np.where(second == ALONE, 0, lucks[second] + _PRODUCT_LUCK)
+        null_gains = of_functions[first] + np.where(
+            second == ALONE, 0, of_functions[second] + _PRODUCT_NULL_GAIN
+        )
         right, least = weighted @ residuals.astype(np.float32), 1 if known_noise else _OVERSHOOT
         gains = right**2 / np.maximum(schur.diagonal(), _ROUNDING * count)
         squares, unit = C * weighted, weights.sum() / error
         noises = noise * _inflation(squares, residuals**2 * unit)
-        if not turn and (gains / noises - luck).max() < BEYOND_LUCK:
+        if not turn and (gains / noises - null_gains).max() < SIGNIFICANT_MERIT:
             # On few rows a dominant term hides as its own noise, so that is measured without it.
             # Done always, this would favour terms that rest on a few outliers.
             after = residuals - (right / (squares.sum(axis=1) + 1e-15))[:, None] * C
             noises = np.minimum(noises, noise * _inflation(squares, after**2 * unit))
         # Where lines explain nothing, the prior would otherwise silence even a plain curve.
-        sure = gains[gains / noises - luck > BEYOND_LUCK / 2].max(initial=_EXACT)
+        sure = gains[gains / noises - null_gains > SIGNIFICANT_MERIT / 2].max(initial=_EXACT)
         prior = min(path.prior, _PRIOR_TERMS * noise * count / sure)
-        chosen = _greedy(schur, right, noises, luck, room, least, prior)
+        chosen = _greedy(schur, right, noises, null_gains, allowed, least, prior)
         if chosen:
             new = C[[*chosen]].astype(np.float64)
             exact = new * weights
@@ -150,15 +152,19 @@ def _parents(
 
 
 def _screen(
-    dictionary: Dictionary, residuals: Floats, parents: Indices, luck: Floats, unit: float
+    dictionary: Dictionary, residuals: Floats, parents: Indices, null_gains: Floats, unit: float
 ) -> list[Candidate]:
     """The likeliest terms, by their correlation with the weighted residuals."""
     values = dictionary.values
     scaled = (residuals / unit**0.5).astype(np.float32)
     sums = np.vstack([scaled, values[parents] * scaled]) @ values.T
-    alone = dictionary.beyond_lines(sums[:1]) ** 2 / (dictionary.novelty + 0.01) - luck
+    alone = dictionary.beyond_lines(sums[:1]) ** 2 / (dictionary.novelty + 0.01) - null_gains
     alone[:, dictionary.novelty < 1e-4] = -np.inf
-    paired = sums[1:] ** 2 / (dictionary.spreads(parents) + 0.01) - luck - luck[parents, None]
+    paired = (
+        sums[1:] ** 2 / (dictionary.spreads(parents) + 0.01)
+        - null_gains
+        - null_gains[parents, None]
+    )
     paired[dictionary.input_of[parents, None] == dictionary.input_of] = -np.inf
     paired[:, dictionary.shapes == "square"] = paired[
         dictionary.shapes[parents] == "square"
@@ -181,14 +187,20 @@ def _best(dictionary: Dictionary, scores: Floats, cells: int, forms: int) -> lis
 
 
 def _greedy(
-    schur: Floats, right: Array, noises: Floats, luck: Floats, most: int, least: float, prior: float
+    schur: Floats,
+    right: Array,
+    noises: Floats,
+    null_gains: Floats,
+    most: int,
+    least: float,
+    prior: float,
 ) -> dict[int, float]:
     """The candidates that gain most, each given those before it, and their merits."""
     chosen, factor = dict[int, float](), np.empty((most, len(right)))
     pivots = schur.diagonal().copy()
     for step in range(most):
         gains = right**2 / ((np.abs(pivots) + prior) * noises)
-        merits = np.where((gains > 1) & (pivots > 0), gains - luck, -np.inf)
+        merits = np.where((gains > 1) & (pivots > 0), gains - null_gains, -np.inf)
         if merits[best := int(merits.argmax())] < least:
             break
         if merits[best] > _STALE:

@@ -138,8 +138,8 @@ def _rounded_outward(low: float, high: float) -> tuple[float, float]:
 
 def _date(number: NumberInput, horizon: float, searched: int) -> NumberInput:
     first, last = number.values[:searched].min(), number.values[:searched].max()
-    room = horizon * (last - first)
-    low, high = math.floor(first - room), math.ceil(last + room)
+    reach = horizon * (last - first)
+    low, high = math.floor(first - reach), math.ceil(last + reach)
     return replace(
         number, middle=number.middle // 1, low=low, high=high, fences=(low, high), is_date=True,
         values=number.values if number.gaps is None
@@ -153,9 +153,9 @@ def _drifts(values: Floats, places: Floats) -> bool:
 
 def _running_on(number: NumberInput, horizon: float) -> NumberInput:
     """What drifts with time will leave its range, as a date does. A long tail stays cut."""
-    room = horizon * (number.high - number.low)
+    reach = horizon * (number.high - number.low)
     least = number.low / 10 if number.low >= 0 else -np.inf
-    low, high = _rounded_outward(max(number.low - room, least), number.high + room)
+    low, high = _rounded_outward(max(number.low - reach, least), number.high + reach)
     under, over = number.fences
     fences = low if under == number.low else under, high if over == number.high else over
     return replace(number, low=low, high=high, fences=fences)

@@ -13,8 +13,8 @@ from leastwise.fitting.intervals.unseen import OutOfFold
 from leastwise.fitting.search.choosing import Chooser, InnerFold, inner_folds
 from leastwise.fitting.search.dictionary import Dictionary, knots_for
 from leastwise.fitting.search.forward import MOST_TERMS
-from leastwise.fitting.search.giveaway import giveaways
 from leastwise.fitting.search.inputs import Input, NumberInput, Timeline, inputs_of
+from leastwise.fitting.search.leakage import leaking_columns
 from leastwise.fitting.search.plain import plain_terms
 from leastwise.fitting.search.steps import steps_of
 from leastwise.fitting.search.writing import formula_for
@@ -83,12 +83,12 @@ class Search:
         self.formula = formula_for(self._found, self._dictionary, schema.target, count)
         self.alpha = float(f"{self._found.alpha * unit:.2g}")  # exactly as it is printed
 
-    def giveaways(self) -> dict[str, str]:
+    def leaking_columns(self) -> dict[str, str]:
         actual = self._actual[: self._count]
-        return giveaways(self._dictionary.inputs, actual, self._schema.target.subject)
+        return leaking_columns(self._dictionary.inputs, actual, self._schema.target.subject)
 
     @property
-    def is_cramped(self) -> bool:
+    def hits_term_limit(self) -> bool:
         """Whether the plain model has more terms than an equation may, and the limit was met."""
         plain, found = self._plain[self._found.target.is_log], self._found
         size = sum(term.size for term in found.plain) + len(found.added)

@@ -70,8 +70,10 @@ def search_and_train(
 
     scores = tuple(fold.scores() for fold in scored if fold.rows)
     known = " ".join(remarks.giveaway(model.fit))
-    warnings = [text for column, text in found.giveaways().items() if quoted(column) not in known]
-    if found.is_cramped:
+    warnings = [
+        text for column, text in found.leaking_columns().items() if quoted(column) not in known
+    ]
+    if found.hits_term_limit:
         warnings.append(
             f"The search keeps at most {MOST_TERMS} terms, and more columns than that seem to "
             f"matter. {option('ridge', 'auto')} without {option('auto', True)} uses them all."

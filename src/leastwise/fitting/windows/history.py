@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.design.keys import KeyIndex
-from leastwise.design.rows import Mask, Rows
 from leastwise.fitting.windows.outline import MOST_LINES, Outline, Points, stretch_of
+from leastwise.fitting.windows.series import TimedRows
 from leastwise.fitting.windows.solving import Rolling
 from leastwise.kernels.arrays import Array, Floats
 
@@ -14,13 +14,6 @@ _OUTLINED_TERMS = 13
 _POINTS = 24_000  # in all the outlines
 _MOST_STRETCHES = 600
 _PERIODS = 60
-
-
-class TimedRows(NamedTuple):
-    rows: Rows
-    usable: Mask
-    times: Array | None
-    has_time: Mask
 
 
 class Errors(NamedTuple):

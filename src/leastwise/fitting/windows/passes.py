@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +9,12 @@ from leastwise.design.census import Census
 from leastwise.design.formula.syntax import parse
 from leastwise.design.keys import KeyIndex
 from leastwise.design.origins import without_shared_origins
-from leastwise.design.rows import Mask, Rows, line_array
+from leastwise.design.rows import Rows, line_array
 from leastwise.errors import InputError
 from leastwise.fitting.windows.clock import Clock, require_clock
-from leastwise.fitting.windows.history import History, TimedRows
+from leastwise.fitting.windows.history import History
 from leastwise.fitting.windows.results import Results
-from leastwise.fitting.windows.series import Series, rise_in_each_group
+from leastwise.fitting.windows.series import Series, TimedRows, rise_in_each_group
 from leastwise.fitting.windows.solving import Rolling
 from leastwise.fitting.windows.stream import WindowStream
 from leastwise.fitting.windows.terms import WindowTerms, require_fixed_knots
@@ -33,18 +32,6 @@ _BLOCK_VALUES = 1 << 20
 
 Block = tuple[Indices, Results]
 """The ids of consecutive rows, from their tables and lines, and their results."""
-
-
-class _Part(NamedTuple):
-    """What is needed of a batch."""
-
-    position: int
-    rows: Rows
-    usable: Mask
-    times: Array | None
-    has_time: Mask
-    census: Census
-    reading: Reading
 
 
 class WindowPasses:
@@ -77,10 +64,10 @@ class WindowPasses:
         self._for_report = for_report
         self.history: History | None = None
 
-    def _parts(self, label: str) -> Iterator[_Part]:
+    def _parts(self, label: str) -> Iterator[TimedRows]:
         return self._tables.read(label, self.schema).map(self._part)
 
-    def _part(self, batch: Batch) -> _Part:
+    def _part(self, batch: Batch) -> TimedRows:
         rows, usable, census = batch.read, batch.usable, Census()
         if rows.labels and usable.any():
             levels = batch.rows.only([*rows.labels, self.schema.target.name])
@@ -88,7 +75,7 @@ class WindowPasses:
         times, has_time = None, np.ones(len(rows), bool)
         if self._clock:
             times, has_time = self._clock.read(rows)
-        return _Part(batch.position, rows, usable, times, has_time, census, batch.reading)
+        return TimedRows(batch.position, rows, usable, times, has_time, census, batch.reading)
 
     def _codes(self, rows: Rows) -> Array:
         return self._groups.add(rows.keys) if self.schema.by else np.zeros(len(rows), np.int32)
@@ -98,17 +85,16 @@ class WindowPasses:
         self.history = History(rolling, self._groups) if self._for_report else None
         return rolling
 
-    def _recorded(self, parts: Sequence[_Part], results: Results) -> Results:
+    def _recorded(self, parts: Sequence[TimedRows], results: Results) -> Results:
         """The results are those of the parts' rows, in turn."""
         if self.history:
             start = 0
             for part in (part for part in parts if len(part.rows)):
                 own = results.numbers[:, start : (start := start + len(part.rows))]
-                rows = TimedRows(part.rows, part.usable, part.times, part.has_time)
-                self.history.add(rows, self._codes(part.rows), own)
+                self.history.add(part, self._codes(part.rows), own)
         return results
 
-    def _series(self, parts: Sequence[_Part], terms: WindowTerms) -> Series:
+    def _series(self, parts: Sequence[TimedRows], terms: WindowTerms) -> Series:
         ends = np.cumsum([0, *(len(part.rows) for part in parts)])
         values, has_terms = np.empty((*terms.shape, ends[-1])), np.empty(ends[-1], bool)
 
@@ -148,7 +134,7 @@ class WindowPasses:
         stream, enough = WindowStream(rolling), _BLOCK_VALUES // rolling.terms.shape[1]
         waiting: list[Series] = []
         ids: list[Indices] = []
-        parts: list[_Part] = []
+        parts: list[TimedRows] = []
         for part in self._parts("Fitting"):
             if is_sorted and sum(map(len, waiting)) > max(enough, 2 * stream.held_rows):
                 yield np.concatenate(ids), self._recorded(parts, stream.add(waiting, False))

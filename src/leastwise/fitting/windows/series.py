@@ -2,12 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.design.rows import Mask
+from leastwise.design.census import Census
+from leastwise.design.rows import Mask, Rows
 from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.threads import in_parallel, split_rows
+from leastwise.sources.tables.batches import Reading
+
+
+class TimedRows(NamedTuple):
+    """What is needed of a batch."""
+
+    position: int
+    rows: Rows
+    usable: Mask
+    times: Array | None
+    has_time: Mask
+    census: Census
+    reading: Reading
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.design import splines
+from leastwise.design import limits, splines
 from leastwise.design.census import Census, Spread
 from leastwise.design.design import Design
 from leastwise.design.rows import Mask, Rows
@@ -49,6 +49,13 @@ def require_fixed_knots(schema: Schema) -> None:
             )
 
 
+def _too_many_terms(count: str) -> InputError:
+    return InputError(
+        f"A window's fit has at most {MOST_TERMS} terms, and this has {count}. For a fit to each "
+        f"level, use {option('by')}."
+    )
+
+
 class WindowTerms:
     """A `census` tells the levels. A power or a product is nearly collinear with its factors unless
     they are measured from near their values, so each window has origins of its own for those."""
@@ -59,14 +66,13 @@ class WindowTerms:
         for name in (v.name for v in schema.features if v.is_category):
             if name not in census.spellings:
                 raise InputError("No row has a value in every column of the formula.")
+        if (most := max(map(len, census.combinations.values()), default=0)) > limits.TERMS:
+            raise _too_many_terms(f"{most:,} combinations of levels")  # before they are listed
         self.schema = schema = with_levels_settled(schema, TermMoments(census))
         self._design = design = Design(schema, census)
         require_bases(Fit(Method(), None, design=design))
         if len(design.terms) > MOST_TERMS:
-            raise InputError(
-                f"A window's fit has at most {MOST_TERMS} terms, and this has "
-                f"{len(design.terms):,}. For a fit to each level, use {option('by')}."
-            )
+            raise _too_many_terms(f"{len(design.terms):,}")
         self.names = [INTERCEPT] * schema.intercept + design.names
         moved = needing_origins(schema)
         self._terms = [*dict.fromkeys([*design.terms, *map(Term.of, numbers if moved else ())])]

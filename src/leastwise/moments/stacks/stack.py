@@ -34,19 +34,6 @@ class MomentStack:
     resolution: Floats
     """Of the columns `[X, y]`: (columns, n), or (columns, 1) if it is the same in all."""
 
-    @classmethod
-    def of(cls, summaries: Sequence[Moments]) -> MomentStack:
-        size = summaries[0].n_features + 2
-        square = np.empty((2, size, size, len(summaries)))
-        for k, each in enumerate(summaries):
-            square[:, 0, 0, k], square[:, 1:, 0, k] = each.exact_weight.parts, each.exact_mean.parts
-            square[:, 1:, 1:, k] = each.exact_scatter.parts
-        return cls(
-            DoubleDouble(square)[np.tril_indices(size)],
-            np.array([each.count for each in summaries]),
-            np.column_stack([each.resolution for each in summaries]),
-        )
-
     def __len__(self) -> int:
         return len(self.count)
 

@@ -1,4 +1,4 @@
-"""Columns that all but repeat the target, in whatever disguise."""
+"""Target leakage: columns that all but repeat the target, in whatever disguise."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _UNEXPLAINED = 0.005  # of the variance
 _FEWEST_ROWS, _MOST_ROWS = 30, 2000
 
 
-def giveaways(inputs: Sequence[Input], actual: Floats, target: str) -> dict[str, str]:
+def leaking_columns(inputs: Sequence[Input], actual: Floats, target: str) -> dict[str, str]:
     """A warning for each column that tells the target's rank: by its own, or by its level."""
     rows = slice(0, len(actual), 1 + len(actual) // _MOST_ROWS)
     ranks, warnings = ranks_of(actual[rows]), {}
