@@ -59,6 +59,10 @@ class Rows:
             self.inner,
         )
 
+    def without_inner(self) -> "Rows":
+        """For a copy that no sample will be drawn from."""
+        return self if self.inner is None else replace(self, inner=None)
+
     def gaps(self, name: str) -> Mask:
         """The rows that lack a number, or whose category is empty."""
         if name in self.labels:

@@ -1,7 +1,10 @@
 """The steps of a fit, once the columns have their roles."""
 
 import math
+import operator
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 
 from leastwise.design.levels import chosen_base
 from leastwise.design.schema import Schema
@@ -20,7 +23,14 @@ from leastwise.fitting.tables.panels.crowding import (
     without_harmful_effect,
 )
 from leastwise.fitting.tables.predicting.equation import Equation
-from leastwise.fitting.tables.predicting.scoring import own_scores, score_groups
+from leastwise.fitting.tables.predicting.scoring import (
+    UNSCORED,
+    Group,
+    is_scored_by_summary,
+    own_scores,
+    score_groups,
+    with_training_scores,
+)
 from leastwise.fitting.tables.reading.holdout import Holdout, describe_split
 from leastwise.fitting.tables.reading.knots import with_knots
 from leastwise.fitting.tables.reading.spellings import with_levels_settled
@@ -29,7 +39,6 @@ from leastwise.fitting.tables.reading.survey import Survey
 from leastwise.fitting.tables.reading.term_moments import Width
 from leastwise.fitting.tables.repeats.fingerprint import learned_from
 from leastwise.fitting.tables.repeats.refusing import repeated_tables
-from leastwise.fitting.tables.repeats.sketch import Sketch
 from leastwise.fitting.tables.results import CrossValidation, Results
 from leastwise.fitting.tables.table_fit import Sampled, TableFit
 from leastwise.inference.covariance.choice import CLASSICAL
@@ -91,41 +100,45 @@ def train(
     equations = {
         group: Equation.of(own, rows.seen, averages=group is not None)
         for group, (own, rows) in fitted.items()
+        if group is not None or not is_scored_by_summary(fit)
     }
-    scored = score_groups(
-        equations, {**parts, None: seen}, fits[None].moments, sample, split, source
-    )
-    misses = {group: found for group, (found, _) in scored.items()}
-
-    test, how, split_note = None, "none", ""
-    if misses.get(HELD_OUT, Misses()).rows:
-        test, how = misses[HELD_OUT].scores(), "random" if split.order == "random" else "last"
-        split_note = describe_split(split, test.rows, scored[HELD_OUT][1])
-    elif holdout.test_size:
-        split_note = "There are too few rows for a held-out score."
-    folds = [
-        found for group, found in misses.items() if group not in (None, HELD_OUT) and found.rows
-    ]
-    cv = CrossValidation(sum(folds, Misses()).scores(), tuple(fold.scores() for fold in folds))
     learned = learned_from(tables, prints)
-    warnings = (
-        *[each.solution.shortfall for each in fits.values() if each.solution.shortfall][:1],
-        *reading.warnings,
-        *repeated_tables(learned),
-    )
+    shortfalls = [each.solution.shortfall for each in fits.values() if each.solution.shortfall]
     results = Results(
-        less_singletons(reading.counts, seen), own_scores(misses[None], fit), test, how, split_note,
-        cv if folds else None, roles.set_aside,
-        notes=(*reading.notes, *roles.notes), warnings=warnings,
+        less_singletons(reading.counts, seen), UNSCORED, set_aside=roles.set_aside,
+        split_note="There are too few rows for a held-out score." * bool(holdout.test_size),
+        notes=(*reading.notes, *roles.notes),
+        warnings=(*shortfalls[:1], *reading.warnings, *repeated_tables(learned)),
     )  # fmt: skip
+    if equations:
+        scored = score_groups(equations, parts, sample, split, source)
+        results = _with_scores(results, fit, scored, split)
     if method.loss == "huber":
+        equations[None] = Equation.of(fit, seen)
+        results = with_training_scores(results, fit, equations[None], sample)
         results = with_discounts(results, fit, equations, sample, split, source)
-    sketch = sum((fingerprint.sketch for fingerprint in prints.values()), Sketch())
+    sketch = reduce(operator.add, (fingerprint.sketch for fingerprint in prints.values()))
     sampled = Sampled(sample, split, None)
-    if test:
+    if results.test:
         twin = fits[HELD_OUT], fitted[HELD_OUT][1].seen.without_rows()
         sampled = Sampled(sample, split, equations[HELD_OUT], twin)
     return TableFit(fit, seen.without_rows(), results, learned, sketch, holdout, sampled)
+
+
+def _with_scores(
+    results: Results, fit: Fit, scored: Mapping[Group, tuple[Misses, int]], split: Split
+) -> Results:
+    misses = {group: found for group, (found, _) in scored.items() if found.rows}
+    if own := misses.pop(None, None):
+        results = replace(results, train=own_scores(own, fit))
+    if held := misses.pop(HELD_OUT, None):
+        note = describe_split(split, held.rows, scored[HELD_OUT][1])
+        how = "random" if split.order == "random" else "last"
+        results = replace(results, test=held.scores(), split=how, split_note=note)
+    if folds := [*misses.values()]:
+        cv = CrossValidation(sum(folds, Misses()).scores(), tuple(fold.scores() for fold in folds))
+        results = replace(results, cv=cv)
+    return results
 
 
 def misses_of_fold(
@@ -140,7 +153,7 @@ def misses_of_fold(
     sample = candidates.sample()
     fit, working = learn_groups(source, split, {**parts, None: seen}, sample, method, True)[fold]
     equation = Equation.of(fit, working.seen, averages=True)
-    return score_groups({fold: equation}, parts, None, sample, split, source)[fold][0]
+    return score_groups({fold: equation}, parts, sample, split, source)[fold][0]
 
 
 def require_bases(fit: Fit) -> None:

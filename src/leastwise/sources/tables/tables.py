@@ -169,7 +169,7 @@ class Reader:
         values, share = 0, 0.0
         for part in parts:
             values, share = values + len(part.rows) * len(self.schema.columns), share + part.share
-            if values >= self.allowance * piece.size * min(2 * share or 1, 1):
+            if values >= self.allowance * piece.size * min(1.25 * share or 1, 1):
                 kept = None
             elif kept is not None:
                 kept.append(part)

@@ -28,7 +28,7 @@ from leastwise.fitting.tables.checking.advising import advice_for
 from leastwise.fitting.tables.checking.extremes import Judge
 from leastwise.fitting.tables.checking.rereading import judge_of
 from leastwise.fitting.tables.panels.working_rows import WorkingRows
-from leastwise.fitting.tables.predicting.scoring import with_sampled_mae
+from leastwise.fitting.tables.predicting.scoring import with_training_scores
 from leastwise.fitting.tables.reading.sample import Sample
 from leastwise.fitting.tables.remarks import suspected_codes, unused_notes
 from leastwise.fitting.tables.results import Check
@@ -44,9 +44,7 @@ def examined(model: TableFit, advises: bool = True) -> TableFit:
     if model.sampled is None:
         return model
     sampled, sample = model.sampled, model.sampled.sample
-    results = replace(
-        model.results, train=with_sampled_mae(model.results.train, model.equation, sample)
-    )
+    results = with_training_scores(model.results, model.fit, model.equation, sample)
     model = replace(model, results=results)
     warnings = (*results.warnings, *suspected_codes(sample.rows, model.schema))
     if model.fit.moments:

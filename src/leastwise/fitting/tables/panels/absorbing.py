@@ -131,7 +131,7 @@ class Absorber:
 
 def _of_batch(layout: _Layout, split: Split, is_whole: bool, batch: Batch) -> ByKey[int, Any]:
     kind = _SeveralEffects if layout.schema.absorbed[1:] else _OneEffect
-    parts = [(0, batch.read)] if is_whole else split.parts(batch)
+    parts = [(0, batch.read.without_inner())] if is_whole else split.parts(batch)
     return ByKey((group, kind(layout, [rows])) for group, rows in parts if len(rows))
 
 

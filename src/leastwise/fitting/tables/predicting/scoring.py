@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.design.rows import Rows
 from leastwise.design.rules import covers
 from leastwise.design.schema import Schema
-from leastwise.diagnostics.scores import Misses, Scores, finite
+from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.errors import InputError
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibrating import tested_intervals
@@ -25,9 +25,8 @@ from leastwise.fitting.tables.reading.split import Split
 from leastwise.fitting.tables.reading.supplied import supplied
 from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.fitting.tables.repeats.fingerprint import Fingerprint, fingerprints_of
-from leastwise.fitting.tables.results import Intervals
+from leastwise.fitting.tables.results import Intervals, Results
 from leastwise.fitting.tables.table_fit import TableFit
-from leastwise.moments.moments import Moments
 from leastwise.sources.source import ByKey, Together, together
 from leastwise.sources.tables.batches import Batch, Reading
 from leastwise.sources.tables.counts import Occurrences, RowCounts
@@ -36,6 +35,7 @@ from leastwise.wording import option
 
 Group = int | None
 """A group of the split, or all the rows."""
+UNSCORED = Misses().scores()
 
 
 def misses_of(
@@ -53,46 +53,47 @@ def misses_of(
 
 
 def score_groups(
-    equations: Mapping[Group, Equation],
-    summaries: Mapping[Group, TermMoments],
-    learned: Moments | None,
-    sample: Sample,
-    split: Split,
-    source: TableSource,
-) -> dict[Group, tuple[Misses, int]]:
+    equations: Mapping[Group, Equation], summaries: Mapping[Group, TermMoments], sample: Sample,
+    split: Split, source: TableSource,
+) -> dict[Group, tuple[Misses, int]]:  # fmt: skip
     """Each equation's errors on every row of its group, and for how many it had no rule.
 
-    `learned` is the summary of all the rows, in the terms of their equation.
-    A summary cannot take averages for those, undo a logarithm or give a pinball loss. Then the rows
-    are read again. Otherwise the MAE of all the rows is left for `with_sampled_mae`.
+    A summary cannot take averages for those, undo a logarithm or give a pinball loss. Then, or for
+    a group that has no summary here, the rows are read again.
     """
     found: dict[Group, Any] = {}
-    groups = split.groups(sample.rows, sample.ids) if equations.keys() - {None} else None
+    groups = split.groups(sample.rows, sample.ids)
     for group, equation in equations.items():
-        design, schema, summary = equation.design, equation.design.schema, summaries[group]
-        is_covered = not equation.effects and covers(design, summary.census)
-        if schema.target.is_log or equation.plain or not (group is None or is_covered):
+        design, summary = equation.design, summaries.get(group)
+        if not summary or design.schema.target.is_log or equation.plain or equation.effects:
             continue
-        if (moments := learned if group is None else summary.moments_of(design)) is None:
-            continue
-        mae = math.nan if group is None else _mae(equation, sample.rows.where(groups == group))
-        found[group] = equation.misses_on(moments, mae, not sample.is_complete), 0
+        if covers(design, summary.census) and (moments := summary.moments_of(design)):
+            mae = _mae(equation, sample.rows.where(groups == group))
+            found[group] = equation.misses_on(moments, mae, not sample.is_complete), 0
     if remaining := {group: equations[group] for group in equations if group not in found}:
         found |= source.reduce(partial(_misses_by_group, remaining, split))
     return {group: found[group][:2] for group in equations}
 
 
-def with_sampled_mae(scores: Scores, equation: Equation, sample: Sample) -> Scores:
-    """For the rows that were learned, if their scores came from the summary."""
-    if scores.mae is not None:
-        return scores
-    mae = finite(_mae(equation, _learned(equation, sample.rows)))
-    return replace(scores, mae=mae, mae_is_estimate=mae is not None and not sample.is_complete)
+def is_scored_by_summary(fit: Fit) -> bool:
+    """Whether its training scores take no pass, and so can wait until they are asked for."""
+    assert fit.design
+    needs_rows = fit.design.schema.target.is_log or fit.method.loss == "quantile"
+    return fit.moments is not None and not needs_rows
+
+
+def with_training_scores(results: Results, fit: Fit, equation: Equation, sample: Sample) -> Results:
+    """If those have waited."""
+    if results.train != UNSCORED or not is_scored_by_summary(fit):
+        return results
+    mae = _mae(equation, _learned(equation, sample.rows))
+    misses = equation.misses_on(fit.require_moments(), mae, not sample.is_complete)
+    return replace(results, train=own_scores(misses, fit))
 
 
 def _mae(equation: Equation, rows: Rows) -> float:
     schema = equation.design.schema
-    gaps = np.abs(rows.actual(schema) - equation.in_target_units(equation.linear(rows)))
+    gaps = np.abs(rows.actual(schema) - equation.linear(rows))
     return float(np.average(gaps, weights=rows.weights(schema))) if len(rows) else math.nan
 
 

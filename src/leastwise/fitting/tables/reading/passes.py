@@ -58,7 +58,7 @@ def chunk_of(design: Design, rows: Rows) -> Chunk:
 
 
 def _with_groups(split: Split, batch: Batch) -> tuple[tuple[Rows, Indices], ...]:
-    return ((batch.rows, split.groups(batch.rows, batch.ids)),)
+    return ((batch.rows.without_inner(), split.groups(batch.rows, batch.ids)),)
 
 
 def _kept(rows: Rows, group_of: Indices, groups: Collection[int], design: Design) -> Passes:

@@ -107,10 +107,13 @@ class Split:
         chosen: dict[int, list[tuple[Rows, Indices]]] = {}
         for part in batch.unjoined:
             usable = np.flatnonzero(part.usable)
-            clock = part.read.only([self.clock.name] if self.clock else []).where(part.usable)
+            read = part.read.without_inner()
+            clock = replace(read.only([self.clock.name] if self.clock else []), keys={}).where(
+                part.usable
+            )
             groups = self.groups(clock, usable + part.first_id)
             for group in (np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT).tolist():
-                chosen.setdefault(group, []).append((part.read, usable[groups == group]))
+                chosen.setdefault(group, []).append((read, usable[groups == group]))
         return ((group, Rows.gather(chosen[group])) for group in sorted(chosen))
 
     def each(self, of: Callable[[Rows], A], batch: Batch) -> ByKey[int, A]:
