@@ -1,5 +1,6 @@
 """Robust errors and absorbed effects from pandas, through `summary()`, beside fereg."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -59,9 +60,32 @@ def effects(rows: int) -> Iterator[Case]:
     yield case("all three, 2% moving", workers(rows, 0.02), FEATURES, names[-1], "firm")
 
 
+def linked(rows: int, kind: str) -> pd.DataFrame:
+    """Two effects whose equations are hard: their levels meet only nearby ones, or very few."""
+    rng, firms, side = np.random.default_rng(1), rows // 100, math.isqrt(rows // 100)
+    worker = rng.integers(0, rows // 10, rows)
+    if kind == "a wide band":
+        firm = (worker // 10 + rng.integers(0, 60, rows)) % firms
+    elif kind == "a grid":
+        north, east = (np.divmod(worker % side**2, side) + rng.integers(-1, 2, (2, rows))) % side
+        firm = north * side + east
+    else:
+        worker, firm = rng.integers(0, int(rows / 2.5), (2, rows))
+    X = rng.normal(size=(len(FEATURES), rows))
+    y = X.sum(axis=0) + np.sin(worker) + firm / firm.max() + rng.normal(size=rows)
+    columns = {"y": y, "worker": worker, "firm": firm}
+    return pd.DataFrame(dict(zip(FEATURES, X, strict=True)) | columns)
+
+
+def hard_links(rows: int) -> Iterator[Case]:
+    for kind in ("a wide band", "a grid", "2.5 rows a level"):
+        yield case(kind, linked(rows, kind), FEATURES, "worker + firm", "firm")
+
+
 TABLES = {
     "Robust errors, 2,000,000 rows": partial(errors, ROWS),
     "Absorbed effects, clustered, 2,000,000 rows": partial(effects, ROWS),
+    "Two effects that are hard to solve, 500,000 rows": partial(hard_links, 500_000),
     "Robust errors, 5,000 rows": partial(errors, 5000),
     "Absorbed effects, clustered, 5,000 rows": partial(effects, 5000),
 }

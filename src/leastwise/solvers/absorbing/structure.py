@@ -101,16 +101,19 @@ def _join(a: Codes, b: Codes, partners: Codes, parents: Codes) -> None:
             parents[each] = parents[parents[each]]
 
 
-def is_nested(inner: Codes, outer: Codes) -> bool:
+def is_nested(inner: Codes, outer: Codes, among: Mask | None = None) -> bool:
     """Whether all the rows of each inner level share one outer level."""
     levels = int(inner.max(initial=-1)) + 1
-    inner = checked_codes(inner, len(outer), levels)
-    return _is_nested(inner, np.ascontiguousarray(outer, np.int32), np.full(levels, -1, np.int32))
+    inner, outer = checked_codes(inner, len(outer), levels), np.ascontiguousarray(outer, np.int32)
+    among = np.empty(0, bool) if among is None else among
+    return _is_nested(inner, outer, among, np.full(levels, -1, np.int32))
 
 
 @optional_kernel(lambda inner, *_: 4e-7 * len(inner))
-def _is_nested(inner: Codes, outer: Codes, seen: Codes) -> bool:
+def _is_nested(inner: Codes, outer: Codes, among: Mask, seen: Codes) -> bool:
     for row in range(len(inner)):
+        if len(among) and not among[row]:
+            continue
         earlier = seen[np.uint32(inner[row])]
         if (earlier >= 0) & (earlier != outer[row]):
             return False

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from leastwise.design import limits
 from leastwise.design.keys import KeyIndex
-from leastwise.design.rows import Rows
+from leastwise.design.rows import Mask, Rows
 from leastwise.design.schema import Key
 from leastwise.errors import InputError
 from leastwise.fitting.effects import Effects, Levels, Parts
@@ -72,58 +71,20 @@ class Absorbed:
     ) -> "Absorbed":
         """For several effects."""
         from leastwise.solvers.absorbing.absorb import absorb
-        from leastwise.solvers.absorbing.structure import components, is_nested, singletons
 
-        indexes = [KeyIndex(key) for key in keys]
-        threads = len(split_rows(len(rows), _SECONDS_A_ROW * len(rows)))
-
-        def numbered(index: KeyIndex) -> tuple[Codes, Floats]:
-            own = index.add(rows.keys)
-            return own, level_weights(own, len(index), weights)
-
-        codes, totals = zip(*map_ahead(numbered, indexes, threads), strict=True)
-        sizes = [*map(len, indexes)]
+        levels, parts, codes, kept = _structure(keys, rows, weights)
+        sizes = [len(each.index) for each in levels]
         require_few_values(sum(sizes), columns.shape[1] - 1)
-        kept: Sequence[Codes] = codes
-        is_kept = [np.ones(size, bool) for size in sizes]
-        shares: Any = weights
-        if (dropped := singletons(codes, sizes)).any():
-            kept, shares = (
-                [own[~dropped] for own in codes],
-                ~dropped * (1.0 if weights is None else weights),
-            )
-            is_kept = [
-                np.bincount(own, None, size) > 0 for own, size in zip(kept, sizes, strict=True)
-            ]
-
-        def pieces_of(pair: tuple[int, int]) -> tuple[Codes, Codes]:
-            i, j = pair
-            return components(codes[i], codes[j], sizes[i], sizes[j])
-
-        parts, counted, pairs = {}, [True] * len(keys), [*combinations(range(len(keys)), 2)]
-        for (i, j), pieces in zip(pairs, map_ahead(pieces_of, pairs, threads), strict=True):
-            if pieces[0].any():
-                parts[i, j] = pieces
-            fine, coarse = (i, j) if is_kept[i].sum() >= is_kept[j].sum() else (j, i)
-            counted[coarse] &= not is_nested(kept[fine], kept[coarse])
-        levels = tuple(map(Levels, indexes, totals, is_kept, counted))
-        count = len(kept[0])
-        _require_rows(levels, count)
+        _require_rows(levels, count := len(rows) if kept is None else int(np.count_nonzero(kept)))
         found = absorb(codes, sizes, columns, weights)
+        shares = weights
+        if kept is not None:
+            shares = np.where(kept, 1.0 if weights is None else weights, 0.0)
         weight = count if shares is None else shares.sum()
-        within = _summary(
-            levels, count, weight, weights is not None and sum_of_logs(shares), found.within
-        )
-        return cls(
-            levels,
-            parts,
-            within,
-            found.accuracy,
-            _spread(y, shares),
-            found.effects,
-            None,
-            (rows, codes),
-        )
+        log_weight = 0.0 if weights is None else sum_of_logs(shares)
+        within = _summary(levels, count, weight, log_weight, found.within)
+        spread, held = _spread(y, shares), (rows, codes)
+        return cls(levels, parts, within, found.accuracy, spread, found.effects, held=held)
 
     def effects(self, contrast: Floats) -> Effects:
         """Those on a combination of the columns: the target less the terms' part."""
@@ -137,6 +98,41 @@ class Absorbed:
 
     def without_tables(self) -> "Absorbed":
         return self if self.level_moments else replace(self, tables=())
+
+
+def _structure(
+    keys: Sequence[Key], rows: Rows, weights: Floats | None
+) -> tuple[tuple[Levels, ...], Parts, Sequence[Codes], Mask | None]:
+    """Also the rows' codes, and which of them are not singletons, unless that is all."""
+    from leastwise.solvers.absorbing.structure import components, is_nested, singletons
+
+    indexes = [KeyIndex(key) for key in keys]
+    threads = len(split_rows(len(rows), _SECONDS_A_ROW * len(rows)))
+
+    def numbered(index: KeyIndex) -> tuple[Codes, Floats]:
+        own = index.add(rows.keys)
+        return own, level_weights(own, len(index), weights)
+
+    codes, totals = zip(*map_ahead(numbered, indexes, threads), strict=True)
+    sizes = [*map(len, indexes)]
+    kept, is_kept = None, [np.ones(size, bool) for size in sizes]
+    if (dropped := singletons(codes, sizes)).any():
+        kept = ~dropped
+        for own, total, keeps in zip(codes, totals, is_kept, strict=True):
+            counts = total if weights is None else level_weights(own, len(total), None)
+            keeps &= counts > np.bincount(own[dropped], minlength=len(total))
+
+    def pieces_of(pair: tuple[int, int]) -> tuple[Codes, Codes]:
+        i, j = pair
+        return components(codes[i], codes[j], sizes[i], sizes[j])
+
+    parts, counted, pairs = {}, [True] * len(keys), [*combinations(range(len(keys)), 2)]
+    for (i, j), pieces in zip(pairs, map_ahead(pieces_of, pairs, threads), strict=True):
+        if pieces[0].any():
+            parts[i, j] = pieces
+        fine, coarse = (i, j) if is_kept[i].sum() >= is_kept[j].sum() else (j, i)
+        counted[coarse] &= not is_nested(codes[fine], codes[coarse], kept)
+    return tuple(map(Levels, indexes, totals, is_kept, counted)), parts, codes, kept
 
 
 def require_few_values(levels: int, terms: int) -> None:

@@ -137,8 +137,7 @@ def _nested_parameters(
         outer = (
             codes[names.index(cluster)] if cluster in names else KeyIndex(cluster).add(rows.keys)
         )
-        kept = without_singletons(levels, codes)
-        return is_nested(*(own if kept is None else own[kept] for own in (codes[place], outer)))
+        return is_nested(codes[place], outer, without_singletons(levels, codes))
 
     return sum(
         effect.parameters

@@ -106,15 +106,18 @@ class Split:
         """Each group that the batch has, and its rows."""
         chosen: dict[int, list[tuple[Rows, Indices]]] = {}
         for part in batch.unjoined:
-            usable = np.flatnonzero(part.usable)
-            read = part.read.without_inner()
-            clock = replace(read.only([self.clock.name] if self.clock else []), keys={}).where(
-                part.usable
-            )
-            groups = self.groups(clock, usable + part.first_id)
-            for group in (np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT).tolist():
-                chosen.setdefault(group, []).append((read, usable[groups == group]))
+            usable, read = np.flatnonzero(part.usable), part.read.without_inner()
+            for group, positions in self._by_group(read, usable, part.first_id):
+                chosen.setdefault(group, []).append((read, positions))
         return ((group, Rows.gather(chosen[group])) for group in sorted(chosen))
+
+    def _by_group(self, rows: Rows, usable: Indices, first_id: int) -> list[tuple[int, Indices]]:
+        if self.is_whole:
+            return [(0, usable)] if len(usable) else []
+        clock = replace(rows.only([self.clock.name] if self.clock else []), keys={})
+        groups = self.groups(clock[usable], usable + first_id)
+        present = np.flatnonzero(np.bincount(groups - HELD_OUT)) + HELD_OUT
+        return [(group, usable[groups == group]) for group in present.tolist()]
 
     def each(self, of: Callable[[Rows], A], batch: Batch) -> ByKey[int, A]:
         """An accumulator for each group."""
