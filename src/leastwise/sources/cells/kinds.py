@@ -90,15 +90,15 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         return _judge_numbers(name, text, values)
 
     counts = text.rename("cell").value_counts()
-    present = [
-        bool(family_of(cell)) and not is_code_for_missing(cell, na) for cell in counts["cell"]
-    ]
-    counts = counts.filter(pl.Series(present))
+    is_number = looks_like_number(counts["cell"])
+    doubtful = counts["cell"] if na else counts["cell"].filter(~is_number)
+    gaps = [cell for cell in doubtful if not family_of(cell) or is_code_for_missing(cell, na)]
+    is_present = ~counts["cell"].is_in(gaps)
+    counts, is_number = counts.filter(is_present), is_number.filter(is_present)
     written = counts["cell"].to_list()
     if all(":" in cell and is_missing_number(cell) for cell in written):  # Eurostat's gaps
         return None
-    is_number = looks_like_number(counts["cell"])
-    odd = [cell for cell, is_one in zip(written, is_number.to_list(), strict=True) if not is_one]
+    odd = counts["cell"].filter(~is_number).to_list()
     has_words = any(map(_DIGIT.search, odd))
     if has_words and any(map(_FLAG_END.search, odd)) and _are_flagged(counts["cell"]):
         text, is_number = without_flags(text), looks_like_number(without_flags(counts["cell"]))

@@ -77,7 +77,8 @@ class ParquetTable(Table):
         line = 1 + sum(self.group_rows[: groups.start])
         with self._open() as file:
             levels = {t: self._sorted_levels(file, t, groups) for t in self._decoded & set(names)}
-            for cells in file.iter_batches(rows_per_batch(len(names)), list(groups), list(names)):
+            rows = rows_per_batch(len(names) // 3)  # about a summary's, which saves joining them
+            for cells in file.iter_batches(rows, list(groups), list(names)):
                 yield partial(self._convert, cells, names, levels, line)
                 line += cells.num_rows
 
