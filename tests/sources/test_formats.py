@@ -206,6 +206,8 @@ def test_a_workbook_with_a_damaged_sheet(write):
 
 
 def test_what_json_lacks_is_named_in_its_place(write):
+    with pytest.raises(ValueError, match=r"read as JSON.*: line 2 column"):
+        lw.fit_file(write(b'[{"x": 1, "y": 2},\n{"x": 2, "y": 3,}]'), "y")
     lines = FRAME.write_ndjson().encode()
     with pytest.raises(ValueError, match="record 1 is not valid JSON"):
         lw.fit_file(write(b"# exported on Monday\n" + lines), "price")

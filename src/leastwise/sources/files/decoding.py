@@ -10,7 +10,6 @@ import numpy as np
 from leastwise.design import limits
 from leastwise.errors import InputError
 from leastwise.sources.files.paths import File
-from leastwise.sources.files.text.records import count_byte
 from leastwise.sources.files.unpacking import first_bytes, joined, raw_blocks
 from leastwise.wording import option
 
@@ -74,6 +73,13 @@ def read_lines(
         if line >= lines.stop:
             break
     yield b"", skipped
+
+
+def count_byte(block: bytes, byte: bytes) -> int:
+    """``block.count(byte)``, several times faster and without holding the GIL."""
+    text, step = np.frombuffer(block, np.uint8), 1 << 19  # a mask that stays in the cache
+    starts = range(0, len(text), step)
+    return sum(int(np.count_nonzero(text[i : i + step] == ord(byte))) for i in starts)
 
 
 def whole_text(source: File, encoding: str | None) -> bytes:

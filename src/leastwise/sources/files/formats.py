@@ -8,6 +8,7 @@ from leastwise.sources.files.paths import File
 from leastwise.sources.files.unpacking import first_bytes
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.table import Table
+from leastwise.sources.views import RowRange
 from leastwise.wording import option
 
 _GLANCE_BYTES = 1 << 16
@@ -49,8 +50,6 @@ def read_table(source: File, options: ReadOptions, wanted: Sequence[str]) -> Tab
         )
     table = _with_named_columns(source, kind, options, wanted)
     if options.rows is not None:
-        from leastwise.sources.tables.positions import RowRange
-
         table = RowRange(table, options.row_lines)
     if options.transpose:
         from leastwise.sources.layout.transposing import head_of, transposed

@@ -170,10 +170,27 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         )
         raise InputError(f"{table.name} has no column to predict the target from.{hint}")
 
+    as_numbers = names if choices.auto else [*logs, *degrees]  # a search tries codes as levels
+    notes = _notes_on_kinds(names, kinds, verdicts, categories, as_numbers)
+    specification = specify(target, kinds, logs, degrees, interactions)
+    if not choices.auto:  # a search weighs each level itself
+        pooled = frozenset(name for name, kind in kinds.items() if kind == "category") - wanted
+        specification = specification._replace(pooled=pooled)
+    schema = assemble_schema(
+        specification, kinds, verdicts, weight, absorbed, choices, table, tables
+    )
+    return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)), *taken_out)
+
+
+def _notes_on_kinds(
+    names: Sequence[str], kinds: Mapping[str, Kind], verdicts: Mapping[str, Verdict | None],
+    categories: Sequence[str], as_numbers: Sequence[str],
+) -> list[str]:  # fmt: skip
+    """Of columns that could be of another kind, apart from those that the user has settled."""
     notes = []
-    numbers = [n for n, kind in kinds.items() if kind == "number" and n not in (*logs, *degrees)]
+    numbers = [n for n, kind in kinds.items() if kind == "number" and n not in as_numbers]
     codes = [name for name in numbers if (v := verdicts[name]) and v.may_be_codes]
-    if codes and not choices.auto:  # a search tries them as categories
+    if codes:
         notes.append(
             f"Read as quantities, though they may be codes: {listed(codes, 6)}. "
             f"If one is, use {option('categories')}."
@@ -183,14 +200,7 @@ def _chosen(tables: Tables, choices: Choices) -> Roles:
         alike = [n for n in kinds if (v := verdicts[n]) and (v.kind, v.resembles) == (held, kind)]
         if alike := [name for name in alike if name not in categories]:
             notes.append(f"{note}: {listed(alike, 6)}. Convert them to use them as {kind}s.")
-    specification = specify(target, kinds, logs, degrees, interactions)
-    if not choices.auto:  # a search weighs each level itself
-        pooled = frozenset(name for name, kind in kinds.items() if kind == "category") - wanted
-        specification = specification._replace(pooled=pooled)
-    schema = assemble_schema(
-        specification, kinds, verdicts, weight, absorbed, choices, table, tables
-    )
-    return Roles(schema, set_aside, notes, tuple(dict.fromkeys(asked)), *taken_out)
+    return notes
 
 
 def _remarks(

@@ -33,8 +33,7 @@ def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Tabl
     with _reading(source):
         text = _as_strict_json(whole_text(source, encoding))
         if is_array or re.search(rb"\[\s*\{", start):
-            _check_keys(source, text)
-            frame = _flat(pl.read_json(text, infer_schema_length=None))
+            frame = _flat(_read_whole(source, text))
             frame = frame if is_array else _unwrapped(source, frame, wanted)
         elif {*map(name_key, columns := _columns(source, text))} & {
             *map(name_key, wanted or columns)
@@ -45,6 +44,15 @@ def open_json(source: File, encoding: str | None, wanted: Sequence[str]) -> Tabl
     table = WholeTable(source.name, frame, frame.columns)
     table.typed_by_hand, table.line_word = False, "record"
     return table
+
+
+def _read_whole(source: File, text: bytes) -> pl.DataFrame:
+    _check_keys(source, text)
+    try:
+        return pl.read_json(text, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        json.loads(text)  # which says where the syntax is broken, as Polars does not
+        raise
 
 
 def _unwrapped(source: File, record: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
@@ -92,7 +100,7 @@ class _JsonLines(Table):
 
     def __init__(self, source: File, encoding: str) -> None:
         self._source, self._encoding = source, encoding
-        self._counts, empty = [], pl.DataFrame()
+        self._counts, empty = list[int](), pl.DataFrame()
         with _reading(source):
             for block, _ in self._blocks():
                 if not self._counts:
@@ -190,7 +198,9 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 def _reading(source: File) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
+    except json.JSONDecodeError as error:
+        raise InputError(f"{source.name} cannot be read as JSON. {error}.") from None
+    except (pl.exceptions.PolarsError, TypeError, OverflowError, RecursionError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(
             f"{source.name} cannot be read as JSON records: {reason}. {_SHAPE}, and a key "

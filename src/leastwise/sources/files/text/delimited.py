@@ -12,9 +12,14 @@ import polars as pl
 from leastwise.design import limits
 from leastwise.errors import InputError, quoted
 from leastwise.kernels.caching import cached_property
-from leastwise.sources.files.decoding import encoding_hint, read_lines, too_long, whole_text
+from leastwise.sources.files.decoding import (
+    count_byte,
+    encoding_hint,
+    read_lines,
+    too_long,
+    whole_text,
+)
 from leastwise.sources.files.paths import File
-from leastwise.sources.files.text.records import count_byte
 from leastwise.sources.files.text.text_layout import find_layout, split_lines
 from leastwise.sources.layout.content import WORD, contents_of_rows, count_filled, is_mostly_digits
 from leastwise.sources.layout.ending import heading_warning, second_table_warning

@@ -10,13 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.design import limits
-
-
-def count_byte(block: bytes, byte: bytes) -> int:
-    """``block.count(byte)``, several times faster and without holding the GIL."""
-    text, step = np.frombuffer(block, np.uint8), 1 << 19  # a mask that stays in the cache
-    starts = range(0, len(text), step)
-    return sum(int(np.count_nonzero(text[i : i + step] == ord(byte))) for i in starts)
+from leastwise.sources.files.decoding import count_byte
 
 
 @dataclass(frozen=True)
