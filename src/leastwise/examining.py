@@ -1,5 +1,7 @@
 """What the diagnostics, the report and the plots are made from, for any kind of model."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -9,10 +11,10 @@ from numpy.typing import ArrayLike
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.dispatch import has_groups, model_within, open_for
 from leastwise.errors import InputError
-from leastwise.fitting.report_data import ReportData, judged_by_medians
 
 if TYPE_CHECKING:
     from leastwise.estimators.examination import Examination
+    from leastwise.fitting.report_data import ReportData
     from leastwise.model import Model
 
 
@@ -32,7 +34,7 @@ def examine(model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options])
     """`leastwise.report` describes the parameters."""
     if (inner := model_within(model)) is not None:
         return _of_table(model, inner, X, y, **options)
-    return _of_estimator(model, X, y, **options).report_data()
+    return _report_data(_of_estimator(model, X, y, **options))
 
 
 def diagnostics_of(
@@ -40,12 +42,21 @@ def diagnostics_of(
 ) -> Diagnostics:
     if (inner := model_within(model)) is not None:
         return _of_table(model, inner, X, y, **options).diagnostics
-    return _of_estimator(model, X, y, **options).diagnostics()
+    examined = _of_estimator(model, X, y, **options)
+    if examined.fit.method.loss == "huber":  # which is judged on the rows that the report draws
+        return _report_data(examined).diagnostics
+    return examined.diagnostics()
+
+
+def _report_data(examined: Examination) -> ReportData:
+    from leastwise.estimators.reported import report_data  # which loads Polars
+
+    return report_data(examined)
 
 
 def _of_estimator(
     model: Any, X: Any, y: ArrayLike | None, **options: Unpack[Options]
-) -> "Examination":
+) -> Examination:
     if has_groups(model):
         raise TypeError(
             "These are the models of groups, whose page is leastwise.report(models), with no other "
@@ -58,7 +69,7 @@ def _of_estimator(
 
 def _of_table(
     model: Any,
-    inner: "Model",
+    inner: Model,
     X: Any,
     y: ArrayLike | None,
     *,
@@ -70,6 +81,7 @@ def _of_table(
     feature_names: Sequence[str] | None = None,
     target: str | None = None,
 ) -> ReportData:
+    from leastwise.fitting.report_data import judged_by_medians
     from leastwise.fitting.tables.checking.examining import examined, report_data
     from leastwise.fitting.tables.checking.rereading import with_extremes
     from leastwise.fitting.tables.checking.revisiting import (

@@ -1,19 +1,20 @@
 """Check a fitted model, or make its report."""
 
-from typing import Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from numpy.typing import ArrayLike
 
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.dispatch import has_groups
 from leastwise.examining import Options, diagnostics_of, examine
-from leastwise.reporting.page import Report
-from leastwise.reporting.shell import Page
+
+if TYPE_CHECKING:
+    from leastwise.reporting.shell import Page
 
 
 def report(
     model: Any, X: Any = None, y: ArrayLike | None = None, **options: Unpack[Options]
-) -> Page:
+) -> "Page":
     """An interactive page about a fitted model. It has `save(path)`, and shows in notebooks.
 
     Parameters
@@ -29,8 +30,10 @@ def report(
         held-out score of its own fit.
     feature_names, target : Names for the columns, where X and y have none.
     """
+    from leastwise.reporting.page import Report
+
     if has_groups(model) and X is None and y is None and not options:
-        return cast(Page, model.report())
+        return cast("Page", model.report())
     return Report(examine(model, X, y, **options))
 
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.design.rows import Mask
-from leastwise.kernels.arrays import Floats, Indices
+from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.solvers.standardise import Standard
 
 FOLDS = 5
@@ -163,7 +162,7 @@ def _ridges(scatter: Floats, cross: Floats, alphas: Floats) -> Floats:
     return np.asarray(vectors @ (shrink[:, :, None] * (vectors.T @ cross)))
 
 
-def _gain(before: Floats, after: Floats, among: Mask | slice = slice(None)) -> float:
+def _gain(before: Floats, after: Floats, among: Array | slice = slice(None)) -> float:
     return float(1 - np.linalg.norm(after[among]) / np.linalg.norm(before[among]))
 
 

@@ -13,7 +13,6 @@ from leastwise.diagnostics.checks import diagnose
 from leastwise.diagnostics.column_advice import advice_for_columns
 from leastwise.diagnostics.findings import Diagnostics
 from leastwise.diagnostics.pinball import PlainQuantile
-from leastwise.diagnostics.ridge_trade_off import Penalty
 from leastwise.diagnostics.scores import Misses, Scores
 from leastwise.dispatch import loss_of, quantile_of
 from leastwise.estimators.linear_form import LinearForm, is_pipeline, linear_form
@@ -21,11 +20,9 @@ from leastwise.estimators.robust import RobustModel
 from leastwise.estimators.sampled_rows import AnsweredRows
 from leastwise.estimators.streaming import SummaryModel
 from leastwise.estimators.validation import check_number, column_names
-from leastwise.fitting.by_column.arrays import view_of_line
-from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of, report_data_of
+from leastwise.fitting.evidence import OTHER_ROWS, are_same_rows, evidence_of
 from leastwise.fitting.fading import FadingFit
 from leastwise.fitting.fit import Fit
-from leastwise.fitting.report_data import ReportData, judged_by_medians
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
@@ -36,7 +33,6 @@ from leastwise.solvers.solution import Solution
 from leastwise.sources.arrays.alignment import require_aligned, require_same_order
 from leastwise.sources.arrays.inputs import as_matrix, read_targets, read_weights, require_same_rows
 from leastwise.splitting import train_test_split
-from leastwise.wording import rounded
 
 _FEWEST_TO_SPLIT = 10
 
@@ -85,73 +81,43 @@ class Examination:
         actual, predicted = _one_target(y), _one_target(model.predict(X))
         require_same_rows(X=len(predicted), y=len(actual))
         weights = read_weights(sample_weight, len(actual))
-        self._line = line = linear_form(model, X, feature_names)
-        self._test_line = partial(linear_form, model, X_test, feature_names)
+        self.line = line = linear_form(model, X, feature_names)
+        self.test_line = partial(linear_form, model, X_test, feature_names)
         moments = summarize(line.table, actual, weights)
-        self._rows = rows = AnsweredRows(line.table, actual, predicted, weights)
+        self.rows = rows = AnsweredRows(line.table, actual, predicted, weights)
         line.require_linear(rows.sample.X, predicted[rows.sample.row])
 
         learned = _learned_summary(model, line)
-        self._is_training = is_training = learned is None or are_same_rows(learned, moments)
-        held_out, self._notes, guesses = None, [], _guesses(model, actual, weights)
+        self.is_training = is_training = learned is None or are_same_rows(learned, moments)
+        held_out, self.notes, guesses = None, [], _guesses(model, actual, weights)
         if y_test is not None:
             held_out = _hold_out(model, X_test, _one_target(y_test), guesses)
         elif not is_training:
-            self._notes.append(OTHER_ROWS)
+            self.notes.append(OTHER_ROWS)
         elif test_size and len(rows.used) >= _FEWEST_TO_SPLIT:
             held_out, note = _refit(model, X, actual, weights, test_size, random_state)
-            self._notes.append(note)
-        self._held_out = held_out
+            self.notes.append(note)
+        self.held_out = held_out
         seen: RowsLabel = "All rows" if y_test is None else "Training rows"
-        self._rows_label: RowsLabel = seen if is_training else "Given rows"
+        self.rows_label: RowsLabel = seen if is_training else "Given rows"
 
         if learned and is_training and _has_own_errors(model, line):
-            self._fit: Fit = model._fit
+            self.fit: Fit = model._fit
         else:
-            self._fit = _as_fit(line, learned or moments)
-        self._evidence = evidence_of(
-            self._fit, line.terms,
+            self.fit = _as_fit(line, learned or moments)
+        self.evidence = evidence_of(
+            self.fit, line.terms,
             target or str(getattr(y, "name", None) or (column_names(y) or ["y"])[0]),
             rows.sample, Misses.of(actual, predicted, weights, *guesses).scores(),
             held_out.scores if held_out else None, (), None if is_training else moments,
         )  # fmt: skip
         if len(rows.sample.row) < len(rows.used):
             suspects = rows.suspects(moments.deviations[:-1])
-            self._evidence = replace(self._evidence, suspects=suspects)
+            self.evidence = replace(self.evidence, suspects=suspects)
 
     def diagnostics(self) -> Diagnostics:
-        """Those of the report, without what only its charts need."""
-        if self._fit.method.loss == "huber":  # which is judged on the rows that they draw
-            return self.report_data().diagnostics
-        found = diagnose(self._evidence, self._rows_label).spelled()
-        return found.advised(advice_for_columns(self._evidence, found))
-
-    def report_data(self) -> ReportData:
-        fit, line, rows, held_out = self._fit, self._line, self._rows, self._held_out
-        unseen, others = np.full(len(rows.actual), np.nan), None
-        if held_out and held_out.rows is not None:
-            unseen[held_out.rows] = held_out.predicted
-        elif held_out:
-            tested = AnsweredRows(self._test_line().table, held_out.actual, held_out.predicted)
-            others = tested.predictions("X_test, row", held_out.predicted)
-        name, penalty = type(line.estimator).__name__, line.penalty
-        viewed = fit, line.terms, line.table, rows.used, rows.sample.X, self._is_training
-        data = report_data_of(
-            fit,
-            self._evidence,
-            target=self._evidence.target,
-            training=rows.predictions("row", unseen, self._evidence.suspects),
-            held_out=others,
-            penalty=Penalty(penalty, line.scales) if penalty else None,
-            view_of=partial(view_of_line, *viewed),
-            method=f"{name}, α = {rounded(penalty)}" if penalty else name,
-            rows_skipped=len(rows.actual) - len(rows.used),
-            notes=self._notes,
-            rows_label=self._rows_label,
-        )
-        if fit.method.loss != "huber":
-            return data
-        return judged_by_medians(data, (held_out.actual, held_out.predicted) if held_out else None)
+        found = diagnose(self.evidence, self.rows_label).spelled()
+        return found.advised(advice_for_columns(self.evidence, found))
 
 
 def _learned_summary(model: Any, line: LinearForm) -> Moments | None:

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.design.rows import Rows
-from leastwise.diagnostics.drawn_rows import Predictions
 from leastwise.diagnostics.evidence import RowSample, sample_positions, sample_size
-from leastwise.diagnostics.extremes import farthest, largest, measures_of_misses, suspects
+from leastwise.diagnostics.extremes import largest, suspects
 from leastwise.kernels.arrays import Floats, Indices, is_sparse
 from leastwise.kernels.caching import cached_property
 from leastwise.matrices.columns import dense_rows
@@ -33,36 +31,20 @@ class AnsweredRows:
     @cached_property
     def sample(self) -> RowSample:
         size = sample_size(self.table.shape[1])
-        return self._at(self.used[sample_positions(len(self.used), size)])
+        return self.at(self.used[sample_positions(len(self.used), size)])
 
     def suspects(self, spread: Floats) -> RowSample:
         """The rows outside the sample that are most likely to steer the fit. `spread` is each
         term's deviation over all the rows."""
-        found = suspects(self._residual, self.weights, self._remoteness(spread))
-        return self._at(np.setdiff1d(found, self.sample.row))
-
-    def predictions(
-        self, prefix: str, unseen: Floats, also: RowSample | None = None
-    ) -> Predictions:
-        """The sample, the extremes and `also` these. `unseen` is NaN unless a row was held out."""
-        measures = measures_of_misses(self._residual, self._residual, self.weights)
-        extremes = farthest([*measures, np.abs(self.actual - unseen)])
-        rows = np.unique(np.concatenate([self.sample.row, extremes, *([also.row] if also else [])]))
-        chosen, predicted = self._at(rows), self.predicted[rows]
-        values = Rows(rows, {str(j): column for j, column in enumerate(chosen.X.T)}, {})
-        return Predictions(
-            values, np.full(len(rows), prefix, object), chosen.y, predicted, unseen[rows],
-            predicted, self._residual[rows],
-            np.ones(len(rows)) if chosen.weights is None else chosen.weights,
-            np.isin(rows, self.sample.row), len(self.used), True,
-        )  # fmt: skip
+        found = suspects(self.residual, self.weights, self._remoteness(spread))
+        return self.at(np.setdiff1d(found, self.sample.row))
 
     @cached_property
-    def _residual(self) -> Floats:
+    def residual(self) -> Floats:
         residual = self.actual - self.predicted
         return residual if self.weights is None else np.where(self.weights > 0, residual, np.nan)
 
-    def _at(self, rows: Indices) -> RowSample:
+    def at(self, rows: Indices) -> RowSample:
         weights = None if self.weights is None else self.weights[rows]
         X = np.asarray(dense_rows(self.table, rows), np.float64)
         return RowSample(X, self.actual[rows], rows, weights)
@@ -81,4 +63,4 @@ class AnsweredRows:
             runs = self.table.blocks()
             columns = np.concatenate([dense_rows(self.table, run)[:, terms] for run in runs])
         sizes = np.abs((columns - X[:, terms].mean(axis=0)) / spread[terms]).max(axis=1)
-        return np.where(np.isnan(self._residual), np.nan, sizes)
+        return np.where(np.isnan(self.residual), np.nan, sizes)

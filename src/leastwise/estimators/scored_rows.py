@@ -67,13 +67,13 @@ def _keys(groups: Any, cov: Cov) -> tuple[Cov, dict[str, Any]]:
 
 def _times(order: Any) -> Floats:
     """As ranks, unless float64 holds them exactly."""
-    from leastwise.sources.frames.frame_table import frame_table
-
     is_plain = type(order) is np.ndarray or is_instance(order, "pandas", "Series")
     if is_plain and order.ndim == 1 and order.dtype.kind in "fiu":
         values = np.asarray(real_array(order, "order"), np.float64)
         if np.abs(values).max(initial=0) < LARGEST_WHOLE:
             return values
+    from leastwise.sources.frames.frame_table import frame_table
+
     times = frame_table({"order": order}).whole_column("order")
     times = times.fill_nan(None) if times.dtype.is_float() else times
     if times.null_count() or not (times.dtype.is_numeric() or times.dtype.is_temporal()):

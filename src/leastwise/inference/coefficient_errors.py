@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -63,18 +64,19 @@ class CoefficientErrors:
         roots = self.roots(directions)
         if not len(values):
             return 0.0
-        if not 0 < np.abs(roots).max(initial=0) < np.inf or len(values) > self.rank:
+        measured = np.count_nonzero(roots.any(axis=0))
+        if len(values) > min(self.rank, measured) or not np.isfinite(roots).all():
             return math.nan
-        left, sizes, right = np.linalg.svd(roots, full_matrices=False)
-        if not sizes[-1] > 0:
+        triangle: Any
+        if np.count_nonzero(self.signs < 0):
+            axes, triangle = np.linalg.qr(roots.T)
+            core = axes.T * self.signs @ axes
+        else:
+            triangle, core = np.linalg.qr(roots.T, mode="r"), None
+        if not triangle.diagonal().all() or (core is not None and np.linalg.eigvalsh(core)[0] <= 0):
             return math.nan
-        standardised = values @ left / sizes
-        if not np.count_nonzero(self.signs < 0):
-            return float(standardised @ standardised)
-        core = right * self.signs @ right.T
-        if np.linalg.eigvalsh(core)[0] <= 0:
-            return math.nan
-        return float(standardised @ np.linalg.solve(core, standardised))
+        z = np.linalg.solve(triangle.T, values)
+        return float(z @ (z if core is None else np.linalg.solve(core, z)))
 
     @property
     def rank(self) -> int:

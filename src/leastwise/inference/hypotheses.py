@@ -52,11 +52,14 @@ class FTest:
 
 
 def restriction_test(
-    errors: CoefficientErrors, reported: DoubleDouble, terms: Sequence[str], text: str
+    errors: CoefficientErrors, reported: DoubleDouble | None, terms: Sequence[str], text: str
 ) -> FTest:
-    """Each of the `reported` terms is a combination of (intercept, coefficients)."""
+    """Each of the `reported` terms is a combination of (intercept, coefficients). By default the
+    terms are those themselves."""
     fit, (matrix, values) = errors.require_present().fit, parse_restrictions(text, terms)
-    combinations = DoubleDouble.of(matrix) @ reported
+    combinations = DoubleDouble.of(matrix)
+    if reported is not None:
+        combinations = combinations @ reported
     gaps = (combinations @ fit.exact_line(errors.target)[:, None])[:, 0] - values
     # Twice, since the first round cancels digits where the restrictions are nearly parallel.
     for _ in range(2):

@@ -59,19 +59,19 @@ def tabulate(
     total, sse, sd = total[0], sse[0], fit.residual_sd[target]
 
     line = fit.exact_line(target)
-    coef = line.hi if reported is None else (reported.combinations @ line[:, None]).hi[:, 0]
-    if reported is None:
-        squares = products.hi.diagonal()[:p]
+    if reported is not None:
+        combinations, squares = reported
+        coef, sensitivity = (combinations @ line[:, None]).hi[:, 0], fit.sensitivity(combinations)
+    else:
+        coef, sensitivity, squares = line.hi, fit.term_sensitivity(), products.hi.diagonal()[:p]
         if in_constant is not None:  # the other columns, without one of these, span no constant
             uncentred = np.where(moments.deviations > 0, moments.squares(), np.nan)
             squares = np.where(np.isin(np.arange(p), in_constant), uncentred[:p], squares)
-        reported = ReportedTerms(DoubleDouble.of(np.eye(constant + p)), squares)
-    sensitivity = fit.sensitivity(reported.combinations)
     # A model of rank zero has no coordinate to hold a NaN.
     norms = row_norms(sensitivity) if rank else np.full(len(sensitivity), np.nan)
     identified, directions = ~np.isnan(norms), sensitivity / norms[:, None]
     vif = np.full(len(norms), np.nan)
-    inflation = np.square(norms[constant:] * np.sqrt(reported.squares))
+    inflation = np.square(norms[constant:] * np.sqrt(squares))
     vif[constant:] = np.where(identified[constant:], inflation, np.inf)
 
     df_model = rank - is_centred
@@ -119,7 +119,7 @@ def tabulate(
         first_stages=adjusted.first_stages,
         correlation=correlation,
         overall_f=overall_f,
-        tester=partial(restriction_test, errors, reported.combinations),
+        tester=partial(restriction_test, errors, reported.combinations if reported else None),
     )
 
 

@@ -122,6 +122,16 @@ class Uncertainty:
             whitened[(np.abs(gap.hi) > bound).any(axis=1)] = np.nan
         return whitened
 
+    def term_sensitivity(self) -> Floats:
+        """The `sensitivity` of any intercept, and of each coefficient."""
+        constant, factor = int(self.fit_intercept), self.factor
+        if len(factor.dependent):
+            return self.sensitivity(DoubleDouble.of(np.eye(constant + self.moments.n_features)))
+        if not constant:
+            return self.whitener
+        at_zero = factor.whiten(DoubleDouble(-self.centre.parts.take(factor.basis[None], axis=1)))
+        return np.concatenate([[[self.moments.weight**-0.5, *at_zero[0].tolist()]], self.whitener])
+
     def centred(self, rows: Floats) -> Floats:
         """A copy of these rows of X, less the centre. It is in column order, in
         which NumPy's loops are long however few the columns."""

@@ -13,7 +13,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from leastwise.design.keys import KeyIndex
 from leastwise.errors import InputError
 from leastwise.inference.covariance.scores import Observed, Scorer
 from leastwise.kernels.arrays import Array, Floats, Indices
@@ -73,7 +72,11 @@ class LaggedProducts:
         self, scorer: Scorer, lags: int, units: Sequence[str], periods: Floats | None, trims: bool
     ) -> None:
         self._scorer, self._lags, self._periods, self._trims = scorer, lags, periods, trims
-        self._index = KeyIndex(units) if units else None
+        self._index = None
+        if units:  # one series needs no Polars
+            from leastwise.design.keys import KeyIndex
+
+            self._index = KeyIndex(units)
         self._parts: list[_Scores] = []
         size = scorer.whitener.shape[1]
         self._dropped = np.zeros((size, size))  # what trimming took from the meat

@@ -20,10 +20,11 @@ from leastwise.diagnostics.method_record import MethodRecord
 from leastwise.diagnostics.ridge_trade_off import Penalty
 from leastwise.diagnostics.scores import Scores, finite
 from leastwise.fitting.by_column.view import ColumnView
-from leastwise.fitting.evidence import evidence_of, report_data_of
+from leastwise.fitting.evidence import evidence_of
 from leastwise.fitting.fit import Fit
 from leastwise.fitting.intervals.calibrating import calibrated
 from leastwise.fitting.report_data import ReportData
+from leastwise.fitting.report_of_fit import report_data_of
 from leastwise.fitting.tables.checking.advising import advice_for
 from leastwise.fitting.tables.checking.extremes import Judge
 from leastwise.fitting.tables.checking.rereading import judge_of
