@@ -37,6 +37,30 @@ def test_row_space_equals_the_summary(kind, alpha, intercept):
     assert_allclose(terms(model), terms(expected), rtol=1e-7)
 
 
+@pytest.mark.parametrize("alpha", [0.0, 1e-6, 1.0])
+@pytest.mark.parametrize("has_copies", [False, True])
+def test_few_sparse_rows_equal_the_summary(alpha, has_copies):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((30, 250), density=0.025, format="csr", rng=rng)
+    X, y = X[np.arange(30) % (28 if has_copies else 30)], rng.normal(size=30)
+    model, expected = lw.Ridge(alpha).fit(X, y), streamed(lw.Ridge(alpha), X, y)
+    assert_allclose(terms(model), terms(expected), atol=1e-9)
+    assert model.rank_ == expected.rank_
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+@pytest.mark.parametrize("shape", [(90, 20), (20, 90)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_choosing_a_ridge_needs_no_compilation(form, shape, cv, request):
+    rng = np.random.default_rng(0)
+    X, y = form(rng.normal(size=shape) * (rng.random(shape) < 0.2)), rng.normal(size=shape[0])
+    expected = lw.RidgeCV(cv=cv).fit(X, y)
+    request.getfixturevalue("uncompiled")
+    model = lw.RidgeCV(cv=cv).fit(X, y)
+    assert model.best_score_ == pytest.approx(expected.best_score_, rel=1e-12)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-12)
+
+
 def test_a_wide_fit_can_go_on_learning():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(120, 80)), rng.normal(size=120)
@@ -160,6 +184,12 @@ def test_100_000_columns_never_need_a_square_matrix():
     assert_allclose(model.predict(X), y, atol=1e-9)
     with pytest.raises(ValueError, match="too many columns"):
         model.summary()
+
+
+def test_a_pickle_of_more_rows_than_columns_keeps_their_summary(monkeypatch):
+    monkeypatch.setattr("leastwise.fitting.fit._SAVED_SUMMARY_COLUMNS", 100)
+    X, y, _ = narrow_problem("square")
+    assert pickle.loads(pickle.dumps(lw.LinearRegression().fit(X, y))).singular_.shape == (210,)
 
 
 @pytest.mark.parametrize("p", [300, 1500])

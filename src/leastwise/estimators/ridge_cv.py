@@ -24,12 +24,11 @@ from leastwise.estimators.tuned import (
 from leastwise.estimators.validation import check_choice, check_flag, check_n_jobs, read_rows
 from leastwise.fitting.selection.folds import Fold, FoldSummaries
 from leastwise.fitting.selection.leave_one_out import leave_one_out
-from leastwise.fitting.selection.tuning import held_out_errors
+from leastwise.fitting.selection.tuning import held_out_errors, solve_wide_ridges
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.threads import blas_threads
 from leastwise.moments.moments import MAX_COLUMNS, Moments
-from leastwise.moments.summarize import summarize
-from leastwise.solvers.choose import solve, solve_rows, suits_kernel, suits_summary
+from leastwise.solvers.choose import suits_summary
 from leastwise.solvers.exact.ridge_path import ridge_path
 from leastwise.solvers.exact.row_space import RowSpace
 from leastwise.solvers.method import Method
@@ -182,8 +181,13 @@ class RidgeCV(TunedModel):
         scores = np.empty((len(alphas), len(folds)))
         if not suits_summary(rows.X):
             rows.require_finite()
-            for column, fold in zip(scores.T, folds, strict=True):
-                lines = self._wide_lines(*rows[fold.training_rows(n)].arrays(), alphas)
+            methods = [self._method(alpha) for alpha in alphas]
+            trains = (rows[fold.training_rows(n)] for fold in folds)
+            solved = solve_wide_ridges(methods, trains, self.n_jobs)
+            for column, fold, solutions in zip(scores.T, folds, solved, strict=True):
+                for method, solution in zip(methods, solutions, strict=True):
+                    warn_if_short(method, solution.shortfall)
+                lines = ((solution.coef, solution.intercept) for solution in solutions)
                 column[:] = self._score_lines(lines, rows, fold)
             return _Search(mean_over_folds(scores))
 
@@ -206,22 +210,6 @@ class RidgeCV(TunedModel):
     def _lines(self, train: Moments, alphas: Floats) -> tuple[Floats, Floats]:
         coef, p = ridge_path(train, alphas, self.fit_intercept), train.n_features
         return coef, (train.mean[p:] - coef @ train.mean[:p]) * self.fit_intercept
-
-    def _wide_lines(
-        self, X: Any, y: Array, weights: Floats | None, alphas: Floats
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """The coefficients and intercepts for each alpha, from rows too wide for a summary."""
-        space = None
-        if suits_kernel(X):
-            space = RowSpace(X, y, weights, self.fit_intercept, self.n_jobs, len(alphas))
-        for alpha in alphas:
-            solution = space.solve(alpha) if space else None
-            if solution is None:
-                method = self._method(alpha)
-                solution = solve_rows(method, X, y, weights, self.n_jobs)
-                solution = solution or solve(method, summarize(X, y, weights, n_jobs=self.n_jobs))
-                warn_if_short(method, solution.shortfall)
-            yield solution.coef, solution.intercept
 
     def _score_lines(
         self, lines: Iterator[tuple[Floats, Floats]], rows: Dataset, fold: Fold

@@ -49,6 +49,8 @@ _DENSIFIED_VALUES = 2_000_000
 # With more columns than this and few rows for each, some passes cost less than a summary.
 _FEW_COLUMNS, _TRIAL_PASSES = 200, 200
 _NEARLY_SQUARE = 1.25  # rows for each column
+_THIN = 0.03  # with a larger share of entries, products are quicker on a dense copy
+_ITERATED_TARGETS = 2  # each takes steps of its own, where one factor would serve them all
 _KEPT_ENTRIES = 10_000_000  # 120 MB
 _MANY_TARGETS, _GROUPED_TARGETS = 512, 64
 _INTERPOLATED = 1e-10  # of the target's range
@@ -176,19 +178,13 @@ def _solve_ridge_rows(
     method: Method, X: Any, y: Array, weights: Floats | None, alphas: Floats, n_jobs: int | None
 ) -> Solution | None:
     (n, p), centred = X.shape, method.fit_intercept
-    if is_sparse(X) and n <= p and p > _FEW_COLUMNS and n * p <= _DENSIFIED_VALUES:
-        X = Columns([X.toarray()])
-    if n <= p and not (is_sparse(X) or method.positive):
-        from leastwise.solvers.exact.row_space import RowSpace
-
-        return RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
+    is_small = not is_sparse(X) or (p > _FEW_COLUMNS and n * p <= _DENSIFIED_VALUES)
+    if n <= p and is_small and not method.positive:
+        return _solve_in_row_space(X, y, weights, alphas, centred, n_jobs)
     if p <= (_SPARSE_SUMMARY_COLUMNS if is_sparse(X) or n <= p else MAX_COLUMNS):
-        if method.positive or not _has_shortcut(X, len(alphas), weights):
+        if method.positive or not _suits_shortcut(X, len(alphas)):
             return None
-        from leastwise.solvers.exact.shortcuts import solve_dense, solve_sparse
-
-        table = CentredTable(X, y, weights, centred, by_rows=True, n_jobs=n_jobs)
-        return (solve_sparse if is_sparse(X) else solve_dense)(table, alphas, n_jobs)
+        return _shortcut(X, y, weights, alphas, centred, n_jobs)
 
     from scipy.sparse import csr_array
 
@@ -213,15 +209,39 @@ def _solve_ridge_rows(
     return None if p <= MAX_COLUMNS else replace(solution, shortfall=shortfall)
 
 
-def _has_shortcut(X: Any, n_targets: int, weights: Floats | None) -> bool:
+def _solve_in_row_space(
+    X: Any, y: Array, weights: Floats | None, alphas: Floats, centred: bool, n_jobs: int | None
+) -> Solution | None:
+    from leastwise.solvers.exact.row_space import RowSpace
+
+    if not is_sparse(X):
+        return RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
+    found = None
+    if X.nnz < _THIN * X.shape[0] * X.shape[1]:
+        if alphas.all() and len(alphas) <= _ITERATED_TARGETS:
+            found = _shortcut(X, y, weights, alphas, centred, n_jobs)
+        found = found or RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
+    return found or _solve_in_row_space(Columns([X.toarray()]), y, weights, alphas, centred, n_jobs)
+
+
+def _shortcut(
+    X: Any, y: Array, weights: Floats | None, alphas: Floats, centred: bool, n_jobs: int | None
+) -> Solution | None:
+    if weights is not None and heaviest_weights(weights, min(len(y) - 1, X.shape[1])) is not None:
+        return None
+    from leastwise.solvers.exact.shortcuts import solve_dense, solve_sparse
+
+    table = CentredTable(X, y, weights, centred, by_rows=True, n_jobs=n_jobs)
+    return (solve_sparse if is_sparse(X) else solve_dense)(table, alphas, n_jobs)
+
+
+def _suits_shortcut(X: Any, n_targets: int) -> bool:
     n, p = X.shape
-    if is_sparse(X):  # each target takes steps of its own
-        is_quicker = n_targets <= 2 and X.nnz + p * p > _FEW_COLUMNS**2
+    if is_sparse(X):
+        is_quicker = n_targets <= _ITERATED_TARGETS and X.nnz + p * p > _FEW_COLUMNS**2 / 2
     else:  # with so few rows, a summary goes straight to its slow, precise kernel
         is_quicker = p > _FEW_COLUMNS and n <= _NEARLY_SQUARE * p and n_targets <= _GROUPED_TARGETS
-    if not (is_quicker and n > p and can_keep_rows(X)):
-        return False
-    return weights is None or heaviest_weights(weights, p) is None
+    return bool(is_quicker and n > p and can_keep_rows(X))
 
 
 def suits_summary(X: Any, widest: int = MAX_COLUMNS) -> bool:

@@ -1,10 +1,9 @@
 """Try a grid of penalties on each fold, and choose among them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,7 +14,9 @@ from leastwise.kernels.jit import start_up
 from leastwise.kernels.threads import blas_threads, in_parallel, thread_count
 from leastwise.moments.moments import Moments
 from leastwise.solvers.centred import CentredTable
+from leastwise.solvers.choose import solve, solve_rows, suits_kernel
 from leastwise.solvers.exact.ridge_path import ridge_path
+from leastwise.solvers.exact.row_space import RowSpace
 from leastwise.solvers.lasso.elastic_net import (
     NetSolver,
     RowNetSolver,
@@ -23,8 +24,12 @@ from leastwise.solvers.lasso.elastic_net import (
     alpha_grid,
 )
 from leastwise.solvers.method import Method
+from leastwise.solvers.solution import Solution
 from leastwise.solvers.standardise import Standard
 from leastwise.sources.arrays.dataset import Dataset
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _PATH_VALUES = 1 << 21  # coefficients held at once for a fold
 _THREADED_FEATURES = 32
@@ -68,7 +73,7 @@ def search_net(
     """The test MSE of each method at each of its alphas, (methods, alphas, folds), and whether
     every fit converged. A fold is (train, test), and gets NaN if its test rows have no weight."""
 
-    def run(fold: Iterable[Any]) -> tuple[Floats, bool]:
+    def run(fold: Iterable[Any], _: int | None) -> tuple[Floats, bool]:
         train, test = fold
         if not (weight := test.weight):
             return np.full((len(grids), len(grids[0][1])), np.nan), True
@@ -77,16 +82,43 @@ def search_net(
         errors, converged = zip(*each, strict=True)
         return np.array(errors)[:, :, 0] / weight, all(converged)
 
-    def threads() -> int:  # the solver's NumPy form would only contend for the GIL
-        return (
-            thread_count(n_jobs) if n_features >= _THREADED_FEATURES and start_up.is_loaded else 1
-        )
-
-    folds, results = iter(folds), []
-    while batch := list(islice(folds, threads())):
-        with blas_threads(1) if threads() > 1 else nullcontext():
-            results += in_parallel(run, batch)
+    results = list(_each_fold(run, folds, n_jobs if n_features >= _THREADED_FEATURES else 1))
     return np.stack([errors for errors, _ in results], axis=-1), all(done for _, done in results)
+
+
+def solve_wide_ridges(
+    methods: Sequence[Method], trains: Iterable[Dataset], n_jobs: int | None
+) -> Iterator[list[Solution]]:
+    """For each set of rows that is too wide for a summary, the solution of each method. They
+    differ only in alpha."""
+
+    def run(train: Dataset, n_jobs: int | None) -> list[Solution]:
+        rows, space = train.arrays(), None
+        if suits_kernel(train.X):
+            space = RowSpace(*rows, methods[0].fit_intercept, n_jobs, len(methods))
+        return [
+            (space.solve(method.target_alphas) if space else None)
+            or solve_rows(method, *rows, n_jobs)
+            or solve(method, train.summarize(n_jobs=n_jobs))
+            for method in methods
+        ]
+
+    return _each_fold(run, trains, n_jobs)
+
+
+def _each_fold(
+    work: Callable[[T, int | None], R], folds: Iterable[T], n_jobs: int | None
+) -> Iterator[R]:
+    """`work(fold, n_jobs)` for each, a fold to a thread. One that is left over gets all of them."""
+    folds = iter(folds)
+    # Without Numba, threads would only contend for the GIL.
+    while batch := list(islice(folds, thread_count(n_jobs) if start_up.is_loaded else 1)):
+        if len(batch) == 1:
+            yield work(batch[0], n_jobs)
+            continue
+        with blas_threads(1):
+            results = in_parallel(lambda fold: work(fold, 1), batch)
+        yield from results
 
 
 def choose_alpha(

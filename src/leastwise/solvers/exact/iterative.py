@@ -59,6 +59,16 @@ class SparseRidge:
         """Its norm, in each column's own scale."""
         return float(np.sqrt(dot(gradient / self.diagonal, gradient)))
 
+    def preconditioner(self) -> Floats:
+        """The diagonal, unless columns outnumber rows. Scaled steps then leave the row space, and
+        only the penalty brings them back. So the many small columns share one scale, a little
+        above the eigenvalue that they make together."""
+        n, squares = len(self.table.y), self.table.norms**2
+        if len(squares) <= n:
+            return self.diagonal
+        small = np.partition(squares, -(n // 2) - 1)[: len(squares) - n // 2]
+        return np.maximum(self.diagonal, 4 * small.sum() / n)  # type: ignore[no-any-return]
+
     def conjugate_gradients(
         self, residual: Floats, preconditioner: Floats, goal: float, steps: int
     ) -> Floats:
@@ -95,8 +105,7 @@ def _least_norm(problem: SparseRidge, y: Floats, steps: int) -> tuple[Floats, fl
     coef, residual = np.zeros(len(problem.diagonal)), problem.descent(y)
     initial, scaled = problem.size(residual) or 1.0, problem.diagonal
     if problem.alpha:
-        first = np.maximum(scaled, _least_scale(problem.table))
-        rounds = [(first, steps), (scaled, steps // 10)]
+        rounds = [(problem.preconditioner(), steps), (scaled, steps // 10)]
     else:
         rounds = [(np.ones(len(coef)), _UNSCALED_STEPS), (scaled, steps), (scaled, steps // 10)]
     for preconditioner, limit in rounds:
@@ -106,16 +115,6 @@ def _least_norm(problem: SparseRidge, y: Floats, steps: int) -> tuple[Floats, fl
         if (left := problem.size(residual) / initial) <= TOLERANCE:
             break
     return coef, np.inf if problem.met_dependency else left
-
-
-def _least_scale(table: CentredTable) -> float:
-    """Where columns outnumber rows, scaled steps leave the row space, and only the penalty brings
-    them back. So the many small columns share one scale: about the eigenvalue that they make."""
-    n, squares = len(table.y), table.norms**2
-    if len(squares) <= n:
-        return 0.0
-    small = len(squares) - n // 2
-    return 4 * float(np.partition(squares, small - 1)[:small].sum()) / n
 
 
 def _non_negative(problem: SparseRidge, y: Floats, steps: int) -> tuple[Floats, float]:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.caching import cached_property
@@ -147,6 +146,8 @@ class RowSpace:
 
     def _stable_root(self, alpha: float) -> Floats:
         """T with T·Tᵀ = inverse(K + alpha·I), without squaring the columns in large units."""
+        from scipy import linalg
+
         table, n = self._table, len(self._unit)
         rising = np.argsort(table.norms)[np.count_nonzero(table.norms == 0) :]
         light = np.searchsorted(np.cumsum(table.norms[rising] ** 2), _CONDITION * alpha)
@@ -184,6 +185,8 @@ def _largest_first(rows: Floats) -> Indices:
 
 def _solve_stably(A: Floats, b: Floats, noise: Floats, alpha: float) -> tuple[Floats, int]:
     """For dependent rows or very unequal units, where the kernel matrix loses too much."""
+    from scipy import linalg
+
     p = A.shape[1]
     scaled = A / np.sqrt(np.where(noise > 0, noise, 1))
     left, singular, _ = linalg.svd(linalg.qr(scaled.T, mode="r")[0][: len(A)].T)

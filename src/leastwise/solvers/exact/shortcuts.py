@@ -74,9 +74,11 @@ def _probe(problem: SparseRidge) -> Floats | None:
     A small gradient can hide a large error along nearly collinear columns. So first solve for
     known, irregular coefficients: what is not recovered lies along such columns.
     """
-    table, diagonal = problem.table, problem.diagonal
+    table, diagonal = problem.table, problem.preconditioner()
     if problem.alpha >= WELL_CONDITIONED * table.norms.max() ** 2:
         return diagonal
+    if len(table.y) <= len(diagonal):  # most directions would be lost
+        return None
     known = np.cos(np.arange(1.0, len(diagonal) + 1) ** 2) / np.sqrt(diagonal)
     image = problem.hessian_times(known)
     goal = _GRADIENT / 4 * problem.size(image)
