@@ -34,7 +34,8 @@ def _extract_sum(terms: Floats) -> Floats:
     bound = 4 * np.abs(terms).sum(axis=1, keepdims=True)
     leading: Floats = (terms + bound) - bound
     terms -= leading
-    return leading.sum(axis=1)
+    total: Floats = leading.sum(axis=1)
+    return total
 
 
 def row_products(z: Floats, weights: Floats | None = None) -> Pair:

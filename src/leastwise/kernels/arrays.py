@@ -12,6 +12,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 FLOAT64, FLOAT32, INT64 = range(3)  # the dtypes that a kernel can read through an address
+GUARD_BYTES = 4096
+"""Left unused beside memory that one thread writes. Another's prefetcher would keep taking it."""
 
 
 def is_sparse(X: object) -> bool:
@@ -28,8 +30,8 @@ def read_only(array: Array) -> Array:
 
 
 def aligned_zeros(*shape: int) -> Floats:
-    """They start at a cache line."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
+    """They start at a cache line, and have a guard on each side."""
+    size, guard = math.prod(shape), GUARD_BYTES // 8
+    memory = np.zeros(size + 2 * guard + 8)
+    start = guard + -memory.ctypes.data % 64 // 8
     return memory[start : start + size].reshape(shape)

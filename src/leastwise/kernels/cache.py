@@ -16,7 +16,9 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
-_SHARED_FILES = [Path(__file__).with_name(name) for name in ("simd.py", "rounding.py", "tiles.py")]
+_SHARED_FILES = [
+    Path(__file__).with_name(f"{name}.py") for name in ("emitting", "simd", "rounding", "tiles")
+]
 _DIGEST_BYTES = 32
 
 

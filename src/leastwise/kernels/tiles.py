@@ -6,7 +6,7 @@ read it from end to end.
 
 import numpy as np
 
-from leastwise.kernels.arrays import FLOAT32, Floats, Indices, aligned_zeros
+from leastwise.kernels.arrays import FLOAT32, GUARD_BYTES, Array, Floats, Indices, aligned_zeros
 from leastwise.kernels.jit import inlined
 from leastwise.kernels.simd import (
     LANES,
@@ -35,7 +35,7 @@ def panel_count(columns: int) -> int:
 
 def new_tiles(count: int, columns: int) -> Floats:
     """Zeroed memory for some tiles, one a row, each aligned to a cache line."""
-    return aligned_zeros(count, panel_count(columns) * PANEL_BYTES // 8)
+    return aligned_zeros(count, (panel_count(columns) * PANEL_BYTES + GUARD_BYTES) // 8)
 
 
 def padded(values: Floats, columns: int) -> Floats:
@@ -46,12 +46,12 @@ def padded(values: Floats, columns: int) -> Floats:
 
 
 @inlined
-def address_of(array: Floats) -> int:
+def address_of(array: Array) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]
 
 
 @inlined
-def _item_bytes(kind: int) -> int:
+def item_bytes(kind: int) -> int:
     return 4 if kind == FLOAT32 else 8
 
 
@@ -66,7 +66,7 @@ def locate_columns(layout: Indices, columns: Indices) -> int:
             address = layout[part, 0] + i * layout[part, 2]
             columns[j, _ADDRESS], columns[j, _STRIDE], columns[j, _KIND] = address, stride, kind
             alike = stride == columns[0, _STRIDE] and kind == columns[0, _KIND]
-            if adjacent == j and alike and address == layout[0, 0] + j * _item_bytes(kind):
+            if adjacent == j and alike and address == layout[0, 0] + j * item_bytes(kind):
                 adjacent += 1
             j += 1
     return adjacent
@@ -79,7 +79,7 @@ def pack(columns: Indices, adjacent: int, first: int, rows: int, shift: Floats, 
     origin = address_of(shift)
     whole = adjacent // LANES
     kind, stride = columns[0, _KIND], columns[0, _STRIDE]
-    step = LANES * _item_bytes(kind)
+    step = LANES * item_bytes(kind)
     for row in range(rows if whole else 0):
         source = columns[0, _ADDRESS] + (first + row) * stride
         for panel in range(whole):
@@ -91,7 +91,7 @@ def pack(columns: Indices, adjacent: int, first: int, rows: int, shift: Floats, 
         stop = min(start + LANES, len(columns))
         contiguous = stop - start > 1
         for j in range(start, stop):
-            contiguous &= columns[j, _STRIDE] == _item_bytes(columns[j, _KIND])
+            contiguous &= columns[j, _STRIDE] == item_bytes(columns[j, _KIND])
         turned = rows // LANES * LANES if contiguous else 0
         for row in range(0, turned, LANES):
             block = fill_block(0.0)
@@ -126,7 +126,7 @@ def list_cache_lines(columns: Indices, adjacent: int, lines: Indices, steps: Ind
         start, stride = columns[0 if j < adjacent else j, _ADDRESS], columns[j, _STRIDE]
         if j >= adjacent and j > 0 and abs(start - columns[j - 1, _ADDRESS]) < 64:
             continue  # the previous column's lines hold this one too
-        width = (adjacent if j < adjacent else 1) * _item_bytes(columns[j, _KIND])
+        width = (adjacent if j < adjacent else 1) * item_bytes(columns[j, _KIND])
         if 0 < stride <= width + 64:
             for offset in range(0, TILE_ROWS * stride, 64):
                 if count < len(lines):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ WELL_CONDITIONED = 1e-3
 """Float64 loses three digits at most where the correlations have no eigenvalue below this."""
 LEAST_NOISE = 5e-324
 _ALWAYS_EXACT_COLUMNS = 64
+_NEVER_THREADED_COLUMNS = 48
 _REFINABLE = 1e-4  # the share of a column that all the others must leave unexplained
 _BEYOND_DOUBT = 1e6  # times a column's own noise
 
@@ -147,7 +149,8 @@ def conditioning(moments: Moments) -> tuple[float, Floats | None]:
         return factor.least_eigenvalue, coef
     scale = np.sqrt(np.abs(scatter.diagonal()[varies]))
     correlations = scatter[varies[:, None], varies] / scale / scale[:, None]
-    least_eigenvalue = float(np.linalg.eigvalsh(correlations).min(initial=1.0))
+    with blas_threads(1) if p > _NEVER_THREADED_COLUMNS else nullcontext():  # as in `FloatFactor`
+        least_eigenvalue = float(np.linalg.eigvalsh(correlations).min(initial=1.0))
     if not least_eigenvalue >= WELL_CONDITIONED:
         return least_eigenvalue, None
     coef[:, varies] = np.linalg.solve(correlations, (scatter[p:, varies] / scale).T).T / scale
@@ -322,7 +325,7 @@ class RefinedFactor(Factor):
             lower = np.linalg.cholesky(products.hi / scale / scale[:, None])
         except np.linalg.LinAlgError:
             return None
-        factor = cls(products, lower, np.maximum(noise, LEAST_NOISE))
+        factor = cls(products, np.asarray(lower), np.maximum(noise, LEAST_NOISE))
         least_pivots = np.maximum(_REFINABLE * diagonal, _BEYOND_DOUBT * noise)
         # The inverse's diagonal is one over each column's pivot, were it taken last.
         inflation = np.square(factor._inverse * np.sqrt(least_pivots)[:, None]).sum(axis=1)
@@ -335,7 +338,7 @@ class RefinedFactor(Factor):
             residual = rhs.copy()
             add_matrix_product(residual.parts, -x.parts, self._products.parts)
             step = residual.hi @ inverse @ inverse.T
-            x.parts[:] = rounding.add(*x.parts, step, 0.0)
+            x.parts[:] = rounding.add(x.hi, x.parts[1], step, 0.0)
             if (np.abs(step) <= 1e-15 * np.abs(x.hi)).all():
                 break
         return x
@@ -344,7 +347,7 @@ class RefinedFactor(Factor):
         return rows.hi @ self.inverse_root()
 
     def inverse_root(self) -> Floats:
-        return np.linalg.inv(self.root() / self._scale) / self._scale[:, None]
+        return np.asarray(np.linalg.inv(self._root / self._scale) / self._scale[:, None])
 
     def root(self) -> Floats:
         return self._root.copy()
@@ -356,8 +359,8 @@ class RefinedFactor(Factor):
     def _root(self) -> Floats:
         """After one step of Newton's method on Rᵀ·R = G."""
         lower = self._lower * self._scale[:, None]
-        hi, lo = row_products(lower)
-        error = self._inverse.T @ rounding.add(*self._products.parts, -hi, -lo)[0] @ self._inverse
+        residual = self._products - DoubleDouble(np.array(row_products(lower)))
+        error = self._inverse.T @ residual.hi @ self._inverse
         root: Floats = lower.T + (np.triu(error) - np.diag(error.diagonal() / 2)) @ lower.T
         return root
 

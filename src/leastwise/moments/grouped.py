@@ -10,7 +10,6 @@ from leastwise.matrices.columns import FLOAT64_RESOLUTION, Columns
 from leastwise.matrices.computed import Indicators
 from leastwise.moments.grouped_products import sum_groups
 from leastwise.moments.moments import Moments, check_width
-from leastwise.moments.narrow_products import MOST_COLUMNS
 from leastwise.moments.scan import SKIPPED, Grouping, Scan
 from leastwise.moments.scanning import scan_rows
 from leastwise.moments.stiff_weights import heaviest_weights
@@ -26,6 +25,7 @@ from leastwise.moments.sums import Sums
 
 GroupSums = dict[int, tuple[int, Sums]]
 """The number of rows and the sums of each group that has any."""
+_MOST_NARROW_COLUMNS = 31
 _MOST_NARROW_GROUPS = 5  # each costs a turn over every row
 
 
@@ -33,7 +33,11 @@ _MOST_NARROW_GROUPS = 5  # each costs a turn over every row
 def scan_and_sum(scan: Scan, grouping: Grouping, summed: Sequence[int]) -> GroupSums:
     """Make the scan. If these of its columns are few and have no gaps, sum them on the way."""
     n, m = len(scan.columns[0].values), len(summed)
-    if m <= MOST_COLUMNS and grouping.size <= _MOST_NARROW_GROUPS and _may_sum_quickly(n, m):
+    if (
+        m <= _MOST_NARROW_COLUMNS
+        and grouping.size <= _MOST_NARROW_GROUPS
+        and _may_sum_quickly(n, m)
+    ):
         spaced = np.arange(0, n, n // SAMPLE_ROWS)
         if grouping.groups is not None:
             spaced = spaced[grouping.groups[spaced] != SKIPPED]

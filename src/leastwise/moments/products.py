@@ -1,15 +1,16 @@
 """The kernels that sum cross-products over dense rows: a fast one and a precise one.
 
 Both work on the columns less a shift, with a column of ones after them. They add each tile's
-products to double-double totals, held as square blocks of the upper triangle.
+products to double-double totals, held as square blocks of the lower triangle.
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 
-from leastwise.kernels import rounding
-from leastwise.kernels.arrays import FLOAT64, Floats, Indices
+from leastwise.kernels import emitting, rounding
+from leastwise.kernels.arrays import FLOAT64, GUARD_BYTES, Floats, Indices, aligned_zeros
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import inlined, kernel
 from leastwise.kernels.simd import (
@@ -46,6 +47,10 @@ from leastwise.matrices.columns import Columns
 from leastwise.moments.sums import Sums, sum_of_logs
 
 _BLOCK_BYTES = LANES * REGISTER_BYTES
+_MOST_PANELS = 3  # their sums take three quarters of the registers
+_SHAPES = [
+    (count, panels) for panels in range(1, _MOST_PANELS + 1) for count in range(2, LANES + 1, 2)
+]
 
 
 def sum_products(
@@ -83,7 +88,8 @@ def with_ones(shift: Floats) -> Floats:
 def new_totals(shape: tuple[int, ...], m: int) -> tuple[Floats, Floats]:
     """The blocks of sums; and the extents, which are the peaks and space for a tile's norms."""
     panels = panel_count(m + 1)
-    totals = np.zeros((*shape, panels * (panels + 1) // 2, 2, LANES, LANES))
+    blocks = panels * (panels + 1) // 2 + GUARD_BYTES // (2 * _BLOCK_BYTES)
+    totals = aligned_zeros(*shape, blocks, 2, LANES, LANES)
     return totals, np.zeros((*shape, 2, panels * LANES))
 
 
@@ -109,7 +115,7 @@ def _sum_tiles(
     extents: Floats,
 ) -> None:
     panels = panel_count(m + 1)
-    tile, total = address_of(tiles), address_of(totals)
+    tile, total, spare = address_of(tiles), address_of(totals), panels * LANES - m - 1
     columns = np.empty((m, 3), np.int64)
     adjacent = locate_columns(layout, columns)
     upcoming, steps, lines = lines_to_fetch(columns, adjacent, panels, tile)
@@ -120,7 +126,7 @@ def _sum_tiles(
         for i in range(lines):
             upcoming[i] += steps[i]
         w = weights + 8 * first if weights else 0
-        add_tile(tile, panels, rows, w, precise, total, address_of(extents), upcoming, lines)
+        add_tile(tile, panels, rows, w, precise, total, address_of(extents), upcoming, lines, spare)
 
 
 @inlined
@@ -139,8 +145,9 @@ def lines_to_fetch(
 @inlined
 def add_tile(
     tile: int, panels: int, rows: int, weights: int, precise: bool, total: int, extents: int,
-    upcoming: Indices, lines: int,
+    upcoming: Indices, lines: int, spare: int = 0,
 ) -> None:  # fmt: skip
+    """The last `spare` columns of the panels are of no interest."""
     norms = extents + panels * REGISTER_BYTES
     if precise:
         _measure(tile, panels, rows, weights, norms, extents)
@@ -148,7 +155,7 @@ def add_tile(
     else:
         if weights:
             _scale_by_root(tile, panels, rows, weights, norms)
-        _add_quickly(tile, panels, rows, total, upcoming, lines)
+        _add_quickly(tile, panels, spare, rows, total, address_of(upcoming), lines)
 
 
 @inlined
@@ -176,35 +183,58 @@ def _scale_by_root(tile: int, panels: int, rows: int, weights: int, scratch: int
 
 @inlined
 def _add_quickly(
-    tile: int, panels: int, rows: int, total: int, upcoming: Indices, lines: int
+    tile: int, panels: int, spare: int, rows: int, total: int, upcoming: int, lines: int
 ) -> None:
-    """Multiply every pair of panels, two pairs at a time, fetching the next tile meanwhile."""
-    zero = fill_block(0.0)
-    fetched = 0
-    for j in range(panels - 1, -1, -2):
-        right = tile + j * PANEL_BYTES
-        for i in range(j):
-            left = tile + i * PANEL_BYTES
-            a = b = zero
-            for line in range(0, 2 * _BLOCK_BYTES, 64):  # a wide table's totals outgrow the cache
-                prefetch(_block_at(total, i, j - 1) + line)
-                prefetch(_block_at(total, i, j) + line)
-            for row in range(rows):
-                at = row * REGISTER_BYTES
-                prefetch(upcoming[np.uint64(fetched + row)])
-                values = spread(left + at)
-                a = fma(values, load(right - PANEL_BYTES + at), a)
-                b = fma(values, load(right + at), b)
-            fetched = min(fetched + rows, lines)
-            _accumulate(_block_at(total, i, j - 1), a, zero)
-            _accumulate(_block_at(total, i, j), b, zero)
-        a = zero
-        for row in range(rows):
-            at = right + row * REGISTER_BYTES
-            prefetch(upcoming[np.uint64(fetched + row)])
-            a = fma(spread(at), load(at), a)
-        fetched = min(fetched + rows, lines)
-        _accumulate(_block_at(total, j, j), a, zero)
+    """Multiply a few panels, which stay in the cache, by each later one in turn. Fetch the next
+    tile meanwhile."""
+    pace, done, i = lines / (panels * (panels + 1) // 2), 0, 0
+    while i < panels:
+        held = (panels - 1) % _MOST_PANELS + 1 if i == 0 else _MOST_PANELS
+        for j in range(i, panels):
+            count, wholes = LANES - spare if j == panels - 1 else LANES, min(held, j - i + 1)
+            fetched, done = int(pace * done), done + wholes
+            _add_block(
+                (wholes - 1) * (LANES // 2) + (count - 1) // 2, tile + j * PANEL_BYTES,
+                tile + i * PANEL_BYTES, rows, _block_at(total, i, j), upcoming + 8 * fetched,
+                int(pace * done) - fetched,
+            )  # fmt: skip
+        i += held
+
+
+@emitting.procedure
+def _add_block(
+    builder: Any,
+    shape: Any,
+    left: Any,
+    right: Any,
+    rows: Any,
+    totals: Any,
+    upcoming: Any,
+    lines: Any,
+) -> None:
+    """The products of the first columns of the `left` panel with a few whole panels."""
+    for code in emitting.cases(builder, shape, range(len(_SHAPES))):
+        count, panels = _SHAPES[code]
+        pairs = [(i, panel) for i in range(count) for panel in range(panels)]
+        sums = emitting.Accumulators(builder, len(pairs))
+        with emitting.loop(builder, rows, 1) as row:
+            line = builder.udiv(builder.mul(row, lines), row.type(TILE_ROWS))
+            listed = builder.add(upcoming, builder.mul(line, row.type(8)))
+            emitting.prefetch(
+                builder, emitting.load(builder, listed, 0, row.type), to_first_level=True
+            )
+            pace = row.type(panels * 2 * _BLOCK_BYTES // TILE_ROWS)  # wide totals outgrow the cache
+            emitting.prefetch(builder, builder.add(totals, builder.mul(row, pace)))
+            at = builder.mul(row, row.type(REGISTER_BYTES))
+            a, b = builder.add(left, at), builder.add(right, at)
+            wholes = [emitting.load(builder, b, panel * PANEL_BYTES) for panel in range(panels)]
+            for i in range(count):
+                value = emitting.splat(builder, emitting.load(builder, a, 8 * i, emitting.DOUBLE))
+                for panel, whole in enumerate(wholes):
+                    sums.add(i * panels + panel, value, whole)
+        for (i, panel), more in zip(pairs, sums.values(), strict=True):
+            high = panel * 2 * _BLOCK_BYTES + i * REGISTER_BYTES
+            emitting.add_compensated(builder, totals, high, high + _BLOCK_BYTES, more)
 
 
 @inlined
@@ -250,10 +280,10 @@ def _add_precisely(
     size = panels * PANEL_BYTES
     fetched = 0
     for j in range(panels):
-        right = tile + j * PANEL_BYTES + (size if weighted else 0)
+        left = tile + j * PANEL_BYTES
         for i in range(j + 1):
-            left = tile + i * PANEL_BYTES
-            start = spread(norms + i * REGISTER_BYTES) * load(norms + j * REGISTER_BYTES)
+            right = tile + i * PANEL_BYTES + (size if weighted else 0)
+            start = spread(norms + j * REGISTER_BYTES) * load(norms + i * REGISTER_BYTES)
             hi, lo = start, fill_block(0.0)
             for row in range(rows):
                 at = row * REGISTER_BYTES
@@ -285,12 +315,12 @@ def _unpack(totals: Floats, products: Floats, sums: Floats) -> None:
                 source = at + part * _BLOCK_BYTES
                 if i < j and j + LANES <= m:
                     block, corner = load_block(source), address_of(products) + part * 8 * m * m
-                    store_rows(corner + 8 * (i * m + j), 8 * m, block)
-                    store_rows(corner + 8 * (j * m + i), 8 * m, transpose(block))
+                    store_rows(corner + 8 * (j * m + i), 8 * m, block)
+                    store_rows(corner + 8 * (i * m + j), 8 * m, transpose(block))
                     continue
                 for a in range(i, min(i + LANES, m + 1)):
                     for b in range(max(a, j), min(j + LANES, m + 1)):
-                        value = load_number(source + 8 * ((a - i) * LANES + b - j), FLOAT64)
+                        value = load_number(source + 8 * ((b - j) * LANES + a - i), FLOAT64)
                         if b == m:
                             sums[part, a] = value
                         else:

@@ -24,15 +24,21 @@ from leastwise.kernels.simd import (
 )
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.kernels.tiles import TILE_ROWS, address_of
+from leastwise.moments.dot_products import (
+    COLUMN_BYTES,
+    add_columns,
+    blocking,
+    new_totals,
+    sums_from,
+)
 from leastwise.moments.grouped_products import read_groups, sum_of_tile_logs
-from leastwise.moments.narrow_products import AHEAD, add_columns, carry, narrow_sums, padded_width
 from leastwise.moments.scan import BUCKETS, GAP, HIGH, LOW, PRESENT, TOTAL, WEIGHT, Grouping, Scan
 from leastwise.moments.sums import Sums
 
 _ADDRESS, _STRIDE, _CODE_BYTES, _START, _PLACE = range(5)
 _BYTES = 8 * TILE_ROWS  # of one column of a tile
-_BLEND, _WEIGHTS, _MEMBERS, _ROOTS, _COPIES = range(5)  # the columns of the scratch space
-_CARRY_ROWS = 128 * LANES  # as many terms to a float64 sum as in `products`
+_BLEND, _WEIGHTS, _MEMBERS, _COPIES = range(4)  # the columns of the scratch space
+_AHEAD = 2 * _BYTES  # how far down a column to fetch
 
 
 def scan_rows(
@@ -42,7 +48,7 @@ def scan_rows(
     those has a gap, the sums are NaN and the scan is of no use."""
     (groups, size, weights), n, m = grouping, len(scan.columns[0].values), len(summed)
     runs = split_rows(n, n * len(scan.columns) * 2e-10 * (size + 1))
-    threads, place, width = len(runs), {j: k for k, j in enumerate(summed)}, padded_width(m)
+    threads, place = len(runs), {j: k for k, j in enumerate(summed)}
     columns = np.array(
         [
             (
@@ -55,32 +61,33 @@ def scan_rows(
     )  # fmt: skip
     of_levels = [column.levels for column in scan.columns if column.levels is not None]
     addends = np.concatenate([[column.scale for column in scan.columns], *of_levels])
-    numbers = aligned_zeros(threads, size, len(columns), 5, LANES)
-    numbers[..., LOW, :], numbers[..., HIGH, :] = np.inf, -np.inf
-    counts = np.zeros((threads, size, scan.starts[-1] + 16), np.int64)  # a cache line apart
+    numbers = [aligned_zeros(size, len(columns), 5, LANES) for _ in runs]
+    counts = [aligned_zeros(size, scan.starts[-1]).view(np.int64) for _ in runs]
     buckets = np.zeros((threads, BUCKETS), np.uint32)
-    scratch = aligned_zeros(threads, _COPIES + len(columns) + width, TILE_ROWS)
-    totals, origin = aligned_zeros(threads, 3, size, width, width, LANES), np.array(shift, float)
-
+    totals, origin = [new_totals((size,), m) for _ in runs], np.array(shift, float)
     scan.copies = np.empty((len(columns), len(scan.wanted)))
 
     def work(thread: int) -> tuple[int, Indices, Floats]:
+        numbers[thread][..., LOW, :], numbers[thread][..., HIGH, :] = np.inf, -np.inf
+        scratch = aligned_zeros(_COPIES + len(columns), TILE_ROWS)
         return _scan(
             runs[thread].start, runs[thread].stop, 0 if groups is None else groups.ctypes.data,
             0 if weights is None else weights.ctypes.data, columns, scan.hashed, addends, origin,
-            scratch[thread], numbers[thread], counts[thread], buckets[thread], totals[thread],
-            scan.wanted, scan.copies,
+            scratch, numbers[thread], counts[thread], buckets[thread], blocking(m).blocks,
+            aligned_zeros(1 + m, COLUMN_BYTES // 8), totals[thread], scan.wanted, scan.copies,
         )  # fmt: skip
 
     hash_totals, rows, log_weights = map(sum, zip(*in_parallel(work, range(threads)), strict=True))
     scan.rows, scan.hash_total = np.asarray(rows), hash_totals % 2**64
-    scan.counts, scan.buckets = counts.sum(axis=0), buckets.sum(axis=0, dtype=np.intp)
-    scan.numbers = numbers.sum(axis=(0, 4))
-    scan.numbers[..., LOW] = numbers[..., LOW, :].min(axis=(0, 3))
-    scan.numbers[..., HIGH] = numbers[..., HIGH, :].max(axis=(0, 3))
+    scan.counts, scan.buckets = np.sum(counts, axis=0), buckets.sum(axis=0, dtype=np.intp)
+    lanes = np.array(numbers)
+    scan.numbers = lanes.sum(axis=(0, 4))
+    scan.numbers[..., LOW] = lanes[..., LOW, :].min(axis=(0, 3))
+    scan.numbers[..., HIGH] = lanes[..., HIGH, :].max(axis=(0, 3))
     found = {}
     for group in np.flatnonzero(scan.rows).tolist() if m else ():
-        sums = narrow_sums(totals[:, :, group], origin, float(np.asarray(log_weights)[group]))
+        log_weight = float(np.asarray(log_weights)[group])
+        sums = sums_from([each[group] for each in totals], origin, log_weight)
         found[group], own = (int(scan.rows[group]), sums), scan.numbers[group]
         own[summed, WEIGHT], own[summed, PRESENT] = sums.totals.hi[m], scan.rows[group]
         own[summed, TOTAL] = sums.totals.hi[:m] + origin * sums.totals.hi[m]
@@ -91,13 +98,13 @@ def scan_rows(
 def _scan(
     start: int, stop: int, all_groups: int, all_weights: int, columns: Indices, hashed: int,
     addends: Floats, shift: Floats, scratch: Floats, numbers: Floats, counts: Indices,
-    buckets: Array, totals: Floats, wanted: Indices, copies: Floats,
+    buckets: Array, blocks: Indices, tile: Floats, totals: Floats, wanted: Indices, copies: Floats,
 ) -> tuple[int, Indices, Floats]:  # fmt: skip
     """Returns the sum of the hashes, and each group's rows and sum of the logs of its weights."""
-    size, m, width, space = len(numbers), len(shift), totals.shape[2], address_of(scratch)
+    size, m, space = len(numbers), len(shift), address_of(scratch)
     blend, weights = space + _BLEND * _BYTES, space + _WEIGHTS * _BYTES
-    members, roots = space + _MEMBERS * _BYTES, space + _ROOTS * _BYTES
-    centred = space + (_COPIES + len(columns)) * _BYTES
+    members, roots = space + _MEMBERS * _BYTES, address_of(tile)
+    upcoming = np.empty(2 * len(blocks), np.int64)
     groups, incoming = np.empty(TILE_ROWS, np.uint8), np.zeros(size, np.int64)
     sources, remainders = np.empty(len(columns), np.int64), np.empty(TILE_ROWS, np.uint64)
     hash_total, in_groups, log_weights = np.uint64(0), np.zeros(size, np.int64), np.zeros(size)
@@ -150,21 +157,22 @@ def _scan(
             for row in range(TILE_ROWS if differs else 0):
                 scratch[_MEMBERS, row] = 0.0 if groups[row] == group else np.nan
             if m and differs:
-                _take_roots(members, weights, all_weights != 0, roots, centred, m, width)
+                _take_roots(members, weights, all_weights != 0, roots)
             if m and all_weights:
                 log_weights[group] += sum_of_tile_logs(weights, rows, members)
             for j in range(len(columns)):
                 found = address_of(numbers) + (group * len(columns) + j) * 5 * REGISTER_BYTES
                 k = columns[j, _PLACE]
                 if k >= 0:
-                    target = centred + k * REGISTER_BYTES
-                    _centre(sources[j], members, roots, shift[k], target, width, found)
+                    target = roots + (1 + k) * COLUMN_BYTES
+                    _centre(sources[j], members, roots, shift[k], target, found)
                 elif not columns[j, _CODE_BYTES]:
                     _describe(sources[j], members, weights, found)
             if m:
-                add_columns(centred, width, address_of(totals) + group * totals.strides[1], sources)
-        if m and ((first - start + rows) % _CARRY_ROWS == 0 or first + rows == stop):
-            carry(address_of(totals), totals.strides[0])
+                for slot in range(len(upcoming)):
+                    upcoming[slot] = sources[min(slot, len(sources) - 1)] + _AHEAD
+                own = address_of(totals) + group * totals.strides[0]
+                add_columns(roots, TILE_ROWS, blocks, own, upcoming)
     return hash_total, in_groups, log_weights  # type: ignore[return-value]
 
 
@@ -183,27 +191,22 @@ def _blend(source: int, scale: float, blend: int) -> None:
 
 
 @inlined
-def _take_roots(
-    members: int, weights: int, weighted: bool, roots: int, centred: int, m: int, width: int
-) -> None:
+def _take_roots(members: int, weights: int, weighted: bool, roots: int) -> None:
     """They stand for the column of ones, too. `members` is NaN in the rows of other groups."""
     for at in range(0, _BYTES, REGISTER_BYTES):
         root = unless_nan(load(members + at), sqrt(load(weights + at)) if weighted else splat(1.0))
         store(roots + at, root)
-        store(centred + m * REGISTER_BYTES + at * width, root)
 
 
 @inlined
-def _centre(
-    source: int, members: int, roots: int, shift: float, target: int, width: int, found: int
-) -> None:
+def _centre(source: int, members: int, roots: int, shift: float, target: int, found: int) -> None:
     low, high = load(found + LOW * REGISTER_BYTES), load(found + HIGH * REGISTER_BYTES)
     for at in range(0, _BYTES, REGISTER_BYTES):
-        prefetch(source + AHEAD + (_BYTES + at) // 2)
+        prefetch(source + _AHEAD + (_BYTES + at) // 2)
         member = load(members + at)
         values = load(source + at) + member
         low, high = smaller(values, low), larger(values, high)
-        store(target + at * width, unless_nan(member, (values - splat(shift)) * load(roots + at)))
+        store(target + at, unless_nan(member, (values - splat(shift)) * load(roots + at)))
     store(found + LOW * REGISTER_BYTES, low)
     store(found + HIGH * REGISTER_BYTES, high)
 
@@ -213,7 +216,7 @@ def _describe(source: int, members: int, weights: int, found: int) -> None:
     low, high = load(found + LOW * REGISTER_BYTES), load(found + HIGH * REGISTER_BYTES)
     total = weight = present = splat(0.0)
     for at in range(0, _BYTES, REGISTER_BYTES):
-        prefetch(source + AHEAD + at)
+        prefetch(source + _AHEAD + at)
         values, w = load(source + at) + load(members + at), load(weights + at)
         low, high = smaller(values, low), larger(values, high)
         total = total + unless_nan(values, values * w)

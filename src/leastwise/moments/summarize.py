@@ -24,6 +24,7 @@ from leastwise.moments.trust import is_accurate, keep_limits, unchecked_squares
 
 SAMPLE_ROWS = 31
 SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
+_NARROW_COLUMNS = 256
 _DENSIFIED_VALUES = 1 << 22
 
 
@@ -185,11 +186,17 @@ def median(rows: Columns, weights: Floats | None, count: int) -> Floats:
 def _sum(
     rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
 ) -> Sums:
-    if can_skip_numba(portable.seconds(*rows.shape, precise), "leastwise.moments.products"):
+    is_narrow = not precise and rows.shape[1] <= _NARROW_COLUMNS
+    kernels = "leastwise.moments.narrow_products" if is_narrow else "leastwise.moments.products"
+    if can_skip_numba(portable.seconds(*rows.shape, precise), kernels):
         return portable.sum_products(rows, weights, shift, precise)
-    from leastwise.moments.products import sum_products
+    if is_narrow:
+        from leastwise.moments import narrow_products
 
-    return sum_products(rows, weights, shift, precise, n_jobs)
+        return narrow_products.sum_products(rows, weights, shift, n_jobs)
+    from leastwise.moments import products
+
+    return products.sum_products(rows, weights, shift, precise, n_jobs)
 
 
 def _from_sparse(
