@@ -85,11 +85,13 @@ def test_a_full_disk_leaves_the_old_file(command, options):
         ("fit", ["--save", "model.json"], signal.SIGINT),
         ("predict", ["-o", "houses.csv"], signal.SIGINT),
         ("update", [], signal.SIGTERM),
+        ("update", [], signal.SIGHUP),
     ],
 )
 def test_a_signal_while_writing_leaves_the_old_file(command, options, number):
     before = folder()
     stall = "import os, time; os.fsync = lambda _: (print(flush=True), time.sleep(60))"
+    stall += "; import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)"  # even under nohup
     process = start(COMMANDS[command] + options, stall, stdout=subprocess.PIPE)
     process.stdout.readline()
     process.send_signal(number)

@@ -20,7 +20,9 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):  # a terminal may lack a character of a column's name
             stream.reconfigure(errors="backslashreplace")
     # As an exception, termination removes half-written files on its way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         from leastwise.cli.app import app
 

@@ -40,7 +40,8 @@ def t_tails(t: float, df: float) -> float:
 def many_t_tails(t: Floats, df: Indices | float) -> Floats:
     """`t_tails` of arrays that broadcast."""
     if t.size < _WORTH_SCIPY and "scipy.special" not in sys.modules:
-        return np.asarray(np.frompyfunc(t_tails, 2, 1)(t, df), np.float64)
+        with np.errstate(invalid="ignore"):  # comparing NaN sets the processor's flag
+            return np.asarray(np.frompyfunc(t_tails, 2, 1)(t, df), np.float64)
     import scipy.special
 
     return np.asarray(2 * scipy.special.stdtr(df, -np.abs(t)))

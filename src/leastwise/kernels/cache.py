@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _SHARED_FILES = [
@@ -28,6 +29,11 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _CheckedFiles(Path(self.cache_path, self._impl.filename_base), function)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, which doubles the wait."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def holds_code(self) -> bool:
         """Whether today's source has been compiled, for any signature and processor."""
