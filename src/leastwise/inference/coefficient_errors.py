@@ -64,7 +64,7 @@ class CoefficientErrors:
         roots = self.roots(directions)
         if not len(values):
             return 0.0
-        measured = np.count_nonzero(roots.any(axis=0))
+        measured = int(np.count_nonzero(roots.any(axis=0)))
         if len(values) > min(self.rank, measured) or not np.isfinite(roots).all():
             return math.nan
         triangle: Any

@@ -80,15 +80,18 @@ class Calibration:
     def offsets(self, covariates: Covariates, level: float) -> Floats:
         """(2, rows): what to add to each prediction for its lower and its upper bound."""
         quantiles = self.tails.at(covariates.numbers[PREDICTION], (1 - level) / 2)
-        offsets: Floats = quantiles * self.scale.of(covariates) * _widening(covariates)
-        unusual = (covariates.leverage - self.usual_leverage) / (1 + covariates.leverage)
-        if (high := unusual > 0).any():
-            offsets[:, high] = _evened(offsets[:, high], unusual[high])
+        offsets: Floats = quantiles * (self.scale.of(covariates) * _widening(covariates))
+        if (high := covariates.leverage > self.usual_leverage).any():
+            unusual = covariates.leverage[high]
+            share = (unusual - self.usual_leverage) / (1 + unusual)
+            offsets[:, high] = _evened(offsets[:, high], share)
         # Leaving a row out takes its error further from zero. That narrows an interval where the
         # prediction lies outside it, and can lose a common value that a bound sits on.
-        slack = np.minimum(3 * covariates.leverage, 1)
-        slack = DISCRETE_SLACK + slack if self.is_discrete else slack * (offsets * _SIDES < 0)
-        offsets += np.abs(offsets) * slack * _SIDES
+        is_outside = np.array([offsets[0] > 0, offsets[1] < 0])
+        if self.is_discrete or is_outside.any():
+            slack = np.minimum(3 * covariates.leverage, 1)
+            slack = DISCRETE_SLACK + slack if self.is_discrete else slack * is_outside
+            offsets += np.abs(offsets) * slack * _SIDES
         if self.unweighted and (gaps := np.isnan(covariates.numbers[_WEIGHT])).any():
             return np.where(gaps, self.unweighted.offsets(covariates, level), offsets)
         return offsets

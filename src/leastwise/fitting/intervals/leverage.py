@@ -12,6 +12,7 @@ from leastwise.fitting.tables.panels.working_rows import Observer, WorkingRows
 from leastwise.fitting.tables.reading.term_moments import TermMoments
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
+from leastwise.matrices.columns import row_blocks
 
 _LEAST_PENALTY = 1e-10  # for each unit of weight, so that redundant terms can be factored
 
@@ -51,29 +52,36 @@ class Leverage:
         It is NaN where the fitted rows say nothing.
         """
         squares = np.concatenate([[], *map(self._of_terms, self.design.encoder.chunks(rows))])
+        squares *= self.mean_weight
+        if not self.fit.effects:
+            return squares
         # To add a row is to leave out one of negative weight.
         of_effects = self.left_by_effects(rows, np.full(len(rows), -self.mean_weight)) - 1
-        return np.asarray(squares * self.mean_weight + of_effects)
+        return np.asarray(squares + of_effects)
 
     def _of_terms(self, rows: Rows) -> Floats:
         if self.for_new_rows is not self:
             return self.for_new_rows._of_terms(rows)
-        whitened = self._whiten(centred := self._centred(rows))
-        squares: Floats = np.einsum("nr,nr->n", whitened, whitened)
+        centred, squares = self._centred(rows), np.empty(len(rows))
+        for run in row_blocks(*centred.shape):
+            whitened = self._whiten(centred[run])
+            squares[run] = np.einsum("nr,nr->n", whitened, whitened)
         if self.needs_estimable:
             squares[~self.fit.whitening.is_estimable(centred, squares)] = np.nan
         return squares
 
     def _centred(self, rows: Rows) -> Floats:
         if not self.fit.effects:
-            return self.design.encoder.matrix(rows) - self.centre
+            terms = self.design.encoder.matrix(rows)
+            terms -= self.centre
+            return terms
         target = {self.design.schema.target.name: np.zeros(len(rows))}  # which new rows lack
         rows = replace(rows, numbers=rows.numbers | target)
         X, _ = self.observer.values(rows, codes_of(self.fit.effects.levels, rows))
         return np.asarray(X.to_array())
 
     def _whiten(self, centred: Floats) -> Floats:
-        whitened: Floats = centred @ self.whitener
+        whitened: Floats = (self.whitener.T @ centred.T).T  # in which order, sums of rows are quick
         whitened[:, 0] = self.constant
         return whitened
 
