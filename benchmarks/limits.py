@@ -1,7 +1,12 @@
-"""What the machine allows: reading an array once, and multiplying at its peak, on every thread."""
+"""`fit` beside what the machine allows: one read of the rows, and n·p² flops at its peak rate."""
+
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+import leastwise as lw
+from benchmarks.harness import Case, regression
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.jit import kernel
 from leastwise.kernels.simd import (
@@ -18,6 +23,18 @@ from leastwise.kernels.threads import in_parallel, thread_count
 from leastwise.kernels.tiles import address_of
 
 _STEP = LANES * REGISTER_BYTES
+
+
+def against_limits() -> Iterator[Case]:
+    """The slower peer is the bound, so 0.67× of it means 1.5 times as long."""
+    for p in (2, 5, 11, 20, 45, 90, 180, 400, 1000):
+        X, y = regression(n := round(20_000_000 // p, -4), p)
+        for order in "CF":
+            X = np.asarray(X, order=order)
+            peers = {"one read": partial(read, X, y), "n·p² flops": partial(multiply, n * p * p)}
+            yield Case(
+                f"{n:,} × {p:,}, {order}", partial(lw.LinearRegression().fit, X, y), peers, None
+            )
 
 
 def read(*arrays: Floats) -> None:
@@ -57,3 +74,6 @@ def _multiply(steps: int) -> Floats:
         a, b, c = fma(factor, factor, a), fma(factor, factor, b), fma(factor, factor, c)
     store(at, a + b + c)
     return out
+
+
+TABLES = {"fit, against the limits of the machine": against_limits}

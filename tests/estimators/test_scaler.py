@@ -164,3 +164,13 @@ def test_an_option_turned_on_after_fit_is_refused():
     scaler = lw.StandardScaler(with_std=False).fit([[1.0], [3.0]]).set_params(with_std=True)
     with pytest.raises(ValueError, match="Call fit again"):
         scaler.transform([[1.0]])
+
+
+@pytest.mark.parametrize("p", [1, 3])
+def test_many_rows_of_few_columns(p):
+    X = np.random.default_rng(p).normal(1e9, 1, (400_013, p))
+    X[::7, 0], X[-1] = np.nan, 1e9 + 500
+    scaler = lw.StandardScaler().fit(X)
+    np.testing.assert_allclose(scaler.mean_ - 1e9, np.nanmean(X - 1e9, axis=0), atol=1e-7)
+    np.testing.assert_allclose(scaler.var_, np.nanvar(X - 1e9, axis=0), rtol=1e-12)
+    np.testing.assert_array_equal(scaler.n_samples_seen_, np.isfinite(X).sum(axis=0))

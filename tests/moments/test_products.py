@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from leastwise.kernels import threads
 from leastwise.matrices.columns import Columns
 from leastwise.moments import narrow_products, products
 
@@ -58,3 +59,10 @@ def test_nothing_past_the_last_row_is_read(kernel):
         for order in "CF":
             z = memory[-256 * m :].reshape((256, m), order=order)
             assert_sums(kernel, [z], z, None)
+
+
+@pytest.mark.parametrize("kernel", ["narrow", "wide"])
+def test_many_columns_on_several_threads(kernel, monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda n_jobs=None: 3)
+    z = np.random.default_rng(0).integers(-99, 99, (700, 301)).astype(float)
+    assert_sums(kernel, [z], z, None)

@@ -10,7 +10,9 @@ from scipy import sparse
 from leastwise import StandardScaler
 from leastwise.kernels.array_products import row_products
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.moments.factor import ExactFactor, RefinedFactor, factor_features, rounding_noise
+from leastwise.moments.factor import factor_features, rounding_noise
+from leastwise.moments.factors.exact import ExactFactor
+from leastwise.moments.factors.refined import RefinedFactor
 from leastwise.moments.summarize import summarize
 
 pytestmark = pytest.mark.usefixtures("uncompiled")

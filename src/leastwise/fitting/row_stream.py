@@ -27,7 +27,8 @@ from leastwise.matrices.columns import (
     WHOLE,
     Columns,
 )
-from leastwise.moments.factor import LEAST_NOISE, adds_something, factorise, substitute_in_place
+from leastwise.moments.factors.base import LEAST_NOISE, adds_something
+from leastwise.moments.factors.exact import factorise, substitute_in_place
 from leastwise.moments.fading import clear_faded, decay
 from leastwise.moments.moments import Moments, merge_into
 from leastwise.moments.noise import NEW_ROW_SLACK, could_hide_whole_numbers, fill_in_noise

@@ -32,6 +32,7 @@ from leastwise.matrices.columns import Columns, canonical
 from leastwise.moments.column_totals import PEAK, SQUARES, SUM, WEIGHT
 
 _GROUP = 256  # columns in a tile
+_FOLD, _WORTH_FOLDING = 32, 16_000  # rows
 
 _EntrySums = tuple[float, float, float, float, float]
 """Of a sparse column: the weight of its entries and of its NaNs, its sum, squares and peak."""
@@ -40,21 +41,33 @@ _EntrySums = tuple[float, float, float, float, float]
 def of_dense(X: Columns, weights: Floats | None, shift: Floats) -> Floats:
     """Where the shift is NaN, it is set to a value from the column."""
     n, p = X.shape
-    runs = split_rows(n, n * (p + 4) * 2e-10)
-    totals = np.zeros((len(runs), 7, panel_count(p) * LANES))
+    is_one_block = type(X) is Columns and len(X.parts) == 1 and X.parts[0].flags.c_contiguous
+    if not (p < LANES and n >= _WORTH_FOLDING and weights is None and is_one_block):
+        return _of_columns(X, weights, shift)
+    # So few columns would leave lanes empty, so several rows are taken as one.
+    head = TILE_ROWS + n % _FOLD
+    first = _of_columns(X[:head], None, shift)[..., :p]
+    folded = Columns([X.parts[0][head:].reshape(-1, _FOLD * p)])
+    rest = _of_columns(folded, None, np.tile(shift, _FOLD)).reshape(-1, 7, _FOLD, p)
+    return np.concatenate([first, *rest.swapaxes(1, 2)])
 
-    def add(rows: slice, into: Floats) -> None:
-        scratch = new_tiles(1, min(p, _GROUP))
+
+def _of_columns(X: Columns, weights: Floats | None, shift: Floats) -> Floats:
+    n, p = X.shape
+    runs = split_rows(n, n * (p + 4) * 2e-10)
+
+    def add(rows: slice) -> Floats:
+        scratch, totals = new_tiles(1, min(p, _GROUP)), np.zeros((7, panel_count(p) * LANES))
         for run, layout in X.layouts(rows):
             w = 0 if weights is None else weights[run].ctypes.data
-            _sum_tiles(layout, run.stop - run.start, w, shift, scratch, into)
+            _sum_tiles(layout, run.stop - run.start, w, shift, scratch, totals)
+        return totals
 
     if len(runs) == 1:
-        add(runs[0], totals[0])
-    else:
-        add(slice(0, min(n, TILE_ROWS)), totals[0].copy())  # so that the threads share a shift
-        in_parallel(lambda thread: add(runs[thread], totals[thread]), range(len(runs)))
-    return totals
+        return add(runs[0])[None]
+    for run, layout in X.layouts(slice(0, min(n, TILE_ROWS))):  # the threads must share a shift
+        _sum_tiles(layout, run.stop - run.start, 0, shift, np.empty((0, 0)), np.empty((0, 0)))
+    return np.array(in_parallel(add, runs))
 
 
 @inlined
@@ -82,16 +95,17 @@ def _middle_value(columns: Indices, j: int, n: int) -> float:
 def _sum_tiles(
     layout: Indices, n: int, weights: int, shift: Floats, scratch: Floats, totals: Floats
 ) -> None:
+    """With no totals, it only fills in the shift."""
     p, stride = len(shift), totals.strides[0]
     columns = np.empty((p, 3), np.int64)
     adjacent = locate_columns(layout, columns)
-    tile, origin = address_of(scratch), np.zeros(totals.shape[1])
+    tile, origin = address_of(scratch), np.zeros(panel_count(p) * LANES)
     for j in range(p):
         if np.isnan(shift[j]):
             shift[j] = _middle_value(columns, j, n)
         origin[j] = shift[j]
 
-    for first in range(0, n, TILE_ROWS):
+    for first in range(0, n if len(totals) else 0, TILE_ROWS):
         rows = min(TILE_ROWS, n - first)
         for start in range(0, p, _GROUP):
             width = min(_GROUP, p - start)

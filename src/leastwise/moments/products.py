@@ -5,6 +5,8 @@ products to double-double totals, held as square blocks of the lower triangle.
 """
 
 import functools
+import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,7 @@ from leastwise.matrices.columns import Columns
 from leastwise.moments.sums import Sums, sum_of_logs
 
 _BLOCK_BYTES = LANES * REGISTER_BYTES
+_WORTH_THREADS = 256  # columns
 _MOST_PANELS = 3  # their sums take three quarters of the registers
 _SHAPES = [
     (count, panels) for panels in range(1, _MOST_PANELS + 1) for count in range(2, LANES + 1, 2)
@@ -90,14 +93,16 @@ def new_totals(shape: tuple[int, ...], m: int) -> tuple[Floats, Floats]:
     panels = panel_count(m + 1)
     blocks = panels * (panels + 1) // 2 + GUARD_BYTES // (2 * _BLOCK_BYTES)
     totals = aligned_zeros(*shape, blocks, 2, LANES, LANES)
-    return totals, np.zeros((*shape, 2, panels * LANES))
+    return totals, np.zeros((*shape, 3 + GUARD_BYTES // (panels * REGISTER_BYTES), panels * LANES))
 
 
 def sums_from(totals: Floats, extents: Floats, shift: Floats, log_weight: float) -> Sums:
-    """Add up the threads' totals."""
+    """Add up the threads' totals, on as many threads if they are large."""
     m = len(shift)
     products, sums = np.empty((2, m, m)), np.empty((2, m + 1))
-    _unpack(totals, products, sums)
+    count = len(totals) if m >= _WORTH_THREADS else 1
+    ends = [round(panel_count(m + 1) * math.sqrt(i / count)) for i in range(count + 1)]
+    in_parallel(lambda run: _unpack(totals, products, sums, *run), [*pairwise(ends)])
     peaks = functools.reduce(np.maximum, extents[:, 0, :m])
     return Sums(shift, DoubleDouble(products), DoubleDouble(sums), peaks, log_weight)
 
@@ -300,11 +305,12 @@ def _add_precisely(
 
 
 @kernel
-def _unpack(totals: Floats, products: Floats, sums: Floats) -> None:
-    """Add up the threads' blocks, and lay them out as a symmetric matrix and its last column."""
+def _unpack(totals: Floats, products: Floats, sums: Floats, start: int, stop: int) -> None:
+    """Add up the threads' blocks in these rows of panels, and lay them out as a symmetric matrix
+    and its last column."""
     m = products.shape[1]
     base = address_of(totals)
-    for block_j in range(panel_count(m + 1)):
+    for block_j in range(start, stop):
         for block_i in range(block_j + 1):
             at = _block_at(base, block_i, block_j)
             for thread in range(1, len(totals)):

@@ -11,20 +11,18 @@ from numpy.typing import ArrayLike
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.kernels.jit import can_skip_numba
 from leastwise.matrices.checks import check_weights, count_weighted_rows, require_finite
 from leastwise.matrices.columns import EXACT, Columns, dense_rows
 from leastwise.matrices.predict import residual_squares
-from leastwise.moments import portable
 from leastwise.moments.moments import Moments, check_width
 from leastwise.moments.noise import measure_resolution
 from leastwise.moments.stiff_weights import heaviest_weights
+from leastwise.moments.summing import sum_products
 from leastwise.moments.sums import Sums, exact_shift, sum_of_logs
 from leastwise.moments.trust import is_accurate, keep_limits, unchecked_squares
 
 SAMPLE_ROWS = 31
 SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
-_NARROW_COLUMNS = 256
 _DENSIFIED_VALUES = 1 << 22
 
 
@@ -122,18 +120,18 @@ def _from_dense(
     allowed = unchecked_squares(earlier) if large and earlier else None
     if large and (count > 1.25 * m or allowed is not None):
         shift = earlier.mean if earlier and allowed is not None else median(rows, weights, count)
-        sums = _sum(rows, weights, shift, False, n_jobs)
+        sums = sum_products(rows, weights, shift, False, n_jobs)
         if moments := trusted(sums, rows, count, y.shape[1], lambda: weights, allowed, n_jobs):
             return moments
         if not np.isfinite(sums.squares).all():
             require_finite(X, "X")
 
     shift, may_round, resolution = precise_shift(rows, sorted_sample(rows, weights, count))
-    sums = _sum(rows, weights, shift, True, n_jobs)
+    sums = sum_products(rows, weights, shift, True, n_jobs)
     if count > SAMPLE_ROWS and np.count_nonzero(may_round):
         rounded = may_round & (sums.peaks >= np.abs(shift) / 2)
         if rounded.any():
-            sums = _sum(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
+            sums = sum_products(rows, weights, np.where(rounded, 0.0, shift), True, n_jobs)
     return sums.centre(count, y.shape[1], resolution)
 
 
@@ -181,22 +179,6 @@ def median(rows: Columns, weights: Floats | None, count: int) -> Floats:
     """It is near the mean despite outliers, and turns a constant column into exact zeros."""
     ordered = sorted_sample(rows, weights, count)
     return np.asarray(ordered[len(ordered) // 2])
-
-
-def _sum(
-    rows: Columns, weights: Floats | None, shift: Floats, precise: bool, n_jobs: int | None
-) -> Sums:
-    is_narrow = not precise and rows.shape[1] <= _NARROW_COLUMNS
-    kernels = "leastwise.moments.narrow_products" if is_narrow else "leastwise.moments.products"
-    if can_skip_numba(portable.seconds(*rows.shape, precise), kernels):
-        return portable.sum_products(rows, weights, shift, precise)
-    if is_narrow:
-        from leastwise.moments import narrow_products
-
-        return narrow_products.sum_products(rows, weights, shift, n_jobs)
-    from leastwise.moments import products
-
-    return products.sum_products(rows, weights, shift, precise, n_jobs)
 
 
 def _from_sparse(

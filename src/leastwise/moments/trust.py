@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
-from leastwise.moments.factor import WELL_CONDITIONED, conditioning
+from leastwise.moments.factor import conditioning
+from leastwise.moments.factors.base import WELL_CONDITIONED
 from leastwise.moments.moments import Moments
 
 _NEAR_PERFECT = 1e-6  # of a target's variance left unexplained

@@ -8,7 +8,7 @@ from leastwise.kernels.arrays import Floats
 from leastwise.kernels.jit import can_skip_numba
 from leastwise.kernels.threads import blas_threads, thread_count
 from leastwise.matrices.columns import Columns, row_blocks
-from leastwise.moments.factor import FloatFactor
+from leastwise.moments.factors.lapack import FloatFactor
 
 _KERNEL_COLUMNS = 1500  # with more, BLAS is the quicker
 _FEW_COLUMNS = 600  # BLAS then gains less from its own threads than they cost

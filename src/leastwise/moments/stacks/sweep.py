@@ -13,7 +13,7 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import across, inlined, optional_kernel
 from leastwise.kernels.lanes import copy_lanes, lanes_at_once, scratch
-from leastwise.moments.factor import LEAST_NOISE, WELL_CONDITIONED, adds_something
+from leastwise.moments.factors.base import LEAST_NOISE, WELL_CONDITIONED, adds_something
 from leastwise.moments.stacks.triangles import across_seconds, entries, entry, positions
 
 _TINY = 1e-5  # of the scale of a result's rounding error: a smaller result has under ten digits

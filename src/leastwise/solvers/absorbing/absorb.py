@@ -17,7 +17,7 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.numbering import Codes
 from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import EXACT, Columns
-from leastwise.moments.factor import WELL_CONDITIONED
+from leastwise.moments.factors.base import WELL_CONDITIONED
 from leastwise.moments.summarize import median
 from leastwise.solvers.absorbing.equations import Equations
 from leastwise.solvers.absorbing.level_tables import checked_codes

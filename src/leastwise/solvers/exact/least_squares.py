@@ -7,13 +7,9 @@ from numpy.typing import ArrayLike
 
 from leastwise.kernels.arrays import Floats, Indices
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.moments.factor import (
-    ExactFactor,
-    Factor,
-    factor_features,
-    factor_products,
-    rounding_noise,
-)
+from leastwise.moments.factor import factor_features, factor_products, rounding_noise
+from leastwise.moments.factors.base import Factor
+from leastwise.moments.factors.exact import ExactFactor
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import SUMMARY_NOISE
 from leastwise.solvers.solution import Solution

@@ -10,7 +10,8 @@ from leastwise.kernels.arrays import Array, Floats, Indices, is_sparse
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.threads import blas_threads, thread_count
-from leastwise.moments.factor import WELL_CONDITIONED, FloatFactor
+from leastwise.moments.factors.base import WELL_CONDITIONED
+from leastwise.moments.factors.lapack import FloatFactor
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.ridge_path import (
     Band,

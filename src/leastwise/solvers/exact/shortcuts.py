@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
-from leastwise.moments.factor import WELL_CONDITIONED
+from leastwise.moments.factors.base import WELL_CONDITIONED
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.iterative import SparseRidge
 from leastwise.solvers.exact.sparse_objective import SparseObjective, dot

@@ -13,7 +13,7 @@ from leastwise.kernels.arrays import Array, Floats, Indices
 from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
-from leastwise.moments.factor import LEAST_NOISE
+from leastwise.moments.factors.base import LEAST_NOISE
 from leastwise.moments.noise import NEW_ROW_SLACK, standard_deviations
 from leastwise.moments.stacks.stack import MomentStack
 from leastwise.moments.stacks.sweep import sweep

@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.kernels.jit import can_skip_numba
-from leastwise.moments.factor import ExactFactor
+from leastwise.moments.factors.exact import ExactFactor
 from leastwise.solvers.lasso import coordinate_descent
 from leastwise.solvers.lasso.problem import (
     PRODUCTS,

@@ -8,7 +8,7 @@ from leastwise.kernels import rounding
 from leastwise.kernels.arrays import Floats, is_sparse
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
-from leastwise.moments.factor import Factor
+from leastwise.moments.factors.base import Factor
 from leastwise.moments.moments import Moments
 from leastwise.solvers.exact.least_squares import shortest
 from leastwise.solvers.solution import Solution

@@ -1,0 +1,1 @@
+"""Three ways to factor a matrix of cross-products. `moments/factor.py` chooses."""
