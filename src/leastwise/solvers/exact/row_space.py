@@ -101,9 +101,12 @@ class RowSpace:
 
     def _bands(self, alphas: Floats) -> Iterable[Band]:
         """By the quickest way that is accurate, and with no part along `unit`."""
-        unit, left = self._unit, np.argsort(alphas)
+        unit, left, diagonal = self._unit, np.argsort(alphas), self._kernel.diagonal()
         while len(left):
-            if factor := self._factor(alphas[left[0]], WELL_CONDITIONED):
+            # The Frobenius norm of the correlations bounds their largest eigenvalue.
+            scaled = self._kernel / (diagonal + alphas[left[0]])
+            largest = 1 + np.sqrt(np.einsum("nm,mn", scaled, scaled))
+            if factor := self._factor(alphas[left[0]], min(largest / _CONDITION, WELL_CONDITIONED)):
                 band = Band(left[:1], factor.inverse_root(), np.ones((1, len(unit))))
             elif spectrum := self._spectrum(alphas[left]):
                 band = spectrum._replace(at=left)
