@@ -1,6 +1,7 @@
 """Try a grid of penalties on each fold, and choose among them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
@@ -82,7 +83,9 @@ def search_net(
         errors, converged = zip(*each, strict=True)
         return np.array(errors)[:, :, 0] / weight, all(converged)
 
-    results = list(_each_fold(run, folds, n_jobs if n_features >= _THREADED_FEATURES else 1))
+    is_threaded = n_features >= _THREADED_FEATURES
+    with blas_threads(1) if is_threaded else nullcontext():  # its idle threads would spin
+        results = list(_each_fold(run, folds, n_jobs if is_threaded else 1))
     return np.stack([errors for errors, _ in results], axis=-1), all(done for _, done in results)
 
 

@@ -255,10 +255,11 @@ def _descend(
             count, length, used, more_left = _choose_working_set(problem, space, cutoff, positive)
             growing, were_used = more_left and used > 1.2 * were_used, used
             # Look at the other columns again before the work has grown by half, if they are many.
-            stride = max(work / 2, 4 * whole) if 2 * length < whole else max(4 * work, 24 * whole)
+            has_most = 2 * count > p
+            stride = max(4 * work, 24 * whole) if has_most else max(work / 2, 4 * whole)
             limit = min(passes * whole, work + stride)
             sweeps, has_past, stale, cutoff = 0, False, count > 0, l1
-            rounded = space.rounded[: len(space.rounded) * (may_round and 2 * length > whole)]
+            rounded = space.rounded[: len(space.rounded) * (may_round and has_most)]
             if len(rounded) and not has_rounded:
                 for i in range(len(rounded)):
                     rounded[i] = problem.values[i]
@@ -282,11 +283,8 @@ def _descend(
                 )
                 # Along a path a factor serves many penalties. One alone is often done without it.
                 pay = 2.0 if len(penalties) > 1 or work > _BRIEF_SWEEPS * length else 0.5
-                sweeps, work, budget = (
-                    sweeps + 1,
-                    work + length,
-                    budget + pay * length + 100 * count,
-                )
+                budget += pay * length + 100 * count
+                sweeps, work = sweeps + 1, work + length
                 if estimate <= tol * objective / 2 and not (newton and flipped):
                     may_round &= not len(rounded)  # what is left may be their error
                     break
