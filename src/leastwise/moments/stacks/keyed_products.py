@@ -31,7 +31,7 @@ from leastwise.kernels.simd import (
     transpose,
 )
 
-_TILE = 64  # rows. The next tile's records are being fetched meanwhile.
+_TILE = 32  # rows. The next tile's records are being fetched meanwhile.
 _TILE_BYTES = _TILE * REGISTER_BYTES
 # A slot has these registers, for each of [1, X, y, 0]: both parts of z, and both of w·z.
 _LO, _WEIGHTED, _SLOT = REGISTER_BYTES, 2 * REGISTER_BYTES, 4 * REGISTER_BYTES
