@@ -36,7 +36,7 @@ class StackResiduals:
 
 
 def _seconds(triangles: Floats, line: Floats, inverse: Floats, at: Indices, *_: object) -> float:
-    return (triangles.shape[1] + 3 * line.shape[1]) * across_seconds(1, len(at))
+    return int(triangles.shape[1] + 3 * line.shape[1]) * across_seconds(1, len(at))
 
 
 @optional_kernel(_seconds)
