@@ -23,6 +23,7 @@ from leastwise.moments.trust import is_accurate, keep_limits, unchecked_squares
 
 SAMPLE_ROWS = 31
 SMALL_BATCH = 4_000_000  # products: so few that summing precisely is quicker than checking
+_FEW_ROWS = 10_000  # more are worth checking, however few their columns
 _DENSIFIED_VALUES = 1 << 22
 
 
@@ -116,7 +117,7 @@ def _from_dense(
     rows = X.beside(y)
     n, m = rows.shape
 
-    large = n * m * m > SMALL_BATCH
+    large = n * m * m > SMALL_BATCH or n > _FEW_ROWS
     allowed = unchecked_squares(earlier) if large and earlier else None
     if large and (count > 1.25 * m or allowed is not None):
         shift = earlier.mean if earlier and allowed is not None else median(rows, weights, count)
