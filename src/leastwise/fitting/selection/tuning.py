@@ -84,7 +84,8 @@ def search_net(
         return np.array(errors)[:, :, 0] / weight, all(converged)
 
     is_threaded = n_features >= _THREADED_FEATURES
-    with blas_threads(1) if is_threaded else nullcontext():  # its idle threads would spin
+    # Idle BLAS threads would spin beside ours.
+    with blas_threads(1) if is_threaded and start_up.is_loaded else nullcontext():
         results = list(_each_fold(run, folds, n_jobs if is_threaded else 1))
     return np.stack([errors for errors, _ in results], axis=-1), all(done for _, done in results)
 
@@ -114,7 +115,7 @@ def _each_fold(
 ) -> Iterator[R]:
     """`work(fold, n_jobs)` for each, a fold to a thread. One that is left over gets all of them."""
     folds = iter(folds)
-    # Without Numba, threads would only contend for the GIL.
+    # Until Numba is loaded, threads would only contend for the GIL.
     while batch := list(islice(folds, thread_count(n_jobs) if start_up.is_loaded else 1)):
         if len(batch) == 1:
             yield work(batch[0], n_jobs)
