@@ -18,7 +18,7 @@ def jobs_skipped(start_up, seconds, is_cached):
     return next(count for count in range(1000) if not start_up.skips(seconds, lambda: is_cached))
 
 
-@pytest.mark.parametrize(("is_cached", "expected"), [(True, 4), (False, 15)])
+@pytest.mark.parametrize(("is_cached", "expected"), [(True, 4), (False, 31)])
 def test_numpy_serves_until_it_has_cost_as_much_as_the_wait(start_up, is_cached, expected):
     assert jobs_skipped(start_up, 1 / 16, is_cached) == expected
 

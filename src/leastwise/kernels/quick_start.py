@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _LOAD_SECONDS = 0.3  # importing Numba and loading the first cached kernel
-_COMPILE_SECONDS = 1.0  # less than most kernels take, since later processes gain too
+_COMPILE_SECONDS = 2.0  # less than most jobs' kernels take, since later processes gain too
 _SAME_JOB_SECONDS = 0.05
 
 

@@ -148,8 +148,8 @@ def factorise(
 
 
 _substitute_in_place = optional_kernel(
-    lambda triangle, x, upper: row_seconds(x.shape[2], x[0].size / 2)
+    lambda triangle, x, upper: row_seconds(x.shape[2], x[0].size / 5)
 )(substitute_in_place)
 _factorise = optional_kernel(
-    lambda g, alpha, noise, *_: row_seconds(5 * len(noise), len(noise) ** 2 / 20)
+    lambda g, alpha, noise, *_: row_seconds(5 * len(noise), len(noise) ** 2 / 60)
 )(factorise)

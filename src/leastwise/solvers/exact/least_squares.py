@@ -101,7 +101,8 @@ def _without_noise(exact: DoubleDouble, factor: Factor) -> DoubleDouble:
     dependencies = exact.copy()
     if dependencies.hi.any():
         total = factor.dependency_noise(dependencies.hi)
-        uncertainty = np.outer(np.sqrt(total), np.hypot.reduce(factor.inverse_root(), axis=1))
+        inverse = np.linalg.inv(factor.root()[:, : len(factor.basis)])  # only its size matters
+        uncertainty = np.outer(np.sqrt(total), np.hypot.reduce(inverse, axis=1))
         dependencies.parts[:, np.abs(dependencies.hi) <= uncertainty] = 0
     return dependencies
 
