@@ -19,7 +19,7 @@ from leastwise.matrices.computed import Coded, Computed, Indicators
 
 _DENSE_VALUES = 1 << 21
 _WORTH_SPARSE = 10_000_000  # products; fewer take less time than importing SciPy
-MOST_DENSE_PRODUCTS = 600_000_000  # NumPy takes as long over more as Numba takes to load
+SECONDS_A_PRODUCT = 1e-10  # of dense indicators, in NumPy
 _SPARSE = "leastwise.moments.sparse_products"
 
 Levels = tuple[str, ...]
@@ -156,7 +156,8 @@ class Encoder:
         products = len(rows) * self.size**2
         if products < _WORTH_SPARSE or not self.is_sparse:
             return self.matrix(rows)
-        if products < MOST_DENSE_PRODUCTS and can_skip_numba(2e-9 * len(rows) * self.size, _SPARSE):
+        has_room = len(rows) * self.size <= 4 * _DENSE_VALUES
+        if has_room and can_skip_numba(SECONDS_A_PRODUCT * products, _SPARSE):
             return self.matrix(rows)
         return self.sparse(rows)
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leastwise.design.census import Census, Spread
-from leastwise.design.encoder import MOST_DENSE_PRODUCTS, Encoder
+from leastwise.design.encoder import SECONDS_A_PRODUCT, Encoder
 from leastwise.design.limits import LARGEST
 from leastwise.design.rows import Rows
 from leastwise.design.schema import Schema
@@ -59,8 +59,8 @@ class Survey:
         rows = sum(map(len, cells))
         levels = max(sum(len(each.spellings) for each in part.labels.values()) for part in cells)
         seconds = _SECONDS_A_VALUE * rows * len(self.schema.variables)
-        is_modest = rows * levels**2 < MOST_DENSE_PRODUCTS  # the kernels make no indicators
-        if not rows or (is_modest and can_skip_numba(seconds, _KERNELS)):
+        seconds += SECONDS_A_PRODUCT * rows * levels**2  # the kernels make no indicators
+        if not rows or can_skip_numba(seconds, _KERNELS):
             return self.plainly(batch)
         return self.by_kernels(batch)
 
