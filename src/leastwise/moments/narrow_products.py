@@ -46,6 +46,7 @@ def sum_products(rows: Columns, weights: Floats | None, shift: Floats, n_jobs: i
 
     def work(share: slice) -> tuple[Floats, float]:
         tile, totals = aligned_zeros(1 + m + _SPARE, COLUMN_BYTES // 8), new_totals((), m)
+        totals.fill(0)  # as in `products`
         for run, layout in rows.layouts(share):
             _sum_tiles(
                 layout, run.stop - run.start, 0 if weights is None else weights[run].ctypes.data,

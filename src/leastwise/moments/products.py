@@ -66,6 +66,8 @@ def sum_products(
     tiles = tiles.reshape(len(runs), -1)
 
     def work(thread: int) -> float:
+        # A new page that is read before it is written faults twice, and stops the other threads.
+        totals[thread].fill(0)
         for run, layout in rows.layouts(runs[thread]):
             _sum_tiles(
                 layout, run.stop - run.start, m, 0 if weights is None else weights[run].ctypes.data,
