@@ -1,11 +1,14 @@
 """The kernels that visit rows one at a time also run as Python, and give the same answers."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
 
 import leastwise as lw
+from leastwise.fitting import row_stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 rng = np.random.default_rng(0)
@@ -71,6 +74,17 @@ def test_a_row_at_a_time(model, request):
         return [*predictions, *learner.coef_]
 
     assert_both_forms_agree(answer, request, 1e-14)
+
+
+def test_ctrl_c_leaves_no_row_half_learned(uncompiled, monkeypatch):
+    model = lw.LinearRegression(half_life=9).fit(X[:38, :3], y[:38])
+    model.partial_fit(X[38:39, :3], y[38:39])
+    with monkeypatch.context() as patch:
+        patch.setattr(row_stream, "clear_faded", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            model.partial_fit(X[39:, :3], y[39:])
+    expected = clone(model).fit(X[:, :3], y).coef_
+    np.testing.assert_allclose(model.partial_fit(X[39:, :3], y[39:]).coef_, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize(

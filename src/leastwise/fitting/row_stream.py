@@ -7,7 +7,8 @@ is out of the ordinary, bad input included, and the caller then goes the usual w
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,8 @@ class RowStream:
         """As Python until Numba is worth its wait. Its functions then replace the two above."""
         with _uncompiled, np.errstate(all="ignore"):
             if not self._is_compiled and can_skip_numba(seconds, __name__):
-                return bool(vars(kernel)["__wrapped__"](*args))
+                with _restored_on_error(self._scalars, self._mean, self._scatter, self._columns):
+                    return bool(vars(kernel)["__wrapped__"](*args))
             self._is_compiled = True
         vars(self).update(_learn_row=_learn_row.compiled(), _predict_row=_predict_row.compiled())
         return kernel(*args)
@@ -186,6 +188,18 @@ class RowStream:
         ):  # fmt: skip
             return None
         return out if self._flat else out[None]
+
+
+@contextmanager
+def _restored_on_error(*arrays: Floats) -> Iterator[None]:
+    """Ctrl-C can stop Python half way through a row, as it cannot stop compiled code."""
+    copies = [array.copy() for array in arrays]
+    try:
+        yield
+    except BaseException:
+        for array, before in zip(arrays, copies, strict=True):
+            array[:] = before
+        raise
 
 
 def _is_one_row(rows: Dataset) -> bool:
