@@ -22,9 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, lw.SGDRegressor):
+    if not isinstance(estimator, lw.SGDRegressor) or estimator.loss == "squared_error":
         return {}
-    reason = "a weighted row is one step, and a repeated row is several"
+    reason = "it stops short of the optimum, where a weighted row and a repeated one still differ"
     return {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
 
 
