@@ -28,6 +28,19 @@ def test_a_constant_is_left_out_even_where_nothing_is_pruned():
     assert model.formula == "y ~ x0 + x1 + x2"
 
 
+def test_a_column_that_is_constant_only_once_clipped():
+    (x, _, noise), rows = np.random.default_rng(40).normal(size=(3, 40)), np.arange(40)
+    k = np.where(rows == 2, 1e9, 1 + 1e-15 * rows)
+    model = auto({"x": x, "k": k, "y": np.exp(1 + x + noise / 5)})
+    assert steps(model) == ["the logarithm of y is fitted", "no plain term for k"]
+
+
+def test_gaps_that_only_held_out_rows_have_are_no_term():
+    x, noise = np.random.default_rng(0).normal(size=(2, 40))
+    model = auto({"x": x, "k": [2.0] * 36 + [np.nan] * 4, "y": x + noise / 5}, split="last")
+    assert (model.formula, steps(model)) == ("y ~ x", [])
+
+
 @pytest.mark.usefixtures("uncompiled")
 def test_a_small_search_needs_no_numba():
     table = normal_table(np.random.default_rng(0), 300, 3)

@@ -1,7 +1,8 @@
 """The terms that the search starts from: the plain model's, and codes and seasons as categories."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -60,13 +61,22 @@ def plain_terms(
         )
         size = 0 if len(pairs) == len(categories) == 1 else len(values)
         values = standardised(values, weights, 0.0 if powers else LEAST_DEVIATION)
-        if values.any() or (is_kept and len(values)):  # a constant is all zeros
+        if len(values):
             terms.append(PlainTerm("block", factors, values, is_kept, size))
     for position, each in enumerate(inputs):
         if isinstance(each, NumberInput) and each.gaps is not None and not each.is_cyclic:
             values = standardised(each.gaps[None] * 1.0, weights, LEAST_DEVIATION)
             terms.append(PlainTerm("missing", ((position, 1),), values))
     return terms
+
+
+def without_constants(plains: Mapping[bool, list[PlainTerm]]) -> dict[bool, list[PlainTerm]]:
+    """Each form of the target keeps the same terms, though clipping may make one constant."""
+    stay = [
+        any(term.is_kept or term.values.any() for term in forms)  # a constant is all zeros
+        for forms in zip(*plains.values(), strict=True)
+    ]
+    return {log: [*compress(terms, stay)] for log, terms in plains.items()}
 
 
 def _values(source: Input, power: int, searched: int, fewest: float, is_clipped: bool) -> Floats:

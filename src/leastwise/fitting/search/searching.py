@@ -15,7 +15,7 @@ from leastwise.fitting.search.dictionary import Dictionary, knots_for
 from leastwise.fitting.search.forward import MOST_TERMS
 from leastwise.fitting.search.inputs import Input, NumberInput, Timeline, inputs_of
 from leastwise.fitting.search.leakage import leaking_columns
-from leastwise.fitting.search.plain import plain_terms
+from leastwise.fitting.search.plain import plain_terms, without_constants
 from leastwise.fitting.search.steps import steps_of
 from leastwise.fitting.search.writing import formula_for
 from leastwise.fitting.tables.reading.sample import Sample
@@ -77,7 +77,8 @@ class Search:
         )
         may_log = table.numbers[schema.target.name].low > 0  # or the fit would lose rows
         logs = [True] if schema.target.is_log else [False, True] if may_log else [False]
-        self._plain = {log: plain_terms(schema, inputs, weights, start.named, log) for log in logs}
+        plains = {log: plain_terms(schema, inputs, weights, start.named, log) for log in logs}
+        self._plain = without_constants(plains)
         chooser = Chooser(self._dictionary, actual, weights, self._folds, alpha and alpha / unit)
         self._found = chooser.best(self._plain)
         self.formula = formula_for(self._found, self._dictionary, schema.target, count)
