@@ -213,7 +213,9 @@ def test_a_password_stays_out_of_errors(run, server):
 
 
 @pytest.mark.parametrize("ending", ["", ";", "; -- it's", " /* ' */ ; ; /* a; b */"])
-@pytest.mark.parametrize("text", ["'a; -- b'", "$$it's; --$$", r"E'\'; --'", '1 AS "a; --"'])
+@pytest.mark.parametrize(
+    "text", ["'a; -- b'", "$$it's; --$$", r"E'\'; --'", '1 AS "a; --"', "[a--b]", "['a]', '--']"]
+)
 def test_only_the_ending_of_a_query_is_cut(text, ending):
     assert selecting._without_ending(f"SELECT {text}{ending}") == f"SELECT {text}"
 

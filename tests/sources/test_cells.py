@@ -31,6 +31,10 @@ def test_written_numbers_are_read_back(decimal, marks):
     assert decimal_evidence(pl.Series(cells)) == (decimal, None)
 
 
+def test_an_accountants_zero_among_plain_dollars():
+    assert parse_formatted(pl.Series(["$1,200", "$-", "-"]), ".").to_list() == [1200, 0, None]
+
+
 def test_junk_is_not_a_number():
     junk = ["1,2", "1,23,4", "1.2.3", "12 34", "1-2", "10²", "1/2", "5k", "--1", "0x1F", "$", "1e"]
     assert parse_formatted(pl.Series(junk), ".").null_count() == len(junk)

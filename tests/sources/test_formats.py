@@ -5,9 +5,12 @@ import gzip
 import io
 import json
 import lzma
+import os
 import re
+import signal
 import sys
 import tarfile
+import threading
 import zipfile
 
 import numpy as np
@@ -19,6 +22,7 @@ import xlsxwriter
 
 import leastwise as lw
 from leastwise.design import limits
+from leastwise.sources.files.paths import open_files
 from leastwise.sources.files.readers import json_records
 from leastwise.sources.files.text import delimited
 from tests.houses import expected, houses
@@ -215,6 +219,30 @@ def test_what_json_lacks_is_named_in_its_place(write):
     assert model.coefficients == pytest.approx(expected(FRAME))
     with pytest.raises(ValueError, match=f"record {len(FRAME) + 1}, column 'area': '-Infinity'"):
         lw.fit_file(write(lines + b'{"price": 1, "area": -Infinity}'), "price")
+
+
+def test_json_within_a_string_is_left_alone(write):
+    note = json.dumps({"most": float("inf")})
+    records = [{"x": x, "y": 2 * x + x % 2, "note": note} for x in range(5)]
+    model = lw.fit_file(write(json.dumps(records).encode()), formula="y ~ x")
+    assert model.coefficients == pytest.approx({"x": 2})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
+def test_ctrl_c_ends_a_wait_on_standard_input(monkeypatch, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    signal.siginterrupt(signal.SIGINT, False)  # as Polars leaves it
+    ctrl_c = threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as feed:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        (giving_up := threading.Timer(60, feed.close)).start()
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            ctrl_c.start()
+            open_files("-").__enter__()
+        giving_up.cancel()
+        assert not feed.closed
 
 
 def test_a_tar_archive_is_named(write, tmp_path):

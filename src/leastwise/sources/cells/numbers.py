@@ -29,8 +29,8 @@ _VALID = {mark: _pattern(f"[{mark}]", thousands) for mark, thousands in THOUSAND
 def _bare(cells: pl.Series) -> pl.Series:
     """Sign, digits and marks alone. A percentage stays as written: 12% is 12."""
     bare = cells.str.strip_prefix("$")
-    if not bare.str.contains(r"[^0-9.,-]|.-").any():  # nothing else to remove, as is usual
-        return bare
+    if not (bare.str.contains(r"[^0-9.,-]|.-").any() or (cells == "$-").any()):
+        return bare  # there is nothing else to remove, as is usual
     text = pl.first().str.replace_all(r"[²³¹⁰-₉]", "^").str.normalize("NFKC")  # 10² is not 102
     text = (
         text.str.replace_all(r"\p{Cf}", "")  # invisible marks of writing direction

@@ -16,7 +16,7 @@ from leastwise.wording import option
 
 _TOKEN = re.compile(
     r"""(?P<idle> [\s;] | --[^\n]* | /\*.*?\*/ )
-    | '[^']*' | "[^"]*" | `[^`]*`
+    | '[^']*' | "[^"]*" | `[^`]*` | \[[^]'"]*]  # SQLite quotes names in brackets too
     | [eE]'(?:\\.|[^'\\])*' | (?P<tag>\$\w*\$).*?(?P=tag)  # PostgreSQL's strings
     | \w+ | .""",
     re.VERBOSE | re.DOTALL,

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -50,11 +51,11 @@ def open_files(paths: Paths) -> Iterator[list[File]]:
         for name, member in _files(paths):
             path = _from_home(name)
             if name == "-":
-                path, name = _spool(sys.stdin.buffer, cleanup), "standard input"
+                path, name = _spool(None, cleanup), "standard input"
             elif path.is_dir():
                 raise InputError(f"{name} is a folder. Name its files, as in {path / '*.csv'}.")
             elif not path.is_file():
-                path = _spool(cleanup.enter_context(path.open("rb")), cleanup)
+                path = _spool(path, cleanup)
             if member is None and (members := members_of(path)) is not None:
                 member = only_table(members, name)
             name = name if member is None else f"{name}/{member}"
@@ -102,7 +103,11 @@ def _expand(pattern: str) -> list[tuple[str, str | None]]:
     raise InputError(f"There is no file {pattern}.")
 
 
-def _spool(stream: Any, cleanup: ExitStack) -> Path:
+def _spool(pipe: Path | None, cleanup: ExitStack) -> Path:
+    """A copy of the pipe, or else of standard input."""
+    if sys.platform != "win32":  # importing Polars makes a wait go on after Ctrl-C
+        signal.siginterrupt(signal.SIGINT, True)
+    stream: Any = cleanup.enter_context(pipe.open("rb")) if pipe else sys.stdin.buffer
     # Another process may still be reading, such as a Dask worker after an error.
     folder = tempfile.TemporaryDirectory(prefix="leastwise-", ignore_cleanup_errors=True)
     path = Path(cleanup.enter_context(folder)) / "input"

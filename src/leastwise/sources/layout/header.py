@@ -150,10 +150,8 @@ class _Search:
                 and index in self._head.comments
                 and self._shapes.is_data(self._shapes.first_full_row(1))
             ):
-                return (
-                    hits,
-                    self._shapes.full,
-                )  # or a header further down would cut off the rows above it
+                # Or a header further down would cut off the rows above it.
+                return hits, self._shapes.full
             return hits, self._shapes.fullness(index)
 
         chosen = bisect_left(self._head.lines, self._first_allowed, hi=len(self._rows))

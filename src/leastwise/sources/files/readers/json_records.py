@@ -173,8 +173,8 @@ def _is_record(line: bytes) -> bool:
 
 def _as_strict_json(text: bytes) -> bytes:
     for word, replacement in _NOT_FINITE.items():
-        if word in text:
-            text = re.sub(rb'(": ?)(-?%b)(?=\s*[,}])' % word, replacement, text)
+        if word in text:  # after an escaped quote, it is within a string
+            text = re.sub(rb'("(?<!\\"): ?)(-?%b)(?=\s*[,}])' % word, replacement, text)
     return text
 
 
