@@ -33,6 +33,14 @@ def cache(tmp_path, monkeypatch):
     return [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
+def test_a_kernel_is_stale_if_anything_that_it_calls_in_turn_has_changed():
+    from leastwise.kernels.cache import _source_files
+    from leastwise.solvers.descent.robust_scale import _residuals
+
+    files = {path.name for path in _source_files(_residuals.__wrapped__)}
+    assert files >= {"robust_scale.py", "row_access.py"}
+
+
 def flip_a_bit(data):
     middle = len(data) // 2
     return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]

@@ -82,6 +82,11 @@ class _CheckedFiles:
 
 
 def _source_files(kernel: Callable[..., Any]) -> list[Path]:
-    """Its own, the shared ones, and those from which its module imports an `inlined` function."""
-    callees = [f for f in kernel.__globals__.values() if isfunction(f) and "inlined" in vars(f)]
-    return sorted({Path(getfile(kernel)), *map(Path, map(getfile, callees)), *_SHARED_FILES})
+    """Its own, the shared ones, and those of the functions for kernels that any of them imports."""
+    files, waiting = set[Path](), [kernel]
+    while waiting:
+        if (file := Path(getfile(function := waiting.pop()))) not in files:
+            files.add(file)
+            members = list(function.__globals__.values())
+            waiting += (f for f in members if isfunction(f) and "inlined" in vars(f))
+    return sorted({*files, *_SHARED_FILES})

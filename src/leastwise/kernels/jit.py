@@ -19,6 +19,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
+REORDERING = {"fastmath": {"reassoc", "contract"}}
+
 _lock = threading.RLock()
 _unregistered: list[Callable[[Any], object]] = []
 """Each tells `numba.extending` of one function that kernels may call."""
@@ -72,6 +74,7 @@ def compiled_as(overload: Callable[..., Any], **options: Any) -> Callable[[F], F
 
     def mark(function: F) -> F:
         _unregistered.append(lambda extending: extending.overload(function, **options)(overload))
+        vars(function)["inlined"] = True
         return function
 
     return mark
@@ -166,7 +169,7 @@ def kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def reordering_kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel whose sums may be reordered to vectorise them. NaN still spreads through it, but
     it cannot use `rounding`."""
-    return Kernel(function, None, {"fastmath": {"reassoc", "contract"}})
+    return Kernel(function, None, REORDERING)
 
 
 def atomic_kernel(function: Callable[P, R]) -> Kernel[P, R]:
@@ -177,3 +180,10 @@ def atomic_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def optional_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     """A kernel that also runs as plain Python, in about `seconds(*args)`, for a quick start."""
     return lambda function: Kernel(function, seconds, {})
+
+
+def optional_reordering_kernel(
+    seconds: Callable[..., float],
+) -> Callable[[Callable[P, R]], Kernel[P, R]]:
+    """An `optional_kernel` that is also a `reordering_kernel`."""
+    return lambda function: Kernel(function, seconds, REORDERING)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, is_sparse
-from leastwise.kernels.jit import across
+from leastwise.kernels.elementwise import inner
+from leastwise.kernels.jit import across, optional_reordering_kernel
 from leastwise.matrices.columns import Columns
 from leastwise.moments.moments import Moments
 from leastwise.moments.summarize import summarize
-from leastwise.solvers.descent.elementwise import descent_kernel, inner
 from leastwise.solvers.descent.evaluators import Evaluator, RowEvaluator, SummaryEvaluator
 from leastwise.solvers.descent.objective import Objective, dot
 from leastwise.solvers.descent.packed_rows import PackedRows
@@ -212,7 +212,7 @@ def _summary_steps(
         yield points[:taken], np.maximum(values[:taken], evaluator.least), arrived
 
 
-@descent_kernel(lambda products, *args: len(args[-1]) * (7e-6 + 1e-9 * products.size))
+@optional_reordering_kernel(lambda products, *args: len(args[-1]) * (7e-6 + 1e-9 * products.size))
 def _take_steps(
     products: Floats, shift: Floats, alpha: float, rate: float, target: float, point: Floats,
     points: Floats, values: Floats,

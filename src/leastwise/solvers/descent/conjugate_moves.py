@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
-from leastwise.kernels.jit import across, inlined
-from leastwise.solvers.descent.elementwise import descent_kernel, inner, where
+from leastwise.kernels.elementwise import inner, where
+from leastwise.kernels.jit import across, inlined, optional_reordering_kernel
 from leastwise.solvers.descent.evaluators import Iterate
 
 _REMEMBERED_VALUES, _FEWEST_MOVES, _MOST_MOVES = 1 << 22, 3, 60
@@ -34,7 +34,7 @@ class ConjugateMoves:
         return point, gain, is_short
 
 
-@descent_kernel(lambda memory, *_: 3e-5 + 4e-6 * len(memory) + 3e-9 * memory.size)
+@optional_reordering_kernel(lambda memory, *_: 3e-5 + 4e-6 * len(memory) + 3e-9 * memory.size)
 def _combine(
     memory: Floats, count: int, start: Floats, start_gradient: Floats, end: Floats,
     end_gradient: Floats, is_lower: bool, l1: float, out: Floats,

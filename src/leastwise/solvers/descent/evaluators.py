@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import across
+from leastwise.kernels.elementwise import summed, where
+from leastwise.kernels.jit import across, optional_reordering_kernel
 from leastwise.kernels.threads import in_parallel
 from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
-from leastwise.solvers.descent.elementwise import descent_kernel, summed, where
 from leastwise.solvers.descent.objective import Objective, dloss, dot, loss
 from leastwise.solvers.descent.packed_rows import PackedBatches, RowArrays
 from leastwise.solvers.descent.progress import Line
@@ -164,7 +164,7 @@ def _means(
     return total[:-3] / weight, losses / weight, sizes / weight
 
 
-@descent_kernel(product_seconds)
+@optional_reordering_kernel(product_seconds)
 def _sum_rows(
     arrays: RowArrays, rows: Indices, objective: Objective, shift: Floats, point: Floats,
     y_factor: float, ceiling: float, sums: Floats,

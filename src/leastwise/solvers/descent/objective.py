@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
+from leastwise.kernels.elementwise import where
 from leastwise.kernels.jit import inlined
-from leastwise.solvers.descent.elementwise import where
 
 LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 _VERTICAL = 1e300  # finite, so that it times zero is zero

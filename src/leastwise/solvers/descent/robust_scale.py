@@ -3,9 +3,8 @@
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import across, inlined
+from leastwise.kernels.jit import across, inlined, optional_reordering_kernel
 from leastwise.moments.medians import NORMAL_MEDIAN, median_of
-from leastwise.solvers.descent.elementwise import descent_kernel
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays
 from leastwise.solvers.descent.row_products import product_seconds, row_product, vectors_of
 
@@ -37,7 +36,7 @@ def track_scale(median: float, sigma: float, residual: float, rate: float) -> tu
     return median + np.sign(deviation) * rate * sigma, sigma * growth
 
 
-@descent_kernel(product_seconds)
+@optional_reordering_kernel(product_seconds)
 def _residuals(arrays: RowArrays, rows: Indices, coef: Floats, out: Floats) -> None:
     data, indices, starts, y, _ = arrays
     p = len(coef)

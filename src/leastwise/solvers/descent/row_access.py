@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import FLOAT32, FLOAT64, Array, Floats
+from leastwise.kernels.elementwise import inlined_as
 from leastwise.kernels.jit import compiled_as, inlined
-from leastwise.solvers.descent.elementwise import inlined_as
 
 _WIDEST_REGISTER = 8
 _ROWS_AHEAD = 12

@@ -3,9 +3,9 @@
 from typing import Any
 
 from leastwise.kernels.arrays import Array, Floats
+from leastwise.kernels.elementwise import inlined_as
 from leastwise.kernels.jit import across, inlined
 from leastwise.kernels.lanes import scratch
-from leastwise.solvers.descent.elementwise import inlined_as
 from leastwise.solvers.descent.row_access import (
     column,
     padded_width,

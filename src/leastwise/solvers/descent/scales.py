@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.kernels.jit import across, optional_kernel
+from leastwise.kernels.elementwise import inner, summed, where
+from leastwise.kernels.jit import across, optional_kernel, optional_reordering_kernel
 from leastwise.matrices.checks import column_label, no_rows, out_of_range
 from leastwise.matrices.columns import FLOAT64_RESOLUTION
-from leastwise.solvers.descent.elementwise import descent_kernel, inner, summed, where
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.row_access import column, entry, span, weight_of
 
@@ -114,7 +114,7 @@ def _touched(indices: Array, fresh: Indices, table: Floats) -> Indices:
     return columns[: count + 1]
 
 
-@descent_kernel(lambda *args: 4e-5 + step_seconds(4.5e-6)(*args) + 1e-7 * len(args[3]))
+@optional_reordering_kernel(lambda *args: 4e-5 + step_seconds(4.5e-6)(*args) + 1e-7 * len(args[3]))
 def _observe(
     arrays: RowArrays, rows: Indices, table: Floats, fresh: Indices, unit: float, centre: bool,
     tiny: float,

@@ -12,8 +12,8 @@ import math
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import across
-from leastwise.solvers.descent.elementwise import descent_kernel, inner
+from leastwise.kernels.elementwise import inner
+from leastwise.kernels.jit import across, optional_reordering_kernel
 from leastwise.solvers.descent.objective import Objective, at_scale, dloss, loss, truncate
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.progress import Line
@@ -85,7 +85,7 @@ class ImplicitSGD:
             table[_COEF, -1], state[_MEAN_SIZE], self.has_offset = offset, size, True
 
 
-@descent_kernel(lambda *args: 2e-5 + step_seconds(1.2e-5)(*args) + 3e-6 * len(args[4]))
+@optional_reordering_kernel(lambda *args: 2e-5 + step_seconds(1.2e-5)(*args) + 3e-6 * len(args[4]))
 def _take_steps(
     arrays: RowArrays, order: Indices, objective: Objective, scales: Floats, changed: Indices,
     count_so_far: int, weight_so_far: float, weight_unit: float, average_from: int, t: int,

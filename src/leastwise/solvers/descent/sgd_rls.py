@@ -12,11 +12,11 @@ import math
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices, aligned_zeros
-from leastwise.kernels.jit import across, start_up
+from leastwise.kernels.elementwise import inner
+from leastwise.kernels.jit import across, optional_reordering_kernel, start_up
 from leastwise.kernels.lanes import scratch
 from leastwise.kernels.threads import blas_threads
 from leastwise.moments.plain_products import plain_products
-from leastwise.solvers.descent.elementwise import descent_kernel, inner
 from leastwise.solvers.descent.packed_rows import PackedRows, RowArrays, step_seconds
 from leastwise.solvers.descent.progress import Line
 from leastwise.solvers.descent.row_access import (
@@ -100,7 +100,7 @@ class RLS:
         self.root[constant], pending[:] = 0.0, 0.0
 
 
-@descent_kernel(lambda *args: step_seconds(4.5e-6)(*args) + 1e-6 * args[3].shape[1])
+@optional_reordering_kernel(lambda *args: step_seconds(4.5e-6)(*args) + 1e-6 * args[3].shape[1])
 def _centre(
     arrays: RowArrays, order: Indices, centre: bool, scales: Floats, weight_unit: float,
     weight: float, prior: float, table: Floats, out: Floats,
@@ -137,7 +137,7 @@ def _centre(
     return used, weight
 
 
-@descent_kernel(lambda rows, used, _, root, line: len(line) * (2e-6 + 3.5e-6 * used))
+@optional_reordering_kernel(lambda rows, used, _, root, line: len(line) * (2e-6 + 3.5e-6 * used))
 def _rotate_in(rows: Floats, used: int, table: Floats, root: Floats, line: Floats) -> float:
     """Add some rows, and the pending prior, to R. Writes the best line, and returns its error."""
     p = len(line) - 1

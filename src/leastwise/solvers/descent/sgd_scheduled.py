@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.kernels.arrays import Floats, Indices
-from leastwise.kernels.jit import across, inlined
-from leastwise.solvers.descent.elementwise import descent_kernel, inner, summed
+from leastwise.kernels.elementwise import inner, summed
+from leastwise.kernels.jit import across, inlined, optional_reordering_kernel
 from leastwise.solvers.descent.evaluators import mean_loss
 from leastwise.solvers.descent.objective import Objective, dloss, loss, truncate
 from leastwise.solvers.descent.packed_rows import PackedBatches, PackedRows, RowArrays, step_seconds
@@ -148,7 +148,7 @@ def _fold_in_factors(table: Floats, scale: float, share: float, divisor: float) 
         table[_COEF, j] *= scale
 
 
-@descent_kernel(step_seconds(6e-6))
+@optional_reordering_kernel(step_seconds(6e-6))
 def _take_steps(
     arrays: RowArrays, order: Indices, objective: Objective, schedule: Schedule, average_from: int,
     resuming: bool, table: Floats, state: Floats, line: Floats,

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels.arrays import Array, Floats, Indices, aligned_zeros
-from leastwise.kernels.jit import across, inlined
+from leastwise.kernels.elementwise import inner
+from leastwise.kernels.jit import across, inlined, optional_reordering_kernel
 from leastwise.solvers.descent.conjugate_moves import ConjugateMoves
-from leastwise.solvers.descent.elementwise import descent_kernel, inner
 from leastwise.solvers.descent.evaluators import Iterate, RowEvaluator
 from leastwise.solvers.descent.objective import Objective, at_scale, dloss
 from leastwise.solvers.descent.packed_rows import RowArrays, step_seconds
@@ -148,7 +148,7 @@ class SVRG:
         return coef[self._in_use]
 
 
-@descent_kernel(lambda point, *_: 1e-5 + 2e-8 * len(point))
+@optional_reordering_kernel(lambda point, *_: 1e-5 + 2e-8 * len(point))
 def _start_epoch(
     point: Floats, gradient: Floats, rate: float, scales: Floats, objective: Objective,
     table: Floats,
@@ -176,7 +176,7 @@ def _stepped(table: Floats, indices: Array | None, j: Any, row_step: Any, has_l1
     return value - clipped(indices, value, read(table, _THRESHOLD, indices, j)) if has_l1 else value
 
 
-@descent_kernel(step_seconds(7.5e-6))
+@optional_reordering_kernel(step_seconds(7.5e-6))
 def _take_steps(
     arrays: RowArrays, order: Indices, objective: Objective, weight_unit: float, curvature: float,
     averaged: int, p: int, table: Floats,

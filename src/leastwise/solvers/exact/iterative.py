@@ -3,9 +3,9 @@
 import numpy as np
 
 from leastwise.kernels.arrays import Floats
-from leastwise.kernels.jit import across
+from leastwise.kernels.elementwise import summed
+from leastwise.kernels.jit import across, optional_reordering_kernel
 from leastwise.solvers.centred import CentredTable
-from leastwise.solvers.descent.elementwise import descent_kernel, summed
 from leastwise.solvers.exact.sparse_objective import SparseObjective, dot
 from leastwise.solvers.solution import Solution
 
@@ -136,7 +136,7 @@ def _non_negative(problem: SparseRidge, y: Floats, steps: int) -> tuple[Floats, 
     return best.x * size / scales, np.sqrt(dot(free, free))
 
 
-_vector_kernel = descent_kernel(lambda vectors, *_: 1e-5 + vectors.size * 5e-9)
+_vector_kernel = optional_reordering_kernel(lambda vectors, *_: 1e-5 + vectors.size * 5e-9)
 
 
 @_vector_kernel

@@ -11,7 +11,7 @@ few sweeps, and easy problems never pay for one. Meanwhile it shuffles the colum
 import math
 
 from leastwise.kernels.arrays import Array, Floats, Indices
-from leastwise.kernels.jit import Kernel, inlined
+from leastwise.kernels.jit import REORDERING, Kernel, inlined
 from leastwise.solvers.lasso.newton import newton_cost, newton_step
 from leastwise.solvers.lasso.problem import (
     CONVERGED,
@@ -299,4 +299,4 @@ def _descend(
 
 
 # It allocates nothing, so it does without Numba's reference counts, which are slow to compile.
-descend = Kernel(_descend, None, {"fastmath": {"reassoc", "contract"}, "_nrt": False})
+descend = Kernel(_descend, None, REORDERING | {"_nrt": False})

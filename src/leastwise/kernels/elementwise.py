@@ -1,22 +1,13 @@
 """What lets one source serve as a compiled loop, and as NumPy on all of the loop's elements."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
-from leastwise.kernels.jit import Kernel, compiled_as
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from leastwise.kernels.jit import compiled_as
 
 inlined_as = partial(compiled_as, jit_options={"forceinline": True, "error_model": "numpy"})
-
-
-def descent_kernel(seconds: Callable[..., float]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
-    """An `optional_kernel` that is also a `reordering_kernel`."""
-    return lambda function: Kernel(function, seconds, {"fastmath": {"reassoc", "contract"}})
 
 
 @inlined_as(lambda a, b: lambda a, b: a * b)
