@@ -10,9 +10,11 @@ import statsmodels.api as sm
 
 import leastwise as lw
 from benchmarks.harness import Case, regression
+from leastwise.inference.distributions import critical_t
 
 
 def ours(X: Any, y: Any, cov: Any) -> Any:
+    critical_t.cache_clear()  # or only we would reuse the last repeat's quantile
     return lw.LinearRegression().fit(X, y).summary(X, y, cov=cov)
 
 
@@ -77,6 +79,7 @@ TABLES = {
     "Errors and p-values alone": partial(
         summaries, attrgetter("stderr", "p_value"), attrgetter("bse", "pvalues"), 1e-9
     ),
+    # The peer's page also has tests of the residuals and a condition number; ours has VIFs.
     "Printed": partial(summaries, str, lambda fit: str(fit.summary()), None),
     "Related rows": related_rows,
 }

@@ -302,3 +302,32 @@ def test_one_vast_value_does_not_hide_the_trend_that_it_keeps_the_fit_from(code)
     X, signal, noise = clean(300)
     X[5, 0] = code
     assert "x0" in check(X, signal + noise)["curvature"].terms
+
+
+@pytest.mark.parametrize("code", [1e6, 1e8, 1e9, 1e10])
+def test_the_share_of_a_bend_is_right_beside_a_vast_value(code):
+    """The powers then span the odd row, and the column's line through the other rows."""
+    X, signal, noise = clean(300, 1)
+    X[5], y = code, signal + noise
+    x, rest = np.delete(X, 5), np.delete(y, 5)
+    found = check(X, y)["curvature"]
+    assert found.value == pytest.approx(np.corrcoef(x, rest)[0, 1] ** 2, rel=1e-3)
+
+
+@pytest.mark.parametrize("code", [1e6, 1e8, 1e9])
+def test_a_vast_value_does_not_hide_an_interaction(code):
+    X, _, noise = clean(300, 2)
+    X[:, 1] = X[:, 1] > 0
+    y = 4 * X[:, 0] * X[:, 1] + noise
+    X[5, 0] = 1e5
+    mild = check(X, y)["interaction"].value
+    X[5, 0] = code
+    assert check(X, y)["interaction"].value == pytest.approx(mild, rel=0.01)
+
+
+def test_an_indicator_has_no_middle():
+    for seed in range(10):
+        X, _, noise = clean(300, 2, seed)
+        X[:, 0] = X[:, 0] > 0.5
+        y = 0.01 * X[:, 0] + 5 * X[:, 1] + noise * (1 + 3 * X[:, 0])
+        assert "one end of" in check(X, y)["unequal_variance"].message

@@ -15,6 +15,8 @@ from leastwise.kernels.arrays import Floats, Indices
 _PAIRED_TERMS = 8
 _BENT_AT_ONCE = 16  # Columns. The products of each with the others are wasted.
 _RIDGE = 1e-12  # Of a column's squares: above their rounding, so that a redundant one adds nothing.
+_LEAST_PIVOT = 1e-3  # Of a column's length. Products lose the digits of a smaller new part.
+_REDUNDANT = 1e-12  # Of a column's length: a smaller new part may be only its rounding.
 
 
 class Response(NamedTuple):
@@ -32,8 +34,6 @@ def curvature(residuals: Residuals, response: Response) -> Finding:
         run = slice(start, start + _BENT_AT_ONCE)
         x, square = residuals.columns[run], np.square(clipped := residuals.clipped[run])
         powers = [x, square, square * clipped]
-        for power in powers[1:]:  # One vast value makes them all alike, but for the last digits.
-            power -= (np.vecdot(power, x) / x.shape[1])[:, None] * x
         sets = np.arange(3 * len(square)).reshape(3, -1).T
         share += _explained(residuals, response, powers, sets, 2, count)
     bent = sorted(filter(share.__getitem__, range(count)), key=share.__getitem__, reverse=True)
@@ -108,6 +108,9 @@ def _explained(
     products.flat[:: len(products) + 1] = 1 + _RIDGE
     sets = np.concatenate([sets, np.full((len(sets), 1), len(table) - 1)], axis=1)
     factors = np.linalg.cholesky(products[sets[:, :, None], sets[:, None]])
+    # One vast value makes a column's powers all alike, but for the last digits.
+    if (is_lost := factors.diagonal(0, 1, 2)[:, :-1].min(axis=1) < _LEAST_PIVOT).any():
+        factors[is_lost] = _factors_from_rows(table[sets[is_lost]] / norms[sets[is_lost], None])
     parts = factors[:, -1, -1 - new : -1]
 
     def is_clear(place: int, share: float) -> bool:
@@ -124,3 +127,18 @@ def _explained(
         else 0.0
         for place, share in enumerate(np.vecdot(parts, parts).tolist())
     ]
+
+
+def _factors_from_rows(sets: Floats) -> Floats:
+    """The same factors by modified Gram-Schmidt (Björck 1967), which squares nothing. `sets` is
+    (sets, columns, rows), and is overwritten."""
+    factors = np.tile(np.eye(sets.shape[1]), (len(sets), 1, 1))
+    for j in range(sets.shape[1] - 1):
+        column, later = sets[:, j : j + 1], sets[:, j + 1 :]
+        lengths = np.sqrt(np.vecdot(column, column))
+        is_new = lengths > _REDUNDANT
+        column /= np.where(is_new, lengths, np.inf)[..., None]
+        factors[:, j, j : j + 1] = np.where(is_new, lengths, 1)
+        factors[:, j + 1 :, j] = along = np.vecdot(later, column)
+        later -= along[..., None] * column
+    return factors

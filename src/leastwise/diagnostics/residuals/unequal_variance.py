@@ -27,7 +27,8 @@ def unequal_variance(residuals: Residuals, evidence: Evidence, is_straight: bool
     ranks = ranks_of(size)
     share = np.square(normalised(columns) @ ranks) / (ranks @ ranks or 1)
     df = min(residuals.df, len(size) - 2)
-    clear = takewhile(lambda c: beyond_chance(share[c], 1, df, len(share)), (-share).argsort())
+    order = (-share.round(10)).argsort(kind="stable")  # An indicator ties with its own size.
+    clear = takewhile(lambda c: beyond_chance(share[c], 1, df, len(share)), order)
     ratios = {int(column): _size_ratio(size, columns[column]) for column in clear}
     uneven = [column for column, ratio in ratios.items() if ratio > _SPREAD_RATIO]
     if not uneven:
