@@ -1,7 +1,5 @@
 """`LinearRegression` and `Ridge` on arrays and frames."""
 
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -184,21 +182,6 @@ def interfaces() -> Iterator[Case]:
         yield both(f"{shape}, GridSearchCV(n_jobs=2)", partial(search, X, y))
 
 
-def first_call() -> Iterator[Case]:
-    """A new process that imports, makes its data and fits once, with the kernels cached."""
-
-    def process(module: str, n: int) -> Callable[[], Any]:
-        script = (
-            f"import numpy; from {module} import LinearRegression; "
-            f"X = numpy.random.rand({n}, 51); LinearRegression().fit(X[:, 1:], X[:, 0])"
-        )
-        return partial(subprocess.run, [sys.executable, "-c", script], check=True)
-
-    for n in (442, 500_000):
-        peers = {"scikit-learn": process("sklearn.linear_model", n)}
-        yield Case(f"{n:,} × 50", process("leastwise", n), peers, None)
-
-
 TABLES = {
     "fit, six shapes": fit,
     "Other inputs, against our own time on a plain array": other_inputs,
@@ -209,5 +192,4 @@ TABLES = {
     "Other shapes": other_shapes,
     "Wide and sparse": wide_and_sparse,
     "Frames, pipelines and searches": interfaces,
-    "The first fit in a new process": first_call,
 }

@@ -1,4 +1,4 @@
-"""The command line beside the scripts that people write instead. Each time is a whole process."""
+"""Files, beside the scripts that people write instead. A command is timed as a whole process."""
 
 import json
 import os
@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +28,12 @@ _MODELS = {
     "intelex": "from sklearnex.linear_model import LinearRegression",
 }
 _FIT = "print(LinearRegression().fit(X, y).coef_[:2].tolist())"
+_FEREG = """
+import fereg, polars as pl
+terms = [f'x{{i}}' for i in range(20)]
+fit = fereg.feols('y ~ ' + ' + '.join(terms), pl.read_{format}(path))
+print(fit.coef()[terms[:2]].tolist())
+"""
 _PREDICT = """
 import pickle, pandas as pd
 frame = pd.read_csv(path)
@@ -80,7 +88,10 @@ def _fit_case(title: str, name: str, peers: list[tuple[str, str]], prepare: str 
         return [json.loads(text)["coefficients"][column] for column in ("x0", "x1")]
 
     def peer(reader: str, model: str) -> list[float]:
-        read = _READERS[reader].format(format=name.rpartition(".")[2])
+        suffix = name.rpartition(".")[2]
+        if model == "fereg":
+            return json.loads(_script(name, _FEREG.format(format=suffix)))
+        read = _READERS[reader].format(format=suffix)
         return json.loads(_script(name, _MODELS[model], read, prepare, _FIT))
 
     return Case(title, ours, {" + ".join(p): lambda p=p: peer(*p) for p in peers})
@@ -105,10 +116,10 @@ def _predict_case(name: str) -> Case:
 
 def command_line() -> Iterator[Case]:
     usual, quick = ("pandas", "scikit-learn"), ("Polars", "scikit-learn")
-    fastest = ("Polars", "intelex")
-    yield _fit_case("fit, 1,000 × 21 CSV", "numbers-1000.csv", [usual])
-    yield _fit_case("fit, 3,000,000 × 21 CSV", f"numbers-{ROWS}.csv", [usual, fastest])
-    yield _fit_case("fit, 3,000,000 × 21 Parquet", f"numbers-{ROWS}.parquet", [quick, fastest])
+    fastest = [("Polars", "intelex"), ("Polars", "fereg")]
+    yield _fit_case("fit, 1,000 × 21 CSV", "numbers-1000.csv", [usual, fastest[1]])
+    yield _fit_case("fit, 3,000,000 × 21 CSV", f"numbers-{ROWS}.csv", [usual, *fastest])
+    yield _fit_case("fit, 3,000,000 × 21 Parquet", f"numbers-{ROWS}.parquet", [quick, *fastest])
     yield _fit_case(
         "fit, 200,000 rows of ten 50-level categories",
         "categories-200000.csv",
@@ -116,6 +127,26 @@ def command_line() -> Iterator[Case]:
         "X = pd.get_dummies(X, drop_first=True)",
     )
     yield _predict_case(f"numbers-{ROWS}.csv")
+
+
+def in_a_process() -> Iterator[Case]:
+    """With nothing left to import. The peer trusts the file, and neither side holds rows out."""
+    import fereg
+
+    formula = "y ~ " + " + ".join(f"x{i}" for i in range(20))
+
+    def ours(path: str) -> Any:
+        return lw.fit_file(path, formula=formula).summary().stderr
+
+    def peer(path: str) -> Any:
+        read = pl.read_csv if path.endswith(".csv") else pl.read_parquet
+        return fereg.feols(formula, read(path)).se()
+
+    for rows in (1000, 100_000, ROWS):
+        for title, suffix in (("CSV", "csv"), ("Parquet", "parquet")):
+            path = _file(f"numbers-{rows}.{suffix}")
+            peers = {"Polars + fereg": partial(peer, path)}
+            yield Case(f"{rows:,} × 21 {title}", partial(ours, path), peers)
 
 
 def cluster() -> Iterator[Case]:
@@ -133,4 +164,8 @@ def cluster() -> Iterator[Case]:
         yield Case(title, lambda: fit(a), {"one worker": lambda: fit(b)}, 1e-12)
 
 
-TABLES = {"Files, from the command line": command_line, "Files, on a cluster": cluster}
+TABLES = {
+    "Files, from the command line": command_line,
+    "Files, in a running process": in_a_process,
+    "Files, on a cluster": cluster,
+}
