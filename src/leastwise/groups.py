@@ -29,7 +29,7 @@ from leastwise.reporting.groups import groups_json, groups_text
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.files.paths import PathLike
 from leastwise.sources.frames.frame_table import with_index_levels
-from leastwise.sources.frames.outputs import frame_kind, frame_of
+from leastwise.sources.frames.outputs import frame_kind
 from leastwise.sources.opening import are_paths, open_tables
 from leastwise.sources.read_options import ReadOptions
 from leastwise.sources.roles.assigning import assign_roles
@@ -147,11 +147,9 @@ class GroupModels(Mapping[Any, Model]):
         `reason` for any gap. With `errors`, as by default if `cov` was given, each term also has
         `TERM_stderr` and `TERM_p`.
         """
-        kind, frame = self._fitted.frame_kind, GroupTable.of(self._fitted, errors).frame()
+        kind, table = self._fitted.frame_kind, GroupTable.of(self._fitted, errors)
         # A model file may have come from where pandas was installed.
-        return frame_of(
-            "polars" if kind == "pandas" and not find_spec(kind) else kind, frame.to_dict()
-        )
+        return table.frame("polars" if kind == "pandas" and not find_spec(kind) else kind)
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self._counts))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.design.keys import KeyIndex, as_text
+from leastwise.design.keys import KeyIndex, as_positions, as_text
 from leastwise.errors import quoted
 from leastwise.sources.arrays.inputs import is_instance
 from leastwise.sources.frames.holders import column_of
@@ -61,7 +61,7 @@ def sorted_codes(keys: Sequence[pl.Series]) -> pl.Series:
         if int(ids.max()) - int(low := ids.min()) < min(4 * len(ids), np.iinfo(ids.dtype).max):
             places = np.full(int(ids.max() - low) + 1, -1)  # distinct and dense, so need no sorting
             places[ids - low] = np.arange(len(ids))
-            return pl.Series(places[places >= 0])
+            return as_positions(places[places >= 0])
     order = pl.arg_sort_by([each.name for each in keys], nulls_last=True)
     return pl.DataFrame(keys).select(order).to_series()
 

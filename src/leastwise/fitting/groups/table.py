@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.design.keys import as_positions
 from leastwise.design.names import unique_names_favouring
 from leastwise.errors import InputError
 from leastwise.fitting.groups.group_fit import GroupFit
@@ -21,6 +22,7 @@ from leastwise.inference.tabulate import INTERCEPT
 from leastwise.kernels.arrays import Array, Floats
 from leastwise.kernels.threads import in_parallel, split_rows
 from leastwise.solvers.exact.stacked import StackSolution
+from leastwise.sources.frames.outputs import FrameKind, frame_of
 from leastwise.wording import option
 
 REASONS = (
@@ -107,8 +109,8 @@ class GroupTable:
             notes.insert(0, f"Groups with gaps, by reason: {'; '.join(reasons)}.")
         return notes
 
-    def frame(self) -> pl.DataFrame:
-        """Sorted by key, with null for a gap."""
+    def frame(self, kind: FrameKind = "polars") -> Any:
+        """Sorted by key."""
         keys, fit = typed_keys(self.fit.index, self.fit.key_types), self.fit
         columns: list[tuple[str, Array]] = [
             ("rows", fit.summaries.tallied.stack.count),
@@ -122,16 +124,14 @@ class GroupTable:
         order = sorted_codes(keys)
         places = order.to_numpy()
 
-        def in_order(share: slice) -> list[pl.Series]:
-            return [
-                pl.Series(values.take(places), nan_to_null=True) for _, values in columns[share]
-            ]
+        def in_order(share: slice) -> list[Array]:
+            return [values.take(places) for _, values in columns[share]]
 
         shares = split_rows(len(columns), 3e-9 * len(columns) * len(places))
-        reasons = _reason_levels().gather(self.reasons[places])
+        reasons = _reason_levels()[as_positions(self.reasons[places])]
         series = [*(each[order] for each in keys), *chain(*in_parallel(in_order, shares)), reasons]
         names = self._names([*fit.schema.by, *(name for name, _ in columns), "reason"])
-        return pl.DataFrame(dict(zip(names, series, strict=True)))
+        return frame_of(kind, dict(zip(names, series, strict=True)))
 
     def _names(self, titles: list[str]) -> list[str]:
         """Keys and terms keep their own, and one of ours that clashes gives way."""
