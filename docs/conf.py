@@ -52,8 +52,9 @@ def format_sections(app, kind, name, value, options, lines):
 
 
 def is_for_other_tools(app, kind, name, value, skip, options):
-    """scikit-learn's metadata routing and skl2onnx call these, and people do not."""
-    return re.fullmatch(r"set_\w+_request|get_metadata_routing|onnx_\w+", name) is not None or None
+    """scikit-learn's metadata routing, skl2onnx and the report call these, and people do not."""
+    hooks = r"set_\w+_request|get_metadata_routing|onnx_\w+|report_data"
+    return re.fullmatch(hooks, name) is not None or None
 
 
 def setup(app):
