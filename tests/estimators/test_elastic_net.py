@@ -121,6 +121,17 @@ def test_tuning_needs_no_compilation(kind, options, request):
     assert_allclose(model.predict(X), predictions, atol=1e-8)
 
 
+@pytest.mark.parametrize(("n", "p", "alpha"), [(60, 100, 1e-10), (250, 440, 1e-4)])
+def test_a_slight_penalty_on_wide_rows_ends_at_the_minimum(n, p, alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p)) + 2.5
+    y = X @ rng.normal(size=p)
+    model = lw.Lasso(alpha, max_iter=2000).fit(X, y)
+    slopes = (y - model.predict(X)) @ (X - X.mean(axis=0)) / (n * alpha)
+    assert np.count_nonzero(model.coef_) < n
+    assert np.abs(slopes).max() == pytest.approx(1, rel=1e-2)
+
+
 @pytest.mark.parametrize("unit", [1, 1e60])
 def test_sweeps_in_float32_still_end_at_the_minimum(unit):
     rng = np.random.default_rng(0)

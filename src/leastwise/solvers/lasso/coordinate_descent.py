@@ -146,7 +146,8 @@ def _extrapolation(problem: Problem, space: Workspace, count: int, l1: float, l2
             slope, curvature = slope + state[i] * change, curvature + change * change
         change = state[-1] - past_state[-1]
         slope, curvature = slope - 2 * state[-1] * change, curvature - 2 * change * change
-    length = min(-(slope + penalty_slope) / curvature, 10.0) if curvature > 0 else 0.0
+    # Any further would multiply the rounding by which the state has left the coefficients.
+    length = min(-(slope + penalty_slope) / curvature, 1.0) if curvature > 0 else 0.0
     while length > 0.1:  # the penalty turns up wherever a coefficient crosses zero
         rise = length * (slope + length * curvature / 2)
         for place in range(count):
@@ -159,7 +160,7 @@ def _extrapolation(problem: Problem, space: Workspace, count: int, l1: float, l2
 
 
 @inlined
-def _extrapolate(space: Workspace, count: int, length: float) -> None:
+def _extrapolate(problem: Problem, space: Workspace, count: int, length: float) -> None:
     """With an exact length, this is the method of parallel tangents (Shah, Buehler and Kempthorne
     1964)."""
     coef, state = space.coef, space.state
@@ -170,6 +171,12 @@ def _extrapolate(space: Workspace, count: int, length: float) -> None:
     for i in range(len(state)):
         now = state[i]
         state[i], space.past_state[i] = now + length * (now - space.past_state[i]), now
+    # Residuals that drift off centre would seem to fall without end along dependent columns.
+    if len(problem.unit):
+        along = 0.0
+        for i in range(len(problem.unit)):
+            along += problem.unit[i] * state[i]
+        state[-1] = -along
 
 
 @inlined
@@ -243,6 +250,7 @@ def _descend(
         # the strong rule of Tibshirani et al. (2012).
         cutoff = min(l1, max(2 * l1 - penalties[max(at - 1, 0), 0], 0.8 * l1))
         work, extra_round, newton, may_round = 0, False, False, len(space.rounded) > 0
+        last_gap = math.inf
         while True:
             if stale:
                 _refresh(problem, space)
@@ -259,6 +267,8 @@ def _descend(
             stride = max(4 * work, 24 * whole) if has_most else max(work / 2, 4 * whole)
             limit = min(passes * whole, work + stride)
             sweeps, has_past, stale, cutoff = 0, False, count > 0, l1
+            # In float32 the gap falls only so far, and Newton steps are never exact.
+            may_round, last_gap = may_round and not newton and gap < last_gap / 2, gap
             rounded = space.rounded[: len(space.rounded) * (may_round and has_most)]
             if len(rounded) and not has_rounded:
                 for i in range(len(rounded)):
@@ -276,7 +286,7 @@ def _descend(
                     seed = _shuffle(space.working, count, seed)
                     if length > len(space.state):
                         onward = _extrapolation(problem, space, count, l1, l2) if has_past else 0.0
-                        _extrapolate(space, count, onward)
+                        _extrapolate(problem, space, count, onward)
                         has_past = True
                 estimate, flipped = _sweep(
                     problem, space, count, l1, l2, positive, error, rounding, rounded

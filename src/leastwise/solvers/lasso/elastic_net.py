@@ -129,7 +129,7 @@ class SummaryNetSolver(NetSolver):
         norms = np.sqrt(np.where(squares > self._noise, squares, 0.0))
         return Problem(
             PRODUCTS, products[:p].ravel(), np.arange(p + 1) * len(products), _NO_ROWS,
-            norms[:0], norms, origin, origin[:p], max(float(origin[p + target]), 0.0),
+            norms[:0], norms[:0], norms, origin, origin[:p], max(float(origin[p + target]), 0.0),
         )  # fmt: skip
 
     def products_of(self, column: int) -> Floats:
@@ -160,7 +160,8 @@ class RowNetSolver(NetSolver):
             starts = np.arange(self.n_features + 1) * len(X)
         # Read-only arrays would be compiled for all over again.
         values, rows = np.require(values, None, ["C", "W"]), np.require(rows, None, ["C", "W"])
-        self._columns = form, values, starts.astype(np.intp), rows, table.offsets, table.norms
+        starts, unit = starts.astype(np.intp), table.unit if table.centre else np.empty(0)
+        self._columns = form, values, starts, rows, table.offsets, unit, table.norms
 
     def problem(self, target: int) -> Problem:
         y = self._table.y[:, target]
@@ -168,7 +169,7 @@ class RowNetSolver(NetSolver):
         return Problem(*self._columns, np.append(y, 0.0), self._Xty[target], total)
 
     def products_of(self, column: int) -> Floats:
-        form, values, starts, rows, offsets, _ = self._columns
+        form, values, starts, rows, offsets, *_ = self._columns
         entries, centred = slice(*starts[column : column + 2]), -offsets[column] * self._table.unit
         centred[rows[entries] if form == SPARSE else ...] += values[entries]
         return self._table.correlate(centred[:, None])[0]  # type: ignore[no-any-return]

@@ -29,6 +29,8 @@ class Problem(NamedTuple):
     """SPARSE: the row of each value."""
     offsets: Floats
     """Centring takes their outer product from XᵀX. Residuals are followed by `offsets @ w`."""
+    unit: Floats
+    """The direction that centring takes from the residuals. Empty if there is none."""
     norms: Floats
     """Of the centred columns. One of norm 0 is never used."""
     origin: Floats
