@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import leastwise as lw
+from leastwise.fitting import unsummarised
 from leastwise.solvers.choose import solve_rows
 from tests.oracle import in_chunks, terms
 
@@ -46,6 +47,26 @@ def test_few_sparse_rows_equal_the_summary(alpha, has_copies):
     model, expected = lw.Ridge(alpha).fit(X, y), streamed(lw.Ridge(alpha), X, y)
     assert_allclose(terms(model), terms(expected), atol=1e-9)
     assert model.rank_ == expected.rank_
+
+
+@pytest.mark.parametrize("kind", ["plain", "near copy", "heavy rows", "outlier"])
+@pytest.mark.parametrize("density", [0.025, 0.2])
+def test_few_hard_sparse_rows_keep_the_summarys_digits(density, kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 210)) * (rng.random((30, 210)) < density)
+    X[:, 0], y, w = np.eye(30)[5], rng.normal(size=30), np.ones(30)
+    X[5, 1:] = 0  # so the first column alone fits this row, and is not redundant
+    if kind == "near copy":
+        X[1] = X[0] * (1 + 1e-8 * rng.normal(size=210))
+    elif kind == "heavy rows":
+        w[:2] = 1e18
+    elif kind == "outlier":
+        X[0, -3:] = 1e8
+    X, centred = sparse.csr_array(X), kind != "plain"
+    model = lw.LinearRegression(fit_intercept=centred).fit(X, y, w)
+    expected = lw.LinearRegression(fit_intercept=centred).partial_fit(X, y, w)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-12 * np.abs(expected.coef_).max(), rtol=0)
+    assert model.redundant_features_ == expected.redundant_features_
 
 
 @pytest.mark.parametrize("cv", [None, 3])
@@ -184,6 +205,23 @@ def test_100_000_columns_never_need_a_square_matrix():
     assert_allclose(model.predict(X), y, atol=1e-9)
     with pytest.raises(ValueError, match="too many columns"):
         model.summary()
+
+
+def test_many_models_do_not_each_keep_a_copy_of_the_rows(monkeypatch):
+    monkeypatch.setattr(unsummarised, "_MOST_SURPLUS", 1)
+    monkeypatch.setattr(unsummarised, "_surpluses", {})
+    rng = np.random.default_rng(0)
+    X, y = sparse.random_array((5000, 70), density=0.1, rng=rng), rng.normal(size=5000)
+
+    def holds_rows(model):
+        return isinstance(model._fit._moments, unsummarised.Unsummarised)
+
+    first, second = lw.Ridge().fit(X, y), lw.Ridge().fit(X, y)
+    assert (holds_rows(first), holds_rows(second)) == (True, False)
+    assert first.coef_.tolist() == second.coef_.tolist()
+    first.summary()  # which lets its rows go
+    assert holds_rows(lw.Ridge().fit(X, y))
+    assert not unsummarised._surpluses
 
 
 def test_a_pickle_of_more_rows_than_columns_keeps_their_summary(monkeypatch):

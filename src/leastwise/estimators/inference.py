@@ -1,6 +1,5 @@
 """The estimators that wrap a `Fit`, and so have `summary` and `predict_interval`."""
 
-import copy
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -22,8 +21,9 @@ from leastwise.estimators.validation import (
     require_fitted,
 )
 from leastwise.fitting.fading import half_life_of
-from leastwise.fitting.fit import Fit, Unsummarised
+from leastwise.fitting.fit import Fit
 from leastwise.fitting.target_groups import fit_each, joined_solution, prediction_origin
+from leastwise.fitting.unsummarised import deferred_summaries
 from leastwise.inference.covariance.choice import Cov
 from leastwise.inference.distributions import check_level
 from leastwise.inference.summary_table import Summary
@@ -110,8 +110,7 @@ class InferringModel(LinearModel):
                 moments.require_solvable(rows.names)
                 fit.solve(None if start is None else start[group])
         elif can_keep_rows(rows.X):
-            later = [Unsummarised(part) for part in copy.deepcopy(rows).split_targets()]
-            fits = fit_each(method, later, header.groups, solution)
+            fits = fit_each(method, deferred_summaries(rows, self.n_jobs), header.groups, solution)
         else:
             fits = [Fit(method, None, solution)]
         warn_if_short(method, joined_solution(fits).shortfall)

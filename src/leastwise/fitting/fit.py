@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.fitting.unsummarised import Unsummarised
 from leastwise.inference.adjustments import Adjustments
 from leastwise.inference.coefficient_errors import CoefficientErrors
 from leastwise.inference.covariance.choice import SANDWICH, Cov
@@ -30,20 +31,9 @@ from leastwise.wording import option, spelled
 if TYPE_CHECKING:
     from leastwise.design.design import Design
     from leastwise.fitting.effects import Effects
-    from leastwise.sources.arrays.dataset import Dataset
 
 _SAVED_SUMMARY_COLUMNS = 1000  # 16 MB
 _MOST_CANCELLATION = 1e6  # a prediction may lose this many times the rounding error of float64
-
-
-@dataclass(frozen=True)
-class Unsummarised:
-    """Rows whose summary is made only if it is needed."""
-
-    rows: Dataset
-
-    def __call__(self) -> Moments:
-        return self.rows.summarize()
 
 
 class Fit:
@@ -87,9 +77,10 @@ class Fit:
 
     @property
     def moments(self) -> Moments | None:
-        if callable(self._moments):
-            self._moments = self._moments()
-        return self._moments
+        moments = self._moments  # once, as another thread may be making it
+        if callable(moments):
+            self._moments = moments = moments()
+        return moments
 
     def require_moments(self) -> Moments:
         if (moments := self.moments) is None:

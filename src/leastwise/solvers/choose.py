@@ -191,10 +191,8 @@ def _solve_ridge_rows(
     from leastwise.solvers.exact.iterative import solve_iteratively
 
     X = X if is_sparse(X) else csr_array(X.to_array())
-    rows, steps = (
-        CentredTable(X, y, weights, centred, by_rows=True, n_jobs=n_jobs),
-        _CONJUGATE_STEPS,
-    )
+    rows = CentredTable(X, y, weights, centred, by_rows=True, n_jobs=n_jobs)
+    steps = _CONJUGATE_STEPS
     if p <= MAX_COLUMNS:  # step for no longer than factoring a summary would take
         steps = min(steps, 100 + p**3 // (20 * (rows.X.nnz + 10 * p)))
     solution, gradient = solve_iteratively(rows, alphas, method.positive, steps, n_jobs)
@@ -213,15 +211,21 @@ def _solve_in_row_space(
     X: Any, y: Array, weights: Floats | None, alphas: Floats, centred: bool, n_jobs: int | None
 ) -> Solution | None:
     from leastwise.solvers.exact.row_space import RowSpace
+    from leastwise.solvers.exact.shortcuts import solve_wide
+
+    def space(densify: bool) -> RowSpace:
+        return RowSpace(Columns([X.toarray()]) if densify else X, y, weights, centred, n_jobs)
 
     if not is_sparse(X):
-        return RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
-    found = None
-    if X.nnz < _THIN * X.shape[0] * X.shape[1]:
-        if alphas.all() and len(alphas) <= _ITERATED_TARGETS:
-            found = _shortcut(X, y, weights, alphas, centred, n_jobs)
-        found = found or RowSpace(X, y, weights, centred, n_jobs).solve(alphas)
-    return found or _solve_in_row_space(Columns([X.toarray()]), y, weights, alphas, centred, n_jobs)
+        return space(densify=False).solve(alphas)
+    is_thin = X.nnz < _THIN * X.shape[0] * X.shape[1]
+    can_iterate = is_thin and alphas.all() and len(alphas) <= _ITERATED_TARGETS
+    if can_iterate and (found := _shortcut(X, y, weights, alphas, centred, n_jobs)):
+        return found
+    if X.shape[1] <= _SPARSE_SUMMARY_COLUMNS:  # a summary, unlike QR, is exact on hard problems
+        return solve_wide(space(densify=not is_thin), alphas, n_jobs)
+    found = space(densify=False).solve(alphas) if is_thin else None
+    return found or space(densify=True).solve(alphas)
 
 
 def _shortcut(
@@ -270,7 +274,7 @@ def can_keep_rows(X: Any) -> bool:
     """Whether a fit that made no summary keeps these rows, in case it is asked for one."""
     n, p = X.shape
     if is_sparse(X):
-        return bool(p <= _SPARSE_SUMMARY_COLUMNS and X.nnz <= _KEPT_ENTRIES)
+        return bool(p <= _SPARSE_SUMMARY_COLUMNS and max(X.nnz, n) <= _KEPT_ENTRIES)
     most_rows = 2 * p if p <= WIDEST_LASSO_SUMMARY else _NEARLY_SQUARE * p
     return isinstance(X, Columns) and bool(n <= most_rows and p <= MAX_COLUMNS)
 

@@ -42,7 +42,7 @@ class RowSpace:
         n_jobs: int | None,
         n_alphas: int = 1,
     ) -> None:
-        table = self._table = CentredTable(X, y, weights, fit_intercept)
+        table = self.table = CentredTable(X, y, weights, fit_intercept)
         self._n_jobs, self._few_alphas = n_jobs, n_alphas <= _FEW_ALPHAS
         self._unit = table.unit * fit_intercept
         self._kernel = self._kernel_of(np.flatnonzero(table.norms))
@@ -50,14 +50,14 @@ class RowSpace:
     def solve(self, alpha: ArrayLike) -> Solution | None:
         """The minimum-norm solution, for one alpha or one for each target. None only if X is
         sparse and too ill conditioned for K."""
-        table = self._table
+        table = self.table
         (n, p), alphas = table.X.shape, np.full(len(table.y_mean), alpha, dtype=np.float64)
         coef = np.zeros((len(alphas), p))
         for each in sorted(set(alphas.tolist()), reverse=True):
             targets = alphas == each
             y, rank = table.y[:, targets], p if each else n - table.centre
             with blas_threads_for(n, self._n_jobs):
-                found = self._by_factor(y, each)
+                found = self.by_factor(y, each)
                 if found is None and (band := self._spectrum(np.array([each]))):
                     found = table.correlate(band_coefficients(band, y.T)[0].T)
             if found is not None:
@@ -73,7 +73,7 @@ class RowSpace:
     def leave_one_out(self, alphas: Floats) -> tuple[Floats, Floats]:
         """For alphas above zero: the weighted sums of squares, (alphas, targets), and the
         residuals, (alphas, targets, rows). Rows with no weight get a residual of 0."""
-        table = self._table
+        table = self.table
         weighted = np.empty((len(alphas), *table.y.T.shape))
         with blas_threads_for(len(table.y), self._n_jobs):
             for band in self._bands(alphas):
@@ -83,9 +83,9 @@ class RowSpace:
         residuals[:, :, table.has_weight] = weighted / (table.unit * np.sqrt(table.weight))
         return np.vecdot(weighted, weighted), residuals
 
-    def _by_factor(self, y: Floats, alpha: float) -> Floats | None:
+    def by_factor(self, y: Floats, alpha: float) -> Floats | None:
         """The coefficients. If the factor has lost digits, the residuals correct them."""
-        table = self._table
+        table = self.table
         # With a penalty the rows may be dependent, and no residual shows the error that this makes.
         least = 1 / _CONDITION if alpha else 1e-9
         least = max(least, _CONDITION * table.noise.sum() / (self._kernel.trace() or 1.0))
@@ -133,11 +133,11 @@ class RowSpace:
         return spectral_band(values, vectors, alphas)
 
     def _kernel_of(self, columns: Indices, scales: Floats | None = None) -> Floats:
-        X, unit, offsets = self._table.X, self._table.unit, self._table.offsets[columns]
+        X, unit, offsets = self.table.X, self.table.unit, self.table.offsets[columns]
         part = X if len(columns) == X.shape[1] else X[:, columns]
         part = part if scales is None else part * scales
         kernel: Floats = (part @ part.T).toarray() if is_sparse(X) else gram(part.T, self._n_jobs)
-        if self._table.centre:
+        if self.table.centre:
             along = np.einsum("nm,m->n", kernel, unit) * offsets.any()
             removed = np.einsum("n,n", along, unit)
             # Centring leaves K singular along `unit`. y has no part along it, so filling that
@@ -152,7 +152,7 @@ class RowSpace:
         """T with T·Tᵀ = inverse(K + alpha·I), without squaring the columns in large units."""
         from scipy import linalg
 
-        table, n = self._table, len(self._unit)
+        table, n = self.table, len(self._unit)
         rising = np.argsort(table.norms)[np.count_nonzero(table.norms == 0) :]
         light = np.searchsorted(np.cumsum(table.norms[rising] ** 2), _CONDITION * alpha)
         root = np.linalg.cholesky(self._kernel_of(rising[:light]) + alpha * np.eye(n)).T
@@ -172,7 +172,7 @@ class RowSpace:
     @cached_property
     def _dependencies(self) -> Floats:
         """Orthonormal combinations of the centred rows that are zero, as copied rows give."""
-        table = self._table
+        table = self.table
         used = np.flatnonzero(table.norms)
         values, vectors = np.linalg.eigh(self._kernel_of(used, 1 / table.norms[used]))
         vectors = vectors[:, values <= 1e-13 * values[-1]]

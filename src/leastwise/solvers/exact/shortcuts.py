@@ -10,14 +10,16 @@ from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.factors.base import WELL_CONDITIONED
 from leastwise.solvers.centred import CentredTable
 from leastwise.solvers.exact.iterative import SparseRidge
+from leastwise.solvers.exact.row_space import RowSpace
 from leastwise.solvers.exact.sparse_objective import SparseObjective, dot
-from leastwise.solvers.gram import cholesky
+from leastwise.solvers.gram import blas_threads_for, cholesky
 from leastwise.solvers.solution import Solution
 
 _ERROR = 1e-11  # of the largest coefficient, in the columns' own scales
 _GRADIENT = 1e-13  # of its first size
 _USUAL_STEPS, _MOST_STEPS = 40, 200
 _LEAST_EIGENVALUE = 1e-9  # of the correlations
+_NOISE = 1e-12  # of a column's spread
 _CORRECTIONS = 4
 
 
@@ -40,9 +42,21 @@ def solve_dense(table: CentredTable, alphas: Floats, n_jobs: int | None) -> Solu
     return None
 
 
+def solve_wide(space: RowSpace, alphas: Floats, n_jobs: int | None) -> Solution | None:
+    """By the factor of the rows' own products, for no more rows than columns."""
+    table = space.table
+    if _noise_share(table) > _NOISE or not (table.norms.any() and (alphas == alphas[0]).all()):
+        return None
+    with blas_threads_for(len(table.y), n_jobs):
+        if (coef := space.by_factor(table.y, alphas[0])) is None:
+            return None
+        residuals = table.y - table.combine(coef)
+    return _unless_cancelled(table, coef, np.einsum("nk,nk->k", residuals, residuals), None)
+
+
 def solve_sparse(table: CentredTable, alphas: Floats, n_jobs: int | None) -> Solution | None:
     """By conjugate gradients, for a table that is held by rows."""
-    if _noise_share(table) > 1e-12 or not (table.norms.any() and table.y.any(axis=0).all()):
+    if _noise_share(table) > _NOISE or not (table.norms.any() and table.y.any(axis=0).all()):
         return None
     objective = SparseObjective(table, n_jobs)
     objective.prepare_for(_USUAL_STEPS * len(alphas))
