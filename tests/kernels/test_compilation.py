@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 import time
+from inspect import getfile
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -13,9 +15,11 @@ import pytest
 
 from leastwise.kernels import jit
 
+FACTOR = 2
+
 
 def double(x):
-    return 2 * x
+    return FACTOR * x
 
 
 def compile_afresh():
@@ -34,11 +38,16 @@ def cache(tmp_path, monkeypatch):
 
 
 def test_a_kernel_is_stale_if_anything_that_it_calls_in_turn_has_changed():
-    from leastwise.kernels.cache import _source_files
+    from leastwise.kernels.cache import _within_reach
     from leastwise.solvers.descent.robust_scale import _residuals
 
-    files = {path.name for path in _source_files(_residuals.__wrapped__)}
+    files = {Path(getfile(f)).name for f in _within_reach(_residuals.__wrapped__)}
     assert files >= {"robust_scale.py", "row_access.py"}
+
+
+def test_a_kernel_is_stale_if_a_constant_has_changed_though_its_file_has_not(cache, monkeypatch):
+    monkeypatch.setitem(globals(), "FACTOR", 3)
+    assert jit.kernel(double)(4) == 12
 
 
 def flip_a_bit(data):
@@ -61,8 +70,9 @@ def test_a_cache_that_can_be_neither_read_nor_written(cache):
     assert compile_afresh()
 
 
-def test_a_cache_from_another_numba_is_replaced(cache, monkeypatch):
-    monkeypatch.setattr(numba, "__version__", "0.1")
+@pytest.mark.parametrize("module", ["numba", "leastwise.kernels.cache"])
+def test_a_cache_from_another_version_is_replaced(cache, monkeypatch, module):
+    monkeypatch.setattr(f"{module}.__version__", "0.0")
     assert compile_afresh()
     assert sorted(cache[0].parent.iterdir()) == sorted(cache)
 

@@ -9,6 +9,7 @@ import hashlib
 import pickle
 from collections.abc import Callable, Iterable
 from inspect import getfile, isfunction
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+
+from leastwise import __version__
 
 _SHARED_FILES = [
     Path(__file__).with_name(f"{name}.py") for name in ("emitting", "simd", "rounding", "tiles")
@@ -45,8 +48,11 @@ class _CheckedFiles:
 
     def __init__(self, stem: Path, function: Callable[..., Any]) -> None:
         self._stem = stem
-        self._source = hashlib.sha256(numba.__version__.encode())
-        for file in _source_files(function):
+        functions = _within_reach(function)
+        # The files may be newer than the running code, if the package was upgraded meanwhile.
+        running = __version__, numba.__version__, _constants(functions)
+        self._source = hashlib.sha256(repr(running).encode())
+        for file in sorted({*map(Path, {*map(getfile, functions)}), *_SHARED_FILES}):
             self._source.update(file.read_bytes())
 
     def paths(self) -> Iterable[Path]:
@@ -81,12 +87,19 @@ class _CheckedFiles:
         return digest.digest()
 
 
-def _source_files(kernel: Callable[..., Any]) -> list[Path]:
-    """Its own, the shared ones, and those of the functions for kernels that any of them imports."""
-    files, waiting = set[Path](), [kernel]
+def _within_reach(kernel: Callable[..., Any]) -> set[Callable[..., Any]]:
+    """The kernel, the functions for kernels in its module, and so on through their modules."""
+    functions, files, waiting = set(), set(), [kernel]
     while waiting:
-        if (file := Path(getfile(function := waiting.pop()))) not in files:
+        functions.add(function := waiting.pop())
+        if (file := getfile(function)) not in files:
             files.add(file)
             members = list(function.__globals__.values())
             waiting += (f for f in members if isfunction(f) and "inlined" in vars(f))
-    return sorted({*files, *_SHARED_FILES})
+    return functions
+
+
+def _constants(functions: Iterable[Callable[..., Any]]) -> list[str]:
+    """The global numbers that they use, which Numba compiles in. Other files define some."""
+    used = ((name, f.__globals__.get(name)) for f in functions for name in f.__code__.co_names)
+    return sorted({f"{name}={value}" for name, value in used if isinstance(value, Number)})
