@@ -19,6 +19,13 @@ HARD_CASES = [
 ]  # fmt: skip
 
 
+@pytest.fixture(params=["compiled", "uncompiled"])
+def either_form(request):
+    if request.param == "uncompiled":
+        request.getfixturevalue("uncompiled")
+    return request.param
+
+
 def merged(make, X, y, parts, weights=None):
     runs = np.array_split(np.arange(len(y)), min(parts, len(y)))
     models = [make().fit(X[r], y[r], None if weights is None else weights[r]) for r in runs]
@@ -34,6 +41,7 @@ WAYS = {
 }
 
 
+@pytest.mark.usefixtures("either_form")
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", NIST_CEILINGS)
 def test_nist(reference_data, name, way):
@@ -56,9 +64,9 @@ def test_nist_repeated_and_shuffled(reference_data, name, way, repeats):
 @pytest.mark.parametrize("repeats", [1, 3000])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("name", HARD_CASES)
-def test_hard_cases(reference_data, name, container, repeats):
+def test_hard_cases(reference_data, name, container, repeats, either_form):
     case = json.loads((reference_data / "hard-cases" / f"{name}.json").read_text())
-    repeats = min(repeats, 200_000 // len(case["y"]))
+    repeats = min(repeats, (200_000 if either_form == "compiled" else 12_000) // len(case["y"]))
     X, y = container(np.tile(case["X"], (repeats, 1))), np.tile(case["y"], repeats)
     options, right = case["options"], case["right"]
     w = np.tile(options["sample_weight"], repeats) if "sample_weight" in options else None
@@ -67,6 +75,19 @@ def test_hard_cases(reference_data, name, container, repeats):
     assert_allclose(terms(model), [right["intercept"], *right["coef"]], rtol=1e-10)
     assert model.rank_ == right["rank"]
     assert model.score(X, y, w) == pytest.approx(right["r2"], abs=1e-8)
+
+
+@pytest.mark.usefixtures("either_form")
+@pytest.mark.parametrize("noise", [1, 1e-2, 1e-8])
+@pytest.mark.parametrize("kind", ["correlated", "offset", "heavy-tailed", "weighted"])
+def test_many_rows_of_few_columns_have_ten_digits(kind, noise):
+    rng = np.random.default_rng(0)
+    X = rng.standard_cauchy((40, 2)) if kind == "heavy-tailed" else rng.normal(size=(40, 2))
+    X += {"correlated": 15 * rng.normal(size=(40, 1)), "offset": 100}.get(kind, 0)
+    y = 1 + X @ [2, 3] + noise * rng.normal(size=40)
+    w, rows = rng.lognormal(0, 3 * (kind == "weighted"), 40), rng.integers(0, 40, 20_011)
+    model = lw.LinearRegression().fit(X[rows], y[rows], w[rows] if kind == "weighted" else None)
+    assert digits(terms(model), exact_terms(X, y, w * np.bincount(rows))) >= 10
 
 
 @st.composite

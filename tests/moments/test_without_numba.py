@@ -7,13 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from leastwise import StandardScaler
-from leastwise.kernels.array_products import row_products
+from leastwise import LinearRegression, StandardScaler
+from leastwise.kernels.array_products import fast_row_products, row_products
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.factors.exact import ExactFactor
 from leastwise.moments.factors.refined import RefinedFactor
 from leastwise.moments.summarize import summarize
+from tests.oracle import exact_terms, in_chunks, terms
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 exact = np.vectorize(Fraction, otypes=[object])
@@ -32,6 +33,24 @@ def test_products_of_rows_have_32_digits(n, decades):
     truth = exact(z) * (1 if w is None else exact(w)) @ exact(z).T
     norms = np.sqrt(truth.diagonal().astype(float))
     assert (abs(value(row_products(z, w)) - truth) < 5e-32 * np.outer(norms, norms)).all()
+
+
+@pytest.mark.parametrize("n", [8192, 30_011])
+def test_fast_products_of_long_rows_have_16_digits(n):
+    z = np.random.default_rng(0).normal(3, 1, (3, n))
+    truth = value(row_products(z))
+    assert (abs(value(fast_row_products(z)) - truth) < 5e-17 * truth).all()
+
+
+@pytest.mark.parametrize(
+    ("unit", "y_unit", "weight"), [(5e152, 1, 1), (1, 1e152, 1), (1e-148, 1e148, 1), (1, 1, 1e301)]
+)
+def test_sums_and_coefficients_may_near_the_largest_float(unit, y_unit, weight):
+    rng = np.random.default_rng(0)
+    X, y = (rng.normal(size=(50, 1)) + [0, 1e-6] * rng.normal(size=(50, 2))), rng.normal(size=50)
+    X, y, w = X * unit, y * y_unit, np.full(50, weight)
+    assert_allclose(terms(in_chunks(LinearRegression(), X, y, 25, w)), exact_terms(X, y, w), 1e-13)
+    assert_allclose(in_chunks(StandardScaler(), X, y, 25, w).scale_, X.std(axis=0))
 
 
 def test_a_matrix_product_has_32_digits_whatever_the_units():

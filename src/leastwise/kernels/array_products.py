@@ -9,6 +9,7 @@ from leastwise.kernels.rounding import Pair
 _TERMS_AT_ONCE = 8192
 _FEW_TERMS = 12
 _SLICES = 3
+_RUN, _LONG_ROW = 64, 8000
 
 
 def add_matrix_product(out: Floats, left: Floats, right: Floats) -> None:
@@ -31,7 +32,7 @@ def add_matrix_product(out: Floats, left: Floats, right: Floats) -> None:
 
 def _extract_sum(terms: Floats) -> Floats:
     """Remove the terms' leading bits, which add up exactly (Rump, Ogita and Oishi 2008)."""
-    bound = 4 * np.abs(terms).sum(axis=1, keepdims=True)
+    bound = np.minimum(4 * np.abs(terms).sum(axis=1, keepdims=True), 2.0**1022)
     leading: Floats = (terms + bound) - bound
     terms -= leading
     total: Floats = leading.sum(axis=1)
@@ -57,6 +58,19 @@ def row_products(z: Floats, weights: Floats | None = None) -> Pair:
     small = p[3].sum(axis=0) + p[:3, 3].sum(axis=0) + p[2, 2] + (p[1, 2] + p[2, 1])
     hi, lo = rounding.add(p[0, 0], 0.0, p[0, 1] + p[1, 0], 0.0)
     return rounding.add(hi, lo, p[1, 1] + (p[0, 2] + p[2, 0]), small)
+
+
+def fast_row_products(z: Floats) -> Pair:
+    """`z @ z.T` as (hi, lo), to 16 digits. Over long rows BLAS would lose one, so it takes short
+    runs of them, whose products are added exactly."""
+    m, n = z.shape
+    if n < _LONG_ROW:
+        return z @ z.T, np.zeros((m, m))
+    head, runs = z[:, : n % _RUN], z[:, n % _RUN :].reshape(m, -1, _RUN)
+    by_run = runs.transpose(1, 0, 2) @ runs.transpose(1, 2, 0)
+    terms = by_run.reshape(-1, m * m).T.copy()
+    hi = _extract_sum(terms).reshape(m, m)
+    return rounding.add(hi, terms.sum(axis=1).reshape(m, m), head @ head.T, 0.0)
 
 
 def _slices(z: Floats, lo: Floats | None = None) -> Floats:

@@ -28,8 +28,9 @@ def product_error(a: Any, b: Any, product: Any) -> Any:
 
 def _halves(a: Any) -> Pair:
     """Split into two floats of 26 bits each, whose products are exact (Dekker)."""
-    scaled = a * (2.0**27 + 1)
-    hi = scaled - (scaled - a)
+    small = a * 2.0**-28  # or the split would overflow from 1e300
+    scaled = small * (2.0**27 + 1)
+    hi = (scaled - (scaled - small)) * 2.0**28
     return hi, a - hi
 
 

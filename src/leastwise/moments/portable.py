@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.kernels import rounding
-from leastwise.kernels.array_products import row_products
+from leastwise.kernels.array_products import fast_row_products, row_products
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
 from leastwise.matrices.columns import Columns
@@ -35,7 +35,7 @@ def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: 
         else:
             if w is not None:
                 z *= np.sqrt(w)
-            block = z @ z.T, np.zeros((m + 1, m + 1))
+            block = fast_row_products(z)
         total = block if total is None else rounding.add(*total, *block)
     whole = DoubleDouble(np.zeros((2, m + 1, m + 1)) if total is None else np.array(total))
     return Sums(shift, whole[:m, :m], whole[m], peaks, sum_of_logs(weights))
