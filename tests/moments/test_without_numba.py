@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from leastwise import LinearRegression, StandardScaler
 from leastwise.kernels.array_products import fast_row_products, row_products
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.moments import portable
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.factors.exact import ExactFactor
 from leastwise.moments.factors.refined import RefinedFactor
@@ -51,6 +53,19 @@ def test_sums_and_coefficients_may_near_the_largest_float(unit, y_unit, weight):
     X, y, w = X * unit, y * y_unit, np.full(50, weight)
     assert_allclose(terms(in_chunks(LinearRegression(), X, y, 25, w)), exact_terms(X, y, w), 1e-13)
     assert_allclose(in_chunks(StandardScaler(), X, y, 25, w).scale_, X.std(axis=0))
+
+
+def test_the_sums_wake_no_threads_of_blas(monkeypatch):
+    blas, seen = ThreadpoolController().select(user_api="blas"), []
+
+    def watched(*args):
+        seen.append({runtime.num_threads for runtime in blas.lib_controllers})
+        return row_products(*args)
+
+    monkeypatch.setattr(portable, "row_products", watched)
+    with blas.limit(limits=2):
+        summarize(np.random.default_rng(0).normal(size=(3000, 4)), np.ones(3000))
+    assert set.union(*seen) <= {1}
 
 
 def test_a_matrix_product_has_32_digits_whatever_the_units():

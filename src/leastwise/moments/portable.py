@@ -1,6 +1,7 @@
 """Sums of cross-products in array operations alone, for a process that has not loaded Numba."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from leastwise.kernels import rounding
 from leastwise.kernels.array_products import fast_row_products, row_products
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.kernels.threads import blas_threads
 from leastwise.matrices.columns import Columns
 from leastwise.moments.sums import Sums, sum_of_logs
 
 _BLOCKS_AT_ONCE = 4
 _FAST_VALUES = 1 << 16
 _PRECISE_VALUES = 1 << 14  # their slices stay in the cache
+_NEVER_THREADED_PRODUCTS = 1 << 18  # by OpenBLAS
 
 
 def seconds(n: int, m: int, precise: bool) -> float:
@@ -23,6 +26,14 @@ def seconds(n: int, m: int, precise: bool) -> float:
 
 
 def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: bool) -> Sums:
+    n, m = rows.shape
+    # BLAS's threads would ignore `n_jobs`, and hang if another thread forked meanwhile.
+    may_thread = n * (m + 1) ** 2 * (16 if precise else 1) > _NEVER_THREADED_PRODUCTS
+    with blas_threads(1) if may_thread else nullcontext():
+        return _sum_blocks(rows, weights, shift, precise)
+
+
+def _sum_blocks(rows: Columns, weights: Floats | None, shift: Floats, precise: bool) -> Sums:
     m = rows.shape[1]
     total, peaks = None, np.zeros(m)
     for run, z in _shifted_blocks(rows, shift, precise):
