@@ -1,3 +1,4 @@
+import pickle
 from fractions import Fraction
 from math import comb
 
@@ -6,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
+import leastwise as lw
 from leastwise.inference.coefficient_errors import CoefficientErrors
 from leastwise.inference.tabulate import ReportedTerms, describe, tabulate
 from leastwise.inference.uncertainty import Uncertainty
@@ -91,3 +93,16 @@ def test_null_directions_tell_which_rows_have_a_prediction():
     rows = np.vstack([new, X])
     obeys = np.abs(rows @ coef.T + intercept) <= tolerance * (1 + np.abs(rows) @ np.abs(coef.T))
     assert obeys.all(axis=1).tolist() == [True, False, False, False] + [True] * 30
+
+
+@pytest.mark.parametrize("cov", ["nonrobust", "HC3", "HAC:2"])
+def test_a_summary_is_of_the_fit_as_it_was_however_late_it_is_read(cov):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 3)), rng.normal(size=60)
+    expected = repr(lw.LinearRegression().fit(X, y).summary(X, y, cov=cov))
+    model = lw.LinearRegression().fit(X, y)
+    summary = model.summary(X, y, cov=cov)
+    model.coef_[:] = 0
+    X *= 3
+    model.partial_fit(X[:1], y[:1]).partial_fit(X, y + 1)
+    assert repr(pickle.loads(pickle.dumps(summary))) == repr(summary) == expected

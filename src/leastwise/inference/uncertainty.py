@@ -15,10 +15,10 @@ from leastwise.kernels.caching import cached_property
 from leastwise.kernels.double_double import DoubleDouble, row_seconds
 from leastwise.kernels.jit import optional_kernel
 from leastwise.matrices.columns import FLOAT64_RESOLUTION, dense_rows, row_blocks
-from leastwise.moments.factor import factor_features, rounding_noise
+from leastwise.moments.factor import rounding_noise
 from leastwise.moments.moments import Moments
 from leastwise.moments.noise import NEW_ROW_SLACK, UNRESOLVED
-from leastwise.solvers.exact.least_squares import exact_intercept, least_norm
+from leastwise.solvers.exact.least_squares import plain_fit
 
 
 class NullDirections(NamedTuple):
@@ -38,11 +38,8 @@ class Uncertainty:
 
     def __init__(self, moments: Moments, fit_intercept: bool = True, absorbed: int = 0) -> None:
         """`absorbed` parameters were taken out of the rows before they were summarised."""
-        moments.require_solvable()
         self.moments, self.fit_intercept = moments, fit_intercept
-        self.factor = factor_features(moments, fit_intercept)
-        targets = np.arange(moments.n_targets)
-        self.coef, self.redundant = least_norm(moments, self.factor, targets, fit_intercept)
+        self.factor, self.coef, self._intercept, self.redundant = plain_fit(moments, fit_intercept)
         self.df_residual = moments.count - len(self.factor.basis) - fit_intercept
         self.df_residual = max(self.df_residual - absorbed, 0)
         self.centre = DoubleDouble(moments.exact_mean.parts * fit_intercept)
@@ -95,8 +92,7 @@ class Uncertainty:
 
     def exact_line(self, target: int = 0) -> DoubleDouble:
         """Any intercept, and then the coefficients."""
-        constant = int(self.fit_intercept)
-        intercept = exact_intercept(self.moments, self.coef).parts[:, target : target + constant]
+        intercept = self._intercept.parts[:, target : target + self.fit_intercept]
         return DoubleDouble(np.concatenate([intercept, self.coef.parts[:, target]], axis=1))
 
     def sensitivity(self, combinations: DoubleDouble) -> Floats:

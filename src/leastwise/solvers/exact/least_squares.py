@@ -1,6 +1,6 @@
 """Least squares and ridge regression from a summary."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,26 @@ from leastwise.moments.noise import SUMMARY_NOISE
 from leastwise.solvers.solution import Solution
 
 
+class PlainFit(NamedTuple):
+    """Least squares to 32 digits. Treat the arrays as read-only."""
+
+    factor: Factor
+    coef: DoubleDouble
+    intercept: DoubleDouble
+    redundant: Indices
+
+
+def plain_fit(moments: Moments, centred: bool) -> PlainFit:
+    """With no penalty. The summary keeps it, since the fit and its errors both start from it."""
+    if (found := moments.cache.get((PlainFit, centred))) is None:
+        moments.require_solvable()
+        factor, k = factor_features(moments, centred), moments.n_targets
+        coef, redundant = least_norm(moments, factor, np.arange(k), centred)
+        intercept = exact_intercept(moments, coef) if centred else DoubleDouble(np.zeros((2, k)))
+        found = moments.cache[PlainFit, centred] = PlainFit(factor, coef, intercept, redundant)
+    return found
+
+
 def solve(
     moments: Moments, alpha: ArrayLike = 0.0, *, fit_intercept: bool = True, positive: bool = False
 ) -> Solution:
@@ -22,6 +42,9 @@ def solve(
 
     Where columns are redundant, many coefficients tie, and these are the ones of least norm.
     """
+    if isinstance(alpha, float) and not (alpha or positive):
+        factor, coef, exact, redundant = plain_fit(moments, fit_intercept)
+        return Solution(coef.hi.copy(), exact.hi.copy(), len(factor.basis), redundant)
     moments.require_solvable()
     p, k = moments.n_features, moments.n_targets
     coef = DoubleDouble(np.zeros((2, k, p)))
