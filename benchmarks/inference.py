@@ -36,15 +36,20 @@ def summaries(
             )
 
 
+def joined(*parts: Any) -> Any:
+    """On a log scale, or the tolerance for F and AIC would let any error or p-value pass."""
+    return np.arcsinh(np.concatenate(parts))
+
+
 def our_table(s: Any) -> Any:
     overall = s.r2, s.adjusted_r2, s.f_statistic, s.f_p_value, s.aic, s.bic
-    return np.concatenate([s.coef, s.stderr, s.p_value, s.conf_int().ravel(), overall])
+    return joined(s.coef, s.stderr, s.p_value, s.conf_int().ravel(), overall)
 
 
 def their_table(s: Any) -> Any:
     """It has no VIFs, which ours works out too."""
     overall = s.rsquared, s.rsquared_adj, s.fvalue, s.f_pvalue, s.aic, s.bic
-    return np.concatenate([s.params, s.bse, s.pvalues, s.conf_int().ravel(), overall])
+    return joined(s.params, s.bse, s.pvalues, s.conf_int().ravel(), overall)
 
 
 def related_rows() -> Iterator[Case]:
