@@ -30,6 +30,7 @@ class Residuals:
     root_weight: Floats
     columns: Floats  # (columns, rows): the prediction, then each term that varies; standardised.
     clipped: Floats  # The same, with far values drawn in.
+    squares: Floats  # Of the clipped. Zero for a column of two values, which cannot bend.
     names: list[str]  # Of the terms among `columns`.
     strength: Floats  # The size of those terms' standardised coefficients.
     total: float  # Squared error over all rows, sampled or not.
@@ -44,15 +45,19 @@ class Residuals:
             total = float(rows.error @ rows.error) * evidence.moments.count / count
         columns = np.empty((1 + sample.X.shape[1], count))
         columns[0], columns[1:] = fitted, sample.X.T
-        varying = (columns[1:] != columns[1:, :1]).any(axis=1).nonzero()[0]
+        low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
+        can_bend = ((low < columns) & (columns < high)).any(axis=1, keepdims=True)
+        varying = (low < high)[1:].nonzero()[0]
         if 1 + len(varying) < len(columns):
-            columns = columns[np.append(0, 1 + varying)]
+            columns, can_bend = (each[np.append(0, 1 + varying)] for each in (columns, can_bend))
         columns = normalised(columns, count**0.5)
+        clipped = columns.clip(-_CLIP, _CLIP)
         return cls(
             rows,
             np.sqrt(_weights(sample)),
             columns,
-            columns.clip(-_CLIP, _CLIP),
+            clipped,
+            np.square(clipped) * can_bend,
             [evidence.terms[term] for term in varying.tolist()],
             np.abs(_coef(evidence) * evidence.spread[:-1])[varying],
             total,

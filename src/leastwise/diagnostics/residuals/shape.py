@@ -32,8 +32,8 @@ def curvature(residuals: Residuals, response: Response) -> Finding:
     count, share = len(residuals.columns), list[float]()
     for start in range(0, count, _BENT_AT_ONCE):
         run = slice(start, start + _BENT_AT_ONCE)
-        x, square = residuals.columns[run], np.square(clipped := residuals.clipped[run])
-        powers = [x, square, square * clipped]
+        square = residuals.squares[run]
+        powers = [residuals.columns[run], square, square * residuals.clipped[run]]
         sets = np.arange(3 * len(square)).reshape(3, -1).T
         share += _explained(residuals, response, powers, sets, 2, count)
     bent = sorted(filter(share.__getitem__, range(count)), key=share.__getitem__, reverse=True)
@@ -57,7 +57,7 @@ def interaction(residuals: Residuals, response: Response, evidence: Evidence) ->
     sets, clipped = _pairs(len(terms)), residuals.clipped.take(1 + terms, axis=0)
     first, second = sets[:, 0], sets[:, 1]
     products = clipped.take(first, axis=0) * clipped.take(second, axis=0)
-    columns = [residuals.columns.take(1 + terms, axis=0), np.square(clipped), products]
+    columns = [residuals.columns[1 + terms], residuals.squares[1 + terms], products]
     shares = _explained(residuals, response, columns, sets, 1, len(sets))
     for pair in sorted(range(len(sets)), key=shares.__getitem__, reverse=True):
         if not shares[pair]:
