@@ -121,10 +121,12 @@ def test_tuning_needs_no_compilation(kind, options, request):
     assert_allclose(model.predict(X), predictions, atol=1e-8)
 
 
-@pytest.mark.parametrize(("n", "p", "alpha"), [(60, 100, 1e-10), (250, 440, 1e-4)])
-def test_a_slight_penalty_on_wide_rows_ends_at_the_minimum(n, p, alpha):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(n, p)) + 2.5
+@pytest.mark.parametrize(
+    ("n", "p", "offset", "alpha"), [(60, 100, 0, 1e-10), (250, 440, 0.7, 1e-5)]
+)
+def test_a_slight_penalty_on_wide_rows_ends_at_the_minimum(n, p, offset, alpha):
+    rng = np.random.default_rng(1)
+    X = rng.integers(0, 2, (n, p)) + offset
     y = X @ rng.normal(size=p)
     model = lw.Lasso(alpha, max_iter=2000).fit(X, y)
     slopes = (y - model.predict(X)) @ (X - X.mean(axis=0)) / (n * alpha)
