@@ -12,6 +12,7 @@ import sys
 import tarfile
 import threading
 import zipfile
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -22,9 +23,10 @@ import xlsxwriter
 
 import leastwise as lw
 from leastwise.design import limits
-from leastwise.sources.files.paths import open_files
+from leastwise.sources.files.paths import File, open_files
 from leastwise.sources.files.readers import json_records
 from leastwise.sources.files.text import delimited
+from leastwise.sources.files.unpacking import raw_blocks, whole_bytes
 from tests.houses import expected, houses
 
 FRAME = houses()
@@ -172,6 +174,17 @@ def test_limits_on_unpacking(write, monkeypatch):
         lw.fit_file(write(zipped({"a": b"x,y\n" + b"1,2\n" * 50_000})), "y")
     with pytest.raises(ValueError, match="would have to be read whole"):
         lw.fit_file(write(FILES["JSON"]), "price")
+
+
+def test_unpacking_is_refused_before_the_rows_are_parsed(write, monkeypatch):
+    monkeypatch.setattr(limits, "WHOLE_BYTES", 1 << 25)
+    packed = gzip.compress(rows := b"1,2\n3,5\n" * 100_000)
+    blocks = raw_blocks(File(write(packed * 300), "data", 0, None), 1 << 22)
+    with pytest.raises(ValueError, match="unpacks to over 200 times its size"):
+        [*islice(blocks, 8)]  # which are within the limit
+    noise = np.random.default_rng(0).bytes(1 << 20)
+    only_starts_so = write(packed * 20 + gzip.compress(noise, 0))
+    assert whole_bytes(File(only_starts_so, "data", 0, None)) == rows * 20 + noise
 
 
 def test_width_is_refused_before_the_rows_are_built(write, monkeypatch):

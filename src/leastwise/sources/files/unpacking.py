@@ -3,9 +3,11 @@
 import bz2
 import gzip
 import lzma
+import math
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
@@ -16,6 +18,7 @@ from leastwise.sources.files.paths import File
 
 # The zipfile module refuses a password or an unknown method with a RuntimeError.
 UNPACKING_FAULTS = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_TELLING_SHARE = 1 / 512  # of the limit: more than a look at the first rows unpacks
 
 
 def _zstd(stream: Any) -> Any:
@@ -35,6 +38,18 @@ _COMPRESSIONS: dict[bytes, tuple[str, Callable[[Any], Any]]] = {
 def raw_blocks(source: File, size: int, growth: int = 1) -> Generator[tuple[bytes, float]]:
     """The bytes in pieces, each with the share of the file that it took. Those after the first
     are `growth` times as large, and the last is empty."""
+    unpacked, done, is_checked = 0, 0.0, False
+    for raw, share, limit in _blocks(source, size, growth):
+        unpacked, done = unpacked + len(raw), done + share
+        if not is_checked and unpacked > limit * max(done, _TELLING_SHARE):
+            # It is on course for the limit, and unpacking alone gets there long before parsing.
+            deque(_blocks(source, size, growth), maxlen=0)
+            is_checked = True
+        yield raw, share
+
+
+def _blocks(source: File, size: int, growth: int) -> Iterator[tuple[bytes, float, float]]:
+    """With the most that the file may unpack to."""
     packed, unpacked, kind = max(source.path.stat().st_size, 1), 0, None
     with source.path.open("rb") as file, ExitStack() as cleanup:
         source.readers.add(file)
@@ -48,15 +63,16 @@ def raw_blocks(source: File, size: int, growth: int = 1) -> Generator[tuple[byte
             for pattern, (name, opened) in _COMPRESSIONS.items():
                 if re.match(pattern, signature):
                     kind, stream = name, cleanup.enter_context(opened(stream))
+            limit = max(limits.WHOLE_BYTES, limits.UNPACKED_RATIO * packed) if kind else math.inf
             while True:
                 start, raw = file.tell(), stream.read(size * growth if unpacked else size)
                 unpacked += len(raw)
-                if kind and unpacked > max(limits.WHOLE_BYTES, limits.UNPACKED_RATIO * packed):
+                if unpacked > limit:
                     raise InputError(
                         f"{source.name} unpacks to over {limits.UNPACKED_RATIO} times its size, "
                         "which is the limit. If you trust it, unpack it first."
                     )
-                yield raw, (file.tell() - start) / packed
+                yield raw, (file.tell() - start) / packed, limit
                 if not raw:
                     return
         except UNPACKING_FAULTS as error:
