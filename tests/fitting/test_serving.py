@@ -202,7 +202,7 @@ def test_what_a_row_may_be():
     assert (type(value), value) == (float, model.predict(frame)[0])
     with pytest.raises(ValueError, match="takes a dict from columns' names to values, not list"):
         model.predict_one([1.0, "Bay"])
-    with pytest.raises(ValueError, match="holds lists"):
+    with pytest.raises(ValueError, match=r"holds lists.*Give each row one"):
         model.predict_one({"a": [1.0, 2.0], "town": "Bay"})
     with pytest.raises(ValueError, match="takes blank, average or error"):
         model.predict_one({"a": 1.0, "town": "Bay"}, ["blank"])

@@ -168,7 +168,7 @@ class Parser:
         if cells.dtype.is_nested() or cells.dtype == pl.Object:
             raise InputError(
                 f"{self.table.name}: column {quoted(name)} holds lists or other objects, not "
-                f"single values. Leave it out with {option('drop')}."
+                "single values. Give each row one number, date or text."
             )
         return cells
 
@@ -195,7 +195,7 @@ class Parser:
                 raise InputError(
                     f"{self.table.place(batch.lines[too_long.argmax()])}, column {quoted(name)}: a "
                     f"category is longer than the limit of {limits.LEVEL_CHARACTERS:,} characters. "
-                    f"Shorten it, or leave out the column with {option('drop')}."
+                    f"Shorten it, or fit without the column ({option('drop')})."
                 )
         return labels
 
