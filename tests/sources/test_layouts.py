@@ -163,6 +163,19 @@ def test_rows_below_a_heading_are_read_with_a_warning(write, tmp_path, between, 
     assert "a heading" not in str(lw.fit_file(path, "y", features=["x", "z"], rows=":").warnings)
 
 
+@pytest.mark.parametrize("block_bytes", [200, 201, 202])
+def test_a_block_may_start_within_a_character(write, monkeypatch, block_bytes):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    path = write("x,z,y,text\n" + rows("{x},{z},{y}," + "日本語" * 20))
+    assert_right(lw.fit_file(path, "y", features=["x", "z"], encoding="utf-8"))
+
+
+def test_thousands_that_begin_late_are_read_alike_by_fit_and_predict(write):
+    small = "".join(f"{x}\t{x}\n" for x in [*range(100, 700)] * 2)
+    model = lw.fit_file(path := write(f"x\ty\n{small}1.250\t1250\n"), formula="y ~ x")
+    assert (model.coefficients["x"], model.predict(path)[-1]) == pytest.approx((1, 1250))
+
+
 @pytest.mark.parametrize("block_bytes", range(200, 260, 7))
 def test_a_second_table_deep_in_a_file_stops_the_command(write, monkeypatch, block_bytes):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)

@@ -62,6 +62,8 @@ class DelimitedTable(Table):
         self._dialect, self._fields = layout.dialect, layout.fields
         self._lines = range(layout.header.first_line, options.row_lines.stop)
         self.separator, self._heading = layout.dialect.separator, limits.LINES
+        # The first batch, for any pass that cuts the file at the same line.
+        self._already_split: dict[tuple[int, int, bool], Cells] = {}
 
     def loaders(
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
@@ -109,7 +111,8 @@ class DelimitedTable(Table):
         """Not after a title, so that it stays with its header."""
         last = end = self._dialect.whole_records(pending, block, most)
         for _ in range(_TITLE_LINES):
-            line = block[block.rfind(b"\n", 0, max(end - 1, 0)) + 1 : end].decode()
+            start = block.rfind(b"\n", 0, max(end - 1, 0)) + 1
+            line = block[start:end].decode(errors="ignore")  # a block may start within a character
             has_cells = self.separator != " " and count_filled(line.split(self.separator)) > 1
             if not end or has_cells or is_mostly_digits(line):
                 return end
@@ -120,6 +123,8 @@ class DelimitedTable(Table):
         self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float,
         *, is_last: bool,
     ) -> Cells:  # fmt: skip
+        if (place := (first_line, line_count, is_last)) in self._already_split:
+            return self._already_split[place]
         split = partial(self._split_records, plain, first_line, line_count, share, is_last)
         if (cells := split(block, {})) is None:
             block, strays = self._dialect.without_stray_quotes(block)
@@ -129,6 +134,8 @@ class DelimitedTable(Table):
             raise InputError(
                 f"{self.name} has quotation marks that do not pair, from line {first_line} on."
             )
+        if not self._already_split:
+            self._already_split[place] = cells
         return cells
 
     def _split_records(
