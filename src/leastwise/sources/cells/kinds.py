@@ -113,11 +113,12 @@ def judge(name: str, cells: pl.Series, na: tuple[str, ...]) -> Verdict | None:
         text = text.filter(looks_like_number(text))
         values = text.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
         return replace(_judge_numbers(name, text, values), has_words=has_words)
-    glance = words.head(200)
-    if are_durations(glance["cell"]):
-        return Verdict("number")
-    if 2 * glance.filter(looks_like_date(glance["cell"]))["count"].sum() > glance["count"].sum():
-        return Verdict("date")
+    if has_words:  # durations and dates have digits
+        glance, times = words.head(200).get_columns()
+        if are_durations(glance):
+            return Verdict("number")
+        if 2 * times.filter(looks_like_date(glance)).sum() > times.sum():
+            return Verdict("date")
     if all(re.match(MONTH_CODE, cell) for cell in written):
         return Verdict("date", measure=YEAR_AND_MONTH)
     families = {family_of(cell) for cell in written}

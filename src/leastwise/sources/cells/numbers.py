@@ -49,7 +49,7 @@ def _bare(cells: pl.Series) -> pl.Series:
 def looks_like_number(cells: pl.Series) -> pl.Series:
     """Which cells of text are numbers, with either decimal mark."""
     plain = cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-    if plain.all():
+    if plain.all() or not cells.str.contains(r"[-0-9[:^ascii:]]").any():  # or all are plain words
         return plain
     return _bare(cells).str.contains(f"{_VALID['.']}|{_VALID[',']}").fill_null(False)
 
@@ -105,7 +105,7 @@ def plain_evidence(columns: Sequence[pl.Series]) -> dict[str, Decimal | None]:
         cells.str.contains("[.,]"),
         cells.cast(pl.Float64, strict=False).is_not_null(),
     )
-    is_point = cells.str.contains(_VALID["."]) & ~cells.str.contains(_VALID[","])
+    is_point = is_marked & ~cells.str.contains(_VALID[","])  # in a column with no odd cell
     marked, odd, point = (
         np.asarray(cell_is.fill_null(False).to_numpy().reshape(len(columns), -1).any(axis=1))
         for cell_is in (is_marked, is_marked & ~is_plain, is_point)

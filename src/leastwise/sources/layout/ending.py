@@ -248,7 +248,7 @@ def heading_warning(table: Table, line: int) -> str:
 
 def _are_comments(cells: pl.DataFrame) -> Mask:
     """The rows that have a comment and nothing else."""
-    if cells.width < 2 or cells.dtypes[0] != pl.String:
+    if cells.width < 2 or cells.dtypes[0] != pl.String or not cells.to_series(1).null_count():
         return np.zeros(cells.height, bool)
     is_alone = cells.to_series(0).str.contains(r"^#\s") & cells.to_series(1).is_null()
     return is_alone.fill_null(False).to_numpy()

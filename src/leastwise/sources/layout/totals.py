@@ -45,9 +45,13 @@ class _Sums:
 
     @classmethod
     def of(cls, values: Floats) -> "_Sums":
-        present = ~np.isnan(values)
-        values = values if present.all() else np.where(present, values, 0)
-        return cls(present.sum(-1), values.sum(-1), np.einsum("...i,...i", values, values))
+        total = values.sum(-1)
+        count = np.full(total.shape, values.shape[-1])
+        if np.isnan(total).any():
+            gaps = np.isnan(values)
+            values = np.where(gaps, 0, values)
+            count, total = count - gaps.sum(-1), values.sum(-1)
+        return cls(count, total, np.einsum("...i,...i", values, values))
 
     def plus(self, other: "_Sums", sign: int = 1) -> "_Sums":
         return _Sums(
@@ -72,9 +76,8 @@ class _Sums:
 def _chances(claimed: Floats, rows: _Sums, ordinary: _Sums) -> tuple[Floats, Floats]:
     """For each cell, roughly how likely an ordinary one is to come as near to the rows' sum, and
     to their mean. It is 1 for a cell that is neither, even allowing for its last digit."""
-    unit = np.zeros(claimed.shape)
-    for digits in range(6, -1, -1):
-        unit[np.isclose(claimed, claimed.round(digits), 1e-12, 0)] = 10.0**-digits
+    is_round = np.isclose(claimed, [claimed.round(digits) for digits in range(7)], 1e-12, 0)
+    unit = 10.0 ** -is_round.argmax(axis=0) * is_round.any(axis=0)
     slack = np.maximum(unit / 2, _TOLERANCE * np.abs(claimed))
     distance = (claimed - ordinary.mean) / ordinary.spread
     chance = np.fmin(2 * slack / ordinary.spread / (1 + distance**2), 1)
@@ -85,12 +88,12 @@ def _chances(claimed: Floats, rows: _Sums, ordinary: _Sums) -> tuple[Floats, Flo
     return np.where(is_sum & (claimed != 0), chance, 1), np.where(is_mean, chance, 1)
 
 
-def _summed(rows: Rows, schema: Schema) -> Floats:
-    """A few columns of numbers, the target first, each as a row of the result."""
+def _summed(rows: Rows, schema: Schema) -> list[Floats]:
+    """A few columns of numbers, the target first."""
     columns = [column for column in schema.columns if column.kind == "number"]
     if schema.columns[0].kind != "number":  # zeros are never taken for a total
-        return np.zeros((1, len(rows)))
-    return np.array([rows.numbers[column.name] for column in columns[:_SUMMED_COLUMNS]])
+        return [np.zeros(len(rows))]
+    return [rows.numbers[column.name] for column in columns[:_SUMMED_COLUMNS]]
 
 
 def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
@@ -100,9 +103,10 @@ def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
         words = fault.cells.gather(fault.positions).cast(pl.String)
         totals[fault.positions] |= may_label_totals(words)
     for cells in _label_columns(parsed):
-        named = cells_matching(cells, TOTAL_IN_PHRASE)
-        if not named.any():
+        has_few_values = cells.name in parsed.rows.labels
+        if not may_label_totals(cells.unique() if has_few_values else cells).any():
             continue
+        named = may_label_totals(cells)
         totals |= cells_matching(cells, GRAND_TOTAL)
         found = (
             cells.filter(named)
@@ -111,7 +115,7 @@ def labelled_totals(parsed: Parsed, schema: Schema) -> Mask:
             .struct.unnest()
         )
         words = found.select(pl.coalesce(pl.all())).to_series()
-        values = _summed(parsed.rows, schema)
+        values = np.array(_summed(parsed.rows, schema))
         for word in words.unique(maintain_order=True):
             positions = np.flatnonzero(named)[(words == word).to_numpy()]
             # Other words may be totals too, or levels whose rows are part of the sum.
@@ -161,24 +165,27 @@ class RunningTotals:
 
     def add(self, rows: Rows) -> None:
         """Take in the next rows."""
-        values = _summed(rows, self._schema)
+        columns = _summed(rows, self._schema)
         if not self._head.size:
-            self._head, self._first_line = values[:, :_HEAD_ROWS].copy(), int(rows.lines[0])
-        self._sums = self._sums.plus(_Sums.of(values))
+            self._head = np.array([column[:_HEAD_ROWS] for column in columns])
+            self._first_line = int(rows.lines[0])
+        each = [(sums.count, sums.total, sums.squares) for sums in map(_Sums.of, columns)]
+        self._sums = self._sums.plus(_Sums(*np.transpose(each)))
 
     def at_the_foot(self, parsed: Parsed, rows: Rows) -> Mask:
         """Which of the last rows added, which came from ``parsed``, are totals. They are then
         taken out of the sums."""
         totals = np.zeros(len(rows), bool)
         last = rows[-_FOOT_ROWS:]
-        values = _summed(last, self._schema)
+        values = np.array(_summed(last, self._schema))
         at = np.searchsorted(parsed.batch.lines, last.lines)
         is_total = _called_totals(parsed, at, np.isnan(values[0]))
-        for start in range(len(last)):
+        from_each = np.where(np.tri(len(last), dtype=bool).T[:, None], values, np.nan)
+        above = self._sums.plus(_Sums.of(from_each), -1)
+        adds_up = np.minimum(*_chances(values.T, above, above))[:, 0] < 1
+        for start in np.flatnonzero(adds_up).tolist():
             body = self._sums.plus(_Sums.of(values[:, start:]), -1)
             matches = np.minimum(*_chances(values.T[start:], body, body))[:, 0] < 1
-            if not matches[0]:
-                continue
             chance = min(_chance_of_sum(row, body, self._head) for row in values.T[start:])
             closes = (matches | is_total[start:] | np.isnan(values[0, start:])).all()
             limit = 1 if _has_hint(parsed, int(at[start])) else _UNLABELLED

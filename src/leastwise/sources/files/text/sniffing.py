@@ -20,7 +20,7 @@ def find_dialect(lines: list[str], separator: str | None, wanted: Sequence[str])
     sample = sample[: 8 * _SAMPLE_CHARACTERS]
     unquoted = re.sub(r'"[^"]*"', '""', sample)
     if separator is None:
-        separator = _sniff(sample)
+        separator = _sniff(sample, unquoted.splitlines())
         if "\t" in sample and separator in ("\t", "") and _has_aligning_tabs(unquoted):
             separator = " "
         # One column, headed "Floor area" or holding 1,5, has no separator to find.
@@ -44,10 +44,15 @@ def _without_preamble(lines: list[str]) -> list[str]:
     return lines if "".join(lines[:start]).count('"') % 2 else lines[start:]
 
 
-def _sniff(sample: str) -> str:
+def _sniff(sample: str, unquoted: list[str]) -> str:
     candidates = [character for character in ",;\t| " if character in sample]
     if len(candidates) < 2:  # nothing to choose between, and the import takes 0.1 s
         return "".join(candidates)
+    # Nor is there, if only one of them is in every line, and as often in each.
+    counts = {mark: {line.count(mark) for line in unquoted} for mark in candidates}
+    always = [mark for mark in candidates if 0 not in counts[mark]]
+    if len(always) == 1 and always != [" "] and len(counts[always[0]]) == 1:
+        return always[0]
     import clevercsv
 
     found = clevercsv.Sniffer().sniff(sample, delimiters=candidates)

@@ -144,12 +144,9 @@ def _titles(header: list[str], body: list[Row], separator: str, lines: list[str]
     """
     if _has_row_names(header, body, separator, lines):
         return ["", *header]
-    used = [
-        index
-        for row in [header, *(row for row in body if len(row) == len(header))]
-        for index in [max((i for i, cell in enumerate(row) if cell.strip()), default=0)]
-    ]
-    return header[: max(used) + 1]
+    rows = [header, *(row for row in body if len(row) == len(header))]
+    used = (i for i in reversed(range(len(header))) if any(row[i].strip() for row in rows))
+    return header[: next(used, 0) + 1]
 
 
 def _has_row_names(header: Row, body: list[Row], separator: str, lines: list[str]) -> bool:
