@@ -1,5 +1,6 @@
 """The NumPy forms of the summary's kernels, against exact arithmetic."""
 
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 from leastwise import LinearRegression, StandardScaler
 from leastwise.kernels.array_products import fast_row_products, row_products
 from leastwise.kernels.double_double import DoubleDouble
+from leastwise.matrices.columns import Columns
+from leastwise.matrices.stacked import Stacked
 from leastwise.moments import portable
 from leastwise.moments.factor import factor_features, rounding_noise
 from leastwise.moments.factors.exact import ExactFactor
@@ -66,6 +69,17 @@ def test_the_sums_wake_no_threads_of_blas(monkeypatch):
     with blas.limit(limits=2):
         summarize(np.random.default_rng(0).normal(size=(3000, 4)), np.ones(3000))
     assert set.union(*seen) <= {1}
+
+
+def test_rows_in_several_runs_are_not_joined():
+    rng = np.random.default_rng(0)
+    run, y = rng.normal(size=(10_000, 20)), rng.normal(size=300_000)
+    tracemalloc.start()
+    moments = summarize(Stacked([Columns([run])] * 30), y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(moments.mean[:-1], run.mean(axis=0))
+    assert peak < 15 * run.nbytes
 
 
 def test_a_matrix_product_has_32_digits_whatever_the_units():

@@ -61,9 +61,9 @@ def _shifted_blocks(rows: Columns, shift: Floats, precise: bool) -> Iterator[tup
         stop, column = min(start + _BLOCKS_AT_ONCE * height, n), 0
         z = np.empty((m + 1, stop - start))
         z[m] = 1
-        for part in rows.parts:
+        for part in rows[start:stop].parts:  # those of all the rows may be a copy
             own = slice(column, column := column + part.shape[1])
-            np.subtract(part[start:stop].T, shift[own, None], out=z[own], dtype=np.float64)
+            np.subtract(part.T, shift[own, None], out=z[own], dtype=np.float64)
         for first in range(start, stop, height):
             yield slice(first, first + height), z[:, first - start : first - start + height]
 
