@@ -170,7 +170,11 @@ def test_a_block_may_start_within_a_character(write, monkeypatch, block_bytes):
     assert_right(lw.fit_file(path, "y", features=["x", "z"], encoding="utf-8"))
 
 
-def test_thousands_that_begin_late_are_read_alike_by_fit_and_predict(write):
+@pytest.mark.parametrize("block_bytes", [4000, 1 << 20])
+def test_thousands_that_begin_late_are_read_alike_by_fit_and_predict(
+    write, monkeypatch, block_bytes
+):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
     small = "".join(f"{x}\t{x}\n" for x in [*range(100, 700)] * 2)
     model = lw.fit_file(path := write(f"x\ty\n{small}1.250\t1250\n"), formula="y ~ x")
     assert (model.coefficients["x"], model.predict(path)[-1]) == pytest.approx((1, 1250))

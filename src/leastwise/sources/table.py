@@ -16,6 +16,9 @@ from leastwise.errors import InputError
 from leastwise.kernels.arrays import Floats
 from leastwise.kernels.caching import cached_property
 
+NOTATION_ROWS = 1_000
+"""The first rows, from which a column's decimal mark is judged."""
+
 
 @dataclass(frozen=True)
 class Cells:

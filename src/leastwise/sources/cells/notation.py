@@ -11,10 +11,9 @@ from leastwise.sources.cells.dates import order_evidence
 from leastwise.sources.cells.numbers import decimal_evidence, looks_like_number, plain_evidence
 from leastwise.sources.cells.quantities import quantity_evidence
 from leastwise.sources.read_options import DateOrder, Decimal, ReadOptions
-from leastwise.sources.table import Cells, Table
+from leastwise.sources.table import NOTATION_ROWS, Cells, Table
 from leastwise.wording import option
 
-_GLANCE = 1_000
 _MOST_OTHERS = 100
 
 
@@ -35,7 +34,7 @@ def find_notations(
     unknown = [name for name, notation in found.items() if notation is None]
     doubts: dict[str, InputError] = {}
     for position, batch in enumerate(table.batches(unknown) if unknown else ()):
-        cells = batch.cells if position else batch.cells.head(_GLANCE)
+        cells = batch.cells if position else batch.cells.head(NOTATION_ROWS)
         numbers = [cells[name] for name in unknown if columns[name].kind == "number"]
         plain = plain_evidence([column for column in numbers if column.dtype == pl.String])
         unsure = {}

@@ -26,12 +26,13 @@ from leastwise.sources.layout.ending import heading_warning, second_table_warnin
 from leastwise.sources.layout.header import remedies
 from leastwise.sources.layout.transposing import check_size, transposed
 from leastwise.sources.read_options import ReadOptions
-from leastwise.sources.table import Cells, Loader, Table
+from leastwise.sources.table import NOTATION_ROWS, Cells, Loader, Table
 from leastwise.wording import counted, option
 
 BLOCK_BYTES = 4 << 20
 _TITLE_LINES = 5
 _IGNORED = "Ignored the words after the last column"
+_Types = dict[str, type[pl.DataType]]  # of the columns that Polars may read as numbers
 
 
 def open_text(source: File, options: ReadOptions, wanted: Sequence[str]) -> Table:
@@ -69,19 +70,22 @@ class DelimitedTable(Table):
         self, columns: Sequence[str], groups: range | None = None, plain: Sequence[str] = ()
     ) -> Iterator[Loader]:
         if self._first_batch is not None:
-            yield from self._loaders(set(plain))
+            # Until a point has shown what it means, 1.250 must fail here and reach the parser.
+            head = self._first_batch.cells.head(NOTATION_ROWS)
+            has_point = any(head[name].str.contains(".", literal=True).any() for name in plain)
+            yield from self._loaders(dict.fromkeys(plain, pl.Float64 if has_point else pl.Int64))
 
     def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
         if self._first_batch is not None:
             yield self._first_batch
-            yield from (load() for load in islice(self._loaders(set()), 1, None))
+            yield from (load() for load in islice(self._loaders({}), 1, None))
 
     @cached_property
     def _first_batch(self) -> Cells | None:
         """It is looked at several times before any pass, and may show where the table ends."""
-        return next((load() for load in self._loaders(set())), None)
+        return next((load() for load in self._loaders({})), None)
 
-    def _loaders(self, plain: set[str]) -> Iterator[Loader]:
+    def _loaders(self, plain: _Types) -> Iterator[Loader]:
         size = BLOCK_BYTES * min(max(self._fields // 100, 1), 8)
         # Each batch has a cost of its own, and numbers take less memory than their text would.
         growth = 2 if size == BLOCK_BYTES and 2 * len(plain) > self._fields else 1
@@ -120,7 +124,7 @@ class DelimitedTable(Table):
         return last
 
     def _split(
-        self, plain: set[str], block: bytes, first_line: int, line_count: int, share: float,
+        self, plain: _Types, block: bytes, first_line: int, line_count: int, share: float,
         *, is_last: bool,
     ) -> Cells:  # fmt: skip
         if (place := (first_line, line_count, is_last)) in self._already_split:
@@ -139,7 +143,7 @@ class DelimitedTable(Table):
         return cells
 
     def _split_records(
-        self, plain: set[str], first_line: int, line_count: int, share: float, is_last: bool,
+        self, plain: _Types, first_line: int, line_count: int, share: float, is_last: bool,
         block: bytes, ragged: dict[int, str],
     ) -> Cells | None:  # fmt: skip
         """``None`` if quotes do not pair. The lines that are `ragged` so far are empty."""
@@ -221,9 +225,9 @@ class DelimitedTable(Table):
         self._lines = range(self._lines.start, line)
         self.warnings[:] = dict.fromkeys([*self.warnings, second_table_warning(self, line)])
 
-    def _read(self, block: bytes, plain: set[str], cut_long_lines: bool) -> pl.DataFrame | None:
+    def _read(self, block: bytes, plain: _Types, cut_long_lines: bool) -> pl.DataFrame | None:
         """``None`` if a line is too long, a plain number is not one, or quotes do not pair."""
-        types = [pl.Float64 if name in plain else pl.String for name in self.names]
+        types = [plain.get(name, pl.String) for name in self.names]
         types += [pl.String] * (self._fields - len(types))
         # Polars takes the width from the first line, whatever the schema says, so a block that
         # might begin oddly is given a line of the right width.
