@@ -137,6 +137,12 @@ class TestPlantedFaults:
         assert warned(found) == {"collinearity"}
         assert set(found["collinearity"].terms) == {"x0", "x3"}
 
+    def test_a_pair_that_overlaps_is_named_in_the_order_of_the_columns(self, n):
+        for seed in range(8):
+            X, signal, noise = clean(n, 2, seed)
+            found = check(X @ [[1, 1], [0, 0.1]], signal + noise)
+            assert found["collinearity"].terms == ("x0", "x1")
+
     def test_no_better_than_the_mean(self, n):
         X, _, noise = clean(n)
         X_new, _, y_new = clean(n, seed=1)

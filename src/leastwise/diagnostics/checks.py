@@ -145,9 +145,10 @@ def _collinearity(evidence: Evidence) -> Finding:
 
     inflation = spectrum.vectors**2 @ (1 / np.maximum(spectrum.values, 1e-15))
     free = rows - int(np.count_nonzero(spectrum.independent)) + 1
+    order = (-np.log(inflation)).round(6).argsort(kind="stable")  # a pair ties, but for rounding
     overlapping = [
         term
-        for term in (-inflation).argsort(kind="stable")[: np.count_nonzero(inflation > _INFLATION)]
+        for term in order[inflation[order] > _INFLATION]
         if inflation[term] > _EXACT_INFLATION
         or beyond_chance(1 - 1 / inflation[term], count - 1, free, count)
     ]
