@@ -128,7 +128,7 @@ def wide_and_sparse() -> Iterator[Case]:
             yield Case(f"{n:,} × {p:,}, {name}", fitted(getattr(lw, name), X, y), peers, 1e-4)
         rng = np.random.default_rng(0)
         shapes = [(5000, 500, 5), (200_000, 100, 5), (100_000, 900, 9), (300_000, 100_000, 20)]
-        for n, p, each in shapes:
+        for n, p, each in [(600, 1000, 20), (600, 900, 5), *shapes]:
             X = sparse.random_array((n, p), density=each / p, format="csr", rng=rng)
             y = X @ rng.normal(size=p) + rng.normal(size=n)
             yield against_peers(f"{n:,} × {p:,}, sparse, {name}", X, y, name)
