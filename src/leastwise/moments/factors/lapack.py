@@ -15,7 +15,10 @@ from leastwise.moments.factors.base import (
 
 
 class FloatFactor(Factor):
-    """LAPACK's Cholesky factorisation: much quicker, and enough for well-conditioned columns."""
+    """LAPACK's Cholesky factorisation: much quicker, and enough for well-conditioned columns.
+
+    It runs on one thread. SciPy's idle threads spin for a while, and would slow NumPy's or ours.
+    """
 
     def __init__(self, root: Floats, varies: Array, diagonal: Floats, noise: Floats) -> None:
         self._root, self.noise = root, noise
@@ -34,7 +37,6 @@ class FloatFactor(Factor):
             return None
         matrix = products[:p, :p].copy() if varies.all() else products[:p, :p][varies][:, varies]
         np.fill_diagonal(matrix, diagonal[varies])
-        # Idle BLAS threads spin for a while afterwards, and would slow the next batch's kernel.
         with blas_threads(1):
             lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
         if failed:
@@ -62,14 +64,15 @@ class FloatFactor(Factor):
     def whiten(self, rows: DoubleDouble) -> Floats:
         from scipy.linalg import solve_triangular
 
-        return np.asarray(
-            solve_triangular(self._root.T, rows.hi.T, lower=True, check_finite=False).T
-        )
+        with blas_threads(1):
+            whitened = solve_triangular(self._root.T, rows.hi.T, lower=True, check_finite=False)
+        return np.asarray(whitened.T)
 
     def inverse_root(self) -> Floats:
         from scipy.linalg.lapack import dtrtri
 
-        inverse: Floats = dtrtri(self._root.T, lower=True)[0].T
+        with blas_threads(1):
+            inverse: Floats = dtrtri(self._root.T, lower=True)[0].T
         return np.triu(inverse)
 
     def root(self) -> Floats:
