@@ -22,7 +22,7 @@ _NEVER_THREADED_PRODUCTS = 1 << 18  # by OpenBLAS
 
 def seconds(n: int, m: int, precise: bool) -> float:
     """About how much longer `sum_products` takes than the compiled kernel."""
-    return 5e-5 + n * m * (8e-9 + m * 4e-10 if precise else 1e-9 + m * 1e-11)
+    return 5e-5 + n * m * (8e-9 + m * 4e-10 if precise else 2e-9 + m * 3e-11)
 
 
 def sum_products(rows: Columns, weights: Floats | None, shift: Floats, precise: bool) -> Sums:
