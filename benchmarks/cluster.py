@@ -18,6 +18,7 @@ except ImportError:
 
 def held_by_workers() -> Iterator[Case]:
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None}
+    options["env"] = {"LEASTWISE_COMPILE": "1"}  # the steady state, as in this process
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         rng = da.random.default_rng(0)
         X = rng.standard_normal((4_000_000, 20), chunks=(250_000, 20)).persist()

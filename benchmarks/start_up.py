@@ -37,7 +37,7 @@ _FORMULAS = {
     "Windows of 60": (
         "lw.fit_rolling(frame, 'y ~ a + b', window=60)",
         "from statsmodels.regression.rolling import RollingOLS; "
-        "RollingOLS.from_formula('y ~ a + b', 60, frame).fit().params",
+        "RollingOLS(frame['y'], frame[['a', 'b']].assign(one=1), 60).fit().params",
     ),
 }
 
