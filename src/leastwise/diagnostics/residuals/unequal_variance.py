@@ -12,6 +12,7 @@ from leastwise.inference.ranks import ranks_of
 from leastwise.kernels.arrays import Floats
 from leastwise.wording import option
 
+_AT_ONCE = 32  # Columns, whose copies stay in the cache.
 _SPREAD_RATIO = 1.6  # Between the errors at a column's two ends.
 _MOST_LEVERAGE = 0.99  # The fit passes through a row that is alone in its category.
 
@@ -22,14 +23,16 @@ def unequal_variance(residuals: Residuals, evidence: Evidence, is_straight: bool
     if leverage.max() >= _MOST_LEVERAGE:
         usable = leverage < _MOST_LEVERAGE
         size, columns = size[usable], columns.compress(usable, axis=1)
-    if is_straight:  # A bend also leaves large errors at both ends, and has its own warning.
-        columns = np.concatenate([columns, np.abs(columns)])
+    # A bend also leaves large errors at both ends, and has its own warning.
+    forms = (np.positive, np.abs) if is_straight else (np.positive,)
     ranks = ranks_of(size)
-    share = np.square(normalised(columns) @ ranks) / (ranks @ ranks or 1)
+    runs = [columns[at : at + _AT_ONCE] for at in range(0, count, _AT_ONCE)]
+    along_ranks = [normalised(form(run)) @ ranks for form in forms for run in runs]
+    share = np.square(np.concatenate(along_ranks)) / (ranks @ ranks or 1)
     df = min(residuals.df, len(size) - 2)
     order = (-share.round(10)).argsort(kind="stable")  # An indicator ties with its own size.
     clear = takewhile(lambda c: beyond_chance(share[c], 1, df, len(share)), order)
-    ratios = {int(column): _size_ratio(size, columns[column]) for column in clear}
+    ratios = {int(c): _size_ratio(size, forms[c // count](columns[c % count])) for c in clear}
     uneven = [column for column, ratio in ratios.items() if ratio > _SPREAD_RATIO]
     if not uneven:
         return Finding("unequal_variance", "ok", "The errors do not clearly fan out.")
