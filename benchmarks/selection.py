@@ -66,7 +66,8 @@ def other_shapes() -> Iterator[Case]:
 
 def nearly_square() -> Iterator[Case]:
     """Every column matters, and most are in use."""
-    for n, p in [(110, 100), (330, 300), (450, 500), (1100, 1000), (1500, 1000), (2200, 2000)]:
+    small = [(110, 100), (330, 300), (450, 500), (1600, 700)]
+    for n, p in [*small, (1100, 1000), (1500, 1000), (2200, 2000)]:
         yield race(f"{n:,} × {p:,}", "Lasso", *regression(n, p), alpha=0.01)
 
 
