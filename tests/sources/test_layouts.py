@@ -180,6 +180,25 @@ def test_thousands_that_begin_late_are_read_alike_by_fit_and_predict(
     assert (model.coefficients["x"], model.predict(path)[-1]) == pytest.approx((1, 1250))
 
 
+@pytest.mark.parametrize("cell", [".", "n.a.", "2.125"])
+def test_a_point_that_proves_nothing_leaves_late_thousands_alone(write, monkeypatch, cell):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 4000)
+    small = "".join(f"{x}\t{x % 7}\t{x}\n" for x in [*range(100, 700)] * 2)
+    path = write(f"x\tz\ty\n100\t{cell}\t100\n{small}1.250\t3\t1250\n")
+    assert lw.fit_file(path, formula="y ~ x + z").coefficients["x"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("spelling", ["0{}", "{}.50"])
+def test_a_number_that_is_also_an_id_is_one_id_in_every_batch(write, monkeypatch, spelling):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
+    ids = [spelling.format(i % 7) for i in range(400)]
+    y = np.random.default_rng(0).integers(0, 99, 400)
+    path = write("z,y\n" + "".join(f"{z},{value}\n" for z, value in zip(ids, y, strict=True)))
+    model = lw.fit_file(path, formula="y ~ z", cov="cluster:z")
+    expected = lw.fit({"z": [*map(float, ids)], "y": y}, "y ~ z", cov="cluster:z")
+    assert model.summary().stderr == pytest.approx(expected.summary().stderr)
+
+
 @pytest.mark.parametrize("block_bytes", range(200, 260, 7))
 def test_a_second_table_deep_in_a_file_stops_the_command(write, monkeypatch, block_bytes):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)

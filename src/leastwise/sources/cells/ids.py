@@ -20,6 +20,14 @@ def parse_keys(cells: pl.Series, is_typed_by_hand: bool, na: tuple[str, ...]) ->
     return text if (whole := _as_integers(text)) is None else whole
 
 
+def spelled_as_numbers(cells: pl.Series) -> pl.Series:
+    """07 is 7 and 1.50 is 1.5, so that a batch of text has the ids of one split into numbers."""
+    if cells.dtype != pl.String or _as_integers(cells) is not None:
+        return cells
+    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return as_text(as_keys(numbers)).fill_null(cells)
+
+
 def _composed(text: pl.Series) -> pl.Series:
     is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
     return text if is_ascii else text.str.normalize("NFC")

@@ -18,7 +18,7 @@ from leastwise.errors import InputError, quoted
 from leastwise.kernels.arrays import Floats
 from leastwise.sources.cells.dates import days_of
 from leastwise.sources.cells.flags import without_flags
-from leastwise.sources.cells.ids import parse_keys
+from leastwise.sources.cells.ids import parse_keys, spelled_as_numbers
 from leastwise.sources.cells.notation import find_notations, notation_of
 from leastwise.sources.cells.quantities import (
     conversions_in,
@@ -91,19 +91,22 @@ class Parser:
             and not column.is_vast_integer
             and column.kind != "key"
         ]
+        self._plain = [
+            name
+            for name, notation in self.notations.items()
+            if self.columns[name].kind == "number"
+            and not (self.columns[name].is_vast_integer or self.columns[name].measure)
+            and (notation == "." or (notation is None and table.separator != ";"))
+        ]
 
     def loaders(self, groups: range | None = None) -> Iterator[Loader]:
         """The batches, for a caller that has no use for the cells' original text."""
         if self.table.is_believed:
             keys = [name for name, column in self.columns.items() if column.kind == "key"]
             return self.table.with_keys(keys).loaders(list(self.columns), groups, self.typed)
-        plain = [
-            name
-            for name, notation in self.notations.items()
-            if self.columns[name].kind == "number"
-            and not (self.columns[name].is_vast_integer or self.columns[name].measure)
-            and (notation == "." or (notation is None and self.table.separator != ";"))
-        ]
+        # Beside a column with points, one whose mark is still unknown would be split alike.
+        mark = "." if "." in map(self.notations.get, self._plain) else None
+        plain = [name for name in self._plain if self.notations[name] == mark]
         return self.table.loaders(list(self.columns), groups, plain)
 
     def short_loaders(self, groups: range | None = None) -> Iterator[Loader]:
@@ -124,6 +127,8 @@ class Parser:
         for name, column in self.columns.items():
             if column.is_key:
                 cells = self._cells(batch, name)
+                if self.table.separator and name in self._plain:
+                    cells = spelled_as_numbers(cells)
                 keys[column.name] = parse_keys(cells, self.table.typed_by_hand, self._na)
             if column.kind == "key":
                 continue

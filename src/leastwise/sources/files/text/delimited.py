@@ -32,6 +32,7 @@ from leastwise.wording import counted, option
 BLOCK_BYTES = 4 << 20
 _TITLE_LINES = 5
 _IGNORED = "Ignored the words after the last column"
+_WITH_POINT = r"^ *[-+]?(?:[0-9]+\.|\.[0-9])[-+0-9eE]* *$"  # not a gap such as n.a.
 _Types = dict[str, type[pl.DataType]]  # of the columns that Polars may read as numbers
 
 
@@ -72,7 +73,7 @@ class DelimitedTable(Table):
         if self._first_batch is not None:
             # Until a point has shown what it means, 1.250 must fail here and reach the parser.
             head = self._first_batch.cells.head(NOTATION_ROWS)
-            has_point = any(head[name].str.contains(".", literal=True).any() for name in plain)
+            has_point = any(head[name].str.contains(_WITH_POINT).any() for name in plain)
             yield from self._loaders(dict.fromkeys(plain, pl.Float64 if has_point else pl.Int64))
 
     def batches(self, columns: Sequence[str]) -> Iterator[Cells]:
