@@ -38,13 +38,6 @@ def subtract_outer(matrix: Floats, a: Floats, b: Floats) -> None:
 
 def cholesky(products: Floats, alpha: float, least_eigenvalue: float) -> FloatFactor | None:
     """The factor of `products + alpha·I`, unless its correlations have a smaller eigenvalue."""
-    from scipy.linalg.lapack import dpotrf
-
-    matrix, diagonal = products.copy(), products.diagonal() + alpha
-    np.fill_diagonal(matrix, diagonal)
-    with blas_threads(1):  # SciPy's threads would compete with NumPy's, or with the next kernel
-        lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
-    if failed:
-        return None
-    factor = FloatFactor(lower.T, np.ones(len(matrix), bool), diagonal, np.zeros(len(matrix)))
-    return factor if factor.least_eigenvalue >= least_eigenvalue else None
+    varies, diagonal = np.ones(len(products), bool), products.diagonal() + alpha
+    noise = np.zeros(len(products))
+    return FloatFactor.in_place(products.copy(), varies, diagonal, noise, least_eigenvalue)

@@ -28,21 +28,29 @@ class FloatFactor(Factor):
     @classmethod
     def attempt(cls, products: Floats, noise: Floats, alpha: float) -> FloatFactor | None:
         """The factor, or None if the columns that vary are not well conditioned."""
-        from scipy.linalg.lapack import dpotrf
-
         p = len(noise)
         diagonal = products.diagonal()[:p] + alpha
         varies = diagonal > noise
         if not varies.any() or (diagonal * WELL_CONDITIONED < noise)[varies].any():
             return None
         matrix = products[:p, :p].copy() if varies.all() else products[:p, :p][varies][:, varies]
+        return cls.in_place(matrix, varies, diagonal, noise, WELL_CONDITIONED)
+
+    @classmethod
+    def in_place(
+        cls, matrix: Floats, varies: Array, diagonal: Floats, noise: Floats, least_eigenvalue: float
+    ) -> FloatFactor | None:
+        """Overwrite the products of the columns that vary, given this diagonal, with their factor.
+        None if their correlations have a smaller eigenvalue."""
+        from scipy.linalg.lapack import dpotrf
+
         np.fill_diagonal(matrix, diagonal[varies])
         with blas_threads(1):
             lower, failed = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
         if failed:
             return None
         factor = cls(lower.T, varies, diagonal, noise)
-        return factor if factor.least_eigenvalue >= WELL_CONDITIONED else None
+        return factor if factor.least_eigenvalue >= least_eigenvalue else None
 
     @cached_property
     def least_eigenvalue(self) -> float:
