@@ -24,7 +24,7 @@ def unequal_variance(residuals: Residuals, evidence: Evidence, is_straight: bool
         usable = leverage < _MOST_LEVERAGE
         size, columns = size[usable], columns.compress(usable, axis=1)
     # A bend also leaves large errors at both ends, and has its own warning.
-    forms = (np.positive, np.abs) if is_straight else (np.positive,)
+    forms = (np.asarray, np.abs) if is_straight else (np.asarray,)
     ranks = ranks_of(size)
     runs = [columns[at : at + _AT_ONCE] for at in range(0, count, _AT_ONCE)]
     along_ranks = [normalised(form(run)) @ ranks for form in forms for run in runs]
