@@ -59,6 +59,13 @@ def uncompiled(monkeypatch):
     monkeypatch.setattr(jit.Kernel, "compiled", refuse)
 
 
+@pytest.fixture(params=["compiled", "uncompiled"])
+def either_form(request):
+    if request.param == "uncompiled":
+        request.getfixturevalue("uncompiled")
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of other people's data, which is kept outside the project."""

@@ -19,13 +19,6 @@ HARD_CASES = [
 ]  # fmt: skip
 
 
-@pytest.fixture(params=["compiled", "uncompiled"])
-def either_form(request):
-    if request.param == "uncompiled":
-        request.getfixturevalue("uncompiled")
-    return request.param
-
-
 def merged(make, X, y, parts, weights=None):
     runs = np.array_split(np.arange(len(y)), min(parts, len(y)))
     models = [make().fit(X[r], y[r], None if weights is None else weights[r]) for r in runs]

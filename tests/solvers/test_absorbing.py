@@ -21,13 +21,7 @@ from leastwise.solvers.absorbing.structure import components, is_nested, singlet
 fractions = np.vectorize(Fraction, otypes=[object])
 
 
-@pytest.fixture(params=["kernels", "numpy"])
-def way(request):
-    if request.param == "numpy":
-        request.getfixturevalue("uncompiled")
-
-
-both_ways = pytest.mark.usefixtures("way")
+both_ways = pytest.mark.usefixtures("either_form")
 
 
 def dense(ids):
